@@ -1,0 +1,15 @@
+//! RV32 and Tensix instruction tables, data formats and bit-exact arithmetic. Nothing here knows time or memory.
+
+pub mod formats;
+
+pub mod matrix;
+
+pub mod rv32;
+
+pub mod tensix;
+
+pub mod vector;
+
+mod simd;
+
+pub use simd::Simd;

@@ -1,0 +1,1 @@
+//! The instruction set of the RISC-V cores.

@@ -1,0 +1,1 @@
+//! The Vector Unit's arithmetic.

@@ -1,0 +1,1 @@
+//! A flit-level 2D torus network.

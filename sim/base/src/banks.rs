@@ -1,0 +1,166 @@
+//! L1's ports and banks: who gets which cycle.
+//!
+//! An access books its cycles when it starts, first come first served. A burst thus costs one mask operation for
+//! each beat, and a later access to a booked bank waits.
+
+use crate::Client;
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// The geometry and timing of L1.
+    pub struct L1Timing in "l1" {
+        /// Banks, interleaved every 16 bytes. A power of two up to 32.
+        banks = 32, Fitted, "twice the 16 of WormholeB0/TensixTile/L1.md, as the NoC is twice as wide";
+        /// Cycles for which a write of under 16 bytes, or an atomic, holds its port and bank.
+        read_modify_write_cycles = 5, Documented, "TensixTile/L1.md";
+        /// Cycles for which a packer's non-atomic accumulation holds its port and bank.
+        accumulate_cycles = 2, Approximate, "WormholeB0/TensixTile/L1.md";
+        /// Banks that an unpacker reads in a cycle.
+        unpacker_width = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md";
+        /// Banks that the packers write in a cycle.
+        packer_width = 4, Approximate, "WormholeB0/TensixTile/L1.md";
+        /// Banks that an NIU reads, and writes, in a cycle.
+        noc_width = 4, Documented, "BlackholeA0/NoC/README.md";
+    }
+}
+
+/// What an access does to a bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A read of any width.
+    Read,
+    /// A write of whole 16-byte rows.
+    Write,
+    /// A narrow write, an atomic, or an atomic accumulation.
+    ReadModifyWrite,
+    /// A packer's non-atomic accumulation.
+    Accumulate,
+}
+
+/// What contention for L1 has cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct L1Counters {
+    /// Beats that found a bank taken.
+    pub bank_conflicts: u64,
+    /// Cycles that those beats waited.
+    pub conflict_cycles: u64,
+}
+
+const ROW_BYTES: u32 = 16;
+/// Cycles of bookings that are remembered; a burst that reaches further ahead displaces nothing that is nearer.
+const HORIZON: usize = 512;
+const PORTS: usize = 15;
+
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+struct Slot {
+    /// The low bits of the cycle that `banks` describes.
+    cycle: u32,
+    banks: u32,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Banks {
+    timing: L1Timing,
+    port_free: [Cycle; PORTS],
+    pub(crate) counters: L1Counters,
+    slots: Box<[Slot; HORIZON]>,
+}
+
+impl Banks {
+    pub(crate) fn new(timing: L1Timing) -> Self {
+        let slots = Box::new([Slot::default(); HORIZON]);
+        Self { timing, port_free: [Cycle::ZERO; PORTS], counters: L1Counters::default(), slots }
+    }
+
+    /// The client's port, and the banks it reaches in a cycle.
+    #[inline]
+    fn port(&self, client: Client, access: Access) -> (usize, u32) {
+        let writes = usize::from(access != Access::Read);
+        match client {
+            Client::Core(core) => (core as usize, 1),
+            Client::Unpacker(unpacker) => (5 + usize::from(unpacker & 1), self.timing.unpacker_width),
+            Client::Packer => (7, self.timing.packer_width),
+            Client::Scalar | Client::Host => (8, 1),
+            Client::Mover => (9 + writes, 1),
+            Client::Noc(noc) => (11 + 2 * usize::from(noc & 1) + writes, self.timing.noc_width),
+        }
+    }
+
+    #[inline]
+    fn booked(&self, cycle: Cycle) -> u32 {
+        let slot = self.slots[cycle.0 as usize % HORIZON];
+        if slot.cycle == cycle.0 as u32 { slot.banks } else { 0 }
+    }
+
+    #[inline]
+    pub(crate) fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
+        let (port, width) = self.port(client, access);
+        let hold = match access {
+            Access::Read | Access::Write => 1,
+            Access::ReadModifyWrite => self.timing.read_modify_write_cycles,
+            Access::Accumulate => self.timing.accumulate_cycles,
+        };
+        let banks = self.timing.banks;
+        let mut row = address / ROW_BYTES;
+        let end = (u64::from(address) + u64::from(bytes)).div_ceil(ROW_BYTES.into()) as u32;
+        let mut cycle = at.max(self.port_free[port]);
+        while row < end {
+            let rows = (end - row).min(width).min(banks);
+            let spread = ((1_u64 << rows) - 1) << (row & (banks - 1));
+            let wanted = ((spread | spread >> banks) & ((1 << banks) - 1)) as u32;
+            let asked = cycle;
+            while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
+                cycle += 1;
+            }
+            if cycle != asked {
+                self.counters.bank_conflicts += 1;
+                self.counters.conflict_cycles += cycle - asked;
+            }
+            for _ in 0..hold {
+                if cycle - at < HORIZON as u64 {
+                    let banks = self.booked(cycle) | wanted;
+                    self.slots[cycle.0 as usize % HORIZON] = Slot { cycle: cycle.0 as u32, banks };
+                }
+                cycle += 1;
+            }
+            row += rows;
+        }
+        self.port_free[port] = cycle;
+        cycle
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::CoreKind;
+
+    const BRISC: Client = Client::Core(CoreKind::Brisc);
+    const NCRISC: Client = Client::Core(CoreKind::Ncrisc);
+
+    #[test]
+    fn of_two_reads_of_one_bank_in_one_cycle_the_second_waits_a_cycle() {
+        for (second_address, finish, conflicts) in [(0x1000 + 512, 12, 1), (0x1010, 11, 0)] {
+            let mut banks = Banks::new(L1Timing::BLACKHOLE);
+            assert_eq!(banks.book(BRISC, Access::Read, Cycle(10), 0x1000, 4), Cycle(11));
+            assert_eq!(banks.book(NCRISC, Access::Read, Cycle(10), second_address, 4), Cycle(finish));
+            assert_eq!(banks.counters.bank_conflicts, conflicts);
+        }
+    }
+
+    #[test]
+    fn a_narrow_write_holds_its_port_and_bank_for_five_cycles() {
+        let mut banks = Banks::new(L1Timing::BLACKHOLE);
+        assert_eq!(banks.book(BRISC, Access::ReadModifyWrite, Cycle(10), 0, 4), Cycle(15));
+        assert_eq!(banks.book(NCRISC, Access::Read, Cycle(11), 0, 4), Cycle(16));
+        assert_eq!(banks.book(BRISC, Access::Read, Cycle(11), 16, 4), Cycle(16));
+    }
+
+    #[test]
+    fn an_niu_moves_a_flit_each_way_in_every_cycle() {
+        let mut banks = Banks::new(L1Timing::BLACKHOLE);
+        assert_eq!(banks.book(Client::Noc(0), Access::Read, Cycle(0), 0, 2048), Cycle(32));
+        assert_eq!(banks.book(Client::Noc(0), Access::Write, Cycle(0), 0x1040, 2048), Cycle(32));
+    }
+}

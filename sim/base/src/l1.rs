@@ -1,0 +1,157 @@
+//! A tile's L1: its bytes, and who has touched them.
+
+use crate::banks::Banks;
+use crate::{Access, Breach, Client, L1Counters, L1Timing, Origin};
+use borsh::{BorshDeserialize, BorshSerialize};
+use memmap2::MmapMut;
+use std::io;
+use std::ops::Range;
+use ttsim_traces::Cycle;
+
+/// One read or write, as checkers and watchpoints see it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct L1Event {
+    /// Who made it.
+    pub origin: Origin,
+    /// The bytes touched.
+    pub range: Range<u32>,
+    /// Whether they were written.
+    pub write: bool,
+}
+
+/// Zeroed bytes that take host memory only once they are written.
+struct LazyBytes(MmapMut);
+
+const PAGE_BYTES: usize = 4096;
+
+impl BorshSerialize for LazyBytes {
+    fn serialize<W: io::Write>(&self, writer: &mut W) -> io::Result<()> {
+        (self.0.len() as u32).serialize(writer)?;
+        let used = |page: &&[u8]| page.iter().any(|&byte| byte != 0);
+        self.0.chunks(PAGE_BYTES).try_for_each(|page| Some(page).filter(used).serialize(writer))
+    }
+}
+
+impl BorshDeserialize for LazyBytes {
+    fn deserialize_reader<R: io::Read>(reader: &mut R) -> io::Result<Self> {
+        let mut bytes = MmapMut::map_anon(u32::deserialize_reader(reader)? as usize)?;
+        for page in bytes.chunks_mut(PAGE_BYTES) {
+            match Option::<Vec<u8>>::deserialize_reader(reader)? {
+                Some(saved) if saved.len() == page.len() => page.copy_from_slice(&saved),
+                Some(_) => return Err(io::Error::new(io::ErrorKind::InvalidData, "a page of L1 has the wrong size")),
+                None => {}
+            }
+        }
+        Ok(Self(bytes))
+    }
+}
+
+/// A tile's L1. Moving bytes and paying for them are separate calls, since a unit books its cycles when it starts
+/// and its effect lands when it finishes.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct L1 {
+    bytes: LazyBytes,
+    banks: Banks,
+    /// Covers every word that a parked core polls.
+    polled: Range<u32>,
+    polled_written: bool,
+    #[borsh(skip)]
+    events: Option<Vec<L1Event>>,
+}
+
+impl L1 {
+    /// `size` bytes of zeros.
+    pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
+        let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
+        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, events: None })
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.bytes.0.len() as u32
+    }
+
+    /// All of the bytes, for a look that no checker should see.
+    #[inline]
+    pub fn peek(&self) -> &[u8] {
+        &self.bytes.0
+    }
+
+    #[inline]
+    fn touch(&mut self, origin: Origin, address: u32, bytes: usize, write: bool) -> Result<Range<usize>, Breach> {
+        let range = address as usize..(address as usize).saturating_add(bytes);
+        if range.end > self.bytes.0.len() {
+            return Err(self.outside(origin, address, bytes, write));
+        }
+        if let Some(events) = &mut self.events {
+            events.push(L1Event { origin, range: address..range.end as u32, write });
+        }
+        Ok(range)
+    }
+
+    #[cold]
+    fn outside(&self, origin: Origin, address: u32, bytes: usize, write: bool) -> Breach {
+        let (verb, size) = (if write { "write" } else { "read" }, self.size());
+        let what = format!("a {verb} of {bytes} bytes at {address:#x} runs past the end of L1 at {size:#x}");
+        match origin.client {
+            Client::Host | Client::Noc(_) => Breach::rule(what),
+            _ => Breach::rule(what).at(origin.site),
+        }
+    }
+
+    /// Reads `bytes` bytes.
+    #[inline]
+    pub fn read(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&[u8], Breach> {
+        let range = self.touch(origin, address, bytes, false)?;
+        Ok(&self.bytes.0[range])
+    }
+
+    /// Lends `bytes` bytes to be written in place.
+    #[inline]
+    pub fn modify(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&mut [u8], Breach> {
+        let range = self.touch(origin, address, bytes, true)?;
+        self.polled_written |= address < self.polled.end && range.end as u32 > self.polled.start;
+        Ok(&mut self.bytes.0[range])
+    }
+
+    /// Writes `data`.
+    #[inline]
+    pub fn write(&mut self, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {
+        self.modify(origin, address, data.len()).map(|bytes| bytes.copy_from_slice(data))
+    }
+
+    /// Books the client's port and the banks for an access that is ready at `at`, and returns the cycle after its
+    /// last beat. `at` is the present or the near future. The caller bounds `bytes`: each beat takes host time.
+    #[inline]
+    pub fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
+        self.banks.book(client, access, at, address, bytes)
+    }
+
+    /// What contention has cost so far.
+    pub fn counters(&self) -> L1Counters {
+        self.banks.counters
+    }
+
+    /// Sets the range whose writes [`Self::take_polled_written`] reports.
+    pub fn set_polled(&mut self, polled: Range<u32>) {
+        self.polled = polled;
+    }
+
+    /// Whether the polled range has been written since the last call.
+    #[inline]
+    pub fn take_polled_written(&mut self) -> bool {
+        std::mem::take(&mut self.polled_written)
+    }
+
+    /// Starts to keep an [`L1Event`] for each access.
+    pub fn keep_events(&mut self) {
+        self.events.get_or_insert_default();
+    }
+
+    /// The events kept, for the caller to drain.
+    #[inline]
+    pub fn events(&mut self) -> Option<&mut Vec<L1Event>> {
+        self.events.as_mut()
+    }
+}

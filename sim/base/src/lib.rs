@@ -1,0 +1,11 @@
+//! What the units of a Tensix tile share: L1, core names and faults.
+
+mod banks;
+mod fault;
+mod l1;
+mod origin;
+
+pub use banks::{Access, L1Counters, L1Timing};
+pub use fault::{Blame, Breach, Note, Notes};
+pub use l1::{L1, L1Event};
+pub use origin::{Client, CoreKind, Origin, Site};

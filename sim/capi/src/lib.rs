@@ -1,0 +1,1 @@
+//! The C interface through which a host stack drives the simulator.

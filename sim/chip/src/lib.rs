@@ -1,0 +1,1 @@
+//! A whole chip: cores, tiles, NIUs, DRAM, PCIe and the scheduler.

@@ -1,0 +1,3 @@
+//! The `ttsim` command.
+
+fn main() {}

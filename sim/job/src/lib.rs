@@ -1,0 +1,1 @@
+//! Loads programs and tensors onto a chip and runs them.

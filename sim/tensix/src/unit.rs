@@ -1,0 +1,94 @@
+//! What the wait gates and the backend units agree on.
+
+use crate::{adc::Adcs, config::Config, dst::Dst, rwc::Rwcs, src::Src};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{Breach, L1, Notes, Site};
+use ttsim_isa::Simd;
+use ttsim_traces::Cycle;
+
+/// An instruction at a wait gate.
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Issued {
+    pub(crate) word: u32,
+    pub(crate) thread: usize,
+    /// The push that it came from, through any expander.
+    pub(crate) site: Site,
+}
+
+/// What a thread or a unit waits for. Hang reports and profiles print it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Stall {
+    /// No unpacker has handed over the FPU's bank of SrcA (0) or SrcB (1).
+    SrcNotValid(u8),
+    /// The FPU has not given back the unpacker's bank of SrcA (0) or SrcB (1).
+    SrcNotFree(u8),
+    /// The unit is occupied, or an earlier result is not ready.
+    UnitBusy,
+}
+
+/// Why a unit does not take an instruction.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    /// Offering it before this cycle is useless.
+    Until(Cycle),
+    /// Only another instruction's effect can end the wait.
+    Waits(Stall),
+    /// The run stops.
+    Breach(Breach),
+}
+
+impl From<Breach> for Refusal {
+    fn from(breach: Breach) -> Self {
+        Self::Breach(breach)
+    }
+}
+
+/// The state that several units use.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    pub(crate) adcs: Adcs,
+    pub(crate) rwcs: Rwcs,
+    /// SrcA, then SrcB.
+    pub(crate) src: [Src; 2],
+    pub(crate) dst: Dst,
+    /// Stores to the tile's registers that units have finished; the coprocessor passes them on in the same cycle.
+    pub(crate) register_writes: Vec<(Site, u32, u32)>,
+}
+
+/// Everything that a unit may touch in one cycle.
+pub(crate) struct Context<'a> {
+    pub(crate) now: Cycle,
+    pub(crate) shared: &'a mut Shared,
+    pub(crate) l1: &'a mut L1,
+    pub(crate) notes: &'a mut Notes,
+    pub(crate) simd: Simd,
+    /// Effects land as soon as they can and take no time, which tells a fault in values from one in timing.
+    pub(crate) instant: bool,
+}
+
+/// A backend unit. In each cycle that the coprocessor steps, `advance` comes before any `issue`.
+///
+/// Stepping a cycle in which nothing is due, or offering a refused instruction again, changes nothing: the plain
+/// twin does both in every cycle, and must count the same cycles as the fast path.
+pub(crate) trait BackendUnit {
+    /// Takes an instruction, or refuses it and changes nothing.
+    fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal>;
+
+    /// Lands the effects that are due, and starts queued work.
+    fn advance(&mut self, context: &mut Context) -> Result<(), Breach>;
+
+    /// The next cycle in which `advance` has work, given the shared state as it is; `Cycle::NEVER` for none.
+    /// A cycle in the past means as soon as possible.
+    fn next_event(&self, shared: &Shared) -> Cycle;
+
+    /// The first cycle in which the unit holds none of the thread's instructions; `Cycle::NEVER` while that is
+    /// not yet known. `STALLWAIT` and TTSync ask this.
+    fn drained_at(&self, thread: usize) -> Cycle;
+
+    /// Cycles of work so far.
+    fn busy_cycles(&self) -> u64;
+
+    /// Drops queued work and returns to the state after a soft reset.
+    fn reset(&mut self);
+}
