@@ -1,6 +1,209 @@
 //! The Dst register file. `Dst.md`
+//!
+//! Storage is the manual's `DstBits`, so every datum here is in Dst's own bit layout: convert with
+//! `ttsim_isa::matrix::dst_decode_*` and `dst_encode_*`. A 16-bit row is one aligned 256-bit vector; a 32-bit row is
+//! two of them, its high halves and, eight rows on, its low halves. Row numbers wrap at 1024 and columns at 16.
 
+mod riscv;
+
+use crate::config::{Field, View};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::array::from_fn;
+use ttsim_isa::matrix::COLUMNS;
+use ttsim_traces::Cycle;
 
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Dst {}
+/// Rows of storage.
+pub(crate) const DST_ROWS: usize = 1024;
+/// Rows in a block: the distance from a 32-bit row's high halves to its low halves, and the grain of hazards.
+const BLOCK_ROWS: usize = 8;
+
+const SWIZZLE_32B: Field = Field(220, 0, 1);
+const REMAP_ADDRS: Field = Field(220, 1, 1);
+
+/// Sixteen 16-bit datums.
+pub(crate) type Row16 = [u16; COLUMNS];
+
+/// How instructions' row numbers map to rows of storage. Get it from [`Dst::map`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct DstMap {
+    /// `DEST_ACCESS_CFG_remap_addrs`.
+    pub(crate) remap: bool,
+    /// `DEST_ACCESS_CFG_swizzle_32b`.
+    pub(crate) swizzle: bool,
+    /// `Dst16b` means the high halves of `Dst32b`.
+    pub(crate) high_halves: bool,
+}
+
+impl DstMap {
+    #[inline]
+    fn remapped(self, row: usize) -> usize {
+        if self.remap { (row & 0x3C7) | (row & 0x30) >> 1 | (row & 8) << 2 } else { row % DST_ROWS }
+    }
+
+    /// The row of storage behind `Dst16b[row]`: the manual's `Adj16`.
+    #[inline]
+    pub(crate) fn row16(self, row: usize) -> usize {
+        if self.high_halves { self.row32(row) } else { self.remapped(row) }
+    }
+
+    /// The row of storage behind the high halves of `Dst32b[row]`: the manual's `Adj32`.
+    #[inline]
+    pub(crate) fn row32(self, row: usize) -> usize {
+        let row = self.remapped(row);
+        let row = if self.swizzle { (row & 0x3F3) ^ (row & 0x18) >> 1 ^ (row & 4) << 1 } else { row };
+        (row & 0x1F8) << 1 | (row & 0x207)
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C, align(64))]
+pub(crate) struct Dst {
+    bits: [Row16; DST_ROWS],
+    /// `DstRowValid`: a byte for each block, a bit for each row.
+    valid: [u8; DST_ROWS / BLOCK_ROWS],
+    /// When each block's last write leaves the pipeline.
+    readable_at: [Cycle; DST_ROWS / BLOCK_ROWS],
+    high_halves: bool,
+}
+
+impl Default for Dst {
+    fn default() -> Self {
+        Self {
+            bits: [[0; COLUMNS]; DST_ROWS],
+            valid: [u8::MAX; DST_ROWS / BLOCK_ROWS],
+            readable_at: [Cycle::ZERO; DST_ROWS / BLOCK_ROWS],
+            high_halves: false,
+        }
+    }
+}
+
+/// Access by row of storage, which [`DstMap`] gives.
+impl Dst {
+    /// The mapping that the configuration selects.
+    #[inline]
+    pub(crate) fn map(&self, config: View) -> DstMap {
+        DstMap { remap: config.is(REMAP_ADDRS), swizzle: config.is(SWIZZLE_32B), high_halves: self.high_halves }
+    }
+
+    /// Follows bit 11 of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE`.
+    pub(crate) fn set_16b_means_high_halves(&mut self, enabled: bool) {
+        self.high_halves = enabled;
+    }
+
+    #[inline]
+    pub(crate) fn is_valid(&self, stored: usize) -> bool {
+        self.valid[stored % DST_ROWS / BLOCK_ROWS] >> (stored % BLOCK_ROWS) & 1 != 0
+    }
+
+    #[inline]
+    pub(crate) fn set_valid(&mut self, stored: usize, valid: bool) {
+        let (block, bit) = (&mut self.valid[stored % DST_ROWS / BLOCK_ROWS], stored % BLOCK_ROWS);
+        *block = *block & !(1 << bit) | u8::from(valid) << bit;
+    }
+
+    /// A row's bits, valid or not.
+    #[inline]
+    pub(crate) fn stored(&self, stored: usize) -> &Row16 {
+        &self.bits[stored % DST_ROWS]
+    }
+
+    /// The first cycle in which the Matrix Unit or a packer may read the block that holds this row.
+    #[inline]
+    pub(crate) fn readable_at(&self, stored: usize) -> Cycle {
+        self.readable_at[stored % DST_ROWS / BLOCK_ROWS]
+    }
+
+    /// Keeps those readers from the block that holds this row until `cycle`.
+    #[inline]
+    pub(crate) fn hold_until(&mut self, stored: usize, cycle: Cycle) {
+        self.readable_at[stored % DST_ROWS / BLOCK_ROWS] = cycle;
+    }
+}
+
+/// Access by the row numbers of `Dst16b` and `Dst32b`. An invalid row reads as zeros, and any write makes it valid.
+impl Dst {
+    #[inline]
+    pub(crate) fn read16(&self, map: DstMap, row: usize) -> &Row16 {
+        let stored = map.row16(row);
+        if self.is_valid(stored) { self.stored(stored) } else { &[0; COLUMNS] }
+    }
+
+    /// The high and the low halves of a 32-bit row.
+    #[inline]
+    pub(crate) fn read_halves(&self, map: DstMap, row: usize) -> [&Row16; 2] {
+        let stored = map.row32(row);
+        if self.is_valid(stored) { [self.stored(stored), self.stored(stored + BLOCK_ROWS)] } else { [&[0; COLUMNS]; 2] }
+    }
+
+    #[inline]
+    pub(crate) fn read32(&self, map: DstMap, row: usize) -> [u32; COLUMNS] {
+        let [high, low] = self.read_halves(map, row);
+        from_fn(|column| u32::from(high[column]) << 16 | u32::from(low[column]))
+    }
+
+    /// Lends a row to be written. Columns left alone keep their stored bits, even if the row was invalid.
+    #[inline]
+    pub(crate) fn modify16(&mut self, map: DstMap, row: usize) -> &mut Row16 {
+        let stored = map.row16(row);
+        self.set_valid(stored, true);
+        &mut self.bits[stored % DST_ROWS]
+    }
+
+    /// Lends the high and the low halves of a 32-bit row to be written, as [`Self::modify16`] does.
+    #[inline]
+    pub(crate) fn modify_halves(&mut self, map: DstMap, row: usize) -> [&mut Row16; 2] {
+        let stored = map.row32(row);
+        self.set_valid(stored, true);
+        let (high, low) = self.bits[stored & 0x3F0..][..2 * BLOCK_ROWS].split_at_mut(BLOCK_ROWS);
+        [&mut high[stored % BLOCK_ROWS], &mut low[stored % BLOCK_ROWS]]
+    }
+
+    #[inline]
+    pub(crate) fn write32(&mut self, map: DstMap, row: usize, datums: &[u32; COLUMNS]) {
+        let [high, low] = self.modify_halves(map, row);
+        *high = from_fn(|column| (datums[column] >> 16) as u16);
+        *low = from_fn(|column| datums[column] as u16);
+    }
+
+    #[inline]
+    pub(crate) fn get32(&self, map: DstMap, row: usize, column: usize) -> u32 {
+        let [high, low] = self.read_halves(map, row);
+        u32::from(high[column % COLUMNS]) << 16 | u32::from(low[column % COLUMNS])
+    }
+
+    #[inline]
+    pub(crate) fn set32(&mut self, map: DstMap, row: usize, column: usize, datum: u32) {
+        let [high, low] = self.modify_halves(map, row);
+        (high[column % COLUMNS], low[column % COLUMNS]) = ((datum >> 16) as u16, datum as u16);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_32_bit_row_is_two_16_bit_rows_eight_apart() {
+        let (mut dst, map) = (Dst::default(), DstMap::default());
+        dst.set32(map, 11, 5, 0x1234_5678);
+        assert_eq!((dst.read16(map, 19)[5], dst.read16(map, 27)[5]), (0x1234, 0x5678));
+    }
+
+    #[test]
+    fn an_invalid_row_reads_as_zero_until_it_is_written() {
+        let (mut dst, map) = (Dst::default(), DstMap::default());
+        dst.write32(map, 8, &[7; COLUMNS]);
+        dst.set_valid(16, false);
+        assert_eq!(dst.read32(map, 8), [0; COLUMNS]);
+        dst.set32(map, 8, 0, 9);
+        assert_eq!(dst.get32(map, 8, 0), 9);
+    }
+
+    #[test]
+    fn remapping_and_swizzling_move_the_documented_address_bits() {
+        let remap = DstMap { remap: true, ..DstMap::default() };
+        assert_eq!([8, 16, 32, 71].map(|row| remap.row16(row)), [32, 8, 16, 71]);
+        let swizzle = DstMap { swizzle: true, ..DstMap::default() };
+        assert_eq!([4, 8, 16, 35].map(|row| swizzle.row32(row)), [16, 4, 48, 67]);
+    }
+}

@@ -1,6 +1,116 @@
 //! The register word counters and their address modifiers. `RWCs.md`
 
+use crate::config::{Field, ThreadField, View};
+use crate::{dst::DST_ROWS, src::SRC_ROWS};
 use borsh::{BorshDeserialize, BorshSerialize};
 
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Rwcs {}
+const DEST_TARGET_MATH_OFFSET: ThreadField = ThreadField(1, 0, 12);
+const DEST_REGW_BASE: Field = Field(6, 0, 16);
+/// The first of the eight thread words of `ADDR_MOD_AB_SEC`, and of `ADDR_MOD_DST_SEC`.
+const ADDR_MOD_AB: usize = 12;
+const ADDR_MOD_DST: usize = 28;
+
+/// A row counter that wraps at `ROWS`, and the value to which a carriage return goes back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Counter<const ROWS: usize> {
+    value: u16,
+    carriage: u16,
+}
+
+impl<const ROWS: usize> Counter<ROWS> {
+    #[inline]
+    pub(crate) fn get(self) -> usize {
+        self.value.into()
+    }
+
+    #[inline]
+    pub(crate) fn carriage(self) -> usize {
+        self.carriage.into()
+    }
+
+    /// Sets the counter and its carriage return value.
+    #[inline]
+    pub(crate) fn set(&mut self, value: usize) {
+        self.value = (value % ROWS) as u16;
+        self.carriage = self.value;
+    }
+
+    /// Adds to the counter, or with `carriage_return` adds to the carriage return value and goes there.
+    #[inline]
+    pub(crate) fn step(&mut self, increment: usize, carriage_return: bool) {
+        if carriage_return {
+            self.set(self.carriage() + increment);
+        } else {
+            self.value = ((self.get() + increment) % ROWS) as u16;
+        }
+    }
+}
+
+/// One thread's counters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Rwc {
+    pub(crate) dst: Counter<DST_ROWS>,
+    /// SrcA, then SrcB.
+    pub(crate) src: [Counter<SRC_ROWS>; 2],
+    pub(crate) fidelity_phase: u8,
+}
+
+/// The counters of the three threads.
+pub(crate) type Rwcs = [Rwc; 3];
+
+impl Rwc {
+    /// What an instruction adds to its Dst row: the counter, the thread's offset and the configured base.
+    #[inline]
+    pub(crate) fn dst_base(&self, config: View) -> usize {
+        self.dst.get() + (config.own(DEST_TARGET_MATH_OFFSET) + config.get(DEST_REGW_BASE)) as usize
+    }
+
+    /// `ApplyPartialAddrMod`: what the Vector Unit's loads and stores do.
+    #[inline]
+    pub(crate) fn apply_partial_addr_mod(&mut self, config: View, addr_mod: usize) {
+        let sources = config.own[ADDR_MOD_AB + addr_mod % 8].to_le_bytes();
+        for (counter, modifier) in self.src.iter_mut().zip(sources) {
+            let (increment, carriage_return, clear) = (modifier & 0x3F, modifier & 0x40 != 0, modifier & 0x80 != 0);
+            if clear { counter.set(0) } else { counter.step(increment.into(), carriage_return) }
+        }
+        let modifier = usize::from(config.own[ADDR_MOD_DST + addr_mod % 8]);
+        let (increment, [carriage_return, clear, to_carriage]) =
+            (modifier & 0x3FF, [10, 11, 12].map(|bit| modifier >> bit & 1 != 0));
+        if clear {
+            self.dst.set(0);
+        } else if to_carriage {
+            self.dst.set(self.dst.get() + increment);
+        } else {
+            self.dst.step(increment, carriage_return);
+        }
+    }
+
+    /// `ApplyAddrMod`, which also moves the fidelity phase.
+    #[inline]
+    pub(crate) fn apply_addr_mod(&mut self, config: View, addr_mod: usize) {
+        self.apply_partial_addr_mod(config, addr_mod);
+        let modifier = config.own[ADDR_MOD_DST + addr_mod % 8];
+        let (increment, clear) = ((modifier >> 13) as u8 & 3, modifier >> 15 != 0);
+        self.fidelity_phase = if clear { 0 } else { (self.fidelity_phase + increment) & 3 };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn a_carriage_return_steps_from_the_start_of_the_line() {
+        let (mut config, mut rwc) = (Config::default(), Rwc::default());
+        config.write_own(0, ADDR_MOD_AB, 8 | 40 << 8);
+        config.write_own(0, ADDR_MOD_DST, 8 | 1 << 13);
+        config.write_own(0, ADDR_MOD_AB + 5, 0x40 | 16 | 0x80 << 8);
+        config.write_own(0, ADDR_MOD_DST + 5, 0x1000 | 0x3FF);
+        rwc.apply_addr_mod(config.view(0), 0);
+        rwc.apply_partial_addr_mod(config.view(0), 0);
+        assert_eq!((rwc.src[0].get(), rwc.src[1].get(), rwc.dst.get(), rwc.fidelity_phase), (16, 16, 16, 1));
+        rwc.apply_addr_mod(config.view(0), 5);
+        assert_eq!((rwc.src[0].get(), rwc.src[1].get(), rwc.dst.get(), rwc.dst.carriage()), (16, 0, 15, 15));
+    }
+}

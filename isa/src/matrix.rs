@@ -1,1 +1,0 @@
-//! The Matrix Unit's arithmetic.

@@ -1,0 +1,127 @@
+//! How Dst and Src lay out their data. Both put the exponent below the mantissa. `Dst.md`, `SrcASrcB.md`
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::array::from_fn;
+
+/// Datums in a row of Dst, SrcA or SrcB.
+pub const COLUMNS: usize = 16;
+
+/// BF16 from Dst's layout (sign, mantissa, exponent) to the usual one.
+#[inline]
+pub const fn dst_decode_bf16(datum: u16) -> u16 {
+    (datum & 0x8000) | (datum & 0xFF) << 7 | (datum >> 8) & 0x7F
+}
+
+/// BF16 from the usual layout to Dst's.
+#[inline]
+pub const fn dst_encode_bf16(value: u16) -> u16 {
+    (value & 0x8000) | (value & 0x7F) << 8 | (value >> 7) & 0xFF
+}
+
+/// FP16 from Dst's layout (sign, mantissa, exponent) to the usual one.
+#[inline]
+pub const fn dst_decode_fp16(datum: u16) -> u16 {
+    (datum & 0x8000) | (datum & 0x1F) << 10 | (datum >> 5) & 0x3FF
+}
+
+/// FP16 from the usual layout to Dst's.
+#[inline]
+pub const fn dst_encode_fp16(value: u16) -> u16 {
+    (value & 0x8000) | (value & 0x3FF) << 5 | (value >> 10) & 0x1F
+}
+
+/// FP32 or a sign-magnitude integer from Dst's layout, whose high half is that of BF16, to the usual one.
+#[inline]
+pub const fn dst_decode_fp32(datum: u32) -> u32 {
+    (datum & 0x8000_FFFF) | (datum & 0x00FF_0000) << 7 | (datum & 0x7F00_0000) >> 8
+}
+
+/// FP32 or a sign-magnitude integer from the usual layout to Dst's.
+#[inline]
+pub const fn dst_encode_fp32(value: u32) -> u32 {
+    (value & 0x8000_FFFF) | (value & 0x7F80_0000) >> 7 | (value & 0x007F_0000) << 8
+}
+
+/// A row of SrcA or SrcB.
+///
+/// The manual's 19-bit datum is sign (bit 18), mantissa (17 to 8) and exponent (7 to 0). A row keeps it as two
+/// planes, each of which is one vector load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[repr(C, align(16))]
+pub struct SrcRow {
+    /// The sign in bit 15 and the mantissa in bits 14 to 5.
+    pub(super) fractions: [u16; COLUMNS],
+    pub(super) exponents: [u8; COLUMNS],
+}
+
+impl SrcRow {
+    /// A row of zeros.
+    pub const ZERO: Self = Self { fractions: [0; COLUMNS], exponents: [0; COLUMNS] };
+
+    /// From datums in the manual's 19-bit layout.
+    #[inline]
+    pub fn from_bits(datums: &[u32; COLUMNS]) -> Self {
+        Self { fractions: from_fn(|i| (datums[i] >> 3) as u16 & 0xFFE0), exponents: from_fn(|i| datums[i] as u8) }
+    }
+
+    /// From BF16 values in the usual layout.
+    #[inline]
+    pub fn from_bf16(values: &[u16; COLUMNS]) -> Self {
+        Self {
+            fractions: from_fn(|i| (values[i] & 0x8000) | (values[i] & 0x7F) << 8),
+            exponents: from_fn(|i| (values[i] >> 7) as u8),
+        }
+    }
+
+    /// From FP16 values in the usual layout, or integers overlaid on them.
+    #[inline]
+    pub fn from_fp16(values: &[u16; COLUMNS]) -> Self {
+        Self {
+            fractions: from_fn(|i| (values[i] & 0x8000) | (values[i] & 0x3FF) << 5),
+            exponents: from_fn(|i| (values[i] >> 10) as u8 & 0x1F),
+        }
+    }
+
+    /// From FP32 values in the usual layout, truncated to TF32.
+    #[inline]
+    pub fn from_fp32(values: &[u32; COLUMNS]) -> Self {
+        Self {
+            fractions: from_fn(|i| ((values[i] >> 16) & 0x8000 | (values[i] >> 8) & 0x7FE0) as u16),
+            exponents: from_fn(|i| (values[i] >> 23) as u8),
+        }
+    }
+
+    /// A datum in the manual's 19-bit layout. The column wraps.
+    #[inline]
+    pub fn get(&self, column: usize) -> u32 {
+        u32::from(self.fractions[column % COLUMNS]) << 3 | u32::from(self.exponents[column % COLUMNS])
+    }
+
+    /// Sets a datum from the manual's 19-bit layout. The column wraps.
+    #[inline]
+    pub fn set(&mut self, column: usize, datum: u32) {
+        self.fractions[column % COLUMNS] = (datum >> 3) as u16 & 0xFFE0;
+        self.exponents[column % COLUMNS] = datum as u8;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dst_keeps_the_exponent_below_the_mantissa() {
+        // Minus one and a half in each format.
+        assert_eq!((dst_encode_bf16(0xBFC0), dst_decode_bf16(0xC07F)), (0xC07F, 0xBFC0));
+        assert_eq!((dst_encode_fp16(0xBE00), dst_decode_fp16(0xC00F)), (0xC00F, 0xBE00));
+        assert_eq!((dst_encode_fp32(0xBFC0_1234), dst_decode_fp32(0xC07F_1234)), (0xC07F_1234, 0xBFC0_1234));
+    }
+
+    #[test]
+    fn a_src_datum_is_sign_then_mantissa_then_exponent() {
+        assert_eq!(SrcRow::from_bf16(&[0xBFC1; COLUMNS]).get(3), 1 << 18 | 0x208 << 8 | 127);
+        assert_eq!(SrcRow::from_fp16(&[0xBE01; COLUMNS]).get(3), 1 << 18 | 0x201 << 8 | 15);
+        assert_eq!(SrcRow::from_fp32(&[0xBFC0_3FFF; COLUMNS]).get(3), 1 << 18 | 0x201 << 8 | 127);
+        assert_eq!(SrcRow::from_bits(&[0x5_A5A5; COLUMNS]).get(3), 0x5_A5A5);
+    }
+}
