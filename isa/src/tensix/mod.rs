@@ -31,7 +31,7 @@ static BY_OPCODE: [Option<&Row>; 256] = {
 
 /// The table row of an instruction word, if its opcode exists.
 #[inline]
-pub fn row(word: u32) -> Option<&'static Row> {
+pub const fn row(word: u32) -> Option<&'static Row> {
     BY_OPCODE[(word >> 24) as usize]
 }
 
