@@ -1,0 +1,193 @@
+//! How a multicast gets the virtual channels of its tree, and how its trains fork.
+//!
+//! A transaction claims every channel of its tree at once, when it reaches the front of its lane, and each channel
+//! serves its claims in order. All trees thus agree on who goes first, and none can deadlock with another. This stands
+//! in for the hardware's retries with random backoff, and covers the multicasts that reserve no path as well: those
+//! leave at once and wait for their turn at each router.
+
+use crate::channel::{Channel, Route, Train};
+use crate::grid::{ChannelId, NONE, Port};
+use crate::packet::MULTICAST_CLASS;
+use crate::{Network, Node, Rectangle};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::VecDeque;
+use ttsim_traces::Cycle;
+
+/// A multicast transaction: one packet, or several linked ones.
+#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Tree {
+    source: Node,
+    rectangle: Rectangle,
+    buddy: Option<bool>,
+    /// For each router, the channels that leave it by [`Port`]. Empty until they are claimed.
+    forks: Vec<[ChannelId; 3]>,
+    /// Routers that the transaction's last train has yet to pass.
+    routers_left: u32,
+    /// Claims that stand behind another transaction's.
+    claims_queued: u32,
+    /// When the replies to all the claims granted so far have reached the source.
+    reserved_at: Cycle,
+}
+
+/// A tree's place in the queue for a channel. The first in the queue holds the channel.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Claim {
+    tree: u32,
+    /// Hops from the source to the router that the channel leaves.
+    depth: u32,
+    /// The channel whose front train waits for this claim's turn.
+    waiting: ChannelId,
+}
+
+/// A place in a tree: the channel by which trains reach a router, and that router's hops from the source.
+#[derive(Clone, Copy)]
+struct Twig {
+    channel: ChannelId,
+    depth: u32,
+}
+
+impl Network {
+    /// Forwards the front train of a channel along all its branches, once all can take it.
+    pub(crate) fn serve_multicast(&mut self, id: ChannelId, tree: u32, include_source: bool) {
+        let Channel { front, node, port, clear_at, .. } = self.channels[id as usize];
+        let at_source = port == Port::Injection;
+        if at_source && !self.may_leave_source(id, tree) {
+            return;
+        }
+        let train: Train = self.trains[front];
+        let held = self.trees[tree].forks[self.grid.router(node)];
+        let mut used = held;
+        if at_source && !include_source {
+            used[Port::Ejection as usize] = NONE;
+        }
+        let all_granted = self.trees[tree].claims_queued == 0;
+        if !(all_granted || branches(held).all(|onward| self.has_turn(id, onward, tree)))
+            || !branches(used).all(|onward| self.has_room(id, onward, MULTICAST_CLASS, train.count))
+        {
+            return;
+        }
+        let mut latest = self.now;
+        for onward in branches(used) {
+            let start = self.book(onward, train.arrival.max(clear_at), train.count);
+            let copy = self.trains.insert(train);
+            self.send(onward, copy, MULTICAST_CLASS, start);
+            latest = latest.max(start);
+        }
+        let gone = self.dequeue(id, latest);
+        self.trains.remove(front);
+        if train.last {
+            branches(held).for_each(|onward| self.pass_on(onward, gone));
+            self.trees[tree].routers_left -= 1;
+            if self.trees[tree].routers_left == 0 {
+                self.trees.remove(tree);
+            }
+        }
+    }
+
+    /// Claims the tree at its first train, and holds that train back until a path reservation is complete.
+    fn may_leave_source(&mut self, lane: ChannelId, tree: u32) -> bool {
+        if self.trees[tree].forks.is_empty() {
+            self.claim_tree(lane, tree);
+        }
+        let Tree { rectangle, claims_queued, reserved_at, .. } = self.trees[tree];
+        if !rectangle.reserve_path {
+            return true;
+        }
+        if claims_queued == 0 && reserved_at > self.now {
+            self.schedule(lane, reserved_at);
+        }
+        claims_queued == 0 && reserved_at <= self.now
+    }
+
+    fn claim_tree(&mut self, lane: ChannelId, tree: u32) {
+        let Tree { source, rectangle, .. } = self.trees[tree];
+        self.trees[tree].forks.resize(self.grid.routers(), [NONE; 3]);
+        let Some(shape) = rectangle.shape(self.grid, source) else { return };
+        let (major, minor) = (rectangle.major, rectangle.major.other());
+        let mut spine = Twig { channel: lane, depth: 0 };
+        for _ in 0..shape.stem {
+            spine = self.claim(tree, spine, major.into());
+        }
+        for hops in 0..=shape.spine {
+            if hops > 0 {
+                spine = self.claim(tree, spine, minor.into());
+            }
+            if !rectangle.spans(minor, self.channels[spine.channel as usize].node.along(minor)) {
+                continue;
+            }
+            let mut rib = spine;
+            for hops in 0..=shape.rib {
+                if hops > 0 {
+                    rib = self.claim(tree, rib, major.into());
+                }
+                let node = self.channels[rib.channel as usize].node;
+                if self.accepts_multicast[self.grid.router(node)] && rectangle.covers(node) {
+                    self.claim(tree, rib, Port::Ejection);
+                }
+            }
+        }
+        let depth = u64::from(shape.stem) + u64::from(shape.spine) + u64::from(shape.rib);
+        let outward = depth * u64::from(self.timing.hop_cycles);
+        self.trees[tree].reserved_at = self.reply(Cycle(self.now.0 + outward), depth);
+    }
+
+    /// When the reply that a router `depth` hops away sends at `at` lets the source start.
+    fn reply(&self, at: Cycle, depth: u64) -> Cycle {
+        Cycle(at.0 + depth * u64::from(self.timing.reservation_reply_cycles)) + self.timing.reservation_cycles
+    }
+
+    /// Adds a branch to a tree, on the buddy with the shorter queue unless that bit is static.
+    fn claim(&mut self, tree: u32, from: Twig, port: Port) -> Twig {
+        let buddies = self.buddies_after(from.channel, port, MULTICAST_CLASS);
+        let buddy =
+            self.trees[tree].buddy.unwrap_or_else(|| self.claims(buddies + 1).len() < self.claims(buddies).len());
+        let channel = buddies + ChannelId::from(buddy);
+        let queue = self.claims(channel);
+        let queued = !queue.is_empty();
+        queue.push_back(Claim { tree, depth: from.depth, waiting: NONE });
+        let tree = &mut self.trees[tree];
+        tree.forks[self.grid.router(self.channels[from.channel as usize].node)][port as usize] = channel;
+        tree.claims_queued += u32::from(queued);
+        tree.routers_left += u32::from(port != Port::Ejection);
+        Twig { channel, depth: from.depth + 1 }
+    }
+
+    fn claims(&mut self, channel: ChannelId) -> &mut VecDeque<Claim> {
+        &mut self.claims[(channel - self.grid.buddies(0, MULTICAST_CLASS, false)) as usize]
+    }
+
+    /// Whether `tree` holds `onward`. If not, channel `id` is woken when it does.
+    fn has_turn(&mut self, id: ChannelId, onward: ChannelId, tree: u32) -> bool {
+        let queued = self.claims(onward).iter_mut().skip(1).find(|claim| claim.tree == tree);
+        queued.map(|claim| claim.waiting = id).is_none()
+    }
+
+    /// Ends a tree's hold on a channel at `at`, and grants the next claim.
+    fn pass_on(&mut self, channel: ChannelId, at: Cycle) {
+        let queue = self.claims(channel);
+        queue.pop_front();
+        let Some(&Claim { tree, depth, waiting }) = queue.front() else { return };
+        let reply = self.reply(at, depth.into());
+        let tree = &mut self.trees[tree];
+        tree.claims_queued -= 1;
+        tree.reserved_at = tree.reserved_at.max(reply);
+        if tree.rectangle.reserve_path && tree.claims_queued == 0 {
+            let (lane, at) = (self.grid.injection(tree.source, false), tree.reserved_at);
+            self.schedule(lane, at);
+        } else if waiting != NONE {
+            self.schedule(waiting, at);
+        }
+    }
+
+    /// The route of a multicast's first packet.
+    pub(crate) fn plant(&mut self, source: Node, rectangle: Rectangle, buddy: Option<bool>) -> Route {
+        let (forks, reserved_at) = (Vec::new(), Cycle::ZERO);
+        let tree =
+            self.trees.insert(Tree { source, rectangle, buddy, forks, routers_left: 1, claims_queued: 0, reserved_at });
+        Route::Multicast { tree, include_source: rectangle.include_source }
+    }
+}
+
+fn branches(fork: [ChannelId; 3]) -> impl Iterator<Item = ChannelId> {
+    fork.into_iter().filter(|&channel| channel != NONE)
+}
