@@ -1,1 +1,0 @@
-//! The Vector Unit's arithmetic.
