@@ -1,5 +1,9 @@
 //! The data formats of L1, Src and Dst, and the conversions between them.
 
+mod unpack;
+
+pub use unpack::{FormatVariants, UnpackConversion, Unpacked};
+
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 

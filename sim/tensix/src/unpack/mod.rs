@@ -1,1 +1,306 @@
-//! The unpackers.
+//! The two unpackers. `Unpackers/README.md`
+//!
+//! They share a front end, in which an instruction latches its configuration and steps its counters. It then joins
+//! its own unpacker's queue, waits there for a Src bank, and takes effect as a whole when its last row is written.
+
+mod datums;
+mod fields;
+mod job;
+mod rows;
+mod settings;
+mod transfer;
+
+use crate::adc::Axis;
+use crate::config::View;
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
+use borsh::{BorshDeserialize, BorshSerialize};
+use fields::{CONTEXT_CONTROL_WORD, FIELDS};
+use job::{Job, Needs, RowPointer, Work};
+use settings::{Settings, Target};
+use std::collections::VecDeque;
+use transfer::{Counters, Transfer};
+use ttsim_base::{Breach, Client, Origin};
+use ttsim_isa::tensix::unpack::{UnpackInstruction, Unpacr};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// Timing of the unpackers. Their rates follow from the format and `Throttle_mode`, and from L1's banks.
+    pub struct UnpackTiming in "unpack" {
+        /// Cycles for which an `UNPACR` holds its thread and the shared front end, to form its addresses.
+        address_cycles = 2, Documented, "UNPACR_Regular.md";
+        /// Further cycles to look up the row starts of compressed data.
+        row_search_cycles = 8, Fitted, "UNPACR_Regular.md says only that it takes more; taken as one read of L1";
+        /// Cycles from the addresses to the first datums. They pass while earlier work runs or a bank is awaited.
+        fetch_cycles = 6, Fitted, "taken as the L1 part of a core's load; tx_matmul shows that a wait hides it";
+        /// Cycles for which an `UNPACR_NOP` occupies its unpacker.
+        nop_cycles = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
+        /// Instructions that each unpacker holds.
+        queue_depth = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
+    }
+}
+
+const UNPACR_PAGE: &str = "UNPACR_Regular.md";
+
+/// The configuration's version, the thread and the context that settings were decoded for.
+type SettingsKey = (u64, usize, Option<usize>);
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Unpacker {
+    /// Each job, with the first cycle in which its data can be there.
+    queue: VecDeque<(Job, Cycle)>,
+    /// When the first job lands, if it has started.
+    finish: Option<Cycle>,
+    /// For each thread.
+    context_counters: [u8; 3],
+    /// Whether the last `UNPACR` went to Dst.
+    wrote_dst: bool,
+    #[borsh(skip)]
+    decoded: Option<(SettingsKey, Settings)>,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Unpackers {
+    timing: UnpackTiming,
+    units: [Unpacker; 2],
+    front_end_free: Cycle,
+    busy_cycles: u64,
+    busy_until: Cycle,
+}
+
+impl Unpackers {
+    pub(crate) fn new(timing: UnpackTiming) -> Self {
+        Self { timing, units: Default::default(), front_end_free: Cycle::ZERO, busy_cycles: 0, busy_until: Cycle::ZERO }
+    }
+
+    /// The first cycle in which the thread that issued the latest instruction may issue another of any kind.
+    #[inline]
+    pub(crate) fn releases_thread_at(&self) -> Cycle {
+        self.front_end_free
+    }
+
+    /// As [`BackendUnit::drained_at`], for one unpacker.
+    #[inline]
+    pub(crate) fn unpacker_drained_at(&self, unpacker: usize, thread: usize) -> Cycle {
+        let unit = &self.units[unpacker];
+        match unit.queue.iter().rposition(|(job, _)| job.instruction.thread == thread) {
+            None => Cycle::ZERO,
+            Some(0) => unit.finish.unwrap_or(Cycle::NEVER),
+            Some(_) => Cycle::NEVER,
+        }
+    }
+
+    /// The instructions that are stuck at the head of a queue, and what each waits for.
+    pub(crate) fn waiting(&self, shared: &Shared) -> impl Iterator<Item = (Issued, Stall)> {
+        (0..).zip(self.units.iter().zip(&shared.src)).filter_map(|(index, (unit, src))| {
+            let (job, _) = unit.queue.front()?;
+            (unit.finish.is_none() && !job.may_start(src)).then_some((job.instruction, Stall::SrcNotFree(index)))
+        })
+    }
+
+    /// Acts on a write to one of a thread's own words: some bits there reset or step the context counters.
+    #[inline]
+    pub(crate) fn own_word_written(&mut self, thread: usize, word: usize, view: View) {
+        if word != usize::from(CONTEXT_CONTROL_WORD) {
+            return;
+        }
+        for (index, (unit, fields)) in self.units.iter_mut().zip(&FIELDS).enumerate() {
+            let counter = &mut unit.context_counters[thread];
+            if view.own(fields.context_counter_reset) != 0 {
+                *counter = 0;
+            } else if view.own(fields.context_counter_increment) != 0 {
+                *counter = next_context(view, index, *counter);
+            }
+        }
+    }
+
+    /// Starts an unpacker's first job if it can, and lands each job that is due.
+    #[inline]
+    fn run(&mut self, index: usize, context: &mut Context) -> Result<(), Breach> {
+        let unit = &mut self.units[index];
+        while let Some((job, ready)) = unit.queue.front() {
+            let finish = match unit.finish {
+                Some(finish) => finish,
+                None if !job.may_start(&context.shared.src[index]) => break,
+                None if context.instant => context.now,
+                None => {
+                    let start = context.now.max(*ready);
+                    let finish = match &job.work {
+                        Work::Move(transfer) => transfer.book(context.l1, Client::Unpacker(index as u8), start),
+                        _ => start + self.timing.nop_cycles,
+                    };
+                    self.busy_cycles += finish.since(start.max(self.busy_until));
+                    self.busy_until = self.busy_until.max(finish);
+                    *unit.finish.insert(finish)
+                }
+            };
+            if finish > context.now {
+                break;
+            }
+            let landed = job.land(index, context);
+            unit.finish = None;
+            unit.queue.pop_front();
+            landed?;
+        }
+        Ok(())
+    }
+}
+
+/// The value of a context counter after `context`.
+fn next_context(view: View, unpacker: usize, context: u8) -> u8 {
+    let fields = &FIELDS[unpacker];
+    let count = if view.is(fields.context_count_non_log2_en) {
+        view.get(fields.context_count_non_log2) + 1
+    } else {
+        1 << view.get(fields.context_count)
+    };
+    if u32::from(context) + 1 >= count { 0 } else { context + 1 }
+}
+
+impl Unpacker {
+    /// The front end's work for an `UNPACR`.
+    #[inline]
+    fn latch(&mut self, instruction: Issued, unpacr: Unpacr, context: &mut Context) -> Result<Job, Breach> {
+        let (Issued { thread, site, .. }, index) = (instruction, unpacr.which_unpacker);
+        let Shared { config, adcs, dst, .. } = &mut *context.shared;
+        let view = config.view(thread);
+        let counter = &mut self.context_counters[thread];
+        if unpacr.increment_context_counter {
+            *counter = next_context(view, index, *counter);
+        }
+        // Row starts are read afresh each time, so there is no cache to flush.
+        if unpacr.increment_context_counter || unpacr.flush_cache {
+            return Ok(Job::idle(instruction));
+        }
+        if unpacr.src_b_broadcast {
+            return Err(Breach::not_modelled("UNPACR's SrcB broadcast, which is not documented,"));
+        }
+
+        let undefined = &mut |what| context.notes.undefined(site, UNPACR_PAGE, what);
+        let (mut which_context, mut which_adc) = (None, thread);
+        if unpacr.multi_context_mode {
+            let number = if unpacr.use_context_counter { *counter } else { unpacr.context_number };
+            let mut number = (number + view.own(FIELDS[index].context_offset) as u8) % 8;
+            if index == 1 && number >= 2 {
+                undefined("UNPACR selects a context that unpacker 1 does not have");
+                number %= 2;
+            }
+            if unpacr.use_context_counter {
+                *counter = next_context(view, index, number);
+            }
+            which_context = Some(usize::from(number));
+            match unpacr.context_adc {
+                3 => undefined("UNPACR selects the counters of a fourth thread"),
+                other => which_adc = other,
+            }
+        }
+
+        let key = (config.version(), thread, which_context);
+        let (_, settings) = match &mut self.decoded {
+            Some(decoded) if decoded.0 == key => decoded,
+            stale => stale.insert((key, Settings::decode(view, index, which_context, undefined)?)),
+        };
+        let counters = Counters { row: adcs.of(which_adc, index), plane: adcs.of(thread, index) };
+        let source = (&mut *context.l1, Origin { client: Client::Unpacker(index as u8), site });
+        let mut transfer = Transfer::plan(settings, unpacr, counters, source, undefined)?;
+        self.wrote_dst = false;
+        if let Target::Dst(map) = &mut transfer.route.target {
+            // A debug register has a say in the mapping, so it cannot be kept with the settings.
+            *map = dst.map(view);
+            self.wrote_dst = true;
+        }
+
+        for owner in [Some(thread), (which_adc != thread).then_some(which_adc)].into_iter().flatten() {
+            let [input, output] = adcs.of_mut(owner, index);
+            input.increment(Axis::Y, unpacr.ch0_y_inc);
+            input.increment(Axis::Z, unpacr.ch0_z_inc);
+            output.increment(Axis::Y, unpacr.ch1_y_inc);
+            output.increment(Axis::Z, unpacr.ch1_z_inc);
+        }
+        Ok(Job {
+            instruction,
+            needs: Needs::OwnBank,
+            work: Work::Move(transfer),
+            hand_over: unpacr.flip_src.then_some(settings.out_format as u8),
+            row_pointer: match (unpacr.flip_src, settings.advances_set) {
+                (true, _) => RowPointer::Set(settings.set_base),
+                (false, true) => RowPointer::Advance(16 + settings.set_base),
+                (false, false) => RowPointer::Advance(0),
+            },
+        })
+    }
+}
+
+impl BackendUnit for Unpackers {
+    fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
+        let Some(decoded) = UnpackInstruction::decode(instruction.word) else {
+            return Err(Breach::rule("the instruction is not one of the unpackers'").into());
+        };
+        let index = match decoded {
+            UnpackInstruction::Unpacr(unpacr) => unpacr.which_unpacker,
+            UnpackInstruction::UnpacrNop(nop) => nop.which_unpacker,
+        };
+        let (unit, timing) = (&mut self.units[index], &self.timing);
+        if context.now < self.front_end_free {
+            return Err(Refusal::Until(self.front_end_free));
+        }
+        // Without time, a queue would only reorder effects, so an instruction waits at its gate instead.
+        let depth = if context.instant { 1 } else { timing.queue_depth.max(1) };
+        if unit.queue.len() >= depth as usize {
+            return Err(unit.finish.map_or(Refusal::Waits(Stall::SrcNotFree(index as u8)), Refusal::Until));
+        }
+
+        let job = match decoded {
+            UnpackInstruction::Unpacr(unpacr) => unit.latch(instruction, unpacr, context),
+            UnpackInstruction::UnpacrNop(nop) => {
+                Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread))
+            }
+        };
+        let job = job.map_err(|breach| breach.at(instruction.site))?;
+        if unit.wrote_dst && job.hand_over.is_some() && !matches!(job.work, Work::Fill { .. }) {
+            let what =
+                "SrcA goes to the Matrix Unit after an UNPACR to Dst, which leaves later unpacks in the wrong bank";
+            context.notes.undefined(instruction.site, "SrcASrcB.md", what);
+        }
+        let (front_end_cycles, fetch_cycles) = match &job.work {
+            _ if context.instant => (0, 0),
+            Work::Move(Transfer { expansion: None, .. }) => (timing.address_cycles, timing.fetch_cycles),
+            Work::Move(_) => (timing.address_cycles + timing.row_search_cycles, timing.fetch_cycles),
+            _ => (1, 0),
+        };
+        self.front_end_free = context.now + front_end_cycles;
+        unit.queue.push_back((job, self.front_end_free + fetch_cycles));
+        if unit.queue.len() == 1 {
+            self.run(index, context)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn advance(&mut self, context: &mut Context) -> Result<(), Breach> {
+        self.run(0, context)?;
+        self.run(1, context)
+    }
+
+    #[inline]
+    fn next_event(&self, shared: &Shared) -> Cycle {
+        let of = |index: usize| {
+            let unit = &self.units[index];
+            let starts = || unit.queue.front().is_some_and(|(job, _)| job.may_start(&shared.src[index]));
+            unit.finish.unwrap_or_else(|| if starts() { Cycle::ZERO } else { Cycle::NEVER })
+        };
+        of(0).min(of(1))
+    }
+
+    fn drained_at(&self, thread: usize) -> Cycle {
+        self.unpacker_drained_at(0, thread).max(self.unpacker_drained_at(1, thread))
+    }
+
+    fn busy_cycles(&self) -> u64 {
+        self.busy_cycles
+    }
+
+    fn reset(&mut self) {
+        self.units = Default::default();
+        self.front_end_free = Cycle::ZERO;
+    }
+}

@@ -1,0 +1,148 @@
+//! What an instruction does when it reaches the end of an unpacker's pipeline.
+
+use super::fields::{FIELDS, STREAM_DATA_CLEAR, STREAM_STRIDE};
+use super::transfer::Transfer;
+use super::{UNPACR_PAGE, datums, rows};
+use crate::config::View;
+use crate::src::{SRC_ROWS, Src};
+use crate::unit::{Context, Issued};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{Breach, Client, Origin};
+use ttsim_isa::Simd;
+use ttsim_isa::matrix::{COLUMNS, SrcRow};
+use ttsim_isa::tensix::unpack::UnpacrNop;
+
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(super) enum Work {
+    Nothing,
+    Move(Transfer),
+    /// Fills a bank with a datum in Src's layout.
+    Fill {
+        datum: u32,
+        both_banks: bool,
+    },
+    /// Tells a stream of the NoC overlay that a message has been consumed.
+    FreeMessage {
+        stream: u32,
+    },
+}
+
+/// The Src bank that must belong to the unpackers before a job starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) enum Needs {
+    NoBank,
+    OwnBank,
+    /// The bank that the Matrix Unit reads next, which is free only once it has consumed everything.
+    FpuBank,
+}
+
+/// What becomes of the issuing thread's row pointer.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(super) enum RowPointer {
+    Advance(u8),
+    Set(u8),
+}
+
+/// An instruction, with all that it latched.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(super) struct Job {
+    pub(super) instruction: Issued,
+    pub(super) needs: Needs,
+    pub(super) work: Work,
+    /// The format with which the bank then goes to the Matrix Unit, if it does.
+    pub(super) hand_over: Option<u8>,
+    pub(super) row_pointer: RowPointer,
+}
+
+impl Job {
+    /// A job that only occupies the unpacker.
+    pub(super) fn idle(instruction: Issued) -> Self {
+        Self {
+            instruction,
+            needs: Needs::NoBank,
+            work: Work::Nothing,
+            hand_over: None,
+            row_pointer: RowPointer::Advance(0),
+        }
+    }
+
+    /// `UNPACR_NOP.md`. The modes that it names without describing follow Wormhole's pages and `assembly.yaml`.
+    pub(super) fn of_nop(instruction: Issued, nop: UnpacrNop, view: View) -> Result<Self, Breach> {
+        let fields = &FIELDS[nop.which_unpacker];
+        let idle = Self::idle(instruction);
+        let free = |stream| Ok(Self { work: Work::FreeMessage { stream }, ..idle });
+        let format = view.get(fields.out_data_format) as u8;
+        let datum = match (nop.mode, nop.clear_value, nop.clr_to1_fmt_ctrl) {
+            (2, ..) => return Ok(idle),
+            (3, 1 | 3, _) => return Err(Breach::not_modelled("UNPACR_NOP's register write, which is not documented,")),
+            (3, ..) if nop.msg_clr_cnt != 0 => return free(nop.stream_id),
+            (0 | 3, ..) => return free(view.own(fields.clear_stream_id)),
+            (_, 0, _) => 0,
+            (_, 1, _) => MINUS_INFINITY,
+            (_, 2, 3) => return Ok(Self { hand_over: Some(format), ..idle }),
+            (_, 2, format) => ONES[usize::from(format)],
+            _ => {
+                return Err(Breach::not_modelled("UNPACR_NOP's clear to a register's value, which is not documented,"));
+            }
+        };
+        Ok(Self {
+            needs: if nop.wait_like_unpacr { Needs::OwnBank } else { Needs::FpuBank },
+            work: Work::Fill { datum, both_banks: nop.both_banks },
+            hand_over: nop.set_dvalid.then_some(format),
+            ..idle
+        })
+    }
+
+    #[inline]
+    pub(super) fn may_start(&self, src: &Src) -> bool {
+        match self.needs {
+            Needs::NoBank => true,
+            Needs::OwnBank => src.unpacker_may_write(),
+            Needs::FpuBank => !src.fpu_may_read(),
+        }
+    }
+
+    /// Applies the job's effects.
+    #[inline]
+    pub(super) fn land(&self, unpacker: usize, context: &mut Context) -> Result<(), Breach> {
+        let Issued { thread, site, .. } = self.instruction;
+        let shared = &mut *context.shared;
+        let set_row = shared.src[unpacker].unpacker_row[thread];
+        match &self.work {
+            Work::Nothing => {}
+            Work::Move(transfer) => {
+                let source = (&mut *context.l1, Origin { client: Client::Unpacker(unpacker as u8), site });
+                if transfer.overruns(set_row.into()) {
+                    context.notes.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");
+                }
+                if context.simd != Simd::Off && rows::is_whole_rows(transfer, set_row.into()) {
+                    rows::move_rows(context.simd, transfer, set_row.into(), source, shared)?;
+                } else {
+                    datums::move_datums(transfer, set_row.into(), source, shared)?;
+                }
+            }
+            &Work::Fill { datum, both_banks } => {
+                let (src, row) = (&mut shared.src[unpacker], SrcRow::from_bits(&[datum; COLUMNS]));
+                if both_banks { src.fill_both_banks(row) } else { src.unpacker_rows().fill(row) }
+            }
+            Work::FreeMessage { stream } => {
+                shared.register_writes.push((site, STREAM_DATA_CLEAR + stream * STREAM_STRIDE, 1));
+            }
+        }
+        let src = &mut shared.src[unpacker];
+        if let Some(format) = self.hand_over {
+            src.set_unpacker_format(format);
+            src.hand_to_fpu();
+        }
+        src.unpacker_row[thread] = match self.row_pointer {
+            RowPointer::Advance(rows) => set_row.wrapping_add(rows) % SRC_ROWS as u8,
+            RowPointer::Set(row) => row,
+        };
+        Ok(())
+    }
+}
+
+/// All 19 bits of a Src datum.
+const MINUS_INFINITY: u32 = 0x7_FFFF;
+/// One in Src's layout: as FP16, as BF16 and as an integer.
+const ONES: [u32; 3] = [15, 127, 1 << 8 | 16];
