@@ -1,0 +1,47 @@
+# Builds the runtime, and each example beside its manifest. `make OUT=folder` puts everything there instead.
+
+CROSS ?= riscv64-unknown-elf-
+OUT ?= examples
+OBJ := $(OUT)/obj
+
+CC := $(CROSS)gcc
+AR := $(CROSS)ar
+# No compressed instructions: their encodings belong to .ttinsn.
+TARGET := -march=rv32im_zba_zbb -mabi=ilp32
+# Debug information names sources from the repository's root, so the output is the same wherever it is built.
+PATHS := '-ffile-prefix-map=$(CURDIR)=firmware' '-ffile-prefix-map=$(shell $(CC) -print-file-name=include)=gcc'
+# L1 starts at address 0, and GCC would otherwise take small constant addresses for null pointers.
+CFLAGS := $(TARGET) $(PATHS) -std=gnu11 -O2 -g -Wall -Wextra -Werror -ffreestanding --param=min-pagesize=0 \
+          -ffunction-sections -fdata-sections -Iruntime
+LDFLAGS := $(TARGET) -nostdlib -Wl,--gc-sections,--nmagic,--no-warn-rwx-segments,--fatal-warnings
+# The compiler's record of the working directory must be the one that PATHS maps, even behind a symbolic link.
+export PWD := $(CURDIR)
+
+LIBRARY := $(wildcard runtime/*.c examples/check/*.c)
+HEADERS := $(wildcard runtime/*.h examples/*.h examples/check/*.h)
+ELFS := $(patsubst examples/%.c,$(OUT)/%.elf,$(wildcard examples/*.c))
+
+all: $(ELFS)
+
+# Programs that share a tile each keep to the slots of their cores.
+slots = -Wl,--defsym=__first_slot=$(1),--defsym=__slots=$(2)
+$(OUT)/add_one_writer.elf: SLOTS := $(call slots,0,1)
+$(OUT)/add_one_compute.elf: SLOTS := $(call slots,1,3)
+$(OUT)/add_one_reader.elf: SLOTS := $(call slots,4,1)
+
+$(OUT)/%.elf: $(OBJ)/examples/%.o $(OBJ)/libtt.a runtime/kernel.ld
+	$(CC) $(LDFLAGS) $(SLOTS) -Wl,-T,runtime/kernel.ld $< $(OBJ)/libtt.a -o $@
+
+$(OBJ)/libtt.a: $(sort $(LIBRARY:%.c=$(OBJ)/%.o))
+	rm -f $@
+	$(AR) rcsD $@ $^
+
+$(OBJ)/%.o: %.c $(HEADERS) Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -c $< -o $@
+
+clean:
+	rm -rf $(OBJ) $(filter-out examples/hello.elf examples/grid_matmul.elf,$(ELFS))
+
+.PHONY: all clean
+.PRECIOUS: $(OBJ)/%.o

@@ -1,0 +1,34 @@
+/* Start-up, exit, and the two library functions that the compiler may call by itself. */
+#include "core.h"
+#include "tensix.h"
+
+void tt_start(enum tt_core core, tt_kernel_function *function) {
+    assert(TT_LAUNCH->magic == TT_LAUNCH_MAGIC && TT_LAUNCH->version == TT_LAUNCH_VERSION);
+    bool has_thread = core != TT_BRISC && core != TT_NCRISC;
+    /* A thread must choose its configuration bank once after reset, even bank 0 (SETC16.md). */
+    if (has_thread)
+        tensix(SETC16(CFG_STATE_ID, 0));
+    int status = function(&TT_LAUNCH->kernels[core]);
+    if (has_thread)
+        tensix_drain();
+    exit(status);
+}
+
+void exit(int status) {
+    register int a0 __asm__("a0") = status;
+    register int a7 __asm__("a7") = 93;
+    for (;;)
+        __asm__ volatile("ecall" : : "r"(a0), "r"(a7) : "memory");
+}
+
+void *memset(void *to, int byte, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        ((uint8_t *)to)[i] = (uint8_t)byte;
+    return to;
+}
+
+void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
+    for (size_t i = 0; i < bytes; i++)
+        ((uint8_t *)to)[i] = ((const uint8_t *)from)[i];
+    return to;
+}
