@@ -1,5 +1,6 @@
 //! The data formats of L1, Src and Dst, and the conversions between them.
 
+pub mod packing;
 mod unpack;
 
 pub use unpack::{FormatVariants, UnpackConversion, Unpacked};

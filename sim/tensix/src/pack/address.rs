@@ -1,0 +1,59 @@
+//! The input and output address generators. `Packers/InputAddressGenerator.md`, `Packers/OutputAddressGenerator.md`
+
+use super::fields::{AddrMod, ConfigContext, INPUT, INPUT_X_STRIDE, OUTPUT, Strides};
+use super::plan::Plan;
+use super::stream::UNIT_BYTES;
+use crate::adc::{Adc, Axis, Channel};
+use crate::config::View;
+use ttsim_isa::matrix::COLUMNS;
+
+#[inline]
+fn strided(config: View, strides: &Strides, channel: &Channel) -> u32 {
+    [(Axis::Y, strides.y), (Axis::Z, strides.z), (Axis::W, strides.w)]
+        .into_iter()
+        .fold(config.get(strides.base), |sum, (axis, stride)| sum.wrapping_add(channel.get(axis) * config.get(stride)))
+}
+
+/// The row of Dst at which an instruction starts.
+#[inline]
+pub(super) fn start_row(config: View, context: ConfigContext, plan: &Plan, adc: &Adc) -> usize {
+    let bytes = strided(config, &INPUT, &adc[0]).wrapping_add(adc[0].get(Axis::X) * config.get(INPUT_X_STRIDE));
+    (bytes >> plan.datum_shift()) as usize / COLUMNS + config.get(context.dst_offset()) as usize
+}
+
+/// Where a tile's row starts, exponents and data go, in bytes. `offset` is the one that TDMA-RISC sets.
+#[inline]
+pub(super) fn sections(config: View, context: ConfigContext, plan: &Plan, adc: &Adc, offset: u16) -> [u32; 3] {
+    let header = u32::from(!config.is(context.sub_l1_tile_header_size()));
+    let offset = u32::from(offset) * config.get(context.add_l1_dest_addr_offset());
+    let counted = strided(config, &OUTPUT, &adc[1]) / UNIT_BYTES;
+    let mut start = config.get(context.l1_dest_addr()).wrapping_add(header + offset + counted);
+    if start > config.get(context.limit_address()) * 2 + 1 {
+        start = start.wrapping_sub(config.get(context.fifo_size()) * 2);
+    }
+    let exponents = start.wrapping_add(u32::from(plan.compresses) * config.get(context.row_start_section_size()));
+    // FP8 and INT8 leave room for exponents too, though they have none.
+    let narrow = plan.conversion.output().bits() <= 8;
+    let data = exponents.wrapping_add(u32::from(narrow) * config.get(context.exp_section_size()));
+    [start, exponents, data].map(|units| (units & 0x1_FFFF) * UNIT_BYTES)
+}
+
+/// Steps both channels for the next instruction.
+#[inline]
+pub(super) fn apply_addr_mod(config: View, section: usize, adc: &mut Adc) {
+    for (index, channel) in adc.iter_mut().enumerate() {
+        let fields = AddrMod::new(section, index);
+        if config.own(fields.y_clear) != 0 {
+            channel.set(Axis::Y, 0);
+        } else if config.own(fields.y_carriage_return) != 0 {
+            channel.carriage_return(Axis::Y, config.own(fields.y_increment));
+        } else {
+            channel.increment(Axis::Y, config.own(fields.y_increment));
+        }
+        if config.own(fields.z_clear) != 0 {
+            channel.set(Axis::Z, 0);
+        } else {
+            channel.increment(Axis::Z, config.own(fields.z_increment));
+        }
+    }
+}

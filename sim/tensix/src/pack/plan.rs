@@ -1,0 +1,122 @@
+//! The configuration that shapes a packer's pipeline, decoded once for each change.
+
+use super::fields::*;
+use crate::config::{Field, View};
+use ttsim_base::{Breach, Notes, Site};
+use ttsim_isa::formats::DataFormat;
+use ttsim_isa::formats::packing::{Adder, Conversion, Settings};
+
+/// The words that a [`Plan`] depends on. Addresses, strides and edge masks change too often to be among them.
+type Key = [u32; 8];
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    key: Key,
+    pub(super) input: DataFormat,
+    pub(super) conversion: Conversion,
+    pub(super) reads_32b: bool,
+    pub(super) stochastic_early: bool,
+    pub(super) stochastic_late: bool,
+    pub(super) compresses: bool,
+    pub(super) adder: Option<Adder>,
+    /// The columns that downsampling keeps, counted from the first of the X range.
+    pub(super) kept: u16,
+    /// What takes the place of every edge mask.
+    pub(super) forced_mask: Option<u16>,
+    /// Nothing here needs a look at single datums.
+    pub(super) works_on_rows: bool,
+}
+
+impl Plan {
+    #[inline]
+    fn key(config: View, context: ConfigContext) -> Key {
+        let word = |Field(word, ..)| config.bank[usize::from(word)];
+        [
+            config.get(DSTACC_OVERRIDE) * word(DSTACC_VAL),
+            config.get(GASKET_SRND_EN),
+            config.get(PACKER_SRND_EN),
+            word(APPLY_RELU),
+            word(READ_32B_DATA),
+            word(context.in_data_format()),
+            word(context.l1_acc()),
+            config.get(context.lf8_4b_exp()),
+        ]
+    }
+
+    #[inline]
+    pub(super) fn is_current(&self, config: View, context: ConfigContext) -> bool {
+        self.key.iter().zip(Self::key(config, context)).fold(0, |differs, (old, new)| differs | old ^ new) == 0
+    }
+
+    #[cold]
+    pub(super) fn decode(config: View, context: ConfigContext, site: Site, notes: &mut Notes) -> Result<Self, Breach> {
+        let input = format(config, context.in_data_format(), "In_data_format")?;
+        let output = format(config, context.out_data_format(), "Out_data_format")?;
+        if config.is(context.source_interface_selection()) {
+            return Err(Breach::not_modelled("packing from L1, which has no description for Blackhole,"));
+        }
+        if output.is_bfp() && config.is(context.dis_shared_exp_assembler()) {
+            return Err(Breach::not_modelled("packing with Dis_shared_exp_assembler, which has no description,"));
+        }
+        let intermediate = if config.is(DSTACC_OVERRIDE) { format(config, DSTACC_VAL, "Dstacc_val")? } else { input };
+        let settings = Settings {
+            intermediate,
+            output,
+            read_32b_data: config.is(READ_32B_DATA),
+            read_raw: config.is(READ_RAW),
+            read_unsigned: config.is(READ_UNSIGNED),
+            round_10b_mant: config.is(ROUND_10B_MANT),
+            lf8_4b_exp: config.is(context.lf8_4b_exp()),
+            apply_relu: config.get(APPLY_RELU),
+            relu_threshold: config.get(RELU_THRESHOLD) as u16,
+            exp_threshold: (config.get(context.exp_threshold_en()) * config.get(context.exp_threshold())) as u8,
+        };
+        let conversion = Conversion::new(&settings).ok_or_else(|| {
+            let bits = if settings.read_32b_data { 32 } else { 16 };
+            Breach::not_modelled(format!("packing {bits}-bit Dst as {intermediate}, which has no description,"))
+        })?;
+        let downsample_mask = config.get(context.downsample_mask()) as u16;
+        let mut plan = Self {
+            key: Self::key(config, context),
+            input,
+            conversion,
+            reads_32b: settings.read_32b_data,
+            stochastic_early: config.is(GASKET_SRND_EN),
+            stochastic_late: config.is(PACKER_SRND_EN) && output.is_bfp(),
+            compresses: !config.is(context.disable_zero_compress()),
+            adder: config.is(context.l1_acc()).then(|| Adder::of(output, settings.read_unsigned)),
+            kept: if downsample_mask == 0 { u16::MAX } else { downsample_mask },
+            forced_mask: config.is(context.downsample_rate()).then_some(downsample_mask),
+            works_on_rows: false,
+        };
+        let stochastic = plan.stochastic_early || plan.stochastic_late;
+        plan.works_on_rows = conversion.works_on_rows() && plan.kept == u16::MAX && !stochastic && !plan.compresses;
+
+        const CONVERSION: &str = "Packers/FormatConversion.md";
+        let remarks = [
+            (CONVERSION, conversion.undefined()),
+            (CONVERSION, (intermediate != input).then_some("Dstacc_val overrides a different In_data_format")),
+            (CONVERSION, stochastic.then_some("a packer rounds stochastically; a card draws other random bits")),
+            (
+                "Packers/Accumulation.md",
+                (plan.adder.is_some() && output.is_bfp()).then_some("a packer accumulates into a BFP format"),
+            ),
+        ];
+        for (page, what) in remarks {
+            what.into_iter().for_each(|what| notes.undefined(site, page, what));
+        }
+        Ok(plan)
+    }
+
+    /// The logarithm of the bytes that the input address generator counts for a datum.
+    #[inline]
+    pub(super) fn datum_shift(&self) -> u32 {
+        2_u32.saturating_sub(self.input.code() & 3)
+    }
+}
+
+fn format(config: View, field: Field, name: &str) -> Result<DataFormat, Breach> {
+    let code = config.get(field);
+    DataFormat::from_code(code)
+        .ok_or_else(|| Breach::rule(format!("the packer's {name} is {code}, which names no data format")))
+}
