@@ -3,7 +3,7 @@
 pub mod packing;
 mod unpack;
 
-pub use unpack::{FormatVariants, UnpackConversion, Unpacked};
+pub use unpack::{FACE_DATUMS, FACE_ROWS, FormatVariants, UnpackConversion, Unpacked};
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;

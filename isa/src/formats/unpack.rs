@@ -65,6 +65,11 @@ pub enum UnpackConversion {
     Bfp2a,
 }
 
+/// Rows in a face, which is square.
+pub const FACE_ROWS: usize = COLUMNS;
+/// Datums in a face.
+pub const FACE_DATUMS: usize = FACE_ROWS * COLUMNS;
+
 const SIGN: u16 = 0x8000;
 
 impl UnpackConversion {
@@ -128,52 +133,61 @@ impl UnpackConversion {
             Self::Fp8E4M3 => e4m3_to_fp16(low),
             Self::Int8 => (low << 8) & SIGN | overlay_integer(low & 0x7F),
             Self::Uint8 => overlay_integer(low),
-            Self::Bfp8 => bfp_to_bf16(low << 8, exponent),
-            Self::Bfp4 => bfp_to_bf16(low << 12, exponent),
-            Self::Bfp2 => bfp_to_bf16(low << 14, exponent),
-            Self::Bfp8a => bfp_to_fp16(low << 8, exponent, 0x7F00, 0x7FFF),
-            Self::Bfp4a => bfp_to_fp16(low << 12, exponent, 0x7000, 0x7FFF),
-            Self::Bfp4aAtX4 => bfp_to_fp16(low << 12, exponent, 0x7000, 0x7F80),
-            Self::Bfp2a => bfp_to_fp16(low << 14, exponent, 0x4000, 0x7FFF),
+            Self::Bfp8 => bfp_to_bf16(low, exponent),
+            Self::Bfp4 => bfp_to_bf16(low << 4, exponent),
+            Self::Bfp2 => bfp_to_bf16(low << 6, exponent),
+            Self::Bfp8a => bfp_to_fp16(low, exponent, 0x7F, 0x7FFF),
+            Self::Bfp4a => bfp_to_fp16(low << 4, exponent, 0x70, 0x7FFF),
+            Self::Bfp4aAtX4 => bfp_to_fp16(low << 4, exponent, 0x70, 0x7F80),
+            Self::Bfp2a => bfp_to_fp16(low << 6, exponent, 0x40, 0x7FFF),
         })
     }
 
-    /// Converts whole rows to 16-bit values, each row with its own exponent, until any of the three slices ends.
+    /// Converts the whole rows in `bytes`, at most a face, to 16-bit values. Each row has its own exponent.
     ///
     /// It is always inlined, so that it vectorises with the caller's target features.
     #[inline(always)]
-    pub fn rows(self, bytes: &[u8], exponents: &[u8], rows: &mut [[u16; COLUMNS]]) {
+    pub fn rows(self, bytes: &[u8], exponents: &[u8; FACE_ROWS], face: &mut [u16; FACE_DATUMS]) {
         // Each conversion gets its own loop, in which the choice is a constant.
         macro_rules! specialise {
             ($($name:ident)+) => {
-                match self {
-                    $(Self::$name => {
-                        const ROW_BYTES: usize = UnpackConversion::$name.input_bits() as usize * COLUMNS / 8;
-                        let inputs = bytes.as_chunks::<ROW_BYTES>().0.iter().zip(exponents);
-                        for (row, (bytes, &exponent)) in rows.iter_mut().zip(inputs) {
-                            let mut values = [0; COLUMNS];
-                            for (column, value) in values.iter_mut().enumerate() {
-                                *value = Self::$name.datum(datum_in_row(bytes, column), exponent) as u16;
-                            }
-                            *row = values;
-                        }
-                    })+
-                }
+                match self { $(Self::$name => Self::$name.rows_of_one_kind(bytes, exponents, face),)+ }
             };
         }
         specialise!(Keep32 Fp32ToBf16 Fp32ToFp16 Bf16 Fp16 Int16 Fp8E5M2 Fp8E4M3 Int8 Uint8
             Bfp8 Bfp4 Bfp2 Bfp8a Bfp4a Bfp4aAtX4 Bfp2a);
     }
-}
 
-/// A datum of a row whose size tells the size of its datums. Small datums fill a byte from its low end.
-#[inline(always)]
-fn datum_in_row<const BYTES: usize>(row: &[u8; BYTES], column: usize) -> u32 {
-    let bits = BYTES * 8 / COLUMNS;
-    match bits {
-        32 => u32::from_le_bytes(row.as_chunks().0[column]),
-        16 => u16::from_le_bytes(row.as_chunks().0[column]).into(),
-        _ => u32::from(row[column * bits / 8] >> (column * bits % 8)) & ((1 << bits) - 1),
+    /// Flat loops over all of the datums vectorise more surely than a loop for each row.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "zipped iterators are not always inlined")]
+    fn rows_of_one_kind(self, bytes: &[u8], exponents: &[u8; FACE_ROWS], face: &mut [u16; FACE_DATUMS]) {
+        let bits = self.input_bits() as usize;
+        let count = if bits < 8 { bytes.len() * (8 / bits) } else { bytes.len() / (bits / 8) }.min(FACE_DATUMS);
+        let mut own_exponents = [0; FACE_DATUMS];
+        for row in 0..FACE_ROWS {
+            own_exponents.as_chunks_mut().0[row] = [exponents[row]; COLUMNS];
+        }
+        // Small datums fill a byte from its low end.
+        let mut spread = [0; FACE_DATUMS];
+        if bits < 8 {
+            let per_byte = 8 / bits;
+            for byte in 0..(count / per_byte).min(bytes.len()) {
+                for part in 0..per_byte {
+                    spread[byte * per_byte + part] = bytes[byte] >> (part * bits);
+                }
+            }
+        }
+        let (words, halves) = (bytes.as_chunks().0, bytes.as_chunks().0);
+        for index in 0..count {
+            let stored = match bits {
+                32 => u32::from_le_bytes(words[index]),
+                16 => u16::from_le_bytes(halves[index]).into(),
+                8 => bytes[index].into(),
+                _ => u32::from(spread[index]) & ((1 << bits) - 1),
+            };
+            face[index] = self.datum(stored, own_exponents[index]) as u16;
+        }
     }
 }
 
@@ -203,36 +217,31 @@ fn overlay_integer(magnitude: u16) -> u16 {
     if magnitude == 0 { 0 } else { 16 << 10 | magnitude }
 }
 
-/// Shifts a block datum's magnitude, given below the sign in bit 15, until its leading one is in bit 15. Returns the
-/// bits after that one and the distance beyond one place. Fixed steps vectorise where a count of zeros does not.
+/// What a block datum's magnitude, as an integer, has for an exponent when its top bit is set.
+const UNSHIFTED_EXPONENT: u16 = 127 + 6;
+
+/// The seven bits of a block datum's magnitude, which fit BF16 exactly. The host's conversion does the normalising,
+/// since it vectorises where a count of leading zeros does not.
 #[inline(always)]
-fn normalise(datum: u16) -> (u16, u16) {
-    let step = |(magnitude, shift): (u16, u16), by: u16| {
-        let short = magnitude >> (16 - by) == 0;
-        (if short { magnitude << by } else { magnitude }, shift | if short { by } else { 0 })
-    };
-    let (magnitude, shift) = step(step(step((datum << 1, 0), 4), 2), 1);
-    (magnitude & !SIGN, shift)
+fn magnitude_as_bf16(byte: u16) -> u16 {
+    (f32::from(byte & 0x7F).to_bits() >> 16) as u16
 }
 
 /// An exponent that underflows wraps, and the negative zero stands for minus infinity.
 #[inline(always)]
-fn bfp_to_bf16(datum: u16, exponent: u16) -> u16 {
-    let (mantissa, shift) = normalise(datum);
-    let magnitude = (exponent.wrapping_sub(shift) & 0xFF) << 7 | mantissa >> 8;
-    let of_zero = if datum == 0 { 0 } else { 0x7F80 };
-    datum & SIGN | if datum & !SIGN == 0 { of_zero } else { magnitude }
+fn bfp_to_bf16(byte: u16, exponent: u16) -> u16 {
+    let scaled = magnitude_as_bf16(byte).wrapping_add(exponent.wrapping_sub(UNSHIFTED_EXPONENT) << 7) & !SIGN;
+    let of_zero = if byte == 0 { 0 } else { 0x7F80 };
+    (byte << 8) & SIGN | if byte & 0x7F == 0 { of_zero } else { scaled }
 }
 
 /// The negative zero, and the `largest` magnitude with the largest exponent, become `saturated`. The manual leaves
 /// an exponent outside five bits undefined: here its high bits are dropped, and underflow gives zero.
 #[inline(always)]
-fn bfp_to_fp16(datum: u16, exponent: u16, largest: u16, saturated: u16) -> u16 {
-    let (mantissa, shift) = normalise(datum);
-    let vanishes = (datum == 0) | (exponent & 31 < shift);
-    let magnitude = if vanishes { 0 } else { (exponent & 31).wrapping_sub(shift) << 10 | mantissa >> 5 };
-    let saturates = (datum == SIGN) | (exponent == 31) & (datum & !SIGN == largest);
-    datum & SIGN | if saturates { saturated } else { magnitude }
+fn bfp_to_fp16(byte: u16, exponent: u16, largest: u16, saturated: u16) -> u16 {
+    let scaled = (magnitude_as_bf16(byte) + ((exponent & 31) << 7)).saturating_sub(UNSHIFTED_EXPONENT << 7) << 3;
+    let saturates = (byte == 0x80) | (exponent == 31) & (byte & 0x7F == largest);
+    (byte << 8) & SIGN | if saturates { saturated } else { scaled }
 }
 
 #[cfg(test)]

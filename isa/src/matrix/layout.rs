@@ -1,7 +1,6 @@
 //! How Dst and Src lay out their data. Both put the exponent below the mantissa. `Dst.md`, `SrcASrcB.md`
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use std::array::from_fn;
 
 /// Datums in a row of Dst, SrcA or SrcB.
 pub const COLUMNS: usize = 16;
@@ -58,37 +57,40 @@ impl SrcRow {
     /// A row of zeros.
     pub const ZERO: Self = Self { fractions: [0; COLUMNS], exponents: [0; COLUMNS] };
 
+    /// From each column's fraction and exponent. A plain loop vectorises in the caller, where `from_fn` may not.
+    #[inline(always)]
+    fn from_columns(column: impl Fn(usize) -> (u16, u8)) -> Self {
+        let mut row = Self::ZERO;
+        for i in 0..COLUMNS {
+            (row.fractions[i], row.exponents[i]) = column(i);
+        }
+        row
+    }
+
     /// From datums in the manual's 19-bit layout.
-    #[inline]
+    #[inline(always)]
     pub fn from_bits(datums: &[u32; COLUMNS]) -> Self {
-        Self { fractions: from_fn(|i| (datums[i] >> 3) as u16 & 0xFFE0), exponents: from_fn(|i| datums[i] as u8) }
+        Self::from_columns(|i| ((datums[i] >> 3) as u16 & 0xFFE0, datums[i] as u8))
     }
 
     /// From BF16 values in the usual layout.
-    #[inline]
+    #[inline(always)]
     pub fn from_bf16(values: &[u16; COLUMNS]) -> Self {
-        Self {
-            fractions: from_fn(|i| (values[i] & 0x8000) | (values[i] & 0x7F) << 8),
-            exponents: from_fn(|i| (values[i] >> 7) as u8),
-        }
+        Self::from_columns(|i| ((values[i] & 0x8000) | (values[i] & 0x7F) << 8, (values[i] >> 7) as u8))
     }
 
     /// From FP16 values in the usual layout, or integers overlaid on them.
-    #[inline]
+    #[inline(always)]
     pub fn from_fp16(values: &[u16; COLUMNS]) -> Self {
-        Self {
-            fractions: from_fn(|i| (values[i] & 0x8000) | (values[i] & 0x3FF) << 5),
-            exponents: from_fn(|i| (values[i] >> 10) as u8 & 0x1F),
-        }
+        Self::from_columns(|i| ((values[i] & 0x8000) | (values[i] & 0x3FF) << 5, (values[i] >> 10) as u8 & 0x1F))
     }
 
     /// From FP32 values in the usual layout, truncated to TF32.
-    #[inline]
+    #[inline(always)]
     pub fn from_fp32(values: &[u32; COLUMNS]) -> Self {
-        Self {
-            fractions: from_fn(|i| ((values[i] >> 16) & 0x8000 | (values[i] >> 8) & 0x7FE0) as u16),
-            exponents: from_fn(|i| (values[i] >> 23) as u8),
-        }
+        Self::from_columns(|i| {
+            (((values[i] >> 16) & 0x8000 | (values[i] >> 8) & 0x7FE0) as u16, (values[i] >> 23) as u8)
+        })
     }
 
     /// A datum in the manual's 19-bit layout. The column wraps.

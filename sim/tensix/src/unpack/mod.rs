@@ -8,6 +8,8 @@ mod fields;
 mod job;
 mod rows;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod transfer;
 
 use crate::adc::Axis;

@@ -1,18 +1,14 @@
 //! A transfer of whole rows, a face at a time, in loops that vectorise. `datums` is its specification.
 
-use super::settings::Target;
+use super::settings::{Route, Target};
 use super::transfer::{HEADER_ROWS, Transfer};
 use crate::src::SRC_ROWS;
 use crate::unit::Shared;
+use std::ops::Range;
 use ttsim_base::{Breach, L1, Origin};
 use ttsim_isa::Simd;
-use ttsim_isa::formats::Unpacked;
+use ttsim_isa::formats::{FACE_DATUMS, FACE_ROWS, UnpackConversion, Unpacked};
 use ttsim_isa::matrix::{COLUMNS, SrcRow, dst_encode_bf16, dst_encode_fp16, dst_encode_fp32};
-
-const FACE_ROWS: usize = 16;
-const FACE_DATUMS: usize = FACE_ROWS * COLUMNS;
-
-type Face<T> = [[T; COLUMNS]; FACE_ROWS];
 
 /// Whether [`move_rows`] can carry out `transfer`.
 #[inline]
@@ -64,7 +60,8 @@ fn move_faces(
     let (row_bytes, input_row_bytes) = (bits * COLUMNS / 8, bits * route.input_row_datums() as usize / 8);
     let (first_row, all_rows) = (transfer.row_of(transfer.output, set_row), transfer.count as usize / COLUMNS);
     let mut address = (transfer.input / 8) as u32;
-    for done in (0..all_rows).step_by(FACE_ROWS) {
+    for face in 0..all_rows.div_ceil(FACE_ROWS) {
+        let done = face * FACE_ROWS;
         let rows = (all_rows - done).min(FACE_ROWS);
         let mut exponents = [route.forced_exponent; FACE_ROWS];
         if let Some(start) = transfer.exponents {
@@ -83,77 +80,97 @@ fn move_faces(
             address += bytes.len() as u32;
             bytes
         };
+        let rows = first_row + done..first_row + done + rows;
         match route.conversion.output() {
-            Unpacked::Fp32 => store_wide(transfer, bytes, first_row + done, shared),
-            kind => {
-                let mut face = [[0; COLUMNS]; FACE_ROWS];
-                route.conversion.rows(bytes, &exponents, &mut face);
-                if route.transpose {
-                    face = transposed(&face);
-                }
-                store_narrow(route.target, kind, &face[..rows], first_row + done, shared);
-            }
+            Unpacked::Fp32 => store_wide(route, bytes, rows, shared),
+            _ => store_narrow(route, bytes, &exponents, rows, shared),
         }
     }
     Ok(())
 }
 
 #[inline(always)]
-fn store_wide(transfer: &Transfer, bytes: &[u8], first_row: usize, shared: &mut Shared) {
-    let mut face = [[0; COLUMNS]; FACE_ROWS];
-    for (value, bytes) in face.as_flattened_mut().iter_mut().zip(bytes.as_chunks().0) {
-        *value = u32::from_le_bytes(*bytes);
+fn store_wide(route: &Route, bytes: &[u8], rows: Range<usize>, shared: &mut Shared) {
+    let mut face = [0; FACE_DATUMS];
+    let words = bytes.as_chunks().0;
+    for index in 0..words.len().min(FACE_DATUMS) {
+        face[index] = u32::from_le_bytes(words[index]);
     }
-    if transfer.route.transpose {
-        face = transposed(&face);
+    if route.transpose {
+        transpose(&mut face);
     }
-    let rows = (first_row..).zip(&face[..bytes.len() / size_of::<[u32; COLUMNS]>()]);
-    if let Target::Dst(map) = transfer.route.target {
-        for (row, values) in rows {
-            shared.dst.write32(map, row, &each(values, dst_encode_fp32));
-        }
+    if let Target::Dst(map) = route.target {
+        for_each_row(&face, rows, |row, values| {
+            let [high, low] = shared.dst.modify_halves(map, row);
+            *high = each(values, |value| (dst_encode_fp32(value) >> 16) as u16);
+            *low = each(values, |value| dst_encode_fp32(value) as u16);
+        });
     } else {
-        let bank = shared.src[usize::from(transfer.route.target == Target::SrcB)].unpacker_rows();
-        for (row, values) in rows {
-            bank[row % SRC_ROWS] = SrcRow::from_fp32(values);
-        }
+        let bank = shared.src[usize::from(route.target == Target::SrcB)].unpacker_rows();
+        for_each_row(&face, rows, |row, values| bank[row % SRC_ROWS] = SrcRow::from_fp32(values));
     }
 }
 
 #[inline(always)]
-fn store_narrow(target: Target, kind: Unpacked, rows: &[[u16; COLUMNS]], first_row: usize, shared: &mut Shared) {
-    let bank = shared.src[usize::from(target == Target::SrcB)].unpacker_rows();
-    for (row, values) in (first_row..).zip(rows) {
-        match (target, kind) {
-            (Target::Dst(map), Unpacked::Bf16) => *shared.dst.modify16(map, row) = each(values, dst_encode_bf16),
-            (Target::Dst(map), _) => *shared.dst.modify16(map, row) = each(values, dst_encode_fp16),
-            (_, Unpacked::Bf16) => bank[row % SRC_ROWS] = SrcRow::from_bf16(values),
-            _ => bank[row % SRC_ROWS] = SrcRow::from_fp16(values),
+fn store_narrow(route: &Route, bytes: &[u8], exponents: &[u8; FACE_ROWS], rows: Range<usize>, shared: &mut Shared) {
+    let mut converted;
+    let unchanged = matches!(route.conversion, UnpackConversion::Bf16 | UnpackConversion::Fp16) && !route.transpose;
+    let face: &[u16] = match bytemuck::try_cast_slice(bytes) {
+        Ok(values) if unchanged && cfg!(target_endian = "little") => values,
+        _ => {
+            converted = [0; FACE_DATUMS];
+            route.conversion.rows(bytes, exponents, &mut converted);
+            if route.transpose {
+                transpose(&mut converted);
+            }
+            &converted
         }
+    };
+    let (dst, bank) = (&mut shared.dst, shared.src[usize::from(route.target == Target::SrcB)].unpacker_rows());
+    match (route.target, route.conversion.output()) {
+        (Target::Dst(map), Unpacked::Bf16) => {
+            for_each_row(face, rows, |row, values| *dst.modify16(map, row) = each(values, dst_encode_bf16));
+        }
+        (Target::Dst(map), _) => {
+            for_each_row(face, rows, |row, values| *dst.modify16(map, row) = each(values, dst_encode_fp16));
+        }
+        (_, Unpacked::Bf16) => for_each_row(face, rows, |row, values| bank[row % SRC_ROWS] = SrcRow::from_bf16(values)),
+        _ => for_each_row(face, rows, |row, values| bank[row % SRC_ROWS] = SrcRow::from_fp16(values)),
     }
 }
 
-/// `array::map`, in a form that is sure to be inlined.
+// The helpers below use indices, since the standard adapters are not always inlined into code with other target
+// features, and then nothing vectorises.
+
 #[inline(always)]
-fn each<T: Copy>(values: &[T; COLUMNS], convert: impl Fn(T) -> T) -> [T; COLUMNS] {
-    let mut converted = *values;
-    for value in &mut converted {
-        *value = convert(*value);
+fn for_each_row<T>(face: &[T], rows: Range<usize>, mut store: impl FnMut(usize, &[T; COLUMNS])) {
+    let values = face.as_chunks().0;
+    for index in 0..(rows.end - rows.start).min(values.len()) {
+        store(rows.start + index, &values[index]);
+    }
+}
+
+#[inline(always)]
+fn each<T: Copy>(values: &[T; COLUMNS], convert: impl Fn(T) -> u16) -> [u16; COLUMNS] {
+    let mut converted = [0; COLUMNS];
+    for column in 0..COLUMNS {
+        converted[column] = convert(values[column]);
     }
     converted
 }
 
 /// Interleaving the two halves of a face rotates each datum's index by a bit, so four rounds swap row and column.
 #[inline(always)]
-fn transposed<T: Copy>(face: &Face<T>) -> Face<T> {
-    let mut face = *face;
-    for _ in 0..COLUMNS.ilog2() {
-        let before = face;
-        let (top, bottom) = before.as_flattened().split_at(FACE_DATUMS / 2);
-        for (pair, (&top, &bottom)) in face.as_flattened_mut().as_chunks_mut().0.iter_mut().zip(top.iter().zip(bottom))
-        {
-            *pair = [top, bottom];
+fn transpose<T: Copy + Default>(face: &mut [T; FACE_DATUMS]) {
+    #[inline(always)]
+    fn interleave<T: Copy>(from: &[T; FACE_DATUMS], to: &mut [T; FACE_DATUMS]) {
+        for index in 0..FACE_DATUMS / 2 {
+            (to[2 * index], to[2 * index + 1]) = (from[index], from[FACE_DATUMS / 2 + index]);
         }
     }
-    face
+    let mut other = [T::default(); FACE_DATUMS];
+    for _ in 0..2 {
+        interleave(face, &mut other);
+        interleave(&other, face);
+    }
 }
