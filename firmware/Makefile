@@ -20,8 +20,11 @@ export PWD := $(CURDIR)
 LIBRARY := $(wildcard runtime/*.c examples/check/*.c)
 HEADERS := $(wildcard runtime/*.h examples/*.h examples/check/*.h)
 ELFS := $(patsubst examples/%.c,$(OUT)/%.elf,$(wildcard examples/*.c))
+TESTS := $(patsubst tests/%.c,$(OUT)/%.elf,$(wildcard tests/*.c))
+vpath %.c examples tests
 
 all: $(ELFS)
+test-programs: $(TESTS)
 
 # Programs that share a tile each keep to the slots of their cores.
 slots = -Wl,--defsym=__first_slot=$(1),--defsym=__slots=$(2)
@@ -29,7 +32,7 @@ $(OUT)/add_one_writer.elf: SLOTS := $(call slots,0,1)
 $(OUT)/add_one_compute.elf: SLOTS := $(call slots,1,3)
 $(OUT)/add_one_reader.elf: SLOTS := $(call slots,4,1)
 
-$(OUT)/%.elf: $(OBJ)/examples/%.o $(OBJ)/libtt.a runtime/kernel.ld
+$(OUT)/%.elf: $(OBJ)/%.o $(OBJ)/libtt.a runtime/kernel.ld
 	$(CC) $(LDFLAGS) $(SLOTS) -Wl,-T,runtime/kernel.ld $< $(OBJ)/libtt.a -o $@
 
 $(OBJ)/libtt.a: $(sort $(LIBRARY:%.c=$(OBJ)/%.o))
@@ -41,7 +44,7 @@ $(OBJ)/%.o: %.c $(HEADERS) Makefile
 	$(CC) $(CFLAGS) -c $< -o $@
 
 clean:
-	rm -rf $(OBJ) $(filter-out examples/hello.elf examples/grid_matmul.elf,$(ELFS))
+	rm -rf $(OBJ) $(filter-out examples/hello.elf examples/grid_matmul.elf,$(ELFS) $(TESTS))
 
-.PHONY: all clean
+.PHONY: all test-programs clean
 .PRECIOUS: $(OBJ)/%.o
