@@ -5,6 +5,22 @@ use borsh::{BorshDeserialize, BorshSerialize};
 /// Datums in a row of Dst, SrcA or SrcB.
 pub const COLUMNS: usize = 16;
 
+/// Rows of storage from the high halves of a 32-bit row of Dst to its low halves.
+pub const LOW_HALVES: usize = 8;
+
+/// Sixteen 16-bit datums, or halves of 32-bit ones, in Dst's layout.
+pub type Row16 = [u16; COLUMNS];
+
+/// A value for each column. A plain loop vectorises in the caller, where `from_fn` may not.
+#[inline(always)]
+pub(super) fn each_column<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; COLUMNS] {
+    let mut row = [T::default(); COLUMNS];
+    for (column, slot) in row.iter_mut().enumerate() {
+        *slot = value(column);
+    }
+    row
+}
+
 /// BF16 from Dst's layout (sign, mantissa, exponent) to the usual one.
 #[inline]
 pub const fn dst_decode_bf16(datum: u16) -> u16 {
@@ -57,15 +73,14 @@ impl SrcRow {
     /// A row of zeros.
     pub const ZERO: Self = Self { fractions: [0; COLUMNS], exponents: [0; COLUMNS] };
 
-    /// From each column's fraction and exponent. A plain loop vectorises in the caller, where `from_fn` may not.
+    /// From each column's fraction and exponent.
     #[inline(always)]
     fn from_columns(column: impl Fn(usize) -> (u16, u8)) -> Self {
-        let mut row = Self::ZERO;
-        for i in 0..COLUMNS {
-            (row.fractions[i], row.exponents[i]) = column(i);
-        }
-        row
+        Self { fractions: each_column(|i| column(i).0), exponents: each_column(|i| column(i).1) }
     }
+
+    /// A row with every bit set, which `GMPOOL` reads as the least value.
+    pub const NEGATIVE_INFINITY: Self = Self { fractions: [0xFFE0; COLUMNS], exponents: [0xFF; COLUMNS] };
 
     /// From datums in the manual's 19-bit layout.
     #[inline(always)]
@@ -104,6 +119,69 @@ impl SrcRow {
     pub fn set(&mut self, column: usize, datum: u32) {
         self.fractions[column % COLUMNS] = (datum >> 3) as u16 & 0xFFE0;
         self.exponents[column % COLUMNS] = datum as u8;
+    }
+}
+
+/// What the Matrix Unit's moves do to a row.
+impl SrcRow {
+    /// From Dst's BF16, or the high halves of its FP32 with `low` as the low halves, truncated to TF32.
+    #[inline(always)]
+    pub fn from_dst_tf32(high: &Row16, low: &Row16) -> Self {
+        Self {
+            fractions: each_column(|i| (high[i] & 0xFF00) | (low[i] >> 8) & 0xE0),
+            exponents: each_column(|i| high[i] as u8),
+        }
+    }
+
+    /// From Dst's FP16.
+    #[inline(always)]
+    pub fn from_dst_fp16(datums: &Row16) -> Self {
+        Self { fractions: each_column(|i| datums[i] & 0xFFE0), exponents: each_column(|i| datums[i] as u8 & 0x1F) }
+    }
+
+    /// As Dst's BF16, without the last three bits of mantissa.
+    #[inline(always)]
+    pub fn to_dst_bf16(&self) -> Row16 {
+        each_column(|i| (self.fractions[i] & 0xFF00) | u16::from(self.exponents[i]))
+    }
+
+    /// As Dst's FP16, without the first three bits of exponent.
+    #[inline(always)]
+    pub fn to_dst_fp16(&self) -> Row16 {
+        each_column(|i| self.fractions[i] | u16::from(self.exponents[i]) & 0x1F)
+    }
+
+    /// The last three bits of mantissa, as the low halves of Dst's FP32.
+    #[inline(always)]
+    pub fn to_dst_low_halves(&self) -> Row16 {
+        each_column(|i| self.fractions[i] << 8)
+    }
+
+    /// With `+0` for every datum whose exponent is zero.
+    #[inline(always)]
+    pub fn without_denormals(&self) -> Self {
+        let keep = |i: usize| if self.exponents[i] == 0 { 0 } else { u16::MAX };
+        Self { fractions: each_column(|i| self.fractions[i] & keep(i)), exponents: self.exponents }
+    }
+
+    /// With the first datum in every column.
+    #[inline(always)]
+    pub fn first_column_broadcast(&self) -> Self {
+        Self { fractions: [self.fractions[0]; COLUMNS], exponents: [self.exponents[0]; COLUMNS] }
+    }
+
+    /// Moves every datum `columns` towards column 0, round the end.
+    pub fn rotate_left(&mut self, columns: usize) {
+        self.fractions.rotate_left(columns % COLUMNS);
+        self.exponents.rotate_left(columns % COLUMNS);
+    }
+
+    /// The transpose of a square matrix.
+    pub fn transposed(rows: &[Self; COLUMNS]) -> [Self; COLUMNS] {
+        std::array::from_fn(|column| Self {
+            fractions: each_column(|row| rows[row].fractions[column]),
+            exponents: each_column(|row| rows[row].exponents[column]),
+        })
     }
 }
 

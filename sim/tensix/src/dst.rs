@@ -9,19 +9,18 @@ mod riscv;
 use crate::config::{Field, View};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::array::from_fn;
-use ttsim_isa::matrix::COLUMNS;
+use std::ops::Range;
+pub(crate) use ttsim_isa::matrix::Row16;
+use ttsim_isa::matrix::{COLUMNS, LOW_HALVES};
 use ttsim_traces::Cycle;
 
 /// Rows of storage.
 pub(crate) const DST_ROWS: usize = 1024;
-/// Rows in a block: the distance from a 32-bit row's high halves to its low halves, and the grain of hazards.
+/// Rows in a block, the grain of hazards.
 const BLOCK_ROWS: usize = 8;
 
 const SWIZZLE_32B: Field = Field(220, 0, 1);
 const REMAP_ADDRS: Field = Field(220, 1, 1);
-
-/// Sixteen 16-bit datums.
-pub(crate) type Row16 = [u16; COLUMNS];
 
 /// How instructions' row numbers map to rows of storage. Get it from [`Dst::map`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -53,6 +52,18 @@ impl DstMap {
         let row = if self.swizzle { (row & 0x3F3) ^ (row & 0x18) >> 1 ^ (row & 4) << 1 } else { row };
         (row & 0x1F8) << 1 | (row & 0x207)
     }
+
+    /// The valid bit of `Dst16b[row]`.
+    #[inline]
+    pub(crate) fn flag16(self, row: usize) -> usize {
+        Self { swizzle: false, ..self }.row16(row)
+    }
+
+    /// The valid bit of `Dst32b[row]`, which swizzling does not move.
+    #[inline]
+    pub(crate) fn flag32(self, row: usize) -> usize {
+        Self { swizzle: false, ..self }.row32(row)
+    }
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -64,6 +75,8 @@ pub(crate) struct Dst {
     /// When each block's last write leaves the pipeline.
     readable_at: [Cycle; DST_ROWS / BLOCK_ROWS],
     high_halves: bool,
+    /// The columns that the Matrix Unit's moves leave alone: the Vector Unit's `LaneConfig.BLOCK_DEST_MOV` bits.
+    pub(crate) unmoved_columns: u16,
 }
 
 impl Default for Dst {
@@ -73,11 +86,12 @@ impl Default for Dst {
             valid: [u8::MAX; DST_ROWS / BLOCK_ROWS],
             readable_at: [Cycle::ZERO; DST_ROWS / BLOCK_ROWS],
             high_halves: false,
+            unmoved_columns: 0,
         }
     }
 }
 
-/// Access by row of storage, which [`DstMap`] gives.
+/// Access by row of storage and by valid bit, which [`DstMap`] gives.
 impl Dst {
     /// The mapping that the configuration selects.
     #[inline]
@@ -91,14 +105,37 @@ impl Dst {
     }
 
     #[inline]
-    pub(crate) fn is_valid(&self, stored: usize) -> bool {
-        self.valid[stored % DST_ROWS / BLOCK_ROWS] >> (stored % BLOCK_ROWS) & 1 != 0
+    pub(crate) fn is_valid(&self, flag: usize) -> bool {
+        self.valid_from(flag) & 1 != 0
+    }
+
+    /// The valid bits from `flag` to the end of its block.
+    #[inline]
+    pub(crate) fn valid_from(&self, flag: usize) -> u8 {
+        self.valid[flag % DST_ROWS / BLOCK_ROWS] >> (flag % BLOCK_ROWS)
     }
 
     #[inline]
-    pub(crate) fn set_valid(&mut self, stored: usize, valid: bool) {
-        let (block, bit) = (&mut self.valid[stored % DST_ROWS / BLOCK_ROWS], stored % BLOCK_ROWS);
-        *block = *block & !(1 << bit) | u8::from(valid) << bit;
+    pub(crate) fn set_valid(&mut self, flag: usize, valid: bool) {
+        self.set_valid_from(flag, 1, valid);
+    }
+
+    /// Sets or clears the valid bits that `rows` selects, counting from `flag` within its block.
+    #[inline]
+    pub(crate) fn set_valid_from(&mut self, flag: usize, rows: u8, valid: bool) {
+        let (block, rows) = (&mut self.valid[flag % DST_ROWS / BLOCK_ROWS], rows << (flag % BLOCK_ROWS));
+        *block = if valid { *block | rows } else { *block & !rows };
+    }
+
+    /// Sets or clears the valid bits of whole blocks.
+    pub(crate) fn fill_valid(&mut self, flags: Range<usize>, valid: bool) {
+        self.valid[flags.start / BLOCK_ROWS..flags.end / BLOCK_ROWS].fill(if valid { u8::MAX } else { 0 });
+    }
+
+    /// All of the storage, to be written without regard to valid bits.
+    #[inline]
+    pub(crate) fn storage(&mut self) -> &mut [Row16; DST_ROWS] {
+        &mut self.bits
     }
 
     /// A row's bits, valid or not.
@@ -124,15 +161,18 @@ impl Dst {
 impl Dst {
     #[inline]
     pub(crate) fn read16(&self, map: DstMap, row: usize) -> &Row16 {
-        let stored = map.row16(row);
-        if self.is_valid(stored) { self.stored(stored) } else { &[0; COLUMNS] }
+        if self.is_valid(map.flag16(row)) { self.stored(map.row16(row)) } else { &[0; COLUMNS] }
     }
 
     /// The high and the low halves of a 32-bit row.
     #[inline]
     pub(crate) fn read_halves(&self, map: DstMap, row: usize) -> [&Row16; 2] {
         let stored = map.row32(row);
-        if self.is_valid(stored) { [self.stored(stored), self.stored(stored + BLOCK_ROWS)] } else { [&[0; COLUMNS]; 2] }
+        if self.is_valid(map.flag32(row)) {
+            [self.stored(stored), self.stored(stored + LOW_HALVES)]
+        } else {
+            [&[0; COLUMNS]; 2]
+        }
     }
 
     #[inline]
@@ -145,7 +185,7 @@ impl Dst {
     #[inline]
     pub(crate) fn modify16(&mut self, map: DstMap, row: usize) -> &mut Row16 {
         let stored = map.row16(row);
-        self.set_valid(stored, true);
+        self.set_valid(map.flag16(row), true);
         &mut self.bits[stored % DST_ROWS]
     }
 
@@ -153,7 +193,7 @@ impl Dst {
     #[inline]
     pub(crate) fn modify_halves(&mut self, map: DstMap, row: usize) -> [&mut Row16; 2] {
         let stored = map.row32(row);
-        self.set_valid(stored, true);
+        self.set_valid(map.flag32(row), true);
         let (high, low) = self.bits[stored & 0x3F0..][..2 * BLOCK_ROWS].split_at_mut(BLOCK_ROWS);
         [&mut high[stored % BLOCK_ROWS], &mut low[stored % BLOCK_ROWS]]
     }

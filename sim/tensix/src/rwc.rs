@@ -53,6 +53,8 @@ pub(crate) struct Rwc {
     /// SrcA, then SrcB.
     pub(crate) src: [Counter<SRC_ROWS>; 2],
     pub(crate) fidelity_phase: u8,
+    /// The ten-bit stack pointer of the Vector Unit's loads and stores.
+    pub(crate) sp: u16,
 }
 
 /// The counters of the three threads.

@@ -1,0 +1,61 @@
+//! The configuration that the Matrix Unit reads, and the data formats that follow from it.
+
+use crate::config::{Field, ThreadField, View};
+use crate::src::Src;
+use ttsim_isa::formats::DataFormat;
+
+const SRC_A_FORMAT_VALUE: Field = Field(0, 0, 4);
+const SRC_A_FORMAT_OVERRIDE: Field = Field(0, 4, 1);
+pub(super) const STOCHASTIC_ROUNDING: Field = Field(1, 0, 1);
+pub(super) const GS_LF: Field = Field(1, 13, 1);
+const SRC_A_FORMAT: Field = Field(1, 17, 4);
+const FP32_ENABLED: Field = Field(1, 29, 1);
+const INT8_MATH_ENABLED: Field = Field(1, 31, 1);
+pub(super) const ZERO_FLAG_DISABLED_SRC: Field = Field(2, 0, 1);
+pub(super) const ZERO_FLAG_DISABLED_DST: Field = Field(2, 1, 1);
+pub(super) const ZEROACC_ABSOLUTE_TILE_MODE: Field = Field(220, 3, 1);
+
+const DISABLE_IMPLIED_SRC_A_FORMAT: ThreadField = ThreadField(2, 0, 1);
+/// For SrcA, then SrcB.
+pub(super) const CLR_DVALID_DISABLE: [ThreadField; 2] = [ThreadField(7, 0, 1), ThreadField(7, 1, 1)];
+pub(super) const FIDELITY_BASE_PHASE: ThreadField = ThreadField(11, 0, 2);
+const FP16A_FORCE: ThreadField = ThreadField(55, 0, 1);
+
+/// The layouts in which Src holds floating-point data: the manual's `SrcAStyle`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Style {
+    Bf16,
+    Tf32,
+    Fp16,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Formats {
+    pub(super) style: Style,
+    pub(super) integer: bool,
+    /// The manual's `UseDst32b`.
+    pub(super) wide: bool,
+}
+
+impl Formats {
+    /// SrcA's configuration serves both register files. Unless that is disabled, the format that came with the data
+    /// of `src` takes its place.
+    #[inline]
+    pub(super) fn of(config: View, src: &Src) -> Self {
+        if config.own(FP16A_FORCE) != 0 {
+            return Self { style: Style::Fp16, integer: false, wide: false };
+        }
+        let code = if config.own(DISABLE_IMPLIED_SRC_A_FORMAT) == 0 {
+            src.fpu_format().into()
+        } else {
+            config.get(if config.is(SRC_A_FORMAT_OVERRIDE) { SRC_A_FORMAT_VALUE } else { SRC_A_FORMAT })
+        };
+        let style = match DataFormat::from_code(code) {
+            Some(DataFormat::Tf32) => Style::Tf32,
+            Some(format) if format.has_short_exponent() || format == DataFormat::Int8 => Style::Fp16,
+            _ => Style::Bf16,
+        };
+        let integer = config.is(INT8_MATH_ENABLED);
+        Self { style, integer, wide: integer || config.is(FP32_ENABLED) }
+    }
+}

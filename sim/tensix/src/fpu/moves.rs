@@ -1,0 +1,148 @@
+//! The moves between Dst, SrcA and SrcB. `MOVA2D.md`, `MOVB2D.md`, `MOVD2A.md`, `MOVD2B.md`, `MOVB2A.md`
+
+use super::fields::{self, Formats, Style};
+use super::{Execution, SRC_A, SRC_B};
+use crate::src::SRC_ROWS;
+use crate::unit::{Refusal, Shared};
+use ttsim_isa::matrix::{COLUMNS, LOW_HALVES, Row16, SrcRow};
+use ttsim_isa::tensix::fpu::{MovA2D, MovB2A, MovB2D, MovD2A};
+
+const ZEROS: &Row16 = &[0; COLUMNS];
+
+fn moved_columns(unmoved: u16) -> impl Iterator<Item = usize> {
+    (0..COLUMNS).filter(move |column| unmoved >> column & 1 == 0)
+}
+
+#[inline]
+fn write_dst(row: &mut Row16, new: Row16, unmoved: u16) {
+    match unmoved {
+        0 => *row = new,
+        _ => moved_columns(unmoved).for_each(|column| row[column] = new[column]),
+    }
+}
+
+#[inline]
+fn write_src(row: &mut SrcRow, new: SrcRow, unmoved: u16) {
+    match unmoved {
+        0 => *row = new,
+        _ => moved_columns(unmoved).for_each(|column| row.set(column, new.get(column))),
+    }
+}
+
+impl Execution<'_, '_> {
+    /// The first of the aligned `count` rows of a Src that an instruction's field names.
+    #[inline]
+    fn src_row(&mut self, src: usize, field: usize, count: usize) -> usize {
+        let row = (field + self.rwc().src[src].get()) % SRC_ROWS & !(count - 1);
+        self.fpu.last_src_a_row = if src == SRC_A { row } else { self.rwc().src[SRC_A].get() } as u8;
+        row
+    }
+
+    pub(super) fn move_src_a_to_dst(&mut self, instruction: MovA2D) {
+        let count = if instruction.move_8_rows { 8 } else { 1 };
+        let first = self.src_row(SRC_A, instruction.src_row, count);
+        self.move_to_dst(SRC_A, instruction.dst_row, count, instruction.use_dst32b_lo, |rows, nth| rows[first + nth]);
+        self.apply_addr_mod(instruction.addr_mod);
+    }
+
+    pub(super) fn move_src_b_to_dst(&mut self, instruction: MovB2D) {
+        let (count, src_count) = match (instruction.broadcast_1_row_to_8, instruction.move_4_rows) {
+            (true, _) => (8, 1),
+            (false, true) => (4, 4),
+            (false, false) => (1, 1),
+        };
+        let first = self.src_row(SRC_B, instruction.src_row, src_count);
+        self.move_to_dst(SRC_B, instruction.dst_row, count, instruction.use_dst32b_lo, |rows, nth| {
+            let row = rows[first + (nth & (src_count - 1))];
+            if instruction.broadcast_col0 { row.first_column_broadcast() } else { row }
+        });
+        self.apply_addr_mod(instruction.addr_mod);
+    }
+
+    /// The format of the source alone decides whether 16 or 32 bits are written.
+    #[inline]
+    fn move_to_dst(
+        &mut self,
+        src: usize,
+        dst_row: usize,
+        count: usize,
+        low_halves: bool,
+        read: impl Fn(&[SrcRow], usize) -> SrcRow,
+    ) {
+        let style = Formats::of(self.config(), &self.context.shared.src[src]).style;
+        let (first, map) = (self.dst_row(dst_row) & !(count - 1), self.map);
+        let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
+        if style == Style::Tf32 && low_halves {
+            self.undefined("MOVA2D.md", "a move of TF32 to the low halves of Dst, which corrupts it (TEN-4245)");
+        }
+        let (stored, flag) = self.locate(style == Style::Tf32 || low_halves, first);
+        self.hold_block(flag, self.fpu.timing.move_to_dst_cycles);
+        let Shared { src: sources, dst, .. } = &mut *self.context.shared;
+        let (rows, unmoved) = (sources[src].fpu_rows(), dst.unmoved_columns);
+        let read = |nth| if keep_denormals { read(rows, nth) } else { read(rows, nth).without_denormals() };
+        let narrow = |row: SrcRow| if style == Style::Fp16 { row.to_dst_fp16() } else { row.to_dst_bf16() };
+        if style != Style::Tf32 && !low_halves && !map.high_halves {
+            dst.set_valid_from(flag, u8::MAX >> (8 - count), true);
+            for (nth, row) in dst.storage()[stored..][..count].iter_mut().enumerate() {
+                write_dst(row, narrow(read(nth)), unmoved);
+            }
+            return;
+        }
+        for nth in 0..count {
+            let (new, was_valid) = (read(nth), dst.is_valid(flag + nth));
+            let [high, low] = dst.modify_halves(map, first + nth);
+            if style == Style::Tf32 {
+                write_dst(high, narrow(new), unmoved);
+                write_dst(low, new.to_dst_low_halves(), unmoved);
+            } else if low_halves {
+                write_dst(low, narrow(new), unmoved);
+                if !was_valid && !self.fpu.reads_invalid_rows {
+                    write_dst(high, *ZEROS, unmoved);
+                }
+            } else {
+                write_dst(high, narrow(new), unmoved);
+            }
+        }
+    }
+
+    pub(super) fn move_dst_to_src(&mut self, src: usize, instruction: MovD2A) -> Result<(), Refusal> {
+        let Formats { style, wide, .. } = Formats::of(self.config(), &self.context.shared.src[src]);
+        let count = if instruction.move_4_rows { 4 } else { 1 };
+        let (stored, flag) = self.locate(wide, self.dst_row(instruction.dst_row) & !(count - 1));
+        self.await_block(flag)?;
+        if !wide && (instruction.use_dst32b_lo || style == Style::Tf32) {
+            self.undefined("MOVD2A.md", "a move of TF32 or of low halves from a 16-bit Dst, taken as a 16-bit move");
+        }
+        let first = self.src_row(src, instruction.src_row, count);
+        let Shared { src: sources, dst, .. } = &mut *self.context.shared;
+        for (nth, row) in sources[src].fpu_rows_mut()[first..][..count].iter_mut().enumerate() {
+            let readable = self.fpu.reads_invalid_rows || dst.is_valid(flag + nth);
+            let high = if readable { dst.stored(stored + nth) } else { ZEROS };
+            let low = if readable && wide { dst.stored(stored + nth + LOW_HALVES) } else { ZEROS };
+            let from_low = wide && instruction.use_dst32b_lo;
+            let chosen = if from_low { low } else { high };
+            let new = match style {
+                Style::Bf16 => SrcRow::from_dst_tf32(chosen, ZEROS),
+                Style::Fp16 => SrcRow::from_dst_fp16(chosen),
+                // The thirteen bits that TF32 drops.
+                Style::Tf32 if from_low => SrcRow::from_bits(&low.map(|half| u32::from(half & 0x1FFF))),
+                Style::Tf32 => SrcRow::from_dst_tf32(high, low),
+            };
+            write_src(row, new, dst.unmoved_columns);
+        }
+        self.apply_addr_mod(instruction.addr_mod);
+        Ok(())
+    }
+
+    pub(super) fn move_src_b_to_src_a(&mut self, instruction: MovB2A) {
+        let count = if instruction.move_4_rows { 4 } else { 1 };
+        let from = self.src_row(SRC_B, instruction.src_b_row, count);
+        let to = self.src_row(SRC_A, instruction.src_a_row, count);
+        let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
+        let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
+        for (row, new) in a.fpu_rows_mut()[to..][..count].iter_mut().zip(&b.fpu_rows()[from..]) {
+            write_src(row, if keep_denormals { *new } else { new.without_denormals() }, dst.unmoved_columns);
+        }
+        self.apply_addr_mod(instruction.addr_mod);
+    }
+}
