@@ -1,1 +1,3 @@
 //! End-to-end tests, comparisons and benchmarks.
+
+pub mod differential;
