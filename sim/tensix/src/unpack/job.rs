@@ -30,8 +30,8 @@ pub(super) enum Work {
 /// The Src bank that must belong to the unpackers before a job starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(super) enum Needs {
-    NoBank,
-    OwnBank,
+    Nothing,
+    UnpackerBank,
     /// The bank that the Matrix Unit reads next, which is free only once it has consumed everything.
     FpuBank,
 }
@@ -59,7 +59,7 @@ impl Job {
     pub(super) fn idle(instruction: Issued) -> Self {
         Self {
             instruction,
-            needs: Needs::NoBank,
+            needs: Needs::Nothing,
             work: Work::Nothing,
             hand_over: None,
             row_pointer: RowPointer::Advance(0),
@@ -86,7 +86,7 @@ impl Job {
             }
         };
         Ok(Self {
-            needs: if nop.wait_like_unpacr { Needs::OwnBank } else { Needs::FpuBank },
+            needs: if nop.wait_like_unpacr { Needs::UnpackerBank } else { Needs::FpuBank },
             work: Work::Fill { datum, both_banks: nop.both_banks },
             hand_over: nop.set_dvalid.then_some(format),
             ..idle
@@ -96,8 +96,8 @@ impl Job {
     #[inline]
     pub(super) fn may_start(&self, src: &Src) -> bool {
         match self.needs {
-            Needs::NoBank => true,
-            Needs::OwnBank => src.unpacker_may_write(),
+            Needs::Nothing => true,
+            Needs::UnpackerBank => src.unpacker_may_write(),
             Needs::FpuBank => !src.fpu_may_read(),
         }
     }

@@ -220,7 +220,7 @@ impl Unpacker {
         }
         Ok(Job {
             instruction,
-            needs: Needs::OwnBank,
+            needs: Needs::UnpackerBank,
             work: Work::Move(transfer),
             hand_over: unpacr.flip_src.then_some(settings.out_format as u8),
             row_pointer: match (unpacr.flip_src, settings.advances_set) {

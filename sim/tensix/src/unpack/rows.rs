@@ -17,12 +17,14 @@ pub(super) fn is_whole_rows(transfer: &Transfer, set_row: usize) -> bool {
     let plain = transfer.expansion.is_none()
         && !transfer.all_zero
         && (route.fifo.size, route.upsample_zeros, route.column_shift) == (0, 0, 0);
-    let aligned = (transfer.count | transfer.output) % COLUMNS as u32 == 0
-        && transfer.input % 8 == 0
+    let aligned = (transfer.count | transfer.output).is_multiple_of(COLUMNS as u32)
+        && transfer.input.is_multiple_of(8)
         && transfer.exponents.is_none_or(|address| address % 16 == 0);
     let in_header = matches!(route.target, Target::SrcA { .. }) && transfer.output < HEADER_ROWS * COLUMNS as u32;
-    let whole_faces =
-        || transfer.count as usize % FACE_DATUMS == 0 && transfer.row_of(transfer.output, set_row) % FACE_ROWS == 0;
+    let whole_faces = || {
+        (transfer.count as usize).is_multiple_of(FACE_DATUMS)
+            && transfer.row_of(transfer.output, set_row).is_multiple_of(FACE_ROWS)
+    };
     plain && aligned && !in_header && (!route.transpose || whole_faces())
 }
 
@@ -143,6 +145,7 @@ fn store_narrow(route: &Route, bytes: &[u8], exponents: &[u8; FACE_ROWS], rows: 
 // features, and then nothing vectorises.
 
 #[inline(always)]
+#[expect(clippy::needless_range_loop)]
 fn for_each_row<T>(face: &[T], rows: Range<usize>, mut store: impl FnMut(usize, &[T; COLUMNS])) {
     let values = face.as_chunks().0;
     for index in 0..(rows.end - rows.start).min(values.len()) {

@@ -116,8 +116,8 @@ impl Transfer {
         if self.exponents.is_some() {
             let leaves_word = misalignment + self.count * bits > WORD_BITS as u32;
             let leaves_exponent_word =
-                bits == 4 && route.speed >= 2 && first % 256 != 0 && first % 256 + self.count > 256;
-            if misalignment != 0 && (first % 16 != 0 || leaves_word)
+                bits == 4 && route.speed >= 2 && !first.is_multiple_of(256) && first % 256 + self.count > 256;
+            if misalignment != 0 && (!first.is_multiple_of(16) || leaves_word)
                 || leaves_exponent_word
                 || first > 65536 - self.count
             {
