@@ -4,7 +4,7 @@ use crate::config::{Field, ThreadField, View};
 use crate::{dst::DST_ROWS, src::SRC_ROWS};
 use borsh::{BorshDeserialize, BorshSerialize};
 
-const DEST_TARGET_MATH_OFFSET: ThreadField = ThreadField(1, 0, 12);
+pub(crate) const DEST_TARGET_MATH_OFFSET: ThreadField = ThreadField(1, 0, 12);
 const DEST_REGW_BASE: Field = Field(6, 0, 16);
 /// The first of the eight thread words of `ADDR_MOD_AB_SEC`, and of `ADDR_MOD_DST_SEC`.
 const ADDR_MOD_AB: usize = 12;

@@ -1,1 +1,236 @@
-//! The Vector Unit (SFPU).
+//! The Vector Unit (SFPU): 32 lanes of 32 bits behind five sub-units. `VectorUnit.md`
+//!
+//! This file times the unit; `datapath` gives the instructions their effects. Most instructions have their cycle to
+//! themselves and execute as they issue. Only macros, and reads that the stalling logic overlooks, need a cycle's
+//! reads and writes kept apart.
+
+mod datapath;
+mod fields;
+mod flags;
+mod lane_config;
+mod lanes;
+mod load_macro;
+mod load_store;
+mod lreg;
+mod mad;
+mod operation;
+mod prng;
+mod round;
+mod simple;
+mod swap;
+#[cfg(test)]
+mod tests;
+
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
+use borsh::{BorshDeserialize, BorshSerialize};
+use datapath::Datapath;
+use lane_config::{Switch, TEMPLATES};
+use load_macro::Schedule;
+use lreg::RegisterSet;
+use operation::{Operation, SubUnit};
+use ttsim_base::Breach;
+use ttsim_isa::tensix::sfpu::{SfpConfig, SfpLoad, SfpLoadMacro, SfpNop, SfpStore};
+use ttsim_isa::vector::Vector;
+use ttsim_traces::Cycle;
+
+ttsim_traces::parameters! {
+    /// Timing of the Vector Unit.
+    pub struct SfpuTiming in "sfpu" {
+        /// Cycles from one instruction to the next.
+        issue_cycles = 1, Documented, "TensixCoprocessor/VectorUnit.md";
+        /// Cycles from an instruction of the MAD sub-unit to one that is seen to read its result.
+        mad_cycles = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
+        /// Cycles from SFPSWAP, or an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
+        shuffle_cycles = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
+        /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
+        store_cycles = 5, Documented, "TensixCoprocessor/Dst.md#instruction-scheduling";
+        /// Cycles from an instruction until STALLWAIT finds that it has left the pipeline.
+        drain_cycles = 5, Fitted, "assumed to be as long as a write to Dst";
+    }
+}
+
+/// A destination from here on names an instruction template, unless the lane's configuration forbids it.
+const BACKDOOR: u8 = 12;
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Sfpu {
+    datapath: Datapath,
+    schedule: Schedule,
+    /// The first cycle that has not executed. A cycle without an issue executes when the next one begins.
+    next_cycle: Cycle,
+    /// The first cycle for `SFPNOP`, and for any other instruction.
+    nop_at: Cycle,
+    free_at: Cycle,
+    /// The registers that the stalling logic guards, and until when.
+    guarded: RegisterSet,
+    guarded_until: Cycle,
+    drained_at: [Cycle; 3],
+    busy_cycles: u64,
+    /// Room for the operations of a shared cycle.
+    #[borsh(skip)]
+    together: Vec<Operation>,
+}
+
+impl Sfpu {
+    pub(crate) fn new(timing: SfpuTiming) -> Self {
+        Self {
+            datapath: Datapath::new(timing),
+            schedule: Schedule::default(),
+            next_cycle: Cycle::ZERO,
+            nop_at: Cycle::ZERO,
+            free_at: Cycle::ZERO,
+            guarded: 0,
+            guarded_until: Cycle::ZERO,
+            drained_at: [Cycle::ZERO; 3],
+            busy_cycles: 0,
+            together: Vec::new(),
+        }
+    }
+
+    /// Follows a write to `PRNG_SEED_Seed_Val`.
+    pub(crate) fn seed_prng(&mut self, seed: u32) {
+        self.datapath.seed_prng(seed);
+    }
+
+    /// LRegs 0 to 16, with the results that are on their way, for a debugger.
+    pub(crate) fn lregs(&self) -> [Vector; 17] {
+        self.datapath.lregs.settled()
+    }
+
+    #[inline]
+    fn has_outstanding_work(&self) -> bool {
+        !self.schedule.is_empty() || self.datapath.exchange.is_some()
+    }
+
+    #[inline]
+    fn runs_by_itself(&self) -> bool {
+        self.datapath.exchange.is_some()
+            || !self.schedule.is_empty() && self.schedule.runs_by_itself(&self.datapath.config)
+    }
+
+    /// Stalls for the results that the hardware knows to be late. Returns whether a late one is read all the same.
+    #[inline]
+    fn reads_stale_value(&self, operation: &Operation, context: &mut Context) -> Result<bool, Refusal> {
+        let guarded = if context.now < self.guarded_until { self.guarded } else { 0 };
+        let stale = self.datapath.lregs.stale(context.now);
+        if guarded | stale == 0 {
+            return Ok(false);
+        }
+        let (seen, overlooked) = operation.reads();
+        if guarded & if context.instant { seen | overlooked } else { seen } != 0 {
+            return Err(Refusal::Until(self.guarded_until));
+        }
+        if guarded & stale & overlooked != 0 && operation.vd < BACKDOOR {
+            let what =
+                "an SFPU instruction read a result one cycle early, in a way that the hardware does not stall for";
+            operation.undefined(context, "SFPMAD.md", what);
+        }
+        Ok((seen | overlooked) & stale != 0)
+    }
+
+    /// Latches what the operation takes from outside the unit, and diverts one that is a template.
+    #[inline]
+    fn prepare(&mut self, operation: &mut Operation, context: &mut Context) {
+        let opcode = operation.opcode();
+        if matches!(opcode, SfpLoad::OPCODE | SfpStore::OPCODE | SfpLoadMacro::OPCODE) {
+            operation.window = self.datapath.address(operation, context);
+        }
+        if opcode == SfpLoadMacro::OPCODE {
+            operation.vd = operation.window.address as u8 % 2 * 4 + SfpLoadMacro::decode(operation.issued.word).vd_lo;
+        } else if operation.vd >= BACKDOOR && opcode != SfpConfig::OPCODE {
+            let config = &mut self.datapath.config;
+            operation.lanes = config.lanes_with(Switch::DisableBackdoorLoad);
+            config.change(TEMPLATES + operation.vd - BACKDOOR, !operation.lanes, |_, _| operation.issued.word);
+        }
+    }
+
+    /// Executes a cycle's scheduled operations, and the one `issued` in it.
+    fn shared_cycle(&mut self, issued: Option<Operation>, context: &mut Context) {
+        self.together.clear();
+        self.schedule.tick(issued.is_some(), &self.datapath.config, &mut self.together);
+        let exchange = self.datapath.exchange.as_ref().map(|exchange| &exchange.operation);
+        for operation in self.together.iter().chain(exchange) {
+            self.drained_at[operation.issued.thread] = context.now + self.datapath.timing.drain_cycles;
+        }
+        if let Some(mut operation) = issued {
+            let rivals = self.together.iter().filter(|scheduled| scheduled.sub_unit == operation.sub_unit);
+            let taken = rivals.fold(0, |lanes, scheduled| lanes | scheduled.lanes) & operation.lanes;
+            if taken != 0 {
+                operation.undefined(
+                    context,
+                    "SFPLOADMACRO.md",
+                    "an SFPU instruction was discarded, as a macro had its sub-unit",
+                );
+                operation.lanes &= !taken;
+            }
+            if operation.lanes != 0 {
+                self.together.push(operation);
+            }
+        }
+        self.datapath.execute_together(&mut self.together, context);
+    }
+}
+
+impl BackendUnit for Sfpu {
+    fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
+        let (mut operation, now, timing) = (Operation::new(instruction), context.now, self.datapath.timing);
+        let earliest = if operation.opcode() == SfpNop::OPCODE { self.nop_at } else { self.free_at };
+        if now < earliest {
+            return Err(Refusal::Until(earliest));
+        }
+        let reads_stale_value = self.reads_stale_value(&operation, context)?;
+        self.prepare(&mut operation, context);
+        if reads_stale_value || self.has_outstanding_work() {
+            self.shared_cycle(Some(operation), context);
+        } else {
+            self.datapath.execute(&operation, context);
+        }
+        if operation.opcode() == SfpLoadMacro::OPCODE {
+            self.schedule.start(&operation, &self.datapath.config, context);
+        }
+
+        if operation.sub_unit == SubUnit::Mad {
+            (self.guarded, self.guarded_until) = (operation.presumed_writes(), now + timing.mad_cycles);
+        }
+        let occupied_until = self.free_at.max(self.next_cycle).max(now);
+        self.next_cycle = now + 1;
+        self.nop_at = now + timing.issue_cycles.max(1);
+        let shuffled_at = if operation.blocks_next_cycle() { now + timing.shuffle_cycles } else { now };
+        self.free_at = self.free_at.max(self.nop_at).max(shuffled_at);
+        self.busy_cycles += self.free_at.since(occupied_until);
+        self.drained_at[instruction.thread] = now + if context.instant { 1 } else { timing.drain_cycles };
+        Ok(())
+    }
+
+    #[inline]
+    fn advance(&mut self, context: &mut Context) -> Result<(), Breach> {
+        let now = context.now;
+        while self.next_cycle < now && self.runs_by_itself() {
+            context.now = self.next_cycle;
+            self.shared_cycle(None, context);
+            self.busy_cycles += u64::from(self.next_cycle >= self.free_at);
+            self.next_cycle += 1;
+        }
+        context.now = now;
+        Ok(())
+    }
+
+    #[inline]
+    fn next_event(&self, _: &Shared) -> Cycle {
+        if self.runs_by_itself() { self.next_cycle + 1 } else { Cycle::NEVER }
+    }
+
+    #[inline]
+    fn drained_at(&self, thread: usize) -> Cycle {
+        let exchanging = self.datapath.exchange.is_some_and(|exchange| exchange.operation.issued.thread == thread);
+        if exchanging || self.schedule.holds_work_of(thread) { Cycle::NEVER } else { self.drained_at[thread] }
+    }
+
+    fn busy_cycles(&self) -> u64 {
+        self.busy_cycles
+    }
+
+    fn reset(&mut self) {
+        *self = Self { busy_cycles: self.busy_cycles, ..Self::new(self.datapath.timing) };
+    }
+}

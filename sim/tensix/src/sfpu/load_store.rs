@@ -1,0 +1,314 @@
+//! The load and store sub-units. `SFPLOAD.md`, `SFPLOADI.md`, `SFPSTORE.md`
+
+use super::lane_config::Switch;
+use super::lanes::{COLUMNS, Mask, ROWS, all_if, has, lanewise, merge};
+use super::lreg::GENERAL;
+use super::operation::Operation;
+use super::{Context, Datapath, fields};
+use crate::config::View;
+use crate::dst::{DST_ROWS, Dst, DstMap, Row16};
+use crate::rwc::DEST_TARGET_MATH_OFFSET;
+use borsh::{BorshDeserialize, BorshSerialize};
+use bytemuck::cast;
+use ttsim_isa::formats::DataFormat;
+use ttsim_isa::matrix::{dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
+use ttsim_isa::tensix::sfpu::{SfpLoad, SfpLoadI, SfpStore};
+use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal};
+
+const LOW_HALF: u32 = 0xFFFF;
+/// The difference between the exponent biases of FP32 and FP16.
+const REBIAS: u32 = 112;
+
+/// The conversion that `Mod0` selects.
+#[derive(Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) enum Format {
+    Fp16,
+    Bf16,
+    Fp32,
+    Int32,
+    Int8,
+    Uint16,
+    Hi16,
+    Int16,
+    Lo16,
+    /// Every lane, whatever its flags, at the stack pointer.
+    Int32All,
+    #[default]
+    Zero,
+    Int8Comp,
+    Lo16Only,
+    Hi16Only,
+}
+
+impl Format {
+    #[inline(always)]
+    pub(super) fn new(mod0: u8, config: View) -> Self {
+        match mod0 {
+            0 => Self::configured(config),
+            1 => Self::Fp16,
+            2 => Self::Bf16,
+            3 => Self::Fp32,
+            4 | 12 => Self::Int32,
+            5 => Self::Int8,
+            6 => Self::Uint16,
+            7 => Self::Hi16,
+            8 => Self::Int16,
+            9 => Self::Lo16,
+            10 => Self::Int32All,
+            11 => Self::Zero,
+            13 => Self::Int8Comp,
+            14 => Self::Lo16Only,
+            _ => Self::Hi16Only,
+        }
+    }
+
+    /// Whether a load with this `Mod0` reads its destination.
+    #[inline(always)]
+    pub(super) fn keeps_a_half(mod0: u8) -> bool {
+        mod0 >= 14
+    }
+
+    #[inline(always)]
+    fn configured(config: View) -> Self {
+        use DataFormat::{Bf16, Bfp2, Bfp4, Bfp8, Fp32, Int16, Int32, Tf32};
+        let code = if config.own(fields::SFPU_DEST_FMT_ENABLE) != 0 {
+            config.own(fields::SFPU_DEST_FMT_BASE)
+        } else if config.is(fields::ALU_FORMAT_SRCB_OVERRIDE) {
+            config.get(fields::ALU_FORMAT_SRCB_VAL)
+        } else {
+            config.get(fields::ALU_FORMAT_SRCB)
+        };
+        match DataFormat::from_code(code) {
+            _ if config.is(fields::SFPU_FP32_ENABLED) => Self::Fp32,
+            Some(Fp32 | Tf32 | Bf16 | Bfp8 | Bfp4 | Bfp2 | Int32 | Int16) => Self::Bf16,
+            _ => Self::Fp16,
+        }
+    }
+
+    #[inline(always)]
+    fn loads_32_bits(self) -> bool {
+        matches!(self, Self::Fp32 | Self::Int32 | Self::Int32All)
+    }
+
+    #[inline(always)]
+    fn stores_32_bits(self) -> bool {
+        self.loads_32_bits() || matches!(self, Self::Lo16 | Self::Hi16)
+    }
+}
+
+/// The even or odd columns of four rows of Dst, and their format, as latched at issue.
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Window {
+    pub(super) address: u16,
+    pub(super) format: Format,
+    map: DstMap,
+}
+
+impl Window {
+    #[inline(always)]
+    fn first_row(self) -> usize {
+        usize::from(self.address) / ROWS * ROWS
+    }
+
+    /// The row of storage behind one of its rows.
+    #[inline(always)]
+    fn stored_row(self, row: usize, wide: bool) -> usize {
+        if wide { self.map.row32(self.first_row() + row) } else { self.map.row16(self.first_row() + row) }
+    }
+
+    /// Marks the rows valid ahead of a store, as a macro does.
+    #[inline(always)]
+    pub(super) fn claim(self, dst: &mut Dst) {
+        for row in 0..ROWS {
+            dst.set_valid(self.stored_row(row, self.format.stores_32_bits()), true);
+        }
+    }
+
+    /// Each lane spans two columns of Dst as one 32-bit word. This is the position of its datum in that word.
+    #[inline(always)]
+    fn shifts(self, exchanged: Mask) -> Vector {
+        let odd = exchanged | all_if(self.address & 2 != 0);
+        lanewise(|lane| all_if(has(odd, lane % COLUMNS)) & 16)
+    }
+
+    #[inline(always)]
+    fn lanes(self, operation: &Operation, enabled: Mask) -> Mask {
+        if self.format == Format::Int32All { operation.lanes } else { enabled }
+    }
+}
+
+impl Datapath {
+    /// Works out where a load or a store goes, and steps the thread's counters.
+    #[inline(always)]
+    pub(super) fn address(&mut self, operation: &Operation, context: &mut Context) -> Window {
+        let SfpLoad { mod0, addr_mod, imm10, .. } = SfpLoad::decode(operation.issued.word);
+        let thread = operation.issued.thread;
+        let (config, rwc) = (context.shared.config.view(thread), &mut context.shared.rwcs[thread]);
+        let (format, stack_pointer) = (Format::new(mod0, config), &mut self.stack_pointers[thread]);
+        let (base, stack_base) = (rwc.dst_base(config) as u32, config.get(fields::DEST_SP_BASE));
+        let offset = if format == Format::Int32All {
+            let (old, step) = (*stack_pointer, config.own(fields::SFPU_STACK_INCR));
+            let top = if operation.opcode() == SfpStore::OPCODE {
+                *stack_pointer = (old + step) % DST_ROWS as u32;
+                old
+            } else {
+                *stack_pointer = if old == 0 { 0 } else { old.wrapping_sub(step) % DST_ROWS as u32 };
+                *stack_pointer
+            };
+            let target = config.own(DEST_TARGET_MATH_OFFSET);
+            target + top + stack_base + (base - target) % 4
+        } else {
+            base + (*stack_pointer + stack_base) % 4
+        };
+        rwc.apply_partial_addr_mod(config, addr_mod.into());
+        Window { address: (imm10 + offset) as u16 % DST_ROWS as u16, format, map: context.shared.dst.map(config) }
+    }
+
+    /// `SFPLOAD`, and the first part of `SFPLOADMACRO`.
+    #[inline(always)]
+    pub(super) fn load(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
+        let (window, vd, dst) = (operation.window, operation.vd, &context.shared.dst);
+        let lanes = window.lanes(operation, enabled) & !self.config.lanes_with(Switch::BlockDestRead);
+        let shifts = window.shifts(self.config.lanes_with(Switch::ReadColumnExchange));
+        let wide = window.format.loads_32_bits();
+        let (mut high, mut low) = ([[0; 2 * COLUMNS]; ROWS], [[0; 2 * COLUMNS]; ROWS]);
+        for row in 0..ROWS {
+            if wide {
+                let halves = dst.read_halves(window.map, window.first_row() + row);
+                (high[row], low[row]) = (*halves[0], *halves[1]);
+            } else {
+                high[row] = *dst.read16(window.map, window.first_row() + row);
+            }
+        }
+        let (high, low): (Vector, Vector) = (cast(high), cast(low));
+        // A 16-bit datum is at the top of its lane here.
+        let bits = lanewise(|lane| high[lane] >> shifts[lane] << 16 | low[lane] >> shifts[lane] & LOW_HALF);
+
+        let (old, infinities) = (&self.lregs[vd], self.config.lanes_with(Switch::EnableFp16aInf));
+        let value = match window.format {
+            Format::Bf16 | Format::Fp32 | Format::Int32 | Format::Int32All => {
+                lanewise(|lane| dst_decode_fp32(bits[lane]))
+            }
+            Format::Fp16 => {
+                lanewise(|lane| widen_fp16(dst_decode_fp16((bits[lane] >> 16) as u16), has(infinities, lane)))
+            }
+            Format::Int8 => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0xFF),
+            Format::Int8Comp => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0x3FF),
+            Format::Int16 => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 16 & 0x7FFF),
+            Format::Uint16 | Format::Lo16 => lanewise(|lane| bits[lane] >> 16),
+            Format::Hi16 => bits,
+            Format::Lo16Only => lanewise(|lane| old[lane] & !LOW_HALF | bits[lane] >> 16),
+            Format::Hi16Only => lanewise(|lane| bits[lane] | old[lane] & LOW_HALF),
+            Format::Zero => [0; LANES],
+        };
+        self.lregs.write(vd, lanes, value);
+
+        let captured =
+            self.config.lanes_with(Switch::EnableDestIndex) & self.config.lanes_with(Switch::CaptureDefaultDestIndex);
+        if captured != 0 && vd < GENERAL / 2 {
+            let first = (window.first_row() * 2 * COLUMNS) as u32;
+            self.lregs.write(
+                vd + GENERAL / 2,
+                lanes & captured,
+                lanewise(|lane| first + 2 * lane as u32 + shifts[lane] / 16),
+            );
+        }
+        // Nothing stalls a load for the Matrix Unit, whose result it can read one cycle before a packer can.
+        if dst.readable_at(window.stored_row(0, wide)) > self.stores_readable_at.max(context.now + 1) && lanes != 0 {
+            operation.undefined(
+                context,
+                "SFPLOAD.md",
+                "SFPLOAD read Dst within three cycles of the Matrix Unit's write",
+            );
+        }
+    }
+
+    /// `SFPLOADI`.
+    #[inline(always)]
+    pub(super) fn load_immediate(
+        &mut self,
+        operation: &Operation,
+        SfpLoadI { mod0, imm16, .. }: SfpLoadI,
+        enabled: Mask,
+        context: &mut Context,
+    ) {
+        let (bits, kept) = match mod0 {
+            0 => (imm16 << 16, 0),
+            1 => (imm16 << 16 & SIGN | (((imm16 & 0x7FFF) << 13) + (REBIAS << 23)), 0),
+            2 => (imm16, 0),
+            4 => (imm16 as i16 as u32, 0),
+            8 => (imm16 << 16, LOW_HALF),
+            10 => (imm16, !LOW_HALF),
+            _ => {
+                return operation.undefined(context, "SFPLOADI.md", "SFPLOADI used a reserved mode, and wrote nothing");
+            }
+        };
+        let old = &self.lregs[operation.vd];
+        self.lregs.write(operation.vd, enabled, lanewise(|lane| old[lane] & kept | bits));
+    }
+
+    /// `SFPSTORE`.
+    #[inline(always)]
+    pub(super) fn store(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
+        let (window, value, dst) = (operation.window, &self.lregs[operation.vd], &mut context.shared.dst);
+        let lanes = window.lanes(operation, enabled) & !self.config.lanes_with(Switch::BlockDestWrite);
+        let fp16_layout = |half: u32| u32::from(dst_encode_fp16(half as u16)) << 16;
+        // As in a load, a 16-bit datum is at the top of its lane.
+        let bits = match window.format {
+            Format::Bf16 | Format::Fp32 => lanewise(|lane| dst_encode_fp32(flush_denormal(value[lane]))),
+            Format::Int32 | Format::Int32All => lanewise(|lane| dst_encode_fp32(value[lane])),
+            Format::Fp16 => lanewise(|lane| value[lane] & SIGN | fp16_layout(fp16_magnitude(value[lane]))),
+            Format::Int8 | Format::Int8Comp => {
+                lanewise(|lane| value[lane] & SIGN | fp16_layout(16 << 10 | value[lane] & 0x3FF))
+            }
+            Format::Int16 => lanewise(|lane| merge(SIGN, value[lane], value[lane] << 16)),
+            Format::Uint16 | Format::Lo16Only | Format::Lo16 => lanewise(|lane| value[lane].rotate_left(16)),
+            Format::Hi16 | Format::Hi16Only => *value,
+            Format::Zero => [0; LANES],
+        };
+        let shifts = window.shifts(self.config.lanes_with(Switch::WriteColumnExchange));
+        let written: [[u32; COLUMNS]; ROWS] =
+            cast(lanewise(|lane| all_if(has(lanes, lane)) & LOW_HALF << shifts[lane]));
+        let high: [[u32; COLUMNS]; ROWS] = cast(lanewise(|lane| bits[lane] >> 16 << shifts[lane]));
+        let low: [[u32; COLUMNS]; ROWS] = cast(lanewise(|lane| bits[lane] << shifts[lane]));
+        let wide = window.format.stores_32_bits();
+        for row in 0..ROWS {
+            if (lanes >> (row * COLUMNS)) as u8 == 0 {
+                continue;
+            } else if wide {
+                let [high_halves, low_halves] = dst.modify_halves(window.map, window.first_row() + row);
+                merge_row(high_halves, written[row], high[row]);
+                merge_row(low_halves, written[row], low[row]);
+            } else {
+                merge_row(dst.modify16(window.map, window.first_row() + row), written[row], high[row]);
+            }
+        }
+        if !context.instant && lanes != 0 {
+            self.stores_readable_at = context.now + self.timing.store_cycles;
+            dst.hold_until(window.stored_row(0, wide), self.stores_readable_at);
+        }
+    }
+}
+
+#[inline(always)]
+fn merge_row(row: &mut Row16, written: [u32; COLUMNS], new: [u32; COLUMNS]) {
+    let mut words: [u32; COLUMNS] = cast(*row);
+    for (column, word) in words.iter_mut().enumerate() {
+        *word = merge(written[column], new[column], *word);
+    }
+    *row = cast(words);
+}
+
+/// FP16 has no infinity in Dst, unless its largest magnitude is to stand for one. Denormals stay denormal.
+#[inline(always)]
+fn widen_fp16(half: u16, largest_is_infinite: bool) -> u32 {
+    let (sign, magnitude) = (u32::from(half) << 16 & SIGN, u32::from(half & 0x7FFF));
+    let finite = (magnitude << 13) + (all_if(magnitude >> 10 != 0) & REBIAS << 23);
+    sign | if largest_is_infinite & (magnitude == 0x7FFF) { EXPONENT } else { finite }
+}
+
+/// Truncates, flushes to zero and saturates.
+#[inline(always)]
+fn fp16_magnitude(float: u32) -> u32 {
+    if exponent(float) <= REBIAS { 0 } else { (((float & !SIGN) >> 13) - (REBIAS << 10)).min(0x7FFF) }
+}

@@ -1,0 +1,152 @@
+//! An instruction with its registers resolved: where it executes, and what the stalling logic knows of it.
+
+use super::lanes::{ALL_LANES, Mask, all_if};
+use super::load_store::{Format, Window};
+use super::lreg::{GENERAL, INDIRECTION, RegisterSet};
+use crate::unit::{Context, Issued};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::tensix::sfpu::{SfpuInstruction as Instruction, *};
+
+/// The sub-units, the first four in the order of a macro's sequence. `VectorUnit.md#sub-units`
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) enum SubUnit {
+    Simple,
+    Mad,
+    Round,
+    Store,
+    Load,
+}
+
+/// The bits of a mode field, lowest first.
+#[inline(always)]
+pub(super) fn mode_bits(mode: u8) -> [bool; 4] {
+    [mode & 1 != 0, mode & 2 != 0, mode & 4 != 0, mode & 8 != 0]
+}
+
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub(super) struct Operation {
+    pub(super) issued: Issued,
+    /// The lanes that execute it at all, whatever their flags.
+    pub(super) lanes: Mask,
+    /// For a load or a store, its place in Dst.
+    pub(super) window: Window,
+    pub(super) sub_unit: SubUnit,
+    /// The registers behind the manual's `VB`, `VC` and `VD`, which a macro overrides.
+    pub(super) vb: u8,
+    pub(super) vc: u8,
+    pub(super) vd: u8,
+    /// Where the result goes: `vd`, unless a macro diverts it to the staging register.
+    pub(super) target: u8,
+}
+
+impl Operation {
+    #[inline(always)]
+    pub(super) fn new(issued: Issued) -> Self {
+        let (opcode, SfpMad { vb, vc, vd, mod1, .. }) = ((issued.word >> 24) as u8, SfpMad::decode(issued.word));
+        let vd = match opcode {
+            SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpStore::OPCODE | SfpLut::OPCODE => SfpLoad::decode(issued.word).vd,
+            _ => vd,
+        };
+        let vb = match opcode {
+            SfpAnd::OPCODE | SfpOr::OPCODE if mod1 & 1 == 0 => vd,
+            SfpIAdd::OPCODE | SfpShft::OPCODE | SfpXor::OPCODE | SfpSwap::OPCODE | SfpLe::OPCODE | SfpGt::OPCODE => vd,
+            SfpSetExp::OPCODE | SfpSetMan::OPCODE | SfpSetSgn::OPCODE => vd,
+            _ => vb,
+        };
+        let vc = if matches!(opcode, SfpMulI::OPCODE | SfpAddI::OPCODE) { vd } else { vc };
+        let sub_unit = match opcode {
+            SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpLoadMacro::OPCODE | SfpNop::OPCODE => SubUnit::Load,
+            SfpStore::OPCODE => SubUnit::Store,
+            SfpMad::OPCODE | SfpAdd::OPCODE | SfpMul::OPCODE | SfpAddI::OPCODE | SfpMulI::OPCODE => SubUnit::Mad,
+            SfpMul24::OPCODE | SfpLut::OPCODE | SfpLutFp32::OPCODE => SubUnit::Mad,
+            SfpShft2::OPCODE | SfpStochRnd::OPCODE => SubUnit::Round,
+            _ => SubUnit::Simple,
+        };
+        Self { issued, lanes: ALL_LANES, window: Window::default(), sub_unit, vb, vc, vd, target: vd }
+    }
+
+    #[inline(always)]
+    pub(super) fn opcode(&self) -> u8 {
+        (self.issued.word >> 24) as u8
+    }
+
+    #[inline(always)]
+    fn mod1(&self) -> u8 {
+        SfpMad::decode(self.issued.word).mod1
+    }
+
+    #[cold]
+    pub(super) fn undefined(&self, context: &mut Context, page: &'static str, what: &'static str) {
+        context.notes.undefined(self.issued.site, page, what);
+    }
+
+    /// Whether the unit takes nothing but `SFPNOP` in the next cycle. `SFPSWAP.md`, `SFPSHFT2.md`
+    #[inline(always)]
+    pub(super) fn blocks_next_cycle(&self) -> bool {
+        self.opcode() == SfpSwap::OPCODE || self.opcode() == SfpShft2::OPCODE && matches!(self.mod1(), 2..=4)
+    }
+
+    /// The registers that the stalling logic takes an instruction of the MAD sub-unit to write.
+    #[inline(always)]
+    pub(super) fn presumed_writes(&self) -> RegisterSet {
+        let mode = match self.opcode() {
+            SfpLut::OPCODE => SfpLut::decode(self.issued.word).mod0,
+            SfpLutFp32::OPCODE => SfpLutFp32::decode(self.issued.word).mod1_mirror,
+            _ => self.mod1(),
+        };
+        (all_if(mode & 8 != 0) | 1 << self.vd) & GENERAL_SET
+    }
+
+    /// The registers that the stalling logic takes it to read, and those that it overlooks.
+    /// `SFPMAD.md#instruction-scheduling`
+    #[inline(always)]
+    pub(super) fn reads(&self) -> (RegisterSet, RegisterSet) {
+        use Instruction as I;
+        let [b, c, d] = [1 << self.vb, 1 << self.vc, 1 << self.vd];
+        let [bit0, _, bit2, bit3] = mode_bits(self.mod1());
+        let only_if = |condition, registers: RegisterSet| all_if(condition) & registers;
+        let indirection = |condition| only_if(condition, 1 << INDIRECTION);
+        let Some(instruction) = Instruction::decode(self.issued.word) else { return (0, 0) };
+        match instruction {
+            I::SfpNop(_) | I::SfpPushC(_) | I::SfpPopC(_) | I::SfpEnCc(_) | I::SfpCompC(_) => (0, 0),
+            I::SfpLoad(SfpLoad { mod0, .. }) => (only_if(Format::keeps_a_half(mod0), d), 0),
+            I::SfpLoadMacro(SfpLoadMacro { mod0, vd_lo, imm10, .. }) => {
+                (only_if(Format::keeps_a_half(mod0), 1 << (imm10 % 2 * 4) << vd_lo), 0)
+            }
+            I::SfpLoadI(SfpLoadI { mod0, .. }) => (only_if(mod0 & 8 != 0, d), 0),
+            I::SfpStore(_) => (d, 0),
+            I::SfpMad(_) | I::SfpAdd(_) | I::SfpMul(_) | I::SfpMul24(_) => {
+                (1 << SfpMad::decode(self.issued.word).va | b | c | all_if(bit2) | indirection(bit3), 0)
+            }
+            I::SfpMulI(_) | I::SfpAddI(_) => (c | indirection(bit3), 0),
+            I::SfpLut(SfpLut { mod0, .. }) => (0x0F | indirection(mod0 & 8 != 0), 0),
+            I::SfpLutFp32(SfpLutFp32 { mod1_mirror, .. }) => {
+                (0x7F | indirection(mod1_mirror & 8 != 0), indirection(bit3))
+            }
+            I::SfpDivP2(_) | I::SfpExExp(_) | I::SfpExMan(_) | I::SfpAbs(_) | I::SfpNot(_) | I::SfpLz(_) => (c, 0),
+            I::SfpCast(_) => (c, 0),
+            I::SfpSetCc(_) => (only_if(!bit0 && !bit3, c), 0),
+            I::SfpMov(_) => (only_if(!bit3, c), 0),
+            I::SfpARecip(SfpARecip { mod1, .. }) => (c | only_if(mod1 == 1, b), 0),
+            I::SfpSetExp(_) | I::SfpSetMan(_) | I::SfpSetSgn(_) => (c | only_if(!bit0, b), 0),
+            I::SfpXor(_) | I::SfpLe(_) | I::SfpGt(_) | I::SfpStochRnd(_) => (b | c, 0),
+            I::SfpTransp(_) => (GENERAL_SET, 0),
+            I::SfpAnd(_) | I::SfpOr(_) => (c | d, b),
+            I::SfpIAdd(_) => (c, only_if(!bit0, b)),
+            I::SfpShft(_) => (only_if(!bit0 || bit2, c), only_if(!(bit0 && bit2), b)),
+            I::SfpConfig(_) => (0, only_if(!bit0 || self.vd < 4, 1)),
+            I::SfpSwap(SfpSwap { mod1: 0, .. }) => (b | c, 0),
+            I::SfpSwap(_) => (0, b | c),
+            I::SfpShft2(SfpShft2 { mod1, .. }) => match mod1 {
+                0 => (0x0E, 0),
+                1 => (0x0F, 0),
+                2 => (0, 0x0E | c),
+                3 | 4 => (0, c),
+                6 => (d, b),
+                _ => (c | d, b),
+            },
+        }
+    }
+}
+
+const GENERAL_SET: RegisterSet = (1 << GENERAL) - 1;
