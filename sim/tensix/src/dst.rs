@@ -144,6 +144,14 @@ impl Dst {
         &self.bits[stored % DST_ROWS]
     }
 
+    /// The aligned four rows that hold this one, and the four with their low halves, if the first four are valid.
+    #[inline]
+    pub(crate) fn valid_quad(&self, stored: usize) -> Option<[&[Row16; 4]; 2]> {
+        let quad = |stored: usize| &self.bits.as_chunks().0[stored % DST_ROWS / 4];
+        let valid = self.valid[stored % DST_ROWS / BLOCK_ROWS] >> (stored & 4) & 15 == 15;
+        valid.then(|| [quad(stored), quad(stored + BLOCK_ROWS)])
+    }
+
     /// The first cycle in which the Matrix Unit or a packer may read the block that holds this row.
     #[inline]
     pub(crate) fn readable_at(&self, stored: usize) -> Cycle {

@@ -89,8 +89,11 @@ fn halves(l1: &mut [u8], terms: &[u8], add: impl Fn(u16, u16) -> u16) {
 
 #[inline(always)]
 fn all_finite(bf16s: &[u8]) -> bool {
-    let exponents = bf16s.as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes) & BF16_INFINITY);
-    exponents.fold(0, u16::max) != BF16_INFINITY
+    let mut largest = 0;
+    for &bytes in bf16s.as_chunks().0 {
+        largest = largest.max(u16::from_le_bytes(bytes) & BF16_INFINITY);
+    }
+    largest != BF16_INFINITY
 }
 
 #[inline(always)]

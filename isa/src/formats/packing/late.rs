@@ -29,6 +29,7 @@ pub(super) enum Encoding {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Late {
     pub(super) format: DataFormat,
+    pub(super) bits: u32,
     /// The least exponent that survives, in place.
     pub(super) threshold: u32,
     pub(super) flushes_denormals: bool,
@@ -66,7 +67,14 @@ impl Late {
             *undefined = Some("a packer's late conversion is from FP32 to TF32; it truncates here");
         }
         let threshold = if matches!(from, Kind::Integer(_)) { 0 } else { settings.exp_threshold };
-        Self { format, threshold: u32::from(threshold) << MANTISSA_BITS, flushes_denormals, rebias, encoding }
+        Self {
+            format,
+            bits: format.bits(),
+            threshold: u32::from(threshold) << MANTISSA_BITS,
+            flushes_denormals,
+            rebias,
+            encoding,
+        }
     }
 
     #[inline]
@@ -82,10 +90,10 @@ impl Late {
 
     #[inline]
     pub(super) fn encode(&self, datum: u32, shared_exponent: u8, noise: Option<u32>) -> u32 {
-        let bits = self.format.bits();
+        let bits = self.bits;
         match self.encoding {
             Encoding::Top => datum >> (32 - bits),
-            Encoding::Tf32 => datum & u32::MAX << 13,
+            Encoding::Tf32 => to_tf32(datum),
             Encoding::Short => to_fp16(datum) >> (16 - bits),
             Encoding::E4m3 => to_e4m3(datum),
             Encoding::Int16 => to_int16(datum),
@@ -127,7 +135,13 @@ pub(super) fn to_int16(datum: u32) -> u32 {
     dst_encode_bf16((datum >> 16) as u16).into()
 }
 
-fn to_e4m3(datum: u32) -> u32 {
+#[inline(always)]
+pub(super) fn to_tf32(datum: u32) -> u32 {
+    datum & u32::MAX << 13
+}
+
+#[inline(always)]
+pub(super) fn to_e4m3(datum: u32) -> u32 {
     let magnitude = ((datum & !SIGN) >> 20).saturating_sub((15 - 7) << 3);
     datum >> 31 << 7 | magnitude.min(0x7F)
 }

@@ -13,7 +13,7 @@ mod rows;
 mod tests;
 
 pub use accumulate::Adder;
-pub use rows::DstRow;
+pub use rows::{BATCH_ROWS, DstRows, Packed};
 
 use super::DataFormat;
 use early::Early;
@@ -61,6 +61,8 @@ pub struct Conversion {
     relu: Option<Relu>,
     late: Late,
     undefined: Option<&'static str>,
+    /// Dst holds BF16, and L1 gets it with nothing done but its rounding.
+    cleans_bf16: bool,
 }
 
 impl Conversion {
@@ -69,7 +71,9 @@ impl Conversion {
         let mut undefined = None;
         let early = Early::select(settings, &mut undefined)?;
         let late = Late::select(settings, early.kind(), &mut undefined);
-        Some(Self { early, relu: Relu::select(settings, early.kind_at_relu()), late, undefined })
+        let relu = Relu::select(settings, early.kind_at_relu());
+        let conversion = Self { early, relu, late, undefined, cleans_bf16: false };
+        Some(Self { cleans_bf16: !settings.read_32b_data && conversion.only_cleans_bf16(), ..conversion })
     }
 
     /// What the manual leaves undefined about this conversion, if anything.

@@ -1,19 +1,38 @@
 //! The conversion of whole rows: one loop for each step, so that every loop vectorises.
+#![allow(clippy::needless_range_loop, reason = "indexed loops vectorise even where iterators are not inlined")]
 
 use super::early::{Step, read_long, read_short};
 use super::late::{self, Encoding, Rebias};
-use super::{Conversion, SIGN, narrow_exponent};
+use super::{Conversion, Kind, SIGN, narrow_exponent};
 use crate::Simd;
-use crate::matrix::COLUMNS;
-use std::array::from_fn;
+use crate::formats::DataFormat;
+use crate::matrix::{COLUMNS, dst_decode_bf16};
 
-/// A row on its way out of Dst.
+/// The most rows that are converted together.
+pub const BATCH_ROWS: usize = 4;
+const BATCH: usize = BATCH_ROWS * COLUMNS;
+
+/// Rows on their way out of Dst. Past the first `count`, datums are zero and masks are full.
 #[derive(Clone, Copy, Debug)]
-pub struct DstRow<'a> {
-    /// The datums' high halves, then their low halves, which are zero for 16-bit datums.
-    pub halves: [&'a [u16; COLUMNS]; 2],
-    /// The edge mask: a column whose bit is clear is replaced.
-    pub mask: u16,
+pub struct DstRows<'a> {
+    /// How many rows there are.
+    pub count: usize,
+    /// The datums, or their high halves.
+    pub high: &'a [u16; BATCH],
+    /// The low halves, which are zero for 16-bit datums.
+    pub low: &'a [u16; BATCH],
+    /// The edge masks: a column whose bit is clear is replaced.
+    pub masks: [u16; BATCH_ROWS],
+    /// What replaces it.
+    pub masked: u32,
+}
+
+/// Room for the output of [`DstRows`]. What follows that output is overwritten with anything.
+pub struct Packed<'a> {
+    /// For the datums.
+    pub data: &'a mut [u8; 4 * BATCH],
+    /// For a shared exponent for each row.
+    pub exponents: &'a mut [u8; BATCH_ROWS],
 }
 
 impl Conversion {
@@ -23,62 +42,84 @@ impl Conversion {
         matches!(self.early.step, Step::Truncate(_) | Step::Round(_))
     }
 
-    /// Converts every datum of `rows` with deterministic rounding, `masked` replacing those that are masked. Appends to
-    /// the two sections of the output, and returns the largest exponent that the histogram would see.
+    /// Whether all that happens is the rounding of BF16 to BF16, for which 16-bit lanes are enough.
+    pub(super) fn only_cleans_bf16(&self) -> bool {
+        let rounds = matches!(self.early.step, Step::Round(_)) && self.early.kind() == Kind::Long(7);
+        rounds && self.relu.is_none() && self.late.threshold == 0 && self.output() == DataFormat::Bf16
+    }
+
+    /// Converts every datum with deterministic rounding, and returns the largest exponent that the histogram sees.
     #[inline]
-    pub fn convert_rows(&self, simd: Simd, rows: &[DstRow], masked: u32, sections: [&mut Vec<u8>; 2]) -> u8 {
+    pub fn convert_rows(&self, simd: Simd, rows: &DstRows, packed: Packed) -> u8 {
         #[cfg(target_arch = "x86_64")]
         if simd.avx2() {
             #[target_feature(enable = "avx2")]
-            fn with_avx2(conversion: &Conversion, rows: &[DstRow], masked: u32, sections: [&mut Vec<u8>; 2]) -> u8 {
-                conversion.convert_each_row(rows, masked, sections)
+            fn clean_with_avx2(bf16s: &[u16; BATCH], data: &mut [u8; 4 * BATCH]) -> u8 {
+                clean_bf16(bf16s, data)
+            }
+            #[target_feature(enable = "avx2")]
+            fn with_avx2<const N: usize>(conversion: &Conversion, rows: &DstRows, packed: Packed) -> u8 {
+                conversion.run_steps::<N>(rows, packed)
             }
             // SAFETY: `Simd::avx2` has found the instructions on this host.
-            return unsafe { with_avx2(self, rows, masked, sections) };
+            return unsafe {
+                match rows.count {
+                    _ if self.cleans_bf16 && rows.masks == [u16::MAX; _] => clean_with_avx2(rows.high, packed.data),
+                    ..=2 => with_avx2::<{ BATCH / 2 }>(self, rows, packed),
+                    _ => with_avx2::<BATCH>(self, rows, packed),
+                }
+            };
         }
         let _ = simd;
-        self.convert_each_row(rows, masked, sections)
+        self.convert_rows_portably(rows, packed)
     }
 
-    #[inline(always)]
-    fn convert_each_row(&self, rows: &[DstRow], masked: u32, [data, exponents]: [&mut Vec<u8>; 2]) -> u8 {
-        let mut largest = [0; COLUMNS];
-        for row in rows {
-            let mut datums = self.read_row(row, masked);
-            largest = from_fn(|column| largest[column].max(datums[column] & !SIGN));
-            self.late_row(&mut datums);
-            self.encode_row(&datums, data, exponents);
+    #[inline(never)]
+    fn convert_rows_portably(&self, rows: &DstRows, packed: Packed) -> u8 {
+        if self.cleans_bf16 && rows.masks == [u16::MAX; _] {
+            return clean_bf16(rows.high, packed.data);
         }
-        Self::exponent(largest.into_iter().fold(0, u32::max))
+        self.run_steps::<BATCH>(rows, packed)
+    }
+
+    /// Converts the first `N` datums.
+    #[inline(always)]
+    fn run_steps<const N: usize>(&self, rows: &DstRows, packed: Packed) -> u8 {
+        let mut datums = [0; N];
+        self.early_steps(rows, &mut datums);
+        let largest = largest_exponent(&datums, 0, N);
+        self.late_steps(&mut datums);
+        self.encode_all(&mut datums, packed);
+        largest
     }
 
     #[inline(always)]
-    fn read_row(&self, &DstRow { halves: [high, low], mask }: &DstRow, masked: u32) -> Row {
-        let mut datums = [0; COLUMNS];
+    fn early_steps<const N: usize>(&self, rows: &DstRows, datums: &mut [u32; N]) {
+        let &DstRows { high, low, masks, masked, .. } = rows;
         if self.early.reads_fp16() {
-            each(&mut datums, |_, column| read_short(high[column]));
+            each(datums, |_, at| read_short(high[at]));
         } else {
-            each(&mut datums, |_, column| read_long(high[column], low[column]));
+            each(datums, |_, at| read_long(high[at], low[at]));
         }
         match self.early.step {
-            Step::Truncate(kept) => each(&mut datums, |datum, _| datum & kept),
-            Step::Round(rounding) => each(&mut datums, |datum, _| rounding.apply(datum, rounding.half())),
+            Step::Truncate(kept) => each(datums, |datum, _| datum & kept),
+            Step::Round(rounding) => each(datums, |datum, _| rounding.apply(datum, rounding.half())),
             Step::RawBfp8 | Step::Byte { .. } => debug_assert!(self.works_on_rows()),
         }
-        if mask != u16::MAX {
-            each(&mut datums, |datum, column| if u32::from(mask) & 1 << column == 0 { masked } else { datum });
+        if masks != [u16::MAX; _] {
+            let is_kept = |at: usize| u32::from(masks[at / COLUMNS]) & 1 << (at % COLUMNS) != 0;
+            each(datums, |datum, at| if is_kept(at) { datum } else { masked });
         }
         if let Some(relu) = self.relu {
-            each(&mut datums, |datum, column| relu.apply(datum, column));
+            each(datums, |datum, at| relu.apply(datum, at % COLUMNS));
         }
         if self.early.narrows {
-            each(&mut datums, |datum, _| narrow_exponent(datum));
+            each(datums, |datum, _| narrow_exponent(datum));
         }
-        datums
     }
 
     #[inline(always)]
-    fn late_row(&self, datums: &mut Row) {
+    fn late_steps<const N: usize>(&self, datums: &mut [u32; N]) {
         if self.late.threshold != 0 {
             each(datums, |datum, _| late::apply_threshold(datum, self.late.threshold));
         }
@@ -93,52 +134,72 @@ impl Conversion {
     }
 
     #[inline(always)]
-    fn encode_row(&self, datums: &Row, data: &mut Vec<u8>, exponents: &mut Vec<u8>) {
-        match (self.late.encoding, self.late.format.bits()) {
-            (Encoding::Top, 32) => append(data, datums, |datum| datum.to_le_bytes()),
-            (Encoding::Top, 16) => append(data, datums, |datum| ((datum >> 16) as u16).to_le_bytes()),
-            (Encoding::Short, 16) => append(data, datums, |datum| (late::to_fp16(datum) as u16).to_le_bytes()),
-            (Encoding::Int16, _) => append(data, datums, |datum| (late::to_int16(datum) as u16).to_le_bytes()),
-            (Encoding::Block, bits) => {
-                let shared = Self::exponent(datums.iter().fold(0, |largest, datum| largest.max(datum & !SIGN)));
-                exponents.push(shared);
-                let mut codes = *datums;
-                each(&mut codes, |datum, _| {
-                    late::to_block_datum(datum, late::block_magnitude(datum, shared.into()), bits)
-                });
-                match bits {
-                    8 => append(data, &codes, |code| [code as u8]),
-                    4 => data.extend_from_slice(&squeeze::<8>(&codes)),
-                    _ => data.extend_from_slice(&squeeze::<4>(&codes)),
+    fn encode_all<const N: usize>(&self, datums: &mut [u32; N], Packed { data, exponents }: Packed) {
+        let bits = self.late.bits;
+        match self.late.encoding {
+            Encoding::Top => each(datums, |datum, _| datum >> (32 - bits)),
+            Encoding::Tf32 => each(datums, |datum, _| late::to_tf32(datum)),
+            Encoding::Short => each(datums, |datum, _| late::to_fp16(datum) >> (16 - bits)),
+            Encoding::E4m3 => each(datums, |datum, _| late::to_e4m3(datum)),
+            Encoding::Int16 => each(datums, |datum, _| late::to_int16(datum)),
+            Encoding::Block => {
+                for row in 0..N / COLUMNS {
+                    let shared = largest_exponent(datums, row * COLUMNS, COLUMNS);
+                    for at in row * COLUMNS..(row + 1) * COLUMNS {
+                        let magnitude = late::block_magnitude(datums[at], shared.into());
+                        datums[at] = late::to_block_datum(datums[at], magnitude, bits);
+                    }
+                    exponents[row] = shared;
                 }
             }
-            (_, 32) => append(data, datums, |datum| self.late.encode(datum, 0, None).to_le_bytes()),
-            _ => append(data, datums, |datum| [self.late.encode(datum, 0, None) as u8]),
+        }
+        match bits {
+            32 => store(data, N, |at| datums[at].to_le_bytes()),
+            16 => store(data, N, |at| (datums[at] as u16).to_le_bytes()),
+            8 => store(data, N, |at| [datums[at] as u8]),
+            4 => store(data, N / 2, |at| [(datums[2 * at] | datums[2 * at + 1] << 4) as u8]),
+            _ => {
+                let pair = |at: usize| datums[at] | datums[at + 1] << 2;
+                store(data, N / 4, |at| [(pair(4 * at) | pair(4 * at + 2) << 4) as u8]);
+            }
         }
     }
 }
 
-type Row = [u32; COLUMNS];
-
 #[inline(always)]
-fn each(datums: &mut Row, step: impl Fn(u32, usize) -> u32) {
-    for (column, datum) in datums.iter_mut().enumerate() {
-        *datum = step(*datum, column);
+fn each<const N: usize>(datums: &mut [u32; N], step: impl Fn(u32, usize) -> u32) {
+    for at in 0..N {
+        datums[at] = step(datums[at], at);
     }
 }
 
 #[inline(always)]
-fn append<const BYTES: usize>(data: &mut Vec<u8>, datums: &Row, encode: impl Fn(u32) -> [u8; BYTES]) {
-    let mut bytes = [[0; BYTES]; COLUMNS];
-    for (bytes, &datum) in bytes.iter_mut().zip(datums) {
-        *bytes = encode(datum);
+fn store<const BYTES: usize>(data: &mut [u8], count: usize, item: impl Fn(usize) -> [u8; BYTES]) {
+    let items = &mut data.as_chunks_mut().0[..count];
+    for at in 0..count {
+        items[at] = item(at);
     }
-    data.extend_from_slice(bytes.as_flattened());
 }
 
-/// Packs a row of codes narrower than a byte, the first in the low bits.
 #[inline(always)]
-fn squeeze<const BYTES: usize>(codes: &Row) -> [u8; BYTES] {
-    let per_byte = COLUMNS / BYTES;
-    from_fn(|byte| (0..per_byte).fold(0, |bits, at| bits | codes[byte * per_byte + at] << (at * 8 / per_byte)) as u8)
+fn largest_exponent(datums: &[u32], first: usize, count: usize) -> u8 {
+    let mut largest = 0;
+    for at in first..first + count {
+        largest = largest.max(datums[at] & !SIGN);
+    }
+    Conversion::exponent(largest)
+}
+
+/// Rounding that drops no bits only flushes denormals and makes NaNs infinite.
+#[inline(always)]
+fn clean_bf16(stored: &[u16; BATCH], data: &mut [u8; 4 * BATCH]) -> u8 {
+    let (mut values, mut largest) = ([0; BATCH], 0);
+    for at in 0..BATCH {
+        let value = dst_decode_bf16(stored[at]);
+        let magnitude = (value & 0x7FFF).min(0x7F80);
+        values[at] = if magnitude as i16 > 0x7F { value & 0x8000 | magnitude } else { 0 };
+        largest = largest.max(magnitude);
+    }
+    store(data, BATCH, |at| values[at].to_le_bytes());
+    (largest >> 7) as u8
 }

@@ -1,24 +1,43 @@
 //! The input and output address generators. `Packers/InputAddressGenerator.md`, `Packers/OutputAddressGenerator.md`
 
 use super::fields::{AddrMod, ConfigContext, INPUT, INPUT_X_STRIDE, OUTPUT, Strides};
+use super::latch::Latch;
 use super::plan::Plan;
 use super::stream::UNIT_BYTES;
 use crate::adc::{Adc, Axis, Channel};
 use crate::config::View;
 use ttsim_isa::matrix::COLUMNS;
 
-#[inline]
-fn strided(config: View, strides: &Strides, channel: &Channel) -> u32 {
-    [(Axis::Y, strides.y), (Axis::Z, strides.z), (Axis::W, strides.w)]
-        .into_iter()
-        .fold(config.get(strides.base), |sum, (axis, stride)| sum.wrapping_add(channel.get(axis) * config.get(stride)))
+/// A base and a stride for each axis, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Generator {
+    base: u32,
+    strides: [u32; 4],
+}
+
+impl Generator {
+    #[inline]
+    fn new(config: View, fields: &Strides, x_stride: u32) -> Self {
+        let strides = [x_stride, config.get(fields.y), config.get(fields.z), config.get(fields.w)];
+        Self { base: config.get(fields.base), strides }
+    }
+
+    #[inline]
+    pub(super) fn input(config: View) -> Self {
+        Self::new(config, &INPUT, config.get(INPUT_X_STRIDE))
+    }
+
+    #[inline]
+    fn address(&self, channel: &Channel) -> u32 {
+        let term = |axis| channel.get(axis) * self.strides[axis as usize];
+        self.base + term(Axis::X) + term(Axis::Y) + term(Axis::Z) + term(Axis::W)
+    }
 }
 
 /// The row of Dst at which an instruction starts.
 #[inline]
-pub(super) fn start_row(config: View, context: ConfigContext, plan: &Plan, adc: &Adc) -> usize {
-    let bytes = strided(config, &INPUT, &adc[0]).wrapping_add(adc[0].get(Axis::X) * config.get(INPUT_X_STRIDE));
-    (bytes >> plan.datum_shift()) as usize / COLUMNS + config.get(context.dst_offset()) as usize
+pub(super) fn start_row(latch: &Latch, adc: &Adc) -> usize {
+    (latch.input.address(&adc[0]) >> latch.plan.datum_shift) as usize / COLUMNS + latch.dst_offset
 }
 
 /// Where a tile's row starts, exponents and data go, in bytes. `offset` is the one that TDMA-RISC sets.
@@ -26,7 +45,7 @@ pub(super) fn start_row(config: View, context: ConfigContext, plan: &Plan, adc: 
 pub(super) fn sections(config: View, context: ConfigContext, plan: &Plan, adc: &Adc, offset: u16) -> [u32; 3] {
     let header = u32::from(!config.is(context.sub_l1_tile_header_size()));
     let offset = u32::from(offset) * config.get(context.add_l1_dest_addr_offset());
-    let counted = strided(config, &OUTPUT, &adc[1]) / UNIT_BYTES;
+    let counted = Generator::new(config, &OUTPUT, 0).address(&adc[1]) / UNIT_BYTES;
     let mut start = config.get(context.l1_dest_addr()).wrapping_add(header + offset + counted);
     if start > config.get(context.limit_address()) * 2 + 1 {
         start = start.wrapping_sub(config.get(context.fifo_size()) * 2);

@@ -6,11 +6,14 @@
 mod address;
 mod compress;
 mod fields;
+mod latch;
 mod pacr;
 mod pipeline;
 mod plan;
 mod position;
+mod reads;
 mod status;
+mod steady;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -18,8 +21,8 @@ mod tile;
 
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
 use borsh::{BorshDeserialize, BorshSerialize};
+use latch::Latch;
 use pipeline::Pipeline;
-use plan::Plan;
 use position::TilePosition;
 use status::{FinishedTile, Status};
 use std::collections::VecDeque;
@@ -62,6 +65,14 @@ struct Write {
     adder: Option<Adder>,
 }
 
+impl Write {
+    #[inline]
+    fn is_continued_by(&self, next: &Self) -> bool {
+        self.address.wrapping_add(self.bytes) == next.address
+            && (self.section, self.adder, self.issued.thread) == (next.section, next.adder, next.issued.thread)
+    }
+}
+
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 enum Effect {
     Write(Write),
@@ -81,7 +92,7 @@ pub(crate) struct Packers {
     /// In order of time.
     effects: VecDeque<(Cycle, Effect)>,
     #[borsh(skip)]
-    plan: Option<Plan>,
+    latch: Option<Box<Latch>>,
     pipeline: Pipeline,
     position: TilePosition,
     tile: OpenTile,
@@ -105,7 +116,7 @@ impl Packers {
             drained: [Cycle::ZERO; 3],
             busy_cycles: 0,
             effects: VecDeque::new(),
-            plan: None,
+            latch: None,
             pipeline: Pipeline::default(),
             position: TilePosition::default(),
             tile: OpenTile::default(),
@@ -122,6 +133,23 @@ impl Packers {
     /// `STALLWAIT` for the packer would never end there. `PACR.md`
     pub(crate) fn holds_output_of(&self, thread: usize) -> bool {
         self.holds_output_of == Some(thread)
+    }
+
+    #[inline]
+    fn read_cycles(&self, wide: bool) -> u32 {
+        if wide { self.timing.read_32b_cycles } else { self.timing.read_16b_cycles }
+    }
+
+    /// Any instruction, once the packer is free for it.
+    #[inline(never)]
+    fn execute(&mut self, issued: Issued, context: &mut Context) -> Result<(), Refusal> {
+        match PackInstruction::decode(issued.word) {
+            Some(PackInstruction::ClrExpHist(_)) => self.pipeline.histogram = Default::default(),
+            Some(PackInstruction::Pacr(pacr)) => self.pacr(pacr, issued, context)?,
+            Some(PackInstruction::PacrSetReg(fields)) => self.set_register(fields, issued, context)?,
+            None => return Err(Breach::rule(format!("{:#010x} is no instruction of the packer", issued.word)).into()),
+        }
+        Ok(())
     }
 
     /// Starts an instruction that holds the read interfaces for `cycles`.
@@ -151,37 +179,55 @@ impl Packers {
     /// Sends the whole units in the output buffers to L1.
     #[inline]
     fn send(&mut self, issued: Issued, context: &mut Context) {
-        for section in [Section::Data, Section::Exponents, Section::RowStarts] {
-            let Some((address, bytes)) = self.pipeline.stream(section).send() else { continue };
-            let adder = self.tile.adder.filter(|_| section == Section::Data);
-            if !context.instant {
-                let access = if adder.is_some() { Access::Accumulate } else { Access::Write };
-                let ready = context.now + self.timing.latency_cycles;
-                let end = context.l1.book(Client::Packer, access, ready, address, bytes);
-                self.work_until(end, issued.thread, context.now);
-            }
-            match self.effects.back_mut() {
-                Some((due, Effect::Write(burst)))
-                    if (burst.section, burst.adder, burst.issued.thread) == (section, adder, issued.thread)
-                        && burst.address.wrapping_add(burst.bytes) == address
-                        && burst.bytes + bytes <= self.timing.burst_bytes =>
-                {
-                    (*due, burst.bytes) = (self.work_end, burst.bytes + bytes);
-                }
-                _ => self.queue(Effect::Write(Write { issued, section, address, bytes, adder })),
-            }
+        self.send_section(Section::Data, self.tile.adder, issued, context);
+        self.send_section(Section::Exponents, None, issued, context);
+        self.send_section(Section::RowStarts, None, issued, context);
+    }
+
+    #[inline(always)]
+    fn send_section(&mut self, section: Section, adder: Option<Adder>, issued: Issued, context: &mut Context) {
+        if let Some((address, bytes)) = self.pipeline.stream(section).send() {
+            self.start_write(Write { issued, section, address, bytes, adder }, context);
         }
     }
 
-    fn land(&mut self, write: Write, context: &mut Context) -> Result<(), Breach> {
-        let (stream, bytes) = (self.pipeline.stream(write.section), write.bytes as usize);
-        let origin = Origin { client: Client::Packer, site: write.issued.site };
-        let landed = context.l1.modify(origin, write.address, bytes).map(|l1| match write.adder {
-            Some(adder) => adder.accumulate(context.simd, l1, &stream.bytes[..bytes]),
-            None => l1.copy_from_slice(&stream.bytes[..bytes]),
-        });
-        stream.retire(bytes);
-        landed
+    fn start_write(&mut self, write: Write, context: &mut Context) {
+        if !context.instant {
+            let access = if write.adder.is_some() { Access::Accumulate } else { Access::Write };
+            let ready = context.now + self.timing.latency_cycles;
+            let end = context.l1.book(Client::Packer, access, ready, write.address, write.bytes);
+            self.work_until(end, write.issued.thread, context.now);
+        }
+        match self.effects.back_mut() {
+            Some((due, Effect::Write(burst)))
+                if burst.is_continued_by(&write) && burst.bytes + write.bytes <= self.timing.burst_bytes =>
+            {
+                (*due, burst.bytes) = (self.work_end, burst.bytes + write.bytes);
+            }
+            _ => self.queue(Effect::Write(write)),
+        }
+    }
+
+    /// Lands the oldest effect.
+    #[inline(never)]
+    fn land(&mut self, context: &mut Context) -> Result<(), Breach> {
+        match self.effects.pop_front().map(|(_, effect)| effect) {
+            Some(Effect::Write(Write { issued, section, address, bytes, adder })) => {
+                let data = self.pipeline.stream(section).land(bytes as usize);
+                let l1 =
+                    context.l1.modify(Origin { client: Client::Packer, site: issued.site }, address, data.len())?;
+                match adder {
+                    Some(adder) => adder.accumulate(context.simd, l1, data),
+                    None => l1.copy_from_slice(data),
+                }
+            }
+            Some(Effect::Finish(tile)) => self.status.record(tile, self.timing.metadata_fifo_depth),
+            Some(Effect::SetRegister { site, address, value }) => {
+                context.shared.register_writes.push((site, address, value));
+            }
+            None => {}
+        }
+        Ok(())
     }
 
     /// The encoding is Blackhole's own, from `assembly.yaml`: the value is loaded beforehand, in halves.
@@ -219,12 +265,11 @@ impl BackendUnit for Packers {
     fn issue(&mut self, issued: Issued, context: &mut Context) -> Result<(), Refusal> {
         let in_flight = u64::from(self.timing.latency_cycles) + u64::from(self.timing.backlog_cycles);
         let free = self.reads_end.max(Cycle(self.work_end.0.saturating_sub(in_flight)));
-        match PackInstruction::decode(issued.word) {
-            Some(PackInstruction::ClrExpHist(_)) => self.pipeline.histogram = Default::default(),
-            Some(_) if free > context.now => return Err(Refusal::Until(free)),
-            Some(PackInstruction::Pacr(pacr)) => self.pacr(pacr, issued, context)?,
-            Some(PackInstruction::PacrSetReg(fields)) => self.set_register(fields, issued, context)?,
-            None => return Err(Breach::rule(format!("{:#010x} is no instruction of the packer", issued.word)).into()),
+        if free > context.now {
+            return Err(Refusal::Until(free));
+        }
+        if self.continue_tile(issued, context).is_none() {
+            self.execute(issued, context)?;
         }
         if context.instant {
             self.advance(context)?;
@@ -234,15 +279,8 @@ impl BackendUnit for Packers {
 
     #[inline]
     fn advance(&mut self, context: &mut Context) -> Result<(), Breach> {
-        while let Some(&(_, effect)) = self.effects.front().filter(|(due, _)| *due <= context.now) {
-            self.effects.pop_front();
-            match effect {
-                Effect::Write(write) => self.land(write, context)?,
-                Effect::Finish(tile) => self.status.record(tile, self.timing.metadata_fifo_depth),
-                Effect::SetRegister { site, address, value } => {
-                    context.shared.register_writes.push((site, address, value));
-                }
-            }
+        while self.next_event(context.shared) <= context.now {
+            self.land(context)?;
         }
         Ok(())
     }

@@ -1,36 +1,36 @@
-//! Blackhole's front end: one packer with four read interfaces, each of which takes a row of Dst. `PACR.md`
+//! Blackhole's front end: what a `PACR` feeds to its one packer, and where a tile starts and ends. `PACR.md`
 
-use super::fields::{ConfigContext, EDGE_MODE, ENABLE_ACC_STATS};
+use super::fields::ConfigContext;
+use super::latch::Latch;
 use super::pipeline::Selection;
-use super::plan::Plan;
+use super::reads::{ALL_INTERFACES, Halves, INTERFACES, Reads};
 use super::status::FinishedTile;
 use super::stream::{Section, UNIT_BYTES};
 use super::tile::OpenTile;
 use super::{Effect, Packers, address};
 use crate::adc::{Adc, Axis, PACKERS};
-use crate::config::View;
 use crate::unit::{Context, Issued, Refusal};
+use bytemuck::cast_ref;
 use ttsim_base::Breach;
-use ttsim_isa::formats::packing::DstRow;
+use ttsim_isa::Simd;
+use ttsim_isa::formats::packing::DstRows;
 use ttsim_isa::matrix::COLUMNS;
 use ttsim_isa::tensix::pack::Pacr;
 
 const PAGE: &str = "PACR.md";
-const INTERFACES: usize = 4;
-const ALL_INTERFACES: u8 = 0b1111;
 /// `CtxtCtrl`: take the context from the counter; only reset the counter.
 const COUNTED_CONTEXT: u8 = 0b01;
 const RESET_CONTEXT: u8 = 0b10;
 /// `RowPadZero`: pad the running count, not each row.
 const PAD_COUNT: u8 = 0b100;
 
-/// An instruction with the configuration and counters that it latched.
+/// An instruction with the configuration that it latched.
 struct Work<'a> {
     pacr: Pacr,
     issued: Issued,
-    context: ConfigContext,
-    plan: &'a Plan,
-    adc: Adc,
+    latch: &'a Latch,
+    /// The thread whose address counters it uses.
+    counters: usize,
 }
 
 impl Work<'_> {
@@ -46,16 +46,19 @@ impl Work<'_> {
     }
 
     #[inline]
-    fn selection(&self, context: &Context, config: View) -> Selection {
-        let [first, last] = self.adc.map(|channel| channel.get(Axis::X) % COLUMNS as u32);
+    fn adc<'a>(&self, context: &'a Context) -> &'a Adc {
+        context.shared.adcs.of(self.counters, PACKERS)
+    }
+
+    #[inline]
+    fn selection(&self, [start, end]: &Adc) -> Selection {
+        let (first, last) = (start.get(Axis::X) % COLUMNS as u32, end.get(Axis::X) % COLUMNS as u32);
         let fetched = u16::MAX << first & u16::MAX >> (COLUMNS as u32 - 1 - last);
-        let counting = |thread| context.shared.config.view(thread).own(ENABLE_ACC_STATS) != 0;
         Selection {
             fetched,
-            kept: fetched & self.plan.kept << first,
+            kept: fetched & self.latch.plan.kept << first,
             pads_rows: self.pads() && self.pacr.row_pad_zero & PAD_COUNT == 0,
-            masked: self.plan.conversion.masked(config.is(EDGE_MODE)),
-            counts_exponents: counting(0) | counting(1) | counting(2),
+            counts_exponents: self.latch.counts_exponents,
         }
     }
 }
@@ -82,12 +85,13 @@ impl Packers {
         if pacr.ctxt_ctrl == RESET_CONTEXT {
             self.occupy(issued.thread, 1, context);
         } else {
-            let plan = match self.plan {
-                Some(plan) if plan.is_current(config, selected) => plan,
-                _ => *self.plan.insert(Plan::decode(config, selected, issued.site, context.notes)?),
+            let latch = match self.latch.take() {
+                Some(latch) if latch.is_current(&context.shared.config, issued.thread, selected) => latch,
+                stale => Latch::renew(stale, &context.shared.config, issued, selected, context.notes)?,
             };
-            let adc = *context.shared.adcs.of(counters, PACKERS);
-            self.pack(&Work { pacr, issued, context: selected, plan: &plan, adc }, context)?;
+            let packed = self.pack(&Work { pacr, issued, latch: &latch, counters }, context);
+            self.latch = Some(latch);
+            packed?;
         }
         let counter = &mut self.context_counters[bank];
         *counter = if counted { counter.wrapping_add(pacr.last.into()) } else { 0 };
@@ -102,10 +106,7 @@ impl Packers {
 
     #[inline]
     fn pack(&mut self, work: &Work, context: &mut Context) -> Result<(), Refusal> {
-        let Work { pacr, issued, plan, .. } = *work;
-        if plan.compresses && context.shared.config.view(issued.thread).is(work.context.concat_mask()) {
-            return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,").into());
-        }
+        let (pacr, issued, plan) = (work.pacr, work.issued, &work.latch.plan);
         let fed = if pacr.flush {
             if self.has_packed {
                 context.notes.undefined(issued.site, PAGE, "PACR sets Flush after an earlier PACR, which hangs a card");
@@ -119,16 +120,19 @@ impl Packers {
         (self.has_packed, self.tile.adder) = (true, plan.adder);
         self.count(work, &fed);
 
-        let cycles_per_read = if plan.reads_32b { self.timing.read_32b_cycles } else { self.timing.read_16b_cycles };
-        self.occupy(issued.thread, fed.rows.div_ceil(INTERFACES as u32).max(1) * cycles_per_read, context);
-        let holds_output = !work.ends_tile() && !pacr.zero_write && plan.input.bits() == 32 && fed.rows >= 3;
+        self.occupy(
+            issued.thread,
+            fed.rows.div_ceil(INTERFACES as u32).max(1) * self.read_cycles(plan.reads_32b),
+            context,
+        );
+        let holds_output = !work.ends_tile() && !pacr.zero_write && plan.has_wide_input() && fed.rows >= 3;
         self.holds_output_of = holds_output.then_some(issued.thread);
 
         if plan.compresses && (!pacr.concat && !pacr.flush || pacr.last) {
             self.pipeline.end_compression_row(plan);
         }
         if !self.tile.placed {
-            self.place_tile(work, context.shared.config.view(issued.thread));
+            self.place_tile(work, context);
         }
         if work.ends_tile() {
             self.end_tile(work, context);
@@ -141,67 +145,69 @@ impl Packers {
     /// Reads Dst, unless a row is still being written.
     #[inline]
     fn feed_rows(&mut self, work: &Work, context: &mut Context) -> Result<Fed, Refusal> {
-        let (config, dst, plan) = (context.shared.config.view(work.issued.thread), &context.shared.dst, work.plan);
-        let map = dst.map(config);
-        let start = address::start_row(config, work.context, plan, &work.adc);
-        let stride_bits = if work.pacr.dst_access_mode { 3 + u32::from(map.remap) } else { 0 };
-        let interfaces = self.interfaces(work, config);
-        let masks = self.position.edge_masks(config, work.context, plan);
-
-        let mut rows = [DstRow { halves: [&[0; COLUMNS]; 2], mask: 0 }; INTERFACES];
-        let (mut count, mut readable) = (0, context.now);
-        for interface in (0..INTERFACES).filter(|interface| interfaces >> interface & 1 != 0) {
-            let row = start + (interface << stride_bits);
-            let (stored, halves) = if plan.reads_32b {
-                (map.row32(row), dst.read_halves(map, row))
-            } else {
-                (map.row16(row), [dst.read16(map, row), &[0; COLUMNS]])
-            };
-            readable = readable.max(dst.readable_at(stored));
-            rows[count] = DstRow { halves, mask: masks[count] };
-            count += 1;
-        }
+        let (config, dst, latch) = (context.shared.config.view(work.issued.thread), &context.shared.dst, work.latch);
+        let (adc, map) = (context.shared.adcs.of(work.counters, PACKERS), dst.map(config));
+        let reads = Reads {
+            map,
+            wide: latch.plan.reads_32b,
+            start: address::start_row(latch, adc),
+            stride_bits: if work.pacr.dst_access_mode { 3 + u32::from(map.remap) } else { 0 },
+            interfaces: self.interfaces(work),
+        };
+        let mut gathered: Halves;
+        let ([high, low], count, readable) = match reads.in_place(dst).filter(|_| context.simd == Simd::Auto) {
+            Some((halves, readable)) => (halves, INTERFACES, readable),
+            None => {
+                gathered = [[[0; COLUMNS]; INTERFACES]; 2];
+                let (count, readable) = reads.gather(dst, &mut gathered);
+                (gathered.each_ref(), count, readable)
+            }
+        };
         if readable > context.now && !context.instant {
             return Err(Refusal::Until(readable));
         }
 
-        let selection = work.selection(context, config);
+        let selection = work.selection(adc);
         let mut undefined = |what| context.notes.undefined(work.issued.site, PAGE, what);
-        if interfaces << ((start >> stride_bits) % INTERFACES) > ALL_INTERFACES {
+        if reads.interfaces << ((reads.start >> reads.stride_bits) % INTERFACES) > ALL_INTERFACES {
             undefined("PACR reads beyond an aligned group of four rows of Dst");
         }
-        if work.pacr.dst_access_mode && plan.reads_32b && !map.swizzle {
+        if work.pacr.dst_access_mode && reads.wide && !map.swizzle {
             undefined("PACR makes a strided 32-bit read without swizzle_32b");
         }
         if selection.fetched == 0 {
             undefined("PACR's X range ends before it starts; it packs nothing here");
         }
         let position = self.position;
-        let shift = |nth| position.descale_shift(config, work.context, nth);
-        self.pipeline.pack(plan, context.simd, &rows[..count], selection, shift);
-        self.position.advance(config, work.context, count as u8);
+        let unmasked = latch.uniform_mask == Some(u16::MAX);
+        let masks = if unmasked { [u16::MAX; INTERFACES] } else { position.edge_masks(config, latch, count) };
+        let rows = DstRows { count, high: cast_ref(high), low: cast_ref(low), masks, masked: latch.masked };
+        let shift = |nth| position.descale_shift(config, latch.context, nth);
+        self.pipeline.pack(&latch.plan, context.simd, &rows, selection, shift);
+        self.position.advance(latch, count as u8);
         Ok(Fed { rows: count as u32, datums: count as u32 * selection.row_len() })
     }
 
     /// The read interfaces that are enabled, counted from the first row's.
     #[inline]
-    fn interfaces(&self, work: &Work, config: View) -> u8 {
-        match self.position.rows_left(config, work.context) {
-            left @ 1..=4 if config.is(work.context.auto_set_last_pacr_intf_sel()) => (1 << left) - 1,
+    fn interfaces(&self, work: &Work) -> u8 {
+        match self.position.rows_left(work.latch) {
+            left @ 1..=4 if work.latch.trims_to_plane => (1 << left) - 1,
             _ if work.pacr.read_intf_sel == 0 => ALL_INTERFACES,
             _ => work.pacr.read_intf_sel,
         }
     }
 
+    #[inline(never)]
     fn feed_zeros(&mut self, work: &Work, context: &Context) -> Fed {
         if work.pacr.read_intf_sel == 0 {
-            let datums = work.adc[1].get(Axis::X) + 1;
-            self.pipeline.pack_zeros(work.plan, datums);
+            let datums = work.adc(context)[1].get(Axis::X) + 1;
+            self.pipeline.pack_zeros(&work.latch.plan, datums);
             return Fed { rows: datums.div_ceil(COLUMNS as u32), datums };
         }
-        let row_len = work.selection(context, context.shared.config.view(work.issued.thread)).row_len();
+        let row_len = work.selection(work.adc(context)).row_len();
         let rows = work.pacr.read_intf_sel.count_ones();
-        (0..rows).for_each(|_| self.pipeline.pack_zeros(work.plan, row_len));
+        (0..rows).for_each(|_| self.pipeline.pack_zeros(&work.latch.plan, row_len));
         Fed { rows, datums: rows * row_len }
     }
 
@@ -215,26 +221,29 @@ impl Packers {
         let zeros = if pads_count && self.running_count != 0 {
             COLUMNS as u32 - std::mem::take(&mut self.running_count)
         } else if work.pacr.last && !work.pacr.flush && (pads_count || fed.datums == 0) {
-            self.tile.empty_group(work.plan)
+            self.tile.empty_group(&work.latch.plan)
         } else {
             return;
         };
-        self.pipeline.pack_zeros(work.plan, zeros);
+        self.pipeline.pack_zeros(&work.latch.plan, zeros);
         self.tile.datums += u64::from(zeros);
     }
 
-    fn place_tile(&mut self, work: &Work, config: View) {
-        let sections = address::sections(config, work.context, work.plan, &work.adc, self.status.l1_dest_addr_offset);
+    #[inline(never)]
+    fn place_tile(&mut self, work: &Work, context: &Context) {
+        let (config, offset) = (context.shared.config.view(work.issued.thread), self.status.l1_dest_addr_offset);
+        let sections = address::sections(config, work.latch.context, &work.latch.plan, work.adc(context), offset);
         self.pipeline.streams.iter_mut().zip(sections).for_each(|(stream, address)| stream.address = address);
         self.tile.start = sections[0];
-        self.tile.placed = self.tile.has_output(work.plan);
+        self.tile.placed = self.tile.has_output(&work.latch.plan);
     }
 
+    #[inline(never)]
     fn end_tile(&mut self, work: &Work, context: &mut Context) {
-        if !work.plan.compresses {
-            self.pipeline.pack_zeros(work.plan, self.tile.trailing_zeros(work.plan));
+        if !work.latch.plan.compresses {
+            self.pipeline.pack_zeros(&work.latch.plan, self.tile.trailing_zeros(&work.latch.plan));
         }
-        let all_zero_flags = self.pipeline.end_tile(work.plan);
+        let all_zero_flags = self.pipeline.end_tile(&work.latch.plan);
         self.send(work.issued, context);
         if work.pacr.last {
             let config = context.shared.config.view(work.issued.thread);
@@ -242,9 +251,13 @@ impl Packers {
             self.queue(Effect::Finish(FinishedTile {
                 thread: work.issued.thread,
                 size: (end.wrapping_sub(self.tile.start) / UNIT_BYTES) as u16,
-                all_zero_flags: if config.is(work.context.disable_pack_zero_flags()) { 0 } else { all_zero_flags },
-                counts_header: config.is(work.context.add_tile_header_size()),
-                enters_fifo: config.is(work.context.enable_out_fifo()),
+                all_zero_flags: if config.is(work.latch.context.disable_pack_zero_flags()) {
+                    0
+                } else {
+                    all_zero_flags
+                },
+                counts_header: config.is(work.latch.context.add_tile_header_size()),
+                enters_fifo: config.is(work.latch.context.enable_out_fifo()),
             }));
         }
         (self.tile, self.position) = (OpenTile::default(), Default::default());

@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::stream::{Section, Stream};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::Simd;
-use ttsim_isa::formats::packing::{Conversion, DstRow};
+use ttsim_isa::formats::packing::{Conversion, DstRows, Packed};
 use ttsim_isa::matrix::COLUMNS;
 
 /// `Packers/ExponentHistogram.md`
@@ -26,8 +26,6 @@ pub(super) struct Selection {
     pub(super) kept: u16,
     /// Zeros make each row up to 16 datums.
     pub(super) pads_rows: bool,
-    /// What replaces a datum under an edge mask.
-    pub(super) masked: u32,
     /// The histogram's bins are counting.
     pub(super) counts_exponents: bool,
 }
@@ -62,28 +60,41 @@ impl Pipeline {
         &mut self,
         plan: &Plan,
         simd: Simd,
-        rows: &[DstRow],
+        rows: &DstRows,
         selection: Selection,
         shift: impl Fn(u32) -> u32,
     ) {
-        let [_, exponents, data] = &mut self.streams;
-        let whole = selection.kept == u16::MAX && !selection.counts_exponents && data.ends_on_a_byte();
+        let whole = selection.kept == u16::MAX && !selection.counts_exponents && self.ends_on_a_byte();
         if whole && plan.works_on_rows && simd == Simd::Auto {
-            let sections = [&mut data.bytes, &mut exponents.bytes];
-            let largest = plan.conversion.convert_rows(simd, rows, selection.masked, sections);
-            self.histogram.max_exponent = self.histogram.max_exponent.max(largest);
+            self.pack_rows(plan, simd, rows);
         } else {
-            (0..).zip(rows).for_each(|(nth, row)| self.pack_datums(plan, row, selection, shift(nth)));
+            (0..rows.count).for_each(|row| self.pack_datums(plan, rows, row, selection, shift(row as u32)));
         }
     }
 
+    #[inline]
+    pub(super) fn ends_on_a_byte(&self) -> bool {
+        self.streams[Section::Data as usize].ends_on_a_byte()
+    }
+
+    /// Packs whole rows at once, where the plan works on rows and the output ends on a byte.
+    #[inline(always)]
+    pub(super) fn pack_rows(&mut self, plan: &Plan, simd: Simd, rows: &DstRows) {
+        let [_, exponents, data] = &mut self.streams;
+        let packed = Packed { data: data.room(), exponents: exponents.room() };
+        let largest = plan.conversion.convert_rows(simd, rows, packed);
+        data.extend(rows.count * plan.row_bytes);
+        exponents.extend(rows.count * usize::from(plan.shares_exponents));
+        self.histogram.max_exponent = self.histogram.max_exponent.max(largest);
+    }
+
     /// The specification: one row, a datum at a time.
-    fn pack_datums(&mut self, plan: &Plan, row: &DstRow, selection: Selection, shift: u32) {
-        let (conversion, [high, low]) = (&plan.conversion, row.halves);
+    fn pack_datums(&mut self, plan: &Plan, rows: &DstRows, row: usize, selection: Selection, shift: u32) {
+        let (conversion, high, low) = (&plan.conversion, &rows.high[row * COLUMNS..], &rows.low[row * COLUMNS..]);
         let (mut datums, mut len) = ([0; COLUMNS], 0);
         for column in (0..COLUMNS).filter(|column| selection.fetched >> column & 1 != 0) {
             let datum = conversion.early(high[column], low[column], shift, self.draw(plan.stochastic_early));
-            let datum = if row.mask >> column & 1 != 0 { datum } else { selection.masked };
+            let datum = if rows.masks[row] >> column & 1 != 0 { datum } else { rows.masked };
             let datum = conversion.activate(datum, column);
 
             let exponent = Conversion::exponent(datum);
@@ -100,6 +111,7 @@ impl Pipeline {
     }
 
     /// Packs zeros that do not come from Dst, as rows of up to 16.
+    #[inline]
     pub(super) fn pack_zeros(&mut self, plan: &Plan, count: u32) {
         for done in (0..count as usize).step_by(COLUMNS) {
             self.output(plan, &[0; COLUMNS][..COLUMNS.min(count as usize - done)]);
@@ -128,7 +140,7 @@ impl Pipeline {
     fn encode_block(&mut self, plan: &Plan, datums: &[u32]) {
         let Some(shared) = datums.iter().copied().map(Conversion::exponent).max() else { return };
         let format = plan.conversion.output();
-        if format.is_bfp() {
+        if plan.shares_exponents {
             self.stream(Section::Exponents).push(shared.into(), 8);
         }
         for &datum in datums {

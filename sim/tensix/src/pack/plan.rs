@@ -5,6 +5,7 @@ use crate::config::{Field, View};
 use ttsim_base::{Breach, Notes, Site};
 use ttsim_isa::formats::DataFormat;
 use ttsim_isa::formats::packing::{Adder, Conversion, Settings};
+use ttsim_isa::matrix::COLUMNS;
 
 /// The words that a [`Plan`] depends on. Addresses, strides and edge masks change too often to be among them.
 type Key = [u32; 8];
@@ -13,6 +14,11 @@ type Key = [u32; 8];
 pub(super) struct Plan {
     key: Key,
     pub(super) input: DataFormat,
+    /// The logarithm of the bytes that the input address generator counts for a datum.
+    pub(super) datum_shift: u32,
+    /// Bytes of output for a whole row, without any exponent.
+    pub(super) row_bytes: usize,
+    pub(super) shares_exponents: bool,
     pub(super) conversion: Conversion,
     pub(super) reads_32b: bool,
     pub(super) stochastic_early: bool,
@@ -79,6 +85,9 @@ impl Plan {
         let mut plan = Self {
             key: Self::key(config, context),
             input,
+            datum_shift: 2_u32.saturating_sub(input.code() & 3),
+            row_bytes: COLUMNS * output.bits() as usize / 8,
+            shares_exponents: output.is_bfp(),
             conversion,
             reads_32b: settings.read_32b_data,
             stochastic_early: config.is(GASKET_SRND_EN),
@@ -108,10 +117,10 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The logarithm of the bytes that the input address generator counts for a datum.
+    /// Whether `In_data_format` has 32 bits.
     #[inline]
-    pub(super) fn datum_shift(&self) -> u32 {
-        2_u32.saturating_sub(self.input.code() & 3)
+    pub(super) fn has_wide_input(&self) -> bool {
+        self.datum_shift == 2
     }
 }
 

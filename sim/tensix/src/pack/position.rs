@@ -1,9 +1,11 @@
 //! The tile position generator, which selects edge masks and descaling shifts. `Packers/EdgeMasking.md`
 
 use super::fields::*;
+use super::latch::Latch;
 use super::plan::Plan;
 use crate::config::View;
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::formats::packing::BATCH_ROWS;
 
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct TilePosition {
@@ -21,24 +23,25 @@ impl TilePosition {
         (y, z + config.get(context.z_offset()))
     }
 
-    /// The edge masks of the rows that the next instruction reads, in the order that it reads them.
-    #[inline]
-    pub(super) fn edge_masks(self, config: View, context: ConfigContext, plan: &Plan) -> [u16; 4] {
-        if let Some(mask) = plan.forced_mask {
-            return [mask; 4];
+    /// The edge masks of the `count` rows that the next instruction reads, then full ones.
+    pub(super) fn edge_masks(self, config: View, latch: &Latch, count: usize) -> [u16; BATCH_ROWS] {
+        let (context, mut masks) = (latch.context, [u16::MAX; BATCH_ROWS]);
+        if let Some(mask) = latch.uniform_mask {
+            masks[..count].fill(mask);
+            return masks;
         }
-        let by_face = config.is(FACE_SET_SELECT_ENABLE);
-        let row_set = config.get(context.row_set_select());
-        if !by_face && !config.is(whole_row_set(row_set)) {
-            return [config.get(edge_mask(0)) as u16; 4];
-        }
-        let y_start = y_start(config, context, plan);
-        [0, 1, 2, 3].map(|nth| {
+        let y_start = y_start(config, context, &latch.plan);
+        for (mask, nth) in masks[..count].iter_mut().zip(0..) {
             let (y, z) = self.coordinates(config, context, nth);
-            let face_set = config.get(context.face_set_select());
-            let row_set = if by_face { config.get(face_set_mapping(face_set, z)) } else { row_set };
-            config.get(edge_mask(config.get(row_set_mapping(row_set, y + y_start)))) as u16
-        })
+            let by_face = config.is(FACE_SET_SELECT_ENABLE);
+            let select = if by_face {
+                face_set_mapping(config.get(context.face_set_select()), z)
+            } else {
+                context.row_set_select()
+            };
+            *mask = config.get(edge_mask(config.get(row_set_mapping(config.get(select), y + y_start)))) as u16;
+        }
+        masks
     }
 
     /// How far the early conversion shifts the integers of the `nth` row.
@@ -49,14 +52,14 @@ impl TilePosition {
 
     /// Rows until the plane ends; 0 stands for 256.
     #[inline]
-    pub(super) fn rows_left(self, config: View, context: ConfigContext) -> u8 {
-        (config.get(context.reads_per_xy_plane()) as u8).wrapping_sub(self.row)
+    pub(super) fn rows_left(self, latch: &Latch) -> u8 {
+        latch.rows_per_plane.wrapping_sub(self.row)
     }
 
     /// A plane ends only if a step lands exactly on its size.
     #[inline]
-    pub(super) fn advance(&mut self, config: View, context: ConfigContext, rows: u8) {
-        *self = if self.rows_left(config, context) == rows {
+    pub(super) fn advance(&mut self, latch: &Latch, rows: u8) {
+        *self = if self.rows_left(latch) == rows {
             Self { row: 0, plane: self.plane.wrapping_add(1) }
         } else {
             Self { row: self.row.wrapping_add(rows), ..*self }
@@ -64,11 +67,17 @@ impl TilePosition {
     }
 }
 
+/// The edge mask, if it is plain that position does not matter.
+pub(super) fn uniform_mask(config: View, context: ConfigContext) -> Option<u16> {
+    let varies = config.is(FACE_SET_SELECT_ENABLE) || config.is(whole_row_set(config.get(context.row_set_select())));
+    (!varies).then_some(config.get(edge_mask(0)) as u16)
+}
+
 fn y_start(config: View, context: ConfigContext, plan: &Plan) -> u32 {
     if config.is(context.dis_y_pos_start_offset()) {
         return 0;
     }
-    let stride_rows = config.get(INPUT.y) >> (4 + plan.datum_shift()) & 0x1FF;
+    let stride_rows = config.get(INPUT.y) >> (4 + plan.datum_shift) & 0x1FF;
     let shift = if stride_rows == 0 { 0 } else { stride_rows.trailing_zeros() };
     (config.get(context.dst_offset()) >> shift & 3) << 2 | config.get(context.start_intf_pos())
 }

@@ -339,13 +339,15 @@ fn a_tile_outside_l1_and_a_nameless_format_stop_the_run() {
 /// Random but mostly usable configuration, operands and instructions; returns all that a program could observe.
 fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle, u8) {
     let mut random = SmallRng::seed_from_u64(seed);
-    let [input, output] = from_fn(|_| DataFormat::ALL[random.random_range(0..DataFormat::ALL.len())]);
+    let any_formats = from_fn(|_| DataFormat::ALL[random.random_range(0..DataFormat::ALL.len())]);
+    let [input, output] = if random.random_ratio(1, 5) { [Bf16; 2] } else { any_formats };
     let mut bench = Bench { simd, ..Bench::new(input, output) };
     for row in 0..32 {
         let (base, spread): (u16, u16) = (random.random(), [0xFFFF, 0xFF07, 0x8000, 0][random.random_range(0..4)]);
         let base = [base, base | 0xFF, base & 0xFF00, base & 0xFF07 | 0x70][random.random_range(0..4)];
         *bench.shared.dst.modify16(DstMap::default(), row) = from_fn(|_| base ^ random.random::<u16>() & spread);
     }
+    bench.shared.dst.set_valid(random.random_range(0..16), false);
     let context = first();
     let often = [READ_32B_DATA, READ_RAW, READ_UNSIGNED, ROUND_10B_MANT, APPLY_RELU, RELU_THRESHOLD, EDGE_MODE];
     let also = [edge_mask(1), whole_row_set(0), context.l1_acc(), context.lf8_4b_exp(), context.exp_threshold()];
@@ -354,10 +356,13 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
             bench.set(field, random.random());
         }
     }
+    bench.shared.config.write_own(THREAD, 37, random.random::<u16>() & 0xFFFC);
     let wild = seed % 4 == 0;
     let mut results = Vec::new();
     for _ in 0..12 {
-        let mut word = Pacr { last: random.random_ratio(1, 8), ..last(random.random()) }.encode();
+        let mut word =
+            Pacr { last: random.random_ratio(1, 8), ..last(random.random::<u8>() * u8::from(random.random::<bool>())) }
+                .encode();
         if wild {
             word ^= random.random::<u32>() >> 8 & random.random::<u32>();
             bench.set(Field(random.random_range(0..200), 0, 32), random.random());

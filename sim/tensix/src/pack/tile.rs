@@ -29,7 +29,7 @@ pub(super) struct OpenTile {
 /// The size of a datum inside the packer.
 #[inline]
 fn input_bytes(plan: &Plan) -> u64 {
-    if plan.input.bits() == 32 { 4 } else { 2 }
+    if plan.has_wide_input() { 4 } else { 2 }
 }
 
 impl OpenTile {

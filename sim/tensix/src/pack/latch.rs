@@ -1,0 +1,75 @@
+//! The configuration that every `PACR` reads, taken again only when some word has changed.
+
+use super::address::Generator;
+use super::fields::*;
+use super::plan::Plan;
+use super::position;
+use crate::config::Config;
+use crate::unit::Issued;
+use ttsim_base::{Breach, Notes};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Latch {
+    version: u64,
+    thread: usize,
+    pub(super) context: ConfigContext,
+    pub(super) plan: Plan,
+    pub(super) input: Generator,
+    pub(super) dst_offset: usize,
+    /// The edge mask, if every row has the same one.
+    pub(super) uniform_mask: Option<u16>,
+    /// What replaces a datum under an edge mask.
+    pub(super) masked: u32,
+    pub(super) rows_per_plane: u8,
+    /// The last instruction of a plane reads only the rows that are left.
+    pub(super) trims_to_plane: bool,
+    /// The histogram's bins are counting.
+    pub(super) counts_exponents: bool,
+    /// Rows are converted whole, and neither masked, trimmed nor counted.
+    pub(super) is_steady: bool,
+}
+
+impl Latch {
+    #[inline]
+    pub(super) fn is_current(&self, config: &Config, thread: usize, context: ConfigContext) -> bool {
+        (self.version, self.thread, self.context) == (config.version(), thread, context)
+    }
+
+    /// Keeps the plan of `old` if its words are unchanged, as they usually are.
+    pub(super) fn renew(
+        old: Option<Box<Self>>,
+        all: &Config,
+        Issued { thread, site, .. }: Issued,
+        context: ConfigContext,
+        notes: &mut Notes,
+    ) -> Result<Box<Self>, Breach> {
+        let config = all.view(thread);
+        let plan = match &old {
+            Some(old) if old.plan.is_current(config, context) => old.plan,
+            _ => Plan::decode(config, context, site, notes)?,
+        };
+        if plan.compresses && config.is(context.concat_mask()) {
+            return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,"));
+        }
+        let counting = |thread| all.view(thread).own(ENABLE_ACC_STATS) != 0;
+        let mut latch = Self {
+            version: all.version(),
+            thread,
+            context,
+            plan,
+            input: Generator::input(config),
+            dst_offset: config.get(context.dst_offset()) as usize,
+            uniform_mask: plan.forced_mask.or_else(|| position::uniform_mask(config, context)),
+            masked: plan.conversion.masked(config.is(EDGE_MODE)),
+            rows_per_plane: config.get(context.reads_per_xy_plane()) as u8,
+            trims_to_plane: config.is(context.auto_set_last_pacr_intf_sel()),
+            counts_exponents: counting(0) | counting(1) | counting(2),
+            is_steady: false,
+        };
+        let unmasked = latch.uniform_mask == Some(u16::MAX);
+        latch.is_steady = plan.works_on_rows && unmasked && !latch.trims_to_plane && !latch.counts_exponents;
+        let Some(mut reused) = old else { return Ok(Box::new(latch)) };
+        *reused = latch;
+        Ok(reused)
+    }
+}
