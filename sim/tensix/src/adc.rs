@@ -43,6 +43,11 @@ impl Channel {
         self.returns[axis as usize] = value & axis.mask();
     }
 
+    /// Sets either the counter or its carriage-return value.
+    pub(crate) fn set_one(&mut self, axis: Axis, is_return: bool, value: u32) {
+        (if is_return { &mut self.returns } else { &mut self.counters })[axis as usize] = value & axis.mask();
+    }
+
     /// Adds to the counter alone.
     #[inline]
     pub(crate) fn increment(&mut self, axis: Axis, amount: u32) {

@@ -1,23 +1,33 @@
 //! The Tensix coprocessor: three instruction threads in front of units that run concurrently.
 
 mod adc;
-
+mod backend;
 mod config;
-
+mod config_unit;
+mod coprocessor;
 mod dst;
-
 mod fpu;
-
+mod frontend;
+mod misc;
+mod mover;
 mod pack;
-
+mod rig;
 mod rwc;
-
+mod scalar;
 mod sfpu;
-
 mod src;
-
+mod sync;
 mod unit;
-
 mod unpack;
 
+pub use config_unit::ConfigTiming;
+pub use coprocessor::{Blocked, Coprocessor, Options, TensixCounters, TensixTiming, ThreadStatus, TileBus};
+pub use fpu::FpuTiming;
+pub use frontend::FrontendTiming;
+pub use mover::MoverTiming;
+pub use pack::PackTiming;
+pub use rig::{Rig, RigTile};
+pub use scalar::ScalarTiming;
+pub use sfpu::SfpuTiming;
 pub use unit::Stall;
+pub use unpack::UnpackTiming;

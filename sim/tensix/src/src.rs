@@ -106,6 +106,13 @@ impl Src {
         self.fpu_bank ^= true;
     }
 
+    /// Zeroes some columns of every row of both banks.
+    pub(crate) fn clear_columns(&mut self, columns: std::ops::Range<usize>) {
+        for row in self.banks.as_flattened_mut() {
+            columns.clone().for_each(|column| row.set(column, 0));
+        }
+    }
+
     /// Gives both banks to the unpacker, and points both clients at bank 0.
     pub(crate) fn reset_ownership(&mut self) {
         (self.valid, self.fpu_bank, self.unpacker_bank) = ([false; 2], false, false);

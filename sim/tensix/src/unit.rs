@@ -2,6 +2,7 @@
 
 use crate::{adc::Adcs, config::Config, dst::Dst, rwc::Rwcs, src::Src};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::fmt;
 use ttsim_base::{Breach, L1, Notes, Site};
 use ttsim_isa::Simd;
 use ttsim_traces::Cycle;
@@ -24,6 +25,45 @@ pub enum Stall {
     SrcNotFree(u8),
     /// The unit is occupied, or an earlier result is not ready.
     UnitBusy,
+    /// `SEMWAIT`: the semaphore is zero.
+    SemaphoreZero(u8),
+    /// `SEMWAIT`: the semaphore is at its maximum.
+    SemaphoreAtMax(u8),
+    /// `ATGETM`: another thread holds the mutex.
+    Mutex {
+        /// The instruction's index of the mutex.
+        index: u8,
+        /// The thread that holds it.
+        holder: u8,
+    },
+    /// `STREAMWAIT`: the stream's register is below the target.
+    Stream {
+        /// The stream's number.
+        stream: u8,
+        /// The value awaited.
+        target: u32,
+    },
+    /// `ATCAS` or `ATINCGETPTR` keeps the Scalar Unit until the row of L1 at this address changes.
+    L1Row(u32),
+    /// The unit is held in soft reset.
+    SoftReset,
+}
+
+impl fmt::Display for Stall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |src| if src == 0 { "SrcA" } else { "SrcB" };
+        match *self {
+            Self::SrcNotValid(src) => write!(f, "no unpacker has handed over a bank of {}", name(src)),
+            Self::SrcNotFree(src) => write!(f, "the FPU has not given back a bank of {}", name(src)),
+            Self::UnitBusy => write!(f, "a unit is busy"),
+            Self::SemaphoreZero(index) => write!(f, "Tensix semaphore {index} is zero"),
+            Self::SemaphoreAtMax(index) => write!(f, "Tensix semaphore {index} is at its maximum"),
+            Self::Mutex { index, holder } => write!(f, "thread {holder} holds Tensix mutex {index}"),
+            Self::Stream { stream, target } => write!(f, "stream {stream} has not reached {target}"),
+            Self::L1Row(address) => write!(f, "the Scalar Unit polls L1 at {address:#x}"),
+            Self::SoftReset => write!(f, "a unit is held in soft reset"),
+        }
+    }
 }
 
 /// Why a unit does not take an instruction.
@@ -35,6 +75,14 @@ pub(crate) enum Refusal {
     Waits(Stall),
     /// The run stops.
     Breach(Breach),
+}
+
+impl Refusal {
+    /// The unit is occupied until `free`, which may not be known yet.
+    #[inline]
+    pub(crate) fn busy_until(free: Cycle) -> Self {
+        if free == Cycle::NEVER { Self::Waits(Stall::UnitBusy) } else { Self::Until(free) }
+    }
 }
 
 impl From<Breach> for Refusal {

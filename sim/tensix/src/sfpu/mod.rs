@@ -92,6 +92,11 @@ impl Sfpu {
         self.datapath.seed_prng(seed);
     }
 
+    /// `sfpu_cc` of the `tt_cfg_qstatus` CSR.
+    pub(crate) fn any_lane_enabled(&self) -> bool {
+        self.datapath.flags.enabled() != 0
+    }
+
     /// LRegs 0 to 16, with the results that are on their way, for a debugger.
     pub(crate) fn lregs(&self) -> [Vector; 17] {
         self.datapath.lregs.settled()

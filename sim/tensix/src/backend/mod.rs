@@ -1,0 +1,214 @@
+//! Everything behind the Wait Gates: hands instructions to the units, and lands their effects.
+
+mod reset;
+mod tdma;
+mod waits;
+
+pub(crate) use tdma::TDMA_REGISTERS;
+
+use crate::config_unit::ConfigUnit;
+use crate::coprocessor::{Options, TensixTiming, TileBus};
+use crate::fpu::Fpu;
+use crate::frontend::{Route, Target, opcode};
+use crate::mover::Mover;
+use crate::pack::Packers;
+use crate::scalar::{Action, ScalarUnit, write_packer_state};
+use crate::sfpu::Sfpu;
+use crate::sync::SyncUnit;
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
+use crate::{misc, unpack::Unpackers};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::Breach;
+use ttsim_isa::tensix::control::{SetC16, StreamWrCfg};
+use ttsim_isa::tensix::row;
+use ttsim_traces::Cycle;
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Backend {
+    options: Options,
+    /// `RISCV_DEBUG_REG_SOFT_RESET_0`, and the units that it keeps from starting instructions, by `Target`.
+    soft_reset: u32,
+    held_units: u16,
+    /// When latched `STREAMWAIT`s next read their registers.
+    streams_due: Cycle,
+    /// When the `FLUSHDMA` in the Scalar Unit ends, if nothing changes.
+    flush_due: Cycle,
+    tdma: tdma::Registers,
+    pub(crate) sync: SyncUnit,
+    pub(crate) config_unit: ConfigUnit,
+    pub(crate) mover: Mover,
+    pub(crate) scalar: ScalarUnit,
+    pub(crate) unpackers: Unpackers,
+    pub(crate) packers: Packers,
+    pub(crate) fpu: Fpu,
+    pub(crate) sfpu: Sfpu,
+    pub(crate) shared: Shared,
+}
+
+#[inline]
+fn context<'a>(now: Cycle, options: Options, shared: &'a mut Shared, bus: &'a mut impl TileBus) -> Context<'a> {
+    let (l1, notes) = bus.memory();
+    Context { now, shared, l1, notes, simd: options.simd, instant: options.instant }
+}
+
+impl Backend {
+    pub(crate) fn new(timing: &TensixTiming, options: Options) -> Self {
+        Self {
+            options,
+            soft_reset: 0,
+            held_units: 0,
+            streams_due: Cycle::NEVER,
+            flush_due: Cycle::NEVER,
+            tdma: tdma::Registers::default(),
+            sync: SyncUnit::default(),
+            config_unit: ConfigUnit::new(timing.config),
+            mover: Mover::new(timing.mover),
+            scalar: ScalarUnit::new(timing.scalar),
+            unpackers: Unpackers::new(timing.unpack),
+            packers: Packers::new(timing.pack),
+            fpu: Fpu::new(timing.fpu),
+            sfpu: Sfpu::new(timing.sfpu),
+            shared: Shared::default(),
+        }
+    }
+
+    /// Offers an instruction to its unit. Returns the first cycle in which its thread may issue another.
+    #[inline]
+    pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, bus: &mut impl TileBus) -> Result<Cycle, Refusal> {
+        let (Issued { word, thread, .. }, target) = (instruction, Route::of(instruction.word).target);
+        if self.held_units != 0 && self.is_held(target, word) {
+            return Err(Refusal::Waits(Stall::SoftReset));
+        }
+        let context = &mut context(now, self.options, &mut self.shared, bus);
+        match target {
+            Target::Fpu => self.fpu.issue(instruction, context)?,
+            Target::Sfpu => self.sfpu.issue(instruction, context)?,
+            Target::Pack => self.packers.issue(instruction, context)?,
+            Target::Unpack => {
+                self.unpackers.issue(instruction, context)?;
+                return Ok(self.unpackers.releases_thread_at().max(now + 1));
+            }
+            Target::Misc => misc::execute(instruction, context.shared),
+            Target::Mover => self.mover.issue(instruction, context)?,
+            Target::Scalar => {
+                if let Some(query) = self.scalar.issue(instruction, context)? {
+                    let config = self.shared.config.view(thread);
+                    let values = self.packers.special_values(query.input_source, query.which_packers, thread, config);
+                    write_packer_state(query, values, &mut self.scalar.gprs[thread]);
+                }
+            }
+            Target::Sync => self.issue_sync(instruction, now, bus)?,
+            Target::Config if opcode(word) == StreamWrCfg::OPCODE => {
+                let read = |address| bus.load_register(instruction.site, address);
+                self.config_unit.issue_stream_write(instruction, now, &self.shared.config, read)?;
+            }
+            Target::Config => {
+                let (config, gprs) = (&mut context.shared.config, &mut self.scalar.gprs[thread]);
+                self.config_unit.issue(instruction, now, config, gprs, context.notes)?;
+                if opcode(word) == SetC16::OPCODE {
+                    self.unpackers.own_word_written(thread, SetC16::decode(word).cfg_index, config.view(thread));
+                }
+                self.take_seed();
+            }
+            Target::Nowhere => return Err(misplaced(word).into()),
+        }
+        Ok(now + 1)
+    }
+
+    /// Passes a newly written seed to the PRNGs.
+    #[inline]
+    pub(crate) fn take_seed(&mut self) {
+        if let Some(seed) = self.shared.config.new_seed.take() {
+            self.sfpu.seed_prng(seed);
+        }
+    }
+
+    /// The next cycle in which `advance` has work.
+    #[inline]
+    pub(crate) fn next_event(&self) -> Cycle {
+        let shared = &self.shared;
+        let large = (self.unpackers.next_event(shared).min(self.packers.next_event(shared)))
+            .min(self.fpu.next_event(shared).min(self.sfpu.next_event(shared)));
+        large.min(self.small_units_next_event())
+    }
+
+    #[inline]
+    fn small_units_next_event(&self) -> Cycle {
+        (self.scalar.next_event().min(self.config_unit.next_event()))
+            .min(self.mover.next_event().min(self.streams_due.min(self.flush_due)))
+    }
+
+    /// Lands what is due. With `every_unit`, units that say that they have nothing due are asked too.
+    #[inline]
+    pub(crate) fn advance(&mut self, now: Cycle, every_unit: bool, bus: &mut impl TileBus) -> Result<(), Breach> {
+        #[inline]
+        fn advance(unit: &mut impl BackendUnit, every_unit: bool, context: &mut Context) -> Result<(), Breach> {
+            if every_unit || unit.next_event(context.shared) <= context.now { unit.advance(context) } else { Ok(()) }
+        }
+        let context = &mut context(now, self.options, &mut self.shared, bus);
+        advance(&mut self.fpu, every_unit, context)?;
+        advance(&mut self.sfpu, every_unit, context)?;
+        advance(&mut self.unpackers, every_unit, context)?;
+        advance(&mut self.packers, every_unit, context)?;
+        if every_unit || self.small_units_next_event() <= now {
+            self.advance_small_units(now, bus)?;
+        }
+        self.write_registers(now, bus)
+    }
+
+    fn advance_small_units(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+        while let Some(request) = self.scalar.take_due(now) {
+            let Issued { thread, site, .. } = request.instruction;
+            match request.action {
+                Action::StoreRegister { value } => self.store_register(now, site, request.address, value, bus)?,
+                Action::LoadRegister { gpr } => {
+                    self.scalar.gprs[thread][gpr] = self.load_register(site, request.address, bus)?;
+                }
+                _ => self.scalar.land_in_l1(request, bus.memory().0)?,
+            }
+        }
+        let context = &mut context(now, self.options, &mut self.shared, bus);
+        self.scalar.finish_attempt(context)?;
+        self.config_unit.advance(now, &mut context.shared.config);
+        if self.mover.next_event() <= now {
+            self.mover.advance(context)?;
+        }
+        self.take_seed();
+        if self.streams_due <= now {
+            self.streams_due = Cycle::NEVER;
+            (0..3).try_for_each(|thread| self.look_at_stream(thread, now, bus))?;
+        }
+        Ok(())
+    }
+
+    /// Passes on the stores to the tile's registers that units have finished.
+    #[inline]
+    pub(crate) fn write_registers(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+        while !self.shared.register_writes.is_empty() {
+            let (site, address, value) = self.shared.register_writes.remove(0);
+            self.store_register(now, site, address, value, bus)?;
+        }
+        Ok(())
+    }
+
+    /// The first cycle in which no unit holds an instruction of the thread.
+    pub(crate) fn drained_at(&self, thread: usize) -> Cycle {
+        let large = (self.unpackers.drained_at(thread).max(self.packers.drained_at(thread)))
+            .max(self.fpu.drained_at(thread).max(self.sfpu.drained_at(thread)));
+        let mover = if self.mover.works_for(thread) { Cycle::NEVER } else { Cycle::ZERO };
+        large.max(self.scalar.drained_at(thread)).max(self.config_unit.drained_at(thread)).max(mover)
+    }
+}
+
+/// Why an instruction that no unit takes stops the run.
+#[cold]
+fn misplaced(word: u32) -> Breach {
+    match row(word).map(|row| (row.mnemonic, row.missing)) {
+        None => Breach::rule(format!("{word:#010x} is not a Tensix instruction")),
+        Some((mnemonic, Some(why))) => Breach::not_modelled(format!("the Tensix instruction {mnemonic} ({why})")),
+        Some((mnemonic, None)) => Breach::rule(format!(
+            "{mnemonic} reached the Wait Gate: BRISC's pushes and expanded instructions enter the frontend after the \
+             stage that executes it"
+        )),
+    }
+}

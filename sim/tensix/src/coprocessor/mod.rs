@@ -1,0 +1,197 @@
+//! The coprocessor as the rest of the tile sees it.
+
+mod memory_map;
+mod status;
+mod step;
+
+pub use status::{TensixCounters, ThreadStatus};
+
+use crate::backend::Backend;
+use crate::frontend::Frontend;
+use crate::{ConfigTiming, FpuTiming, FrontendTiming, MoverTiming, PackTiming, ScalarTiming, SfpuTiming, UnpackTiming};
+use borsh::{BorshDeserialize, BorshSerialize};
+use step::Thread;
+use ttsim_base::{Breach, CoreKind, L1, Notes, Site};
+use ttsim_isa::Simd;
+use ttsim_traces::{Cycle, Parameter, Parameters};
+
+/// The parameters of the frontends and of every unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct TensixTiming {
+    /// Each thread's frontend.
+    pub frontend: FrontendTiming,
+    /// The Configuration Unit.
+    pub config: ConfigTiming,
+    /// The Scalar Unit.
+    pub scalar: ScalarTiming,
+    /// The Mover.
+    pub mover: MoverTiming,
+    /// The unpackers.
+    pub unpack: UnpackTiming,
+    /// The Matrix Unit.
+    pub fpu: FpuTiming,
+    /// The Vector Unit.
+    pub sfpu: SfpuTiming,
+    /// The packers.
+    pub pack: PackTiming,
+}
+
+impl TensixTiming {
+    /// Blackhole's values.
+    pub const BLACKHOLE: Self = Self {
+        frontend: FrontendTiming::BLACKHOLE,
+        config: ConfigTiming::BLACKHOLE,
+        scalar: ScalarTiming::BLACKHOLE,
+        mover: MoverTiming::BLACKHOLE,
+        unpack: UnpackTiming::BLACKHOLE,
+        fpu: FpuTiming::BLACKHOLE,
+        sfpu: SfpuTiming::BLACKHOLE,
+        pack: PackTiming::BLACKHOLE,
+    };
+}
+
+impl Parameters for TensixTiming {
+    fn visit(&mut self, visit: &mut dyn FnMut(&Parameter, &mut u32)) {
+        let Self { frontend, config, scalar, mover, unpack, fpu, sfpu, pack } = self;
+        let tables: [&mut dyn Parameters; 8] = [frontend, config, scalar, mover, unpack, fpu, sfpu, pack];
+        tables.into_iter().for_each(|table| table.visit(visit));
+    }
+}
+
+/// How the coprocessor is simulated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Options {
+    /// The form of the arithmetic.
+    pub simd: Simd,
+    /// Units finish at once, which tells a fault in values from one in timing.
+    pub instant: bool,
+}
+
+/// The rest of the tile, as the coprocessor sees it.
+pub trait TileBus {
+    /// L1, and where uses of undefined behaviour are noted.
+    fn memory(&mut self) -> (&mut L1, &mut Notes);
+    /// Reads a register of the tile, other than TDMA-RISC's.
+    fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach>;
+    /// Writes one. The coprocessor needs no [`Coprocessor::streams_changed`] for its own stores.
+    fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach>;
+}
+
+/// Why a core's access did not happen. It has changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Blocked {
+    /// The core stalls. The access can first succeed just after a later [`Coprocessor::step`].
+    Retry,
+    /// The run stops.
+    Breach(Breach),
+}
+
+impl From<Breach> for Blocked {
+    fn from(breach: Breach) -> Self {
+        Self::Breach(breach)
+    }
+}
+
+/// One tile's Tensix coprocessor.
+///
+/// In each cycle, [`Self::step`] comes before the cores' pushes, loads and stores. Any call that takes `&mut self`
+/// can bring [`Self::next_event`] forward.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct Coprocessor {
+    next_event: Cycle,
+    /// The backend's part of `next_event`.
+    backend_due: Cycle,
+    /// The threads, starting with the one that has gone longest without issuing. That one wins a contested unit.
+    priority: [u8; 3],
+    /// The threads that have not looked at the backend since it last changed, a bit for each.
+    unaware: u8,
+    /// Counts changes to which threads are idle.
+    idle_version: u64,
+    instructions: u64,
+    threads: [Thread; 3],
+    backend: Backend,
+}
+
+/// The soft reset bit of TRISC0; the other two follow.
+const TRISC0_RESET: u32 = 1 << 12;
+const AUTO_SYNC_RESET: u32 = 1 << 23;
+
+impl Coprocessor {
+    /// A coprocessor as it is after power-on, with no unit held in reset.
+    pub fn new(timing: TensixTiming, options: Options) -> Self {
+        let latency_cycles = if options.instant { 1 } else { timing.frontend.latency_cycles };
+        Self {
+            next_event: Cycle::NEVER,
+            backend_due: Cycle::NEVER,
+            priority: [0, 1, 2],
+            unaware: 0,
+            idle_version: 0,
+            instructions: 0,
+            threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
+            backend: Backend::new(&timing, options),
+        }
+    }
+
+    /// The next cycle that needs a [`Self::step`]; `Cycle::NEVER` while only a core can change anything.
+    #[inline]
+    pub fn next_event(&self) -> Cycle {
+        self.next_event
+    }
+
+    /// Pushes an instruction to a thread. Unless a TRISC pushes it, it enters after the MOP Expander.
+    #[inline]
+    pub fn push(&mut self, now: Cycle, site: Site, thread: usize, word: u32) -> Result<(), Blocked> {
+        let state = &mut self.threads[thread];
+        let was_empty = state.frontend.is_empty();
+        let taken = match site.core {
+            CoreKind::Brisc | CoreKind::Ncrisc => state.frontend.push_after_mop(now, site, word),
+            _ => state.frontend.push(now, site, word),
+        };
+        if !taken {
+            return Err(Blocked::Retry);
+        }
+        if was_empty {
+            self.idle_version += u64::from(std::mem::take(&mut state.idle));
+            self.next_event = self.next_event.min(self.plan_thread(thread, now));
+        } else if state.frontend.mops_done_at() > now {
+            self.next_event = self.next_event.min(state.frontend.mops_done_at());
+        }
+        Ok(())
+    }
+
+    /// A stream register has been written, so `STREAMWAIT` looks again.
+    #[inline]
+    pub fn streams_changed(&mut self, now: Cycle) {
+        if self.backend.streams_changed(now) {
+            self.backend_due = self.backend_due.min(now + 1);
+            self.next_event = self.next_event.min(now + 1);
+        }
+    }
+
+    /// The cores, a bit for each `CoreKind`, whose instruction caches have been invalidated since the last call.
+    #[inline]
+    pub fn take_icache_invalidations(&mut self) -> u8 {
+        std::mem::take(&mut self.backend.shared.config.icache_invalidations)
+    }
+
+    /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`.
+    pub fn soft_reset(&mut self, now: Cycle, bits: u32) {
+        let entered = self.backend.soft_reset(bits);
+        for (index, thread) in self.threads.iter_mut().enumerate() {
+            if entered & TRISC0_RESET << index != 0 {
+                thread.frontend.discard_unexpanded();
+            }
+            if entered & AUTO_SYNC_RESET != 0 {
+                thread.frontend.reset_declarations();
+            }
+        }
+        self.changed_from_outside(now);
+        // Accesses that were refused may now succeed.
+        self.next_event = now + 1;
+    }
+
+    /// Takes a new value of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE`, whose bit 11 changes how Dst is addressed.
+    pub fn set_feature_disable(&mut self, bits: u32) {
+        self.backend.shared.dst.set_16b_means_high_halves(bits >> 11 & 1 != 0);
+    }
+}

@@ -1,0 +1,259 @@
+//! One thread's frontend, from the first FIFO to the Wait Gate. `PushTensixInstruction.md`
+//!
+//! The stages are not clocked. Each runs as far ahead as the next FIFO has room, and stamps what it emits with the
+//! cycle in which it can be at the gate, so an instruction costs no events on its way there.
+
+mod auto_sync;
+mod mop;
+mod replay;
+mod route;
+
+pub(crate) use auto_sync::{CoreAccess, Resource};
+pub(crate) use route::{Blocks, Route, Target};
+
+use auto_sync::{Declarations, Uses};
+use borsh::{BorshDeserialize, BorshSerialize};
+use mop::MopExpander;
+use replay::ReplayExpander;
+use ttsim_base::{Notes, Site};
+use ttsim_isa::tensix::control::{Mop, MopCfg, ResourceDecl};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// Depths and latencies of a thread's frontend.
+    pub struct FrontendTiming in "frontend" {
+        /// Instructions that a TRISC may have before the Wait Gate and still push; fusion adds up to four. At most 28.
+        push_limit = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md";
+        /// Instructions in the two FIFOs between the MOP Expander and the Wait Gate. From 2 to 17.
+        expanded_depth = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
+        /// Cycles from a push to the Wait Gate.
+        latency_cycles = 3, Fitted, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
+        /// Idle cycles after a MOP that no other MOP follows.
+        mop_gap_cycles = 1, Documented, "TensixCoprocessor/MOPExpander.md";
+    }
+}
+
+const PUSHED_SLOTS: usize = 32;
+const EXPANDED_SLOTS: usize = 16;
+const FUSED_PUSHES: u8 = 4;
+
+/// An instruction on its way to the gate.
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Queued {
+    pub(crate) word: u32,
+    pub(crate) site: Site,
+    /// The number of the TRISC's push that it came from, or for BRISC's, of the next one.
+    push: u8,
+    /// What Auto TTSync takes it to use.
+    uses: Uses,
+    /// The first cycle in which it can be at the gate.
+    pub(crate) ready: Cycle,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Frontend {
+    /// The instruction at the gate; its `ready` is `Cycle::NEVER` when the whole frontend is empty.
+    pub(crate) head: Queued,
+    timing: FrontendTiming,
+    /// Counts of pushes, and of those that the MOP Expander has taken.
+    pushes: u8,
+    taken: u8,
+    /// Counts of instructions into and out of `expanded`.
+    emitted: u8,
+    consumed: u8,
+    queued_mops: u8,
+    last_push: Cycle,
+    last_pass: Cycle,
+    replay: ReplayExpander,
+    mop: MopExpander,
+    declarations: Declarations,
+    /// A push keeps its slot until all that it expands to has passed the gate, as Auto TTSync tracks it.
+    pushed: [Queued; PUSHED_SLOTS],
+    expanded: [Queued; EXPANDED_SLOTS],
+}
+
+impl Frontend {
+    pub(crate) fn new(mut timing: FrontendTiming) -> Self {
+        timing.push_limit = timing.push_limit.min(PUSHED_SLOTS as u32 - u32::from(FUSED_PUSHES));
+        timing.expanded_depth = timing.expanded_depth.clamp(2, EXPANDED_SLOTS as u32 + 1);
+        timing.latency_cycles = timing.latency_cycles.max(1);
+        Self {
+            head: Queued { ready: Cycle::NEVER, ..Queued::default() },
+            timing,
+            pushes: 0,
+            taken: 0,
+            emitted: 0,
+            consumed: 0,
+            queued_mops: 0,
+            last_push: Cycle::NEVER,
+            last_pass: Cycle::ZERO,
+            replay: ReplayExpander::default(),
+            mop: MopExpander::default(),
+            declarations: Declarations::default(),
+            pushed: [Queued::default(); PUSHED_SLOTS],
+            expanded: [Queued::default(); EXPANDED_SLOTS],
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head.ready == Cycle::NEVER
+    }
+
+    /// The number of the TRISC's pushes that have not wholly passed the gate.
+    #[inline]
+    fn tracked(&self) -> u8 {
+        if self.is_empty() { 0 } else { self.pushes.wrapping_sub(self.head.push) }
+    }
+
+    /// Those pushes, newest first.
+    pub(crate) fn tracked_pushes(&self) -> impl Iterator<Item = &Queued> {
+        (1..=self.tracked()).map(|age| &self.pushed[usize::from(self.pushes.wrapping_sub(age)) % PUSHED_SLOTS])
+    }
+
+    /// Whether the FIFO before the Replay Expander has room. The head is one of the instructions that are counted.
+    #[inline]
+    pub(crate) fn has_room_after_mop(&self) -> bool {
+        u32::from(self.emitted.wrapping_sub(self.consumed)) + 1 < self.timing.expanded_depth
+    }
+
+    #[inline]
+    pub(crate) fn is_empty_after_mop(&self) -> bool {
+        self.emitted == self.consumed
+    }
+
+    /// Takes a TRISC's push, unless the first FIFO is full.
+    #[inline]
+    pub(crate) fn push(&mut self, now: Cycle, site: Site, word: u32) -> bool {
+        let fused = if self.last_push == now { FUSED_PUSHES - 1 } else { 0 };
+        if u32::from(self.tracked()) > self.timing.push_limit + u32::from(fused) {
+            return false;
+        }
+        self.last_push = now;
+        let uses = self.declarations.observe(word);
+        let ready = now + self.timing.latency_cycles;
+        self.pushed[usize::from(self.pushes) % PUSHED_SLOTS] = Queued { word, site, push: self.pushes, uses, ready };
+        self.pushes = self.pushes.wrapping_add(1);
+        self.queued_mops += u8::from(opcode(word) == Mop::OPCODE);
+        self.expand(now);
+        if self.is_empty() {
+            self.next_head(now);
+        }
+        true
+    }
+
+    /// Takes a push from BRISC or the debug bus, which enters after the MOP Expander, unless that FIFO is full.
+    pub(crate) fn push_after_mop(&mut self, now: Cycle, site: Site, word: u32) -> bool {
+        let room = self.has_room_after_mop();
+        if room {
+            let ready = now + self.timing.latency_cycles;
+            self.emit(Queued { word, site, push: self.taken, uses: Uses::default(), ready });
+            if self.is_empty() {
+                self.next_head(now);
+            }
+        }
+        room
+    }
+
+    /// The head has passed the gate.
+    #[inline]
+    pub(crate) fn pass(&mut self, now: Cycle) {
+        // The last FIFO holds two, so the Replay Expander could go on when the instruction before this one left.
+        self.replay.hold_until(std::mem::replace(&mut self.last_pass, now));
+        self.next_head(now);
+    }
+
+    #[inline]
+    fn next_head(&mut self, now: Cycle) {
+        if !self.replay.play(&mut self.head) {
+            loop {
+                if self.is_empty_after_mop() {
+                    self.head.ready = Cycle::NEVER;
+                    return;
+                }
+                self.head = self.expanded[usize::from(self.consumed) % EXPANDED_SLOTS];
+                self.consumed = self.consumed.wrapping_add(1);
+                self.expand(now);
+                if self.replay.ingest(&mut self.head) {
+                    break;
+                }
+            }
+        }
+        self.head.ready = self.head.ready.max(now + 1);
+    }
+
+    #[inline]
+    fn emit(&mut self, queued: Queued) {
+        self.expanded[usize::from(self.emitted) % EXPANDED_SLOTS] = queued;
+        self.emitted = self.emitted.wrapping_add(1);
+    }
+
+    /// Runs the MOP Expander until it has no input, or no room for output.
+    #[inline]
+    fn expand(&mut self, now: Cycle) {
+        while self.has_room_after_mop() {
+            if let Some(queued) = self.mop.next(now, self.timing.mop_gap_cycles) {
+                self.emit(queued);
+            } else if self.taken == self.pushes {
+                break;
+            } else {
+                let mut queued = self.pushed[usize::from(self.taken) % PUSHED_SLOTS];
+                self.taken = self.taken.wrapping_add(1);
+                match opcode(queued.word) {
+                    Mop::OPCODE => {
+                        self.queued_mops -= 1;
+                        self.mop.start(queued);
+                    }
+                    MopCfg::OPCODE => self.mop.set_mask_hi(queued),
+                    ResourceDecl::OPCODE => {}
+                    _ => {
+                        queued.ready = self.mop.pass(queued.ready);
+                        self.emit(queued);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The first cycle in which no `MOP` is queued or being expanded. `ManualTTSync.md`
+    #[inline]
+    pub(crate) fn mops_done_at(&self) -> Cycle {
+        if self.queued_mops > 0 { Cycle::NEVER } else { self.mop.done_at() }
+    }
+
+    /// The first cycle in which the frontend holds nothing.
+    #[inline]
+    pub(crate) fn drained_at(&self) -> Cycle {
+        if self.is_empty() { (self.last_pass + 1).max(self.mop.free_at()) } else { Cycle::NEVER }
+    }
+
+    /// Writes `MopCfg[index]`; false if there is no such word.
+    pub(crate) fn configure_mop(&mut self, site: Site, index: usize, value: u32, notes: &mut Notes) -> bool {
+        let in_use = self.mops_done_at() == Cycle::NEVER;
+        let Some(word) = self.mop.config.get_mut(index) else { return false };
+        if std::mem::replace(word, value) != value && in_use {
+            notes.undefined(
+                site,
+                "MOPExpander.md",
+                "the MOP configuration changed while a MOP was queued or expanding",
+            );
+        }
+        true
+    }
+
+    /// Discards what is in the MOP Expander and the FIFO before it, as the TRISC's soft reset does.
+    pub(crate) fn discard_unexpanded(&mut self) {
+        (self.pushes, self.queued_mops) = (self.taken, 0);
+        self.mop.abort();
+    }
+
+    /// Returns Auto TTSync's declarations to their defaults.
+    pub(crate) fn reset_declarations(&mut self) {
+        self.declarations = Declarations::default();
+    }
+}
+
+#[inline]
+pub(crate) const fn opcode(word: u32) -> u8 {
+    (word >> 24) as u8
+}

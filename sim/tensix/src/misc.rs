@@ -1,0 +1,69 @@
+//! The Miscellaneous Unit: one instruction of each thread in every cycle. `MiscellaneousUnit.md`
+
+use crate::adc::{Adcs, Axis, Channel};
+use crate::config::ThreadField;
+use crate::unit::{Issued, Shared};
+use ttsim_isa::tensix::control::{ControlInstruction, SetAdc, SetAdcXx, SetAdcXy, SetDValid};
+
+/// `SRCA_SET_Base` and `SRCB_SET_Base`, in faces of 16 rows.
+const SRC_SET_BASE: [ThreadField; 2] = [ThreadField(5, 0, 2), ThreadField(6, 0, 2)];
+
+const XY: [Axis; 2] = [Axis::X, Axis::Y];
+const ZW: [Axis; 2] = [Axis::Z, Axis::W];
+
+#[inline]
+pub(crate) fn execute(Issued { word, thread, .. }: Issued, shared: &mut Shared) {
+    let adcs = &mut shared.adcs;
+    // The six instructions on pairs of counters have one layout; the increments have no mask.
+    let pairs = SetAdcXy::decode(word);
+    let unmasked = SetAdcXy { mask: 0xF, ..pairs };
+    match ControlInstruction::decode(word) {
+        Some(ControlInstruction::SetAdc(SetAdc { new_value, xyzw, channel, units })) => {
+            let thread = overridden(thread, new_value as usize >> 16);
+            selected(units).for_each(|unit| adcs.of_mut(thread, unit)[channel].set(Axis::ALL[xyzw], new_value));
+        }
+        Some(ControlInstruction::SetAdcXx(SetAdcXx { x0, x1, units })) => {
+            for unit in selected(units) {
+                let [first, last] = adcs.of_mut(thread, unit);
+                first.set(Axis::X, x0);
+                last.set(Axis::X, x1);
+            }
+        }
+        Some(ControlInstruction::SetAdcXy(_)) => apply(adcs, thread, pairs, XY, Channel::set),
+        Some(ControlInstruction::SetAdcZw(_)) => apply(adcs, thread, pairs, ZW, Channel::set),
+        Some(ControlInstruction::IncAdcXy(_)) => apply(adcs, thread, unmasked, XY, Channel::increment),
+        Some(ControlInstruction::IncAdcZw(_)) => apply(adcs, thread, unmasked, ZW, Channel::increment),
+        Some(ControlInstruction::AddrCrXy(_)) => apply(adcs, thread, pairs, XY, Channel::carriage_return),
+        Some(ControlInstruction::AddrCrZw(_)) => apply(adcs, thread, pairs, ZW, Channel::carriage_return),
+        Some(ControlInstruction::SetDValid(SetDValid { flip_src_a, flip_src_b })) => {
+            for (index, _) in [flip_src_a, flip_src_b].into_iter().enumerate().filter(|&(_, flip)| flip) {
+                shared.src[index].hand_to_fpu();
+                shared.src[index].unpacker_row[thread] = 16 * shared.config.view(thread).own(SRC_SET_BASE[index]) as u8;
+            }
+        }
+        _ => {}
+    }
+}
+
+#[inline]
+fn overridden(thread: usize, thread_override: usize) -> usize {
+    thread_override.checked_sub(1).unwrap_or(thread)
+}
+
+#[inline]
+fn selected(units: u8) -> impl Iterator<Item = usize> {
+    (0..3).filter(move |unit| units >> unit & 1 != 0)
+}
+
+#[inline]
+fn apply(adcs: &mut Adcs, thread: usize, fields: SetAdcXy, axes: [Axis; 2], change: impl Fn(&mut Channel, Axis, u32)) {
+    let thread = overridden(thread, fields.thread_override);
+    for unit in selected(fields.units) {
+        let adc = adcs.of_mut(thread, unit);
+        for (index, value) in [fields.x0, fields.y0, fields.x1, fields.y1].into_iter().enumerate() {
+            if fields.mask >> index & 1 != 0 {
+                change(&mut adc[index / 2], axes[index % 2], value);
+            }
+        }
+    }
+}

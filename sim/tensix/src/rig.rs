@@ -1,0 +1,122 @@
+//! A coprocessor on its own, for tests and benchmarks.
+
+use crate::{Blocked, Coprocessor, Options, TensixTiming, TileBus};
+use std::collections::BTreeMap;
+use ttsim_base::{Breach, CoreKind, L1, L1Timing, Notes, Site};
+use ttsim_traces::Cycle;
+
+const L1_BYTES: u32 = 1536 * 1024;
+
+/// The rest of a [`Rig`]'s tile: L1, and registers that hold whatever is written to them.
+pub struct RigTile {
+    /// L1.
+    pub l1: L1,
+    /// Uses of undefined behaviour.
+    pub notes: Notes,
+    /// The registers that have been written, by address.
+    pub registers: BTreeMap<u32, u32>,
+}
+
+impl TileBus for RigTile {
+    fn memory(&mut self) -> (&mut L1, &mut Notes) {
+        (&mut self.l1, &mut self.notes)
+    }
+
+    fn load_register(&mut self, _: Site, address: u32) -> Result<u32, Breach> {
+        Ok(self.registers.get(&address).copied().unwrap_or(0))
+    }
+
+    fn store_register(&mut self, _: Site, address: u32, value: u32) -> Result<(), Breach> {
+        self.registers.insert(address, value);
+        Ok(())
+    }
+}
+
+/// A Blackhole coprocessor with an L1, driven as if by TRISCs that make one access in each cycle.
+///
+/// ```
+/// use ttsim_isa::{Simd, tensix::control::SemPost};
+/// use ttsim_tensix::{Options, Rig};
+///
+/// let mut rig = Rig::new(Options { simd: Simd::Auto, instant: false })?;
+/// rig.run(1, [SemPost { semaphores: 0b1 }.encode(); 3])?;
+/// assert_eq!(rig.load(0, 0xFFE8_0020)?, 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Rig {
+    /// The coprocessor.
+    pub coprocessor: Coprocessor,
+    /// What surrounds it.
+    pub tile: RigTile,
+    /// The present cycle, which has had its step.
+    pub now: Cycle,
+}
+
+impl Rig {
+    /// A rig as it is after power-on.
+    pub fn new(options: Options) -> std::io::Result<Self> {
+        let l1 = L1::new(L1_BYTES, L1Timing::BLACKHOLE)?;
+        let tile = RigTile { l1, notes: Notes::default(), registers: BTreeMap::new() };
+        Ok(Self { coprocessor: Coprocessor::new(TensixTiming::BLACKHOLE, options), tile, now: Cycle::ZERO })
+    }
+
+    /// Simulates up to and including `cycle`.
+    pub fn run_to(&mut self, cycle: Cycle) -> Result<(), Breach> {
+        while self.coprocessor.next_event() <= cycle {
+            self.coprocessor.step(self.coprocessor.next_event(), &mut self.tile)?;
+        }
+        self.now = self.now.max(cycle);
+        Ok(())
+    }
+
+    /// Simulates until nothing more happens by itself.
+    pub fn settle(&mut self) -> Result<(), Breach> {
+        while self.coprocessor.next_event() != Cycle::NEVER {
+            self.run_to(self.coprocessor.next_event())?;
+        }
+        Ok(())
+    }
+
+    /// Makes an access in the first later cycle in which it is not refused.
+    fn access<T>(
+        &mut self,
+        thread: usize,
+        mut access: impl FnMut(&mut Coprocessor, Cycle, Site, &mut Notes) -> Result<T, Blocked>,
+    ) -> Result<T, Breach> {
+        let site = Site { core: CoreKind::ALL[1 + thread], pc: 0 };
+        self.run_to(self.now + 1)?;
+        loop {
+            match access(&mut self.coprocessor, self.now, site, &mut self.tile.notes) {
+                Ok(value) => return Ok(value),
+                Err(Blocked::Breach(breach)) => return Err(breach),
+                Err(Blocked::Retry) if self.coprocessor.next_event() == Cycle::NEVER => {
+                    return Err(Breach::rule(format!("{} would wait for ever", site.core)));
+                }
+                Err(Blocked::Retry) => self.run_to(self.coprocessor.next_event())?,
+            }
+        }
+    }
+
+    /// Pushes instructions to a thread.
+    pub fn push(&mut self, thread: usize, words: impl IntoIterator<Item = u32>) -> Result<(), Breach> {
+        words
+            .into_iter()
+            .try_for_each(|word| self.access(thread, |cop, now, site, _| cop.push(now, site, thread, word)))
+    }
+
+    /// Pushes instructions, and simulates until nothing more happens by itself.
+    pub fn run(&mut self, thread: usize, words: impl IntoIterator<Item = u32>) -> Result<(), Breach> {
+        self.push(thread, words)?;
+        self.settle()
+    }
+
+    /// Loads a word, as the thread's TRISC.
+    pub fn load(&mut self, thread: usize, address: u32) -> Result<u32, Breach> {
+        self.access(thread, |cop, now, site, notes| cop.load(now, site, address, 4, notes))
+    }
+
+    /// Stores a word, as the thread's TRISC.
+    pub fn store(&mut self, thread: usize, address: u32, value: u32) -> Result<(), Breach> {
+        self.access(thread, |cop, now, site, notes| cop.store(now, site, address, 4, value, notes))
+    }
+}

@@ -1,0 +1,173 @@
+//! The Scalar Unit (ThCon): one instruction at a time, during which its thread issues nothing. `ScalarUnit.md`
+
+mod arithmetic;
+mod memory;
+mod moves;
+
+pub(crate) use memory::Action;
+pub(crate) use moves::{PackerQuery, write_packer_state};
+
+use crate::unit::{Context, Issued, Refusal};
+use borsh::{BorshDeserialize, BorshSerialize};
+use memory::Request;
+use std::collections::VecDeque;
+use ttsim_isa::tensix::control::{ControlInstruction, SetDmaReg};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// Timing of the Scalar Unit.
+    pub struct ScalarTiming in "scalar" {
+        /// Cycles of arithmetic on GPRs.
+        arithmetic_cycles = 3, Measured, "TensixCoprocessor/ScalarUnit.md, and 3.00 on a p150";
+        /// Extra cycles when the operands are in different groups of four GPRs.
+        second_group_cycles = 1, Documented, "TensixCoprocessor/ADDDMAREG.md";
+        /// Cycles of `REG2FLOP`, and the least of `FLUSHDMA`.
+        flop_cycles = 2, Documented, "TensixCoprocessor/ScalarUnit.md";
+        /// Cycles for which a load, store or atomic holds the unit.
+        request_cycles = 3, Documented, "TensixCoprocessor/ScalarUnit.md";
+        /// Cycles from the end of those until a register of the tile is accessed.
+        register_cycles = 1, Fitted, "as for an L1 access without a conflict";
+        /// Further cycles until a loaded value is in its GPR.
+        response_cycles = 4, Fitted, "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
+        /// Requests that can be in flight.
+        requests_in_flight = 4, Fitted, "enough for a load in every third cycle";
+        /// Cycles between the starts of `ATINCGET` or `ATSWAP`.
+        atomic_interval_cycles = 12, Documented, "TensixCoprocessor/ATINCGET.md";
+        /// Cycles of each attempt of `ATCAS` or `ATINCGETPTR`.
+        attempt_cycles = 15, Documented, "TensixCoprocessor/ATCAS.md";
+    }
+}
+
+/// One thread's general-purpose registers.
+pub(crate) type Gprs = [u32; 64];
+
+#[inline]
+fn half(gprs: &Gprs, index: usize) -> u16 {
+    (gprs[index / 2] >> (index % 2 * 16)) as u16
+}
+
+#[inline]
+fn set_half(gprs: &mut Gprs, index: usize, value: u16) {
+    let shift = index % 2 * 16;
+    gprs[index / 2] = gprs[index / 2] & !(0xFFFF << shift) | u32::from(value) << shift;
+}
+
+/// An instruction that keeps the unit until a condition holds: `FLUSHDMA`, `ATCAS` or `ATINCGETPTR`.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Occupant {
+    pub(crate) instruction: Issued,
+    /// The first cycle in which it can finish, or for an atomic, the end of the attempt.
+    pub(crate) earliest: Cycle,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct ScalarUnit {
+    timing: ScalarTiming,
+    free: Cycle,
+    /// The first cycle in which each thread can issue again.
+    pub(crate) thread_free: [Cycle; 3],
+    atomic_free: Cycle,
+    pub(crate) flush: Option<Occupant>,
+    pub(crate) atomic: Option<Occupant>,
+    /// In order of their cycles.
+    requests: VecDeque<Request>,
+    /// The first cycle in which each thread has no request outstanding.
+    answered: [Cycle; 3],
+    pub(crate) gprs: [Gprs; 3],
+}
+
+impl ScalarUnit {
+    pub(crate) fn new(timing: ScalarTiming) -> Self {
+        Self {
+            timing,
+            free: Cycle::ZERO,
+            thread_free: [Cycle::ZERO; 3],
+            atomic_free: Cycle::ZERO,
+            flush: None,
+            atomic: None,
+            requests: VecDeque::new(),
+            answered: [Cycle::ZERO; 3],
+            gprs: [[0; 64]; 3],
+        }
+    }
+
+    /// Takes an instruction. A `SETDMAREG` that reads the packers' state comes back, for the caller to answer.
+    #[inline]
+    pub(crate) fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<Option<PackerQuery>, Refusal> {
+        let (now, thread) = (context.now, instruction.thread);
+        if self.free > now {
+            return Err(Refusal::busy_until(self.free));
+        }
+        let gprs = &mut self.gprs[thread];
+        let mut query = None;
+        let free = match ControlInstruction::decode(instruction.word) {
+            Some(ControlInstruction::DmaNop(_)) => now + 1,
+            Some(ControlInstruction::SetDmaReg(SetDmaReg { result_half_reg, special, new_value })) => {
+                if special {
+                    query = Some(PackerQuery::decode(result_half_reg, new_value));
+                } else {
+                    set_half(gprs, result_half_reg, new_value);
+                }
+                now + 1
+            }
+            Some(ControlInstruction::Reg2Flop(fields)) => {
+                moves::reg_to_flop(fields, instruction, gprs, context);
+                now + self.timing.flop_cycles
+            }
+            Some(ControlInstruction::FlushDma(_)) => {
+                self.flush = Some(Occupant { instruction, earliest: now + self.timing.flop_cycles });
+                Cycle::NEVER
+            }
+            Some(
+                ControlInstruction::AddDmaReg(_)
+                | ControlInstruction::SubDmaReg(_)
+                | ControlInstruction::MulDmaReg(_)
+                | ControlInstruction::BitwOpDmaReg(_)
+                | ControlInstruction::ShiftDmaReg(_)
+                | ControlInstruction::CmpDmaReg(_),
+            ) => {
+                let two_groups = arithmetic::execute(instruction, gprs, context.notes);
+                now + self.timing.arithmetic_cycles + if two_groups { self.timing.second_group_cycles } else { 0 }
+            }
+            _ => self.issue_access(instruction, context)?,
+        };
+        self.occupy(thread, if context.instant && free != Cycle::NEVER { now + 1 } else { free });
+        Ok(query)
+    }
+
+    /// Keeps the unit and the thread until `cycle`.
+    #[inline]
+    fn occupy(&mut self, thread: usize, cycle: Cycle) {
+        (self.free, self.thread_free[thread]) = (cycle, cycle);
+    }
+
+    /// Ends the `FLUSHDMA`, so that the next instruction can issue in this cycle.
+    pub(crate) fn finish_flush(&mut self, now: Cycle) {
+        if let Some(flush) = self.flush.take() {
+            self.occupy(flush.instruction.thread, now);
+        }
+    }
+
+    /// The next cycle in which a request lands or an atomic's attempt ends.
+    #[inline]
+    pub(crate) fn next_event(&self) -> Cycle {
+        let request = self.requests.front().map_or(Cycle::NEVER, |request| request.at);
+        self.atomic.map_or(request, |atomic| atomic.earliest.min(request))
+    }
+
+    /// The first cycle in which the thread has no memory request outstanding.
+    #[inline]
+    pub(crate) fn answered_at(&self, thread: usize) -> Cycle {
+        self.answered[thread]
+    }
+
+    #[inline]
+    pub(crate) fn drained_at(&self, thread: usize) -> Cycle {
+        self.answered[thread].max(self.thread_free[thread])
+    }
+
+    /// Aborts what is in flight. The GPRs stay.
+    pub(crate) fn reset(&mut self) {
+        *self = Self { gprs: self.gprs, ..Self::new(self.timing) };
+    }
+}
