@@ -7,8 +7,27 @@ use super::float::{LANE_EXPONENT_LIMIT, LANE_TERMS};
 use super::{Accumulator, Arithmetic, COLUMNS, Elementwise, LOW_HALVES, Precision, SrcRow};
 use bytemuck::cast;
 use std::arch::x86_64::*;
+use std::mem::MaybeUninit;
 
 type Row = __m256i;
+
+/// Room for an array that [`fill`] makes.
+#[inline]
+const fn room<T, const N: usize>() -> [MaybeUninit<T>; N] {
+    [const { MaybeUninit::uninit() }; N]
+}
+
+/// `from_fn`, in place: copying or first clearing these arrays is a large part of an instruction's time.
+#[inline(always)]
+fn fill<T, const N: usize>(room: &mut [MaybeUninit<T>; N], value: impl Fn(usize) -> T) -> &[T; N] {
+    let mut index = 0;
+    while index < N {
+        room[index].write(value(index));
+        index += 1;
+    }
+    // SAFETY: every element has just been written, and `MaybeUninit<T>` has the layout of `T`.
+    unsafe { &*room.as_ptr().cast() }
+}
 
 /// Added to the exponent of each non-zero factor, so that a product with a zero is far below every other.
 const NON_ZERO: i16 = 1024;
@@ -70,18 +89,16 @@ fn align(negated: Row, exponents: Row, common: Row) -> Row {
 #[target_feature(enable = "avx2")]
 fn factors<const SRC_B: bool>(unit: Arithmetic, row: &SrcRow) -> Factors {
     let (fractions, exponents) = planes(row);
-    let leading = _mm256_srli_epi16::<1>(_mm256_or_si256(fractions, splat(i16::MIN)));
-    let magnitudes = match (SRC_B, if SRC_B { unit.low_part_of_b() } else { unit.low_part_of_a() }) {
-        (false, false) => _mm256_and_si256(leading, splat(0x7C00)),
-        (false, true) => _mm256_and_si256(_mm256_slli_epi16::<4>(fractions), splat(0x7C00)),
-        (true, false) => _mm256_and_si256(leading, splat(0x7F00)),
-        (true, true) => _mm256_and_si256(_mm256_slli_epi16::<6>(fractions), splat(0x7800)),
-    };
+    let (low_part, low_shift, low_bits, high_bits) =
+        if SRC_B { (unit.low_part_of_b(), 7, 0x7800, 0x3F00) } else { (unit.low_part_of_a(), 5, 0x7C00, 0x3C00) };
+    let (shift, bits, implicit) = if low_part { (low_shift, low_bits, 0) } else { (0, high_bits, 0x4000) };
+    let shifted = _mm256_sllv_epi32(_mm256_srli_epi16::<1>(fractions), _mm256_set1_epi32(shift));
+    let magnitudes = _mm256_and_si256(shifted, splat(bits));
     // A last bit in SrcB's factor adds less than one to the multiply-high, which only a negative product shows.
-    let significands = with_signs(_mm256_or_si256(magnitudes, splat(SRC_B.into())), fractions);
+    let significands = with_signs(_mm256_or_si256(magnitudes, splat(implicit | i16::from(SRC_B))), fractions);
     let raised = _mm256_add_epi16(exponents, splat(NON_ZERO));
-    let keep_zeros = SRC_B && unit.keep_src_b_denormals;
-    Factors { significands, exponents: if keep_zeros { raised } else { _mm256_sign_epi16(raised, exponents) } }
+    let present = _mm256_or_si256(exponents, splat((SRC_B && unit.keep_src_b_denormals).into()));
+    Factors { significands, exponents: _mm256_sign_epi16(raised, present) }
 }
 
 /// Rebiases a lane's exponents, and drops the sums that underflow.
@@ -95,7 +112,6 @@ fn lane(negated: Row, largest: Row, rebias: i32) -> Lane {
 }
 
 /// A row of SrcB's factors with each one doubled into a word, which a plain load can broadcast.
-#[derive(Clone, Copy, Default)]
 #[repr(align(32))]
 struct Scalars {
     significands: [i32; COLUMNS],
@@ -111,19 +127,23 @@ impl Scalars {
     }
 
     /// Where unpacking leaves a column.
+    #[inline]
     const fn place(column: usize) -> usize {
         (column & 3) | (column & 4) << 1 | (column & 8) >> 1
     }
 }
 
-/// The lane that sums the products from `FIRST` on.
+/// The lane that sums the first or the second eight products.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn sum_of_products<const FIRST: usize>(a: &[Factors; COLUMNS], b: &Scalars, rebias: i32) -> Lane {
-    let mut exponents = [splat(0); LANE_TERMS];
+fn sum_of_products<const HALF: usize>(a: &[Factors; COLUMNS], b: &Scalars, rebias: i32) -> Lane {
+    let a: &[_; LANE_TERMS] = &a.as_chunks().0[HALF];
+    let place = |k| Scalars::place(LANE_TERMS * HALF + k);
+    let mut exponents = room::<_, LANE_TERMS>();
+    let exponents =
+        fill(&mut exponents, |k| _mm256_add_epi16(a[k].exponents, _mm256_set1_epi32(b.exponents[place(k)])));
     let mut largest = splat(2 * NON_ZERO);
-    for (k, sum) in (FIRST..).zip(&mut exponents) {
-        *sum = _mm256_add_epi16(a[k].exponents, _mm256_set1_epi32(b.exponents[Scalars::place(k)]));
+    for sum in exponents {
         largest = _mm256_max_epi16(largest, *sum);
     }
     // Products carry two extra bits, so the largest is multiplied by 2^13. A negative index looks up zero.
@@ -134,9 +154,9 @@ fn sum_of_products<const FIRST: usize>(a: &[Factors; COLUMNS], b: &Scalars, rebi
         let indices = _mm256_packs_epi16(_mm256_sub_epi16(even, base), _mm256_sub_epi16(odd, base));
         let low = _mm256_shuffle_epi8(const { powers(false) }, indices);
         let high = _mm256_shuffle_epi8(const { powers(true) }, indices);
-        let first = FIRST + 2 * pair;
+        let first = 2 * pair;
         for (k, power) in [(first, _mm256_unpacklo_epi8(low, high)), (first + 1, _mm256_unpackhi_epi8(low, high))] {
-            let product = _mm256_mulhi_epi16(a[k].significands, _mm256_set1_epi32(b.significands[Scalars::place(k)]));
+            let product = _mm256_mulhi_epi16(a[k].significands, _mm256_set1_epi32(b.significands[place(k)]));
             negated = _mm256_sub_epi16(negated, _mm256_mulhrs_epi16(product, power));
         }
     }
@@ -209,7 +229,7 @@ fn encode_bf16(magnitudes: Row, scale: Row, signs: Row) -> (Row, Row) {
 /// Adds lanes to a row of BF16 or FP16.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate_narrow<const FP16: bool>(lanes: &[Lane], old: Row) -> Row {
+fn accumulate_narrow<const FP16: bool, const LANES: usize>(lanes: &[Lane; LANES], old: Row) -> Row {
     let exponent_bits = splat(if FP16 { 0x1F } else { 0xFF });
     let (fractions, exponents) = (_mm256_andnot_si256(exponent_bits, old), _mm256_and_si256(old, exponent_bits));
     let common = common_exponents(lanes, exponents);
@@ -253,7 +273,11 @@ fn join<const UPPER: bool>(high: Row, low: Row) -> Row {
 /// For half of a row of FP32: the sums, and the host's `f32` for twice their magnitudes, with ties away from zero.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn wide_sums<const UPPER: bool>(lanes: &[Lane], common: Row, [leading, low, exponents, signs]: [Row; 4]) -> (Row, Row) {
+fn wide_sums<const UPPER: bool, const LANES: usize>(
+    lanes: &[Lane; LANES],
+    common: Row,
+    [leading, low, exponents, signs]: [Row; 4],
+) -> (Row, Row) {
     let align = |doubled, exponents| {
         let shifted = _mm256_srav_epi32(doubled, join::<UPPER>(splat(0), _mm256_sub_epi16(common, exponents)));
         _mm256_srai_epi32::<1>(_mm256_add_epi32(shifted, _mm256_set1_epi32(1)))
@@ -273,14 +297,14 @@ fn wide_sums<const UPPER: bool>(lanes: &[Lane], common: Row, [leading, low, expo
 /// Adds lanes to the high and low halves of a row of FP32.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate_wide(lanes: &[Lane], high: Row, low: Row) -> (Row, Row) {
+fn accumulate_wide<const LANES: usize>(lanes: &[Lane; LANES], high: Row, low: Row) -> (Row, Row) {
     let exponents = _mm256_and_si256(high, splat(0xFF));
     let common = common_exponents(lanes, exponents);
     // The joined sign and exponent are zero exactly where the old datum is.
     let leading = _mm256_or_si256(_mm256_srli_epi16::<8>(high), splat(0x80));
     let signs = _mm256_andnot_si256(_mm256_cmpeq_epi16(exponents, splat(0)), high);
     let old = [leading, low, exponents, signs];
-    let (lower, upper) = (wide_sums::<false>(lanes, common, old), wide_sums::<true>(lanes, common, old));
+    let (lower, upper) = (wide_sums::<false, LANES>(lanes, common, old), wide_sums::<true, LANES>(lanes, common, old));
     let high = _mm256_packus_epi32(_mm256_srli_epi32::<16>(lower.1), _mm256_srli_epi32::<16>(upper.1));
     let low_half = |bits| _mm256_and_si256(bits, _mm256_set1_epi32(0xFFFF));
     let low = _mm256_packus_epi32(low_half(lower.1), low_half(upper.1));
@@ -292,13 +316,15 @@ fn accumulate_wide(lanes: &[Lane], high: Row, low: Row) -> (Row, Row) {
 /// Adds the lanes of each row to Dst.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate<const LANES: usize>(precision: Precision, lanes: &[[Lane; LANES]; 8], dst: Accumulator) {
-    for (row, (&stored, lanes)) in dst.rows.iter().zip(lanes).enumerate() {
+fn accumulate<const LANES: usize>(precision: Precision, lanes: [&[Lane; 8]; LANES], dst: Accumulator) {
+    for (row, &stored) in dst.rows.iter().enumerate() {
+        let mut gathered = room::<_, LANES>();
+        let lanes = fill(&mut gathered, |nth| lanes[nth][row % 8]);
         let keep = _mm256_set1_epi32(-i32::from(dst.read >> row & 1));
         let old = _mm256_and_si256(cast(dst.storage[stored]), keep);
         dst.storage[stored] = cast(match precision {
-            Precision::Bf16 => accumulate_narrow::<false>(lanes, old),
-            Precision::Fp16 => accumulate_narrow::<true>(lanes, old),
+            Precision::Bf16 => accumulate_narrow::<false, LANES>(lanes, old),
+            Precision::Fp16 => accumulate_narrow::<true, LANES>(lanes, old),
             _ => {
                 let low = &mut dst.storage[stored + LOW_HALVES];
                 let new = accumulate_wide(lanes, old, cast(*low));
@@ -311,20 +337,14 @@ fn accumulate<const LANES: usize>(precision: Precision, lanes: &[[Lane; LANES]; 
 
 #[target_feature(enable = "avx2")]
 pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRow; 8], dst: Accumulator) {
-    let mut a_factors = [Factors { significands: splat(0), exponents: splat(0) }; COLUMNS];
-    for (decoded, row) in a_factors.iter_mut().zip(a) {
-        *decoded = factors::<false>(unit, row);
-    }
-    let mut b_factors = [Scalars::default(); 8];
-    for (decoded, row) in b_factors.iter_mut().zip(b) {
-        *decoded = Scalars::new(factors::<true>(unit, row));
-    }
-    let (a, rebias) = (&a_factors, unit.rebias());
-    let mut lanes = [[Lane { negated: splat(0), exponents: splat(0) }; 2]; 8];
-    for (lanes, b) in lanes.iter_mut().zip(&b_factors).take(dst.rows.len()) {
-        *lanes = [sum_of_products::<0>(a, b, rebias), sum_of_products::<LANE_TERMS>(a, b, rebias)];
-    }
-    accumulate(unit.precision, &lanes, dst);
+    let (mut a_room, mut b_room, mut first, mut second) = (room(), room::<_, 8>(), room(), room());
+    let a = fill(&mut a_room, |k| factors::<false>(unit, &a[k]));
+    let b = fill(&mut b_room, |row| Scalars::new(factors::<true>(unit, &b[row])));
+    let (rebias, unused) = (unit.rebias(), Lane { negated: splat(0), exponents: splat(0) });
+    let used = |row| row < dst.rows.len();
+    let first = fill(&mut first, |row| if used(row) { sum_of_products::<0>(a, &b[row], rebias) } else { unused });
+    let second = fill(&mut second, |row| if used(row) { sum_of_products::<1>(a, &b[row], rebias) } else { unused });
+    accumulate(unit.precision, [first, second], dst);
 }
 
 #[target_feature(enable = "avx2")]
@@ -335,10 +355,11 @@ pub(super) fn elementwise(
     b: &[SrcRow; 8],
     dst: Accumulator,
 ) {
-    let mut lanes = [[Lane { negated: splat(0), exponents: splat(0) }]; 8];
     let flip = splat(if operation == Elementwise::Subtract { i16::MIN } else { 0 });
-    for ([lane], (a, b)) in lanes.iter_mut().zip(a.iter().zip(b)) {
-        *lane = if operation == Elementwise::Multiply { product(unit, a, b) } else { sum(unit, a, b, flip) };
-    }
-    accumulate(unit.precision, &lanes, dst);
+    let mut lanes = room();
+    let lanes = match operation {
+        Elementwise::Multiply => fill(&mut lanes, |row| product(unit, &a[row], &b[row])),
+        _ => fill(&mut lanes, |row| sum(unit, &a[row], &b[row], flip)),
+    };
+    accumulate(unit.precision, [lanes], dst);
 }

@@ -15,8 +15,9 @@ pub type Row16 = [u16; COLUMNS];
 #[inline(always)]
 pub(super) fn each_column<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; COLUMNS] {
     let mut row = [T::default(); COLUMNS];
-    for (column, slot) in row.iter_mut().enumerate() {
-        *slot = value(column);
+    #[expect(clippy::needless_range_loop, reason = "an iterator may not be inlined either")]
+    for column in 0..COLUMNS {
+        row[column] = value(column);
     }
     row
 }

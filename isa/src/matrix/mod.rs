@@ -10,11 +10,27 @@ mod pool;
 mod tests;
 
 use crate::Simd;
+use layout::each_column;
 pub use layout::{
     COLUMNS, LOW_HALVES, Row16, SrcRow, dst_decode_bf16, dst_decode_fp16, dst_decode_fp32, dst_encode_bf16,
     dst_encode_fp16, dst_encode_fp32,
 };
 pub use pool::{MaxPool, PoolFormat};
+
+/// Runs plain code on whole rows, compiled for AVX2 where that may be used. `work` must be inlined to gain from it.
+#[inline(always)]
+fn vectorised<T>(simd: Simd, work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if simd.avx2() {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the host has AVX2.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
 
 /// The types of the operands and of Dst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +55,7 @@ impl Precision {
     }
 
     /// The exponent of an operand whose value is one.
+    #[inline]
     const fn exponent_of_one(self) -> i32 {
         if matches!(self, Self::Fp16 | Self::Fp32FromFp16) { 15 } else { 127 }
     }
@@ -68,17 +85,17 @@ pub struct Accumulator<'a> {
 
 impl Accumulator<'_> {
     /// Replaces each datum with `new(row, column, old)`. A 16-bit datum is the high half of the word.
-    #[inline]
+    #[inline(always)]
     fn update(self, wide: bool, new: impl Fn(usize, usize, u32) -> u32) {
         for (row, &stored) in self.rows.iter().enumerate() {
             let keep = if self.read >> row & 1 != 0 { u32::MAX } else { 0 };
             let (high, low) =
                 (self.storage[stored], if wide { self.storage[stored + LOW_HALVES] } else { [0; COLUMNS] });
             let old = |column: usize| (u32::from(high[column]) << 16 | u32::from(low[column])) & keep;
-            let datums: [u32; COLUMNS] = std::array::from_fn(|column| new(row, column, old(column)));
-            self.storage[stored] = datums.map(|datum| (datum >> 16) as u16);
+            let datums = each_column(|column| new(row, column, old(column)));
+            self.storage[stored] = each_column(|column| (datums[column] >> 16) as u16);
             if wide {
-                self.storage[stored + LOW_HALVES] = datums.map(|datum| datum as u16);
+                self.storage[stored + LOW_HALVES] = each_column(|column| datums[column] as u16);
             }
         }
     }
@@ -99,7 +116,11 @@ impl Arithmetic {
     /// `dst += b @ a`, for as many rows of `b` as `dst` has.
     pub fn matrix_product(self, simd: Simd, a: &[SrcRow; COLUMNS], b: &[SrcRow; 8], dst: Accumulator) {
         match self.precision {
-            Precision::Int32 => integer::matrix_product(self, a, b, dst),
+            Precision::Int32 => vectorised(
+                simd,
+                #[inline(always)]
+                || integer::matrix_product(self, a, b, dst),
+            ),
             // SAFETY: the host has AVX2.
             #[cfg(target_arch = "x86_64")]
             _ if simd.avx2() => unsafe { avx2::matrix_product(self, a, b, dst) },
@@ -110,7 +131,11 @@ impl Arithmetic {
     /// `dst += a ∘ b`, element by element.
     pub fn elementwise(self, simd: Simd, operation: Elementwise, a: &[SrcRow; 8], b: &[SrcRow; 8], dst: Accumulator) {
         match self.precision {
-            Precision::Int32 => integer::elementwise(self, operation, a, b, dst),
+            Precision::Int32 => vectorised(
+                simd,
+                #[inline(always)]
+                || integer::elementwise(self, operation, a, b, dst),
+            ),
             // SAFETY: the host has AVX2.
             #[cfg(target_arch = "x86_64")]
             _ if simd.avx2() => unsafe { avx2::elementwise(self, operation, a, b, dst) },
@@ -118,15 +143,18 @@ impl Arithmetic {
         }
     }
 
+    #[inline]
     const fn low_part_of_a(self) -> bool {
         self.fidelity_phase & 1 != 0
     }
 
+    #[inline]
     const fn low_part_of_b(self) -> bool {
         self.fidelity_phase & 2 != 0
     }
 
     /// What turns the sum of two operands' exponents into an exponent of Dst.
+    #[inline]
     const fn rebias(self) -> i32 {
         let dst_bias = if matches!(self.precision, Precision::Fp16) { 15 } else { 127 };
         let skipped_bits = 5 * self.low_part_of_a() as i32 + 7 * self.low_part_of_b() as i32;

@@ -3,7 +3,8 @@
 //! The unit compares keys: a sign, then nine bits of exponent with twice the usual bias, then ten of mantissa.
 
 use super::layout::each_column;
-use super::{COLUMNS, SrcRow, dst_decode_fp32, dst_encode_fp32};
+use super::{COLUMNS, SrcRow, dst_decode_fp32, dst_encode_fp32, vectorised};
+use crate::Simd;
 
 /// How a register's datums are read by `GMPOOL`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,8 +36,9 @@ const ROW_ORDER: [usize; COLUMNS] = [4, 5, 6, 7, 0, 1, 2, 3, 8, 9, 10, 11, 12, 1
 /// Only these first rows have an index.
 const INDEXED_ROWS: usize = 8;
 
+#[inline]
 fn signed(negative: bool, magnitude: u32) -> i32 {
-    if negative { -(magnitude as i32) } else { magnitude as i32 }
+    (magnitude as i32 ^ -i32::from(negative)) + i32::from(negative)
 }
 
 impl MaxPool {
@@ -47,11 +49,21 @@ impl MaxPool {
     }
 
     /// The new first row of Dst, from its old datums, 16 rows of SrcA, and the row of SrcB that scales those.
-    pub fn reduce(self, old: &[u32; COLUMNS], a: &[SrcRow; COLUMNS], scales: &SrcRow) -> [u32; COLUMNS] {
-        let mut best = old.map(|datum| self.key_of_dst(datum));
-        let mut indices = old.map(|datum| datum & 0xFF);
+    pub fn reduce(self, simd: Simd, old: &[u32; COLUMNS], a: &[SrcRow; COLUMNS], scales: &SrcRow) -> [u32; COLUMNS] {
+        vectorised(
+            simd,
+            #[inline(always)]
+            || self.reduce_rows(old, a, scales),
+        )
+    }
+
+    #[inline(always)]
+    fn reduce_rows(self, old: &[u32; COLUMNS], a: &[SrcRow; COLUMNS], scales: &SrcRow) -> [u32; COLUMNS] {
+        let mut best = each_column(|column| self.key_of_dst(old[column]));
+        let mut indices = each_column(|column| old[column] & 0xFF);
         for row in ROW_ORDER {
-            let keys = self.keys_of_src(&a[row], scales.exponents[row]);
+            let scale = scales.exponents[row];
+            let keys = if scale == 0 { [LEAST_KEY; COLUMNS] } else { self.keys_of_src(&a[row], scale) };
             if self.arg_max && row < INDEXED_ROWS {
                 for column in (0..COLUMNS).filter(|&column| keys[column] >= best[column]) {
                     indices[column] = Self::next_index_phase(old[column]) >> 4 | (3 * row % INDEXED_ROWS) as u32;
@@ -69,10 +81,8 @@ impl MaxPool {
         })
     }
 
+    #[inline(always)]
     fn keys_of_src(self, row: &SrcRow, scale: u8) -> [i32; COLUMNS] {
-        if scale == 0 {
-            return [LEAST_KEY; COLUMNS];
-        }
         let (exponent_bits, mantissa_bits, rebias) = match (self.src, self.dst) {
             (PoolFormat::Bf16, _) => (0xFF, 0x3F8, 0),
             (PoolFormat::Tf32, _) => (0xFF, 0x3FF, 0),
@@ -84,10 +94,11 @@ impl MaxPool {
         each_column(|i| {
             let exponent = u32::from(row.exponents[i] & exponent_bits) + scale;
             let magnitude = exponent << 10 | u32::from(row.fractions[i] >> 5 & mantissa_bits);
-            if row.exponents[i] == 0 { 0 } else { signed(row.fractions[i] & 0x8000 != 0, magnitude) }
+            signed(row.fractions[i] & 0x8000 != 0, magnitude) & -i32::from(row.exponents[i] != 0)
         })
     }
 
+    #[inline(always)]
     fn key_of_dst(self, datum: u32) -> i32 {
         let usual = dst_decode_fp32(datum) & 0x7FFF_FFFF;
         let magnitude = match self.dst {
@@ -100,6 +111,7 @@ impl MaxPool {
     }
 
     /// An exponent that leaves Dst's range wraps.
+    #[inline(always)]
     fn datum_of_key(self, key: i32) -> u32 {
         let (sign, exponent, mantissa) = (key as u32 & 1 << 31, key.unsigned_abs() >> 10, key.unsigned_abs() & 0x3FF);
         let fp32 = dst_encode_fp32(sign | (exponent.wrapping_sub(127) & 0xFF) << 23 | mantissa << 13);

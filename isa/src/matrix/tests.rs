@@ -78,8 +78,9 @@ fn integer_sums_are_exact_until_they_saturate() {
 #[test]
 fn a_pool_finds_the_scaled_maximum_and_its_index() {
     let a = from_fn(|row| filled(if row == 2 { -0.5 } else { -3.0 }));
-    let pool =
-        |dst, arg_max| MaxPool { src: PoolFormat::Bf16, dst, arg_max }.reduce(&[u32::MAX; _], &a, &filled(4.0))[0];
+    let pool = |dst, arg_max| {
+        MaxPool { src: PoolFormat::Bf16, dst, arg_max }.reduce(Simd::Auto, &[u32::MAX; _], &a, &filled(4.0))[0]
+    };
     assert_eq!(dst_decode_fp32(pool(PoolFormat::Tf32, false)), (-2_f32).to_bits());
     assert_eq!(dst_decode_fp32(pool(PoolFormat::Bf16, true)), (-2_f32).to_bits() | 6);
 }

@@ -163,7 +163,9 @@ impl Execution<'_, '_> {
                 (true, false) => dst.read16(map, row + nth).map(|datum| u32::from(datum) << 16),
             };
             let new = match nth {
-                0 => pool.reduce(&old, group(&src[SRC_A], a_row), &group::<8>(&src[SRC_B], b_row)[0]),
+                0 => {
+                    pool.reduce(self.context.simd, &old, group(&src[SRC_A], a_row), &group::<8>(&src[SRC_B], b_row)[0])
+                }
                 _ if arg_max => old.map(MaxPool::next_index_phase),
                 _ => [0; COLUMNS],
             };
