@@ -41,13 +41,13 @@ impl DstMap {
 
     /// The row of storage behind `Dst16b[row]`: the manual's `Adj16`.
     #[inline]
-    pub(crate) fn row16(self, row: usize) -> usize {
+    fn row16(self, row: usize) -> usize {
         if self.high_halves { self.row32(row) } else { self.remapped(row) }
     }
 
     /// The row of storage behind the high halves of `Dst32b[row]`: the manual's `Adj32`.
     #[inline]
-    pub(crate) fn row32(self, row: usize) -> usize {
+    fn row32(self, row: usize) -> usize {
         let row = self.remapped(row);
         let row = if self.swizzle { (row & 0x3F3) ^ (row & 0x18) >> 1 ^ (row & 4) << 1 } else { row };
         (row & 0x1F8) << 1 | (row & 0x207)
@@ -55,14 +55,20 @@ impl DstMap {
 
     /// The valid bit of `Dst16b[row]`.
     #[inline]
-    pub(crate) fn flag16(self, row: usize) -> usize {
+    fn flag16(self, row: usize) -> usize {
         Self { swizzle: false, ..self }.row16(row)
     }
 
     /// The valid bit of `Dst32b[row]`, which swizzling does not move.
     #[inline]
-    pub(crate) fn flag32(self, row: usize) -> usize {
+    fn flag32(self, row: usize) -> usize {
         Self { swizzle: false, ..self }.row32(row)
+    }
+
+    /// The row of storage and the valid bit behind a row of `Dst32b` if `wide`, or else of `Dst16b`.
+    #[inline]
+    pub(crate) fn locate(self, wide: bool, row: usize) -> (usize, usize) {
+        if wide { (self.row32(row), self.flag32(row)) } else { (self.row16(row), self.flag16(row)) }
     }
 }
 
@@ -144,24 +150,24 @@ impl Dst {
         &self.bits[stored % DST_ROWS]
     }
 
-    /// The aligned four rows that hold this one, and the four with their low halves, if the first four are valid.
+    /// The aligned four rows that hold `stored`, and the four with their low halves, if all four are valid.
     #[inline]
-    pub(crate) fn valid_quad(&self, stored: usize) -> Option<[&[Row16; 4]; 2]> {
+    pub(crate) fn valid_quad(&self, stored: usize, flag: usize) -> Option<[&[Row16; 4]; 2]> {
         let quad = |stored: usize| &self.bits.as_chunks().0[stored % DST_ROWS / 4];
-        let valid = self.valid[stored % DST_ROWS / BLOCK_ROWS] >> (stored & 4) & 15 == 15;
+        let valid = self.valid_from(flag & !3) & 15 == 15;
         valid.then(|| [quad(stored), quad(stored + BLOCK_ROWS)])
     }
 
-    /// The first cycle in which the Matrix Unit or a packer may read the block that holds this row.
+    /// The first cycle in which the Matrix Unit or a packer may read the block of this valid bit.
     #[inline]
-    pub(crate) fn readable_at(&self, stored: usize) -> Cycle {
-        self.readable_at[stored % DST_ROWS / BLOCK_ROWS]
+    pub(crate) fn readable_at(&self, flag: usize) -> Cycle {
+        self.readable_at[flag % DST_ROWS / BLOCK_ROWS]
     }
 
-    /// Keeps those readers from the block that holds this row until `cycle`.
+    /// Keeps those readers from the block of this valid bit until `cycle`.
     #[inline]
-    pub(crate) fn hold_until(&mut self, stored: usize, cycle: Cycle) {
-        self.readable_at[stored % DST_ROWS / BLOCK_ROWS] = cycle;
+    pub(crate) fn hold_until(&mut self, flag: usize, cycle: Cycle) {
+        self.readable_at[flag % DST_ROWS / BLOCK_ROWS] = cycle;
     }
 }
 
@@ -245,6 +251,11 @@ mod tests {
         assert_eq!(dst.read32(map, 8), [0; COLUMNS]);
         dst.set32(map, 8, 0, 9);
         assert_eq!(dst.get32(map, 8, 0), 9);
+    }
+
+    #[test]
+    fn swizzling_moves_a_row_but_not_its_valid_bit() {
+        assert_eq!(DstMap { swizzle: true, ..DstMap::default() }.locate(true, 4), (16, 4));
     }
 
     #[test]

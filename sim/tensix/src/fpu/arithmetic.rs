@@ -58,7 +58,7 @@ impl Execution<'_, '_> {
     #[inline]
     fn claim_block(&mut self, wide: bool, row: usize, validated: u8) -> Result<Target, Refusal> {
         // Swizzling keeps four rows together, and no more.
-        let ((lower, flag), (upper, _)) = (self.locate(wide, row & !7), self.locate(wide, row & !7 | 4));
+        let ((lower, flag), (upper, _)) = (self.map.locate(wide, row & !7), self.map.locate(wide, row & !7 | 4));
         self.await_block(flag)?;
         self.hold_block(flag, self.fpu.timing.dst_block_cycles);
         if self.config().is(fields::STOCHASTIC_ROUNDING) {

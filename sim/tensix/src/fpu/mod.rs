@@ -273,13 +273,6 @@ impl Execution<'_, '_> {
         field + self.rwc().dst_base(self.config())
     }
 
-    /// The row of storage and the valid bit behind a row of `Dst32b` or `Dst16b`.
-    #[inline]
-    fn locate(&self, wide: bool, row: usize) -> (usize, usize) {
-        let map = self.map;
-        if wide { (map.row32(row), map.flag32(row)) } else { (map.row16(row), map.flag16(row)) }
-    }
-
     /// Refuses the instruction while an earlier one's write to the block of this valid bit is in the pipeline.
     #[inline]
     fn await_block(&self, flag: usize) -> Result<(), Refusal> {

@@ -75,7 +75,7 @@ impl Execution<'_, '_> {
         if style == Style::Tf32 && low_halves {
             self.undefined("MOVA2D.md", "a move of TF32 to the low halves of Dst, which corrupts it (TEN-4245)");
         }
-        let (stored, flag) = self.locate(style == Style::Tf32 || low_halves, first);
+        let (stored, flag) = self.map.locate(style == Style::Tf32 || low_halves, first);
         self.hold_block(flag, self.fpu.timing.move_to_dst_cycles);
         let Shared { src: sources, dst, .. } = &mut *self.context.shared;
         let (rows, unmoved) = (sources[src].fpu_rows(), dst.unmoved_columns);
@@ -108,7 +108,7 @@ impl Execution<'_, '_> {
     pub(super) fn move_dst_to_src(&mut self, src: usize, instruction: MovD2A) -> Result<(), Refusal> {
         let Formats { style, wide, .. } = Formats::of(self.config(), &self.context.shared.src[src]);
         let count = if instruction.move_4_rows { 4 } else { 1 };
-        let (stored, flag) = self.locate(wide, self.dst_row(instruction.dst_row) & !(count - 1));
+        let (stored, flag) = self.map.locate(wide, self.dst_row(instruction.dst_row) & !(count - 1));
         self.await_block(flag)?;
         if !wide && (instruction.use_dst32b_lo || style == Style::Tf32) {
             self.undefined("MOVD2A.md", "a move of TF32 or of low halves from a 16-bit Dst, taken as a 16-bit move");

@@ -22,7 +22,7 @@ impl Execution<'_, '_> {
         let row = self.dst_row(imm10) % DST_ROWS;
         match mode & 3 {
             ONE_ROW => {
-                let (_, flag) = self.locate(wide, row);
+                let (_, flag) = self.map.locate(wide, row);
                 self.context.shared.dst.set_valid(flag, revert);
                 self.apply_addr_mod(addr_mod);
             }
@@ -32,7 +32,7 @@ impl Execution<'_, '_> {
                 let upper = row >= rows / 2 && !self.config().is(fields::ZEROACC_ABSOLUTE_TILE_MODE);
                 let first = (imm10 * FACE_ROWS + if upper { rows / 2 } else { 0 }) % rows;
                 for block in [first, first + FACE_ROWS / 2] {
-                    let (_, flag) = self.locate(wide, block);
+                    let (_, flag) = self.map.locate(wide, block);
                     self.context.shared.dst.set_valid_from(flag, u8::MAX, revert);
                 }
                 self.apply_addr_mod(addr_mod);

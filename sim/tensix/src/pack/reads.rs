@@ -24,20 +24,15 @@ pub(super) struct Reads {
 pub(super) type Halves = [[Row16; INTERFACES]; 2];
 
 impl Reads {
-    #[inline]
-    fn stored(self, row: usize) -> usize {
-        if self.wide { self.map.row32(row) } else { self.map.row16(row) }
-    }
-
     /// Lends the usual four neighbouring rows where they lie, with the cycle from which they may be read.
     #[inline]
     pub(super) fn in_place(self, dst: &Dst) -> Option<([&[Row16; INTERFACES]; 2], Cycle)> {
         if self.interfaces != ALL_INTERFACES || self.stride_bits != 0 || !self.start.is_multiple_of(INTERFACES) {
             return None;
         }
-        let stored = self.stored(self.start);
-        let [high, low] = dst.valid_quad(stored)?;
-        Some(([high, if self.wide { low } else { &[[0; COLUMNS]; INTERFACES] }], dst.readable_at(stored)))
+        let (stored, flag) = self.map.locate(self.wide, self.start);
+        let [high, low] = dst.valid_quad(stored, flag)?;
+        Some(([high, if self.wide { low } else { &[[0; COLUMNS]; INTERFACES] }], dst.readable_at(flag)))
     }
 
     /// Copies any rows, and returns their number and the cycle from which they may be read.
@@ -51,7 +46,7 @@ impl Reads {
             } else {
                 high[count] = *dst.read16(self.map, row);
             }
-            (count, readable) = (count + 1, readable.max(dst.readable_at(self.stored(row))));
+            (count, readable) = (count + 1, readable.max(dst.readable_at(self.map.locate(self.wide, row).1)));
         }
         (count, readable)
     }

@@ -110,17 +110,17 @@ impl Window {
         usize::from(self.address) / ROWS * ROWS
     }
 
-    /// The row of storage behind one of its rows.
+    /// The valid bit of one of its rows.
     #[inline(always)]
-    fn stored_row(self, row: usize, wide: bool) -> usize {
-        if wide { self.map.row32(self.first_row() + row) } else { self.map.row16(self.first_row() + row) }
+    fn flag(self, row: usize, wide: bool) -> usize {
+        self.map.locate(wide, self.first_row() + row).1
     }
 
     /// Marks the rows valid ahead of a store, as a macro does.
     #[inline(always)]
     pub(super) fn claim(self, dst: &mut Dst) {
         for row in 0..ROWS {
-            dst.set_valid(self.stored_row(row, self.format.stores_32_bits()), true);
+            dst.set_valid(self.flag(row, self.format.stores_32_bits()), true);
         }
     }
 
@@ -214,7 +214,7 @@ impl Datapath {
             );
         }
         // Nothing stalls a load for the Matrix Unit, whose result it can read one cycle before a packer can.
-        if dst.readable_at(window.stored_row(0, wide)) > self.stores_readable_at.max(context.now + 1) && lanes != 0 {
+        if dst.readable_at(window.flag(0, wide)) > self.stores_readable_at.max(context.now + 1) && lanes != 0 {
             operation.undefined(
                 context,
                 "SFPLOAD.md",
@@ -285,7 +285,7 @@ impl Datapath {
         }
         if !context.instant && lanes != 0 {
             self.stores_readable_at = context.now + self.timing.store_cycles;
-            dst.hold_until(window.stored_row(0, wide), self.stores_readable_at);
+            dst.hold_until(window.flag(0, wide), self.stores_readable_at);
         }
     }
 }

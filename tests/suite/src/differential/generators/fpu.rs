@@ -84,7 +84,8 @@ fn arithmetic(case: &mut Case, rng: &mut SmallRng) -> bool {
             0 | 1 => MvMul { dst_row, addr_mod: 1, ..Default::default() }.encode(),
             2 => GaPool { dst_row: dst_row + pick(rng, &[0, 4]), addr_mod: 1, all_16_rows: true, ..Default::default() }
                 .encode(),
-            3 => with_opcode(ElwMul::OPCODE) | ElwMul { addr_mod: 1, ..Default::default() }.encode(),
+            3 => ElwMul { dst_row, addr_mod: 1, broadcast_src_b_col0, broadcast_src_b_row, ..Default::default() }
+                .encode(),
             _ => {
                 run(case, with_opcode(pick(rng, &[ElwAdd::OPCODE, ElwSub::OPCODE])));
                 continue;
