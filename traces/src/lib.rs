@@ -1,7 +1,9 @@
 //! Simulated time, named parameters, counters and their file formats.
 
 mod parameters;
+mod stats;
 mod time;
 
 pub use parameters::{Basis, Parameter, Parameters};
+pub use stats::{Stats, Utilisation};
 pub use time::Cycle;

@@ -11,7 +11,7 @@ parameters! {
     /// The geometry and timing of L1.
     pub struct L1Timing in "l1" {
         /// Banks, interleaved every 16 bytes. A power of two up to 32.
-        banks = 32, Fitted, "twice the 16 of WormholeB0/TensixTile/L1.md, as the NoC is twice as wide";
+        banks = 32, Documented, "BabyRISCV/MemoryOrdering.md";
         /// Cycles for which a write of under 16 bytes, or an atomic, holds its port and bank.
         read_modify_write_cycles = 5, Documented, "TensixTile/L1.md";
         /// Cycles for which a packer's non-atomic accumulation holds its port and bank.

@@ -138,6 +138,12 @@ impl L1 {
         self.polled = polled;
     }
 
+    /// Whether [`Self::take_polled_written`] would say so.
+    #[inline]
+    pub fn polled_written(&self) -> bool {
+        self.polled_written
+    }
+
     /// Whether the polled range has been written since the last call.
     #[inline]
     pub fn take_polled_written(&mut self) -> bool {

@@ -1,0 +1,76 @@
+//! The `TTSIM_*` variables, and the descriptor beside the library.
+
+use std::env;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use ttsim_chip::{ChipSpec, Options};
+
+const DESCRIPTOR: &str = "soc_descriptor.yaml";
+
+pub(crate) struct Settings {
+    pub(crate) spec: ChipSpec,
+    pub(crate) options: Options,
+    pub(crate) stats: Option<PathBuf>,
+    pub(crate) max_cycles: Option<u64>,
+}
+
+impl Settings {
+    pub(crate) fn from_environment() -> Result<Self, String> {
+        let arch = variable("TTSIM_ARCH").map_or_else(described_arch, Ok)?;
+        let threads = number("TTSIM_THREADS")?.unwrap_or(0) as usize;
+        Ok(Self {
+            spec: ChipSpec::named(&arch).map_err(|error| error.to_string())?,
+            options: Options { plain: switch("TTSIM_PLAIN")?, instant: switch("TTSIM_INSTANT")?, threads },
+            stats: env::var_os("TTSIM_STATS").filter(|path| !path.is_empty()).map(PathBuf::from),
+            max_cycles: number("TTSIM_MAX_CYCLES")?,
+        })
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn switch(name: &str) -> Result<bool, String> {
+    match variable(name).map(|value| value.to_lowercase()).as_deref() {
+        None | Some("0" | "false" | "no" | "off") => Ok(false),
+        Some("1" | "true" | "yes" | "on") => Ok(true),
+        Some(value) => Err(format!("{name} is {value:?}; it must be 0 or 1")),
+    }
+}
+
+fn number(name: &str) -> Result<Option<u64>, String> {
+    let parse = |value: String| {
+        value.replace('_', "").parse().map_err(|_| format!("{name} is {value:?}; it must be a whole number"))
+    };
+    variable(name).map(parse).transpose()
+}
+
+/// The path by which the host loaded this library.
+fn library_path() -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`, and on success `dli_fname` is a C string that lives as long as the library.
+    let name = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        let found = libc::dladdr(library_path as *const libc::c_void, &raw mut info) != 0 && !info.dli_fname.is_null();
+        found.then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    Some(OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// The chip that the descriptor beside the library names.
+fn described_arch() -> Result<String, String> {
+    // tt-umd can load a copy of the library from memory; then only its own variable tells where the original is.
+    let places = library_path().into_iter().chain(env::var_os("TT_METAL_SIMULATOR").map(PathBuf::from));
+    let read = |library: PathBuf| {
+        let path = library.parent().unwrap_or(Path::new("")).join(DESCRIPTOR);
+        std::fs::read_to_string(&path).ok().map(|text| (path, text))
+    };
+    let (path, text) = places.filter_map(read).next().ok_or_else(|| {
+        format!("which chip? Set TTSIM_ARCH, or put a {DESCRIPTOR} beside the library, or use `ttsim exec`")
+    })?;
+    let name = text.lines().find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("arch_name:"));
+    let name =
+        name.and_then(|rest| rest.split('#').next()).ok_or_else(|| format!("{} has no arch_name", path.display()))?;
+    Ok(name.trim().trim_matches(['"', '\'']).into())
+}

@@ -1,0 +1,188 @@
+//! The chip's state, and access to it between runs.
+
+use crate::dram::DramChannel;
+use crate::fabric::Fabric;
+use crate::host::HostPort;
+use crate::pcie::{NoHost, PcieTile};
+use crate::scheduler::Schedule;
+use crate::spec::{ChipSpec, Coord, TileKind};
+use crate::tile::Tile;
+use std::{fmt, io};
+use ttsim_base::{Breach, CoreKind, Note};
+use ttsim_traces::Cycle;
+
+/// How a chip is simulated. None of these changes a result, except `instant`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
+    pub plain: bool,
+    /// The coprocessor's units finish at once, which tells a fault in values from one in timing.
+    pub instant: bool,
+    /// Host threads to use; 0 for as many as there are cores.
+    pub threads: usize,
+}
+
+/// What never changes during a run.
+pub(crate) struct Setup {
+    pub(crate) spec: ChipSpec,
+    pub(crate) options: Options,
+}
+
+/// How a loader starts a core.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    /// The first instruction.
+    pub entry: u32,
+    /// The stack pointer.
+    pub stack: u32,
+    /// The global pointer.
+    pub global_pointer: u32,
+    /// Addresses in the core's local RAM, and what to put there.
+    pub local_ram: Vec<(u32, Vec<u8>)>,
+}
+
+/// Why the chip cannot go on: enough to find the kernel's line without a second run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Fault {
+    /// When.
+    pub at: Cycle,
+    /// The tile whose instruction is responsible.
+    pub tile: Coord,
+    /// What happened, with the core and PC.
+    pub breach: Breach,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  tile {}", self.breach, self.tile)?;
+        if let Some(site) = self.breach.site() {
+            write!(f, ", {}, pc {:#x}", site.core, site.pc)?;
+        }
+        write!(f, ", cycle {}", self.at)
+    }
+}
+
+/// Why [`Chip::run`] returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The cycle asked for has come.
+    Reached,
+    /// A core made the exit call with a status other than 0, or all that were started made it and their work is done.
+    Exited(i32),
+    /// Nothing can happen any more without a write from outside.
+    Stuck,
+    /// The program broke a rule, or used what is not modelled.
+    Fault(Fault),
+}
+
+/// A chip, as a booted board presents it.
+pub struct Chip {
+    pub(crate) setup: Setup,
+    pub(crate) now: Cycle,
+    /// The Tensix tiles, then the Ethernet tiles.
+    pub(crate) tiles: Vec<Tile>,
+    pub(crate) dram: Vec<DramChannel>,
+    pub(crate) pcie: PcieTile,
+    pub(crate) fabric: Fabric,
+    pub(crate) schedule: Schedule,
+    pub(crate) host: HostPort,
+}
+
+impl Chip {
+    /// A chip with every core in reset.
+    pub fn new(spec: ChipSpec, options: Options) -> io::Result<Self> {
+        let setup = Setup { spec, options };
+        let (spec, layout) = (&setup.spec, setup.spec.layout);
+        let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
+        let places = workers.map(|place| (place, false)).chain(layout.ethernet.iter().map(|&place| (place, true)));
+        let mut tiles = Vec::with_capacity(layout.places().count());
+        for (place, is_ethernet) in places {
+            tiles.push(Tile::new(&setup, place, is_ethernet)?);
+        }
+        Ok(Self {
+            now: Cycle::ZERO,
+            dram: layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect(),
+            pcie: PcieTile::new(spec),
+            fabric: Fabric::new(spec),
+            schedule: Schedule::new(layout),
+            host: HostPort::default(),
+            tiles,
+            setup,
+        })
+    }
+
+    /// The chip's description.
+    pub fn spec(&self) -> &ChipSpec {
+        &self.setup.spec
+    }
+
+    /// The first cycle that has not been simulated.
+    pub fn now(&self) -> Cycle {
+        self.now
+    }
+
+    /// Simulates up to cycle `until`, with no host. Runs in slices give the same result as one run.
+    pub fn run(&mut self, until: Cycle) -> Stop {
+        self.run_with_host(until, &mut NoHost)
+    }
+
+    /// The physical place that the host reaches at `coord` through a NoC.
+    pub(crate) fn resolve(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
+        let place = self.pcie.nius[noc].1.resolve(self.setup.spec.layout, coord);
+        place.ok_or_else(|| Breach::rule(format!("bad NoC coordinate: no tile is at {coord}")))
+    }
+
+    /// Reads a tile's L1 or registers, or DRAM. This takes no simulated time.
+    pub fn read(&mut self, tile: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        self.read_place(self.resolve(0, tile)?, address, into)
+    }
+
+    /// Writes a tile's L1 or registers, or DRAM. This takes no simulated time.
+    pub fn write(&mut self, tile: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.write_place(self.resolve(0, tile)?, address, data)
+    }
+
+    pub(crate) fn read_place(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        if let Some(index) = self.tile_index(place) {
+            return self.tiles[index].read(&self.setup, self.now, address, into).map(|()| self.reschedule(index));
+        }
+        match self.setup.spec.layout.kind(place) {
+            Some(TileKind::Dram(channel)) => self.dram[channel].memory.read(address, into),
+            _ => Err(unreachable_by_host(place, address)),
+        }
+    }
+
+    pub(crate) fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
+        if let Some(index) = self.tile_index(place) {
+            return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));
+        }
+        match self.setup.spec.layout.kind(place) {
+            Some(TileKind::Dram(channel)) => self.dram[channel].memory.write(address, data),
+            _ => Err(unreachable_by_host(place, address)),
+        }
+    }
+
+    /// Starts a core, whose exit call the run then waits for.
+    pub fn start(&mut self, tile: Coord, core: CoreKind, start: &Start) -> Result<(), Breach> {
+        let index =
+            self.tile_index(self.resolve(0, tile)?).ok_or_else(|| Breach::rule(format!("{tile} has no cores")))?;
+        self.tiles[index].start(core, start, self.now)?;
+        self.schedule.await_exit(index, core);
+        self.reschedule(index);
+        Ok(())
+    }
+
+    /// What the guest has printed since the last call.
+    pub fn take_output(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.schedule.output)
+    }
+
+    /// The uses of undefined behaviour since the last call, each only the first time that any tile made it.
+    pub fn take_notes(&mut self) -> Vec<(Coord, Note)> {
+        self.schedule.take_notes()
+    }
+}
+
+fn unreachable_by_host(place: Coord, address: u64) -> Breach {
+    Breach::not_modelled(format!("address {address:#x} of the tile at {place}"))
+}

@@ -1,0 +1,65 @@
+//! The instruction cache. `BabyRISCV/InstructionCache.md`
+//!
+//! It holds its lines decoded, and is all the decode cache there is. As on the chip, a write to L1 does not reach it:
+//! code that is replaced without an invalidation goes on running.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::rv32::{Instruction, decode};
+use ttsim_traces::Cycle;
+
+pub(super) const LINE_BYTES: u32 = 16;
+pub(super) type Line = [Instruction; 4];
+
+/// No line has this number.
+const EMPTY: u32 = u32::MAX;
+
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
+struct Set {
+    /// The newer line first.
+    numbers: [u32; 2],
+    lines: [Line; 2],
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct InstructionCache {
+    sets: Vec<Set>,
+    /// The line after the one last filled, which the prefetcher fetches next.
+    next_line: u32,
+    last_fill: Cycle,
+}
+
+impl InstructionCache {
+    pub(super) fn new(sets: u32) -> Self {
+        let empty = Set { numbers: [EMPTY; 2], lines: [[decode(u32::MAX); 4]; 2] };
+        Self { sets: vec![empty; sets as usize], next_line: EMPTY, last_fill: Cycle::ZERO }
+    }
+
+    pub(super) fn invalidate(&mut self) {
+        self.sets.iter_mut().for_each(|set| set.numbers = [EMPTY; 2]);
+        self.next_line = EMPTY;
+    }
+
+    #[inline]
+    pub(super) fn line(&self, number: u32) -> Option<&Line> {
+        let set = self.sets.get(number as usize & self.sets.len().wrapping_sub(1))?;
+        let way = usize::from(set.numbers[0] != number);
+        (set.numbers[way] == number).then(|| &set.lines[way])
+    }
+
+    /// When the prefetcher has the line, if it is the one that it went on to.
+    pub(super) fn prefetched(&self, number: u32, interval: u32) -> Option<Cycle> {
+        (number == self.next_line).then(|| self.last_fill + interval)
+    }
+
+    /// Replaces the older line of the set. A hit changes nothing, which lets a loop in the cache be parked.
+    pub(super) fn fill(&mut self, number: u32, bytes: &[u8], at: Cycle) {
+        let index = number as usize & (self.sets.len() - 1);
+        let set = &mut self.sets[index];
+        (set.numbers[1], set.lines[1]) = (set.numbers[0], set.lines[0]);
+        set.numbers[0] = number;
+        for (slot, word) in set.lines[0].iter_mut().zip(bytes.as_chunks().0) {
+            *slot = decode(u32::from_le_bytes(*word));
+        }
+        (self.next_line, self.last_fill) = (number + 1, at);
+    }
+}

@@ -1,0 +1,67 @@
+//! The L0 data cache: four lines of 16 bytes, not coherent with L1. `BabyRISCV/README.md#l0-data-cache`
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::CoreKind;
+
+const EMPTY: u32 = u32::MAX;
+
+/// Which lines the cache holds, and which it replaces next.
+#[derive(Clone, Copy, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) struct Tags {
+    lines: [u32; 4],
+    victim: u8,
+}
+
+impl Default for Tags {
+    fn default() -> Self {
+        Self { lines: [EMPTY; 4], victim: 0 }
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct L0Cache {
+    pub(super) tags: Tags,
+    words: [[u32; 4]; 4],
+    random: u32,
+}
+
+impl L0Cache {
+    pub(super) fn new(core: CoreKind) -> Self {
+        Self { tags: Tags::default(), words: [[0; 4]; 4], random: core as u32 }
+    }
+
+    #[inline]
+    pub(super) fn flush(&mut self) {
+        self.tags = Tags::default();
+    }
+
+    /// Flushes the cache once in `period` calls, at random, and tells whether it did.
+    #[inline]
+    pub(super) fn maybe_flush(&mut self, period: u32) -> bool {
+        // A linear congruential step, of which the high bits are good enough.
+        self.random = self.random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let flushes = (u64::from(self.random) * u64::from(period)) >> 32 == 0;
+        if flushes {
+            self.flush();
+        }
+        flushes
+    }
+
+    #[inline]
+    pub(super) fn word(&self, address: u32) -> Option<u32> {
+        let way = self.tags.lines.iter().position(|&line| line == address >> 4)?;
+        Some(self.words[way][(address >> 2) as usize % 4])
+    }
+
+    #[inline]
+    pub(super) fn fill(&mut self, address: u32, words: [u32; 4]) {
+        let way = usize::from(self.tags.victim) % 4;
+        (self.tags.lines[way], self.words[way]) = (address >> 4, words);
+        self.tags.victim = (way as u8 + 1) % 4;
+    }
+
+    #[inline]
+    pub(super) fn evict(&mut self, address: u32) {
+        self.tags.lines = self.tags.lines.map(|line| if line == address >> 4 { EMPTY } else { line });
+    }
+}

@@ -1,0 +1,342 @@
+//! The Load/Store Unit. `BabyRISCV/README.md#loadstore-unit`, `BabyRISCV/MemoryOrdering.md`
+//!
+//! A store takes effect in program order when it issues; the store queue decides only what it costs.
+
+use super::csr::Cfg0;
+use super::execute::Slot;
+use super::{Core, Pause};
+use crate::spec::LOCAL_RAM_BASE;
+use crate::tile::{Bus, Region};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{Access, Breach, Client, Origin, Site};
+use ttsim_isa::rv32::AtomicOp;
+use ttsim_tensix::Blocked;
+use ttsim_traces::Cycle;
+
+/// Entries in the store queue, and loads from L1 that can be in flight.
+const DEPTH: usize = 4;
+
+/// The store at the rear of the queue, which the next one may still join.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+struct OpenStore {
+    /// The address of the last store that joined.
+    address: u32,
+    /// A bit for each byte of the 16 that is written.
+    bytes: u16,
+    at: Cycle,
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct LoadStoreUnit {
+    /// When each of the last loads from L1 frees its place, oldest first.
+    loads: [Cycle; DEPTH],
+    /// When each of the last closed stores is done, oldest first.
+    stores: [Cycle; DEPTH - 1],
+    open: Option<OpenStore>,
+}
+
+impl LoadStoreUnit {
+    /// The times that can delay later loads and fences.
+    pub(super) fn pending(&self) -> [Cycle; DEPTH + 1] {
+        let [a, b, c, d] = self.loads;
+        [a, b, c, d, self.stores[DEPTH - 2]]
+    }
+
+    pub(super) fn delay(&mut self, cycles: u64) {
+        self.loads.iter_mut().for_each(|time| time.0 += cycles);
+    }
+}
+
+pub(super) struct Loaded {
+    pub(super) value: u32,
+    /// When the value can be used.
+    pub(super) ready: Cycle,
+    /// When the next instruction can start.
+    pub(super) next: Cycle,
+    pub(super) disturbed: bool,
+}
+
+pub(super) struct Stored {
+    pub(super) next: Cycle,
+    /// When the coprocessor now has to be stepped.
+    pub(super) shared: Cycle,
+    pub(super) disturbed: bool,
+}
+
+#[inline]
+fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
+    memory.get(offset as usize & !3..)?.first_chunk().copied().map(u32::from_le_bytes)
+}
+
+/// The shift that brings the accessed bytes to the bottom of their word. A misaligned address is rounded down.
+#[inline]
+fn shift(address: u32, bytes: u32) -> u32 {
+    8 * (address & (4 - bytes))
+}
+
+fn stalled(blocked: Blocked, address: u32) -> Pause {
+    match blocked {
+        Blocked::Retry => Pause::Blocked(address),
+        Blocked::Breach(breach) => Pause::Breach(breach),
+    }
+}
+
+impl Core {
+    #[inline(always)]
+    fn aligned(&self, bus: &mut Bus, pc: u32, address: u32, bytes: u32) -> u32 {
+        if !address.is_multiple_of(bytes) {
+            let what = "a misaligned load or store, whose address the core rounds down";
+            bus.io.notes.undefined(Site { core: self.kind, pc }, "BabyRISCV/README.md", what);
+        }
+        address & !(bytes - 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn load(
+        &mut self,
+        bus: &mut Bus,
+        pc: u32,
+        address: u32,
+        bytes: u32,
+        slot: Slot,
+    ) -> Result<Loaded, Pause> {
+        let address = self.aligned(bus, pc, address, bytes);
+        if let Some(word) = word_at(bus.io.local_ram(self.kind), address.wrapping_sub(LOCAL_RAM_BASE)) {
+            let ready = slot.at + self.timing.local_load_latency;
+            return Ok(Loaded { value: word >> shift(address, bytes), ready, next: slot.at + 1, disturbed: false });
+        }
+        let site = Site { core: self.kind, pc };
+        if address < bus.io.l1.size() {
+            self.load_l1(bus, site, address, bytes, slot)
+        } else {
+            self.load_register(bus, site, address, bytes, slot)
+        }
+    }
+
+    #[inline]
+    fn loaded(&self, value: u32, at: Cycle, ready: Cycle, disturbed: bool) -> Loaded {
+        // Instructions retire in order, so only a queue's worth can start behind one that is late.
+        let next = (at + 1).max(Cycle((ready + 1).0.saturating_sub(self.timing.retire_queue.into())));
+        Loaded { value, ready, next, disturbed }
+    }
+
+    #[inline(never)]
+    fn load_l1(&mut self, bus: &mut Bus, site: Site, address: u32, bytes: u32, slot: Slot) -> Result<Loaded, Pause> {
+        let (word_address, cfg0) = (address & !3, self.csrs.cfg0());
+        let exempt = self.spin.is_exempt(slot.at);
+        let cached = !cfg0.contains(Cfg0::NO_L0);
+        let flushes = !cfg0.contains(Cfg0::NO_L0_FLUSH);
+        let l1 = &mut bus.io.l1;
+        if !exempt {
+            slot.synchronize()?;
+            l1.read(Origin { client: Client::Core(self.kind), site }, address, bytes as usize)?;
+            if cached && flushes && self.l0.maybe_flush(self.timing.l0_flush_period) {
+                self.spin.disturb();
+            }
+        }
+        if let Some(word) = self.l0.word(address) {
+            // A stale word lasts only until the next random flush.
+            if flushes && !exempt {
+                self.spin.watch(word_address, word);
+            }
+            let ready = slot.at + self.timing.local_load_latency;
+            return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
+        }
+
+        let at = slot.at.max(self.memory.loads[0]);
+        let mut granted = at + 1;
+        if !exempt {
+            let overlaps = |store: OpenStore| store.address >> 4 == address >> 4;
+            if self.memory.open.is_some_and(|store| overlaps(store) || cfg0.contains(Cfg0::NO_STORE_BYPASS)) {
+                self.close_store(bus, at);
+            }
+            granted = bus.io.l1.book(Client::Core(self.kind), Access::Read, at, address, bytes);
+            if granted != at + 1 {
+                self.spin.disturb();
+            }
+        }
+        let mut read = |address: u32| {
+            let current = word_at(bus.io.l1.peek(), address).unwrap_or(0);
+            if exempt {
+                return self.spin.watched(address).unwrap_or(current);
+            }
+            self.spin.watch(address, current);
+            current
+        };
+        let word = if cached {
+            let words = std::array::from_fn(|index| read(address & !15 | (index as u32) << 2));
+            self.l0.fill(address, words);
+            words[(address >> 2) as usize % 4]
+        } else {
+            read(word_address)
+        };
+        let ready = granted + (self.timing.l1_load_latency - 1);
+        let [_, b, c, d] = self.memory.loads;
+        self.memory.loads = [b, c, d, Cycle(ready.0 - 1)];
+        Ok(self.loaded(word >> shift(address, bytes), at, ready, false))
+    }
+
+    #[inline(never)]
+    fn load_register(
+        &mut self,
+        bus: &mut Bus,
+        site: Site,
+        address: u32,
+        bytes: u32,
+        slot: Slot,
+    ) -> Result<Loaded, Pause> {
+        let region = Region::of(address);
+        let ready = slot.at
+            + match region {
+                Region::PcBuf | Region::Mailbox => self.timing.fifo_load_latency,
+                Region::Tensix | Region::Push => self.timing.tensix_load_latency,
+                Region::OtherLocalRam => self.timing.l1_load_latency,
+                _ => self.timing.register_load_latency,
+            };
+        if let Some(word) = self.spin.is_exempt(slot.at).then(|| self.spin.watched(address & !3)).flatten() {
+            return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
+        }
+        slot.synchronize()?;
+        if let Some(word) = bus.peek(self.kind, address & !3) {
+            self.spin.watch(address & !3, word);
+            return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
+        }
+        self.spin.disturb();
+        let value = bus.load(slot.at, site, address, bytes).map_err(|blocked| stalled(blocked, address))?;
+        Ok(self.loaded(value, slot.at, ready, bus.io.is_disturbed() || region == Region::Tensix))
+    }
+
+    #[inline(always)]
+    pub(super) fn store(
+        &mut self,
+        bus: &mut Bus,
+        pc: u32,
+        address: u32,
+        bytes: u32,
+        value: u32,
+        slot: Slot,
+    ) -> Result<Stored, Pause> {
+        let address = self.aligned(bus, pc, address, bytes);
+        let (offset, data) = (address.wrapping_sub(LOCAL_RAM_BASE) as usize, &value.to_le_bytes()[..bytes as usize]);
+        if let Some(place) = bus.io.local_ram_mut(self.kind).get_mut(offset..offset + data.len()) {
+            if place != data {
+                self.spin.disturb();
+            }
+            place.copy_from_slice(data);
+            return Ok(Stored { next: slot.at + 1, shared: Cycle::NEVER, disturbed: false });
+        }
+        slot.synchronize()?;
+        self.spin.disturb();
+        let site = Site { core: self.kind, pc };
+        if address < bus.io.l1.size() {
+            bus.io.l1.write(Origin { client: Client::Core(self.kind), site }, address, data)?;
+            let next = self.queue_store(bus, address, bytes, slot.at) + 1;
+            return Ok(Stored { next, shared: Cycle::NEVER, disturbed: bus.io.is_disturbed() });
+        }
+        self.store_register(bus, site, address, bytes, value, slot.at)
+    }
+
+    #[inline(never)]
+    fn store_register(
+        &mut self,
+        bus: &mut Bus,
+        site: Site,
+        address: u32,
+        bytes: u32,
+        value: u32,
+        at: Cycle,
+    ) -> Result<Stored, Pause> {
+        bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
+        Ok(Stored { next: at + 1, shared: bus.tensix_due(), disturbed: bus.io.is_disturbed() })
+    }
+
+    /// `.ttinsn`, which is a store to the first push address.
+    #[inline]
+    pub(super) fn push_inline(&mut self, bus: &mut Bus, pc: u32, word: u32, slot: Slot) -> Result<Stored, Pause> {
+        slot.synchronize()?;
+        self.spin.disturb();
+        let site = Site { core: self.kind, pc };
+        bus.push(slot.at, site, Region::PUSH, word).map_err(|blocked| stalled(blocked, Region::PUSH))?;
+        Ok(Stored { next: slot.at + 1, shared: bus.tensix_due(), disturbed: false })
+    }
+
+    /// Puts a store to L1 in the queue, and returns the cycle in which there was room.
+    #[inline]
+    fn queue_store(&mut self, bus: &mut Bus, address: u32, bytes: u32, at: Cycle) -> Cycle {
+        self.l0.evict(address);
+        let mask = ((1 << bytes) - 1) << (address % 16);
+        let patience = self.csrs.cfg0().merge_cycles();
+        if let Some(open) = &mut self.memory.open
+            && open.address >> 4 == address >> 4
+            && open.address.abs_diff(address) <= 4
+            && at <= open.at + patience
+        {
+            *open = OpenStore { address, bytes: open.bytes | mask, at };
+            return at;
+        }
+        let at = at.max(self.memory.stores[0]);
+        self.close_store(bus, at);
+        self.memory.open = Some(OpenStore { address, bytes: mask, at });
+        at
+    }
+
+    /// Sends the store at the rear of the queue to L1, in cycle `at` unless its timer ran out before.
+    fn close_store(&mut self, bus: &mut Bus, at: Cycle) {
+        let Some(store) = self.memory.open.take() else { return };
+        self.spin.disturb();
+        let timed_out = store.at + self.csrs.cfg0().merge_cycles() + 1;
+        if timed_out + self.timing.l1_load_latency < at {
+            // It left long ago, and nothing that is still to come can meet it.
+            return;
+        }
+        let access = if store.bytes == u16::MAX { Access::Write } else { Access::ReadModifyWrite };
+        let done = bus.io.l1.book(Client::Core(self.kind), access, at.min(timed_out), store.address & !15, 16);
+        let [_, b, c] = self.memory.stores;
+        self.memory.stores = [b, c, done];
+    }
+
+    /// Drains the queues and flushes the L0 cache. Returns the cycle in which that is done.
+    fn drain(&mut self, bus: &mut Bus, at: Cycle) -> Cycle {
+        self.close_store(bus, at);
+        self.l0.flush();
+        at.max(self.memory.stores[DEPTH - 2]).max(self.memory.loads[DEPTH - 1])
+    }
+
+    /// Returns when the next instruction can start.
+    #[inline]
+    pub(super) fn fence(&mut self, bus: &mut Bus, slot: Slot) -> Result<Cycle, Pause> {
+        if self.memory.open.is_some() {
+            slot.synchronize()?;
+        }
+        let drained = self.drain(bus, slot.at);
+        Ok(self.after_serializing(drained))
+    }
+
+    #[inline(never)]
+    pub(super) fn atomic(
+        &mut self,
+        bus: &mut Bus,
+        pc: u32,
+        op: AtomicOp,
+        address: u32,
+        operand: u32,
+        slot: Slot,
+    ) -> Result<Loaded, Pause> {
+        slot.synchronize()?;
+        self.spin.disturb();
+        let address = self.aligned(bus, pc, address, 4);
+        let Some(old) = word_at(bus.io.l1.peek(), address) else {
+            return Err(Breach::rule(format!("an atomic at {address:#x}: atomics work only on L1")).into());
+        };
+        let at = self.drain(bus, slot.at);
+        let (client, l1) = (Client::Core(self.kind), &mut bus.io.l1);
+        l1.write(
+            Origin { client, site: Site { core: self.kind, pc } },
+            address,
+            &op.apply(old, operand).to_le_bytes(),
+        )?;
+        let done = l1.book(client, Access::ReadModifyWrite, at, address, 4);
+        let ready = (at + self.timing.atomic_latency).max(done + (self.timing.l1_load_latency - 1));
+        Ok(self.loaded(old, at, ready, bus.io.is_disturbed()))
+    }
+}

@@ -1,0 +1,260 @@
+//! A "baby" RISC-V core. `BabyRISCV/README.md`
+//!
+//! Each instruction is given the cycle in which it enters EX1. Instructions that touch only the core's own state run
+//! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it.
+
+mod csr;
+mod execute;
+mod guest_calls;
+mod icache;
+mod l0;
+mod load_store;
+mod predictor;
+mod spin;
+
+use crate::tile::Bus;
+use borsh::{BorshDeserialize, BorshSerialize};
+use csr::Csrs;
+use icache::InstructionCache;
+use l0::L0Cache;
+use load_store::LoadStoreUnit;
+use predictor::Predictor;
+use spin::Spin;
+use ttsim_base::{Breach, CoreKind, Site};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// The pipeline and caches of a core.
+    pub struct CoreTiming in "core" {
+        /// Cycles lost to a mispredicted branch.
+        mispredict_bubble = 4, Documented, "BabyRISCV/README.md#ex1";
+        /// Latency of a multiplication.
+        multiply_latency = 2, Documented, "BabyRISCV/README.md#ex2";
+        /// Cycles for a division by zero or one, or one that overflows.
+        trivial_divide_cycles = 2, Documented, "BabyRISCV/README.md#ex1";
+        /// Cycles for any other division, beyond one for each bit of the dividend, taken in groups of four.
+        divide_overhead = 2, Measured, "silicon/riscv.csv, rv_brisc";
+        /// Cycles for the slowest division.
+        slowest_divide_cycles = 33, Documented, "BabyRISCV/README.md#ex1";
+        /// Cycles for a fence or CSR instruction, which the next instruction waits for.
+        serializing_cycles = 4, Measured, "silicon/riscv.csv, rv_bare";
+        /// Latency of a load from local RAM or the L0 cache.
+        local_load_latency = 2, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of a load from a mailbox, a PCBuf, TTSync or a Tensix semaphore.
+        fifo_load_latency = 3, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of a load from Tensix GPRs, Tensix configuration or TDMA-RISC.
+        tensix_load_latency = 4, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of a load from a NoC, overlay, interrupt or debug register.
+        register_load_latency = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of a load from L1 that meets no conflict.
+        l1_load_latency = 8, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of an atomic that meets no conflict.
+        atomic_latency = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Instructions that can be issued and not yet retired.
+        retire_queue = 8, Documented, "BabyRISCV/README.md#retire-unit";
+        /// Sets in the instruction cache, each of two 16-byte lines. A power of two.
+        icache_sets = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for all five cores";
+        /// Cycles between lines that the prefetcher brings in.
+        prefetch_interval = 5, Measured, "silicon/riscv.csv, rv_loop";
+        /// One access to the L0 cache in this many flushes it.
+        l0_flush_period = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
+        /// Bytes of local RAM that are zeroed in a cycle after reset.
+        local_clear_bytes = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
+    }
+}
+
+/// A core never runs ahead of its tile across a multiple of this, so a request from outside (a reset, say) can take
+/// effect at the next multiple, whatever the order in which the simulator ran things.
+const EPOCH: u64 = 256;
+
+fn epoch_end(cycle: Cycle) -> Cycle {
+    Cycle(cycle.0.next_multiple_of(EPOCH))
+}
+
+/// Registers, with room for [`ttsim_isa::rv32::SINK`]. A power of two, so that a mask replaces the bounds check.
+const REGISTERS: usize = 128;
+
+/// What a core is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(crate) enum State {
+    /// Held in soft reset.
+    Reset,
+    Running,
+    /// Going round a loop that changes nothing until a word that it reads does.
+    Spinning,
+    /// Stalled on an access to this address.
+    Blocked(u32),
+    /// It made the exit call.
+    Exited(i32),
+}
+
+bitflags::bitflags! {
+    /// What the rest of the tile asks of a core.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Requests: u8 {
+        const RESET = 1;
+        const INVALIDATE = 2;
+    }
+}
+
+/// How far a core may run.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The tile's present.
+    pub(crate) now: Cycle,
+    /// Something else in the tile is due in this cycle, so shared state may be touched only before it.
+    pub(crate) shared: Cycle,
+    /// No instruction at all starts in or after this cycle.
+    pub(crate) end: Cycle,
+}
+
+/// Why a core gave way to the rest of its tile.
+enum Pause {
+    /// The instruction at `pc` is not due until this cycle.
+    Until(Cycle),
+    /// An instruction has finished that the tile must look at.
+    Disturbed,
+    /// The access to this address cannot be made yet.
+    Blocked(u32),
+    Breach(Breach),
+}
+
+impl From<Breach> for Pause {
+    fn from(breach: Breach) -> Self {
+        Self::Breach(breach)
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Core {
+    pub(crate) kind: CoreKind,
+    pub(crate) state: State,
+    pub(crate) pc: u32,
+    /// The first cycle in which the next instruction can enter EX1.
+    time: Cycle,
+    /// When the tile should call [`Self::run`] again.
+    pub(crate) due: Cycle,
+    /// The cycle of the instruction at which the core last gave way to its tile.
+    pub(crate) acted_at: Cycle,
+    retired: u64,
+    /// The bits of [`Requests`] that have not been served.
+    requests: u8,
+    /// When the oldest of them was made; `Cycle::NEVER` if there is none.
+    requested_at: Cycle,
+    x: [u32; REGISTERS],
+    /// When each register's value can be used, if that may be later than `time`.
+    ready: [Cycle; REGISTERS],
+    timing: CoreTiming,
+    csrs: Csrs,
+    predictor: Predictor,
+    memory: LoadStoreUnit,
+    l0: L0Cache,
+    icache: InstructionCache,
+    spin: Spin,
+    /// Bytes of the semihosting feature file that the guest has read.
+    features_read: u32,
+}
+
+impl Core {
+    pub(crate) fn new(kind: CoreKind, timing: CoreTiming) -> Self {
+        Self {
+            kind,
+            state: State::Reset,
+            pc: 0,
+            time: Cycle::ZERO,
+            due: Cycle::NEVER,
+            acted_at: Cycle::ZERO,
+            retired: 0,
+            requests: 0,
+            requested_at: Cycle::NEVER,
+            x: [0; REGISTERS],
+            ready: [Cycle::ZERO; REGISTERS],
+            timing,
+            csrs: Csrs::default(),
+            predictor: Predictor::default(),
+            memory: LoadStoreUnit::default(),
+            l0: L0Cache::new(kind),
+            icache: InstructionCache::default(),
+            spin: Spin::default(),
+            features_read: 0,
+        }
+    }
+
+    /// Leaves reset, with the first instruction at `pc` in cycle `at`.
+    pub(crate) fn start(&mut self, pc: u32, at: Cycle) {
+        let retired = self.retired;
+        *self = Self { state: State::Running, pc, time: at, due: at, retired, ..Self::new(self.kind, self.timing) };
+        self.icache = InstructionCache::new(self.timing.icache_sets);
+        self.csrs.restart_counters(retired);
+    }
+
+    /// Sets `sp` and `gp`, as a loader does.
+    pub(crate) fn set_pointers(&mut self, stack: u32, global: u32) {
+        (self.x[2], self.x[3]) = (stack, global);
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        Site { core: self.kind, pc: self.pc }
+    }
+
+    /// Asks for something in cycle `at`. The core obeys at its next access to shared state or the next epoch.
+    pub(crate) fn request(&mut self, requests: Requests, at: Cycle) {
+        self.requests |= requests.bits();
+        self.requested_at = self.requested_at.min(at);
+        match self.state {
+            State::Running | State::Spinning => {
+                if self.state == State::Spinning {
+                    self.wake(at);
+                }
+                self.due = self.due.min(epoch_end(at));
+            }
+            State::Blocked(_) => self.due = at,
+            State::Reset | State::Exited(_) => self.serve_requests(at),
+        }
+    }
+
+    #[cold]
+    fn serve_requests(&mut self, at: Cycle) {
+        let requests = Requests::from_bits_truncate(std::mem::take(&mut self.requests));
+        self.requested_at = Cycle::NEVER;
+        self.time = self.time.max(at);
+        self.spin.disturb();
+        if requests.contains(Requests::INVALIDATE) {
+            self.icache.invalidate();
+        }
+        if requests.contains(Requests::RESET) {
+            (self.state, self.due) = (State::Reset, Cycle::NEVER);
+        }
+    }
+
+    /// Runs from `limits.now`, and leaves in `due` when to go on.
+    pub(crate) fn run(&mut self, bus: &mut Bus, limits: Limits) -> Result<(), Breach> {
+        let Limits { now, shared, end } = limits;
+        if self.spin.is_suspected() && self.confirm_spin(bus, now) {
+            return Ok(());
+        }
+        if let State::Blocked(_) = self.state {
+            (self.state, self.time) = (State::Running, now);
+        }
+        let deadline = epoch_end(self.requested_at);
+        let end = end.min(epoch_end(shared)).min(deadline);
+        let pause = self.execute(bus, shared.min(end).min(self.requested_at), end);
+        self.due = match pause {
+            // Nothing stood in the way of this instruction but the request.
+            Pause::Until(cycle) if cycle.min(deadline) <= now => {
+                self.serve_requests(now);
+                if self.state == State::Reset { Cycle::NEVER } else { now }
+            }
+            Pause::Until(cycle) => cycle.min(deadline),
+            Pause::Disturbed if matches!(self.state, State::Exited(_)) => Cycle::NEVER,
+            Pause::Disturbed => self.time,
+            Pause::Blocked(address) => {
+                self.spin.disturb();
+                self.state = State::Blocked(address);
+                Cycle::NEVER
+            }
+            Pause::Breach(breach) => return Err(breach.at(self.site())),
+        };
+        Ok(())
+    }
+}

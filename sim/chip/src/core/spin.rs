@@ -1,0 +1,183 @@
+//! Parking: a core in a loop that changes nothing costs nothing until a word that it reads changes.
+//!
+//! At backward branches the core is compared with an earlier picture of itself. If nothing differs but the time, and
+//! it wrote nothing meanwhile, it will repeat that round for as long as the words that it read stay the same. On
+//! waking it is credited the whole rounds, and runs the rest of the last one on the old values.
+//!
+//! The loads of a spinning core are exempt from L1's arbitration and from the L0 cache's random flush. The plain twin
+//! detects spinning in the same way and grants the same exemption, but executes every round.
+
+use super::{Core, Predictor, State, l0::Tags};
+use crate::tile::Bus;
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_traces::Cycle;
+
+/// A loop that reads more words than this is not parked.
+const MOST_WATCHES: usize = 32;
+/// A round of more backward branches than this is not recognised.
+const LONGEST_ROUND: u32 = 1024;
+
+/// The state of a core that decides what it does next, with times counted from the present.
+#[derive(Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+struct Picture {
+    pc: u32,
+    x: [u32; 32],
+    waits: [u8; 32],
+    memory_waits: [u8; 5],
+    predictor: Predictor,
+    l0: Tags,
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Spin {
+    /// Backward branches since the core last did something that a parked core cannot.
+    quiet_branches: u32,
+    /// The core has come back to `picture`, and the tile has yet to check the words that it read.
+    suspected: bool,
+    /// A register that differed last time, which makes most comparisons a single one.
+    busy_register: u8,
+    /// Loads before this cycle belong to a spin.
+    exempt_until: Cycle,
+    picture: Picture,
+    /// When `picture` was taken or, once the core spins, when it was seen again.
+    time: Cycle,
+    retired: u64,
+    round_cycles: u64,
+    round_instructions: u64,
+    /// The words read since `picture`, and their values.
+    watches: Vec<(u32, u32)>,
+}
+
+/// The count of quiet branches at which the first picture is taken; most loops that store never get there.
+const FIRST_PICTURE: u32 = 2;
+
+impl Spin {
+    /// The core did something with an effect, or with a timing that may not repeat.
+    #[inline]
+    pub(super) fn disturb(&mut self) {
+        self.quiet_branches = 0;
+    }
+
+    pub(super) fn is_suspected(&self) -> bool {
+        self.suspected
+    }
+
+    #[inline]
+    pub(super) fn is_exempt(&self, cycle: Cycle) -> bool {
+        cycle < self.exempt_until
+    }
+
+    /// Notes that the core read `value` from the word at `address`.
+    #[inline]
+    pub(super) fn watch(&mut self, address: u32, value: u32) {
+        if self.quiet_branches < FIRST_PICTURE {
+            return;
+        }
+        match self.watched(address) {
+            Some(seen) if seen == value => {}
+            None if self.watches.len() < MOST_WATCHES => self.watches.push((address, value)),
+            _ => self.disturb(),
+        }
+    }
+
+    /// The value that the spin reads at `address`.
+    #[inline]
+    pub(super) fn watched(&self, address: u32) -> Option<u32> {
+        self.watches.iter().find(|watch| watch.0 == address).map(|watch| watch.1)
+    }
+}
+
+impl Core {
+    /// Called after a backward branch. Tells whether the core seems to spin, and should give way to its tile.
+    #[inline]
+    pub(super) fn looped(&mut self, pc: u32, at: Cycle, time: Cycle, retired: u64) -> bool {
+        let spin = &mut self.spin;
+        if spin.is_exempt(at) {
+            return false;
+        }
+        spin.quiet_branches = spin.quiet_branches.wrapping_add(1);
+        let (count, register) = (spin.quiet_branches, usize::from(spin.busy_register) % 32);
+        let may_repeat = count > FIRST_PICTURE && pc == spin.picture.pc && self.x[register] == spin.picture.x[register];
+        let renew = count >= FIRST_PICTURE && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
+        (may_repeat || renew) && self.compare_pictures(pc, time, retired, may_repeat, renew)
+    }
+
+    #[inline(never)]
+    fn compare_pictures(&mut self, pc: u32, time: Cycle, retired: u64, may_repeat: bool, renew: bool) -> bool {
+        let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
+        let picture = Picture {
+            pc,
+            x: std::array::from_fn(|register| self.x[register]),
+            waits: std::array::from_fn(|register| wait(self.ready[register])),
+            memory_waits: self.memory.pending().map(wait),
+            predictor: self.predictor,
+            l0: self.l0.tags,
+        };
+        let spin = &mut self.spin;
+        if may_repeat && picture == spin.picture {
+            (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
+            (spin.suspected, spin.time, spin.retired) = (true, time, retired);
+            return true;
+        }
+        if let Some(register) = (0..32).find(|&register| picture.x[register] != spin.picture.x[register]) {
+            spin.busy_register = register as u8;
+        }
+        if renew {
+            (spin.picture, spin.time, spin.retired) = (picture, time, retired);
+            spin.watches.clear();
+        }
+        false
+    }
+
+    /// Parks a suspected core if what it read still holds, and tells whether it did.
+    pub(super) fn confirm_spin(&mut self, bus: &Bus, now: Cycle) -> bool {
+        if now < self.time {
+            self.due = self.time;
+            return true;
+        }
+        self.spin.suspected = false;
+        self.spin.disturb();
+        if self.requests != 0 || self.spin_is_over(bus) {
+            return false;
+        }
+        (self.state, self.spin.exempt_until) = (State::Spinning, Cycle::NEVER);
+        self.due = if bus.options.plain { now } else { Cycle::NEVER };
+        true
+    }
+
+    /// Whether a word that the spin reads has changed.
+    pub(crate) fn spin_is_over(&self, bus: &Bus) -> bool {
+        self.spin.watches.iter().any(|&(address, value)| bus.peek(self.kind, address) != Some(value))
+    }
+
+    /// The words that a spinning core reads, with their values.
+    pub(crate) fn watches(&self) -> &[(u32, u32)] {
+        &self.spin.watches
+    }
+
+    /// Ends a spin: loads from cycle `at` on see the tile as it is.
+    pub(crate) fn wake(&mut self, at: Cycle) {
+        let parked = self.due == Cycle::NEVER;
+        (self.state, self.spin.exempt_until) = (State::Running, at);
+        self.spin.disturb();
+        if parked {
+            let rounds = at.since(self.time) / self.spin.round_cycles;
+            let skipped = rounds * self.spin.round_cycles;
+            self.retired += rounds * self.spin.round_instructions;
+            self.time.0 += skipped;
+            self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
+            self.memory.delay(skipped);
+            self.due = at;
+        }
+    }
+
+    /// Instructions retired by cycle `now`. Of a spin that still goes on, only whole rounds count.
+    pub(crate) fn instructions(&self, now: Cycle) -> u64 {
+        match self.state {
+            State::Spinning => {
+                self.spin.retired + now.since(self.spin.time) / self.spin.round_cycles * self.spin.round_instructions
+            }
+            _ => self.retired,
+        }
+    }
+}

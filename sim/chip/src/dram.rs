@@ -1,0 +1,183 @@
+//! A DRAM channel: one memory with finite bandwidth behind three endpoints, each on both NoCs.
+
+use crate::chip::Fault;
+use crate::niu::{Endpoint, Niu, NiuRegisters, Packets, Surroundings};
+use crate::outbox::Outbox;
+use crate::spec::{ChipSpec, Coord};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{Access, Breach, Origin};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// The timing of a DRAM channel.
+    pub struct DramTiming in "dram" {
+        /// Bytes that a channel moves in a thousand cycles.
+        bytes_per_kilocycle = 47_100, Measured, "silicon/dram.csv, dram_stream";
+        /// The least that an access occupies the channel for, in bytes.
+        burst_bytes = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h";
+        /// Cycles from a read request to its first data.
+        read_latency = 110, Fitted, "silicon/dram.csv, dram_core";
+        /// Cycles from a write's last data to its acknowledgement.
+        write_latency = 20, Fitted, "silicon/dram.csv, dram_core";
+    }
+}
+
+/// A data path that serves accesses one after another.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Pipe {
+    /// When it is free, in 1/65536 of a cycle.
+    free: u128,
+    /// The time that it has been busy, in the same unit.
+    busy: u128,
+}
+
+impl Pipe {
+    /// Returns when `bytes` that are ready at `at` have passed.
+    pub(crate) fn book(&mut self, at: Cycle, bytes: u32, bytes_per_kilocycle: u32) -> Cycle {
+        let duration = u128::from((u64::from(bytes) << 16) * 1000 / u64::from(bytes_per_kilocycle));
+        // An access that follows the last one within a cycle takes up the fraction that it left.
+        let at = u128::from(at.0) << 16;
+        self.free = if at < self.free + (1 << 16) { self.free } else { at } + duration;
+        self.busy += duration;
+        Cycle(self.free.div_ceil(1 << 16) as u64)
+    }
+
+    pub(crate) fn busy_cycles(&self) -> u64 {
+        (self.busy >> 16) as u64
+    }
+}
+
+const PAGE_BYTES: usize = 64 << 10;
+
+/// Memory that takes room on the host only where it has been written.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Memory {
+    size: u64,
+    /// An empty page reads as zeros, and so does one past the last.
+    pages: Vec<Vec<u8>>,
+}
+
+impl Memory {
+    /// Cuts an access into pieces: a page, an offset in it, and the part of the access that lies there.
+    fn pieces(
+        &self,
+        address: u64,
+        bytes: usize,
+    ) -> Result<impl Iterator<Item = (usize, usize, std::ops::Range<usize>)> + use<>, Breach> {
+        if address.saturating_add(bytes as u64) > self.size {
+            let what =
+                format!("an access of {bytes} bytes at {address:#x} runs past the end of DRAM at {:#x}", self.size);
+            return Err(Breach::rule(what));
+        }
+        let (address, mut done) = (address as usize, 0);
+        Ok(std::iter::from_fn(move || {
+            let (page, offset) = ((address + done) / PAGE_BYTES, (address + done) % PAGE_BYTES);
+            let part = done..bytes.min(done + PAGE_BYTES - offset);
+            done = part.end;
+            (!part.is_empty()).then_some((page, offset, part))
+        }))
+    }
+
+    pub(crate) fn read(&self, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        for (page, offset, part) in self.pieces(address, into.len())? {
+            match self.pages.get(page).and_then(|page| page.get(offset..offset + part.len())) {
+                Some(bytes) => into[part].copy_from_slice(bytes),
+                None => into[part].fill(0),
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Breach> {
+        for (page, offset, part) in self.pieces(address, data.len())? {
+            if self.pages.len() <= page {
+                self.pages.resize(page + 1, Vec::new());
+            }
+            self.pages[page].resize(PAGE_BYTES, 0);
+            self.pages[page][offset..offset + part.len()].copy_from_slice(&data[part]);
+        }
+        Ok(())
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct DramChannel {
+    pub(crate) memory: Memory,
+    pub(crate) pipe: Pipe,
+    timing: DramTiming,
+    /// For each endpoint, the NIUs of NoC 0 and NoC 1.
+    pub(crate) nius: Vec<(Niu, NiuRegisters)>,
+    #[borsh(skip)]
+    pub(crate) outbox: Outbox,
+}
+
+struct Port<'a> {
+    registers: &'a mut NiuRegisters,
+    memory: &'a mut Memory,
+    pipe: &'a mut Pipe,
+    timing: &'a DramTiming,
+}
+
+impl Endpoint for Port<'_> {
+    fn registers(&mut self) -> &mut NiuRegisters {
+        self.registers
+    }
+
+    fn book(&mut self, _: Access, at: Cycle, _: u64, bytes: u32) -> Cycle {
+        self.pipe.book(at, bytes.next_multiple_of(self.timing.burst_bytes), self.timing.bytes_per_kilocycle)
+    }
+
+    fn latency(&self, access: Access) -> u32 {
+        if access == Access::Read { self.timing.read_latency } else { self.timing.write_latency }
+    }
+
+    fn read(&mut self, _: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        self.memory.read(address, into)
+    }
+
+    fn write(&mut self, _: Origin, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.memory.write(address, data)
+    }
+}
+
+impl DramChannel {
+    pub(crate) fn new(spec: &ChipSpec, endpoints: &[Coord]) -> Self {
+        Self {
+            memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new() },
+            pipe: Pipe::default(),
+            timing: spec.timings.dram,
+            nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
+            outbox: Outbox::default(),
+        }
+    }
+
+    pub(crate) fn due(&self) -> Cycle {
+        self.nius.iter().map(|(niu, registers)| niu.due(registers)).min().unwrap_or(Cycle::NEVER)
+    }
+
+    /// Does the work of cycle `now`.
+    pub(crate) fn step(&mut self, now: Cycle, packets: &Packets) -> Result<(), Fault> {
+        let Self { memory, pipe, timing, nius, outbox } = self;
+        for (niu, registers) in nius.iter_mut().filter(|(niu, registers)| niu.due(registers) <= now) {
+            niu.step(&mut Surroundings { now, endpoint: Port { registers, memory, pipe, timing }, packets, outbox })?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_reads_back_across_pages_and_is_zero_elsewhere() {
+        let mut memory = Memory { size: 4 << 30, pages: Vec::new() };
+        let address = (4 << 30) - PAGE_BYTES as u64 - 2;
+        memory.write(address, &[1, 2, 3, 4]).unwrap();
+        let mut bytes = [9; 6];
+        memory.read(address - 1, &mut bytes).unwrap();
+        assert_eq!(bytes, [0, 1, 2, 3, 4, 0]);
+        assert_eq!(memory.pages.iter().filter(|page| !page.is_empty()).count(), 2);
+        assert!(memory.write((4 << 30) - 1, &[0; 2]).is_err());
+    }
+}

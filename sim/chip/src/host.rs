@@ -1,0 +1,189 @@
+//! The chip as a PCIe device: its configuration space, its BARs, and how far it runs while a host polls it.
+//!
+//! The host's own accesses take no simulated time and do not cross the NoC.
+
+use crate::chip::{Chip, Fault, Stop};
+use crate::pcie::{HostMemory, IATU_BYTES, TLB_CONFIGURATION_BYTES, Window};
+use crate::spec::Coord;
+use ttsim_base::Breach;
+
+const VENDOR_ID: u32 = 0x1E52;
+/// Where BARs 0, 2 and 4 are among the host's physical addresses.
+const BARS: [u64; 3] = [0x1_0000_0000, 0x1_2000_0000, 0x8_0000_0000];
+const SMALL_WINDOWS: u64 = 202;
+const SMALL_WINDOW_BITS: u32 = 21;
+const LARGE_WINDOWS: u64 = 8;
+const LARGE_WINDOW_BITS: u32 = 32;
+const TLB_CONFIGURATION: u64 = BARS[0] + 0x1FC0_0000;
+const NIUS: [u64; 2] = [BARS[0] + 0x1FD0_4000, BARS[0] + 0x1FD1_4000];
+const NIU_BYTES: u64 = 0x2000;
+const IATU: u64 = BARS[1] + 0x1000;
+
+/// How often a long wait looks whether the polled word has changed.
+const SLICE_CYCLES: u32 = 1024;
+/// A host that keeps polling one word waits up to this many times as long as for a single read.
+const MOST_PATIENCE: u32 = 64;
+
+/// What the host has done lately.
+#[derive(Default)]
+pub(crate) struct HostPort {
+    /// The tile and address of the last read, unless a write has followed it.
+    polled: Option<(usize, u32)>,
+    /// Waits in a row in which the host has seen nothing new.
+    fruitless_waits: u32,
+}
+
+/// What a physical address reaches.
+enum Target {
+    /// The window, with its address moved to the access, and the bytes left in it.
+    Window(Window, u64),
+    Tlb(usize),
+    Iatu(usize),
+    Niu(usize, u32),
+}
+
+impl Chip {
+    /// A word of the PCI configuration space.
+    pub fn config_read(&self, offset: u32) -> u32 {
+        const MEMORY_64_BIT: u32 = 4;
+        const PROCESSING_ACCELERATOR: u32 = 0x1200_0000;
+        match offset {
+            0 => u32::from(self.setup.spec.pci_device_id) << 16 | VENDOR_ID,
+            8 => PROCESSING_ACCELERATOR,
+            0x10..0x28 => match BARS[(offset as usize - 0x10) / 8] {
+                bar if offset.is_multiple_of(8) => bar as u32 | MEMORY_64_BIT,
+                bar => (bar >> 32) as u32,
+            },
+            _ => 0,
+        }
+    }
+
+    fn target(&self, address: u64) -> Result<Target, Breach> {
+        let within = |base: u64, bytes: u64| address.checked_sub(base).filter(|&offset| offset < bytes);
+        let window = |first: u64, bits: u32, offset: u64| {
+            let (window, offset) = (self.pcie.window((first + (offset >> bits)) as usize, bits), offset % (1 << bits));
+            Target::Window(Window { address: window.address | offset, ..window }, (1 << bits) - offset)
+        };
+        let niu = |noc: usize| within(NIUS[noc], NIU_BYTES).map(|offset| Target::Niu(noc, offset as u32));
+        within(BARS[0], SMALL_WINDOWS << SMALL_WINDOW_BITS)
+            .map(|offset| window(0, SMALL_WINDOW_BITS, offset))
+            .or_else(|| {
+                within(BARS[2], LARGE_WINDOWS << LARGE_WINDOW_BITS)
+                    .map(|offset| window(SMALL_WINDOWS, LARGE_WINDOW_BITS, offset))
+            })
+            .or_else(|| {
+                within(TLB_CONFIGURATION, TLB_CONFIGURATION_BYTES).map(|offset| Target::Tlb(offset as usize / 4))
+            })
+            .or_else(|| within(IATU, IATU_BYTES).map(|offset| Target::Iatu(offset as usize / 4)))
+            .or_else(|| niu(0).or_else(|| niu(1)))
+            .ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
+    }
+
+    /// A read by the host, at a physical address in one of the BARs.
+    pub fn bar_read(&mut self, mut address: u64, mut into: &mut [u8]) -> Result<(), Breach> {
+        while !into.is_empty() {
+            let mut bytes = 4;
+            let word = match self.target(address)? {
+                Target::Window(window, room) => {
+                    bytes = into.len().min(room as usize);
+                    let place = self.resolve(window.noc, window.end)?;
+                    self.read_place(place, window.address, &mut into[..bytes])?;
+                    let polled = self.tile_index(place).map(|tile| (tile, window.address as u32));
+                    if std::mem::replace(&mut self.host.polled, polled) != polled || polled.is_none() {
+                        self.host.fruitless_waits = 0;
+                    }
+                    None
+                }
+                Target::Tlb(index) => Some(self.pcie.tlbs[index]),
+                Target::Iatu(index) => Some(self.pcie.iatu[index]),
+                Target::Niu(noc, offset) => Some(self.pcie.nius[noc].1.load(offset)?),
+            };
+            if let Some(word) = word {
+                *into.first_chunk_mut().filter(|_| address.is_multiple_of(4)).ok_or_else(|| partial_word(address))? =
+                    word.to_le_bytes();
+            }
+            (address, into) = (address + bytes as u64, &mut into[bytes..]);
+        }
+        Ok(())
+    }
+
+    /// A write by the host, at a physical address in one of the BARs.
+    pub fn bar_write(&mut self, mut address: u64, mut data: &[u8]) -> Result<(), Breach> {
+        while !data.is_empty() {
+            let word = data.first_chunk().filter(|_| address.is_multiple_of(4)).map(|word| u32::from_le_bytes(*word));
+            let (word, mut bytes) = (word.ok_or(address), 4);
+            match self.target(address)? {
+                Target::Window(window, room) => {
+                    bytes = data.len().min(room as usize);
+                    self.host = HostPort::default();
+                    self.write_window(&window, &data[..bytes])?;
+                }
+                Target::Tlb(index) => self.pcie.tlbs[index] = word.map_err(partial_word)?,
+                Target::Iatu(index) => self.pcie.iatu[index] = word.map_err(partial_word)?,
+                Target::Niu(..) => return Err(Breach::not_modelled("a write to the PCIe tile's NIU")),
+            }
+            (address, data) = (address + bytes as u64, &data[bytes..]);
+        }
+        Ok(())
+    }
+
+    fn write_window(&mut self, window: &Window, data: &[u8]) -> Result<(), Breach> {
+        let end = self.resolve(window.noc, window.end)?;
+        let Some(start) = window.start else { return self.write_place(end, window.address, data) };
+        if window.strided {
+            return Err(Breach::not_modelled("a TLB window's multicast to a part of a rectangle"));
+        }
+        let layout = self.setup.spec.layout;
+        let [start, end] = [self.resolve(window.noc, start)?, end].map(|place| layout.node(window.noc, place));
+        let spans =
+            |start: u8, end: u8, at: u8| if start <= end { start <= at && at <= end } else { at <= end || start <= at };
+        for index in 0..self.tiles.len() {
+            let place: Coord = self.tiles[index].place;
+            let node = layout.node(window.noc, place);
+            if spans(start.x, end.x, node.x)
+                && spans(start.y, end.y, node.y)
+                && self.tiles[index].io.nius[window.noc].accepts_multicast()
+            {
+                self.write_place(place, window.address, data)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets at least `cycles` pass while the host waits.
+    ///
+    /// A host asks for one cycle after each read, though a read takes a microsecond on a card. So the chip runs for
+    /// that long, and for longer each time that the host has seen nothing new, until the word last read changes or a
+    /// write reaches the host's memory.
+    pub fn wait(&mut self, cycles: u32, host: &mut dyn HostMemory) -> Result<(), Fault> {
+        let news = |chip: &Self| {
+            (chip.pcie.host_writes, chip.host.polled.and_then(|(tile, address)| chip.tiles[tile].peek(address)))
+        };
+        let patience = 1 << self.host.fruitless_waits.min(MOST_PATIENCE.ilog2());
+        let least = self.now + cycles.max(self.setup.spec.timings.pcie.read_latency);
+        let most = least.max(self.now + self.setup.spec.timings.pcie.read_latency * patience);
+        let (seen, mut until) = (news(self), least);
+        loop {
+            let stop = self.run_with_host(until, host);
+            if let Stop::Fault(fault) = stop {
+                return Err(fault);
+            }
+            if stop != Stop::Reached {
+                self.skip_to(least);
+            }
+            if news(self) != seen {
+                self.host.fruitless_waits = 0;
+                return Ok(());
+            }
+            if stop != Stop::Reached || until >= most {
+                self.host.fruitless_waits = self.host.fruitless_waits.saturating_add(1);
+                return Ok(());
+            }
+            until = most.min(until + SLICE_CYCLES);
+        }
+    }
+}
+
+fn partial_word(address: u64) -> Breach {
+    Breach::rule(format!("a part of a word at the PCIe address {address:#x}: registers take whole words"))
+}

@@ -1,0 +1,309 @@
+//! From a request initiator's registers to a checked command. `NoC/MemoryMap.md`, `NoC/Alignment.md`
+
+use super::atomic::Atomic;
+use super::packet::{Issuer, Kind, Packet};
+use super::registers::NiuRegisters;
+use super::{FLIT_BYTES, PACKET_BYTES};
+use crate::spec::{ChipSpec, Coord, TileKind};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{Breach, Notes, Site};
+use ttsim_noc::{Axis, Destination, Exclusion, Header, Node, Rectangle};
+use ttsim_traces::Cycle;
+
+/// The registers of a request initiator, up to `NOC_CMD_CTRL`.
+pub(super) type Initiator = [u32; 16];
+
+const TARGET: usize = 0;
+const RETURN: usize = 3;
+const PACKET_TAG: usize = 6;
+const CONTROL: usize = 7;
+const LENGTH: usize = 8;
+const DATA: usize = 10;
+const EXCLUDE: usize = 11;
+
+bitflags::bitflags! {
+    /// `NOC_CTRL`. With neither of the first two flags, the request is a read.
+    #[derive(Clone, Copy)]
+    struct Control: u32 {
+        const ATOMIC = 1 << 0;
+        const WRITE = 1 << 1;
+        const BYTE_ENABLES = 1 << 2;
+        const INLINE = 1 << 3;
+        const RESPONSE_MARKED = 1 << 4;
+        const BROADCAST = 1 << 5;
+        const LINKED = 1 << 6;
+        const STATIC_CHANNEL = 1 << 7;
+        const RESERVE_PATH = 1 << 8;
+        const BUDDY = 1 << 13;
+        const Y_MAJOR = 1 << 16;
+        const INCLUDE_SOURCE = 1 << 17;
+        const ACCUMULATE = 1 << 31;
+    }
+}
+
+const TAG_TO_OVERLAY: u32 = 1 << 6;
+const TAG_HEADER_STORE: u32 = 1 << 9;
+/// In Tensix and Ethernet tiles, registers start here.
+const REGISTERS: u64 = 0xFF00_0000;
+/// Past this, the count of outstanding packets of one command overflows.
+const LONGEST_TRANSFER: u64 = 255 * PACKET_BYTES as u64;
+
+/// A transfer that waits for the NIU, which cuts it into packets.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub(super) struct Command {
+    pub(super) initiator: usize,
+    pub(super) at: Cycle,
+    header: Header,
+    pub(super) packet: Packet,
+    /// Where a write's data comes from.
+    source: u64,
+    /// Bytes not yet put in a packet.
+    remaining: u32,
+}
+
+impl Command {
+    pub(super) fn packets(&self) -> u32 {
+        self.remaining.div_ceil(PACKET_BYTES).max(1)
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.remaining == 0
+    }
+
+    /// Splits off the next packet, with the address of its data.
+    pub(super) fn next_packet(&mut self) -> (Header, Packet, u64) {
+        let bytes = self.remaining.min(PACKET_BYTES);
+        let (mut packet, source) = (self.packet, self.source);
+        match &mut packet.kind {
+            Kind::Read { bytes: wanted } => *wanted = bytes,
+            _ => packet.bytes = bytes,
+        }
+        self.remaining -= bytes;
+        let reply = self.packet.reply.iter_mut().map(|reply| &mut reply.1);
+        for address in reply.chain([&mut self.source, &mut self.packet.address]) {
+            *address = address.wrapping_add(bytes.into());
+        }
+        (Header { flits: packet.flits(), ..self.header }, packet, source)
+    }
+}
+
+/// What kind of storage an end of a transfer is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Space {
+    L1,
+    Register,
+    Dram,
+    Host,
+}
+
+/// One end of a transfer.
+#[derive(Clone, Copy)]
+struct End {
+    /// As software gave it.
+    coord: Coord,
+    address: u64,
+    kind: TileKind,
+}
+
+impl End {
+    fn space(self, spec: &ChipSpec, bytes: u32) -> Result<Space, Breach> {
+        let Self { coord, address, kind } = self;
+        let (space, name, size) = match kind {
+            TileKind::Tensix(_) | TileKind::Ethernet(_) if (REGISTERS..1 << 32).contains(&address) => {
+                let fits = address % 4 + u64::from(bytes) <= 4;
+                let what = || {
+                    format!(
+                        "a NoC transfer of {bytes} bytes at register {address:#x} of {coord}: the limit is one word"
+                    )
+                };
+                return if fits { Ok(Space::Register) } else { Err(Breach::rule(what())) };
+            }
+            TileKind::Tensix(_) => (Space::L1, "L1", spec.l1_bytes.into()),
+            TileKind::Ethernet(_) => (Space::L1, "L1", spec.ethernet_l1_bytes.into()),
+            TileKind::Dram(_) => (Space::Dram, "DRAM", spec.dram_channel_bytes),
+            TileKind::Pcie => return Ok(Space::Host),
+            TileKind::Arc | TileKind::Other => {
+                return Err(Breach::not_modelled(format!(
+                    "a NoC request to {coord}, which is no Tensix, Ethernet, DRAM or PCIe tile,"
+                )));
+            }
+        };
+        if address.saturating_add(bytes.into()) > size {
+            let what = format!(
+                "a NoC transfer of {bytes} bytes at {address:#x} of {coord} runs past the end of {name} at {size:#x}"
+            );
+            return Err(Breach::rule(what));
+        }
+        Ok(space)
+    }
+}
+
+/// Checks that data can go from one end to the other.
+fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(), Breach> {
+    to.space(spec, bytes)?;
+    let (modulus, name) = match from.space(spec, bytes)? {
+        Space::Register => (4, "a register"),
+        Space::L1 => (16, "L1"),
+        Space::Dram => (FLIT_BYTES.into(), "DRAM"),
+        Space::Host => (FLIT_BYTES.into(), "the host"),
+    };
+    if from.address % modulus != to.address % modulus {
+        return Err(Breach::rule(format!(
+            "misaligned NoC transfer from {:#x} of {} to {:#x} of {}: with data from {name}, the two addresses must be \
+             equal modulo {modulus} (NoC/Alignment.md)",
+            from.address, from.coord, to.address, to.coord
+        )));
+    }
+    Ok(())
+}
+
+impl NiuRegisters {
+    fn node_at(&self, spec: &ChipSpec, bits: u32) -> Result<Node, Breach> {
+        let coord = Coord::from_bits(bits);
+        let bad = || Breach::rule(format!("bad NoC coordinate: no tile is at {coord} on NoC {}", self.noc));
+        self.configuration.resolve(spec.layout, coord).ok_or_else(bad)
+    }
+
+    /// The router and the end of a transfer that the three registers from `first` name.
+    fn end(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Node, End), Breach> {
+        let node = self.node_at(spec, fields[first + 2])?;
+        let kind = spec.layout.kind(spec.layout.place(self.noc, node)).unwrap_or(TileKind::Other);
+        Ok((node, End { coord: Coord::from_bits(fields[first + 2]), address: pair(fields, first), kind }))
+    }
+
+    fn destination(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Destination, End), Breach> {
+        let control = Control::from_bits_retain(fields[CONTROL]);
+        let (node, end) = self.end(spec, fields, first)?;
+        if !control.contains(Control::BROADCAST) {
+            return Ok((Destination::One(node), end));
+        }
+        let exclude = fields[EXCLUDE];
+        let exclusion = || {
+            let corner = self.node_at(spec, exclude >> 8)?;
+            Ok(Exclusion { corner, x_upwards: exclude >> 20 & 1 != 0, y_upwards: exclude >> 21 & 1 != 0 })
+        };
+        let rectangle = Rectangle {
+            start: self.node_at(spec, fields[first + 2] >> 12)?,
+            end: node,
+            major: if control.contains(Control::Y_MAJOR) { Axis::Y } else { Axis::X },
+            include_source: control.contains(Control::INCLUDE_SOURCE),
+            reserve_path: control.contains(Control::RESERVE_PATH),
+            exclude: (exclude >> 22 & 1 != 0).then(exclusion).transpose()?,
+        };
+        // Only Tensix tiles take multicasts, whatever is in the corners.
+        Ok((Destination::Rectangle(rectangle), End { kind: TileKind::Tensix(0), ..end }))
+    }
+
+    /// The command that an initiator's registers describe.
+    pub(super) fn command(
+        &self,
+        spec: &ChipSpec,
+        at: Cycle,
+        site: Site,
+        initiator: usize,
+        notes: &mut Notes,
+    ) -> Result<Command, Breach> {
+        let fields = &self.initiators[initiator];
+        let (control, tag) = (Control::from_bits_retain(fields[CONTROL]), fields[PACKET_TAG]);
+        if tag & TAG_TO_OVERLAY != 0 {
+            return Err(Breach::not_modelled("delivery of a packet to the NoC overlay"));
+        }
+        if control.contains(Control::ACCUMULATE) {
+            return Err(Breach::rule(
+                "NOC_CMD_L1_ACC_AT_EN is set, which a hardware bug makes unsafe (NoC/MemoryMap.md)",
+            ));
+        }
+        if control.contains(Control::ATOMIC | Control::WRITE) {
+            return Err(Breach::rule("NOC_CTRL has request type 3, which is reserved (NoC/MemoryMap.md)"));
+        }
+        let marked = control.contains(Control::RESPONSE_MARKED);
+        let copies = control.contains(Control::WRITE) && !control.contains(Control::INLINE);
+        let (destination, mut far) = self.destination(spec, fields, if copies { RETURN } else { TARGET })?;
+        let mut length = || match pair(fields, LENGTH) {
+            0 => {
+                notes.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of no bytes");
+                Ok(0)
+            }
+            bytes @ ..=LONGEST_TRANSFER => Ok(bytes as u32),
+            bytes => Err(Breach::rule(format!("a NoC transfer of {bytes} bytes: the limit is {LONGEST_TRANSFER}"))),
+        };
+
+        let (mut source, mut remaining) = (0, 0);
+        let (kind, reply) = if copies {
+            let kind = spec.layout.kind(self.place).unwrap_or(TileKind::Other);
+            let mut near = End { coord: self.place, address: pair(fields, TARGET), kind };
+            let mut enables = None;
+            remaining = if !control.contains(Control::BYTE_ENABLES) {
+                length()?
+            } else if far.space(spec, 1)? == Space::Register {
+                4
+            } else {
+                (near.address, far.address) = (near.address & !15, far.address & !15);
+                u64::BITS - enables.insert(pair(fields, LENGTH)).leading_zeros()
+            };
+            check_transfer(spec, near, far, remaining)?;
+            source = near.address;
+            let header_copy = (tag & TAG_HEADER_STORE != 0 && !marked).then_some(fields[DATA] << 4);
+            let reply = marked.then(|| self.responder(spec, fields, TARGET)).transpose()?;
+            (Kind::Write { enables, header_copy }, reply.map(|(node, _)| (node, 0)))
+        } else if control.contains(Control::WRITE) {
+            match far.space(spec, 4)? {
+                Space::Register => {}
+                Space::L1 => {
+                    notes.undefined(site, "NoC/MemoryMap.md", "an inline NoC write to L1, which can hang Blackhole")
+                }
+                _ => return Err(Breach::rule(format!("an inline NoC write to {}, which has no registers", far.coord))),
+            }
+            far.address &= !3;
+            (Kind::InlineWrite(fields[DATA]), marked.then_some((self.node, 0)))
+        } else if control.contains(Control::ATOMIC) {
+            let atomic = Atomic { operation: fields[LENGTH], data: fields[DATA] };
+            atomic.apply(&mut [0; 4])?;
+            let reply = marked.then(|| self.end(spec, fields, RETURN)).transpose()?;
+            for end in reply.iter().map(|reply| reply.1).chain([far]) {
+                if end.space(spec, 4)? != Space::L1 {
+                    let End { coord, address, .. } = end;
+                    return Err(Breach::rule(format!(
+                        "a NoC atomic with {address:#x} of {coord}: atomics work only on L1"
+                    )));
+                }
+            }
+            (Kind::Atomic(atomic), reply.map(|(node, end)| (node, end.address & !3)))
+        } else if control.contains(Control::BROADCAST) {
+            return Err(Breach::rule("a NoC read cannot be a multicast (NoC/MemoryMap.md)"));
+        } else {
+            let (node, near) = self.end(spec, fields, RETURN)?;
+            remaining = length()?;
+            check_transfer(spec, far, near, remaining)?;
+            (Kind::Read { bytes: 0 }, Some((node, near.address)))
+        };
+
+        let fixed = control.contains(Control::STATIC_CHANNEL);
+        let header = Header {
+            source: self.node,
+            destination,
+            class: match destination {
+                Destination::Rectangle(_) => 2,
+                Destination::One(_) => u8::from(fixed && fields[CONTROL] >> 14 & 1 != 0),
+            },
+            buddy: fixed.then_some(control.contains(Control::BUDDY)),
+            linked: control.contains(Control::LINKED),
+            priority: (fields[CONTROL] >> 27) as u8 & 15,
+            flits: 0,
+            tag: 0,
+        };
+        let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site });
+        let packet = Packet { kind, address: far.address, bytes: 0, reply, transaction, issuer };
+        Ok(Command { initiator, at, header, packet, source, remaining })
+    }
+
+    /// The NIU that an acknowledgement goes to, which must be one that is modelled.
+    fn responder(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Node, End), Breach> {
+        let (node, end) = self.end(spec, fields, first)?;
+        End { address: 0, ..end }.space(spec, 0).map(|_| (node, end))
+    }
+}
+
+fn pair(fields: &Initiator, first: usize) -> u64 {
+    u64::from(fields[first]) | u64::from(fields[first + 1]) << 32
+}

@@ -1,0 +1,147 @@
+//! NoC interface units: they turn commands into flits, and flits into reads and writes. `NoC/README.md`
+//!
+//! Bytes move with their flits: a source is read as its flits leave, and a destination is written as they arrive.
+
+mod atomic;
+mod command;
+mod counters;
+mod packet;
+mod receive;
+mod registers;
+mod send;
+mod translation;
+
+pub(crate) use packet::{Packet, Packets};
+pub(crate) use registers::NiuRegisters;
+
+use crate::chip::Fault;
+use crate::outbox::{Lane, Outbox};
+use crate::spec::{ChipSpec, Coord};
+use borsh::{BorshDeserialize, BorshSerialize};
+use receive::{Receiver, Train};
+use send::Sender;
+use ttsim_base::{Access, Breach, Origin};
+use ttsim_noc::{Event, Node};
+use ttsim_traces::{Cycle, parameters};
+
+parameters! {
+    /// The timing of an NIU.
+    pub struct NiuTiming in "niu" {
+        /// Cycles between an NIU and its router, either way.
+        link_cycles = 5, Approximate, "NoC/README.md#performance";
+        /// Cycles that a flit spends inside an NIU, either way.
+        pipeline_cycles = 7, Fitted, "silicon/noc.csv, noc_pair";
+        /// Flits of requests, and of responses, that can be on their way into the router.
+        injection_flits = 64, Fitted, "assumed: enough to keep the link busy";
+        /// Responses that can wait to be sent before the NIU stops taking requests.
+        queued_responses = 16, Fitted, "assumed";
+        /// Idle cycles after a packet with data.
+        packet_gap = 1, Fitted, "silicon/noc.csv, noc_pair";
+    }
+}
+
+impl NiuTiming {
+    /// Cycles from a tile's side of the NIU to the router, and from the router to there.
+    pub(crate) fn crossing(&self) -> u32 {
+        self.link_cycles + self.pipeline_cycles
+    }
+}
+
+/// Bytes in a flit.
+const FLIT_BYTES: u32 = 64;
+/// Bytes of data in the largest packet.
+const PACKET_BYTES: u32 = 256 * FLIT_BYTES;
+/// The flits that an NIU moves in one step.
+const TRAIN_FLITS: u16 = 8;
+
+/// The address space behind an NIU.
+pub(crate) trait Endpoint {
+    fn registers(&mut self) -> &mut NiuRegisters;
+
+    /// Claims the memory's bandwidth for an access that can start at `at`, and returns when it is done.
+    fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle;
+
+    /// Cycles between a request and the start of its response, which overlap with those of other requests.
+    fn latency(&self, _access: Access) -> u32 {
+        0
+    }
+
+    fn read(&mut self, origin: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach>;
+
+    fn write(&mut self, origin: Origin, address: u64, data: &[u8]) -> Result<(), Breach>;
+}
+
+/// What an NIU works with in one step.
+pub(crate) struct Surroundings<'a, E> {
+    pub(crate) now: Cycle,
+    pub(crate) endpoint: E,
+    pub(crate) packets: &'a Packets,
+    pub(crate) outbox: &'a mut Outbox,
+}
+
+/// The data paths of an NIU. Its registers belong to its endpoint, since packets can reach them.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Niu {
+    noc: usize,
+    node: Node,
+    timing: NiuTiming,
+    /// For requests, then for responses.
+    senders: [Sender; 2],
+    receivers: [Receiver; 2],
+    /// When the link to the router, which both senders use, is free.
+    link_free: Cycle,
+    /// The last cycle in which a packet arrived whole.
+    pub(crate) last_arrival: Cycle,
+}
+
+impl Niu {
+    /// The NIU of a NoC at `place`, as a board's firmware leaves it.
+    pub(crate) fn with_registers(spec: &ChipSpec, noc: usize, place: Coord) -> (Self, NiuRegisters) {
+        let (node, timing) = (spec.layout.node(noc, place), spec.timings.niu);
+        let senders = [(); 2].map(|()| Sender::new(timing.injection_flits));
+        let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
+        let niu = Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival };
+        (niu, NiuRegisters::new(spec.layout, noc, place))
+    }
+
+    fn lane(&self, response: bool) -> Lane {
+        Lane { noc: self.noc, node: self.node, response }
+    }
+
+    /// Takes news from the router.
+    pub(crate) fn deliver(&mut self, event: Event) {
+        let crossing = self.timing.crossing();
+        match event {
+            Event::Delivered { at, tag, class, first, count, .. } => {
+                self.receivers[usize::from(class == 3)].arrive(Train { at: at + crossing, tag, first, count });
+            }
+            Event::Drained { at, response, count, .. } => {
+                self.senders[usize::from(response)].credit(at + crossing, count)
+            }
+        }
+    }
+
+    /// The next cycle in which [`Self::step`] has work.
+    pub(crate) fn due(&self, registers: &NiuRegisters) -> Cycle {
+        let sending = self.senders[0].due().min(self.senders[1].due());
+        let sending = if self.senders[0].is_empty() { sending.min(registers.command_due()) } else { sending };
+        let receiving = self.receivers[0].due(self.takes_requests()).min(self.receivers[1].due(true));
+        receiving.min(sending.max(self.link_free))
+    }
+
+    fn takes_requests(&self) -> bool {
+        self.senders[1].len() < self.timing.queued_responses as usize
+    }
+
+    /// Does all that is due by `around.now`.
+    pub(crate) fn step<E: Endpoint>(&mut self, around: &mut Surroundings<E>) -> Result<(), Fault> {
+        self.receive(true, around)?;
+        self.receive(false, around)?;
+        let took_requests = self.takes_requests();
+        self.send(around)?;
+        if !took_requests {
+            self.receive(false, around)?;
+        }
+        Ok(())
+    }
+}

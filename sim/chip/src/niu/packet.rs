@@ -1,0 +1,133 @@
+//! Packets, and the table that holds them while their flits are in a network.
+
+use super::FLIT_BYTES;
+use super::atomic::Atomic;
+use crate::chip::Fault;
+use crate::spec::Coord;
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::Range;
+use ttsim_base::{Breach, Client, Origin, Site};
+use ttsim_noc::Node;
+use ttsim_traces::Cycle;
+
+/// The instruction that started a transaction.
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Issuer {
+    pub(crate) tile: Coord,
+    pub(crate) site: Site,
+}
+
+impl Issuer {
+    pub(super) fn origin(self, noc: usize) -> Origin {
+        Origin { client: Client::Noc(noc as u8), site: self.site }
+    }
+
+    /// Blames the issuer for what went wrong at either end of its transaction.
+    pub(super) fn fault(self, at: Cycle, breach: Breach) -> Fault {
+        Fault { at, tile: self.tile, breach: breach.at(self.site) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(super) enum Kind {
+    Read {
+        bytes: u32,
+    },
+    /// `enables` has a bit for each byte to write; `header_copy` is where the first 16 bytes go as well.
+    Write {
+        enables: Option<u64>,
+        header_copy: Option<u32>,
+    },
+    InlineWrite(u32),
+    Atomic(Atomic),
+    ReadResponse,
+    WriteAcknowledgement,
+    AtomicResponse(u32),
+}
+
+#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Packet {
+    pub(super) kind: Kind,
+    /// The address at the receiver.
+    pub(super) address: u64,
+    /// Bytes in the data flits.
+    pub(super) bytes: u32,
+    /// Where the response goes, unless the request is posted.
+    pub(super) reply: Option<(Node, u64)>,
+    pub(super) transaction: u8,
+    pub(super) issuer: Issuer,
+}
+
+impl Packet {
+    pub(super) fn data_flits(&self) -> u32 {
+        self.bytes.div_ceil(FLIT_BYTES)
+    }
+
+    pub(super) fn flits(&self) -> u16 {
+        1 + self.data_flits() as u16
+    }
+
+    /// The data that `count` flits carry, from flit `first` on. Flit 0 is the header.
+    pub(super) fn span(&self, first: u16, count: u16) -> Range<u32> {
+        let offset = |flit: u16| (u32::from(flit.saturating_sub(1)) * FLIT_BYTES).min(self.bytes);
+        offset(first)..offset(first + count)
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Entry {
+    packet: Packet,
+    data: Vec<u8>,
+    unsent_flits: u16,
+    /// The receivers that have not finished with it, and its sender likewise.
+    users: u32,
+}
+
+/// The packets in flight, by tag. Tiles only read it; it changes between windows.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct Packets {
+    entries: Vec<Entry>,
+    free: Vec<u64>,
+}
+
+impl Packets {
+    pub(crate) fn insert(&mut self, packet: Packet, receivers: u32) -> u64 {
+        let mut entry = Entry { packet, data: Vec::new(), unsent_flits: packet.flits(), users: receivers + 1 };
+        let Some(tag) = self.free.pop() else {
+            self.entries.push(entry);
+            return self.entries.len() as u64 - 1;
+        };
+        let old = &mut self.entries[tag as usize];
+        entry.data = std::mem::take(&mut old.data);
+        entry.data.clear();
+        *old = entry;
+        tag
+    }
+
+    /// Adds the data of the packet's next `flits` flits.
+    pub(crate) fn supply(&mut self, tag: u64, flits: u16, data: &[u8]) {
+        let entry = &mut self.entries[tag as usize];
+        entry.data.extend_from_slice(data);
+        entry.unsent_flits -= flits;
+        if entry.unsent_flits == 0 {
+            self.finish(tag);
+        }
+    }
+
+    pub(crate) fn finish(&mut self, tag: u64) {
+        let entry = &mut self.entries[tag as usize];
+        entry.users -= 1;
+        if entry.users == 0 {
+            self.free.push(tag);
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.free.len() == self.entries.len()
+    }
+
+    pub(super) fn get(&self, tag: u64) -> (&Packet, &[u8]) {
+        let entry = &self.entries[tag as usize];
+        (&entry.packet, &entry.data)
+    }
+}

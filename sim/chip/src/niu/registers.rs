@@ -1,0 +1,188 @@
+//! The registers of an NIU. `NoC/MemoryMap.md`
+
+use super::command::{Command, Initiator};
+use super::counters::Counters;
+use super::packet::Packet;
+use super::translation::Configuration;
+use crate::outbox::{Message, Outbox};
+use crate::spec::{ChipSpec, Coord, Layout, TileKind};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::VecDeque;
+use ttsim_base::{Breach, Notes, Site};
+use ttsim_noc::{Header, Node};
+use ttsim_tensix::Blocked;
+use ttsim_traces::Cycle;
+
+const INITIATOR_STRIDE: u32 = 0x800;
+const CMD_CTRL: u32 = 0x40;
+const NODE_ID: u32 = 0x44;
+const ENDPOINT_ID: u32 = 0x48;
+const CLEAR_OUTSTANDING: u32 = 0x60;
+const FIFO_STATUS: u32 = 0x64;
+const CONFIGURATION: u32 = 0x100;
+const RTZ_CFG: u32 = 0x178;
+const RTZ_CLR: u32 = 0x17C;
+const COUNTERS: u32 = 0x200;
+const RTZ_NUM: u32 = 0x378;
+const RTZ_SOURCE: u32 = 0x37C;
+const RTZ_KEEP_ON_READ: u32 = 1 << 28;
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct NiuRegisters {
+    pub(super) noc: usize,
+    pub(super) place: Coord,
+    pub(super) node: Node,
+    pub(super) initiators: [Initiator; 4],
+    /// The initiators whose `NOC_CMD_CTRL` reads 1, oldest first.
+    commands: VecDeque<Command>,
+    pub(super) counters: Counters,
+    pub(super) configuration: Configuration,
+    identity: [u32; 2],
+}
+
+impl NiuRegisters {
+    pub(crate) fn new(layout: &Layout, noc: usize, place: Coord) -> Self {
+        let node = layout.node(noc, place);
+        let node_id = Coord { x: node.x, y: node.y }.bits()
+            | u32::from(layout.width) << 12
+            | u32::from(layout.height) << 19
+            | u32::from(noc == 0) << 28;
+        let (kind, index) = match layout.kind(place) {
+            Some(TileKind::Tensix(index)) => (0x100, index),
+            Some(TileKind::Ethernet(index)) => (0x200, index),
+            Some(TileKind::Dram(index)) => (0x800, index),
+            Some(TileKind::Pcie) => (0x300, 2),
+            _ => (0x500, 0),
+        };
+        Self {
+            noc,
+            place,
+            node,
+            initiators: Default::default(),
+            commands: VecDeque::new(),
+            counters: Counters::default(),
+            configuration: Configuration::booted(layout, noc, place),
+            identity: [node_id, (noc as u32) << 24 | kind << 8 | index as u32],
+        }
+    }
+
+    /// The physical NoC 0 coordinates of the tile that this NIU reaches at `coord`.
+    pub(crate) fn resolve(&self, layout: &Layout, coord: Coord) -> Option<Coord> {
+        self.configuration.resolve(layout, coord).map(|node| layout.place(self.noc, node))
+    }
+
+    pub(crate) fn accepts_multicast(&self) -> bool {
+        self.configuration.accepts_multicast(self.node)
+    }
+
+    fn is_busy(&self, initiator: usize) -> bool {
+        self.commands.iter().any(|command| command.initiator == initiator)
+    }
+
+    /// The transaction IDs that raise the NIU's interrupt.
+    pub(crate) fn interrupting(&self) -> u16 {
+        self.counters.returned_to_zero & self.configuration.0[(RTZ_CFG - CONFIGURATION) as usize / 4] as u16
+    }
+
+    /// The register at `offset`, if reading it has no effect.
+    #[inline]
+    pub(crate) fn peek(&self, offset: u32) -> Option<u32> {
+        let (initiator, within) = ((offset / INITIATOR_STRIDE) as usize, offset % INITIATOR_STRIDE);
+        let fields = self.initiators.get(initiator)?;
+        Some(match (within, offset) {
+            (CMD_CTRL, _) => self.is_busy(initiator).into(),
+            (..CMD_CTRL, _) => fields[within as usize / 4],
+            (NODE_ID, _) => self.identity[0],
+            (ENDPOINT_ID, _) => self.identity[1],
+            // The counts of ECC errors, of which there are none, and a register that only takes writes.
+            (0x50..=CLEAR_OUTSTANDING, _) => 0,
+            // The room for commands at each initiator, a byte each.
+            (FIFO_STATUS, _) => u32::from_le_bytes(std::array::from_fn(|initiator| u8::from(!self.is_busy(initiator)))),
+            (_, COUNTERS..0x300) => self.counters.values[(offset - COUNTERS) as usize / 4],
+            (_, CONFIGURATION..=RTZ_CLR) => self.configuration.0[(offset - CONFIGURATION) as usize / 4],
+            (_, RTZ_SOURCE) => self.counters.returned_to_zero.into(),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn load(&mut self, offset: u32) -> Result<u32, Breach> {
+        if offset != RTZ_NUM {
+            return self.peek(offset).ok_or_else(|| unknown(offset));
+        }
+        let pending = self.interrupting();
+        if self.peek(RTZ_CFG).is_some_and(|configuration| configuration & RTZ_KEEP_ON_READ == 0) {
+            self.counters.returned_to_zero &= !(pending & pending.wrapping_neg());
+        }
+        Ok(pending.trailing_zeros() % 16)
+    }
+
+    /// Writes a field of an initiator, which has no further effect. Tells whether `offset` is one.
+    #[inline]
+    pub(crate) fn store_field(&mut self, offset: u32, value: u32) -> bool {
+        let fields = self.initiators.get_mut((offset / INITIATOR_STRIDE) as usize);
+        fields
+            .and_then(|fields| fields.get_mut((offset % INITIATOR_STRIDE) as usize / 4))
+            .map(|field| *field = value)
+            .is_some()
+    }
+
+    /// Writes any other register. A command for an initiator that is still busy has to wait.
+    pub(crate) fn store(
+        &mut self,
+        spec: &ChipSpec,
+        (now, site): (Cycle, Site),
+        (offset, value): (u32, u32),
+        notes: &mut Notes,
+        outbox: &mut Outbox,
+    ) -> Result<(), Blocked> {
+        let initiator = (offset / INITIATOR_STRIDE) as usize;
+        match offset {
+            _ if offset % INITIATOR_STRIDE == CMD_CTRL && initiator < self.initiators.len() => {
+                if value & 1 == 0 {
+                    return Ok(());
+                }
+                if self.is_busy(initiator) {
+                    return Err(Blocked::Retry);
+                }
+                let command = self.command(spec, now + 1, site, initiator, notes).map_err(Blocked::Breach)?;
+                self.counters.commanded(&command.packet, command.packets());
+                self.commands.push_back(command);
+            }
+            CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),
+            RTZ_CLR => self.counters.returned_to_zero &= !(value as u16),
+            CONFIGURATION..RTZ_CLR => {
+                let accepted = self.accepts_multicast();
+                self.configuration.0[(offset - CONFIGURATION) as usize / 4] = value;
+                if self.accepts_multicast() != accepted {
+                    outbox.messages.push(Message::AcceptMulticast {
+                        noc: self.noc,
+                        node: self.node,
+                        accepts: !accepted,
+                    });
+                }
+            }
+            _ if offset == RTZ_NUM || self.peek(offset).is_some() => {}
+            _ => return Err(Blocked::Breach(unknown(offset))),
+        }
+        Ok(())
+    }
+
+    pub(super) fn command_due(&self) -> Cycle {
+        self.commands.front().map_or(Cycle::NEVER, |command| command.at)
+    }
+
+    /// The next packet of the oldest command, with the address of its data.
+    pub(super) fn start_packet(&mut self) -> Option<(Header, Packet, u64)> {
+        let command = self.commands.front_mut()?;
+        let next = command.next_packet();
+        if command.is_finished() {
+            self.commands.pop_front();
+        }
+        self.counters.started(&next.1);
+        Some(next)
+    }
+}
+
+fn unknown(offset: u32) -> Breach {
+    Breach::not_modelled(format!("the NIU register at offset {offset:#x}"))
+}

@@ -1,0 +1,127 @@
+//! The NIU's way out: it reads a packet's data and feeds the router as fast as credits come back.
+
+use super::packet::Packet;
+use super::{Endpoint, Niu, Surroundings, TRAIN_FLITS};
+use crate::chip::Fault;
+use crate::outbox::Message;
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::VecDeque;
+use ttsim_base::Access;
+use ttsim_noc::Header;
+use ttsim_traces::Cycle;
+
+#[derive(BorshSerialize, BorshDeserialize)]
+struct Outgoing {
+    header: Header,
+    packet: Packet,
+    /// Where the data comes from.
+    source: u64,
+    /// When its next flits can be read.
+    ready: Cycle,
+    sent: u16,
+}
+
+impl Outgoing {
+    fn next_train(&self) -> u16 {
+        (self.header.flits - self.sent).min(TRAIN_FLITS)
+    }
+}
+
+/// One lane's packets, in order.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct Sender {
+    queue: VecDeque<Outgoing>,
+    credits: u32,
+    /// Credits on their way back, and when they arrive.
+    returning: VecDeque<(Cycle, u16)>,
+}
+
+impl Sender {
+    pub(super) fn new(credits: u32) -> Self {
+        Self { queue: VecDeque::new(), credits, returning: VecDeque::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.queue.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
+    pub(super) fn push(&mut self, header: Header, packet: Packet, source: u64, ready: Cycle) {
+        self.queue.push_back(Outgoing { header, packet, source, ready, sent: 0 });
+    }
+
+    pub(super) fn credit(&mut self, at: Cycle, count: u16) {
+        self.returning.push_back((at, count));
+    }
+
+    /// When the next train is ready and has its credits.
+    pub(super) fn due(&self) -> Cycle {
+        let Some(front) = self.queue.front() else { return Cycle::NEVER };
+        let (mut credits, mut at, mut returning) = (self.credits, front.ready, self.returning.iter());
+        while credits < front.next_train().into() {
+            let Some(&(arrives, count)) = returning.next() else { return Cycle::NEVER };
+            (credits, at) = (credits + u32::from(count), at.max(arrives));
+        }
+        at
+    }
+}
+
+impl Niu {
+    pub(super) fn send<E: Endpoint>(&mut self, around: &mut Surroundings<E>) -> Result<(), Fault> {
+        let now = around.now;
+        if now < self.link_free {
+            return Ok(());
+        }
+        if self.senders[0].is_empty()
+            && around.endpoint.registers().command_due() <= now
+            && let Some((header, packet, source)) = around.endpoint.registers().start_packet()
+        {
+            self.senders[0].push(header, packet, source, now);
+        }
+        // The lane that has been ready for longer gets the link.
+        let [request, response] = [self.senders[0].due(), self.senders[1].due()];
+        if request.min(response) <= now { self.send_train(response <= request, around) } else { Ok(()) }
+    }
+
+    fn send_train<E: Endpoint>(&mut self, response: bool, around: &mut Surroundings<E>) -> Result<(), Fault> {
+        let (now, lane) = (around.now, self.lane(response));
+        let sender = &mut self.senders[usize::from(response)];
+        while let Some(&(_, count)) = sender.returning.front().filter(|credit| credit.0 <= now) {
+            sender.credits += u32::from(count);
+            sender.returning.pop_front();
+        }
+        let Some(outgoing) = sender.queue.front_mut() else { return Ok(()) };
+        let (packet, count) = (outgoing.packet, outgoing.next_train());
+        if outgoing.sent == 0 {
+            around.outbox.messages.push(Message::Open(lane, outgoing.header, packet));
+        }
+        let span = packet.span(outgoing.sent, count);
+        let (address, bytes) = (outgoing.source.wrapping_add(span.start.into()), span.len() as u32);
+        let mut done = now + u32::from(count);
+        if bytes > 0 {
+            let (data, origin) = (&mut around.outbox.data, packet.issuer.origin(self.noc));
+            let start = data.len();
+            data.resize(start + bytes as usize, 0);
+            around
+                .endpoint
+                .read(origin, address, &mut data[start..])
+                .map_err(|breach| packet.issuer.fault(now, breach))?;
+            done = done.max(around.endpoint.book(Access::Read, now, address, bytes));
+        }
+        let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
+        around.outbox.messages.push(Message::Supply { lane, at, count, bytes });
+        sender.credits -= u32::from(count);
+        (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
+        if outgoing.sent == outgoing.header.flits {
+            sender.queue.pop_front();
+            around.endpoint.registers().counters.sent(&packet);
+            if packet.bytes > 0 {
+                self.link_free += self.timing.packet_gap;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,302 @@
+//! The order in which the parts of a chip run.
+//!
+//! A flit needs some cycles to cross an NIU, so nothing that a tile does can reach another sooner than two crossings
+//! later. Every agent (a tile, a DRAM channel, the PCIe tile) therefore runs a window of that length alone, and then
+//! the networks catch up. An agent with nothing due is not visited, time jumps to the next thing due, and an agent that
+//! is the only one awake runs on until it sends something. The result does not depend on how time is cut.
+
+use crate::chip::{Chip, Fault, Stop};
+use crate::outbox::Outbox;
+use crate::pcie::{HostMemory, NoHost};
+use crate::spec::{Coord, Layout, TileKind};
+use crate::tile::Window;
+use std::collections::BTreeSet;
+use ttsim_base::{CoreKind, Note};
+use ttsim_noc::Event;
+use ttsim_traces::Cycle;
+
+/// Leaves room to count a cycle's turns in the same number.
+const LAST_CYCLE: Cycle = Cycle(1 << 56);
+/// After the last exit call, work in flight is given this long to end.
+const DRAIN_CYCLES: u32 = 1 << 20;
+
+#[derive(Clone, Copy)]
+enum Agent {
+    Tile(usize),
+    /// A channel, and the place of its first NIU among the channel's.
+    Dram(usize, usize),
+    Pcie,
+}
+
+pub(crate) struct Schedule {
+    /// When each agent is next due: the tiles, the DRAM channels, the PCIe tile.
+    dues: Vec<Cycle>,
+    /// The agent at each place of the grid.
+    agents: Vec<Option<Agent>>,
+    width: usize,
+    awake: Vec<usize>,
+    events: Vec<Event>,
+    prints: Vec<(Cycle, usize, Vec<u8>)>,
+    pub(crate) output: Vec<u8>,
+    notes: Vec<(Coord, Note)>,
+    notes_taken: usize,
+    /// The cores that a loader started and that have not exited.
+    awaited: BTreeSet<(usize, CoreKind)>,
+    /// The cycle after the last awaited exit call so far.
+    last_exit: Option<Cycle>,
+    /// The first exit call with a status other than 0.
+    failure: Option<(Cycle, usize, i32)>,
+    /// Where the run ended, once it has.
+    pub(crate) ended: Option<Cycle>,
+}
+
+impl Schedule {
+    pub(crate) fn new(layout: &Layout) -> Self {
+        let workers = layout.worker_columns.len() * layout.worker_rows.len();
+        let agent = |place: Coord| match layout.kind(place)? {
+            TileKind::Tensix(index) => Some(Agent::Tile(index)),
+            TileKind::Ethernet(index) => Some(Agent::Tile(workers + index)),
+            TileKind::Dram(channel) => {
+                layout.dram[channel].iter().position(|&end| end == place).map(|end| Agent::Dram(channel, 2 * end))
+            }
+            TileKind::Pcie => Some(Agent::Pcie),
+            TileKind::Arc | TileKind::Other => None,
+        };
+        Self {
+            dues: vec![Cycle::NEVER; workers + layout.ethernet.len() + layout.dram.len() + 1],
+            agents: layout.places().map(agent).collect(),
+            width: layout.width.into(),
+            awake: Vec::new(),
+            events: Vec::new(),
+            prints: Vec::new(),
+            output: Vec::new(),
+            notes: Vec::new(),
+            notes_taken: 0,
+            awaited: BTreeSet::new(),
+            last_exit: None,
+            failure: None,
+            ended: None,
+        }
+    }
+
+    fn agent(&self, place: Coord) -> Option<Agent> {
+        self.agents[usize::from(place.y) * self.width + usize::from(place.x)]
+    }
+
+    pub(crate) fn await_exit(&mut self, tile: usize, core: CoreKind) {
+        self.awaited.insert((tile, core));
+        self.ended = None;
+    }
+
+    pub(crate) fn take_notes(&mut self) -> Vec<(Coord, Note)> {
+        self.notes[std::mem::replace(&mut self.notes_taken, self.notes.len())..].to_vec()
+    }
+
+    /// The earliest due cycle, and the one after it, which may be the same.
+    fn earliest_two(&self) -> (Cycle, Cycle) {
+        self.dues.iter().fold((Cycle::NEVER, Cycle::NEVER), |(first, second), &due| {
+            if due < second { (first.min(due), first.max(due)) } else { (first, second) }
+        })
+    }
+
+    fn collect_calls(&mut self, tile: usize, outbox: &mut Outbox) {
+        self.prints.extend(outbox.prints.drain(..).map(|(at, text)| (at, tile, text)));
+        for (at, site, status) in outbox.exits.drain(..) {
+            if self.awaited.remove(&(tile, site.core)) {
+                self.last_exit = self.last_exit.max(Some(at + 1));
+            }
+            if status != 0 && self.failure.is_none_or(|first| (at + 1, tile, status) < first) {
+                self.failure = Some((at + 1, tile, status));
+            }
+        }
+    }
+}
+
+/// Runs an agent that works cycle by cycle. Returns where its window ended.
+fn run_steps<A>(
+    agent: &mut A,
+    window: Window,
+    due: impl Fn(&A) -> Cycle,
+    mut step: impl FnMut(&mut A, Cycle) -> Result<(), Fault>,
+) -> Result<Cycle, Fault> {
+    let mut now = due(agent);
+    // Nearly every step sends something.
+    let end = window.end.min(now + window.lookahead);
+    while now < end {
+        step(agent, now)?;
+        now = due(agent);
+    }
+    Ok(end)
+}
+
+impl Chip {
+    /// The tile with cores that is at `place`.
+    pub(crate) fn tile_index(&self, place: Coord) -> Option<usize> {
+        match self.schedule.agent(place)? {
+            Agent::Tile(index) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// Takes up what a tile has done.
+    pub(crate) fn reschedule(&mut self, index: usize) {
+        let (tile, schedule) = (&mut self.tiles[index], &mut self.schedule);
+        schedule.dues[index] = tile.due();
+        if !tile.outbox.messages.is_empty() {
+            self.fabric.collect(&mut tile.outbox);
+        }
+        if !(tile.outbox.prints.is_empty() && tile.outbox.exits.is_empty()) {
+            schedule.collect_calls(index, &mut tile.outbox);
+        }
+        for note in tile.io.notes.take_new() {
+            if !schedule.notes.iter().any(|(_, known)| known.what == note.what) {
+                schedule.notes.push((tile.place, note.clone()));
+            }
+        }
+    }
+
+    pub(crate) fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
+        let until = until.min(LAST_CYCLE);
+        let crossing = self.setup.spec.timings.niu.crossing();
+        loop {
+            let ((first, second), network) = (self.schedule.earliest_two(), self.fabric.due());
+            if let Some(status) = self.exit_status(network) {
+                return Stop::Exited(status);
+            }
+            if first.min(network) == Cycle::NEVER {
+                return Stop::Stuck;
+            }
+            if self.now >= until {
+                return Stop::Reached;
+            }
+            let lookahead = 2 * crossing;
+            let window = if self.setup.options.plain {
+                Window { end: self.now + 1, lookahead, stop: self.now + 1 }
+            } else {
+                Window {
+                    end: (first + lookahead).max(second).min(network + crossing).min(until),
+                    lookahead,
+                    stop: until,
+                }
+            };
+            let ran = self.run_window(window, host);
+            self.schedule.prints.sort_by_key(|&(at, tile, _)| (at, tile));
+            let Schedule { prints, output, .. } = &mut self.schedule;
+            prints.drain(..).for_each(|(_, _, text)| output.extend(text));
+            match ran {
+                Ok(end) => self.now = end,
+                Err(fault) => {
+                    (self.now, self.schedule.ended) = (self.now.max(fault.at), Some(fault.at));
+                    return Stop::Fault(fault);
+                }
+            }
+            self.run_networks(self.now + crossing);
+        }
+    }
+
+    /// Moves the clock of a chip on which nothing is due.
+    pub(crate) fn skip_to(&mut self, cycle: Cycle) {
+        while self.setup.options.plain && self.now < cycle {
+            let end = self.now + 1;
+            // Only spins run, and they cannot fail.
+            self.now = self.run_window(Window { end, lookahead: 1, stop: end }, &mut NoHost).unwrap_or(end);
+        }
+        self.now = self.now.max(cycle);
+    }
+
+    /// The status with which the run has ended, if it has.
+    fn exit_status(&mut self, network_due: Cycle) -> Option<i32> {
+        let schedule = &mut self.schedule;
+        if let Some((at, _, status)) = schedule.failure {
+            schedule.ended = Some(at);
+            return Some(status);
+        }
+        let last_exit = schedule.last_exit.filter(|_| schedule.awaited.is_empty())?;
+        let in_flight = network_due != Cycle::NEVER
+            || !self.fabric.packets.is_empty()
+            || schedule.dues[self.tiles.len()..].iter().any(|&due| due != Cycle::NEVER)
+            || self.tiles.iter().any(|tile| tile.has_work_in_flight());
+        let stuck = network_due.min(schedule.earliest_two().0) == Cycle::NEVER;
+        if in_flight && !stuck && self.now < last_exit + DRAIN_CYCLES {
+            return None;
+        }
+        let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius).map(|(niu, _)| niu);
+        let nius = self.tiles.iter().flat_map(|tile| &tile.nius).chain(others);
+        schedule.ended = nius.map(|niu| niu.last_arrival).chain([last_exit]).max();
+        Some(0)
+    }
+
+    /// Runs every agent that is due in the window. Returns where it ended, or the earliest fault in it.
+    fn run_window(&mut self, window: Window, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
+        let mut awake = std::mem::take(&mut self.schedule.awake);
+        awake.clear();
+        let (plain, now, tiles) = (self.setup.options.plain, self.now, &mut self.tiles);
+        let mut is_awake = |agent: usize, due: Cycle| {
+            plain && tiles.get_mut(agent).is_some_and(|tile| tile.rouse(now)) || due < window.end
+        };
+        awake.extend(
+            self.schedule.dues.iter().enumerate().filter(|&(agent, &due)| is_awake(agent, due)).map(|(agent, _)| agent),
+        );
+
+        let mut outcome = Ok(window.end);
+        for &agent in &awake {
+            outcome = match (outcome, self.run_agent(agent, window, host)) {
+                (Ok(end), Ok(reached)) => Ok(end.min(reached)),
+                (Err(first), Err(fault)) => Err(if fault.at < first.at { fault } else { first }),
+                (Err(fault), _) | (_, Err(fault)) => Err(fault),
+            };
+        }
+        self.schedule.awake = awake;
+        outcome
+    }
+
+    fn run_agent(&mut self, agent: usize, window: Window, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
+        let packets = &self.fabric.packets;
+        if let Some(tile) = self.tiles.get_mut(agent) {
+            let ran = tile.run(&self.setup, packets, window);
+            self.reschedule(agent);
+            return ran;
+        }
+        let (ran, due, outbox) = match self.dram.get_mut(agent - self.tiles.len()) {
+            Some(channel) => {
+                let ran =
+                    run_steps(channel, window, |channel| channel.due(), |channel, now| channel.step(now, packets));
+                (ran, channel.due(), &mut channel.outbox)
+            }
+            None => {
+                let ran =
+                    run_steps(&mut self.pcie, window, |pcie| pcie.due(), |pcie, now| pcie.step(now, packets, host));
+                (ran, self.pcie.due(), &mut self.pcie.outbox)
+            }
+        };
+        self.schedule.dues[agent] = due;
+        self.fabric.collect(outbox);
+        ran
+    }
+
+    /// Lets the networks catch up, and hands what comes out of them to the NIUs.
+    fn run_networks(&mut self, until: Cycle) {
+        let mut events = std::mem::take(&mut self.schedule.events);
+        for noc in 0..2 {
+            self.fabric.networks[noc].advance(until, &mut events);
+            for event in events.drain(..) {
+                let (Event::Delivered { node, .. } | Event::Drained { node, .. }) = event;
+                let (agent, (niu, registers)) = match self.schedule.agent(self.setup.spec.layout.place(noc, node)) {
+                    Some(Agent::Tile(index)) => {
+                        let due = self.tiles[index].deliver(noc, event);
+                        self.schedule.dues[index] = due.min(self.schedule.dues[index]);
+                        continue;
+                    }
+                    Some(Agent::Dram(channel, first)) => {
+                        (self.tiles.len() + channel, &mut self.dram[channel].nius[first + noc])
+                    }
+                    Some(Agent::Pcie) => (self.schedule.dues.len() - 1, &mut self.pcie.nius[noc]),
+                    None => unreachable!("commands are checked, and only Tensix tiles take multicasts"),
+                };
+                niu.deliver(event);
+                self.schedule.dues[agent] = niu.due(registers).min(self.schedule.dues[agent]);
+            }
+        }
+        self.schedule.events = events;
+    }
+}

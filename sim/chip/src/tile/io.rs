@@ -1,0 +1,263 @@
+//! The part of a tile's address space that cores, the coprocessor and the NoC all reach.
+
+use super::control::ControlRegisters;
+use super::ethernet::{self, EthernetRegisters};
+use super::streams::Streams;
+use super::{Region, Signals};
+use crate::niu::{Endpoint, NiuRegisters};
+use crate::outbox::Outbox;
+use crate::spec::ChipSpec;
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::io;
+use ttsim_base::{Access, Breach, Client, CoreKind, L1, Notes, Origin, Site};
+use ttsim_tensix::{Blocked, TileBus};
+use ttsim_traces::Cycle;
+
+/// The cores in the order of their slow-path windows, and of their `pc` snapshots.
+const DEBUG_ORDER: [CoreKind; 5] =
+    [CoreKind::Brisc, CoreKind::Ncrisc, CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2];
+const PC_SNAPSHOTS: u32 = 0xFFB1_3138;
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Io {
+    pub(crate) l1: L1,
+    pub(crate) notes: Notes,
+    /// The bits of [`Signals`] that the tile has yet to act on.
+    signals: u16,
+    local_rams: [Vec<u8>; 5],
+    /// Where each core was when it last gave way.
+    pub(super) pcs: [u32; 5],
+    pub(crate) nius: [NiuRegisters; 2],
+    streams: Streams,
+    pub(super) control: ControlRegisters,
+    pub(super) ethernet: Option<EthernetRegisters>,
+}
+
+impl Io {
+    pub(super) fn new(spec: &ChipSpec, nius: [NiuRegisters; 2], is_ethernet: bool) -> io::Result<Self> {
+        let (l1_bytes, local_ram_bytes) = if is_ethernet {
+            (spec.ethernet_l1_bytes, ethernet::LOCAL_RAM_BYTES)
+        } else {
+            (spec.l1_bytes, spec.local_ram_bytes)
+        };
+        let mut l1 = L1::new(l1_bytes, spec.timings.l1)?;
+        Ok(Self {
+            ethernet: is_ethernet.then(|| EthernetRegisters::boot(&mut l1)).transpose().map_err(io::Error::other)?,
+            l1,
+            notes: Notes::default(),
+            signals: 0,
+            local_rams: local_ram_bytes.map(|bytes| vec![0; bytes as usize]),
+            pcs: [0; 5],
+            nius,
+            streams: Streams::new(),
+            control: ControlRegisters::new(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn local_ram(&self, core: CoreKind) -> &[u8] {
+        &self.local_rams[core as usize]
+    }
+
+    #[inline]
+    pub(crate) fn local_ram_mut(&mut self, core: CoreKind) -> &mut [u8] {
+        &mut self.local_rams[core as usize]
+    }
+
+    #[inline]
+    pub(super) fn signal(&mut self, signals: Signals) {
+        self.signals |= signals.bits();
+    }
+
+    /// Whether something has happened that the tile has to act on before time moves.
+    #[inline]
+    pub(crate) fn is_disturbed(&self) -> bool {
+        self.signals != 0 || self.l1.polled_written()
+    }
+
+    pub(super) fn take_signals(&mut self) -> Signals {
+        let mut signals = Signals::from_bits_retain(std::mem::take(&mut self.signals));
+        signals.set(Signals::L1, self.l1.take_polled_written());
+        signals
+    }
+
+    /// The word at `address`, if reading it has no effect and a change to it raises a signal.
+    #[inline]
+    pub(super) fn peek(&self, address: u32) -> Option<u32> {
+        match Region::of(address) {
+            Region::L1 => self.l1.peek().get(address as usize..)?.first_chunk().copied().map(u32::from_le_bytes),
+            Region::Niu(noc) => self.nius[noc].peek(address & 0xFFFF),
+            Region::Streams => self.streams.peek(address - Region::STREAMS),
+            Region::Control => self.control.peek(address & 0xFFF),
+            _ => None,
+        }
+    }
+
+    /// The bytes of a word of local RAM, by its address on the slow path.
+    pub(super) fn slow_path(&mut self, address: u32) -> Option<&mut [u8; 4]> {
+        let offset = address.checked_sub(Region::OTHER_LOCAL_RAM).filter(|_| self.ethernet.is_none())? as usize;
+        let ram = self.local_ram_mut(*DEBUG_ORDER.get(offset >> 13)?);
+        let within = (offset % ram.len()) & !3;
+        ram[within..].first_chunk_mut()
+    }
+
+    /// Reads the register whose word holds `address`.
+    pub(super) fn load(&mut self, now: Cycle, address: u32) -> Result<u32, Breach> {
+        let address = address & !3;
+        if let Some(register) = self.ethernet.as_mut().and_then(|registers| registers.register(address)) {
+            return Ok(*register);
+        }
+        match Region::of(address) {
+            Region::Niu(noc) => {
+                self.signal(Signals::NIU);
+                self.nius[noc].load(address & 0xFFFF)
+            }
+            Region::Streams => self.streams.load(address - Region::STREAMS),
+            Region::Control => self.control.load(now, address & 0xFFF),
+            Region::Interrupts => match DEBUG_ORDER.get(address.wrapping_sub(PC_SNAPSHOTS) as usize / 4) {
+                Some(&core) => Ok(self.pcs[core as usize]),
+                None => Err(Breach::not_modelled("the interrupt controller")),
+            },
+            _ => self
+                .slow_path(address)
+                .map(|word| u32::from_le_bytes(*word))
+                .ok_or_else(|| self.unmapped("load from", address)),
+        }
+    }
+
+    pub(super) fn unmapped(&self, access: &str, address: u32) -> Breach {
+        if self.ethernet.is_some() && (0xFFB9_0000..0xFFBB_0000).contains(&address) {
+            return Breach::not_modelled(format!("the Ethernet link's register at {address:#x}"));
+        }
+        Breach::rule(format!("a {access} {address:#x}, where nothing is mapped"))
+    }
+}
+
+/// The tile as a unit other than a core sees it.
+pub(super) struct Port<'a> {
+    pub(super) io: &'a mut Io,
+    pub(super) spec: &'a ChipSpec,
+    /// What register writes say to the chip.
+    pub(super) outbox: &'a mut Outbox,
+    pub(super) now: Cycle,
+}
+
+impl Port<'_> {
+    /// Writes a register.
+    pub(super) fn store(&mut self, site: Site, address: u32, value: u32) -> Result<(), Blocked> {
+        let (io, address) = (&mut *self.io, address & !3);
+        let signals = match Region::of(address) {
+            Region::Niu(noc) => {
+                let (registers, offset) = (&mut io.nius[noc], address & 0xFFFF);
+                if registers.store_field(offset, value) {
+                    return Ok(());
+                }
+                registers.store(self.spec, (self.now, site), (offset, value), &mut io.notes, self.outbox)?;
+                Ok(Signals::NIU | Signals::COMMAND)
+            }
+            Region::Streams => io.streams.store(address - Region::STREAMS, value).map(|()| Signals::STREAMS),
+            Region::Control => io.control.store(self.now, address & 0xFFF, value),
+            Region::Interrupts => Err(Breach::not_modelled("the interrupt controller")),
+            _ => {
+                if let Some(register) = io.ethernet.as_mut().and_then(|registers| registers.register(address)) {
+                    *register = value;
+                } else if let Some(word) = io.slow_path(address) {
+                    *word = value.to_le_bytes();
+                } else {
+                    return Err(Blocked::Breach(io.unmapped("store to", address)));
+                }
+                Ok(Signals::LOCAL_RAM)
+            }
+        };
+        io.signal(signals.map_err(Blocked::Breach)?);
+        Ok(())
+    }
+
+    /// Reads L1 or registers for the NoC or the host.
+    pub(super) fn read(&mut self, origin: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        let address = narrow(address, into.len())?;
+        if Region::of(address) == Region::L1 {
+            return self.io.l1.read(origin, address, into.len()).map(|bytes| into.copy_from_slice(bytes));
+        }
+        let mut word = 0;
+        for (index, byte) in into.iter_mut().enumerate() {
+            let address = address + index as u32;
+            if index == 0 || address.is_multiple_of(4) {
+                word = self.io.load(self.now, address)?;
+            }
+            *byte = word.to_le_bytes()[address as usize % 4];
+        }
+        Ok(())
+    }
+
+    /// Writes L1 or registers for the NoC or the host.
+    pub(super) fn write(&mut self, origin: Origin, address: u64, data: &[u8]) -> Result<(), Breach> {
+        let address = narrow(address, data.len())?;
+        if Region::of(address) == Region::L1 {
+            return self.io.l1.write(origin, address, data);
+        }
+        let (words, rest) = data.as_chunks();
+        if !address.is_multiple_of(4) || !rest.is_empty() {
+            return Err(Breach::rule(format!(
+                "a write of {} bytes at {address:#x}: registers take whole words",
+                data.len()
+            )));
+        }
+        words.iter().enumerate().try_for_each(|(index, word)| {
+            self.store_register(origin.site, address + 4 * index as u32, u32::from_le_bytes(*word))
+        })
+    }
+}
+
+fn narrow(address: u64, bytes: usize) -> Result<u32, Breach> {
+    let fits = address.saturating_add(bytes.max(1) as u64) <= 1 << 32;
+    fits.then_some(address as u32)
+        .ok_or_else(|| Breach::rule(format!("address {address:#x} is outside a tile's 32 bits")))
+}
+
+impl TileBus for Port<'_> {
+    #[inline]
+    fn memory(&mut self) -> (&mut L1, &mut Notes) {
+        (&mut self.io.l1, &mut self.io.notes)
+    }
+
+    fn load_register(&mut self, _: Site, address: u32) -> Result<u32, Breach> {
+        self.io.peek(address & !3).map_or_else(|| self.io.load(self.now, address), Ok)
+    }
+
+    fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {
+        self.store(site, address, value).map_err(|blocked| match blocked {
+            Blocked::Breach(breach) => breach,
+            Blocked::Retry => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
+        })
+    }
+}
+
+/// The tile as one of its NIUs sees it.
+pub(super) struct NiuPort<'a> {
+    pub(super) port: Port<'a>,
+    pub(super) noc: usize,
+}
+
+impl Endpoint for NiuPort<'_> {
+    fn registers(&mut self) -> &mut NiuRegisters {
+        &mut self.port.io.nius[self.noc]
+    }
+
+    fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle {
+        let l1 = &mut self.port.io.l1;
+        if address < l1.size().into() {
+            l1.book(Client::Noc(self.noc as u8), access, at, address as u32, bytes)
+        } else {
+            at
+        }
+    }
+
+    fn read(&mut self, origin: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        self.port.read(origin, address, into)
+    }
+
+    fn write(&mut self, origin: Origin, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.port.write(origin, address, data)
+    }
+}

@@ -1,0 +1,303 @@
+//! A tile with cores: a Tensix tile, or an Ethernet tile, which has two of the cores and no coprocessor.
+//!
+//! Within a cycle, the NIUs act first, then the coprocessor, then the cores in order. Each says when it is next due,
+//! and the tile always runs the earliest.
+
+mod bus;
+mod control;
+mod ethernet;
+mod fifos;
+mod io;
+mod settle;
+mod streams;
+
+pub(crate) use bus::{Bus, Region};
+
+use crate::chip::{Fault, Setup, Start};
+use crate::core::{Core, Limits, State};
+use crate::niu::{Niu, Packets, Surroundings};
+use crate::outbox::Outbox;
+use crate::spec::{Coord, LOCAL_RAM_BASE};
+use borsh::{BorshDeserialize, BorshSerialize};
+use fifos::{Mailboxes, PcBuf};
+use io::{Io, NiuPort, Port};
+use ttsim_base::{Breach, CoreKind, Origin};
+use ttsim_isa::Simd;
+use ttsim_noc::Event;
+use ttsim_tensix::Coprocessor;
+use ttsim_traces::Cycle;
+
+bitflags::bitflags! {
+    /// What has changed in a tile.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Signals: u16 {
+        /// The part of L1 that spinning cores read.
+        const L1 = 1 << 0;
+        /// An NIU's registers.
+        const NIU = 1 << 1;
+        /// An NIU may have a new command.
+        const COMMAND = 1 << 2;
+        const STREAMS = 1 << 3;
+        /// What cores can read of the coprocessor.
+        const TENSIX = 1 << 4;
+        /// A mailbox or PCBuf.
+        const FIFOS = 1 << 5;
+        const CONTROL = 1 << 6;
+        const RESET = 1 << 7;
+        /// A debug register that reaches into the coprocessor.
+        const TENSIX_DEBUG = 1 << 8;
+        /// A local RAM, through the slow path.
+        const LOCAL_RAM = 1 << 9;
+    }
+}
+
+/// Who acts, in the order that holds within a cycle: two NIUs, the coprocessor, five cores.
+const ACTORS: usize = 8;
+const TENSIX: usize = 2;
+const FIRST_CORE: usize = 3;
+
+/// The point in a tile's time at which something happens.
+#[derive(Clone, Copy)]
+struct Moment {
+    cycle: Cycle,
+    /// How many of the actors have had their turn in that cycle.
+    turns: usize,
+}
+
+impl Moment {
+    /// The first cycle in which `actor` can see it.
+    fn seen_by(self, actor: usize) -> Cycle {
+        self.cycle + u32::from(actor < self.turns)
+    }
+}
+
+/// The stretch of time that a tile is asked to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    /// Nothing can reach the tile before this cycle.
+    pub(crate) end: Cycle,
+    /// A message from the tile can be answered this soon, which may shorten the window.
+    pub(crate) lookahead: u32,
+    /// The chip stops at this cycle, so cores do not run ahead past it.
+    pub(crate) stop: Cycle,
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(crate) struct Tile {
+    pub(crate) place: Coord,
+    /// When each actor is next due.
+    dues: [Cycle; ACTORS],
+    /// A bit for each core that is blocked, and for each that spins.
+    blocked: u8,
+    spinning: u8,
+    /// For each spinning core, the bits of the [`Signals`] that can end its spin.
+    interests: [u16; 5],
+    /// The value of `SOFT_RESET_0` that has been acted on.
+    soft_reset: u32,
+    tensix_version: u64,
+    pub(crate) io: Io,
+    pub(crate) nius: [Niu; 2],
+    pub(crate) cores: [Core; 5],
+    pub(crate) tensix: Option<Coprocessor>,
+    mailboxes: Mailboxes,
+    pc_bufs: [PcBuf; 3],
+    #[borsh(skip)]
+    pub(crate) outbox: Outbox,
+    /// For messages from register writes that an NIU makes while it has the other outbox.
+    #[borsh(skip)]
+    register_outbox: Outbox,
+}
+
+impl Tile {
+    pub(crate) fn new(setup: &Setup, place: Coord, is_ethernet: bool) -> std::io::Result<Self> {
+        let Setup { spec, options } = setup;
+        let [(niu0, registers0), (niu1, registers1)] = [0, 1].map(|noc| Niu::with_registers(spec, noc, place));
+        let io = Io::new(spec, [registers0, registers1], is_ethernet)?;
+        let simd = if options.plain { Simd::Off } else { Simd::Auto };
+        let tensix_options = ttsim_tensix::Options { simd, instant: options.instant };
+        Ok(Self {
+            place,
+            dues: [Cycle::NEVER; ACTORS],
+            blocked: 0,
+            spinning: 0,
+            interests: [0; 5],
+            soft_reset: io.control.get(control::SOFT_RESET),
+            tensix_version: 0,
+            io,
+            nius: [niu0, niu1],
+            cores: CoreKind::ALL.map(|kind| Core::new(kind, spec.timings.core)),
+            tensix: (!is_ethernet).then(|| Coprocessor::new(spec.timings.tensix, tensix_options)),
+            mailboxes: Mailboxes::default(),
+            pc_bufs: Default::default(),
+            outbox: Outbox::default(),
+            register_outbox: Outbox::default(),
+        })
+    }
+
+    /// The next cycle in which the tile has work. The rounds of a spin, which only the plain twin runs, do not count.
+    pub(crate) fn due(&self) -> Cycle {
+        let counts = |actor: &usize| *actor < FIRST_CORE || self.spinning >> (actor - FIRST_CORE) & 1 == 0;
+        (0..ACTORS).filter(counts).map(|actor| self.dues[actor]).min().unwrap_or(Cycle::NEVER)
+    }
+
+    /// Whether anything but the cores has work.
+    pub(crate) fn has_work_in_flight(&self) -> bool {
+        self.dues[..FIRST_CORE].iter().any(|&due| due != Cycle::NEVER)
+    }
+
+    /// Makes everything due in cycle `now` that the fast path lets sleep. Tells whether the tile is in use at all.
+    pub(crate) fn rouse(&mut self, now: Cycle) -> bool {
+        let in_use = self.due() != Cycle::NEVER || self.blocked | self.spinning != 0;
+        if in_use {
+            self.dues[..FIRST_CORE].fill(now);
+            self.retry_blocked(Moment { cycle: now, turns: 0 });
+        }
+        in_use
+    }
+
+    /// Takes news from a router, and returns when the NIU is due.
+    pub(crate) fn deliver(&mut self, noc: usize, event: Event) -> Cycle {
+        self.nius[noc].deliver(event);
+        self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
+        self.dues[noc]
+    }
+
+    fn split<'a>(&'a mut self, setup: &'a Setup) -> (&'a mut [Core; 5], Bus<'a>) {
+        let Self { cores, io, tensix, mailboxes, pc_bufs, outbox, .. } = self;
+        let Setup { spec, options } = setup;
+        (cores, Bus { io, tensix: tensix.as_mut(), mailboxes, pc_bufs, outbox, spec, options })
+    }
+
+    /// Runs the window, and returns where it ended.
+    pub(crate) fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) -> Result<Cycle, Fault> {
+        let mut end = window.end;
+        loop {
+            // A turn is a cycle and an actor in one number. Find the earliest two.
+            let (mut first, mut second) = (u64::MAX, end.0 * ACTORS as u64);
+            for (actor, due) in self.dues.iter().enumerate() {
+                let turn = due.0.min(end.0) * ACTORS as u64 + actor as u64;
+                (first, second) = (first.min(turn), second.min(first.max(turn)));
+            }
+            let (now, actor) = (Cycle(first / ACTORS as u64), first as usize % ACTORS);
+            if now >= end {
+                return Ok(end);
+            }
+            let cycle = match actor {
+                ..TENSIX => {
+                    self.step_niu(setup, packets, actor, now)?;
+                    if !self.outbox.messages.is_empty() {
+                        end = end.min(now + window.lookahead);
+                    }
+                    now
+                }
+                TENSIX => self.step_tensix(setup, now).map_err(|breach| Fault { at: now, tile: self.place, breach })?,
+                _ => {
+                    let shared = Cycle((second - actor as u64).div_ceil(ACTORS as u64));
+                    let cycle = self.step_core(setup, actor - FIRST_CORE, Limits { now, shared, end: window.stop })?;
+                    if !self.outbox.exits.is_empty() {
+                        end = end.min(cycle + window.lookahead);
+                    }
+                    cycle
+                }
+            };
+            if self.io.is_disturbed() {
+                self.settle(setup, Moment { cycle, turns: actor + 1 });
+            }
+        }
+    }
+
+    fn step_niu(&mut self, setup: &Setup, packets: &Packets, noc: usize, now: Cycle) -> Result<(), Fault> {
+        let port = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.register_outbox, now };
+        self.nius[noc].step(&mut Surroundings {
+            now,
+            endpoint: NiuPort { port, noc },
+            packets,
+            outbox: &mut self.outbox,
+        })?;
+        self.outbox.messages.append(&mut self.register_outbox.messages);
+        self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
+        if self.blocked | self.spinning != 0 {
+            self.io.signal(Signals::NIU);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step_tensix(&mut self, setup: &Setup, now: Cycle) -> Result<Cycle, Breach> {
+        self.dues[TENSIX] = Cycle::NEVER;
+        let Some(tensix) = &mut self.tensix else { return Ok(now) };
+        tensix.step(now, &mut Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now })?;
+        self.dues[TENSIX] = tensix.next_event();
+        let moment = Moment { cycle: now, turns: TENSIX + 1 };
+        if std::mem::replace(&mut self.tensix_version, tensix.observable_version()) != self.tensix_version {
+            self.io.signal(Signals::TENSIX);
+        }
+        self.invalidate_instruction_caches(moment);
+        self.retry_blocked(moment);
+        Ok(now)
+    }
+
+    /// Returns the cycle in which the core last acted.
+    #[inline]
+    fn step_core(&mut self, setup: &Setup, index: usize, limits: Limits) -> Result<Cycle, Fault> {
+        let tile = self.place;
+        let (cores, mut bus) = self.split(setup);
+        let core = &mut cores[index];
+        core.acted_at = limits.now;
+        core.run(&mut bus, limits).map_err(|breach| Fault { at: core.acted_at, tile, breach })?;
+        let (cycle, state, tensix_due) = (core.acted_at, core.state, bus.tensix_due());
+        self.dues[TENSIX] = tensix_due;
+        if state == State::Reset {
+            self.follow_reset(setup, index, limits.now);
+        }
+        self.note_core(index);
+        Ok(cycle)
+    }
+
+    /// Takes a core out of reset with a program of the loader's.
+    pub(crate) fn start(&mut self, core: CoreKind, start: &Start, now: Cycle) -> Result<(), Breach> {
+        let ram = self.io.local_ram_mut(core);
+        if ram.is_empty() || !start.entry.is_multiple_of(4) {
+            return Err(Breach::rule(format!("{core} of {} cannot start at {:#x}", self.place, start.entry)));
+        }
+        for (address, bytes) in &start.local_ram {
+            let offset = address.wrapping_sub(LOCAL_RAM_BASE) as usize;
+            let outside =
+                || Breach::rule(format!("{} bytes at {address:#x} are not in {core}'s local RAM", bytes.len()));
+            ram.get_mut(offset..offset + bytes.len()).ok_or_else(outside)?.copy_from_slice(bytes);
+        }
+        self.soft_reset &= !control::reset_bit(core);
+        self.io.control.set(control::SOFT_RESET, self.soft_reset);
+        self.cores[core as usize].start(start.entry, now);
+        self.cores[core as usize].set_pointers(start.stack, start.global_pointer);
+        self.note_core(core as usize);
+        Ok(())
+    }
+
+    /// Reads for the host, between two windows.
+    pub(crate) fn read(&mut self, setup: &Setup, now: Cycle, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        let done = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now }.read(
+            Origin::HOST,
+            address,
+            into,
+        );
+        self.settle(setup, Moment { cycle: now, turns: 0 });
+        done
+    }
+
+    /// Writes for the host, between two windows.
+    pub(crate) fn write(&mut self, setup: &Setup, now: Cycle, address: u64, data: &[u8]) -> Result<(), Breach> {
+        let done = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now }.write(
+            Origin::HOST,
+            address,
+            data,
+        );
+        self.settle(setup, Moment { cycle: now, turns: 0 });
+        done
+    }
+
+    /// The word at `address`, if it can be read without effect.
+    pub(crate) fn peek(&self, address: u32) -> Option<u32> {
+        self.io.peek(address & !3)
+    }
+}

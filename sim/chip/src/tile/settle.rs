@@ -1,0 +1,143 @@
+//! How one part of a tile reaches another: waking sleepers, resets and cache invalidations.
+
+use super::control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, reset_bit};
+use super::{FIRST_CORE, Moment, Region, Signals, TENSIX, Tile};
+use crate::chip::Setup;
+use crate::core::{Requests, State};
+use ttsim_base::CoreKind;
+use ttsim_traces::Cycle;
+
+/// The numbers of the bits that are set.
+fn ones(mut bits: u8) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}
+
+impl Tile {
+    /// Acts on the signals raised at `moment`.
+    pub(super) fn settle(&mut self, setup: &Setup, moment: Moment) {
+        let signals = self.io.take_signals();
+        if signals
+            .intersects(Signals::COMMAND | Signals::RESET | Signals::TENSIX_DEBUG | Signals::STREAMS | Signals::TENSIX)
+        {
+            self.pass_on(setup, signals, moment);
+        }
+        if signals.intersects(Signals::FIFOS | Signals::NIU | Signals::CONTROL | Signals::TENSIX) {
+            self.retry_blocked(moment);
+        }
+        for index in ones(self.spinning) {
+            if signals.bits() & self.interests[index] != 0 {
+                let (cores, bus) = self.split(setup);
+                // A spin does not note what it reads of its own RAM.
+                if signals.contains(Signals::LOCAL_RAM) || cores[index].spin_is_over(&bus) {
+                    cores[index].wake(moment.seen_by(FIRST_CORE + index));
+                    self.note_core(index);
+                }
+            }
+        }
+    }
+
+    fn pass_on(&mut self, setup: &Setup, signals: Signals, moment: Moment) {
+        if signals.contains(Signals::COMMAND) {
+            for noc in 0..2 {
+                self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
+            }
+        }
+        if signals.contains(Signals::RESET) {
+            self.change_reset(setup, moment);
+        }
+        let Some(tensix) = &mut self.tensix else { return };
+        if signals.contains(Signals::STREAMS) {
+            tensix.streams_changed(moment.cycle);
+        }
+        if signals.contains(Signals::TENSIX_DEBUG) {
+            tensix.set_feature_disable(self.io.control.get(FEATURE_DISABLE));
+            self.io.control.set(CREG_DATA, tensix.debug_config_word(self.io.control.get(CREG_READ)));
+        }
+        self.dues[TENSIX] = tensix.next_event().max(moment.seen_by(TENSIX));
+        self.invalidate_instruction_caches(moment);
+    }
+
+    /// Brings what the tile knows of a core up to date.
+    #[inline]
+    pub(super) fn note_core(&mut self, index: usize) {
+        let (core, bit) = (&self.cores[index], 1 << index);
+        (self.dues[FIRST_CORE + index], self.io.pcs[index]) = (core.due, core.pc);
+        self.blocked = if matches!(core.state, State::Blocked(_)) { self.blocked | bit } else { self.blocked & !bit };
+        if (core.state == State::Spinning) != (self.spinning & bit != 0) {
+            self.spinning ^= bit;
+            self.gather_watches(index);
+        }
+    }
+
+    fn gather_watches(&mut self, index: usize) {
+        let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
+        self.interests[index] = signals.fold(Signals::LOCAL_RAM, Signals::union).bits();
+        let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
+        let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
+        let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));
+        self.io.l1.set_polled(low..high);
+    }
+
+    /// Lets each blocked core try its access again.
+    #[inline]
+    pub(super) fn retry_blocked(&mut self, moment: Moment) {
+        for index in ones(self.blocked) {
+            let due = &mut self.dues[FIRST_CORE + index];
+            *due = moment.seen_by(FIRST_CORE + index).min(*due);
+        }
+    }
+
+    fn request(&mut self, index: usize, requests: Requests, moment: Moment) {
+        self.cores[index].request(requests, moment.seen_by(FIRST_CORE + index));
+        self.note_core(index);
+    }
+
+    #[inline]
+    pub(super) fn invalidate_instruction_caches(&mut self, moment: Moment) {
+        for index in ones(self.tensix.as_mut().map_or(0, |tensix| tensix.take_icache_invalidations() & 31)) {
+            self.request(index, Requests::INVALIDATE, moment);
+        }
+    }
+
+    fn change_reset(&mut self, setup: &Setup, moment: Moment) {
+        let bits = self.io.control.get(SOFT_RESET);
+        let asserted = bits & !std::mem::replace(&mut self.soft_reset, bits);
+        if let Some(tensix) = &mut self.tensix {
+            tensix.soft_reset(moment.cycle, bits);
+        }
+        for (index, core) in CoreKind::ALL.into_iter().enumerate() {
+            if asserted & reset_bit(core) != 0 {
+                self.mailboxes.discard_from(index);
+                self.request(index, Requests::RESET, moment);
+            } else if self.cores[index].state == State::Reset {
+                self.follow_reset(setup, index, moment.seen_by(FIRST_CORE + index));
+                self.note_core(index);
+            }
+        }
+    }
+
+    /// Starts a core that has stopped for a reset, if its bit is clear by now. `SoftReset.md`
+    #[cold]
+    pub(super) fn follow_reset(&mut self, setup: &Setup, index: usize, mut at: Cycle) {
+        let core = CoreKind::ALL[index];
+        let pc = match &self.io.ethernet {
+            Some(registers) => registers.reset_pc(core),
+            None => Some(self.io.control.reset_pc(core)),
+        };
+        let Some(pc) = pc.filter(|_| self.soft_reset & reset_bit(core) == 0) else { return };
+        if !self.io.control.reset_keeps_local_ram(core) {
+            let ram = self.io.local_ram_mut(core);
+            ram.fill(0);
+            // The core would stall at its first use of the RAM, which start-up code makes at once.
+            at += ram.len() as u32 / setup.spec.timings.core.local_clear_bytes;
+        }
+        if let Some(thread) = core.thread() {
+            self.pc_bufs[thread] = Default::default();
+        }
+        self.cores[index].start(pc & !3, at);
+    }
+}
