@@ -1,8 +1,10 @@
 //! The instruction set of the RISC-V cores. `BabyRISCV/InstructionSet.md`
 
+mod disassemble;
 mod integer;
 mod table;
 
+pub use disassemble::disassemble;
 pub use integer::{AtomicOp, grev};
 pub use table::{Format, Op};
 

@@ -1,3 +1,51 @@
 //! The `ttsim` command.
 
-fn main() {}
+mod descriptor;
+mod disasm;
+mod exec;
+mod options;
+mod run;
+mod summary;
+mod terminal;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use std::process::ExitCode;
+use terminal::Status;
+
+/// A cycle-level simulator of Tensix chips
+#[derive(Parser)]
+#[command(name = "ttsim", version)]
+enum Command {
+    /// Run an ELF, an ELF for each core, or a job's TOML manifest
+    Run(Box<run::Arguments>),
+    /// Run a host program, such as a TT-NN script, with the simulator in place of a card
+    Exec(exec::Arguments),
+    /// Show the RISC-V and Tensix instructions of an ELF or of single words
+    Disasm(disasm::Arguments),
+}
+
+fn parse() -> Result<Command, clap::Error> {
+    // An empty variable is an unset one, as the shell's `NAME= command` intends.
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    let forget_if_empty =
+        move |it: clap::Arg| if it.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { it.env(None) } else { it };
+    let command = Command::command().mut_subcommands(|command| command.mut_args(forget_if_empty));
+    Command::from_arg_matches(&command.try_get_matches()?)
+}
+
+fn main() -> ExitCode {
+    let outcome = match parse() {
+        Ok(Command::Run(arguments)) => run::main(&arguments),
+        Ok(Command::Exec(arguments)) => exec::main(&arguments),
+        Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
+        Err(usage) => match usage.render().to_string().strip_prefix("error: ") {
+            Some(cause) => Err(ttsim_job::Error::new(cause.trim_end())),
+            None => usage.exit(),
+        },
+    };
+    let status = outcome.unwrap_or_else(|error| {
+        terminal::error(error);
+        Status::BAD_INPUT
+    });
+    ExitCode::from(status.0)
+}

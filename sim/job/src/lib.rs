@@ -1,1 +1,57 @@
 //! Loads programs and tensors onto a chip and runs them.
+//!
+//! A [`Job`] is built in code or read from a [`Manifest`]. Starting it gives a [`Run`].
+//!
+//! ```no_run
+//! use ttsim_job::{ChipSpec, Cycle, Format, Job, Kernel, Layout, Memory, Options, Program, Stop, Tensor};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let mut job = Job::new(ChipSpec::named("blackhole")?);
+//! let ramp = Tensor::from_fn(Format::Bf16, Layout::Tiled, &[64, 64], |index| index as f64)?;
+//! let input = job.add_tensor(ramp, Memory::Dram)?;
+//! let output = job.add_tensor(Tensor::zeros(Format::Bf16, Layout::Tiled, &[64, 64])?, Memory::Dram)?;
+//! let program = Program::read("copy.elf".as_ref())?;
+//! job.add_kernel(Kernel { tiles: "0-1,0".parse()?, args: vec![input, output], ..Kernel::new(program) })?;
+//!
+//! let mut run = job.start(Options::default())?;
+//! match run.chip.run(Cycle::NEVER) {
+//!     Stop::Exited(0) => assert_eq!(run.tensor(output)?.get(5), 5.0),
+//!     Stop::Fault(fault) => eprintln!("{}", run.reporter().fault(&fault)),
+//!     _ => eprintln!("the job failed"),
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod elf;
+mod error;
+mod files;
+mod job;
+mod launch;
+mod listing;
+mod manifest;
+mod names;
+mod placement;
+mod program;
+mod range;
+mod report;
+mod run;
+mod symbols;
+mod tensor;
+
+pub use error::Error;
+pub use files::{check_writable, write_atomically};
+pub use job::{CircularBuffer, Job, Kernel, Memory};
+pub use listing::Listing;
+pub use manifest::{Manifest, Results};
+pub use program::Program;
+pub use range::TileRange;
+pub use report::Reporter;
+pub use run::Run;
+pub use tensor::{Format, Layout, Npy, Tensor};
+pub use ttsim_base::CoreKind;
+pub use ttsim_chip::{ChipSpec, Options, Stop};
+pub use ttsim_traces::Cycle;
+
+/// The chip to simulate when none is named.
+pub const DEFAULT_ARCH: &str = "blackhole";

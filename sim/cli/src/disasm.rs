@@ -1,0 +1,33 @@
+//! `ttsim disasm`.
+
+use crate::terminal::{self, Status};
+use std::path::PathBuf;
+use ttsim_isa::{rv32, tensix};
+use ttsim_job::{Error, Listing};
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Arguments {
+    /// An RV32 program or object file
+    elf: Option<PathBuf>,
+    /// Words in hexadecimal, as a core fetches them
+    #[arg(long, value_name = "WORD", num_args = 1.., value_parser = word)]
+    riscv: Vec<u32>,
+    /// Words in hexadecimal, as a core pushes them to the coprocessor
+    #[arg(long, value_name = "WORD", num_args = 1.., value_parser = word)]
+    tensix: Vec<u32>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let listing = arguments.elf.as_deref().map(Listing::read).transpose()?;
+    let riscv = arguments.riscv.iter().zip((0..).step_by(4)).map(|(&word, pc)| rv32::disassemble(word, pc));
+    let tensix = arguments.tensix.iter().map(|&word| tensix::disassemble(word));
+    terminal::output(|stdout| match listing {
+        Some(listing) => write!(stdout, "{listing}"),
+        None => riscv.chain(tensix).try_for_each(|line| writeln!(stdout, "{line}")),
+    })
+}
+
+fn word(text: &str) -> Result<u32, std::num::ParseIntError> {
+    u32::from_str_radix(text.replace('_', "").to_lowercase().trim_start_matches("0x"), 16)
+}

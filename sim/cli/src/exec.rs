@@ -1,0 +1,91 @@
+//! `ttsim exec`.
+
+use crate::descriptor::soc_descriptor;
+use crate::options::Simulation;
+use crate::terminal::{self, Status};
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+use ttsim_job::{ChipSpec, Error};
+
+const LIBRARY: &str = "libttsim.so";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    simulation: Simulation,
+    /// The simulator's library [default: libttsim.so beside this command, or in ../lib]
+    #[arg(long, env = "TTSIM_LIBRARY", value_name = "FILE")]
+    library: Option<PathBuf>,
+    /// The host program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// Becomes the host program, so that its exit status and signals are the command's own. Returns only on failure.
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let library = match &arguments.library {
+        Some(path) => existing_file(path).ok_or_else(|| Error::new("no such library").within(path.display()))?,
+        None => find_library()?,
+    };
+    arguments.simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", stage(&library, &arguments.simulation.spec()?)?);
+    for (name, value) in arguments.simulation.variables()? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    let failure = command.exec();
+    terminal::error(format_args!("cannot run {}: {failure}", arguments.command[0].display()));
+    Ok(if failure.kind() == io::ErrorKind::NotFound { Status::NOT_FOUND } else { Status::CANNOT_EXECUTE })
+}
+
+fn existing_file(path: &Path) -> Option<PathBuf> {
+    fs::canonicalize(path).ok().filter(|path| path.is_file())
+}
+
+fn find_library() -> Result<PathBuf, Error> {
+    let executable = env::current_exe().map_err(Error::new)?;
+    let folder = executable.parent().unwrap_or(&executable);
+    [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY))).ok_or_else(|| {
+        Error::new(format_args!(
+            "{LIBRARY} is not in {}; run `cargo build --release` in ttsim's source tree, then copy \
+             target/release/{LIBRARY} there or name it with --library or TTSIM_LIBRARY",
+            folder.display()
+        ))
+    })
+}
+
+/// A link to the library, in a folder that also holds the chip's descriptor, which is where the host looks for it.
+///
+/// The folder outlives this process, so it is a cache entry named after its contents. Without a usable cache it is a
+/// fresh temporary folder.
+fn stage(library: &Path, spec: &ChipSpec) -> Result<PathBuf, Error> {
+    let descriptor = soc_descriptor(spec);
+    let mut contents = DefaultHasher::new();
+    (library, &descriptor).hash(&mut contents);
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let entry = cache.map(|cache| cache.join(format!("ttsim/{}-{:016x}", spec.name, contents.finish())));
+    entry.and_then(|entry| fill(&entry, library, &descriptor).ok()).map(Ok).unwrap_or_else(|| {
+        let folder = tempfile::Builder::new().prefix("ttsim-").tempdir().map_err(Error::new)?;
+        fill(&folder.keep(), library, &descriptor)
+    })
+}
+
+/// Several processes may fill one folder at once.
+fn fill(folder: &Path, library: &Path, descriptor: &str) -> Result<PathBuf, Error> {
+    let in_folder = |error: io::Error| Error::new(error).within(folder.display());
+    fs::create_dir_all(folder).map_err(in_folder)?;
+    ttsim_job::write_atomically(&folder.join("soc_descriptor.yaml"), |file| file.write_all(descriptor.as_bytes()))?;
+    let link = folder.join(LIBRARY);
+    match std::os::unix::fs::symlink(library, &link) {
+        Err(error) if !fs::read_link(&link).is_ok_and(|target| target == library) => Err(in_folder(error)),
+        _ => Ok(link),
+    }
+}

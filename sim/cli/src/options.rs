@@ -1,0 +1,67 @@
+//! The options that `run` and `exec` share. Each is also a variable, which is how the library receives it.
+
+use clap::builder::BoolishValueParser;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use ttsim_job::{ChipSpec, Error, Options};
+
+const ARCH: &str = "TTSIM_ARCH";
+const STATS: &str = "TTSIM_STATS";
+const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
+const THREADS: &str = "TTSIM_THREADS";
+const PLAIN: &str = "TTSIM_PLAIN";
+const INSTANT: &str = "TTSIM_INSTANT";
+
+#[derive(clap::Args)]
+pub struct Simulation {
+    /// The chip [default: blackhole]
+    #[arg(long, env = ARCH, value_name = "CHIP", value_parser = ChipSpec::named)]
+    pub arch: Option<ChipSpec>,
+    /// Write statistics to this file, as JSON
+    #[arg(long, env = STATS, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+    /// Stop with status 124 after this many cycles
+    #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = count)]
+    pub max_cycles: Option<u64>,
+    /// Host threads to use; results do not depend on it
+    #[arg(long, env = THREADS, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Step every cycle, with scalar arithmetic: slow, and with the same results
+    #[arg(long, env = PLAIN, value_parser = BoolishValueParser::new())]
+    plain: bool,
+    /// Let units and transfers finish at once, which tells a bug in values from one in timing
+    #[arg(long, env = INSTANT, value_parser = BoolishValueParser::new())]
+    instant: bool,
+}
+
+impl Simulation {
+    pub fn spec(&self) -> Result<ChipSpec, Error> {
+        self.arch.clone().map_or_else(|| ChipSpec::named(ttsim_job::DEFAULT_ARCH).map_err(Error::new), Ok)
+    }
+
+    pub fn chip_options(&self) -> Options {
+        let mut options = Options { plain: self.plain, instant: self.instant, ..Options::default() };
+        options.threads = self.threads.map_or(options.threads, usize::from);
+        options
+    }
+
+    /// The options as variables, each in its one spelling, or `None` if it is to be unset.
+    pub fn variables(&self) -> Result<[(&'static str, Option<OsString>); 6], Error> {
+        // The host program may change its directory.
+        let stats = self.stats.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
+        Ok([
+            (ARCH, Some(self.spec()?.name.into())),
+            (STATS, stats.map(PathBuf::into_os_string)),
+            (MAX_CYCLES, self.max_cycles.map(|cycles| cycles.to_string().into())),
+            (THREADS, self.threads.map(|threads| threads.to_string().into())),
+            (PLAIN, self.plain.then(|| "1".into())),
+            (INSTANT, self.instant.then(|| "1".into())),
+        ])
+    }
+}
+
+/// A number in decimal or hexadecimal, with any underscores.
+fn count(text: &str) -> Result<u64, std::num::ParseIntError> {
+    let digits = text.replace('_', "").to_lowercase();
+    digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16))
+}

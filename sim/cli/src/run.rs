@@ -1,0 +1,180 @@
+//! `ttsim run`.
+
+use crate::options::Simulation;
+use crate::summary::summary;
+use crate::terminal::{self, Status};
+use clap::ArgGroup;
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use ttsim_job::{CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Results, Run, Stop, TileRange};
+
+/// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
+const SLICE_CYCLES: u32 = 16_384;
+/// Runs shorter than this show no progress.
+const QUIET_TIME: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("programs").required(true).multiple(true))]
+pub struct Arguments {
+    /// An ELF, or a manifest (*.toml)
+    #[arg(group = "programs")]
+    file: Option<PathBuf>,
+    /// An ELF for BRISC
+    #[arg(long, group = "programs", value_name = "ELF")]
+    brisc: Option<PathBuf>,
+    /// An ELF for NCRISC
+    #[arg(long, group = "programs", value_name = "ELF")]
+    ncrisc: Option<PathBuf>,
+    /// An ELF for TRISC0
+    #[arg(long, group = "programs", value_name = "ELF")]
+    trisc0: Option<PathBuf>,
+    /// An ELF for TRISC1
+    #[arg(long, group = "programs", value_name = "ELF")]
+    trisc1: Option<PathBuf>,
+    /// An ELF for TRISC2
+    #[arg(long, group = "programs", value_name = "ELF")]
+    trisc2: Option<PathBuf>,
+    /// The tiles that run the ELFs, as logical columns and rows: 3,2 or 0-3,0-1 or all [default: 0,0]
+    #[arg(long, value_name = "RANGE")]
+    tiles: Option<TileRange>,
+    #[command(flatten)]
+    simulation: Simulation,
+    /// Show no progress and no summary
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+impl Arguments {
+    fn manifest(&self) -> Result<Manifest, Error> {
+        let paths = [&self.brisc, &self.trisc0, &self.trisc1, &self.trisc2, &self.ncrisc];
+        let by_core =
+            CoreKind::ALL.into_iter().zip(paths).filter_map(|(core, path)| Some((Some(core), path.as_ref()?)));
+        if let Some(path) = self.file.as_ref().filter(|path| is_manifest(path)) {
+            if self.tiles.is_some() || by_core.count() > 0 {
+                return Err(Error::new("a manifest names its own kernels and tiles; leave out --tiles and other ELFs"));
+            }
+            return Manifest::read(path, self.simulation.arch.clone());
+        }
+        let mut job = Job::new(self.simulation.spec()?);
+        for (core, path) in self.file.iter().map(|path| (None, path)).chain(by_core) {
+            job.add_kernel(Kernel {
+                core,
+                tiles: self.tiles.unwrap_or_default(),
+                ..Kernel::new(Program::read(path)?)
+            })?;
+        }
+        Ok(Manifest { job, results: Results::default() })
+    }
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let simulation = &arguments.simulation;
+    let Manifest { job, results } = arguments.manifest()?;
+    simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
+    let mut run = job.start(simulation.chip_options())?;
+
+    let began = Instant::now();
+    let stop = simulate(&mut run, simulation.max_cycles, arguments.quiet)?;
+    let host_time = began.elapsed();
+
+    let status = stop.map_or(Ok(Status::CLOSED_PIPE), |stop| conclude(&mut run, &stop, &results));
+    let stats = run.chip.stats();
+    if let Some(path) = &simulation.stats {
+        ttsim_job::write_atomically(path, |file| {
+            serde_json::to_writer_pretty(&mut *file, &stats)?;
+            writeln!(file)
+        })?;
+    }
+    if !arguments.quiet && status != Ok(Status::CLOSED_PIPE) {
+        summary(&stats, run.chip.spec(), host_time).into_iter().for_each(terminal::say);
+    }
+    status
+}
+
+/// Runs to the end, passing on output and notes. `None` means that the output's reader has left.
+fn simulate(run: &mut Run, max_cycles: Option<u64>, quiet: bool) -> Result<Option<Stop>, Error> {
+    let limit = max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER);
+    let mut progress = Progress { began: Instant::now(), bar: None, wanted: !quiet };
+    let mut noted = HashSet::new();
+    loop {
+        let stop = run.chip.run((run.chip.now() + SLICE_CYCLES).min(limit));
+        let output = run.chip.take_output();
+        if let Some(&last) = output.last() {
+            progress.clear();
+            // The bar would overwrite an unfinished line.
+            progress.wanted = !quiet && last == b'\n';
+            if terminal::output(|stdout| stdout.write_all(&output))? == Status::CLOSED_PIPE {
+                return Ok(None);
+            }
+        }
+        for (tile, note) in run.chip.take_notes() {
+            if noted.insert(note.what.clone()) {
+                progress.clear();
+                terminal::say(format_args!("note: {}", run.reporter().note(tile, &note)));
+            }
+        }
+        if !matches!(stop, Stop::Reached) || run.chip.now() >= limit {
+            progress.clear();
+            return Ok(Some(stop));
+        }
+        progress.show(run.chip.now());
+    }
+}
+
+/// Reports why the run stopped, and handles its tensors if it ran to its end.
+fn conclude(run: &mut Run, stop: &Stop, results: &Results) -> Result<Status, Error> {
+    let with_cores = |headline: String| {
+        terminal::error(format!("{headline}\n{}", run.reporter().waiting(&run.chip.waiting_cores())).trim_end());
+    };
+    match *stop {
+        Stop::Exited(code) => {
+            results.write_outputs(run)?;
+            let mismatches = if code == 0 { results.mismatches(run)? } else { Vec::new() };
+            mismatches.iter().for_each(terminal::error);
+            Ok(if mismatches.is_empty() { Status::of_guest(code) } else { Status::MISMATCH })
+        }
+        Stop::Reached => {
+            with_cores(format!("the limit of {} cycles (--max-cycles) is reached", run.chip.now()));
+            Ok(Status::OUT_OF_CYCLES)
+        }
+        Stop::Stuck => {
+            with_cores(format!("hang at cycle {}: nothing on the chip can make progress", run.chip.now()));
+            Ok(Status::FAULT)
+        }
+        Stop::Fault(ref fault) => {
+            terminal::error(run.reporter().fault(fault));
+            Ok(Status::FAULT)
+        }
+    }
+}
+
+/// A line on stderr while a long run lasts. Indicatif draws it only on a terminal.
+struct Progress {
+    began: Instant,
+    bar: Option<ProgressBar>,
+    wanted: bool,
+}
+
+impl Progress {
+    fn show(&mut self, now: Cycle) {
+        let elapsed = self.began.elapsed();
+        if self.wanted && elapsed >= QUIET_TIME {
+            let style = || ProgressStyle::with_template("ttsim: {msg}").expect("the template is valid");
+            let bar = self.bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
+            let rate = HumanCount((now.0 as f64 / elapsed.as_secs_f64()) as u64);
+            bar.set_message(format!("cycle {} after {} s ({rate} a second)", HumanCount(now.0), elapsed.as_secs()));
+        }
+    }
+
+    fn clear(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The command, as a user runs it. These tests need riscv64-unknown-elf-gcc, picolibc and qemu-riscv32.
+
+mod bad_files;
+mod disasm;
+mod exec;
+mod faults;
+mod manifests;
+mod programs;
+mod qemu;
+mod support;
+mod tensors;

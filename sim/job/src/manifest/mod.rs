@@ -1,0 +1,148 @@
+//! Jobs described in TOML.
+
+mod contents;
+mod results;
+mod schema;
+
+pub use results::Results;
+
+use crate::error::{Error, Result, bail, ensure};
+use crate::{CircularBuffer, Job, Kernel, Memory, Program, TileRange, files, names};
+use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use toml::Spanned;
+use ttsim_chip::ChipSpec;
+
+const LIMIT_MIB: u64 = 4;
+
+/// A job read from a TOML file, with every file that it names. `docs/manifest.md` describes the format.
+pub struct Manifest {
+    /// What to run.
+    pub job: Job,
+    /// What to do afterwards.
+    pub results: Results,
+}
+
+impl Manifest {
+    /// Reads a manifest. `spec` overrides the chip that it names.
+    pub fn read(path: &Path, spec: Option<ChipSpec>) -> Result<Self> {
+        files::read(path, LIMIT_MIB, |bytes| {
+            let text = str::from_utf8(&bytes).map_err(|_| Error::new("a manifest must be text in UTF-8"))?;
+            Self::parse(text.trim_start_matches('\u{feff}'), path.parent().unwrap_or(path), spec)
+        })
+    }
+
+    fn parse(text: &str, folder: &Path, spec: Option<ChipSpec>) -> Result<Self> {
+        let document = Document::parse(text)?;
+        let arch = document.arch.unwrap_or(Spanned::new(0..0, crate::DEFAULT_ARCH.into()));
+        let named = ChipSpec::named(arch.get_ref());
+        let named = named.map_err(|error| schema::at_line(Error::new(error), text, arch.span().start));
+        let mut builder = Builder {
+            folder,
+            job: Job::new(spec.map_or(named, Ok)?),
+            results: Results::default(),
+            tensors: Vec::new(),
+            semaphores: Vec::new(),
+            programs: HashMap::new(),
+        };
+        each(&document.tensor, text, |table| {
+            builder.add_tensor(table).map_err(|error| error.within(format_args!("tensor `{}`", table.name)))
+        })?;
+        each(&document.semaphore, text, |table| builder.add_semaphore(table))?;
+        each(&document.cb, text, |table| builder.add_cb(table))?;
+        each(&document.kernel, text, |table| builder.add_kernel(table))?;
+        ensure!(!document.kernel.is_empty(), "the manifest has no [[kernel]]");
+        Ok(Self { job: builder.job, results: builder.results })
+    }
+}
+
+fn each<T>(tables: &[Spanned<T>], text: &str, mut add: impl FnMut(&T) -> Result<()>) -> Result<()> {
+    tables.iter().try_for_each(|it| add(it.get_ref()).map_err(|error| schema::at_line(error, text, it.span().start)))
+}
+
+struct Builder<'a> {
+    folder: &'a Path,
+    job: Job,
+    results: Results,
+    /// Names, by index.
+    tensors: Vec<String>,
+    semaphores: Vec<String>,
+    programs: HashMap<PathBuf, Program>,
+}
+
+impl Builder<'_> {
+    fn add_tensor(&mut self, table: &TensorTable) -> Result<()> {
+        self.check_unused(&table.name)?;
+        let memory = match &table.shard {
+            Some(shard) => match shard.shape[..] {
+                [rows, columns] => Memory::Sharded { tiles: shard.tiles.0, shape: [rows, columns] },
+                _ => bail!("a shard's shape is [rows, columns]"),
+            },
+            None => Memory::Dram,
+        };
+        let earlier = |name: &str| Ok(&self.job.placed_tensor(index_of("tensor", name, &[&self.tensors])?)?.tensor);
+        let tensor = contents::build(table, self.folder, earlier)?;
+        let shape = tensor.shape().to_vec();
+        let index = self.job.add_tensor(tensor, memory)?;
+        self.tensors.push(table.name.clone());
+        self.results.add(table, self.folder, index, &shape)
+    }
+
+    fn add_semaphore(&mut self, table: &SemaphoreTable) -> Result<()> {
+        self.check_unused(&table.name)?;
+        self.job.add_semaphore(table.value)?;
+        self.semaphores.push(table.name.clone());
+        Ok(())
+    }
+
+    fn check_unused(&self, name: &String) -> Result<()> {
+        ensure!(!self.tensors.contains(name) && !self.semaphores.contains(name), "the name `{name}` is used twice");
+        Ok(())
+    }
+
+    fn add_cb(&mut self, table: &CbTable) -> Result<()> {
+        let buffer = match *table {
+            CbTable { tensor: Some(ref name), format: None, pages: None, page_bytes: None, tiles: None, .. } => {
+                CircularBuffer::OverTensor(index_of("tensor", name, &[&self.tensors])?)
+            }
+            CbTable { tensor: Some(_), .. } => bail!("a circular buffer over a tensor takes only `index` and `tensor`"),
+            CbTable { format: Some(format), pages: Some(pages), page_bytes, tiles, .. } => CircularBuffer::Allocated {
+                tiles: tiles.map_or(TileRange::ALL, |tiles| tiles.0),
+                format: format.0,
+                page_bytes: page_bytes.unwrap_or(format.0.tile_bytes()),
+                pages,
+            },
+            _ => bail!("a circular buffer needs `format` and `pages`, or a `tensor` to lie over"),
+        };
+        self.job.add_circular_buffer(table.index, buffer)
+    }
+
+    fn add_kernel(&mut self, table: &KernelTable) -> Result<()> {
+        let path = self.folder.join(&table.elf);
+        let program = self.programs.get(&path).cloned().map_or_else(|| Program::read(&path), Ok)?;
+        self.programs.insert(path, program.clone());
+        self.job.add_kernel(Kernel {
+            program,
+            core: table.core.map(|core| core.0.0),
+            tiles: table.tiles.0,
+            args: self.words(&table.args)?,
+            tile_args: table.tile_args.iter().map(|args| self.words(args)).collect::<Result<_>>()?,
+        })
+    }
+
+    fn words(&self, args: &[Argument]) -> Result<Vec<u32>> {
+        let word = |argument: &Argument| match argument {
+            Argument::Word(word) => Ok(*word),
+            Argument::Name(name) => index_of("tensor or semaphore", name, &[&self.tensors, &self.semaphores]),
+        };
+        args.iter().map(word).collect()
+    }
+}
+
+/// The name's place in whichever list has it.
+fn index_of(kind: &str, name: &str, lists: &[&[String]]) -> Result<u32> {
+    let found = lists.iter().find_map(|list| list.iter().position(|known| known == name));
+    let known: Vec<&str> = lists.iter().copied().flatten().map(String::as_str).collect();
+    found.map(|index| index as u32).ok_or_else(|| Error::new(names::unknown(kind, name, &known)))
+}

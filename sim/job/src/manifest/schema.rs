@@ -1,0 +1,183 @@
+//! The keys of a manifest, as `docs/manifest.md` lists them.
+
+use crate::error::{Error, Result, ensure};
+use crate::tensor::Random;
+use crate::{Format, Layout, TileRange, names};
+use serde::Deserialize;
+use serde::de::{self, Deserializer};
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use toml::Spanned;
+use ttsim_base::CoreKind;
+
+const VERSION: i64 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Document {
+    version: Option<i64>,
+    pub arch: Option<Spanned<String>>,
+    #[serde(default)]
+    pub kernel: Vec<Spanned<KernelTable>>,
+    #[serde(default)]
+    pub tensor: Vec<Spanned<TensorTable>>,
+    #[serde(default)]
+    pub semaphore: Vec<Spanned<SemaphoreTable>>,
+    #[serde(default)]
+    pub cb: Vec<Spanned<CbTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[kernel]] table")]
+pub(super) struct KernelTable {
+    pub elf: PathBuf,
+    pub core: Option<Named<Core>>,
+    #[serde(default)]
+    pub tiles: Named<TileRange>,
+    #[serde(default)]
+    pub args: Vec<Argument>,
+    #[serde(default)]
+    pub tile_args: Vec<Vec<Argument>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[semaphore]] table")]
+pub(super) struct SemaphoreTable {
+    pub name: String,
+    #[serde(default)]
+    pub value: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[cb]] table")]
+pub(super) struct CbTable {
+    pub index: usize,
+    pub format: Option<Named<Format>>,
+    pub pages: Option<u32>,
+    pub page_bytes: Option<u32>,
+    pub tiles: Option<Named<TileRange>>,
+    pub tensor: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[tensor]] table")]
+pub(super) struct TensorTable {
+    pub name: String,
+    pub format: Named<Format>,
+    pub shape: Option<Vec<usize>>,
+    #[serde(default)]
+    pub layout: Named<Layout>,
+    pub shard: Option<ShardTable>,
+    pub output: Option<PathBuf>,
+    pub expect: Option<ExpectTable>,
+    pub input: Option<PathBuf>,
+    pub values: Option<Vec<f64>>,
+    pub fill: Option<f64>,
+    pub random: Option<Random>,
+    pub tile_mask_of: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { tiles = \"0-3,0\", shape = [32, 64] }")]
+pub(super) struct ShardTable {
+    pub tiles: Named<TileRange>,
+    pub shape: Vec<usize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { file = \"want.npy\", atol = 0.01 }")]
+pub(super) struct ExpectTable {
+    pub file: PathBuf,
+    #[serde(default)]
+    pub atol: f64,
+    #[serde(default)]
+    pub rtol: f64,
+}
+
+/// A value that is written as a string.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Named<T>(pub T);
+
+impl<'de, T: FromStr<Err = Error>> Deserialize<'de> for Named<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Core(pub CoreKind);
+
+impl FromStr for Core {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        names::choose("core", name, CoreKind::ALL.map(|core| (core.name(), Self(core))))
+    }
+}
+
+pub(super) enum Argument {
+    Word(u32),
+    Name(String),
+}
+
+impl<'de> Deserialize<'de> for Argument {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(ArgumentVisitor)
+    }
+}
+
+struct ArgumentVisitor;
+
+impl de::Visitor<'_> for ArgumentVisitor {
+    type Value = Argument;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a 32-bit integer, a float, or the name of a tensor or semaphore")
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<Argument, E> {
+        let word = u32::try_from(value).or(i32::try_from(value).map(i32::cast_unsigned));
+        word.map(Argument::Word).map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self))
+    }
+
+    fn visit_f64<E: de::Error>(self, value: f64) -> std::result::Result<Argument, E> {
+        Format::Fp32.check(value).map(|()| Argument::Word((value as f32).to_bits())).map_err(E::custom)
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> std::result::Result<Argument, E> {
+        Ok(Argument::Name(name.into()))
+    }
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self> {
+        /// Read first, since another version may have other keys.
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: Option<i64>,
+        }
+        let explain = |error: toml::de::Error| {
+            let explained = Error::new(reword(error.message()));
+            error.span().into_iter().fold(explained, |error, span| at_line(error, text, span.start))
+        };
+        let version = toml::from_str::<Versioned>(text).map_err(explain)?.version.unwrap_or(VERSION);
+        ensure!(version == VERSION, "the manifest is of version {version}, and this ttsim reads version {VERSION}");
+        let document: Self = toml::from_str(text).map_err(explain)?;
+        ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
+        Ok(document)
+    }
+}
+
+/// Prefixes an error with the line that holds this byte.
+pub(super) fn at_line(error: Error, text: &str, offset: usize) -> Error {
+    error.within(format_args!("line {}", 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()))
+}
+
+/// Puts serde's messages in the manual's words, and adds the nearest key to "unknown field `a`, expected `b`, `c`".
+fn reword(message: &str) -> String {
+    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected")) {
+        Some((key, choices)) => names::unknown("key", key, &choices.split('`').skip(1).step_by(2).collect::<Vec<_>>()),
+        None => message.trim_end().replace("missing field", "missing key").replace("usize", "a whole number"),
+    }
+}

@@ -1,0 +1,98 @@
+//! A job on a chip.
+
+use crate::error::{Error, Result, ensure};
+use crate::job::Job;
+use crate::launch::{self, LAUNCH_ADDRESS};
+use crate::placement::{self, Placement};
+use crate::range::Logical;
+use crate::{Reporter, Tensor, TileRange};
+use ttsim_chip::{Chip, Options, Start};
+
+/// A chip with a job loaded and its cores started.
+pub struct Run {
+    /// [`Chip::run`] advances it. It also holds the guest's output and the statistics.
+    pub chip: Chip,
+    job: Job,
+    placement: Placement,
+}
+
+impl Run {
+    pub(crate) fn load(job: Job, options: Options) -> Result<Self> {
+        let placement = Placement::of(&job)?;
+        let chip = Chip::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
+        let mut run = Self { chip, job, placement };
+        run.load_tensors()?;
+        for tile in TileRange::ALL.on(&run.job.spec)?.tiles() {
+            if run.job.kernels_on(tile).next().is_some() {
+                run.load_launch_block(tile)?;
+                run.start_kernels(tile)?;
+            }
+        }
+        Ok(run)
+    }
+
+    fn load_tensors(&mut self) -> Result<()> {
+        for (placed, &address) in self.job.tensors.iter().zip(&self.placement.tensors) {
+            let pages = placed.tensor.bytes.chunks_exact(placed.tensor.page_bytes);
+            for (page, (tile, address)) in pages.zip(placement::page_homes(&self.job.spec, placed, address)) {
+                // The chip's memory starts as zeros, and takes none of the host's until it is written.
+                if page.iter().any(|&byte| byte != 0) {
+                    self.chip.write(tile, address, page).map_err(Error::new)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn load_launch_block(&mut self, tile: Logical) -> Result<()> {
+        let (job, block) = (&self.job, launch::block(&self.job, &self.placement, tile));
+        let end = LAUNCH_ADDRESS + block.len() as u32;
+        for program in job.kernels_on(tile).map(|placed| &placed.kernel.program) {
+            if program.l1_ranges(&job.spec).any(|range| range.start < end && LAUNCH_ADDRESS < range.end) {
+                ensure!(
+                    job.is_plain(),
+                    "{} lies over the launch block at {LAUNCH_ADDRESS:#x}..{end:#x}; link it with -Wl,-Ttext=0x10000",
+                    program.name()
+                );
+                return Ok(());
+            }
+        }
+        self.chip.write(placement::worker(&job.spec, tile), LAUNCH_ADDRESS.into(), &block).map_err(Error::new)
+    }
+
+    fn start_kernels(&mut self, tile: Logical) -> Result<()> {
+        let (spec, coord) = (&self.job.spec, placement::worker(&self.job.spec, tile));
+        for placed in self.job.kernels_on(tile) {
+            let program = &placed.kernel.program;
+            for (address, bytes) in program.contents(0..spec.l1_bytes) {
+                self.chip.write(coord, address.into(), bytes).map_err(Error::new)?;
+            }
+            for &core in &placed.cores {
+                let start = Start {
+                    entry: program.entry(core),
+                    stack: placement::stack_pointer(&self.job, tile, core),
+                    global_pointer: program.global_pointer(),
+                    local_ram: program.contents(spec.local_ram(core)).map(|(at, bytes)| (at, bytes.to_vec())).collect(),
+                };
+                self.chip.start(coord, core, &start).map_err(Error::new)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the tensor with this index now holds on the chip.
+    pub fn tensor(&mut self, index: u32) -> Result<Tensor> {
+        let placed = self.job.placed_tensor(index)?;
+        let mut tensor = Tensor::zeros(placed.tensor.format, placed.tensor.layout, placed.tensor.shape())?;
+        let homes = placement::page_homes(&self.job.spec, placed, self.placement.tensors[index as usize]);
+        for (page, (tile, address)) in tensor.bytes.chunks_exact_mut(tensor.page_bytes).zip(homes) {
+            self.chip.read(tile, address, page).map_err(Error::new)?;
+        }
+        Ok(tensor)
+    }
+
+    /// Explains faults, notes and waiting cores by the job's source lines.
+    pub fn reporter(&self) -> Reporter<'_> {
+        Reporter::new(&self.job)
+    }
+}

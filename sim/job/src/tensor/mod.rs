@@ -1,0 +1,215 @@
+//! Tensors as the chip stores them: padded, cut into pages and encoded.
+
+mod format;
+mod npy;
+mod random;
+
+pub use format::Format;
+pub use npy::Npy;
+pub(crate) use random::Random;
+
+use crate::error::{Error, Result, ensure};
+use crate::names;
+use format::TILE_ELEMENTS;
+use std::str::FromStr;
+
+/// The side of a tile, and of one of its four faces.
+pub(crate) const TILE: usize = 32;
+const FACE: usize = 16;
+const MAX_ELEMENTS: usize = 1 << 28;
+/// The most that numpy allows.
+const MAX_RANK: usize = 64;
+/// A page must fit in L1 to be of any use.
+const MAX_ROW_BYTES: usize = 1 << 20;
+
+/// What a tensor's pages are. The values are those of `enum tt_layout` in the launch block.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// Tiles of 32x32, each four faces of 16x16. The last two dimensions are padded with zeros to whole tiles.
+    #[default]
+    Tiled = 0,
+    /// Rows.
+    RowMajor = 1,
+}
+
+impl FromStr for Layout {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        names::choose("layout", name, [("tiled", Self::Tiled), ("row_major", Self::RowMajor)])
+    }
+}
+
+/// A shape as a stack of matrices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Matrices {
+    pub batches: usize,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Matrices {
+    pub fn of(shape: &[usize]) -> Result<Self> {
+        ensure!(shape.len() <= MAX_RANK, "the shape has {} dimensions; the limit is {MAX_RANK}", shape.len());
+        ensure!(!shape.contains(&0), "the shape {shape:?} has no elements");
+        let mut sizes = shape.iter().rev().copied();
+        let (columns, rows) = (sizes.next().unwrap_or(1), sizes.next().unwrap_or(1));
+        let matrices = Self { batches: sizes.fold(1, usize::saturating_mul), rows, columns };
+        ensure!(
+            matrices.elements() <= MAX_ELEMENTS,
+            "the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
+        );
+        Ok(matrices)
+    }
+
+    pub fn elements(self) -> usize {
+        self.batches.saturating_mul(self.rows).saturating_mul(self.columns)
+    }
+
+    /// The rows and columns of the grid of blocks that covers every batch, one below the other.
+    pub fn blocks(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
+        [self.batches * self.rows.div_ceil(rows), self.columns.div_ceil(columns)]
+    }
+
+    /// The number of the block that holds an element, and the element's row and column within it.
+    pub fn locate(self, index: usize, [rows, columns]: [usize; 2]) -> (usize, usize, usize) {
+        let (line, column) = (index / self.columns, index % self.columns);
+        let (batch, row) = (line / self.rows, line % self.rows);
+        let block_row = batch * self.rows.div_ceil(rows) + row / rows;
+        (block_row * self.columns.div_ceil(columns) + column / columns, row % rows, column % columns)
+    }
+}
+
+/// A tensor in one of the chip's formats and layouts. Elements are indexed in row-major order, without padding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    pub(crate) format: Format,
+    pub(crate) layout: Layout,
+    pub(crate) matrices: Matrices,
+    pub(crate) page_bytes: usize,
+    /// The pages, row by row.
+    pub(crate) bytes: Vec<u8>,
+    shape: Vec<usize>,
+}
+
+impl Tensor {
+    /// A tensor of zeros.
+    pub fn zeros(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
+        let matrices = Matrices::of(shape)?;
+        let page_bytes = match layout {
+            Layout::Tiled => format.tile_bytes() as usize,
+            Layout::RowMajor => matrices.columns * format.bits() / 8,
+        };
+        ensure!(layout == Layout::Tiled || !format.shares_exponents(), "{format} exists only in the tiled layout");
+        ensure!(page_bytes <= MAX_ROW_BYTES, "a row has {page_bytes} bytes; the limit is {MAX_ROW_BYTES}");
+        let mut tensor = Self { format, layout, matrices, page_bytes, bytes: Vec::new(), shape: shape.to_vec() };
+        let [rows, columns] = tensor.page_shape();
+        ensure!(
+            tensor.page_count() * (rows * columns).max(FACE) <= MAX_ELEMENTS,
+            "with padding, the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
+        );
+        tensor.bytes = vec![0; tensor.page_count() * page_bytes];
+        Ok(tensor)
+    }
+
+    /// A tensor of `value(index)`, rounded to the format. A value out of the format's reach is an error.
+    pub fn from_fn(format: Format, layout: Layout, shape: &[usize], value: impl Fn(usize) -> f64) -> Result<Self> {
+        let mut tensor = Self::zeros(format, layout, shape)?;
+        let Matrices { rows, columns, .. } = tensor.matrices;
+        let ([height, width], [_, page_columns]) = (tensor.page_shape(), tensor.page_grid());
+        let mut values = vec![0.0; height * width];
+        for (number, page) in tensor.bytes.chunks_exact_mut(tensor.page_bytes).enumerate() {
+            let (page_row, left) = (number / page_columns, number % page_columns * width);
+            let (batch, top) = (page_row / rows.div_ceil(height), page_row % rows.div_ceil(height) * height);
+            values.fill(0.0);
+            for row in 0..height.min(rows - top) {
+                for column in 0..width.min(columns - left) {
+                    let index = (batch * rows + top + row) * columns + left + column;
+                    let element = value(index);
+                    format.check(element).map_err(|error| error.within(element_name(shape, index)))?;
+                    values[place_in_page(layout, row, column)] = element;
+                }
+            }
+            format.encode(&values, page);
+        }
+        Ok(tensor)
+    }
+
+    /// Its dimensions, without padding.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// An element's exact value.
+    ///
+    /// # Panics
+    /// If there is no such element.
+    pub fn get(&self, index: usize) -> f64 {
+        assert!(index < self.matrices.elements(), "no element {index} in a tensor of shape {:?}", self.shape);
+        let (page, row, column) = self.matrices.locate(index, self.page_shape());
+        self.format.decode(&self.bytes[page * self.page_bytes..], place_in_page(self.layout, row, column))
+    }
+
+    /// Every element, in row-major order.
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        (0..self.matrices.elements()).map(|index| self.get(index))
+    }
+
+    /// The rows and columns of elements in a page.
+    pub(crate) fn page_shape(&self) -> [usize; 2] {
+        match self.layout {
+            Layout::Tiled => [TILE, TILE],
+            Layout::RowMajor => [1, self.matrices.columns],
+        }
+    }
+
+    /// The rows and columns of pages.
+    pub(crate) fn page_grid(&self) -> [usize; 2] {
+        self.matrices.blocks(self.page_shape())
+    }
+
+    pub(crate) fn page_count(&self) -> usize {
+        self.page_grid().iter().product()
+    }
+}
+
+fn place_in_page(layout: Layout, row: usize, column: usize) -> usize {
+    match layout {
+        Layout::Tiled => (row / FACE * 2 + column / FACE) * (TILE_ELEMENTS / 4) + row % FACE * FACE + column % FACE,
+        Layout::RowMajor => column,
+    }
+}
+
+/// An element by its subscripts, for messages.
+pub(crate) fn element_name(shape: &[usize], mut index: usize) -> String {
+    let mut subscripts = shape.to_vec();
+    for size in subscripts.iter_mut().rev() {
+        (index, *size) = (index / *size, index % *size);
+    }
+    format!("element {subscripts:?}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tile_is_four_faces_and_each_batch_is_padded_with_zeros() {
+        let tensor = Tensor::from_fn(Format::Int32, Layout::Tiled, &[2, 17, 33], |index| index as f64 + 1.0).unwrap();
+        let words: Vec<_> = tensor.bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        assert_eq!(words.len(), 4 * 1024);
+        let cases = [
+            ("row 1 follows 16 elements of row 0", 16, 34),
+            ("face 1 starts at column 16", 256, 17),
+            ("face 2 starts at row 16", 512, 16 * 33 + 1),
+            ("row 17 is padding", 528, 0),
+            ("tile 1 starts at column 32", 1024, 33),
+            ("column 33 is padding", 1025, 0),
+            ("batch 1 starts a tile", 2048, 17 * 33 + 1),
+        ];
+        for (case, word, expected) in cases {
+            assert_eq!(words[word], expected, "{case}");
+        }
+        assert!(tensor.values().eq((1..=2 * 17 * 33).map(f64::from)));
+    }
+}
