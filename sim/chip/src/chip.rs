@@ -1,5 +1,6 @@
 //! The chip's state, and access to it between runs.
 
+use crate::arc::ArcTile;
 use crate::dram::DramChannel;
 use crate::fabric::Fabric;
 use crate::host::HostPort;
@@ -7,6 +8,7 @@ use crate::pcie::{NoHost, PcieTile};
 use crate::scheduler::Schedule;
 use crate::spec::{ChipSpec, Coord, TileKind};
 use crate::tile::Tile;
+use crate::words;
 use std::{fmt, io};
 use ttsim_base::{Breach, CoreKind, Note};
 use ttsim_traces::Cycle;
@@ -83,6 +85,7 @@ pub struct Chip {
     pub(crate) tiles: Vec<Tile>,
     pub(crate) dram: Vec<DramChannel>,
     pub(crate) pcie: PcieTile,
+    arc: ArcTile,
     pub(crate) fabric: Fabric,
     pub(crate) schedule: Schedule,
     pub(crate) host: HostPort,
@@ -103,6 +106,7 @@ impl Chip {
             now: Cycle::ZERO,
             dram: layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect(),
             pcie: PcieTile::new(spec),
+            arc: ArcTile::new(spec),
             fabric: Fabric::new(spec),
             schedule: Schedule::new(layout),
             host: HostPort::default(),
@@ -148,6 +152,8 @@ impl Chip {
         }
         match self.setup.spec.layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.read(address, into),
+            Some(TileKind::Arc) => words::read(address, into, |address| self.arc.load(address)),
+            Some(TileKind::Pcie) => words::read(address, into, |address| self.pcie.load(address)),
             _ => Err(unreachable_by_host(place, address)),
         }
     }
@@ -158,6 +164,7 @@ impl Chip {
         }
         match self.setup.spec.layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.write(address, data),
+            Some(TileKind::Arc) => words::write(address, data, |address, value| self.arc.store(address, value)),
             _ => Err(unreachable_by_host(place, address)),
         }
     }

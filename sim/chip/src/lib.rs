@@ -1,5 +1,7 @@
 //! A whole chip: cores, tiles, NIUs, DRAM, PCIe and the scheduler.
 
+mod arc;
+
 mod chip;
 
 mod core;
@@ -23,6 +25,8 @@ mod scheduler;
 mod spec;
 
 mod tile;
+
+mod words;
 
 pub use chip::{Chip, Fault, Options, Start, Stop};
 pub use pcie::HostMemory;

@@ -150,6 +150,13 @@ impl PcieTile {
         }
     }
 
+    /// Reads one of the tile's own registers, as NoC 0 reaches them.
+    pub(crate) fn load(&mut self, address: u64) -> Result<u32, Breach> {
+        const NIU: u64 = 0xFFFF_FFFF_FF00_0000;
+        let unknown = || Breach::not_modelled(format!("the host's access to address {address:#x} of the PCIe tile"));
+        self.nius[0].1.load(address.checked_sub(NIU).ok_or_else(unknown)? as u32 & 0xFFFF)
+    }
+
     pub(crate) fn due(&self) -> Cycle {
         self.nius.iter().map(|(niu, registers)| niu.due(registers)).min().unwrap_or(Cycle::NEVER)
     }

@@ -7,6 +7,7 @@ use super::{Region, Signals};
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::outbox::Outbox;
 use crate::spec::ChipSpec;
+use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 use ttsim_base::{Access, Breach, Client, CoreKind, L1, Notes, Origin, Site};
@@ -179,15 +180,7 @@ impl Port<'_> {
         if Region::of(address) == Region::L1 {
             return self.io.l1.read(origin, address, into.len()).map(|bytes| into.copy_from_slice(bytes));
         }
-        let mut word = 0;
-        for (index, byte) in into.iter_mut().enumerate() {
-            let address = address + index as u32;
-            if index == 0 || address.is_multiple_of(4) {
-                word = self.io.load(self.now, address)?;
-            }
-            *byte = word.to_le_bytes()[address as usize % 4];
-        }
-        Ok(())
+        words::read(address.into(), into, |address| self.io.load(self.now, address as u32))
     }
 
     /// Writes L1 or registers for the NoC or the host.
@@ -196,16 +189,7 @@ impl Port<'_> {
         if Region::of(address) == Region::L1 {
             return self.io.l1.write(origin, address, data);
         }
-        let (words, rest) = data.as_chunks();
-        if !address.is_multiple_of(4) || !rest.is_empty() {
-            return Err(Breach::rule(format!(
-                "a write of {} bytes at {address:#x}: registers take whole words",
-                data.len()
-            )));
-        }
-        words.iter().enumerate().try_for_each(|(index, word)| {
-            self.store_register(origin.site, address + 4 * index as u32, u32::from_le_bytes(*word))
-        })
+        words::write(address.into(), data, |address, value| self.store_register(origin.site, address as u32, value))
     }
 }
 
