@@ -33,7 +33,7 @@ impl Execution<'_, '_> {
     /// The first of the aligned `count` rows of a Src that an instruction's field names.
     #[inline]
     fn src_row(&mut self, src: usize, field: usize, count: usize) -> usize {
-        let row = (field + self.rwc().src[src].get()) % SRC_ROWS & !(count - 1);
+        let row = ((field + self.rwc().src[src].get()) % SRC_ROWS) & !(count - 1);
         self.fpu.last_src_a_row = if src == SRC_A { row } else { self.rwc().src[SRC_A].get() } as u8;
         row
     }
