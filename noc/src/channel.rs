@@ -1,21 +1,30 @@
 //! Trains of flits, the virtual channels that buffer them, and the links that those share.
 
 use crate::grid::{ChannelId, NONE, Port};
-use crate::{Network, Node};
+use crate::slab::Slab;
+use crate::wheel::Wheel;
+use crate::{Event, Network, Node};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_traces::Cycle;
+
+/// The channels whose front trains may be able to move, by the cycle in which to try.
+pub(crate) type Agenda = Wheel<ChannelId, 4>;
+
+/// Ends a channel's list of trains.
+pub(crate) const NO_TRAIN: u32 = u32::MAX;
 
 /// How the routers steer a transaction.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Route {
     /// In dimension order, taking a virtual channel of `class` at each hop.
     Unicast { to: Node, class: u8, buddy: Option<bool>, priority: u8 },
-    /// Along a tree, whose virtual channels are claimed at its source.
-    Multicast { tree: u32, include_source: bool },
+    /// Along a tree, whose virtual channels are claimed at its source. Its index is in bytes, to keep a train small.
+    Multicast { tree: [u8; 4], include_source: bool },
 }
 
 /// Consecutive flits of one packet that move as one. A train of no flits only ends a transaction.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
+#[repr(align(32))]
 pub(crate) struct Train {
     /// When its first flit reaches the router at the end of its channel.
     pub arrival: Cycle,
@@ -34,22 +43,21 @@ pub(crate) struct Train {
 ///
 /// A channel that holds trains is either on the agenda, once, or waits in the one place that will put it back there.
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
+#[repr(align(32))]
 pub(crate) struct Channel {
     /// When the train that was forwarded last has left the buffer.
     pub clear_at: Cycle,
     pub front: u32,
     pub back: u32,
-    /// The credits that the sending router holds.
-    pub room: u32,
+    /// The flits of its trains, for which the sending router has spent credits.
+    pub held: u16,
     /// The channel whose front train waits for those credits.
     pub starved: ChannelId,
     /// The channel that the unicast transaction at the front has been assigned for its next hop.
     pub onward: ChannelId,
     /// In the first of two buddies: the first of the channels that wait to be assigned either.
     pub first_contender: ChannelId,
-    /// The channel that waits behind this one for the same buddies.
-    pub next_contender: ChannelId,
-    pub link: u32,
+    pub link: u16,
     /// Where the link ends.
     pub node: Node,
     pub port: Port,
@@ -59,24 +67,41 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
-    pub fn new(link: usize, node: Node, port: Port, dateline: bool, room: u32) -> Self {
+    pub fn new(link: usize, node: Node, port: Port, dateline: bool) -> Self {
         Self {
             clear_at: Cycle::ZERO,
-            front: NONE,
-            back: NONE,
-            room,
+            front: NO_TRAIN,
+            back: NO_TRAIN,
+            held: 0,
             starved: NONE,
             onward: NONE,
             first_contender: NONE,
-            next_contender: NONE,
-            link: link as u32,
+            link: link as u16,
             node,
             port,
             dateline,
             assigned: false,
         }
     }
+
+    /// Puts a train that arrives at `arrival` at the back. If it is the only one, tells when it can move on.
+    #[inline(always)]
+    pub fn push(&mut self, trains: &mut Slab<Train>, train: u32, arrival: Cycle) -> Option<Cycle> {
+        let joining = &mut trains[train];
+        (joining.arrival, joining.next) = (arrival, NO_TRAIN);
+        // An injection buffer has no limit, and its count is never read.
+        self.held = self.held.wrapping_add(joining.count);
+        let back = std::mem::replace(&mut self.back, train);
+        if self.front != NO_TRAIN {
+            trains[back].next = train;
+            return None;
+        }
+        self.front = train;
+        Some(arrival.max(self.clear_at))
+    }
 }
+
+const _: () = assert!(size_of::<Train>() == 32 && size_of::<Channel>() == 32, "a hop touches few cache lines");
 
 /// A physical link, which carries one flit a cycle.
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
@@ -110,37 +135,26 @@ impl Network {
     /// Puts a train that arrives at `arrival` at the back of a channel.
     #[inline(always)]
     pub(crate) fn enqueue(&mut self, id: ChannelId, train: u32, arrival: Cycle) {
-        let joining = &mut self.trains[train];
-        (joining.arrival, joining.next) = (arrival, NONE);
-        let channel = &mut self.channels[id as usize];
-        let back = std::mem::replace(&mut channel.back, train);
-        if channel.front == NONE {
-            channel.front = train;
-            let at = arrival.max(channel.clear_at);
+        if let Some(at) = self.channels[id as usize].push(&mut self.trains, train, arrival) {
             self.schedule(id, at);
-        } else {
-            self.trains[back].next = train;
         }
     }
 
     /// Takes away a channel's front train, which starts to leave at `start`, and tells when it has gone.
     #[inline(always)]
-    pub(crate) fn dequeue(&mut self, id: ChannelId, start: Cycle) -> Cycle {
+    pub(crate) fn dequeue(&mut self, id: ChannelId, next: u32, count: u16, start: Cycle) -> Cycle {
         let channel = &mut self.channels[id as usize];
-        let Train { next, count, .. } = self.trains[channel.front];
         let gone = start + u32::from(count.max(1));
-        (channel.front, channel.clear_at) = (next, gone);
-        let starved = std::mem::replace(&mut channel.starved, NONE);
-        if channel.port != Port::Injection {
-            channel.room += u32::from(count);
-        } else if count > 0 {
-            self.events.push(crate::Event::Drained { node: channel.node, at: gone, response: id & 1 == 1, count });
+        (channel.front, channel.clear_at, channel.held) = (next, gone, channel.held.wrapping_sub(count));
+        if channel.starved != NONE {
+            self.agenda.push(self.now, start + self.timing.credit_cycles, channel.starved);
+            channel.starved = NONE;
         }
-        if next != NONE {
+        if channel.port == Port::Injection && count > 0 {
+            self.events.push(Event::Drained { node: channel.node, at: gone, response: id & 1 == 1, count });
+        }
+        if next != NO_TRAIN {
             self.schedule(id, gone.max(self.trains[next].arrival));
-        }
-        if starved != NONE {
-            self.schedule(starved, start + self.timing.credit_cycles);
         }
         gone
     }

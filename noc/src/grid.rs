@@ -61,21 +61,29 @@ impl From<Axis> for Port {
 }
 
 /// A virtual channel of one link. Buddies differ in the lowest bit.
-pub(crate) type ChannelId = u32;
+pub(crate) type ChannelId = u16;
 
 /// Ends a list, or stands for no channel.
-pub(crate) const NONE: u32 = u32::MAX;
+pub(crate) const NONE: ChannelId = ChannelId::MAX;
 
 /// The size of the torus.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Grid {
     pub width: u8,
     pub height: u8,
+    routers: u16,
 }
 
 impl Grid {
+    pub fn new(width: u8, height: u8) -> Self {
+        let routers = u16::from(width) * u16::from(height);
+        assert!(routers < 1024, "channels are numbered in 16 bits");
+        Self { width, height, routers }
+    }
+
+    #[inline]
     pub fn routers(self) -> usize {
-        usize::from(self.width) * usize::from(self.height)
+        self.routers.into()
     }
 
     /// Every node, in the order of [`Grid::router`].

@@ -1,7 +1,7 @@
 //! The lanes by which packets enter the network, where they are cut into trains and linked into transactions.
 
-use crate::channel::{Route, Train};
-use crate::grid::{NONE, Port};
+use crate::channel::{NO_TRAIN, Route, Train};
+use crate::grid::Port;
 use crate::packet::RESPONSE_CLASS;
 use crate::{Axis, Destination, Header, Network, Node, Rectangle};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -40,7 +40,7 @@ impl Network {
             let last = ends_packet && !header.linked;
             let (tag, class) = (header.tag, header.class);
             let train =
-                self.trains.insert(Train { arrival, tag, route, next: NONE, first, count: length, class, last });
+                self.trains.insert(Train { arrival, tag, route, next: NO_TRAIN, first, count: length, class, last });
             self.enqueue(buffer, train, arrival);
 
             let lane = &mut self.lanes[index];
@@ -73,7 +73,7 @@ impl Network {
                 }
                 _ if held == destination => return route,
                 _ => {
-                    let end = Train { arrival, tag: 0, route, next: NONE, first: 0, count: 0, class, last: true };
+                    let end = Train { arrival, tag: 0, route, next: NO_TRAIN, first: 0, count: 0, class, last: true };
                     let end = self.trains.insert(end);
                     self.enqueue(self.grid.injection(source, header.is_response()), end, arrival);
                 }

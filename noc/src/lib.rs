@@ -3,7 +3,7 @@
 //! A [`Network`] works in its own coordinates, in which flits move towards +x and +y and wrap. Flits carry no data:
 //! the caller moves the bytes as it is told of deliveries.
 //!
-//! Flits travel in *trains* of a few consecutive flits of one packet. A train's head takes the hop latency, and its
+//! Flits travel in *trains* of consecutive flits of one packet. A train's head takes the hop latency, and its
 //! flits occupy a link for a cycle each, so latency and bandwidth are those of single flits and only the interleaving
 //! of virtual channels is coarser. Each train costs one event for each hop, and an idle router nothing.
 

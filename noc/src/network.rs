@@ -1,7 +1,7 @@
 //! The network's state, its interface to the NIUs, and the passage of time.
 
-use crate::channel::{Channel, Link, Train};
-use crate::grid::{ChannelId, Grid, Port};
+use crate::channel::{Agenda, Channel, Link, Train};
+use crate::grid::{ChannelId, Grid, NONE, Port};
 use crate::injection::Lane;
 use crate::packet::RESPONSE_CLASS;
 use crate::reservation::{Claim, Tree};
@@ -46,6 +46,8 @@ pub struct Network {
     /// The cycle being simulated, or the first that has not been.
     pub(crate) now: Cycle,
     pub(crate) channels: Vec<Channel>,
+    /// For each channel, the one that waits behind it for the same pair of buddies.
+    pub(crate) next_contender: Vec<ChannelId>,
     pub(crate) links: Vec<Link>,
     pub(crate) trains: Slab<Train>,
     pub(crate) lanes: Vec<Lane>,
@@ -56,7 +58,7 @@ pub struct Network {
     /// The queue for each channel of the multicast class.
     pub(crate) claims: Vec<VecDeque<Claim>>,
     /// The channels whose front trains may be able to move.
-    pub(crate) agenda: Wheel<ChannelId, 2>,
+    pub(crate) agenda: Agenda,
     inputs: Wheel<Input, 4>,
     /// The caller's list, during [`Network::advance`].
     #[borsh(skip)]
@@ -69,14 +71,16 @@ pub struct Network {
 
 impl Network {
     /// An empty torus whose unicasts travel along `first_axis` first, and whose nodes all accept multicasts.
+    ///
+    /// It has fewer than 1024 nodes.
     pub fn new(width: u8, height: u8, first_axis: Axis, timing: NocTiming) -> Self {
-        let (grid, timing) = (Grid { width, height }, timing.workable());
+        let (grid, timing) = (Grid::new(width, height), timing.workable());
         let mut channels = Vec::with_capacity(grid.links() * 16);
         for _class in 0..=RESPONSE_CLASS {
             for dateline in [false, true] {
                 for (port, node) in Port::ALL.into_iter().flat_map(|port| grid.nodes().map(move |node| (port, node))) {
                     let (link, end) = (grid.link(node, port), grid.beyond(node, port));
-                    let channel = Channel::new(link, end, port, dateline, timing.channel_flits);
+                    let channel = Channel::new(link, end, port, dateline);
                     channels.extend([channel.clone(), channel]);
                 }
             }
@@ -86,6 +90,7 @@ impl Network {
             first_axis,
             timing,
             now: Cycle::ZERO,
+            next_contender: vec![NONE; channels.len()],
             channels,
             links: vec![Link::default(); grid.links()],
             trains: Slab::new(),
@@ -168,7 +173,8 @@ impl Network {
             if self.agenda.earliest() == self.now {
                 let mut due = mem::take(&mut self.due_channels);
                 self.agenda.take_earliest(&mut due);
-                due.drain(..).for_each(|channel| self.serve(channel));
+                due.iter().for_each(|&channel| self.serve(channel));
+                due.clear();
                 self.due_channels = due;
             }
         }
@@ -176,6 +182,7 @@ impl Network {
         mem::swap(&mut self.events, events);
     }
 
+    #[inline(never)]
     fn take_inputs(&mut self) {
         let mut due = mem::take(&mut self.due_inputs);
         self.inputs.take_earliest(&mut due);

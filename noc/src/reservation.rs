@@ -48,6 +48,7 @@ struct Twig {
 
 impl Network {
     /// Forwards the front train of a channel along all its branches, once all can take it.
+    #[inline(never)]
     pub(crate) fn serve_multicast(&mut self, id: ChannelId, tree: u32, include_source: bool) {
         let Channel { front, node, port, clear_at, .. } = self.channels[id as usize];
         let at_source = port == Port::Injection;
@@ -73,7 +74,7 @@ impl Network {
             self.send(onward, copy, MULTICAST_CLASS, start);
             latest = latest.max(start);
         }
-        let gone = self.dequeue(id, latest);
+        let gone = self.dequeue(id, train.next, train.count, latest);
         self.trains.remove(front);
         if train.last {
             branches(held).for_each(|onward| self.pass_on(onward, gone));
@@ -184,7 +185,7 @@ impl Network {
         let (forks, reserved_at) = (Vec::new(), Cycle::ZERO);
         let tree =
             self.trees.insert(Tree { source, rectangle, buddy, forks, routers_left: 1, claims_queued: 0, reserved_at });
-        Route::Multicast { tree, include_source: rectangle.include_source }
+        Route::Multicast { tree: tree.to_le_bytes(), include_source: rectangle.include_source }
     }
 }
 

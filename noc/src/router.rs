@@ -5,6 +5,7 @@ use crate::grid::{ChannelId, NONE, Port};
 use crate::packet::RESPONSE_CLASS;
 use crate::{Axis, Event, Network, Node};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::hint::select_unpredictable;
 use ttsim_traces::Cycle;
 
 /// An NIU's buffer for the flits of requests, or of responses.
@@ -19,32 +20,39 @@ impl Network {
     /// Forwards a channel's front train, or leaves the channel waiting for what that train lacks.
     #[inline(always)]
     pub(crate) fn serve(&mut self, id: ChannelId) {
-        let Channel { front, mut onward, clear_at, .. } = self.channels[id as usize];
-        let Train { route, count, last, arrival, .. } = self.trains[front];
+        let Channel { front, onward: assigned, clear_at, .. } = self.channels[id as usize];
+        let Train { route, count, last, arrival, next, .. } = self.trains[front];
         let (to, class, buddy) = match route {
             Route::Unicast { to, class, buddy, .. } => (to, class, buddy),
-            Route::Multicast { tree, include_source } => return self.serve_multicast(id, tree, include_source),
+            Route::Multicast { tree, include_source } => {
+                return self.serve_multicast(id, u32::from_le_bytes(tree), include_source);
+            }
         };
+        let mut onward = assigned;
         if onward == NONE {
             let buddies = self.next_hop(id, to, class);
-            let Some(free) = self.free_buddy(buddies, buddy, id, count) else { return self.contend(id, buddies) };
+            let Some(free) = self.free_buddy(buddies, buddy, id) else { return self.contend(id, buddies) };
             onward = free;
-            self.channels[onward as usize].assigned = true;
-            self.channels[id as usize].onward = onward;
         }
         if !self.has_room(id, onward, class, count) {
-            return;
+            return self.assign(id, onward);
         }
         let start = self.book(onward, arrival.max(clear_at), count);
-        let gone = self.dequeue(id, start);
         self.send(onward, front, class, start);
-        if last {
-            self.channels[id as usize].onward = NONE;
-            self.channels[onward as usize].assigned = false;
-            if self.channels[onward as usize & !1].first_contender != NONE {
-                self.hand_over(onward, gone);
-            }
+        let gone = self.dequeue(id, next, count, start);
+        // A transaction of one train that has not had to wait needs no assignment.
+        match (last, assigned) {
+            (false, NONE) => self.assign(id, onward),
+            (false, _) | (true, NONE) => {}
+            (true, _) => self.hand_over(id, onward, gone),
         }
+    }
+
+    /// Keeps `onward` for the transaction at the front of channel `id`.
+    #[inline(always)]
+    fn assign(&mut self, id: ChannelId, onward: ChannelId) {
+        self.channels[onward as usize].assigned = true;
+        self.channels[id as usize].onward = onward;
     }
 
     /// The pair of buddies for a unicast's next hop.
@@ -52,13 +60,10 @@ impl Network {
     fn next_hop(&self, id: ChannelId, to: Node, class: u8) -> ChannelId {
         let channel = &self.channels[id as usize];
         let node = channel.node;
-        let port = match (node.x != to.x, node.y != to.y) {
-            (false, false) => Port::Ejection,
-            (true, false) => Port::X,
-            (false, true) => Port::Y,
-            (true, true) if self.first_axis == Axis::X => Port::X,
-            (true, true) => Port::Y,
-        };
+        let (along_x, along_y) = (node.x != to.x, node.y != to.y);
+        // Where a route turns is hard to predict.
+        let axis = select_unpredictable(along_y & (!along_x | (self.first_axis == Axis::Y)), Port::Y, Port::X);
+        let port = select_unpredictable(along_x | along_y, axis, Port::Ejection);
         self.buddies_after(id, port, class)
     }
 
@@ -74,12 +79,12 @@ impl Network {
 
     /// A dynamic buddy bit stays as it came, unless that channel is taken or full and its buddy is free.
     #[inline(always)]
-    fn free_buddy(&self, buddies: ChannelId, fixed: Option<bool>, from: ChannelId, count: u16) -> Option<ChannelId> {
-        let id = buddies + fixed.map_or(from & 1, ChannelId::from);
+    fn free_buddy(&self, buddies: ChannelId, fixed: Option<bool>, from: ChannelId) -> Option<ChannelId> {
+        let id = buddies + select_unpredictable(fixed.is_none(), from & 1, ChannelId::from(fixed == Some(true)));
         let usual = &self.channels[id as usize];
-        if fixed.is_none() && (usual.assigned || usual.room < count.into()) {
+        if (usual.assigned | (u32::from(usual.held) >= self.timing.channel_flits)) && fixed.is_none() {
             let buddy = &self.channels[id as usize ^ 1];
-            if !buddy.assigned && (usual.assigned || buddy.room > usual.room) {
+            if !buddy.assigned && (usual.assigned || buddy.held < usual.held) {
                 return Some(id ^ 1);
             }
         }
@@ -87,46 +92,45 @@ impl Network {
     }
 
     /// Queues a channel for a pair of buddies, behind those that already wait.
+    #[inline(never)]
     fn contend(&mut self, id: ChannelId, buddies: ChannelId) {
-        self.channels[id as usize].next_contender = NONE;
-        let mut ahead = self.channels[buddies as usize].first_contender;
-        if ahead == NONE {
-            self.channels[buddies as usize].first_contender = id;
-            return;
+        self.next_contender[id as usize] = NONE;
+        let mut place = &mut self.channels[buddies as usize].first_contender;
+        while *place != NONE {
+            let ahead = *place;
+            place = &mut self.next_contender[ahead as usize];
         }
-        while self.channels[ahead as usize].next_contender != NONE {
-            ahead = self.channels[ahead as usize].next_contender;
-        }
-        self.channels[ahead as usize].next_contender = id;
+        *place = id;
     }
 
-    /// Assigns a freed channel to the contender that has waited longest, unless another outranks it.
-    fn hand_over(&mut self, freed: ChannelId, at: Cycle) {
+    /// Takes a channel from `holder`, for the contender that has waited longest, unless another outranks that one.
+    #[inline(never)]
+    fn hand_over(&mut self, holder: ChannelId, freed: ChannelId, at: Cycle) {
+        self.channels[holder as usize].onward = NONE;
+        self.channels[freed as usize].assigned = false;
         let buddies = freed as usize & !1;
         let mut winner: Option<(ChannelId, ChannelId, u8)> = None;
         let (mut ahead, mut id) = (NONE, self.channels[buddies].first_contender);
         while id != NONE {
-            let contender = &self.channels[id as usize];
-            if let Route::Unicast { buddy, priority, .. } = self.trains[contender.front].route
+            if let Route::Unicast { buddy, priority, .. } = self.trains[self.channels[id as usize].front].route
                 && buddy.is_none_or(|buddy| ChannelId::from(buddy) == freed & 1)
                 && winner.is_none_or(|(_, _, best)| 0 < best && best < priority)
             {
                 winner = Some((ahead, id, priority));
             }
-            (ahead, id) = (id, contender.next_contender);
+            (ahead, id) = (id, self.next_contender[id as usize]);
         }
         let Some((ahead, id, _)) = winner else { return };
-        let behind = self.channels[id as usize].next_contender;
+        let behind = self.next_contender[id as usize];
         match ahead {
             NONE => self.channels[buddies].first_contender = behind,
-            _ => self.channels[ahead as usize].next_contender = behind,
+            _ => self.next_contender[ahead as usize] = behind,
         }
-        self.channels[freed as usize].assigned = true;
-        self.channels[id as usize].onward = freed;
+        self.assign(id, freed);
         self.schedule(id, at);
     }
 
-    /// Whether `count` flits fit in `onward`. If not, channel `id` is woken when there is more room.
+    /// Whether `onward` takes a train of `count` flits. If not, channel `id` is woken when there is more room.
     #[inline(always)]
     pub(crate) fn has_room(&mut self, id: ChannelId, onward: ChannelId, class: u8, count: u16) -> bool {
         let channel = &mut self.channels[onward as usize];
@@ -136,7 +140,7 @@ impl Network {
                 buffer.starved.push(id);
                 return false;
             }
-        } else if channel.room < count.into() {
+        } else if u32::from(channel.held) >= self.timing.channel_flits {
             channel.starved = id;
             return false;
         }
@@ -152,17 +156,18 @@ impl Network {
     /// Sends a train into `onward` from `start`: to the next router, or out to the NIU.
     #[inline(always)]
     pub(crate) fn send(&mut self, onward: ChannelId, train: u32, class: u8, start: Cycle) {
-        let channel = &mut self.channels[onward as usize];
-        let count = self.trains[train].count;
-        if channel.port != Port::Ejection {
-            channel.room -= u32::from(count);
-            return self.enqueue(onward, train, start + self.timing.hop_cycles);
+        match self.channels[onward as usize] {
+            Channel { port: Port::Ejection, node, .. } => self.eject(node, train, class == RESPONSE_CLASS, start),
+            _ => self.enqueue(onward, train, start + self.timing.hop_cycles),
         }
-        let node = channel.node;
-        self.receive_buffers[self.grid.lane(node, class == RESPONSE_CLASS)].room -= u32::from(count);
+    }
+
+    #[inline(never)]
+    fn eject(&mut self, node: Node, train: u32, response: bool, at: Cycle) {
+        let Train { tag, class, first, count, .. } = self.trains[train];
+        self.receive_buffers[self.grid.lane(node, response)].room -= u32::from(count);
         if count > 0 {
-            let Train { tag, class, first, .. } = self.trains[train];
-            self.events.push(Event::Delivered { node, at: start, tag, class, first, count });
+            self.events.push(Event::Delivered { node, at, tag, class, first, count });
         }
         self.trains.remove(train);
     }

@@ -52,7 +52,7 @@ impl Traffic {
         let mut rng = SmallRng::seed_from_u64(self.seed);
         let mut offers = Vec::new();
         for source in network.grid.nodes() {
-            let mut clock = 0.0;
+            let mut clock = rng.random::<f64>() * f64::from(*self.flits.start()) / self.load;
             for _ in 0..self.transactions {
                 let destination = self.destination(network.grid, source, &mut rng);
                 let class = match destination {
@@ -61,13 +61,13 @@ impl Traffic {
                 };
                 let request = class != RESPONSE_CLASS;
                 let buddy = (request && rng.random()).then(|| rng.random());
-                let mut linked = true;
+                let (at, mut linked) = (Cycle(clock as u64), true);
                 while linked {
                     linked = request && rng.random_ratio(1, 4);
                     let (flits, tag) = (rng.random_range(self.flits.clone()), offers.len() as u64);
                     clock += rng.random_range(0.0..2.0) * f64::from(flits) / self.load;
                     let header = Header { source, destination, class, buddy, linked, priority: 0, flits, tag };
-                    offers.push(Offer { at: Cycle(clock as u64), header });
+                    offers.push(Offer { at, header });
                 }
             }
         }
@@ -116,9 +116,7 @@ impl Driver {
     /// The cycles that an NIU takes to act on an event, and so the longest step that leaves timing unchanged.
     pub const REACTION_CYCLES: u32 = 24;
     /// The depth of a lane's injection buffer.
-    pub const INJECTION_FLITS: u16 = 64;
-    /// The most flits that are supplied at once.
-    const BURST_FLITS: u16 = 8;
+    const INJECTION_FLITS: u16 = 128;
 
     /// Queues `offers` at their sources.
     pub fn new(network: Network, offers: &[Offer]) -> Self {
@@ -174,8 +172,9 @@ impl Driver {
     /// Supplies as much of a lane's packets as its injection buffer takes.
     fn fill(&mut self, node: Node, response: bool, at: Cycle) {
         let sender = &mut self.senders[self.network.grid.lane(node, response)];
+        let train = Self::INJECTION_FLITS.min(self.network.timing.train_flits as u16);
         while let Some(offer) = sender.offers.front() {
-            let count = Self::BURST_FLITS.min(offer.header.flits - sender.supplied);
+            let count = train.min(offer.header.flits - sender.supplied);
             if sender.outstanding + count > Self::INJECTION_FLITS {
                 return;
             }

@@ -25,7 +25,7 @@ impl Scenario {
             hop_cycles: [1, 9, 9, 200][rng.random_range(0..4)],
             channel_flits: rng.random_range(1..30),
             ejection_flits: rng.random_range(1..130),
-            train_flits: rng.random_range(1..=8),
+            train_flits: [1, 2, 8, 33][rng.random_range(0..4)],
             ..NocTiming::BLACKHOLE
         };
         Self::new(rng.random_range(1..7), rng.random_range(1..6), timing, &PATTERNS, seed)
@@ -137,6 +137,18 @@ fn events_do_not_depend_on_how_time_is_cut_or_how_early_inputs_come() {
         let expected = scenario.events(|| Driver::REACTION_CYCLES);
         assert!(scenario.events(|| 1) == expected, "seed {seed}");
         assert!(scenario.events(|| rng.random_range(1..=Driver::REACTION_CYCLES)) == expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn trains_carry_saturating_traffic_in_nearly_the_time_that_single_flits_take() {
+    for pattern in PATTERNS {
+        let [single, trains] = [1, NocTiming::BLACKHOLE.train_flits].map(|train_flits| {
+            let network = Network::new(8, 6, Axis::X, NocTiming { train_flits, ..NocTiming::BLACKHOLE });
+            let offers = Traffic { pattern, transactions: 40, flits: 1..=65, load: 1.0, seed: 0 }.offers(&network);
+            Driver::new(network, &offers).finish().0
+        });
+        assert!(single.abs_diff(trains) < single / 10, "{pattern:?}: {trains} cycles against {single}");
     }
 }
 

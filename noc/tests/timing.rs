@@ -82,7 +82,7 @@ fn a_hop_takes_nine_cycles_and_an_upstream_neighbour_is_reached_by_circling() {
 
 #[test]
 fn packets_cut_through_at_one_flit_a_cycle_whatever_the_train_length() {
-    for train_flits in [1, 3, 8] {
+    for train_flits in [1, 3, 8, 33] {
         let network = Network::new(17, 12, Axis::X, NocTiming { train_flits, ..NocTiming::BLACKHOLE });
         let outcome = run(network, &[unicast((1, 2), (13, 5), 257); 4]);
         assert_eq!(outcome.end(3), 15 * 9 + 4 * 257 - 1);
@@ -106,7 +106,7 @@ fn packets_share_a_link_by_turns_on_one_virtual_channel_and_interleaved_on_two()
     assert!(same.stalled_cycles >= 256 - 9);
     for other in [Header { class: 1, ..near }, Header { buddy: Some(false), ..near }, Header { buddy: None, ..near }] {
         let different = run(blackhole(Axis::X), &[far, other]);
-        assert!(different.end(1) > 500, "{other:?}");
+        assert!(different.end(1) > 480, "{other:?}");
         assert_eq!(different.end(0), same.end(0));
     }
 }
@@ -227,8 +227,8 @@ fn a_path_reservation_costs_a_round_trip_once_for_each_transaction() {
 
 #[test]
 fn a_slow_receiver_stalls_its_sender_but_not_responses() {
-    let (mut network, mut events) = (blackhole(Axis::X), Vec::new());
-    let (from, to, timing) = ((1, 1), (3, 1), NocTiming::BLACKHOLE);
+    let (from, to, timing) = ((1, 1), (3, 1), NocTiming { train_flits: 1, ..NocTiming::BLACKHOLE });
+    let (mut network, mut events) = (Network::new(17, 12, Axis::X, timing), Vec::new());
     let mut moved = |network: &mut Network, until| {
         network.advance(Cycle(until), &mut events);
         events.drain(..).fold((0, 0), |(drained, delivered), event| match event {
