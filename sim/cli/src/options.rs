@@ -29,7 +29,7 @@ pub struct Simulation {
     /// Step every cycle, with scalar arithmetic: slow, and with the same results
     #[arg(long, env = PLAIN, value_parser = BoolishValueParser::new())]
     plain: bool,
-    /// Let units and transfers finish at once, which tells a bug in values from one in timing
+    /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
     #[arg(long, env = INSTANT, value_parser = BoolishValueParser::new())]
     instant: bool,
 }
@@ -40,9 +40,8 @@ impl Simulation {
     }
 
     pub fn chip_options(&self) -> Options {
-        let mut options = Options { plain: self.plain, instant: self.instant, ..Options::default() };
-        options.threads = self.threads.map_or(options.threads, usize::from);
-        options
+        let threads = self.threads.map_or(Options::default().threads, usize::from);
+        Options { plain: self.plain, instant: self.instant, threads }
     }
 
     /// The options as variables, each in its one spelling, or `None` if it is to be unset.

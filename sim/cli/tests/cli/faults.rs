@@ -38,7 +38,7 @@ fn a_breach_of_the_hardwares_rules_is_reported_at_its_line() {
     let cases = [
         ("*(volatile int *)0x40000000 = 1;", "0x40000000"),
         ("leave(*(volatile int *)0x180000);", "180000"),
-        ("__asm__(\".word 0xffffffff\");", "0xffffffff"),
+        ("__asm__(\".insn 0x1005252f\");", "illegal instruction 0x1005252f"),
     ];
     for (statement, cause) in cases {
         sandbox.build("a", &format!("void _start(void) {{\n{statement}\nleave(0); }}"), "");

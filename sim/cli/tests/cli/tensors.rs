@@ -125,7 +125,7 @@ fn shards_go_to_tiles_row_by_row_and_results_are_held_against_what_is_expected()
     };
     run(100, "").assert_exits(0, "");
     run(101, ", atol = 1").assert_exits(0, "");
-    run(101, ", rtol = 0.009").assert_fails(1, &["tensor `a`", "3072 of 8192", "element [0, 0] is 101.0, not 100.0"]);
+    run(101, ", rtol = 0.009").assert_fails(1, &["tensor `a`", "4096 of 8192", "element [0, 0] is 101.0, not 100.0"]);
 }
 
 #[test]
