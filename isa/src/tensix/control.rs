@@ -19,6 +19,8 @@ instructions! {
     XMOV Xmov = 0x40, Mover {}
     /// Resets the TDMA engine.
     RSTDMA RstDma = 0x44, Misc {} missing "no public description says what it resets"
+    /// Reserved by the vendor.
+    TBUFCMD TBufCmd = 0x4B, Misc {} missing "it has no public description"
 
     /// Sets half of a GPR, or reads packer state into GPRs. `SETDMAREG.md`
     SETDMAREG SetDmaReg = 0x45, Scalar { result_half_reg: usize = 0..7, special: bool = 7..8, new_value: u16 = 8..24 }

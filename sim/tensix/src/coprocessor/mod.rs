@@ -10,6 +10,7 @@ use crate::backend::Backend;
 use crate::frontend::Frontend;
 use crate::{ConfigTiming, FpuTiming, FrontendTiming, MoverTiming, PackTiming, ScalarTiming, SfpuTiming, UnpackTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::VecDeque;
 use step::Thread;
 use ttsim_base::{Breach, CoreKind, L1, Notes, Site};
 use ttsim_isa::Simd;
@@ -108,6 +109,8 @@ pub struct Coprocessor {
     /// Counts changes to which threads are idle.
     idle_version: u64,
     instructions: u64,
+    /// Values of the soft reset register, each with the cycle of its effect.
+    soft_resets: VecDeque<(Cycle, u32)>,
     threads: [Thread; 3],
     backend: Backend,
 }
@@ -127,6 +130,7 @@ impl Coprocessor {
             unaware: 0,
             idle_version: 0,
             instructions: 0,
+            soft_resets: VecDeque::new(),
             threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
             backend: Backend::new(&timing, options),
         }
@@ -174,20 +178,27 @@ impl Coprocessor {
         std::mem::take(&mut self.backend.shared.config.icache_invalidations)
     }
 
-    /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`.
+    /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`, which has its effect in the next cycle.
     pub fn soft_reset(&mut self, now: Cycle, bits: u32) {
-        let entered = self.backend.soft_reset(bits);
-        for (index, thread) in self.threads.iter_mut().enumerate() {
-            if entered & TRISC0_RESET << index != 0 {
-                thread.frontend.discard_unexpanded();
-            }
-            if entered & AUTO_SYNC_RESET != 0 {
-                thread.frontend.reset_declarations();
+        self.soft_resets.push_back((now + 1, bits));
+        self.next_event = self.next_event.min(now + 1);
+    }
+
+    #[cold]
+    fn apply_soft_resets(&mut self, now: Cycle) {
+        while let Some(&(_, bits)) = self.soft_resets.front().filter(|&&(at, _)| at <= now) {
+            self.soft_resets.pop_front();
+            self.backend_due = now;
+            let entered = self.backend.soft_reset(bits);
+            for (index, thread) in self.threads.iter_mut().enumerate() {
+                if entered & TRISC0_RESET << index != 0 {
+                    thread.frontend.discard_unexpanded();
+                }
+                if entered & AUTO_SYNC_RESET != 0 {
+                    thread.frontend.reset_declarations();
+                }
             }
         }
-        self.changed_from_outside(now);
-        // Accesses that were refused may now succeed.
-        self.next_event = now + 1;
     }
 
     /// Takes a new value of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE`, whose bit 11 changes how Dst is addressed.

@@ -12,11 +12,9 @@ const ALL_THREADS: u8 = 0b111;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Thread {
-    /// The first cycle in which the last instruction lets the next one through.
+    /// The first cycle that the last instruction, or the unit that refused the next one, allows.
     free: Cycle,
-    /// The first cycle in which the unit may take the instruction that it has refused.
-    retry: Cycle,
-    /// Why it was refused, if that does not end by itself.
+    /// Why the next one was refused, if that does not end by itself.
     pub(super) stall: Option<Stall>,
     pub(super) idle: bool,
     pub(super) frontend: Frontend,
@@ -24,19 +22,22 @@ pub(super) struct Thread {
 
 impl Thread {
     pub(super) fn new(frontend: Frontend) -> Self {
-        Self { free: Cycle::ZERO, retry: Cycle::ZERO, stall: None, idle: true, frontend }
+        Self { free: Cycle::ZERO, stall: None, idle: true, frontend }
     }
 }
 
 impl Coprocessor {
     /// Simulates the cycle `now`. Afterwards [`Self::next_event`] is later than `now`.
     ///
-    /// A step before `next_event` changes nothing. It trusts no unit's word on that, and polls them all, so a run
-    /// that steps in every cycle checks the sleeping of a run that does not.
+    /// A step before `next_event` changes nothing. It polls every unit and every sleeping thread all the same, so
+    /// a run that steps in every cycle checks the sleeping of a run that does not.
     pub fn step(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
         let polls = now < self.next_event;
         if self.next_event == Cycle::NEVER && self.threads.iter().all(|thread| thread.idle) {
             return Ok(());
+        }
+        if !self.soft_resets.is_empty() {
+            self.apply_soft_resets(now);
         }
         if polls || self.backend_due <= now {
             self.backend.advance(now, polls, bus)?;
@@ -46,7 +47,7 @@ impl Coprocessor {
         }
         for thread in self.priority.map(usize::from) {
             let thread = thread % 3;
-            if self.gate_opens_at(thread) <= now && (polls || self.retry_at(thread) <= now) {
+            if self.offers_at(thread) <= now && (polls || !self.sleeps(thread)) {
                 self.offer(thread, now, bus)?;
             }
         }
@@ -57,23 +58,21 @@ impl Coprocessor {
 
     /// The first cycle in which the thread's gate lets its instruction try the backend.
     #[inline]
-    pub(super) fn gate_opens_at(&self, thread: usize) -> Cycle {
+    fn offers_at(&self, thread: usize) -> Cycle {
         let (state, wait) = (&self.threads[thread], &self.backend.sync.waits[thread]);
         let head = &state.frontend.head;
         let ready = head.ready.max(state.free).max(self.backend.scalar.thread_free[thread]);
         if wait.met_at >= ready && wait.blocks.hold(head.word) { wait.met_at + 1 } else { ready }
     }
 
-    /// The first cycle in which it is of use to offer the thread's instruction.
+    /// Whether the thread's instruction was refused, and nothing has happened since that could change that.
     #[inline]
-    fn retry_at(&self, thread: usize) -> Cycle {
-        let state = &self.threads[thread];
-        let may_have_ended = match state.stall {
-            None => return state.retry,
-            Some(Stall::SrcNotValid(src)) => self.backend.shared.src[usize::from(src & 1)].fpu_may_read(),
-            Some(_) => true,
-        };
-        if may_have_ended && self.unaware >> thread & 1 != 0 { Cycle::ZERO } else { Cycle::NEVER }
+    fn sleeps(&self, thread: usize) -> bool {
+        match self.threads[thread].stall {
+            None => false,
+            Some(Stall::SrcNotValid(src)) if !self.backend.shared.src[usize::from(src & 1)].fpu_may_read() => true,
+            Some(_) => self.unaware >> thread & 1 == 0,
+        }
     }
 
     #[inline]
@@ -82,7 +81,7 @@ impl Coprocessor {
         let (word, site) = (state.frontend.head.word, state.frontend.head.site);
         match self.backend.issue(Issued { word, thread, site }, now, bus) {
             Ok(free) => {
-                (state.free, state.retry, state.stall) = (free, Cycle::ZERO, None);
+                (state.free, state.stall) = (free, None);
                 state.frontend.pass(now);
                 self.instructions += 1;
                 self.unaware = ALL_THREADS;
@@ -95,7 +94,7 @@ impl Coprocessor {
                     () => self.priority,
                 };
             }
-            Err(Refusal::Until(retry)) => (state.retry, state.stall) = (retry, None),
+            Err(Refusal::Until(retry)) => (state.free, state.stall) = (retry, None),
             Err(Refusal::Waits(stall)) => {
                 state.stall = Some(stall);
                 self.unaware &= !(1 << thread);
@@ -110,7 +109,7 @@ impl Coprocessor {
     fn plan(&mut self, now: Cycle) {
         self.backend.review_waits(now + 1);
         self.backend_due = self.backend.next_event().max(now + 1);
-        let mut next = self.backend_due;
+        let mut next = if self.soft_resets.is_empty() { self.backend_due } else { now + 1 };
         for thread in 0..3 {
             if !self.threads[thread].idle {
                 next = next.min(self.plan_thread(thread, now));
@@ -132,7 +131,7 @@ impl Coprocessor {
             self.idle_version += 1;
             return Cycle::NEVER;
         }
-        let offer = self.gate_opens_at(thread).max(self.retry_at(thread)).max(now + 1);
+        let offer = if self.sleeps(thread) { Cycle::NEVER } else { self.offers_at(thread).max(now + 1) };
         let mops_done = frontend.mops_done_at();
         if mops_done > now { offer.min(mops_done) } else { offer }
     }
