@@ -143,7 +143,7 @@ fn add_fp16(l1: u16, term: u16) -> u16 {
         0 if l1 & 0x7C00 >= 30 << 10 => FP16_MAX,
         0 => 0,
         // The exponent wraps, so that an underflow by more than one binade looks like an overflow.
-        ..REBIAS => FP16_MAX,
+        1..REBIAS => FP16_MAX,
         magnitude if magnitude & EXPONENT == REBIAS => 0,
         magnitude => round_to_even(magnitude - REBIAS, 13).min(FP16_MAX),
     };

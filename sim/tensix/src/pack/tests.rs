@@ -342,12 +342,13 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
     let any_formats = from_fn(|_| DataFormat::ALL[random.random_range(0..DataFormat::ALL.len())]);
     let [input, output] = if random.random_ratio(1, 5) { [Bf16; 2] } else { any_formats };
     let mut bench = Bench { simd, ..Bench::new(input, output) };
-    for row in 0..32 {
+    for row in 0..64 {
         let (base, spread): (u16, u16) = (random.random(), [0xFFFF, 0xFF07, 0x8000, 0][random.random_range(0..4)]);
         let base = [base, base | 0xFF, base & 0xFF00, base & 0xFF07 | 0x70][random.random_range(0..4)];
         *bench.shared.dst.modify16(DstMap::default(), row) = from_fn(|_| base ^ random.random::<u16>() & spread);
     }
-    bench.shared.dst.set_valid(random.random_range(0..16), false);
+    (0..4).for_each(|_| bench.shared.dst.set_valid(random.random_range(0..64), false));
+    bench.set(Field(220, 0, 2), random.random());
     let context = first();
     let often = [READ_32B_DATA, READ_RAW, READ_UNSIGNED, ROUND_10B_MANT, APPLY_RELU, RELU_THRESHOLD, EDGE_MODE];
     let also = [edge_mask(1), whole_row_set(0), context.l1_acc(), context.lf8_4b_exp(), context.exp_threshold()];
@@ -357,7 +358,7 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
         }
     }
     bench.shared.config.write_own(THREAD, 37, random.random::<u16>() & 0xFFFC);
-    let wild = seed % 4 == 0;
+    let wild = seed.is_multiple_of(4);
     let mut results = Vec::new();
     for _ in 0..12 {
         let mut word =
@@ -377,7 +378,7 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
 
 #[test]
 fn whole_rows_give_the_bytes_and_cycles_of_single_datums() {
-    for seed in 0..4000 {
+    for seed in 0..3000 {
         assert!(random_run(seed, Simd::Auto) == random_run(seed, Simd::Off), "seed {seed}");
     }
 }
