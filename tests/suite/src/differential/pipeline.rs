@@ -15,7 +15,7 @@ pub const ROWS: usize = 64;
 pub const DATUMS: usize = 16 * ROWS;
 
 /// The packers' bit in the instructions that set address counters.
-const PACKER_COUNTERS: u8 = 4;
+pub const PACKER_COUNTERS: u8 = 4;
 /// What an output holds before it is packed to.
 const UNWRITTEN: u8 = 0xA5;
 
