@@ -12,7 +12,8 @@ pub fn soc_descriptor(spec: &ChipSpec) -> String {
     let routers = layout.places().filter(|&place| layout.kind(place) == Some(TileKind::Other));
     let view = |(channel, endpoints): (usize, &[usize; 2])| {
         format!(
-            "\n  - {{channel: {channel}, eth_endpoint: {endpoints:?}, worker_endpoint: {endpoints:?}, address_offset: 0}}"
+            "\n  - {{channel: {channel}, eth_endpoint: {endpoints:?}, \
+             worker_endpoint: {endpoints:?}, address_offset: 0}}"
         )
     };
     let dram_bytes = spec.dram_channel_bytes - RESERVED_DRAM_BYTES;

@@ -19,7 +19,7 @@ enum Command {
     /// Run an ELF, an ELF for each core, or a job's TOML manifest
     Run(Box<run::Arguments>),
     /// Run a host program, such as a TT-NN script, with the simulator in place of a card
-    Exec(exec::Arguments),
+    Exec(Box<exec::Arguments>),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
 }

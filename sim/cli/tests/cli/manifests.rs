@@ -49,7 +49,8 @@ tiles = "7,1"
 
 const READS_LAUNCH_BLOCK: &str = r#"void _start(void) {
     struct tt_launch *l = TT_LAUNCH;
-    check(l->magic == TT_LAUNCH_MAGIC && l->version == TT_LAUNCH_VERSION && sizeof *l <= TT_RUNTIME_ADDRESS - TT_LAUNCH_ADDRESS);
+    check(l->magic == TT_LAUNCH_MAGIC && l->version == TT_LAUNCH_VERSION);
+    check(sizeof *l <= TT_RUNTIME_ADDRESS - TT_LAUNCH_ADDRESS);
     check(l->grid_columns == 14 && l->grid_rows == 10 && l->row == 1 && l->clock_mhz == 1350);
     check(l->noc_x[6] == 7 && l->noc_x[7] == 10 && l->noc_y[9] == 11 && l->dram_banks == 8);
     check(l->dram[0][0].x == 17 && l->dram[1][7].x == 18 && l->dram[1][7].y == 22);

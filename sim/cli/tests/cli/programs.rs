@@ -43,7 +43,8 @@ fn data_is_at_both_its_load_and_run_addresses_and_local_ram_is_each_cores_own() 
     let sandbox = Sandbox::new();
     sandbox.write(
         "local.ld",
-        "SECTIONS { . = 0x10000; .text : { *(.text* .rodata*) . = ALIGN(4); } stored = .; .data 0xffb00000 : AT(stored) { *(.sdata .data) } }",
+        "SECTIONS { . = 0x10000; .text : { *(.text* .rodata*) . = ALIGN(4); } stored = .;
+                    .data 0xffb00000 : AT(stored) { *(.sdata .data) } }",
     );
     let source = r#"volatile int mine = 5; extern int stored;
         static void body(void) { check(stored == 5 && mine == 5); mine = 6; put("ok\n"); leave(0); }
