@@ -1,6 +1,7 @@
 //! The configuration that Blackhole's packer reads. Positions are those of `cfg_defines.h`.
 
 use crate::config::{Field, ThreadField};
+use borsh::{BorshDeserialize, BorshSerialize};
 
 pub(super) const DSTACC_VAL: Field = Field(0, 10, 4);
 pub(super) const DSTACC_OVERRIDE: Field = Field(0, 14, 1);
@@ -54,7 +55,7 @@ pub(super) const fn int_descale_value(plane: u32) -> Field {
 }
 
 /// The fields of which each of the four configuration contexts has its own. `PACR.md`
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(super) struct ConfigContext(u8);
 
 /// Declares a context's fields: the word in each context, the lowest bit in each, and the width.

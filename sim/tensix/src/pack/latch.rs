@@ -51,6 +51,11 @@ impl Latch {
         if plan.compresses && config.is(context.concat_mask()) {
             return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,"));
         }
+        let uniform_mask = position::uniform_mask(config, context);
+        if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || config.is(context.yz_transposed())) {
+            let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
+            notes.undefined(site, "Packers/EdgeMasking.md", what);
+        }
         let counting = |thread| all.view(thread).own(ENABLE_ACC_STATS) != 0;
         let mut latch = Self {
             version: all.version(),
@@ -59,7 +64,7 @@ impl Latch {
             plan,
             input: Generator::input(config),
             dst_offset: config.get(context.dst_offset()) as usize,
-            uniform_mask: plan.forced_mask.or_else(|| position::uniform_mask(config, context)),
+            uniform_mask: plan.forced_mask.or(uniform_mask),
             masked: plan.conversion.masked(config.is(EDGE_MODE)),
             rows_per_plane: config.get(context.reads_per_xy_plane()) as u8,
             trims_to_plane: config.is(context.auto_set_last_pacr_intf_sel()),

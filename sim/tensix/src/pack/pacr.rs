@@ -40,6 +40,25 @@ impl Work<'_> {
         [false, true, !concat || last, last][usize::from(row_pad_zero & 3)]
     }
 
+    /// A combination of fields whose outcome on a card the manual does not know. Here each field has its usual effect.
+    fn uncharacterised(&self, [start, end]: &Adc) -> Option<&'static str> {
+        let (pacr, plan, pads) = (self.pacr, &self.latch.plan, self.pads());
+        let zeros_by_count = pacr.zero_write && pacr.read_intf_sel == 0;
+        let whole_rows = start.get(Axis::X) == 0 && (end.get(Axis::X) + 1).is_multiple_of(COLUMNS as u32);
+        Some(match (pads, pacr.row_pad_zero & PAD_COUNT != 0) {
+            (true, _) if pacr.zero_write => "PACR pads a ZeroWrite",
+            (true, true) if plan.shares_exponents => "PACR pads the running count of a BFP tile",
+            (true, false) if plan.has_wide_input() && start.get(Axis::X) % COLUMNS as u32 >= 12 => {
+                "PACR pads 32-bit rows that start at column 12 or later"
+            }
+            _ if plan.kept != u16::MAX && (pads || zeros_by_count || plan.shares_exponents) => {
+                "PACR downsamples padded rows, a counted ZeroWrite or a BFP tile"
+            }
+            _ if zeros_by_count && !whole_rows => "PACR writes a count of zeros that is not whole rows",
+            _ => return None,
+        })
+    }
+
     #[inline]
     fn ends_tile(&self) -> bool {
         self.pacr.last || self.pacr.flush
@@ -117,6 +136,12 @@ impl Packers {
         } else {
             self.feed_rows(work, context)?
         };
+        if let Some(what) = work.uncharacterised(work.adc(context)) {
+            context.notes.undefined(issued.site, PAGE, what);
+        }
+        if std::mem::replace(&mut self.tile.context, work.latch.context) != work.latch.context && self.tile.rows != 0 {
+            context.notes.undefined(issued.site, PAGE, "PACR changes its configuration context within a tile");
+        }
         (self.has_packed, self.tile.adder) = (true, plan.adder);
         self.count(work, &fed);
 

@@ -25,7 +25,12 @@ impl Packers {
         })?;
         let (config, adc) = (shared.config.view(thread), shared.adcs.of_mut(thread, PACKERS));
         let whole_rows = adc[0].get(Axis::X) == 0 && adc[1].get(Axis::X) == COLUMNS as u32 - 1;
-        if !(whole_rows && self.tile.placed && self.pipeline.ends_on_a_byte() && context.simd == Simd::Auto) {
+        if !(whole_rows
+            && self.tile.placed
+            && self.tile.context == latch.context
+            && self.pipeline.ends_on_a_byte()
+            && context.simd == Simd::Auto)
+        {
             return None;
         }
         let (map, wide, start) = (shared.dst.map(config), latch.plan.reads_32b, address::start_row(latch, adc));

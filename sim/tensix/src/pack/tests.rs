@@ -336,6 +336,23 @@ fn a_tile_outside_l1_and_a_nameless_format_stop_the_run() {
     assert!(breach.to_string().contains("Out_data_format is 12"));
 }
 
+#[test]
+fn what_the_manual_leaves_open_is_noted_and_an_ordinary_tile_is_not() {
+    let open = Pacr { last: false, ..last(0) };
+    let cases = [
+        (last(0), None),
+        (Pacr { flush: true, ..open }, Some("Flush")),
+        (Pacr { cfg_context: 1, ..open }, Some("context")),
+        (Pacr { zero_write: true, row_pad_zero: 1, ..open }, Some("ZeroWrite")),
+    ];
+    for (second, topic) in cases {
+        let mut bench = Bench::new(Bf16, Bf16);
+        let notes = bench.issue(open).issue(second).notes.take_new();
+        assert_eq!(notes.len(), usize::from(topic.is_some()), "{notes:?}");
+        assert!(notes.iter().zip(topic).all(|(note, topic)| note.what.contains(topic)), "{notes:?}");
+    }
+}
+
 /// Random but mostly usable configuration, operands and instructions; returns all that a program could observe.
 fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle, u8) {
     let mut random = SmallRng::seed_from_u64(seed);

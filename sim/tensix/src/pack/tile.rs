@@ -1,5 +1,6 @@
 //! What Blackhole's packer counts within a tile, and the zeros with which it ends one. `PACR.md`
 
+use super::fields::ConfigContext;
 use super::plan::Plan;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::formats::DataFormat;
@@ -24,6 +25,8 @@ pub(super) struct OpenTile {
     pub(super) placed: bool,
     /// How the latest instruction's data meet those in L1.
     pub(super) adder: Option<Adder>,
+    /// The latest instruction's configuration context.
+    pub(super) context: ConfigContext,
 }
 
 /// The size of a datum inside the packer.
