@@ -224,6 +224,99 @@ fn the_context_counter_steps_wraps_and_resets() {
 }
 
 #[test]
+fn a_context_above_three_has_its_own_base_and_formats() {
+    let mut rig = Rig::with_ramp(16);
+    rig.set(&[(A.ovrd_data_format, 1), (A.disable_zero_compress[5], 1), (A.base_address[5], TILE / 16 + 63)]);
+    rig.set(&[(A.context_in_data_format[5], Fp32.code()), (A.context_out_data_format[5], Bf16.code())]);
+    rig.shared.config.write_own(0, 41, 4);
+    rig.run(&[Unpacr { context_number: 1, ..unpacr(0) }.encode()]);
+    assert_eq!(rig.row(0, 0), [514, 516]);
+}
+
+#[test]
+fn the_instruction_names_the_thread_whose_x_and_y_count_and_both_threads_counters_step() {
+    let mut rig = Rig::with_ramp(16);
+    let [start, end] = rig.shared.adcs.of_mut(2, 1);
+    start.set(Axis::X, 32);
+    start.set(Axis::Z, 3);
+    end.set(Axis::X, 33);
+    rig.run(&[Unpacr { context_adc: 2, ch0_y_inc: 1, ..unpacr(1) }.encode()]);
+    assert_eq!(rig.row(1, 0), [33, 34, 0]);
+    assert_eq!([0, 1, 2].map(|thread| rig.shared.adcs.of(thread, 1)[0].get(Axis::Y)), [1, 0, 1]);
+}
+
+#[test]
+fn a_row_search_covers_the_blobs_from_y_to_x() {
+    // Blobs start at rows 0, 1 and 3, and the last ends with the plane.
+    for (last_blob, rows) in [(1, 2), (2, 15)] {
+        let mut rig = Rig::with_ramp(16);
+        rig.set(&[(B.is_uncompressed, 1), (B.blobs_per_xy_plane, 3), (B.blobs_y_start[0], 0x310)]);
+        rig.shared.adcs.of_mut(0, 1)[0].set(Axis::Y, 1);
+        rig.shared.adcs.of_mut(0, 1)[0].set(Axis::X, last_blob);
+        rig.run(&[Unpacr { which_unpacker: 1, row_search: true, ..Unpacr::default() }.encode()]);
+        assert_eq!([0, rows - 1, rows].map(|row| rig.row(1, row)), [[17], [16 * rows as u16 + 1], [0]]);
+    }
+}
+
+#[test]
+fn the_row_pointer_moves_on_by_sets_until_a_flip() {
+    let mut rig = Rig::with_ramp(16);
+    rig.shared.config.write_own(0, 5, 0);
+    rig.set(&[(A.src_reg_set_upd, 1)]);
+    let face = Unpacr { ch0_z_inc: 1, ..unpacr(0) };
+    rig.run(
+        &[face, Unpacr { all_datums_are_zero: true, ..face }, Unpacr { flip_src: true, ..face }].map(Unpacr::encode),
+    );
+    assert_eq!([0, 16, 32].map(|row| rig.row(0, row)), [[1], [0], [513]]);
+    assert_eq!(rig.shared.src[0].unpacker_row[0], 0);
+}
+
+#[test]
+fn narrow_formats_reach_dst_in_its_own_layout() {
+    for (format, stored, expected) in
+        [(Bf16, 0xBFC0, 0xC07F), (Fp16, 0xBE00, 0xC00F), (Int16, 0x1234, 0x1234), (Int8, 0x85, 0x80B0)]
+    {
+        let mut rig = Rig::new(format, 16);
+        rig.set(&[(A.context_unpack_if_sel[0], 1)]);
+        rig.store(TILE, &[stored]);
+        rig.run(&[unpacr(0).encode()]);
+        assert_eq!(rig.shared.dst.read16(Default::default(), 0)[0], expected, "{format}");
+    }
+}
+
+#[test]
+fn a_clear_to_one_fills_both_banks_and_its_fourth_format_only_hands_over() {
+    let mut rig = Rig::new(Bf16, 16);
+    let ones = UnpacrNop { mode: 1, clear_value: 2, clr_to1_fmt_ctrl: 1, both_banks: true, ..UnpacrNop::default() };
+    rig.run(&[ones.encode(), UnpacrNop { clr_to1_fmt_ctrl: 3, set_dvalid: true, ..ones }.encode()]);
+    assert!(rig.shared.src[0].fpu_may_read());
+    assert_eq!(rig.row(0, 63), [0x3F80; 16]);
+    assert_eq!(rig.shared.src[0].unpacker_rows()[0], SrcRow::from_bf16(&[0x3F80; 16]));
+}
+
+#[test]
+fn a_message_is_freed_only_after_the_unpack_before_it() {
+    let mut rig = Rig::with_ramp(1024);
+    rig.offer(unpacr(0).encode()).unwrap();
+    rig.offer(UnpacrNop { mode: 3, stream_id: 9, msg_clr_cnt: 1, ..UnpacrNop::default() }.encode()).unwrap();
+    assert_eq!((rig.shared.register_writes.len(), rig.row(0, 0)), (0, [0]));
+    rig.settle().unwrap();
+    assert_eq!(rig.shared.register_writes, [(Site::default(), 0xFFB4_9428, 1)]);
+}
+
+#[test]
+fn an_undefined_conversion_is_noted_and_a_format_that_does_not_exist_stops_the_run() {
+    let mut rig = Rig::with_ramp(16);
+    rig.set(&[(A.out_data_format, Fp16.code())]);
+    rig.run(&[unpacr(0).encode()]);
+    assert_eq!((rig.notes.take_new().len(), rig.row(0, 0)), (1, [1, 2]));
+    rig.set(&[(A.in_data_format, 12)]);
+    assert!(
+        matches!(rig.offer(unpacr(0).encode()), Err(Refusal::Breach(why)) if why.to_string().contains("format 12"))
+    );
+}
+
+#[test]
 fn a_third_unpack_waits_for_a_bank_with_the_configuration_that_it_latched() {
     let mut rig = Rig::with_ramp(16);
     rig.run(&[Unpacr { flip_src: true, ch0_z_inc: 1, ..unpacr(0) }.encode(); 3]);
