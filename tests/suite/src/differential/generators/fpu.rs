@@ -87,7 +87,11 @@ fn arithmetic(case: &mut Case, rng: &mut SmallRng) -> bool {
             3 => ElwMul { dst_row, addr_mod: 1, broadcast_src_b_col0, broadcast_src_b_row, ..Default::default() }
                 .encode(),
             _ => {
+                // Row reductions add with denormals kept. The manual leaves open how those would meet an old Dst.
+                let keep_denormals = family != SHORT_EXPONENT && !add_dst && rng.random();
+                case.configure(&[(KEEP_DENORMALS, keep_denormals.into())]);
                 run(case, with_opcode(pick(rng, &[ElwAdd::OPCODE, ElwSub::OPCODE])));
+                case.configure(&[(KEEP_DENORMALS, 0)]);
                 continue;
             }
         };
