@@ -14,7 +14,8 @@ static int32_t stored __attribute__((aligned(NOC_ALIGNMENT)));
 
 static int add_integers(const struct tt_kernel *kernel) {
     const struct tt_tensor *result = tensor(kernel->args[ARG_SUM]);
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
 
     tensor_read(&noc, tensor(kernel->args[ARG_A]), 0, &a);
     tensor_read(&noc, tensor(kernel->args[ARG_B]), 0, &b);

@@ -5,7 +5,8 @@
 
 static int reader(const struct tt_kernel *kernel) {
     const struct tt_tensor *input = tensor(kernel->args[ARG_IN]);
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
     struct cb in = cb_open(CB_IN);
     for (uint32_t page = 0; page < tensor_pages(input); page++) {
         tensor_read(&noc, input, page, cb_reserve(&in, 1));

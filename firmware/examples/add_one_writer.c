@@ -9,7 +9,8 @@ static int32_t plus_one(int32_t a, int32_t unused) {
 
 static int writer(const struct tt_kernel *kernel) {
     const struct tt_tensor *input = tensor(kernel->args[ARG_IN]), *output = tensor(kernel->args[ARG_OUT]);
-    struct noc noc = noc_open(1); /* the reader has NoC 0 */
+    struct noc noc;
+    noc_open(&noc, 1); /* the reader has NoC 0 */
     struct cb out = cb_open(CB_OUT);
 
     uint32_t start = clock_cycles();

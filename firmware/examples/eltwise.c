@@ -12,7 +12,8 @@ enum { ARG_A, ARG_B, ARG_FIDELITY, ARG_RESULTS /* one for each enum eltwise */ }
 static uint32_t tiles(const struct tt_kernel *kernel) { return tensor_pages(tensor(kernel->args[ARG_A])); }
 
 static int reader(const struct tt_kernel *kernel) {
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
     struct cb a = cb_open(CB_A), b = cb_open(CB_B);
     for (uint32_t page = 0; page < tiles(kernel); page++) {
         tensor_read(&noc, tensor(kernel->args[ARG_A]), page, cb_reserve(&a, 1));
@@ -75,7 +76,8 @@ static element_rule *const rules[OPS] = {[ELTWISE_ADD] = add, [ELTWISE_SUB] = su
 
 static int writer(const struct tt_kernel *kernel) {
     const uint32_t *args = kernel->args;
-    struct noc noc = noc_open(1);
+    struct noc noc;
+    noc_open(&noc, 1);
     struct cb out = cb_open(CB_OUT);
 
     uint32_t start = clock_cycles();

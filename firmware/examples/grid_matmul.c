@@ -185,7 +185,8 @@ static int report(const struct tt_kernel *kernel, uint32_t cycles) {
 /* ---- The two cores that move data ---- */
 
 static int a_kernel(const struct tt_kernel *kernel) {
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
     share_a(kernel, &noc);
     contribute(&noc, EXPECTED_SUM, check_operands(kernel, &noc));
     return 0;
@@ -197,7 +198,8 @@ static int b_and_c_kernel(const struct tt_kernel *kernel) {
     struct tt_range grid = kernel->tiles;
     assert(grid.column == 0 && grid.row == 0 && tensor(kernel->args[ARG_A])->page_columns % STEP.depth == 0);
     assert(c->page_rows == grid.rows * STEP.rows && c->page_columns == grid.columns * STEP.columns);
-    struct noc noc = noc_open(1);
+    struct noc noc;
+    noc_open(&noc, 1);
     struct cb out = cb_open(CB_C);
 
     uint32_t start = clock_cycles();

@@ -9,7 +9,9 @@ static int hello(const struct tt_kernel *kernel) {
     int column = TT_LAUNCH->column, row = TT_LAUNCH->row;
     printf("Hello from tile %d,%d at NoC (%d,%d)\n", column, row, TT_LAUNCH->noc_x[column], TT_LAUNCH->noc_y[row]);
 
+    struct noc noc;
+    noc_open(&noc, 0);
     /* What a kernel returns is its exit status. */
-    return noc_open(0).self != worker_address(column, row, 0).xy;
+    return noc.self != worker_address(column, row, 0).xy;
 }
 TT_KERNEL(brisc, hello);

@@ -26,7 +26,8 @@ static int loopback(const struct tt_kernel *kernel) {
     const struct tt_tensor *source = tensor(kernel->args[ARG_SOURCE]), *copy = tensor(kernel->args[ARG_COPY]);
     uint32_t pages = tensor_pages(source);
     assert(source->page_bytes == sizeof staging[0] && pages % BATCH == 0);
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
 
     uint32_t start = clock_cycles();
     for (uint32_t first = 0; first < pages; first += BATCH) {

@@ -8,7 +8,7 @@ enum { CB_A, CB_B, CB_C };
 enum { ARG_A, ARG_B, ARG_C, ARG_FIDELITY };
 
 /* One step, in tiles: a block of C, and the depth of the slices that are added to it. */
-static const struct matmul_shape STEP = {.rows = 2, .depth = 2, .columns = 4};
+static const struct matmul_shape STEP = {.rows = 2, .depth = 4, .columns = 4};
 #define A_TILES (STEP.rows * STEP.depth)
 #define B_TILES (STEP.depth * STEP.columns)
 #define C_TILES (STEP.rows * STEP.columns)
@@ -27,7 +27,8 @@ static struct block nth_block(const struct tt_kernel *kernel, uint32_t n) {
 static int reader(const struct tt_kernel *kernel) {
     const struct tt_tensor *a = tensor(kernel->args[ARG_A]), *b = tensor(kernel->args[ARG_B]);
     assert(a->page_rows % STEP.rows == 0 && a->page_columns % STEP.depth == 0 && b->page_columns % STEP.columns == 0);
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
     struct cb left = cb_open(CB_A), right = cb_open(CB_B);
     for (uint32_t n = 0; n < blocks(kernel); n++) {
         struct block c = nth_block(kernel, n);
@@ -83,7 +84,8 @@ TT_KERNEL(trisc2, pack_kernel);
 static int writer(const struct tt_kernel *kernel) {
     const uint32_t *args = kernel->args;
     const struct tt_tensor *a = tensor(args[ARG_A]), *b = tensor(args[ARG_B]), *c = tensor(args[ARG_C]);
-    struct noc noc = noc_open(1);
+    struct noc noc;
+    noc_open(&noc, 1);
     struct cb out = cb_open(CB_C);
 
     uint32_t start = clock_cycles();

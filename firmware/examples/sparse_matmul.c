@@ -33,7 +33,8 @@ static uint32_t wanted(const struct tt_kernel *kernel, enum pass pass, uint32_t 
 /* A row of A always takes the same room in the buffer. Skipped tiles leave gaps that nobody reads. */
 static int reader(const struct tt_kernel *kernel) {
     const struct tt_tensor *a = left_matrix(kernel);
-    struct noc noc = noc_open(0);
+    struct noc noc;
+    noc_open(&noc, 0);
     struct cb left = cb_open(CB_A);
     for (enum pass pass = DENSE; pass < PASSES; pass++) {
         semaphore_wait(kernel->args[ARG_PASSES_STARTED], pass + 1); /* no head start */
@@ -116,7 +117,8 @@ static uint32_t run_pass(const struct tt_kernel *kernel, enum pass pass, struct 
 
 static int writer(const struct tt_kernel *kernel) {
     const struct tt_tensor *a = left_matrix(kernel), *b = tensor(kernel->args[ARG_B]);
-    struct noc noc = noc_open(1);
+    struct noc noc;
+    noc_open(&noc, 1);
     struct cb out = cb_open(CB_C);
     int32_t dense = run_pass(kernel, DENSE, &noc, &out);
     int32_t sparse = run_pass(kernel, SPARSE, &noc, &out);

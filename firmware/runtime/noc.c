@@ -9,20 +9,22 @@
 /* An atomic answers with the old value, which has to land somewhere. */
 #define ATOMIC_ANSWER(noc) (TT_RUNTIME_ADDRESS + 16 * (noc)->index)
 
-struct noc noc_open(uint32_t index) {
+void noc_open(struct noc *noc, uint32_t index) {
     assert(index < 2);
     uint32_t niu = NIU(index);
     REGISTER(niu + NOC_TARG_ADDR_MID) = 0;
     REGISTER(niu + NOC_RET_ADDR_MID) = 0;
     REGISTER(niu + NOC_PACKET_TAG) = 0;
-    return (struct noc){
-        .index = index,
-        .niu = niu,
-        .self = REGISTER(niu + NOC_ID_LOGICAL) & NOC_XY_MASK,
-        .reads = REGISTER(niu + NIU_MST_RD_RESP_RECEIVED),
-        .writes = REGISTER(niu + NIU_MST_WR_ACK_RECEIVED),
-        .atomics = REGISTER(niu + NIU_MST_ATOMIC_RESP_RECEIVED),
-    };
+    noc->index = index;
+    noc->niu = niu;
+    noc->self = REGISTER(niu + NOC_ID_LOGICAL) & NOC_XY_MASK;
+    noc->reads = REGISTER(niu + NIU_MST_RD_RESP_RECEIVED);
+    noc->writes = REGISTER(niu + NIU_MST_WR_ACK_RECEIVED);
+    noc->atomics = REGISTER(niu + NIU_MST_ATOMIC_RESP_RECEIVED);
+    for (uint32_t bank = 0, banks = TT_LAUNCH->dram_banks; bank < banks; bank++) {
+        struct tt_coord endpoint = TT_LAUNCH->dram[index][bank];
+        noc->dram[bank] = (struct noc_address){NOC_XY(endpoint.x, endpoint.y), TT_LAUNCH->dram_offset[bank]};
+    }
 }
 
 static inline void wait_for_register(const struct noc *noc, uint32_t offset, uint32_t value) {

@@ -7,18 +7,21 @@
 
 #include "core.h"
 
-/* One NIU, and the values that its counters will have once everything issued so far has been answered. */
-struct noc {
-    uint32_t index, niu, self;
-    uint32_t reads, writes, atomics;
-};
-
 struct noc_address {
     uint32_t xy, offset;
 };
 
+/* One NIU. */
+struct noc {
+    uint32_t index, niu, self;
+    /* The values that its counters will have once everything issued so far has been answered. */
+    uint32_t reads, writes, atomics;
+    /* Where each DRAM bank starts. On the stack, this copy is four times quicker to read than the launch block. */
+    struct noc_address dram[TT_MAX_DRAM_BANKS];
+};
+
 /* Takes NoC 0 or 1 for this core. The counters belong to the NIU, so no other core of the tile may use it meanwhile. */
-struct noc noc_open(uint32_t index);
+void noc_open(struct noc *noc, uint32_t index);
 
 /* An address in the L1 of the worker at these logical coordinates. */
 static inline struct noc_address worker_address(uint32_t column, uint32_t row, uintptr_t offset) {
@@ -27,8 +30,7 @@ static inline struct noc_address worker_address(uint32_t column, uint32_t row, u
 }
 
 static inline struct noc_address dram_address(const struct noc *noc, uint32_t bank, uint32_t offset) {
-    struct tt_coord endpoint = TT_LAUNCH->dram[noc->index][bank];
-    return (struct noc_address){NOC_XY(endpoint.x, endpoint.y), TT_LAUNCH->dram_offset[bank] + offset};
+    return (struct noc_address){noc->dram[bank].xy, noc->dram[bank].offset + offset};
 }
 
 void noc_read(struct noc *noc, struct noc_address from, void *to, uint32_t bytes);

@@ -18,16 +18,38 @@ struct noc_address tensor_address(const struct noc *noc, const struct tt_tensor 
     return dram_address(noc, page - depth * banks, t->address + depth * t->page_stride);
 }
 
+enum direction { READ, WRITE };
+
+/* A tile crosses a link in 32 cycles, and the core should not take much longer to ask for it. So the tensor's fields
+ * are read from L1 once, and along a row of interleaved pages the bank is counted, not divided for. */
+__attribute__((always_inline)) static inline void move_block(struct noc *noc, const struct tt_tensor *t,
+                                                             struct block block, enum direction direction,
+                                                             uint8_t *local) {
+    assert(block.row + block.rows <= t->page_rows && block.column + block.columns <= t->page_columns);
+    uint32_t bytes = t->page_bytes, stride = t->page_stride, base = t->address, across = t->page_columns;
+    uint32_t banks = TT_LAUNCH->dram_banks;
+    bool sharded = t->memory == TT_L1_SHARDED;
+    for (uint32_t row = block.row; row < block.row + block.rows; row++) {
+        uint32_t page = row * across + block.column, depth = page / banks, bank = page - depth * banks;
+        for (uint32_t end = page + block.columns; page < end; page++, local += stride) {
+            struct noc_address remote =
+                sharded ? sharded_address(t, page) : dram_address(noc, bank, base + depth * stride);
+            if (direction == READ)
+                noc_read(noc, remote, local, bytes);
+            else
+                noc_write(noc, local, remote, bytes);
+            if (++bank == banks) {
+                bank = 0;
+                depth++;
+            }
+        }
+    }
+}
+
 void tensor_read_block(struct noc *noc, const struct tt_tensor *t, struct block block, void *to) {
-    uint8_t *at = to;
-    for (uint32_t row = 0; row < block.rows; row++)
-        for (uint32_t column = 0; column < block.columns; column++, at += t->page_stride)
-            tensor_read(noc, t, tensor_page(t, block.row + row, block.column + column), at);
+    move_block(noc, t, block, READ, to);
 }
 
 void tensor_write_block(struct noc *noc, const struct tt_tensor *t, struct block block, const void *from) {
-    const uint8_t *at = from;
-    for (uint32_t row = 0; row < block.rows; row++)
-        for (uint32_t column = 0; column < block.columns; column++, at += t->page_stride)
-            tensor_write(noc, t, tensor_page(t, block.row + row, block.column + column), at);
+    move_block(noc, t, block, WRITE, (uint8_t *)from);
 }

@@ -21,7 +21,8 @@ static void print_formats(void) {
 static void compare_placements(struct noc *noc, const struct tt_tensor *interleaved, const struct tt_tensor *sharded) {
     for (uint32_t page = 0; page < tensor_pages(sharded); page++) {
         tensor_read(noc, interleaved, page, pages[0]);
-        tensor_read(noc, sharded, page, pages[1]);
+        struct block block = {page / sharded->page_columns, page % sharded->page_columns, 1, 1};
+        tensor_read_block(noc, sharded, block, pages[1]);
         noc_read_barrier(noc);
         for (uint32_t i = 0; i < PAGE_WORDS; i++)
             assert(pages[0][i] == pages[1][i]);
@@ -32,7 +33,9 @@ static void compare_placements(struct noc *noc, const struct tt_tensor *interlea
 static int run(const struct tt_kernel *kernel) {
     const uint32_t *args = kernel->args;
     struct tt_range tiles = kernel->tiles;
-    struct noc nocs[2] = {noc_open(0), noc_open(1)};
+    struct noc nocs[2];
+    noc_open(&nocs[0], 0);
+    noc_open(&nocs[1], 1);
 
     /* The sender is in the middle of the rectangle, which spans the columns that hold no workers. */
     uint32_t column = tiles.column + 1, row = tiles.row + 1;
