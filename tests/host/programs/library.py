@@ -1,0 +1,71 @@
+"""Drives the C interface directly. The argument names a function of this file."""
+
+import ctypes
+import os
+import struct
+import sys
+
+library = ctypes.CDLL(os.environ["TT_METAL_SIMULATOR"])
+for access in (library.libttsim_tile_rd_bytes, library.libttsim_tile_wr_bytes):
+    access.argtypes = [ctypes.c_uint32, ctypes.c_uint32, ctypes.c_uint64, ctypes.c_char_p, ctypes.c_uint32]
+
+# Enough tiles for the library to start its threads.
+TILES = [(x, y) for x in range(1, 8) for y in range(2, 6)]
+COUNTER = 0x100
+# addi a0, a0, 1; sw a0, COUNTER(zero); j 0
+COUNT_FOR_EVER = [0x00150513, 0x10A02023, 0xFF9FF06F]
+
+
+def write(tile, address, *words):
+    library.libttsim_tile_wr_bytes(*tile, address, struct.pack(f"<{len(words)}I", *words), 4 * len(words))
+
+
+def read(tile, address):
+    word = ctypes.create_string_buffer(4)
+    library.libttsim_tile_rd_bytes(*tile, address, word, 4)
+    return int.from_bytes(word.raw, "little")
+
+
+def start(program):
+    library.libttsim_init()
+    for tile in TILES:
+        write(tile, 0, *program)
+        write(tile, 0xFFB121B0, 0x47000)
+
+
+def count():
+    library.libttsim_clock(10_000)
+    (counted,) = {read(tile, COUNTER) for tile in TILES}
+    return counted
+
+
+def fork():
+    start(COUNT_FOR_EVER)
+    write((17, 12), 0xFFFF0000, 7)
+    print(count(), flush=True)
+    child = os.fork()
+    if child:
+        assert os.waitpid(child, 0)[1] == 0
+    print(count(), read((17, 12), 0xFFFF0000), flush=True)
+    write((17, 12), 0xFFFF0000, 8)
+    library.libttsim_exit()
+
+
+def twice():
+    for _ in range(2):
+        start(COUNT_FOR_EVER)
+        print(read(TILES[0], COUNTER), count())
+        library.libttsim_exit()
+    print(len(os.listdir("/proc/self/task")))
+
+
+def illegal():
+    start([0xFFFFFFFF])
+    count()
+
+
+def uninitialised():
+    library.libttsim_clock(1)
+
+
+globals()[sys.argv[1]]()
