@@ -67,3 +67,47 @@ fn apply(adcs: &mut Adcs, thread: usize, fields: SetAdcXy, axes: [Axis; 2], chan
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ttsim_isa::tensix::control::{AddrCrZw, IncAdcXy, IncAdcZw, SetAdcZw};
+
+    /// Runs the instructions on thread 1.
+    fn run(words: &[u32]) -> Box<Shared> {
+        let mut shared = Box::<Shared>::default();
+        words.iter().for_each(|&word| execute(Issued { word, thread: 1, ..Issued::default() }, &mut shared));
+        shared
+    }
+
+    fn counters(shared: &Shared, thread: usize, unit: usize) -> [[u32; 4]; 2] {
+        shared.adcs.of(thread, unit).map(|channel| Axis::ALL.map(|axis| channel.get(axis)))
+    }
+
+    #[test]
+    fn a_set_changes_the_masked_counters_of_the_selected_units() {
+        let set = SetAdcZw { mask: 0b1001, z0: 1, w0: 2, z1: 3, w1: 4, thread_override: 0, units: 0b101 };
+        let shared = run(&[set.encode(), SetAdcXx { x0: 5, x1: 1023, units: 0b100 }.encode()]);
+        let expected = [[[0, 0, 1, 0], [0, 0, 0, 4]], [[0; 4]; 2], [[5, 0, 1, 0], [1023, 0, 0, 4]]];
+        assert_eq!([0, 1, 2].map(|unit| counters(&shared, 1, unit)), expected);
+    }
+
+    #[test]
+    fn a_carriage_return_starts_from_the_last_set_and_not_from_the_increments() {
+        let shared = run(&[
+            SetAdc { new_value: 10, xyzw: 2, channel: 0, units: 1 }.encode(),
+            IncAdcZw { z0: 7, w0: 7, units: 1, ..IncAdcZw::default() }.encode(),
+            AddrCrZw { mask: 1, z0: 2, w0: 2, units: 1, ..AddrCrZw::default() }.encode(),
+        ]);
+        assert_eq!(counters(&shared, 1, 0)[0], [0, 0, 12, 7]);
+    }
+
+    #[test]
+    fn an_override_names_another_threads_counters() {
+        let shared = run(&[
+            SetAdc { new_value: 3 << 16 | 9, xyzw: 1, channel: 1, units: 1 }.encode(),
+            IncAdcXy { y1: 1, thread_override: 3, units: 1, ..IncAdcXy::default() }.encode(),
+        ]);
+        assert_eq!([1, 2].map(|thread| counters(&shared, thread, 0)[1][1]), [0, 10]);
+    }
+}

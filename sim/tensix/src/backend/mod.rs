@@ -19,7 +19,7 @@ use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use crate::{misc, unpack::Unpackers};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
-use ttsim_isa::tensix::control::{SetC16, StreamWrCfg};
+use ttsim_isa::tensix::control::{SetC16, SetDValid, StreamWrCfg};
 use ttsim_isa::tensix::row;
 use ttsim_traces::Cycle;
 
@@ -43,6 +43,20 @@ pub(crate) struct Backend {
     pub(crate) fpu: Fpu,
     pub(crate) sfpu: Sfpu,
     pub(crate) shared: Shared,
+}
+
+/// What follows from an instruction that a unit has taken.
+pub(crate) struct Taken {
+    /// The first cycle in which its thread may issue another.
+    pub(crate) thread_free: Cycle,
+    /// Whether it has certainly brought no event forward, and changed nothing that another thread can wait for.
+    pub(crate) quiet: bool,
+}
+
+/// Which of their current Src banks the FPU and the unpackers may use.
+#[inline(always)]
+fn ownership(Shared { src: [a, b], .. }: &Shared) -> [[bool; 2]; 2] {
+    [[a.fpu_may_read(), a.unpacker_may_write()], [b.fpu_may_read(), b.unpacker_may_write()]]
 }
 
 #[inline]
@@ -72,23 +86,50 @@ impl Backend {
         }
     }
 
-    /// Offers an instruction to its unit. Returns the first cycle in which its thread may issue another.
-    #[inline]
-    pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, bus: &mut impl TileBus) -> Result<Cycle, Refusal> {
-        let (Issued { word, thread, .. }, target) = (instruction, Route::of(instruction.word).target);
-        if self.held_units != 0 && self.is_held(target, word) {
+    /// Offers an instruction to its unit.
+    #[inline(always)]
+    pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, bus: &mut impl TileBus) -> Result<Taken, Refusal> {
+        let target = Route::of(instruction.word).target;
+        if self.held_units != 0 && self.is_held(target, instruction.word) {
             return Err(Refusal::Waits(Stall::SoftReset));
         }
         let context = &mut context(now, self.options, &mut self.shared, bus);
+        let quiet = match target {
+            Target::Fpu => {
+                let before = ownership(context.shared);
+                self.fpu.issue(instruction, context)?;
+                ownership(context.shared) == before
+            }
+            Target::Sfpu => {
+                let had_work = self.sfpu.has_outstanding_work();
+                self.sfpu.issue(instruction, context)?;
+                !had_work && !self.sfpu.has_outstanding_work()
+            }
+            Target::Misc => {
+                misc::execute(instruction, context.shared);
+                opcode(instruction.word) != SetDValid::OPCODE
+            }
+            _ => return self.issue_to_others(target, instruction, now, bus),
+        };
+        Ok(Taken { thread_free: now + 1, quiet })
+    }
+
+    #[inline(never)]
+    fn issue_to_others(
+        &mut self,
+        target: Target,
+        instruction: Issued,
+        now: Cycle,
+        bus: &mut impl TileBus,
+    ) -> Result<Taken, Refusal> {
+        let (Issued { word, thread, .. }, mut thread_free) = (instruction, now + 1);
+        let context = &mut context(now, self.options, &mut self.shared, bus);
         match target {
-            Target::Fpu => self.fpu.issue(instruction, context)?,
-            Target::Sfpu => self.sfpu.issue(instruction, context)?,
             Target::Pack => self.packers.issue(instruction, context)?,
             Target::Unpack => {
                 self.unpackers.issue(instruction, context)?;
-                return Ok(self.unpackers.releases_thread_at().max(now + 1));
+                thread_free = thread_free.max(self.unpackers.releases_thread_at());
             }
-            Target::Misc => misc::execute(instruction, context.shared),
             Target::Mover => self.mover.issue(instruction, context)?,
             Target::Scalar => {
                 if let Some(query) = self.scalar.issue(instruction, context)? {
@@ -110,9 +151,9 @@ impl Backend {
                 }
                 self.take_seed();
             }
-            Target::Nowhere => return Err(misplaced(word).into()),
+            _ => return Err(misplaced(word).into()),
         }
-        Ok(now + 1)
+        Ok(Taken { thread_free, quiet: false })
     }
 
     /// Passes a newly written seed to the PRNGs.

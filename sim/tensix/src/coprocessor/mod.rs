@@ -98,14 +98,12 @@ impl From<Breach> for Blocked {
 /// In each cycle, [`Self::step`] comes before the cores' pushes, loads and stores. Any call that takes `&mut self`
 /// can bring [`Self::next_event`] forward.
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub struct Coprocessor {
     next_event: Cycle,
-    /// The backend's part of `next_event`.
+    /// The parts of `next_event` that are the backend's and each thread's.
     backend_due: Cycle,
-    /// The threads, starting with the one that has gone longest without issuing. That one wins a contested unit.
-    priority: [u8; 3],
-    /// The threads that have not looked at the backend since it last changed, a bit for each.
-    unaware: u8,
+    wakes: [Cycle; 3],
     /// Counts changes to which threads are idle.
     idle_version: u64,
     instructions: u64,
@@ -126,8 +124,7 @@ impl Coprocessor {
         Self {
             next_event: Cycle::NEVER,
             backend_due: Cycle::NEVER,
-            priority: [0, 1, 2],
-            unaware: 0,
+            wakes: [Cycle::NEVER; 3],
             idle_version: 0,
             instructions: 0,
             soft_resets: VecDeque::new(),
@@ -154,12 +151,15 @@ impl Coprocessor {
         if !taken {
             return Err(Blocked::Retry);
         }
-        if was_empty {
+        let wake = if was_empty {
             self.idle_version += u64::from(std::mem::take(&mut state.idle));
-            self.next_event = self.next_event.min(self.plan_thread(thread, now));
+            self.plan_thread(thread, now)
         } else if state.frontend.mops_done_at() > now {
-            self.next_event = self.next_event.min(state.frontend.mops_done_at());
-        }
+            self.wakes[thread].min(state.frontend.mops_done_at())
+        } else {
+            return Ok(());
+        };
+        (self.wakes[thread], self.next_event) = (wake, self.next_event.min(wake));
         Ok(())
     }
 
@@ -167,9 +167,13 @@ impl Coprocessor {
     #[inline]
     pub fn streams_changed(&mut self, now: Cycle) {
         if self.backend.streams_changed(now) {
-            self.backend_due = self.backend_due.min(now + 1);
-            self.next_event = self.next_event.min(now + 1);
+            self.advance_by(now + 1);
         }
+    }
+
+    #[inline]
+    fn advance_by(&mut self, cycle: Cycle) {
+        (self.backend_due, self.next_event) = (self.backend_due.min(cycle), self.next_event.min(cycle));
     }
 
     /// The cores, a bit for each `CoreKind`, whose instruction caches have been invalidated since the last call.
@@ -181,14 +185,13 @@ impl Coprocessor {
     /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`, which has its effect in the next cycle.
     pub fn soft_reset(&mut self, now: Cycle, bits: u32) {
         self.soft_resets.push_back((now + 1, bits));
-        self.next_event = self.next_event.min(now + 1);
+        self.advance_by(now + 1);
     }
 
     #[cold]
     fn apply_soft_resets(&mut self, now: Cycle) {
         while let Some(&(_, bits)) = self.soft_resets.front().filter(|&&(at, _)| at <= now) {
             self.soft_resets.pop_front();
-            self.backend_due = now;
             let entered = self.backend.soft_reset(bits);
             for (index, thread) in self.threads.iter_mut().enumerate() {
                 if entered & TRISC0_RESET << index != 0 {

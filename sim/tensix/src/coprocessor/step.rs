@@ -1,6 +1,10 @@
 //! One cycle: the units land their effects, then each Wait Gate offers its instruction. `WaitGate.md`
+//!
+//! Each thread has a cycle in which to wake. Most instructions matter to no other thread, and leave the others'
+//! cycles alone; after the rest, everything is planned again.
 
 use super::{Coprocessor, TileBus};
+use crate::backend::Taken;
 use crate::frontend::{Frontend, opcode};
 use crate::unit::{Issued, Refusal, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -8,13 +12,14 @@ use ttsim_base::Breach;
 use ttsim_isa::tensix::control::AtRelM;
 use ttsim_traces::Cycle;
 
-const ALL_THREADS: u8 = 0b111;
-
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(super) struct Thread {
     /// The first cycle that the last instruction, or the unit that refused the next one, allows.
     free: Cycle,
-    /// Why the next one was refused, if that does not end by itself.
+    /// Grows with each issue. Of two threads that want a unit, the one with the lower rank gets it.
+    rank: u64,
+    /// Why the next instruction was refused, if that does not end by itself. Cleared when it may have ended.
     pub(super) stall: Option<Stall>,
     pub(super) idle: bool,
     pub(super) frontend: Frontend,
@@ -22,7 +27,7 @@ pub(super) struct Thread {
 
 impl Thread {
     pub(super) fn new(frontend: Frontend) -> Self {
-        Self { free: Cycle::ZERO, stall: None, idle: true, frontend }
+        Self { free: Cycle::ZERO, rank: 0, stall: None, idle: true, frontend }
     }
 }
 
@@ -33,31 +38,59 @@ impl Coprocessor {
     /// a run that steps in every cycle checks the sleeping of a run that does not.
     pub fn step(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
         let polls = now < self.next_event;
-        if self.next_event == Cycle::NEVER && self.threads.iter().all(|thread| thread.idle) {
-            return Ok(());
-        }
-        if !self.soft_resets.is_empty() {
-            self.apply_soft_resets(now);
-        }
         if polls || self.backend_due <= now {
-            self.backend.advance(now, polls, bus)?;
-            self.backend.review_waits(now);
-            self.backend.finish_flush(now);
-            self.unaware = ALL_THREADS;
-        }
-        for thread in self.priority.map(usize::from) {
-            let thread = thread % 3;
-            if self.offers_at(thread) <= now && (polls || !self.sleeps(thread)) {
-                self.offer(thread, now, bus)?;
+            if self.next_event == Cycle::NEVER && self.threads.iter().all(|thread| thread.idle) {
+                return Ok(());
             }
+            self.advance(now, polls, bus)?;
         }
-        self.backend.write_registers(now, bus)?;
-        self.plan(now);
+        let mut disturbed = false;
+        while let Some(thread) = self.next_to_wake(now) {
+            if self.threads[thread].stall.is_none() && self.offers_at(thread) <= now {
+                disturbed |= self.offer(thread, now, bus)?;
+            }
+            self.wakes[thread] = self.plan_thread(thread, now);
+        }
+        if disturbed {
+            self.backend.write_registers(now, bus)?;
+            self.plan(now);
+        }
+        self.find_next_event();
         Ok(())
     }
 
+    /// Lands the effects that are due, and wakes the threads that they may matter to.
+    #[inline(never)]
+    fn advance(&mut self, now: Cycle, polls: bool, bus: &mut impl TileBus) -> Result<(), Breach> {
+        if !self.soft_resets.is_empty() {
+            self.apply_soft_resets(now);
+        }
+        self.backend.advance(now, polls, bus)?;
+        self.backend.review_waits(now);
+        self.backend.finish_flush(now);
+        self.plan_backend(now);
+        for thread in 0..3 {
+            if !self.threads[thread].idle && (polls || !self.lacks_its_bank(thread)) {
+                (self.threads[thread].stall, self.wakes[thread]) = (None, now);
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the threads that are due, the one whose turn is first.
+    #[inline(always)]
+    fn next_to_wake(&self, now: Cycle) -> Option<usize> {
+        let mut first = (None, u64::MAX);
+        for thread in 0..3 {
+            if self.wakes[thread] <= now && self.threads[thread].rank < first.1 {
+                first = (Some(thread), self.threads[thread].rank);
+            }
+        }
+        first.0
+    }
+
     /// The first cycle in which the thread's gate lets its instruction try the backend.
-    #[inline]
+    #[inline(always)]
     fn offers_at(&self, thread: usize) -> Cycle {
         let (state, wait) = (&self.threads[thread], &self.backend.sync.waits[thread]);
         let head = &state.frontend.head;
@@ -65,80 +98,91 @@ impl Coprocessor {
         if wait.met_at >= ready && wait.blocks.hold(head.word) { wait.met_at + 1 } else { ready }
     }
 
-    /// Whether the thread's instruction was refused, and nothing has happened since that could change that.
-    #[inline]
-    fn sleeps(&self, thread: usize) -> bool {
-        match self.threads[thread].stall {
-            None => false,
-            Some(Stall::SrcNotValid(src)) if !self.backend.shared.src[usize::from(src & 1)].fpu_may_read() => true,
-            Some(_) => self.unaware >> thread & 1 == 0,
-        }
+    /// Whether the thread was refused for a Src bank that the FPU still lacks, which is most of its waiting.
+    #[inline(always)]
+    fn lacks_its_bank(&self, thread: usize) -> bool {
+        matches!(self.threads[thread].stall, Some(Stall::SrcNotValid(src))
+            if !self.backend.shared.src[usize::from(src & 1)].fpu_may_read())
     }
 
-    #[inline]
-    fn offer(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+    /// Returns whether the backend changed in a way that can matter to a wait or to another thread.
+    #[inline(always)]
+    fn offer(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<bool, Breach> {
         let state = &mut self.threads[thread];
         let (word, site) = (state.frontend.head.word, state.frontend.head.site);
         match self.backend.issue(Issued { word, thread, site }, now, bus) {
-            Ok(free) => {
-                (state.free, state.stall) = (free, None);
-                state.frontend.pass(now);
+            Ok(Taken { thread_free, quiet }) => {
                 self.instructions += 1;
-                self.unaware = ALL_THREADS;
-                let ([first, second, third], thread) = (self.priority, thread as u8);
-                self.priority = match () {
+                (state.free, state.stall, state.rank) = (thread_free, None, self.instructions);
+                state.frontend.pass(now);
+                if quiet {
+                    return Ok(self.backend.sync.waits[thread].met_at > now);
+                }
+                if opcode(word) == AtRelM::OPCODE {
                     // Of two threads that wait for the mutex, the next in turn gets it. `ATRELM.md`
-                    () if opcode(word) == AtRelM::OPCODE => [(thread + 1) % 3, (thread + 2) % 3, thread],
-                    () if first == thread => [second, third, thread],
-                    () if second == thread => [first, third, thread],
-                    () => self.priority,
-                };
+                    self.threads[(thread + 1) % 3].rank = 0;
+                    self.threads[(thread + 2) % 3].rank = 1;
+                }
+                return Ok(true);
             }
-            Err(Refusal::Until(retry)) => (state.free, state.stall) = (retry, None),
-            Err(Refusal::Waits(stall)) => {
-                state.stall = Some(stall);
-                self.unaware &= !(1 << thread);
-            }
+            Err(Refusal::Until(retry)) => (state.free, state.stall) = (retry.max(now + 1), None),
+            Err(Refusal::Waits(stall)) => state.stall = Some(stall),
             Err(Refusal::Breach(breach)) => return Err(breach.at(site)),
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// Finds the next event, now that the cycle `now` has had its effects.
-    #[inline]
+    /// Plans everything again, after a change in the cycle `now` that may end a wait or a stall.
+    #[inline(never)]
     fn plan(&mut self, now: Cycle) {
         self.backend.review_waits(now + 1);
-        self.backend_due = self.backend.next_event().max(now + 1);
-        let mut next = if self.soft_resets.is_empty() { self.backend_due } else { now + 1 };
+        self.plan_backend(now);
         for thread in 0..3 {
-            if !self.threads[thread].idle {
-                next = next.min(self.plan_thread(thread, now));
+            if !self.threads[thread].idle && !self.lacks_its_bank(thread) {
+                self.threads[thread].stall = None;
+                self.wakes[thread] = self.plan_thread(thread, now);
             }
         }
-        self.next_event = next.min(Cycle::NEVER);
     }
 
-    /// The next cycle in which the thread offers an instruction, finishes its `MOP`s or turns idle.
-    #[inline]
+    #[inline(always)]
+    fn plan_backend(&mut self, now: Cycle) {
+        self.backend_due = if self.soft_resets.is_empty() { self.backend.next_event().max(now + 1) } else { now + 1 };
+    }
+
+    /// The next cycle in which the thread offers an instruction, finishes its `MOP`s or turns idle, unless it is
+    /// stalled.
+    #[inline(always)]
     pub(super) fn plan_thread(&mut self, thread: usize, now: Cycle) -> Cycle {
-        let frontend = &self.threads[thread].frontend;
-        if frontend.is_empty() {
-            let drained = frontend.drained_at().max(self.backend.drained_at(thread));
-            if drained > now {
-                return drained.min(Some(frontend.mops_done_at()).filter(|&done| done > now).unwrap_or(drained));
-            }
-            self.threads[thread].idle = true;
-            self.idle_version += 1;
-            return Cycle::NEVER;
+        let state = &self.threads[thread];
+        let mops_done = state.frontend.mops_done_at();
+        let next = match state.stall {
+            _ if state.frontend.is_empty() => self.plan_idling(thread, now),
+            None => self.offers_at(thread).max(now + 1),
+            Some(_) => Cycle::NEVER,
+        };
+        if mops_done > now { next.min(mops_done) } else { next }
+    }
+
+    fn plan_idling(&mut self, thread: usize, now: Cycle) -> Cycle {
+        let state = &mut self.threads[thread];
+        let drained = state.frontend.drained_at().max(self.backend.drained_at(thread));
+        if drained > now {
+            return drained;
         }
-        let offer = if self.sleeps(thread) { Cycle::NEVER } else { self.offers_at(thread).max(now + 1) };
-        let mops_done = frontend.mops_done_at();
-        if mops_done > now { offer.min(mops_done) } else { offer }
+        self.idle_version += u64::from(!std::mem::replace(&mut state.idle, true));
+        Cycle::NEVER
+    }
+
+    #[inline(always)]
+    fn find_next_event(&mut self) {
+        let [first, second, third] = self.wakes;
+        self.next_event = first.min(second).min(third).min(self.backend_due);
     }
 
     /// Plans again after a core has changed something that a thread or a unit may be waiting for.
     pub(super) fn changed_from_outside(&mut self, now: Cycle) {
-        self.unaware = ALL_THREADS;
         self.plan(now);
+        self.find_next_event();
     }
 }

@@ -51,6 +51,7 @@ pub(crate) struct Queued {
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Frontend {
     /// The instruction at the gate; its `ready` is `Cycle::NEVER` when the whole frontend is empty.
     pub(crate) head: Queued,

@@ -90,3 +90,46 @@ pub(crate) fn write_packer_state(query: PackerQuery, values: [u32; 4], gprs: &mu
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::unit::Shared;
+    use ttsim_base::{L1, L1Timing, Notes};
+    use ttsim_isa::{Simd, matrix::SrcRow};
+    use ttsim_traces::Cycle;
+
+    fn after(work: impl FnOnce(&mut Context)) -> Box<Shared> {
+        let (mut shared, l1) = (Box::<Shared>::default(), &mut L1::new(16, L1Timing::BLACKHOLE).unwrap());
+        let notes = &mut Notes::default();
+        work(&mut Context { now: Cycle::ZERO, shared: &mut shared, l1, notes, simd: Simd::Off, instant: false });
+        shared
+    }
+
+    #[test]
+    fn reg2flop_moves_a_part_of_a_gpr_to_a_counter_of_any_thread() {
+        let packers_channel_1_y = 1 << 5 | 2 << 3 | 1;
+        for (size_sel, shift8, expected) in [(0, 0, 0), (1, 0, 0x304), (2, 2, 0x102), (2, 1, 0), (3, 1, 3)] {
+            let fields = Reg2Flop {
+                input_reg: 0,
+                flop_index: packers_channel_1_y,
+                thread_sel: 2,
+                shift8,
+                target_sel: 3,
+                size_sel,
+            };
+            let shared = after(|context| reg_to_flop(fields, Issued::default(), &[0x0102_0304; 64], context));
+            assert_eq!(shared.adcs.of(2, 2)[1].get(Axis::Y), expected, "size {size_sel}, shift {shift8}");
+        }
+    }
+
+    #[test]
+    fn a_store_to_src_takes_two_layouts_of_bf16_and_skips_four_rows_of_srca() {
+        let minus_1_5 = 0xBFC0;
+        let expected = SrcRow::from_bf16(&std::array::from_fn(|column| if column / 4 == 2 { minus_1_5 } else { 0 }));
+        for (src, row) in [(0, 1), (1, 5)] {
+            let shared = after(|context| store_to_src(src, 4 * 5 + 2, [0xBFC0_C07F; 2], Issued::default(), context));
+            assert!((0..16).all(|column| shared.src[src].fpu_rows()[row].get(column) == expected.get(column)));
+        }
+    }
+}

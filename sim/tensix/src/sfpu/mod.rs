@@ -102,8 +102,9 @@ impl Sfpu {
         self.datapath.lregs.settled()
     }
 
+    /// Whether a macro or an exchange is under way.
     #[inline]
-    fn has_outstanding_work(&self) -> bool {
+    pub(crate) fn has_outstanding_work(&self) -> bool {
         !self.schedule.is_empty() || self.datapath.exchange.is_some()
     }
 
