@@ -67,17 +67,24 @@ impl Rwc {
         self.dst.get() + (config.own(DEST_TARGET_MATH_OFFSET) + config.get(DEST_REGW_BASE)) as usize
     }
 
+    /// The rows of SrcA and SrcB.
+    #[inline]
+    pub(crate) fn src_rows(&self) -> [usize; 2] {
+        [self.src[0].get(), self.src[1].get()]
+    }
+
     /// `ApplyPartialAddrMod`: what the Vector Unit's loads and stores do.
     #[inline]
     pub(crate) fn apply_partial_addr_mod(&mut self, config: View, addr_mod: usize) {
         let sources = config.own[ADDR_MOD_AB + addr_mod % 8].to_le_bytes();
-        for (counter, modifier) in self.src.iter_mut().zip(sources) {
+        for (src, counter) in self.src.iter_mut().enumerate() {
+            let modifier = sources[src];
             let (increment, carriage_return, clear) = (modifier & 0x3F, modifier & 0x40 != 0, modifier & 0x80 != 0);
             if clear { counter.set(0) } else { counter.step(increment.into(), carriage_return) }
         }
         let modifier = usize::from(config.own[ADDR_MOD_DST + addr_mod % 8]);
-        let (increment, [carriage_return, clear, to_carriage]) =
-            (modifier & 0x3FF, [10, 11, 12].map(|bit| modifier >> bit & 1 != 0));
+        let bit = |bit: u32| modifier >> bit & 1 != 0;
+        let (increment, carriage_return, clear, to_carriage) = (modifier & 0x3FF, bit(10), bit(11), bit(12));
         if clear {
             self.dst.set(0);
         } else if to_carriage {

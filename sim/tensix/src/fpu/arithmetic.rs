@@ -67,7 +67,7 @@ impl Execution<'_, '_> {
         let dst = &mut self.context.shared.dst;
         let read = if self.fpu.reads_invalid_rows { u8::MAX } else { dst.valid_from(flag) };
         dst.set_valid_from(flag, validated, true);
-        Ok(Target { rows: from_fn(|row| if row < 4 { lower + row } else { upper + row - 4 }), read })
+        Ok(Target { rows: [lower, lower + 1, lower + 2, lower + 3, upper, upper + 1, upper + 2, upper + 3], read })
     }
 
     /// Takes all eight rows of a block. An address in its upper half bypasses the valid bits of the lower.
@@ -101,7 +101,7 @@ impl Execution<'_, '_> {
             // The rows made valid are not the rows written.
             Product::Broadcast => (self.claim_four_rows(wide, row, [row & 1, 2], 0xF0 | 1 << (row & 7))?, 4),
         };
-        let [a_row, b_row] = self.rwc().src.map(|counter| counter.get());
+        let [a_row, b_row] = self.rwc().src_rows();
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
         let (a, b) = match product {
             Product::Zero => (&[SrcRow::ZERO; COLUMNS], group(b, b_row)),
@@ -119,7 +119,7 @@ impl Execution<'_, '_> {
         if unit.fidelity_phase != 0 && operation != Elementwise::Multiply && unit.precision != Precision::Int32 {
             self.undefined("ELWADD.md", "ELWADD or ELWSUB in a fidelity phase other than 0, which scales the sum down");
         }
-        let [a_row, b_row] = self.rwc().src.map(|counter| counter.get());
+        let [a_row, b_row] = self.rwc().src_rows();
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
         let one_row = &b.fpu_rows()[b_row % SRC_ROWS];
         let b = match (instruction.broadcast_src_b_row, instruction.broadcast_src_b_col0) {
@@ -153,7 +153,7 @@ impl Execution<'_, '_> {
         };
         let (pool, row) = (MaxPool { src, dst, arg_max }, self.dst_row(instruction.dst_row) & !3);
         let target = self.claim_four_rows(wide, row, [row & 4, 1], 0x0F << (row & 4))?;
-        let ([a_row, b_row], map) = (self.rwc().src.map(|counter| counter.get()), self.map);
+        let ([a_row, b_row], map) = (self.rwc().src_rows(), self.map);
         let Shared { src, dst, .. } = &mut *self.context.shared;
         for nth in 0..4 {
             // An undefined row reads as all ones, the least value.
