@@ -32,7 +32,7 @@ parameters! {
         /// Cycles that a flit spends inside an NIU, either way.
         pipeline_cycles = 7, Fitted, "silicon/noc.csv, noc_pair";
         /// Flits of requests, and of responses, that can be on their way into the router.
-        injection_flits = 64, Fitted, "assumed: enough to keep the link busy";
+        injection_flits = 96, Fitted, "assumed: enough to keep the link busy";
         /// Responses that can wait to be sent before the NIU stops taking requests.
         queued_responses = 16, Fitted, "assumed";
         /// Idle cycles after a packet with data.
@@ -51,8 +51,6 @@ impl NiuTiming {
 const FLIT_BYTES: u32 = 64;
 /// Bytes of data in the largest packet.
 const PACKET_BYTES: u32 = 256 * FLIT_BYTES;
-/// The flits that an NIU moves in one step.
-const TRAIN_FLITS: u16 = 8;
 
 /// The address space behind an NIU.
 pub(crate) trait Endpoint {
@@ -98,7 +96,7 @@ impl Niu {
     /// The NIU of a NoC at `place`, as a board's firmware leaves it.
     pub(crate) fn with_registers(spec: &ChipSpec, noc: usize, place: Coord) -> (Self, NiuRegisters) {
         let (node, timing) = (spec.layout.node(noc, place), spec.timings.niu);
-        let senders = [(); 2].map(|()| Sender::new(timing.injection_flits));
+        let senders = [(); 2].map(|()| Sender::new(timing.injection_flits, spec.timings.noc.train_flits));
         let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
         let niu = Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival };
         (niu, NiuRegisters::new(spec.layout, noc, place))

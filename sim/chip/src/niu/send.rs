@@ -1,7 +1,7 @@
 //! The NIU's way out: it reads a packet's data and feeds the router as fast as credits come back.
 
 use super::packet::Packet;
-use super::{Endpoint, Niu, Surroundings, TRAIN_FLITS};
+use super::{Endpoint, Niu, Surroundings};
 use crate::chip::Fault;
 use crate::outbox::Message;
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -22,8 +22,8 @@ struct Outgoing {
 }
 
 impl Outgoing {
-    fn next_train(&self) -> u16 {
-        (self.header.flits - self.sent).min(TRAIN_FLITS)
+    fn next_train(&self, train_flits: u16) -> u16 {
+        (self.header.flits - self.sent).min(train_flits)
     }
 }
 
@@ -31,14 +31,17 @@ impl Outgoing {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Sender {
     queue: VecDeque<Outgoing>,
+    /// The most flits that move in one step.
+    train_flits: u16,
     credits: u32,
     /// Credits on their way back, and when they arrive.
     returning: VecDeque<(Cycle, u16)>,
 }
 
 impl Sender {
-    pub(super) fn new(credits: u32) -> Self {
-        Self { queue: VecDeque::new(), credits, returning: VecDeque::new() }
+    pub(super) fn new(credits: u32, train_flits: u32) -> Self {
+        let train_flits = train_flits.min(credits).clamp(1, u16::MAX.into()) as u16;
+        Self { queue: VecDeque::new(), train_flits, credits, returning: VecDeque::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -61,7 +64,7 @@ impl Sender {
     pub(super) fn due(&self) -> Cycle {
         let Some(front) = self.queue.front() else { return Cycle::NEVER };
         let (mut credits, mut at, mut returning) = (self.credits, front.ready, self.returning.iter());
-        while credits < front.next_train().into() {
+        while credits < front.next_train(self.train_flits).into() {
             let Some(&(arrives, count)) = returning.next() else { return Cycle::NEVER };
             (credits, at) = (credits + u32::from(count), at.max(arrives));
         }
@@ -94,7 +97,7 @@ impl Niu {
             sender.returning.pop_front();
         }
         let Some(outgoing) = sender.queue.front_mut() else { return Ok(()) };
-        let (packet, count) = (outgoing.packet, outgoing.next_train());
+        let (packet, count) = (outgoing.packet, outgoing.next_train(sender.train_flits));
         if outgoing.sent == 0 {
             around.outbox.messages.push(Message::Open(lane, outgoing.header, packet));
         }
