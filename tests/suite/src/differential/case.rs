@@ -152,6 +152,19 @@ impl Case {
         text
     }
 
+    /// What L1 holds at the start, by address.
+    pub fn operands(&self) -> &[(u32, Vec<u8>)] {
+        &self.operands
+    }
+
+    /// The thread and the Tensix instructions of each stage, for a coprocessor that runs without cores.
+    pub fn instructions(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = u32>)> {
+        self.stages.iter().map(|stage| {
+            let pushes = stage.stores.iter().filter(|&&(address, _)| address == INSTRUCTION_PORT);
+            (stage.thread, pushes.map(|&(_, instruction)| instruction))
+        })
+    }
+
     pub(super) fn job(&self) -> Job {
         let mut writes = self.operands.clone();
         writes.extend(program::assemble(&self.stages, &settling()));
