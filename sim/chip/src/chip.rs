@@ -5,6 +5,7 @@ use crate::dram::DramChannel;
 use crate::fabric::Fabric;
 use crate::host::HostPort;
 use crate::pcie::{NoHost, PcieTile};
+use crate::pool::Pool;
 use crate::scheduler::Schedule;
 use crate::spec::{ChipSpec, Coord, TileKind};
 use crate::tile::Tile;
@@ -89,6 +90,7 @@ pub struct Chip {
     pub(crate) fabric: Fabric,
     pub(crate) schedule: Schedule,
     pub(crate) host: HostPort,
+    pub(crate) pool: Pool,
 }
 
 impl Chip {
@@ -110,6 +112,7 @@ impl Chip {
             fabric: Fabric::new(spec),
             schedule: Schedule::new(layout),
             host: HostPort::default(),
+            pool: Pool::new(setup.options.threads),
             tiles,
             setup,
         })
@@ -120,14 +123,19 @@ impl Chip {
         &self.setup.spec
     }
 
-    /// The first cycle that has not been simulated.
+    /// The cycle in which the run ended or, until it has, the first that has not been simulated.
     pub fn now(&self) -> Cycle {
-        self.now
+        self.schedule.ended.unwrap_or(self.now)
     }
 
     /// Simulates up to cycle `until`, with no host. Runs in slices give the same result as one run.
     pub fn run(&mut self, until: Cycle) -> Stop {
-        self.run_with_host(until, &mut NoHost)
+        self.schedule.ended = None;
+        let stop = self.run_with_host(until, &mut NoHost);
+        if stop == Stop::Stuck {
+            self.schedule.ended = Some(self.stuck_since());
+        }
+        stop
     }
 
     /// The physical place that the host reaches at `coord` through a NoC.

@@ -18,6 +18,8 @@ mod outbox;
 
 mod pcie;
 
+mod pool;
+
 mod report;
 
 mod scheduler;

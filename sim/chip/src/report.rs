@@ -76,7 +76,7 @@ impl Chip {
 
     /// The statistics of the run so far.
     pub fn stats(&self) -> Stats {
-        let end = self.schedule.ended.unwrap_or(self.now);
+        let end = self.now();
         let share = |busy: u64, units: usize| busy as f64 / (end.0.max(1) as f64 * units.max(1) as f64);
         let instructions = |tile: &crate::tile::Tile| tile.cores.iter().map(|core| core.instructions(end)).sum::<u64>();
         let used: Vec<_> = self

@@ -12,13 +12,16 @@ use crate::spec::{Coord, Layout, TileKind};
 use crate::tile::Window;
 use std::collections::BTreeSet;
 use ttsim_base::{CoreKind, Note};
-use ttsim_noc::Event;
+use ttsim_noc::{Event, Network};
 use ttsim_traces::Cycle;
 
 /// Leaves room to count a cycle's turns in the same number.
 const LAST_CYCLE: Cycle = Cycle(1 << 56);
 /// After the last exit call, work in flight is given this long to end.
 const DRAIN_CYCLES: u32 = 1 << 20;
+/// With fewer tiles awake, or fewer events from each network, a window is not worth sharing among threads.
+const TILES_WORTH_SHARING: usize = 12;
+const EVENTS_WORTH_SHARING: usize = 8;
 
 #[derive(Clone, Copy)]
 enum Agent {
@@ -35,7 +38,9 @@ pub(crate) struct Schedule {
     agents: Vec<Option<Agent>>,
     width: usize,
     awake: Vec<usize>,
-    events: Vec<Event>,
+    events: [Vec<Event>; 2],
+    /// How many events the quieter network gave in the last window.
+    events_lately: usize,
     prints: Vec<(Cycle, usize, Vec<u8>)>,
     pub(crate) output: Vec<u8>,
     notes: Vec<(Coord, Note)>,
@@ -67,7 +72,8 @@ impl Schedule {
             agents: layout.places().map(agent).collect(),
             width: layout.width.into(),
             awake: Vec::new(),
-            events: Vec::new(),
+            events: Default::default(),
+            events_lately: 0,
             prints: Vec::new(),
             output: Vec::new(),
             notes: Vec::new(),
@@ -220,10 +226,21 @@ impl Chip {
         if in_flight && !stuck && self.now < last_exit + DRAIN_CYCLES {
             return None;
         }
+        self.schedule.ended = Some(self.last_arrival().max(last_exit));
+        Some(0)
+    }
+
+    /// The cycle since which a stuck chip has done nothing new.
+    pub(crate) fn stuck_since(&self) -> Cycle {
+        let cores = self.tiles.iter().flat_map(|tile| &tile.cores).filter_map(|core| core.waiting_since());
+        cores.chain(self.schedule.last_exit).fold(self.last_arrival(), Cycle::max)
+    }
+
+    /// The last cycle in which a packet arrived anywhere.
+    fn last_arrival(&self) -> Cycle {
         let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius).map(|(niu, _)| niu);
         let nius = self.tiles.iter().flat_map(|tile| &tile.nius).chain(others);
-        schedule.ended = nius.map(|niu| niu.last_arrival).chain([last_exit]).max();
-        Some(0)
+        nius.map(|niu| niu.last_arrival).max().unwrap_or_default()
     }
 
     /// Runs every agent that is due in the window. Returns where it ended, or the earliest fault in it.
@@ -238,16 +255,37 @@ impl Chip {
             self.schedule.dues.iter().enumerate().filter(|&(agent, &due)| is_awake(agent, due)).map(|(agent, _)| agent),
         );
 
-        let mut outcome = Ok(window.end);
-        for &agent in &awake {
-            outcome = match (outcome, self.run_agent(agent, window, host)) {
-                (Ok(end), Ok(reached)) => Ok(end.min(reached)),
-                (Err(first), Err(fault)) => Err(if fault.at < first.at { fault } else { first }),
-                (Err(fault), _) | (_, Err(fault)) => Err(fault),
-            };
+        let mut outcome: Result<Cycle, Fault> = Ok(window.end);
+        let mut record = |ran: Result<Cycle, Fault>| match (&mut outcome, ran) {
+            (Ok(end), Ok(reached)) => *end = reached.min(*end),
+            (Err(first), Err(fault)) if first.at <= fault.at => {}
+            (Err(_), Ok(_)) => {}
+            (outcome, fault) => *outcome = fault,
+        };
+        let tiles = awake.partition_point(|&agent| agent < self.tiles.len());
+        let shared = if tiles >= TILES_WORTH_SHARING && self.pool.has_workers() { tiles } else { 0 };
+        for (&index, ran) in awake.iter().zip(self.run_on_threads(&awake[..shared], window)) {
+            self.reschedule(index);
+            record(ran);
+        }
+        for &agent in &awake[shared..] {
+            record(self.run_agent(agent, window, host));
         }
         self.schedule.awake = awake;
         outcome
+    }
+
+    /// Runs tiles, which are listed in order.
+    fn run_on_threads(&mut self, indices: &[usize], window: Window) -> Vec<Result<Cycle, Fault>> {
+        if indices.is_empty() {
+            return Vec::new();
+        }
+        let mut wanted = indices.iter().peekable();
+        let tiles = self.tiles.iter_mut().enumerate().filter(|(index, _)| wanted.next_if_eq(&index).is_some());
+        let mut runs: Vec<_> = tiles.map(|(_, tile)| (tile, Ok(window.end))).collect();
+        let (setup, packets) = (&self.setup, &self.fabric.packets);
+        self.pool.for_each(&mut runs, |(tile, ran)| *ran = tile.run(setup, packets, window));
+        runs.into_iter().map(|(_, ran)| ran).collect()
     }
 
     fn run_agent(&mut self, agent: usize, window: Window, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
@@ -276,9 +314,17 @@ impl Chip {
 
     /// Lets the networks catch up, and hands what comes out of them to the NIUs.
     fn run_networks(&mut self, until: Cycle) {
-        let mut events = std::mem::take(&mut self.schedule.events);
-        for noc in 0..2 {
-            self.fabric.networks[noc].advance(until, &mut events);
+        let mut all_events = std::mem::take(&mut self.schedule.events);
+        let ([first, second], [first_events, second_events]) = (&mut self.fabric.networks, &mut all_events);
+        let mut runs = [(first, first_events), (second, second_events)];
+        let advance = |(network, events): &mut (&mut Network, &mut Vec<Event>)| network.advance(until, events);
+        if self.schedule.events_lately >= EVENTS_WORTH_SHARING && self.pool.has_workers() {
+            self.pool.for_each(&mut runs, advance);
+        } else {
+            runs.iter_mut().for_each(advance);
+        }
+        self.schedule.events_lately = all_events[0].len().min(all_events[1].len());
+        for (noc, events) in all_events.iter_mut().enumerate() {
             for event in events.drain(..) {
                 let (Event::Delivered { node, .. } | Event::Drained { node, .. }) = event;
                 let (agent, (niu, registers)) = match self.schedule.agent(self.setup.spec.layout.place(noc, node)) {
@@ -297,6 +343,6 @@ impl Chip {
                 self.schedule.dues[agent] = niu.due(registers).min(self.schedule.dues[agent]);
             }
         }
-        self.schedule.events = events;
+        self.schedule.events = all_events;
     }
 }

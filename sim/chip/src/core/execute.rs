@@ -44,7 +44,8 @@ impl Core {
             loop {
                 let instruction = line[(pc / 4) as usize % 4];
                 let Instruction { op, rd, rs1, rs2, imm } = instruction;
-                let [rd, rs1, rs2] = [rd, rs1, rs2].map(|register| usize::from(register) % REGISTERS);
+                let index = |register: u8| usize::from(register) % REGISTERS;
+                let (rd, rs1, rs2) = (index(rd), index(rs1), index(rs2));
                 let at = time.max(self.ready[rs1].max(self.ready[rs2]));
                 if at >= end {
                     break 'run Pause::Until(at);
@@ -253,8 +254,8 @@ impl Core {
                     Op::Ecall | Op::Ebreak => {
                         attempt!(Slot { at, shared }.synchronize());
                         self.pc = pc;
-                        attempt!(self.guest_call(bus, op, at).map_err(Pause::from));
-                        retire!(self.after_serializing(at), disturbed if true)
+                        let next = attempt!(self.guest_call(bus, op, at).map_err(Pause::from));
+                        retire!(next, disturbed if true)
                     }
                     Op::Mret | Op::Illegal => {
                         attempt!(Slot { at, shared }.synchronize());

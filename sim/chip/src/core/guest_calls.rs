@@ -25,8 +25,10 @@ const FAILED: u32 = u32::MAX;
 const ENOENT: u32 = 2;
 
 impl Core {
+    /// Returns when the next instruction can start. Printing takes a cycle a byte, which bounds a guest's output.
     #[cold]
-    pub(super) fn guest_call(&mut self, bus: &mut Bus, op: Op, at: Cycle) -> Result<(), Breach> {
+    pub(super) fn guest_call(&mut self, bus: &mut Bus, op: Op, at: Cycle) -> Result<Cycle, Breach> {
+        let prints = bus.outbox.prints.len();
         self.spin.disturb();
         if op == Op::Ecall {
             self.x[A0] = match self.x[A7] {
@@ -39,7 +41,7 @@ impl Core {
         } else {
             return Err(Breach::rule("ebreak: an assertion failed, or the program trapped"));
         }
-        Ok(())
+        Ok(self.after_serializing(at) + bus.outbox.prints.get(prints).map_or(0, |(_, text)| text.len() as u32))
     }
 
     fn semihost(&mut self, bus: &mut Bus, call: u32, argument: u32, at: Cycle) -> Result<u32, Breach> {

@@ -62,6 +62,8 @@ impl L0Cache {
 
     #[inline]
     pub(super) fn evict(&mut self, address: u32) {
-        self.tags.lines = self.tags.lines.map(|line| if line == address >> 4 { EMPTY } else { line });
+        for line in &mut self.tags.lines {
+            *line = if *line == address >> 4 { EMPTY } else { *line };
+        }
     }
 }

@@ -137,6 +137,8 @@ pub(crate) struct Core {
     /// The cycle of the instruction at which the core last gave way to its tile.
     pub(crate) acted_at: Cycle,
     retired: u64,
+    /// When an instruction was first blocked, and the value of `retired` that tells which.
+    blocked: (Cycle, u64),
     /// The bits of [`Requests`] that have not been served.
     requests: u8,
     /// When the oldest of them was made; `Cycle::NEVER` if there is none.
@@ -165,6 +167,7 @@ impl Core {
             due: Cycle::NEVER,
             acted_at: Cycle::ZERO,
             retired: 0,
+            blocked: (Cycle::ZERO, u64::MAX),
             requests: 0,
             requested_at: Cycle::NEVER,
             x: [0; REGISTERS],
@@ -195,6 +198,15 @@ impl Core {
 
     pub(crate) fn site(&self) -> Site {
         Site { core: self.kind, pc: self.pc }
+    }
+
+    /// Since when the core has been blocked, or known to spin.
+    pub(crate) fn waiting_since(&self) -> Option<Cycle> {
+        match self.state {
+            State::Spinning => Some(self.spin.since()),
+            State::Blocked(_) => Some(self.blocked.0),
+            _ => None,
+        }
     }
 
     /// Asks for something in cycle `at`. The core obeys at its next access to shared state or the next epoch.
@@ -250,6 +262,9 @@ impl Core {
             Pause::Disturbed => self.time,
             Pause::Blocked(address) => {
                 self.spin.disturb();
+                if self.blocked.1 != self.retired {
+                    self.blocked = (self.acted_at, self.retired);
+                }
                 self.state = State::Blocked(address);
                 Cycle::NEVER
             }

@@ -58,6 +58,11 @@ impl Spin {
         self.quiet_branches = 0;
     }
 
+    /// When the spin was recognised.
+    pub(super) fn since(&self) -> Cycle {
+        self.time
+    }
+
     pub(super) fn is_suspected(&self) -> bool {
         self.suspected
     }

@@ -1,0 +1,95 @@
+//! The plain twin and the fast path agree on random programs in which cores wait for each other in many ways.
+
+use crate::rig::{assemble, chip, launch, run, xy};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use ttsim_base::CoreKind;
+use ttsim_chip::{Coord, Options, Stop};
+
+const TILES: [Coord; 3] = [Coord { x: 1, y: 2 }, Coord { x: 2, y: 2 }, Coord { x: 12, y: 7 }];
+const ROUNDS: u32 = 6;
+/// Words that count the rounds finished: one for each core, and one for the tile before.
+const FLAGS: u32 = 0x400;
+const STREAM_FLAGS: u32 = 0xFFB4_0028;
+
+fn work(random: &mut SmallRng, core: CoreKind, here: Coord) -> String {
+    let address = 0x8000 + 4 * random.random_range(0..64);
+    match random.random_range(0..8) {
+        0 => format!("li a0, {}; 1: addi a0, a0, -1; bnez a0, 1b", random.random_range(1..400)),
+        1 => format!("li a1, {address}; .rept 9; lw a2, 0(a1); add s1, s1, a2; sw s1, 20(a1); .endr"),
+        2 => format!("li a1, {address}; csrr a2, minstret; amoadd.w a2, a2, (a1); add s1, s1, a2"),
+        3 => format!("csrwi 0x7c0, {}", 8 * random.random_range(0..2)),
+        4 if core != CoreKind::Ncrisc => "put 0xFFEF0000 + 4 * 185, 31".into(),
+        // ADDDMAREG, more of them than the FIFO holds.
+        5 if core.thread().is_some() => {
+            ".rept 50; .word 0x58800000 << 2 & 0xFFFFFFFF | 1; .endr; li a1, 0xFFE80004; lw a1, 0(a1)".into()
+        }
+        6 | 7 if core == CoreKind::Brisc => {
+            let far = [xy(17, 13), xy(2, 2), xy(12, 7)][random.random_range(0..3)];
+            format!("request READ, {far}, 0x8000, {}, 0x8000, {}", xy(here.x, here.y), random.random_range(1..3000))
+        }
+        _ => "divu s1, s1, s2".into(),
+    }
+}
+
+/// A loop that ends once the word at `address` has reached `round`.
+fn wait(random: &mut SmallRng, address: u32, round: u32) -> String {
+    let body = match random.random_range(0..4) {
+        0 => "lw a2, 0(a1)",
+        1 => "fence; lw a2, 0(a1)",
+        2 => "li a3, 3; 2: addi a3, a3, -1; bnez a3, 2b; fence; lw a4, 0x600(zero); lbu a2, 0(a1)",
+        _ => "li a3, 0xFFB00000; jal 3f; j 4f; 3: sw ra, 0(a3); fence; lw a2, 0(a1); ret; 4:",
+    };
+    format!("li a1, {address}; li a5, {round}; 1: {body}; bltu a2, a5, 1b")
+}
+
+/// In each round a token goes through the cores of a tile, and then on to the next tile.
+fn program(random: &mut SmallRng, tile: usize, core: CoreKind, in_streams: bool) -> String {
+    let (here, next, index) = (TILES[tile], TILES[(tile + 1) % TILES.len()], core as u32);
+    let flag = |index: u32| if in_streams { STREAM_FLAGS + 0x1000 * index } else { FLAGS + 16 * index };
+    let mut lines = vec!["li s2, 3".to_owned()];
+    for round in 1..=ROUNDS {
+        lines.push(work(random, core, here));
+        lines.push(match index {
+            0 => wait(random, FLAGS + 0x100, round - u32::from(tile == 0)),
+            _ => wait(random, flag(index - 1), round),
+        });
+        lines.push(format!(
+            "csrr a2, mcycle; csrr a3, minstret; add s1, s1, a2; xor s1, s1, a3; report {}, s1",
+            8 * index + round
+        ));
+        lines.push(work(random, core, here));
+        lines.push(format!("put {}, {round}", flag(index)));
+        if core == CoreKind::Brisc {
+            lines.push(wait(random, flag(4), round));
+            lines.push(format!(
+                "put NIU + 0x28, 1; request 1, {}, {}, 0, 0, 0x107C",
+                xy(next.x, next.y),
+                FLAGS + 0x100
+            ));
+        }
+    }
+    lines.join("\n") + "\nexit"
+}
+
+#[test]
+fn parking_and_windows_change_no_cycle_and_no_byte() {
+    for seed in 0..6 {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let cores = (0..TILES.len()).flat_map(|tile| CoreKind::ALL.map(|core| (tile, core)));
+        let programs: Vec<_> = cores
+            .map(|(tile, core)| (TILES[tile], core, assemble(&program(&mut random, tile, core, seed % 2 == 1))))
+            .collect();
+        let [fast, plain] = [false, true].map(|plain| {
+            let mut chip = chip(Options { plain, ..Options::default() });
+            programs.iter().for_each(|(tile, core, code)| launch(&mut chip, *tile, *core, code));
+            assert_eq!(run(&mut chip), Stop::Exited(0), "seed {seed}: {:?}", chip.waiting_cores());
+            let memory = TILES.map(|tile| {
+                let mut bytes = vec![0; 0x9000];
+                chip.read(tile, 0, &mut bytes).map(|()| bytes).unwrap()
+            });
+            (chip.stats(), memory)
+        });
+        assert_eq!(fast.0, plain.0, "seed {seed}");
+        assert!(fast.1 == plain.1, "seed {seed}");
+    }
+}
