@@ -29,10 +29,6 @@ pub(crate) struct Config {
     banks: [[u32; BANK_WORDS]; 2],
     threads: [[u16; THREAD_WORDS]; 3],
     version: u64,
-    /// The value of `version` when each word last changed, in either bank.
-    changed: [u64; BANK_WORDS],
-    /// The value of `version` when each thread's own words last changed.
-    thread_changed: [u64; 3],
     /// Whether soft reset holds the `THCON_` words at zero.
     thcon_held: bool,
     /// A seed that the PRNGs have yet to take.
@@ -47,8 +43,6 @@ impl Default for Config {
             banks: [[0; BANK_WORDS]; 2],
             threads: [[0; THREAD_WORDS]; 3],
             version: 1,
-            changed: [1; BANK_WORDS],
-            thread_changed: [1; 3],
             thcon_held: false,
             new_seed: None,
             icache_invalidations: 0,
@@ -98,24 +92,11 @@ impl Config {
         self.version
     }
 
-    /// Whether any of `words` has changed since `version`.
-    #[inline]
-    pub(crate) fn changed_since(&self, version: u64, words: std::ops::Range<usize>) -> bool {
-        self.changed[words].iter().any(|&changed| changed > version)
-    }
-
-    /// Whether any of the thread's own words has changed since `version`.
-    #[inline]
-    pub(crate) fn own_changed_since(&self, version: u64, thread: usize) -> bool {
-        self.thread_changed[thread] > version
-    }
-
     /// Sets one word of one bank, with no side effect.
     #[inline]
     pub(crate) fn write(&mut self, bank: usize, word: usize, value: u32) {
         if std::mem::replace(&mut self.banks[bank][word], value) != value {
             self.version += 1;
-            self.changed[word] = self.version;
         }
     }
 
@@ -123,7 +104,6 @@ impl Config {
     pub(crate) fn write_own(&mut self, thread: usize, word: usize, value: u16) {
         if std::mem::replace(&mut self.threads[thread][word], value) != value {
             self.version += 1;
-            self.thread_changed[thread] = self.version;
         }
     }
 }

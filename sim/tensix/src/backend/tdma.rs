@@ -64,7 +64,7 @@ impl Backend {
             return Ok(());
         }
         match offset {
-            ..=LAST_PARAMETER => self.mover.parameters[offset as usize / 4] = value,
+            _ if offset <= LAST_PARAMETER => self.mover.parameters[offset as usize / 4] = value,
             COMMAND if !self.mover.enqueue(now, site, value, notes) => return Err(Blocked::Retry),
             CLOCK_GATE_ENABLE => self.tdma.clock_gate_enable = value & 0xFFFF_FF7F,
             CLOCK_GATE_HYSTERESIS => self.tdma.clock_gate_hysteresis = value & 0x01FF_007F,

@@ -39,6 +39,7 @@ const FUSED_PUSHES: u8 = 4;
 
 /// An instruction on its way to the gate.
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Queued {
     pub(crate) word: u32,
     pub(crate) site: Site,
@@ -184,9 +185,10 @@ impl Frontend {
     }
 
     #[inline]
-    fn emit(&mut self, queued: Queued) {
-        self.expanded[usize::from(self.emitted) % EXPANDED_SLOTS] = queued;
-        self.emitted = self.emitted.wrapping_add(1);
+    fn emit(&mut self, queued: Queued) -> &mut Queued {
+        let slot = &mut self.expanded[usize::from(self.emitted) % EXPANDED_SLOTS];
+        (*slot, self.emitted) = (queued, self.emitted.wrapping_add(1));
+        slot
     }
 
     /// Runs the MOP Expander until it has no input, or no room for output.
@@ -198,18 +200,18 @@ impl Frontend {
             } else if self.taken == self.pushes {
                 break;
             } else {
-                let mut queued = self.pushed[usize::from(self.taken) % PUSHED_SLOTS];
+                let queued = &self.pushed[usize::from(self.taken) % PUSHED_SLOTS];
                 self.taken = self.taken.wrapping_add(1);
                 match opcode(queued.word) {
                     Mop::OPCODE => {
                         self.queued_mops -= 1;
-                        self.mop.start(queued);
+                        self.mop.start(*queued);
                     }
-                    MopCfg::OPCODE => self.mop.set_mask_hi(queued),
+                    MopCfg::OPCODE => self.mop.set_mask_hi(*queued),
                     ResourceDecl::OPCODE => {}
                     _ => {
-                        queued.ready = self.mop.pass(queued.ready);
-                        self.emit(queued);
+                        let ready = self.mop.pass(queued.ready);
+                        self.emit(*queued).ready = ready;
                     }
                 }
             }

@@ -263,7 +263,7 @@ fn store_indirect(
         return Ok(Some((register_address(base.wrapping_add(offset >> 4))?, Action::StoreRegister { value })));
     }
     let (bytes, address) = (SIZES[size], l1_address(base, offset, context.l1)?);
-    let first = address % ROW_BYTES & !(bytes - 1);
+    let first = (address % ROW_BYTES) & !(bytes - 1);
     let row = if size == 0 { group(gprs, data_reg) } else { (u128::from(gprs[data_reg]) << (8 * first)).to_le_bytes() };
     let byte_mask = u16::MAX >> (ROW_BYTES - bytes) << first;
     Ok(Some((address & !(ROW_BYTES - 1), Action::Store { row, byte_mask })))

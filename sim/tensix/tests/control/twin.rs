@@ -142,7 +142,7 @@ struct History {
 }
 
 fn run(seed: u64, plain: bool) -> History {
-    let wild = seed % 3 == 0;
+    let wild = seed.is_multiple_of(3);
     let usable = |row: &&Row| row.missing.is_none() && row.unit != Unit::Frontend;
     let mut programmer =
         Programmer { random: SmallRng::seed_from_u64(seed), rows: rows().filter(usable).collect(), wild };
