@@ -147,7 +147,7 @@ impl Tile {
 
     /// Makes everything due in cycle `now` that the fast path lets sleep. Tells whether the tile is in use at all.
     pub(crate) fn rouse(&mut self, now: Cycle) -> bool {
-        let in_use = self.due() != Cycle::NEVER || self.blocked | self.spinning != 0;
+        let in_use = self.dues != [Cycle::NEVER; ACTORS] || self.blocked | self.spinning != 0;
         if in_use {
             self.dues[..FIRST_CORE].fill(now);
             self.retry_blocked(Moment { cycle: now, turns: 0 });
