@@ -170,11 +170,8 @@ static int report(const struct tt_kernel *kernel, uint32_t cycles) {
     const struct tt_tensor *a = tensor(kernel->args[ARG_A]), *b = tensor(kernel->args[ARG_B]);
     uint32_t workers = kernel->tiles.columns * kernel->tiles.rows;
     semaphore_wait(CHECKS_DONE, 2 * workers);
-    uint32_t actual = *semaphore(ACTUAL_SUM), expected = *semaphore(EXPECTED_SUM);
-    if (actual != expected) {
-        printf("wrong: the product's checksum is 0x%08lx and should be 0x%08lx\n", actual, expected);
+    if (!checksums_agree(*semaphore(ACTUAL_SUM), *semaphore(EXPECTED_SUM)))
         return 1;
-    }
     uint32_t busy = C_TILES * a->page_columns * kernel->args[ARG_FIDELITY] * MVMULS_PER_TILE;
     printf("grid_matmul: %lux%lu by %lux%lu on %lu tiles in %lu cycles, FPUs %lu%% busy\n", a->rows, a->columns,
            b->rows, b->columns, workers, cycles, 100 * busy / cycles);

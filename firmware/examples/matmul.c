@@ -97,7 +97,9 @@ static int writer(const struct tt_kernel *kernel) {
     noc_write_barrier(&noc);
     uint32_t cycles = clock_cycles() - start;
 
-    if (!check_matmul(&noc, a, b, c))
+    struct checker checker;
+    checker_init(&checker, &noc);
+    if (!check_product(&checker, c, operands_checksum(&checker, a, b)))
         return 1;
     printf("matmul: %lux%lu by %lux%lu in %lu cycles, verified\n", a->rows, a->columns, b->rows, b->columns, cycles);
     return 0;

@@ -123,8 +123,11 @@ static int writer(const struct tt_kernel *kernel) {
     int32_t dense = run_pass(kernel, DENSE, &noc, &out);
     int32_t sparse = run_pass(kernel, SPARSE, &noc, &out);
 
+    struct checker checker;
+    checker_init(&checker, &noc);
+    uint32_t operands = operands_checksum(&checker, a, b);
     for (enum pass pass = DENSE; pass < PASSES; pass++)
-        if (!check_matmul(&noc, a, b, tensor(kernel->args[ARG_RESULTS + pass])))
+        if (!check_product(&checker, tensor(kernel->args[ARG_RESULTS + pass]), operands))
             return 1;
     uint32_t kept = 0;
     for (uint32_t row = 0; row < a->page_rows; row++)

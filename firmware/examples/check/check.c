@@ -121,20 +121,25 @@ uint32_t result_checksum(struct checker *checker, const struct tt_tensor *c, str
     return checksum * FIXED_ONE; /* the other side is a product of two fixed-point numbers */
 }
 
-bool check_matmul(struct noc *noc, const struct tt_tensor *a, const struct tt_tensor *b, const struct tt_tensor *c) {
-    struct checker checker;
-    checker_init(&checker, noc);
-    uint32_t expected = 0;
+uint32_t operands_checksum(struct checker *checker, const struct tt_tensor *a, const struct tt_tensor *b) {
+    uint32_t checksum = 0;
     for (uint32_t k = 0; k < a->page_columns; k++) {
         uint32_t left[TILE_SIDE] = {0}, right[TILE_SIDE] = {0};
         for (uint32_t row = 0; row < a->page_rows; row++)
-            fold_left(&checker, a, row, k, left);
+            fold_left(checker, a, row, k, left);
         for (uint32_t column = 0; column < b->page_columns; column++)
-            fold_right(&checker, b, k, column, right);
-        expected += fold_product(left, right);
+            fold_right(checker, b, k, column, right);
+        checksum += fold_product(left, right);
     }
-    uint32_t actual = result_checksum(&checker, c, (struct block){0, 0, c->page_rows, c->page_columns});
-    if (actual != expected)
-        printf("wrong: the product's checksum is 0x%08lx and should be 0x%08lx\n", actual, expected);
-    return actual == expected;
+    return checksum;
+}
+
+bool checksums_agree(uint32_t result, uint32_t operands) {
+    if (result != operands)
+        printf("wrong: the product's checksum is 0x%08lx and should be 0x%08lx\n", result, operands);
+    return result == operands;
+}
+
+bool check_product(struct checker *checker, const struct tt_tensor *c, uint32_t operands) {
+    return checksums_agree(result_checksum(checker, c, (struct block){0, 0, c->page_rows, c->page_columns}), operands);
 }

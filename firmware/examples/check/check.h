@@ -51,7 +51,11 @@ uint32_t fold_product(const uint32_t *left, const uint32_t *right);
 /* A block's share of u'Cv. */
 uint32_t result_checksum(struct checker *checker, const struct tt_tensor *c, struct block block);
 
-/* The whole test on one core. Prints the two sides if they differ. */
-bool check_matmul(struct noc *noc, const struct tt_tensor *a, const struct tt_tensor *b, const struct tt_tensor *c);
+/* Prints the two sides if they differ. */
+bool checksums_agree(uint32_t result, uint32_t operands);
+
+/* The whole test on one core: all of (u'A)(Bv), and whether a result agrees with it. */
+uint32_t operands_checksum(struct checker *checker, const struct tt_tensor *a, const struct tt_tensor *b);
+bool check_product(struct checker *checker, const struct tt_tensor *c, uint32_t operands);
 
 #endif
