@@ -150,7 +150,7 @@ macro_rules! instructions {
 
         impl $group {
             /// Decodes `word`, if its opcode is in this table.
-            #[inline]
+            #[inline(always)]
             pub fn decode(word: u32) -> Option<Self> {
                 match (word >> 24) as u8 {
                     $($opcode => Some(Self::$name($name::decode(word))),)*

@@ -18,8 +18,6 @@ pub(super) struct Datapath {
     pub(super) lregs: LRegs,
     pub(super) prng: Vector,
     pub(super) timing: SfpuTiming,
-    /// Each thread's `RWCs.Sp`, which no other unit uses.
-    pub(super) stack_pointers: [u32; 3],
     /// When the last store leaves Dst's pipeline.
     pub(super) stores_readable_at: Cycle,
     /// A swap in a shared cycle, which has its second cycle to come.
@@ -34,7 +32,6 @@ impl Datapath {
             lregs: LRegs::default(),
             prng: [0; LANES],
             timing,
-            stack_pointers: [0; 3],
             stores_readable_at: Cycle::ZERO,
             exchange: None,
             flags: Flags::default(),

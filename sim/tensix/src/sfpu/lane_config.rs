@@ -69,6 +69,7 @@ impl LaneConfig {
     }
 
     /// Replaces a word in `columns`, given each column and its old value.
+    #[inline(never)]
     pub(super) fn change(&mut self, number: u8, columns: Mask, new: impl Fn(usize, u32) -> u32) {
         for (column, word) in self.words[usize::from(number)].iter_mut().enumerate() {
             if has(columns, column) {
@@ -80,8 +81,8 @@ impl LaneConfig {
     /// Decodes `LaneConfig`, and returns the columns of Dst that `BLOCK_DEST_MOV` guards.
     fn decode(&mut self) -> u16 {
         let words = *self.word(LANE_CONFIG);
-        self.switches = from_fn(|bit| lanes_where(|lane| has(words[lane % COLUMNS], bit)));
-        self.masked_rows = lanes_where(|lane| has(words[lane % COLUMNS], ROW_MASK_SHIFT + lane / COLUMNS));
+        self.switches = from_fn(|bit| lanes_where!(|lane| has(words[lane % COLUMNS], bit)));
+        self.masked_rows = lanes_where!(|lane| has(words[lane % COLUMNS], ROW_MASK_SHIFT + lane / COLUMNS));
         words.iter().rev().fold(0, |columns, word| columns << 2 | (word >> BLOCK_DEST_MOV_SHIFT & 3) as u16)
     }
 }
@@ -95,7 +96,7 @@ impl Datapath {
         context: &mut Context,
     ) {
         let [immediate_value, or, and, immediate_mask] = mode_bits(mod1);
-        let chosen = lanes_where(|lane| !immediate_mask || has(imm16, lane % COLUMNS * 2));
+        let chosen = lanes_where!(|lane| !immediate_mask || has(imm16, lane % COLUMNS * 2));
         let lanes = chosen & whole_columns(self.flags.enabled()) & operation.lanes;
         let (number, first_row) = (operation.vd, self.lregs[0]);
         let value = |column: usize| if immediate_value { imm16 } else { first_row[column] };
@@ -111,7 +112,7 @@ impl Datapath {
             MISC => self.config.change(number, lanes, |column, old| combined(column, old) & 0xFFF),
             PROGRAMMABLE..LANE_CONFIG => {
                 let default = PROGRAMMABLE_DEFAULTS[usize::from(number - PROGRAMMABLE)];
-                let values = lanewise(|lane| if immediate_value { default } else { first_row[lane % COLUMNS] });
+                let values = lanewise!(|lane| if immediate_value { default } else { first_row[lane % COLUMNS] });
                 self.lregs.write_any(number, lanes, values);
             }
             LANE_CONFIG => {

@@ -29,23 +29,30 @@ pub(super) fn compiled_for(simd: Simd, work: impl FnOnce()) {
     plainly(simd, work);
 }
 
-#[inline(always)]
-pub(super) fn lanewise(value: impl Fn(usize) -> u32) -> Vector {
-    let mut vector = [0; LANES];
-    for (lane, slot) in vector.iter_mut().enumerate() {
-        *slot = value(lane);
-    }
-    vector
+/// The vector with this value in each lane. A macro, since the compiler does not always inline a closure.
+macro_rules! lanewise {
+    (|$lane:ident| $value:expr) => {{
+        let (mut vector, mut $lane) = ([0_u32; ttsim_isa::vector::LANES], 0);
+        while $lane < ttsim_isa::vector::LANES {
+            vector[$lane] = $value;
+            $lane += 1;
+        }
+        vector
+    }};
 }
 
-#[inline(always)]
-pub(super) fn lanes_where(holds: impl Fn(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for lane in 0..LANES {
-        mask |= all_if(holds(lane)) & 1 << lane;
-    }
-    mask
+/// The lanes in which a condition holds.
+macro_rules! lanes_where {
+    (|$lane:ident| $holds:expr) => {{
+        let (mut mask, mut $lane) = (0_u32, 0);
+        while $lane < ttsim_isa::vector::LANES {
+            mask |= u32::from($holds).wrapping_neg() & 1 << $lane;
+            $lane += 1;
+        }
+        mask
+    }};
 }
+pub(super) use {lanes_where, lanewise};
 
 #[inline(always)]
 pub(super) fn has(mask: Mask, lane: usize) -> bool {
@@ -67,7 +74,7 @@ pub(super) fn merge(mask: u32, chosen: u32, other: u32) -> u32 {
 /// The lanes of `chosen` that are in `mask`, and those of `other` elsewhere.
 #[inline(always)]
 pub(super) fn select(mask: Mask, chosen: &Vector, other: &Vector) -> Vector {
-    lanewise(|lane| merge(all_if(has(mask, lane)), chosen[lane], other[lane]))
+    lanewise!(|lane| merge(all_if(has(mask, lane)), chosen[lane], other[lane]))
 }
 
 /// Every lane in the columns that the first row of `mask` names.

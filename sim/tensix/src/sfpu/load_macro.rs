@@ -86,6 +86,7 @@ impl Schedule {
     }
 
     /// Schedules the sequence of the macro whose load is `load`.
+    #[inline(never)]
     pub(super) fn start(&mut self, load: &Operation, config: &LaneConfig, context: &mut Context) {
         let sequences = config.word(SEQUENCES + SfpLoadMacro::decode(load.issued.word).macro_index);
         let mut remaining = ALL_LANES;

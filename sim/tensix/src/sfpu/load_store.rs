@@ -1,7 +1,7 @@
 //! The load and store sub-units. `SFPLOAD.md`, `SFPLOADI.md`, `SFPSTORE.md`
 
 use super::lane_config::Switch;
-use super::lanes::{COLUMNS, Mask, ROWS, all_if, has, lanewise, merge};
+use super::lanes::{ALL_LANES, COLUMNS, Mask, ROWS, all_if, has, lanewise, merge};
 use super::lreg::GENERAL;
 use super::operation::Operation;
 use super::{Context, Datapath, fields};
@@ -11,10 +11,11 @@ use crate::rwc::DEST_TARGET_MATH_OFFSET;
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast;
 use ttsim_isa::formats::DataFormat;
-use ttsim_isa::matrix::{dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
+use ttsim_isa::matrix::{LOW_HALVES, dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
 use ttsim_isa::tensix::sfpu::{SfpLoad, SfpLoadI, SfpStore};
 use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal};
 
+const ALL_ROWS: u8 = (1 << ROWS) - 1;
 const LOW_HALF: u32 = 0xFFFF;
 /// The difference between the exponent biases of FP32 and FP16.
 const REBIAS: u32 = 112;
@@ -105,30 +106,51 @@ pub(super) struct Window {
 }
 
 impl Window {
+    /// Works out where a load or a store goes, and steps the thread's counters.
+    #[inline(always)]
+    pub(super) fn latch(operation: &Operation, context: &mut Context) -> Self {
+        let SfpLoad { mod0, addr_mod, imm10, .. } = SfpLoad::decode(operation.issued.word);
+        let thread = operation.issued.thread;
+        let (config, rwc) = (context.shared.config.view(thread), &mut context.shared.rwcs[thread]);
+        let (format, pointer) = (Format::new(mod0, config), u32::from(rwc.sp));
+        let (base, stack_base) = (rwc.dst_base(config) as u32, config.get(fields::DEST_SP_BASE));
+        let offset = if format == Format::Int32All {
+            let step = config.own(fields::SFPU_STACK_INCR);
+            let popped = if pointer == 0 { 0 } else { pointer.wrapping_sub(step) % DST_ROWS as u32 };
+            let (top, next) =
+                if operation.opcode() == SfpStore::OPCODE { (pointer, pointer + step) } else { (popped, popped) };
+            rwc.sp = (next % DST_ROWS as u32) as u16;
+            let target = config.own(DEST_TARGET_MATH_OFFSET);
+            target + top + stack_base + (base - target) % 4
+        } else {
+            base + (pointer + stack_base) % 4
+        };
+        rwc.apply_partial_addr_mod(config, addr_mod.into());
+        Self { address: (imm10 + offset) as u16 % DST_ROWS as u16, format, map: context.shared.dst.map(config) }
+    }
+
     #[inline(always)]
     fn first_row(self) -> usize {
         usize::from(self.address) / ROWS * ROWS
     }
 
-    /// The valid bit of one of its rows.
+    /// Where its first row is stored, and that row's valid bit. No mapping parts the four rows.
     #[inline(always)]
-    fn flag(self, row: usize, wide: bool) -> usize {
-        self.map.locate(wide, self.first_row() + row).1
+    fn place(self, wide: bool) -> (usize, usize) {
+        self.map.locate(wide, self.first_row())
     }
 
     /// Marks the rows valid ahead of a store, as a macro does.
     #[inline(always)]
     pub(super) fn claim(self, dst: &mut Dst) {
-        for row in 0..ROWS {
-            dst.set_valid(self.flag(row, self.format.stores_32_bits()), true);
-        }
+        dst.set_valid_from(self.place(self.format.stores_32_bits()).1, ALL_ROWS, true);
     }
 
     /// Each lane spans two columns of Dst as one 32-bit word. This is the position of its datum in that word.
     #[inline(always)]
     fn shifts(self, exchanged: Mask) -> Vector {
         let odd = exchanged | all_if(self.address & 2 != 0);
-        lanewise(|lane| all_if(has(odd, lane % COLUMNS)) & 16)
+        lanewise!(|lane| all_if(has(odd, lane % COLUMNS)) & 16)
     }
 
     #[inline(always)]
@@ -138,67 +160,41 @@ impl Window {
 }
 
 impl Datapath {
-    /// Works out where a load or a store goes, and steps the thread's counters.
-    #[inline(always)]
-    pub(super) fn address(&mut self, operation: &Operation, context: &mut Context) -> Window {
-        let SfpLoad { mod0, addr_mod, imm10, .. } = SfpLoad::decode(operation.issued.word);
-        let thread = operation.issued.thread;
-        let (config, rwc) = (context.shared.config.view(thread), &mut context.shared.rwcs[thread]);
-        let (format, stack_pointer) = (Format::new(mod0, config), &mut self.stack_pointers[thread]);
-        let (base, stack_base) = (rwc.dst_base(config) as u32, config.get(fields::DEST_SP_BASE));
-        let offset = if format == Format::Int32All {
-            let (old, step) = (*stack_pointer, config.own(fields::SFPU_STACK_INCR));
-            let top = if operation.opcode() == SfpStore::OPCODE {
-                *stack_pointer = (old + step) % DST_ROWS as u32;
-                old
-            } else {
-                *stack_pointer = if old == 0 { 0 } else { old.wrapping_sub(step) % DST_ROWS as u32 };
-                *stack_pointer
-            };
-            let target = config.own(DEST_TARGET_MATH_OFFSET);
-            target + top + stack_base + (base - target) % 4
-        } else {
-            base + (*stack_pointer + stack_base) % 4
-        };
-        rwc.apply_partial_addr_mod(config, addr_mod.into());
-        Window { address: (imm10 + offset) as u16 % DST_ROWS as u16, format, map: context.shared.dst.map(config) }
-    }
-
     /// `SFPLOAD`, and the first part of `SFPLOADMACRO`.
     #[inline(always)]
     pub(super) fn load(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
-        let (window, vd, dst) = (operation.window, operation.vd, &context.shared.dst);
+        let (window, vd, dst) = (operation.window, operation.vd, &mut context.shared.dst);
         let lanes = window.lanes(operation, enabled) & !self.config.lanes_with(Switch::BlockDestRead);
         let shifts = window.shifts(self.config.lanes_with(Switch::ReadColumnExchange));
         let wide = window.format.loads_32_bits();
-        let (mut high, mut low) = ([[0; 2 * COLUMNS]; ROWS], [[0; 2 * COLUMNS]; ROWS]);
-        for row in 0..ROWS {
-            if wide {
-                let halves = dst.read_halves(window.map, window.first_row() + row);
-                (high[row], low[row]) = (*halves[0], *halves[1]);
-            } else {
-                high[row] = *dst.read16(window.map, window.first_row() + row);
-            }
-        }
-        let (high, low): (Vector, Vector) = (cast(high), cast(low));
+        let (stored, flag) = window.place(wide);
         // A 16-bit datum is at the top of its lane here.
-        let bits = lanewise(|lane| high[lane] >> shifts[lane] << 16 | low[lane] >> shifts[lane] & LOW_HALF);
+        let high: Vector = cast(*four_rows(dst, stored));
+        let mut bits = lanewise!(|lane| high[lane] >> shifts[lane] << 16);
+        if wide {
+            let low: Vector = cast(*four_rows(dst, stored + LOW_HALVES));
+            bits = lanewise!(|lane| bits[lane] | low[lane] >> shifts[lane] & LOW_HALF);
+        }
+        let valid = dst.valid_from(flag) & ALL_ROWS;
+        if valid != ALL_ROWS {
+            bits = lanewise!(|lane| bits[lane] & all_if(has(valid.into(), lane / COLUMNS)));
+        }
 
         let (old, infinities) = (&self.lregs[vd], self.config.lanes_with(Switch::EnableFp16aInf));
         let value = match window.format {
             Format::Bf16 | Format::Fp32 | Format::Int32 | Format::Int32All => {
-                lanewise(|lane| dst_decode_fp32(bits[lane]))
+                lanewise!(|lane| dst_decode_fp32(bits[lane]))
             }
             Format::Fp16 => {
-                lanewise(|lane| widen_fp16(dst_decode_fp16((bits[lane] >> 16) as u16), has(infinities, lane)))
+                lanewise!(|lane| widen_fp16(dst_decode_fp16((bits[lane] >> 16) as u16), has(infinities, lane)))
             }
-            Format::Int8 => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0xFF),
-            Format::Int8Comp => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0x3FF),
-            Format::Int16 => lanewise(|lane| bits[lane] & SIGN | bits[lane] >> 16 & 0x7FFF),
-            Format::Uint16 | Format::Lo16 => lanewise(|lane| bits[lane] >> 16),
+            Format::Int8 => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0xFF),
+            Format::Int8Comp => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0x3FF),
+            Format::Int16 => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 16 & 0x7FFF),
+            Format::Uint16 | Format::Lo16 => lanewise!(|lane| bits[lane] >> 16),
             Format::Hi16 => bits,
-            Format::Lo16Only => lanewise(|lane| old[lane] & !LOW_HALF | bits[lane] >> 16),
-            Format::Hi16Only => lanewise(|lane| bits[lane] | old[lane] & LOW_HALF),
+            Format::Lo16Only => lanewise!(|lane| old[lane] & !LOW_HALF | bits[lane] >> 16),
+            Format::Hi16Only => lanewise!(|lane| bits[lane] | old[lane] & LOW_HALF),
             Format::Zero => [0; LANES],
         };
         self.lregs.write(vd, lanes, value);
@@ -210,11 +206,11 @@ impl Datapath {
             self.lregs.write(
                 vd + GENERAL / 2,
                 lanes & captured,
-                lanewise(|lane| first + 2 * lane as u32 + shifts[lane] / 16),
+                lanewise!(|lane| first + 2 * lane as u32 + shifts[lane] / 16),
             );
         }
         // Nothing stalls a load for the Matrix Unit, whose result it can read one cycle before a packer can.
-        if dst.readable_at(window.flag(0, wide)) > self.stores_readable_at.max(context.now + 1) && lanes != 0 {
+        if dst.readable_at(flag) > self.stores_readable_at.max(context.now + 1) && lanes != 0 {
             operation.undefined(
                 context,
                 "SFPLOAD.md",
@@ -244,7 +240,7 @@ impl Datapath {
             }
         };
         let old = &self.lregs[operation.vd];
-        self.lregs.write(operation.vd, enabled, lanewise(|lane| old[lane] & kept | bits));
+        self.lregs.write(operation.vd, enabled, lanewise!(|lane| old[lane] & kept | bits));
     }
 
     /// `SFPSTORE`.
@@ -255,48 +251,47 @@ impl Datapath {
         let fp16_layout = |half: u32| u32::from(dst_encode_fp16(half as u16)) << 16;
         // As in a load, a 16-bit datum is at the top of its lane.
         let bits = match window.format {
-            Format::Bf16 | Format::Fp32 => lanewise(|lane| dst_encode_fp32(flush_denormal(value[lane]))),
-            Format::Int32 | Format::Int32All => lanewise(|lane| dst_encode_fp32(value[lane])),
-            Format::Fp16 => lanewise(|lane| value[lane] & SIGN | fp16_layout(fp16_magnitude(value[lane]))),
+            Format::Bf16 | Format::Fp32 => lanewise!(|lane| dst_encode_fp32(flush_denormal(value[lane]))),
+            Format::Int32 | Format::Int32All => lanewise!(|lane| dst_encode_fp32(value[lane])),
+            Format::Fp16 => lanewise!(|lane| value[lane] & SIGN | fp16_layout(fp16_magnitude(value[lane]))),
             Format::Int8 | Format::Int8Comp => {
-                lanewise(|lane| value[lane] & SIGN | fp16_layout(16 << 10 | value[lane] & 0x3FF))
+                lanewise!(|lane| value[lane] & SIGN | fp16_layout(16 << 10 | value[lane] & 0x3FF))
             }
-            Format::Int16 => lanewise(|lane| merge(SIGN, value[lane], value[lane] << 16)),
-            Format::Uint16 | Format::Lo16Only | Format::Lo16 => lanewise(|lane| value[lane].rotate_left(16)),
+            Format::Int16 => lanewise!(|lane| merge(SIGN, value[lane], value[lane] << 16)),
+            Format::Uint16 | Format::Lo16Only | Format::Lo16 => lanewise!(|lane| value[lane].rotate_left(16)),
             Format::Hi16 | Format::Hi16Only => *value,
             Format::Zero => [0; LANES],
         };
         let shifts = window.shifts(self.config.lanes_with(Switch::WriteColumnExchange));
-        let written: [[u32; COLUMNS]; ROWS] =
-            cast(lanewise(|lane| all_if(has(lanes, lane)) & LOW_HALF << shifts[lane]));
-        let high: [[u32; COLUMNS]; ROWS] = cast(lanewise(|lane| bits[lane] >> 16 << shifts[lane]));
-        let low: [[u32; COLUMNS]; ROWS] = cast(lanewise(|lane| bits[lane] << shifts[lane]));
+        let written = lanewise!(|lane| all_if(has(lanes, lane)) & LOW_HALF << shifts[lane]);
         let wide = window.format.stores_32_bits();
-        for row in 0..ROWS {
-            if (lanes >> (row * COLUMNS)) as u8 == 0 {
-                continue;
-            } else if wide {
-                let [high_halves, low_halves] = dst.modify_halves(window.map, window.first_row() + row);
-                merge_row(high_halves, written[row], high[row]);
-                merge_row(low_halves, written[row], low[row]);
-            } else {
-                merge_row(dst.modify16(window.map, window.first_row() + row), written[row], high[row]);
-            }
+        let (stored, flag) = window.place(wide);
+        merge_rows(four_rows(dst, stored), &written, &lanewise!(|lane| bits[lane] >> 16 << shifts[lane]));
+        if wide {
+            merge_rows(four_rows(dst, stored + LOW_HALVES), &written, &lanewise!(|lane| bits[lane] << shifts[lane]));
         }
+        dst.set_valid_from(flag, if lanes == ALL_LANES { ALL_ROWS } else { rows_of(lanes) }, true);
         if !context.instant && lanes != 0 {
             self.stores_readable_at = context.now + self.timing.store_cycles;
-            dst.hold_until(window.flag(0, wide), self.stores_readable_at);
+            dst.hold_until(flag, self.stores_readable_at);
         }
     }
 }
 
+/// The rows that have any of `lanes`.
+fn rows_of(lanes: Mask) -> u8 {
+    lanes.to_be_bytes().iter().fold(0, |rows, &row| rows << 1 | u8::from(row != 0))
+}
+
 #[inline(always)]
-fn merge_row(row: &mut Row16, written: [u32; COLUMNS], new: [u32; COLUMNS]) {
-    let mut words: [u32; COLUMNS] = cast(*row);
-    for (column, word) in words.iter_mut().enumerate() {
-        *word = merge(written[column], new[column], *word);
-    }
-    *row = cast(words);
+fn four_rows(dst: &mut Dst, stored: usize) -> &mut [Row16; ROWS] {
+    &mut dst.storage().as_chunks_mut().0[stored % DST_ROWS / ROWS]
+}
+
+#[inline(always)]
+fn merge_rows(rows: &mut [Row16; ROWS], written: &Vector, new: &Vector) {
+    let old: Vector = cast(*rows);
+    *rows = cast(lanewise!(|lane| merge(written[lane], new[lane], old[lane])));
 }
 
 /// FP16 has no infinity in Dst, unless its largest magnitude is to stand for one. Denormals stay denormal.

@@ -50,7 +50,7 @@ impl Default for LRegs {
         values[8] = [0x3F56_594B; LANES];
         values[10] = [ONE; LANES];
         values[PROGRAMMABLE.into()..15].copy_from_slice(&PROGRAMMABLE_DEFAULTS.map(|value| [value; LANES]));
-        values[15] = lanewise(|lane| 2 * lane as u32);
+        values[15] = lanewise!(|lane| 2 * lane as u32);
         Self { values, queue: Vec::new(), late_targets: 0, late_visible_at: Cycle::ZERO, shared_cycle: false }
     }
 }

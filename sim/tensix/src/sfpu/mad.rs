@@ -15,7 +15,7 @@ const INTERCEPTS: u8 = 4;
 
 #[inline(always)]
 fn negated_if(negate: bool, vector: &Vector) -> Vector {
-    lanewise(|lane| vector[lane] ^ all_if(negate) & SIGN)
+    lanewise!(|lane| vector[lane] ^ all_if(negate) & SIGN)
 }
 
 #[inline(always)]
@@ -39,8 +39,8 @@ impl Datapath {
             SfpLut::OPCODE | SfpLutFp32::OPCODE => self.piecewise_linear(operation, mode, context),
             SfpMul24::OPCODE => {
                 let (a, upper) = (self.factor(va, indirect_va), mode & 1 != 0);
-                let product = lanewise(|lane| vector::multiply_23(a[lane], b[lane], upper));
-                lanewise(|lane| vector::shift_add_23(product[lane], c[lane]))
+                let product = lanewise!(|lane| vector::multiply_23(a[lane], b[lane], upper));
+                lanewise!(|lane| vector::shift_add_23(product[lane], c[lane]))
             }
             _ => {
                 let a = negated_if(negate_a, &self.factor(va, indirect_va));
@@ -50,7 +50,7 @@ impl Datapath {
         if indirect_vd && operation.target != STAGING {
             let names = self.lregs[INDIRECTION];
             for register in 0..GENERAL {
-                let lanes = lanes_where(|lane| names[lane] % 16 == register.into());
+                let lanes = lanes_where!(|lane| names[lane] % 16 == register.into());
                 self.lregs.write_late(register, enabled & lanes, result, context.now);
             }
         } else {
@@ -61,7 +61,7 @@ impl Datapath {
     #[inline(always)]
     fn factor(&self, va: u8, indirect: bool) -> Vector {
         if indirect {
-            lanewise(|lane| self.lregs[self.lregs[INDIRECTION][lane] as u8 % 16][lane])
+            lanewise!(|lane| self.lregs[self.lregs[INDIRECTION][lane] as u8 % 16][lane])
         } else {
             self.lregs[va]
         }
@@ -74,25 +74,25 @@ impl Datapath {
         let x = &self.lregs[LUT_INPUT];
         let (first, second) = (self.piece(SLOPES), self.piece(INTERCEPTS));
         let (slope, intercept) = if operation.opcode() == SfpLut::OPCODE {
-            (lanewise(|lane| lut8_to_fp32(first[lane] >> 8)), lanewise(|lane| lut8_to_fp32(first[lane])))
+            (lanewise!(|lane| lut8_to_fp32(first[lane] >> 8)), lanewise!(|lane| lut8_to_fp32(first[lane])))
         } else if !fp16 {
             (first, second)
         } else if three_pieces {
-            (lanewise(|lane| lut16_to_fp32(first[lane] >> 16)), lanewise(|lane| lut16_to_fp32(first[lane])))
+            (lanewise!(|lane| lut16_to_fp32(first[lane] >> 16)), lanewise!(|lane| lut16_to_fp32(first[lane])))
         } else {
             // Six pieces alternate between the low and the high halves of the registers.
             let last = if last_split_at_four { 4.0 } else { 3.0 };
-            let shifts = lanewise(|lane| {
+            let shifts = lanewise!(|lane| {
                 let past = |bound| !below(x[lane], bound);
                 all_if(past(0.5) ^ past(1.0) ^ past(1.5) ^ past(2.0) ^ past(last)) & 16
             });
             (
-                lanewise(|lane| lut16_to_fp32(first[lane] >> shifts[lane])),
-                lanewise(|lane| lut16_to_fp32(second[lane] >> shifts[lane])),
+                lanewise!(|lane| lut16_to_fp32(first[lane] >> shifts[lane])),
+                lanewise!(|lane| lut16_to_fp32(second[lane] >> shifts[lane])),
             )
         };
-        let y = multiply_add_lanes(context.simd, &slope, &lanewise(|lane| x[lane] & !SIGN), &intercept);
-        lanewise(|lane| merge(all_if(retain_sign) & SIGN, x[lane], y[lane]))
+        let y = multiply_add_lanes(context.simd, &slope, &lanewise!(|lane| x[lane] & !SIGN), &intercept);
+        lanewise!(|lane| merge(all_if(retain_sign) & SIGN, x[lane], y[lane]))
     }
 
     /// One of three registers in each lane, for an argument below 1, below 2, or larger.
@@ -100,7 +100,7 @@ impl Datapath {
     fn piece(&self, first: u8) -> Vector {
         let (x, small, middle, large) =
             (&self.lregs[LUT_INPUT], &self.lregs[first], &self.lregs[first + 1], &self.lregs[first + 2]);
-        lanewise(|lane| {
+        lanewise!(|lane| {
             merge(
                 all_if(below(x[lane], 1.0)),
                 small[lane],

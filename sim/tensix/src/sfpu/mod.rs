@@ -26,6 +26,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use datapath::Datapath;
 use lane_config::{Switch, TEMPLATES};
 use load_macro::Schedule;
+use load_store::Window;
 use lreg::RegisterSet;
 use operation::{Operation, SubUnit};
 use ttsim_base::Breach;
@@ -36,8 +37,6 @@ use ttsim_traces::Cycle;
 ttsim_traces::parameters! {
     /// Timing of the Vector Unit.
     pub struct SfpuTiming in "sfpu" {
-        /// Cycles from one instruction to the next.
-        issue_cycles = 1, Documented, "TensixCoprocessor/VectorUnit.md";
         /// Cycles from an instruction of the MAD sub-unit to one that is seen to read its result.
         mad_cycles = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
         /// Cycles from SFPSWAP, or an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
@@ -58,8 +57,7 @@ pub(crate) struct Sfpu {
     schedule: Schedule,
     /// The first cycle that has not executed. A cycle without an issue executes when the next one begins.
     next_cycle: Cycle,
-    /// The first cycle for `SFPNOP`, and for any other instruction.
-    nop_at: Cycle,
+    /// The first cycle for an instruction other than `SFPNOP`.
     free_at: Cycle,
     /// The registers that the stalling logic guards, and until when.
     guarded: RegisterSet,
@@ -77,7 +75,6 @@ impl Sfpu {
             datapath: Datapath::new(timing),
             schedule: Schedule::default(),
             next_cycle: Cycle::ZERO,
-            nop_at: Cycle::ZERO,
             free_at: Cycle::ZERO,
             guarded: 0,
             guarded_until: Cycle::ZERO,
@@ -139,7 +136,7 @@ impl Sfpu {
     fn prepare(&mut self, operation: &mut Operation, context: &mut Context) {
         let opcode = operation.opcode();
         if matches!(opcode, SfpLoad::OPCODE | SfpStore::OPCODE | SfpLoadMacro::OPCODE) {
-            operation.window = self.datapath.address(operation, context);
+            operation.window = Window::latch(operation, context);
         }
         if opcode == SfpLoadMacro::OPCODE {
             operation.vd = operation.window.address as u8 % 2 * 4 + SfpLoadMacro::decode(operation.issued.word).vd_lo;
@@ -148,6 +145,19 @@ impl Sfpu {
             operation.lanes = config.lanes_with(Switch::DisableBackdoorLoad);
             config.change(TEMPLATES + operation.vd - BACKDOOR, !operation.lanes, |_, _| operation.issued.word);
         }
+    }
+
+    /// Executes the past cycles in which nothing was issued.
+    #[inline(never)]
+    fn catch_up(&mut self, context: &mut Context) {
+        let now = context.now;
+        while self.next_cycle < now && self.runs_by_itself() {
+            context.now = self.next_cycle;
+            self.shared_cycle(None, context);
+            self.busy_cycles += u64::from(self.next_cycle >= self.free_at);
+            self.next_cycle += 1;
+        }
+        context.now = now;
     }
 
     /// Executes a cycle's scheduled operations, and the one `issued` in it.
@@ -178,9 +188,10 @@ impl Sfpu {
 }
 
 impl BackendUnit for Sfpu {
+    #[inline(never)]
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let (mut operation, now, timing) = (Operation::new(instruction), context.now, self.datapath.timing);
-        let earliest = if operation.opcode() == SfpNop::OPCODE { self.nop_at } else { self.free_at };
+        let (mut operation, now) = (Operation::new(instruction), context.now);
+        let earliest = if operation.opcode() == SfpNop::OPCODE { self.next_cycle } else { self.free_at };
         if now < earliest {
             return Err(Refusal::Until(earliest));
         }
@@ -195,29 +206,25 @@ impl BackendUnit for Sfpu {
             self.schedule.start(&operation, &self.datapath.config, context);
         }
 
+        let timing = &self.datapath.timing;
         if operation.sub_unit == SubUnit::Mad {
             (self.guarded, self.guarded_until) = (operation.presumed_writes(), now + timing.mad_cycles);
         }
-        let occupied_until = self.free_at.max(self.next_cycle).max(now);
+        if now >= self.free_at {
+            let cycles = if operation.blocks_next_cycle() { timing.shuffle_cycles.max(1) } else { 1 };
+            self.free_at = now + cycles;
+            self.busy_cycles += u64::from(cycles);
+        }
         self.next_cycle = now + 1;
-        self.nop_at = now + timing.issue_cycles.max(1);
-        let shuffled_at = if operation.blocks_next_cycle() { now + timing.shuffle_cycles } else { now };
-        self.free_at = self.free_at.max(self.nop_at).max(shuffled_at);
-        self.busy_cycles += self.free_at.since(occupied_until);
         self.drained_at[instruction.thread] = now + if context.instant { 1 } else { timing.drain_cycles };
         Ok(())
     }
 
     #[inline]
     fn advance(&mut self, context: &mut Context) -> Result<(), Breach> {
-        let now = context.now;
-        while self.next_cycle < now && self.runs_by_itself() {
-            context.now = self.next_cycle;
-            self.shared_cycle(None, context);
-            self.busy_cycles += u64::from(self.next_cycle >= self.free_at);
-            self.next_cycle += 1;
+        if self.next_cycle < context.now && self.has_outstanding_work() {
+            self.catch_up(context);
         }
-        context.now = now;
         Ok(())
     }
 

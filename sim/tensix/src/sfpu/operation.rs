@@ -5,6 +5,7 @@ use super::load_store::{Format, Window};
 use super::lreg::{GENERAL, INDIRECTION, RegisterSet};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::hint::select_unpredictable;
 use ttsim_isa::tensix::sfpu::{SfpuInstruction as Instruction, *};
 
 /// The sub-units, the first four in the order of a macro's sequence. `VectorUnit.md#sub-units`
@@ -39,21 +40,19 @@ pub(super) struct Operation {
     pub(super) target: u8,
 }
 
-impl Operation {
-    #[inline(always)]
-    pub(super) fn new(issued: Issued) -> Self {
-        let (opcode, SfpMad { vb, vc, vd, mod1, .. }) = ((issued.word >> 24) as u8, SfpMad::decode(issued.word));
-        let vd = match opcode {
-            SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpStore::OPCODE | SfpLut::OPCODE => SfpLoad::decode(issued.word).vd,
-            _ => vd,
-        };
-        let vb = match opcode {
-            SfpAnd::OPCODE | SfpOr::OPCODE if mod1 & 1 == 0 => vd,
-            SfpIAdd::OPCODE | SfpShft::OPCODE | SfpXor::OPCODE | SfpSwap::OPCODE | SfpLe::OPCODE | SfpGt::OPCODE => vd,
-            SfpSetExp::OPCODE | SfpSetMan::OPCODE | SfpSetSgn::OPCODE => vd,
-            _ => vb,
-        };
-        let vc = if matches!(opcode, SfpMulI::OPCODE | SfpAddI::OPCODE) { vd } else { vc };
+/// What an opcode implies for the sub-unit and the registers.
+#[derive(Clone, Copy)]
+struct Form {
+    sub_unit: SubUnit,
+    /// VD is where `SFPLOAD` has it, and not where `SFPMAD` does.
+    high_vd: bool,
+    /// VD stands in for VB, with the lowest mode bit clear and set.
+    vd_is_vb: [bool; 2],
+    vd_is_vc: bool,
+}
+
+impl Form {
+    const fn of(opcode: u8) -> Self {
         let sub_unit = match opcode {
             SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpLoadMacro::OPCODE | SfpNop::OPCODE => SubUnit::Load,
             SfpStore::OPCODE => SubUnit::Store,
@@ -62,7 +61,36 @@ impl Operation {
             SfpShft2::OPCODE | SfpStochRnd::OPCODE => SubUnit::Round,
             _ => SubUnit::Simple,
         };
-        Self { issued, lanes: ALL_LANES, window: Window::default(), sub_unit, vb, vc, vd, target: vd }
+        let vd_is_vb = match opcode {
+            SfpAnd::OPCODE | SfpOr::OPCODE => [true, false],
+            SfpIAdd::OPCODE | SfpShft::OPCODE | SfpXor::OPCODE | SfpSwap::OPCODE | SfpLe::OPCODE => [true; 2],
+            SfpGt::OPCODE | SfpSetExp::OPCODE | SfpSetMan::OPCODE | SfpSetSgn::OPCODE => [true; 2],
+            _ => [false; 2],
+        };
+        let high_vd = matches!(opcode, SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpStore::OPCODE | SfpLut::OPCODE);
+        Self { sub_unit, high_vd, vd_is_vb, vd_is_vc: matches!(opcode, SfpMulI::OPCODE | SfpAddI::OPCODE) }
+    }
+}
+
+/// A look-up spares each instruction a branch that the host would mispredict.
+static FORMS: [Form; 256] = {
+    let (mut forms, mut opcode) = ([Form::of(0); 256], 0);
+    while opcode < forms.len() {
+        forms[opcode] = Form::of(opcode as u8);
+        opcode += 1;
+    }
+    forms
+};
+
+impl Operation {
+    #[inline(always)]
+    pub(super) fn new(issued: Issued) -> Self {
+        let (form, SfpMad { vb, vc, vd, mod1, .. }) =
+            (&FORMS[(issued.word >> 24) as usize], SfpMad::decode(issued.word));
+        let vd = select_unpredictable(form.high_vd, SfpLoad::decode(issued.word).vd, vd);
+        let vb = select_unpredictable(form.vd_is_vb[usize::from(mod1 % 2)], vd, vb);
+        let vc = select_unpredictable(form.vd_is_vc, vd, vc);
+        Self { issued, lanes: ALL_LANES, window: Window::default(), sub_unit: form.sub_unit, vb, vc, vd, target: vd }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ impl Datapath {
     #[inline(always)]
     pub(super) fn advance_prng(&mut self, lanes: Mask) -> Vector {
         let random = self.prng;
-        overwrite(&mut self.prng, lanes, &lanewise(|lane| next_random(random[lane])));
+        overwrite(&mut self.prng, lanes, &lanewise!(|lane| next_random(random[lane])));
         random
     }
 

@@ -10,7 +10,7 @@ use ttsim_isa::vector::{self, LANES, MANTISSA, SIGN, Vector};
 /// Each lane takes the value of its left neighbour in the row; the first takes the last's.
 #[inline(always)]
 fn rotated(vector: &Vector) -> Vector {
-    lanewise(|lane| vector[lane / COLUMNS * COLUMNS + (lane + COLUMNS - 1) % COLUMNS])
+    lanewise!(|lane| vector[lane / COLUMNS * COLUMNS + (lane + COLUMNS - 1) % COLUMNS])
 }
 
 impl Datapath {
@@ -21,7 +21,7 @@ impl Datapath {
         let thresholds = match fields.rounding_mode {
             0 => [vector::ROUND_NEAREST; LANES],
             2 => [vector::ROUND_TO_ZERO; LANES],
-            _ => lanewise(|lane| random[lane] & MANTISSA),
+            _ => lanewise!(|lane| random[lane] & MANTISSA),
         };
         let signed = fields.mod1 & 1 != 0;
         let (c, kept) = (&self.lregs[operation.vc], !SIGN | all_if(signed));
@@ -29,13 +29,13 @@ impl Datapath {
         match fields.mod1 {
             0 | 1 => {
                 let discarded = if fields.mod1 == 0 { 13 } else { 16 };
-                lanewise(|lane| vector::narrow_float(c[lane], discarded, thresholds[lane]))
+                lanewise!(|lane| vector::narrow_float(c[lane], discarded, thresholds[lane]))
             }
             4 | 5 => {
                 let distances = if fields.use_imm5 { [fields.imm5; LANES] } else { self.lregs[operation.vb] };
-                lanewise(|lane| vector::narrow_integer(c[lane] & kept, distances[lane], limit, thresholds[lane]))
+                lanewise!(|lane| vector::narrow_integer(c[lane] & kept, distances[lane], limit, thresholds[lane]))
             }
-            _ => lanewise(|lane| vector::float_to_integer(c[lane] & kept, limit, thresholds[lane])),
+            _ => lanewise!(|lane| vector::float_to_integer(c[lane] & kept, limit, thresholds[lane])),
         }
     }
 
@@ -51,14 +51,14 @@ impl Datapath {
         let (b, c) = (&self.lregs[operation.vb], &self.lregs[operation.vc]);
         let value = match mod1 {
             0 => [0; LANES],
-            1 => lanewise(|lane| self.lregs[0].get(lane + COLUMNS).copied().unwrap_or(0)),
+            1 => lanewise!(|lane| self.lregs[0].get(lane + COLUMNS).copied().unwrap_or(0)),
             2 | 3 => rotated(c),
             4 => {
                 let rotated = rotated(c);
-                lanewise(|lane| rotated[lane] & all_if(lane % COLUMNS != 0))
+                lanewise!(|lane| rotated[lane] & all_if(lane % COLUMNS != 0))
             }
-            6 => lanewise(|lane| vector::shift(b[lane], sign_extended(imm12), false)),
-            _ => lanewise(|lane| vector::shift(b[lane], c[lane], false)),
+            6 => lanewise!(|lane| vector::shift(b[lane], sign_extended(imm12), false)),
+            _ => lanewise!(|lane| vector::shift(b[lane], c[lane], false)),
         };
         let mut target = operation.target;
         if mod1 <= 2 {

@@ -17,7 +17,7 @@ pub(super) fn sign_extended(imm12: u32) -> u32 {
 
 #[inline(always)]
 fn negative(vector: &Vector) -> Mask {
-    lanes_where(|lane| vector[lane] & SIGN != 0)
+    lanes_where!(|lane| vector[lane] & SIGN != 0)
 }
 
 impl Datapath {
@@ -25,7 +25,7 @@ impl Datapath {
     #[inline(always)]
     pub(super) fn map(&self, operation: &Operation, function: impl Fn(u32, u32) -> u32) -> Vector {
         let (b, c) = (&self.lregs[operation.vb], &self.lregs[operation.vc]);
-        lanewise(|lane| function(b[lane], c[lane]))
+        lanewise!(|lane| function(b[lane], c[lane]))
     }
 
     /// VC with the bits of `field` taken from `immediate`, if there is one, or else from VB.
@@ -84,7 +84,7 @@ impl Datapath {
     pub(super) fn leading_zeros(&mut self, operation: &Operation, mod1: u8, enabled: Mask) -> Vector {
         let [_, test_zero, skip_sign, invert] = mode_bits(mod1);
         let counts = self.map(operation, |_, c| (c & !(all_if(skip_sign) & SIGN)).leading_zeros());
-        let nonzero = if test_zero { Some(lanes_where(|lane| counts[lane] != u32::BITS)) } else { None };
+        let nonzero = if test_zero { Some(lanes_where!(|lane| counts[lane] != u32::BITS)) } else { None };
         self.flag_result(operation, enabled, nonzero, invert);
         counts
     }
@@ -101,7 +101,7 @@ impl Datapath {
         let [immediate, arithmetic, shift_vc, _] = mode_bits(mod1);
         if immediate {
             let bits = &self.lregs[if shift_vc { operation.vc } else { operation.vb }];
-            lanewise(|lane| vector::shift(bits[lane], sign_extended(imm12), arithmetic))
+            lanewise!(|lane| vector::shift(bits[lane], sign_extended(imm12), arithmetic))
         } else {
             self.map(operation, |b, c| vector::shift(b, c, arithmetic))
         }
@@ -122,7 +122,7 @@ impl Datapath {
     pub(super) fn moved(&mut self, operation: &Operation, mod1: u8, enabled: Mask) -> Vector {
         match mode_bits(mod1) {
             [.., true] if operation.vc == PRNG => self.advance_prng(enabled),
-            [.., true] => lanewise(|lane| self.config.word(operation.vc)[lane % COLUMNS]),
+            [.., true] => lanewise!(|lane| self.config.word(operation.vc)[lane % COLUMNS]),
             [negate, ..] => self.map(operation, |_, c| c ^ all_if(negate) & SIGN),
         }
     }
@@ -134,7 +134,7 @@ impl Datapath {
             0 => self.map(operation, |_, c| vector::integer_to_float(c)),
             1 => {
                 let random = self.advance_prng(enabled);
-                lanewise(|lane| vector::integer_to_float_stochastic(self.lregs[operation.vc][lane], random[lane]))
+                lanewise!(|lane| vector::integer_to_float_stochastic(self.lregs[operation.vc][lane], random[lane]))
             }
             2 => self.absolute(operation, false),
             _ => self.map(operation, |_, c| c & SIGN | negate_if_negative(c)),
@@ -150,9 +150,9 @@ impl Datapath {
         let reciprocals = self.map(operation, |_, c| vector::approximate_reciprocal(c & !SIGN));
         let (b, c) = (&self.lregs[operation.vb], &self.lregs[operation.vc]);
         if mod1 == 0 {
-            lanewise(|lane| c[lane] & SIGN | reciprocals[lane])
+            lanewise!(|lane| c[lane] & SIGN | reciprocals[lane])
         } else {
-            lanewise(|lane| merge(all_if(b[lane] & SIGN != 0), reciprocals[lane], c[lane]))
+            lanewise!(|lane| merge(all_if(b[lane] & SIGN != 0), reciprocals[lane], c[lane]))
         }
     }
 
@@ -164,7 +164,7 @@ impl Datapath {
             all_if(imm1 && !clear)
         } else {
             let tested = SIGN | all_if(nonzero);
-            lanes_where(|lane| c[lane] & tested != 0) ^ all_if(invert)
+            lanes_where!(|lane| c[lane] & tested != 0) ^ all_if(invert)
         };
         self.flags.set_condition(enabled, condition);
     }

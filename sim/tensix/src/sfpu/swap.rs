@@ -34,7 +34,7 @@ impl Datapath {
             _ => 0,
         };
         // The comparator inverts a comparison of magnitudes for negative values, so a negative tie counts as less.
-        let c_is_less = lanes_where(|lane| {
+        let c_is_less = lanes_where!(|lane| {
             let (c, d) = (order_key(c[lane]), order_key(d[lane]));
             (c < d) | (c == d) & (c < 0)
         });
