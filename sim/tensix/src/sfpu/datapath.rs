@@ -2,13 +2,13 @@
 
 use super::flags::Flags;
 use super::lane_config::{LaneConfig, Switch};
-use super::lanes::{Mask, all_if, compiled_for};
-use super::lreg::{GENERAL, LRegs};
+use super::lanes::{Build, Mask, all_if, vectorised};
+use super::lreg::{GENERAL, LRegs, STAGING};
 use super::operation::{Operation, SubUnit};
 use super::swap::Exchange;
 use super::{Context, SfpuTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_isa::tensix::sfpu::{SfpSwap, SfpuInstruction};
+use ttsim_isa::tensix::sfpu::{SfpLut, SfpLutFp32, SfpuInstruction};
 use ttsim_isa::vector::{HIDDEN_BIT, LANES, MANTISSA, SIGN, Vector};
 use ttsim_traces::Cycle;
 
@@ -43,131 +43,126 @@ impl Datapath {
     pub(super) fn execute_together(&mut self, operations: &mut [Operation], context: &mut Context) {
         // Dst is loaded before it is stored to, and the flags and the configuration change last.
         operations.sort_unstable_by_key(|operation| std::cmp::Reverse(operation.sub_unit as u8));
-        compiled_for(
-            context.simd,
-            #[inline(always)]
-            || {
-                self.lregs.open_shared_cycle(context.now);
-                if let Some(exchange) = self.exchange.take() {
-                    self.finish_swap(&exchange);
+        let build = Build::new(context.simd);
+        if self.lregs.stale(context.now) == 0 {
+            self.land(build);
+        }
+        self.lregs.open_shared_cycle();
+        if let Some(exchange) = self.exchange.take() {
+            vectorised!(build, self.finish_swap(&exchange));
+        }
+        let mut round_is_staged = None;
+        for operation in operations {
+            let queued = self.lregs.queued();
+            self.dispatch(operation, build, context);
+            let is_staged = (self.lregs.queued() > queued).then_some(operation.target == STAGING);
+            match operation.sub_unit {
+                SubUnit::Round => round_is_staged = is_staged,
+                SubUnit::Simple if is_staged.is_some() && is_staged == round_is_staged => {
+                    let what = "the simple and round sub-units wrote in one cycle, and not just one to LReg 16";
+                    operation.undefined(context, "SFPLOADMACRO.md", what);
                 }
-                let mut round_target = None;
-                for operation in operations {
-                    let queued = self.lregs.queued();
-                    self.execute(operation, context);
-                    let writes_to = (self.lregs.queued() > queued).then_some(operation.target < GENERAL);
-                    match operation.sub_unit {
-                        SubUnit::Round => round_target = writes_to,
-                        SubUnit::Simple if writes_to.is_some() && writes_to == round_target => {
-                            let what = "the simple and round sub-units wrote in one cycle, and not just one to LReg 16";
-                            operation.undefined(context, "SFPLOADMACRO.md", what);
-                        }
-                        _ => {}
-                    }
-                }
-                self.lregs.close_shared_cycle();
-            },
-        );
+                _ => {}
+            }
+        }
+        vectorised!(build, self.lregs.close_shared_cycle());
     }
 
-    /// Executes an operation, alone in its cycle unless a shared one is open.
-    #[inline(never)]
-    pub(super) fn execute(&mut self, operation: &Operation, context: &mut Context) {
-        compiled_for(
-            context.simd,
-            #[inline(always)]
-            || {
-                if !self.lregs.in_shared_cycle() {
-                    self.lregs.land();
-                }
-                self.dispatch(operation, operation.lanes & self.flags.enabled() & !self.config.masked_rows(), context);
-            },
-        );
+    /// Executes an operation that has its cycle to itself, and reads no result that is still on its way.
+    #[inline(always)]
+    pub(super) fn execute_alone(&mut self, operation: &Operation, context: &mut Context) {
+        let build = Build::new(context.simd);
+        self.land(build);
+        self.dispatch(operation, build, context);
     }
 
     #[inline(always)]
-    fn dispatch(&mut self, operation: &Operation, mut enabled: Mask, context: &mut Context) {
-        use SfpuInstruction as I;
-        let Some(instruction) = I::decode(operation.issued.word) else { return };
-        let value = match instruction {
-            I::SfpNop(_) => return,
-            I::SfpLoad(_) | I::SfpLoadMacro(_) => return self.load(operation, enabled, context),
-            I::SfpLoadI(fields) => return self.load_immediate(operation, fields, enabled, context),
-            I::SfpStore(_) => return self.store(operation, enabled, context),
-            I::SfpMad(_)
-            | I::SfpAdd(_)
-            | I::SfpMul(_)
-            | I::SfpAddI(_)
-            | I::SfpMulI(_)
-            | I::SfpMul24(_)
-            | I::SfpLut(_)
-            | I::SfpLutFp32(_) => {
-                self.check_index_tracking(operation, enabled, context);
-                return self.mad(operation, enabled, context);
-            }
-            I::SfpShft2(fields) => {
-                self.check_index_tracking(operation, enabled, context);
-                return self.shuffle(operation, fields, enabled, context);
-            }
-            I::SfpSwap(SfpSwap { mod1, .. }) => return self.swap(operation, mod1, enabled),
-            I::SfpTransp(_) => return self.transpose(enabled),
-            I::SfpConfig(fields) => return self.configure(operation, fields, context),
+    fn land(&mut self, build: Build) {
+        if self.lregs.queued() != 0 {
+            vectorised!(build, self.lregs.land());
+        }
+    }
 
-            I::SfpSetCc(fields) => return self.test(operation, fields, enabled),
-            I::SfpGt(fields) => return self.compare(operation, fields.mod1, false, enabled),
-            I::SfpLe(fields) => return self.compare(operation, fields.mod1, true, enabled),
-            I::SfpEnCc(fields) => return self.flags.enable(operation.lanes, fields.imm2, fields.mod1),
-            I::SfpCompC(_) => return self.flags.complement(operation.lanes),
-            I::SfpPushC(fields) => {
-                if !self.flags.push(operation.lanes, fields.mod1) {
-                    operation.undefined(
-                        context,
-                        "SFPPUSHC.md",
-                        "SFPPUSHC pushed onto a full stack or changed an empty one",
-                    );
-                }
-                return;
+    #[inline(always)]
+    fn dispatch(&mut self, operation: &Operation, build: Build, context: &mut Context) {
+        use SfpuInstruction as I;
+        let mut enabled = operation.lanes & self.flags.enabled() & !self.config.masked_rows();
+        macro_rules! result {
+            ($value:expr) => {{
+                self.check_index_tracking(operation, enabled, context);
+                vectorised!(build, {
+                    let value = $value;
+                    self.lregs.write(operation.target, enabled, value);
+                })
+            }};
+        }
+        let Some(instruction) = I::decode(operation.issued.word) else { return };
+        match instruction {
+            I::SfpNop(_) => {}
+            I::SfpLoad(_) | I::SfpLoadMacro(_) => vectorised!(build, self.load(operation, enabled, context)),
+            I::SfpLoadI(i) => vectorised!(build, self.load_immediate(operation, i, enabled, context)),
+            I::SfpStore(_) => vectorised!(build, self.store(operation, enabled, context)),
+
+            I::SfpMad(_) | I::SfpAdd(_) | I::SfpMul(_) => {
+                vectorised!(build, self.multiply_add(operation, enabled, context))
             }
-            I::SfpPopC(fields) => {
-                if !self.flags.pop(operation.lanes, fields.mod1) {
+            I::SfpMulI(i) => vectorised!(build, self.multiply_immediate(operation, i, enabled, context)),
+            I::SfpAddI(i) => vectorised!(build, self.add_immediate(operation, i, enabled, context)),
+            I::SfpMul24(i) => vectorised!(build, self.multiply_integers(operation, i, enabled, context)),
+            I::SfpLut(SfpLut { mod0: mode, .. }) | I::SfpLutFp32(SfpLutFp32 { mod1: mode, .. }) => {
+                vectorised!(build, self.piecewise_linear(operation, mode, enabled, context));
+            }
+
+            I::SfpShft2(i) => vectorised!(build, self.shuffle(operation, i, enabled, context)),
+            I::SfpStochRnd(i) => result!(self.round(operation, i, enabled)),
+
+            I::SfpSwap(i) => vectorised!(build, self.swap(operation, i.mod1, enabled)),
+            I::SfpTransp(_) => vectorised!(build, self.transpose(enabled)),
+            I::SfpConfig(i) => self.configure(operation, i, context),
+
+            I::SfpSetCc(i) => vectorised!(build, self.test(operation, i, enabled)),
+            I::SfpGt(i) => vectorised!(build, self.compare(operation, i.mod1, false, enabled)),
+            I::SfpLe(i) => vectorised!(build, self.compare(operation, i.mod1, true, enabled)),
+            I::SfpEnCc(i) => self.flags.enable(operation.lanes, i.imm2, i.mod1),
+            I::SfpCompC(_) => self.flags.complement(operation.lanes),
+            I::SfpPushC(i) => vectorised!(build, {
+                if !self.flags.push(operation.lanes, i.mod1) {
+                    let what = "SFPPUSHC pushed onto a full stack or changed an empty one";
+                    operation.undefined(context, "SFPPUSHC.md", what);
+                }
+            }),
+            I::SfpPopC(i) => vectorised!(build, {
+                if !self.flags.pop(operation.lanes, i.mod1) {
                     operation.undefined(context, "SFPPOPC.md", "SFPPOPC popped an empty stack");
                 }
-                return;
-            }
+            }),
 
-            I::SfpMov(fields) => {
-                enabled |= operation.lanes & all_if(fields.mod1 == 2);
-                self.moved(operation, fields.mod1, enabled)
+            I::SfpMov(i) => {
+                enabled |= operation.lanes & all_if(i.mod1 == 2);
+                result!(self.moved(operation, i.mod1, enabled));
             }
-            I::SfpAnd(_) => self.map(operation, |b, c| b & c),
-            I::SfpOr(_) => self.map(operation, |b, c| b | c),
-            I::SfpXor(_) => self.map(operation, |b, c| b ^ c),
-            I::SfpNot(_) => self.map(operation, |_, c| !c),
-            I::SfpShft(fields) => self.shift(operation, fields),
-            I::SfpLz(fields) => self.leading_zeros(operation, fields.mod1, enabled),
-            I::SfpIAdd(fields) => self.add_integers(operation, fields, enabled),
-            I::SfpAbs(fields) => self.absolute(operation, fields.mod1 & 1 != 0),
-            I::SfpExExp(fields) => self.extract_exponent(operation, fields.mod1, enabled),
-            I::SfpExMan(fields) => self.map(operation, |_, c| c & MANTISSA | HIDDEN_BIT & all_if(fields.mod1 & 1 == 0)),
-            I::SfpSetExp(fields) => self.set_exponent(operation, fields),
-            I::SfpSetMan(fields) => {
-                self.set_field(operation, MANTISSA, (fields.mod1 & 1 != 0).then_some(fields.imm12 << 11))
-            }
-            I::SfpSetSgn(fields) => {
-                self.set_field(operation, SIGN, (fields.mod1 & 1 != 0).then_some(all_if(fields.imm1)))
-            }
-            I::SfpDivP2(fields) => self.scale(operation, fields),
-            I::SfpCast(fields) => self.cast(operation, fields.mod1, enabled),
-            I::SfpARecip(fields) => self.approximate(operation, fields.mod1),
-            I::SfpStochRnd(fields) => self.round(operation, fields, enabled),
-        };
-        self.lregs.write(operation.target, enabled, value);
-        self.check_index_tracking(operation, enabled, context);
+            I::SfpAnd(_) => result!(self.map(operation, |b, c| b & c)),
+            I::SfpOr(_) => result!(self.map(operation, |b, c| b | c)),
+            I::SfpXor(_) => result!(self.map(operation, |b, c| b ^ c)),
+            I::SfpNot(_) => result!(self.map(operation, |_, c| !c)),
+            I::SfpShft(i) => result!(self.shift(operation, i)),
+            I::SfpLz(i) => result!(self.leading_zeros(operation, i.mod1, enabled)),
+            I::SfpIAdd(i) => result!(self.add_integers(operation, i, enabled)),
+            I::SfpAbs(i) => result!(self.absolute(operation, i.mod1 & 1 != 0)),
+            I::SfpExExp(i) => result!(self.extract_exponent(operation, i.mod1, enabled)),
+            I::SfpExMan(i) => result!(self.map(operation, |_, c| c & MANTISSA | HIDDEN_BIT & all_if(i.mod1 & 1 == 0))),
+            I::SfpSetExp(i) => result!(self.set_exponent(operation, i)),
+            I::SfpSetMan(i) => result!(self.set_field(operation, MANTISSA, i.mod1, i.imm12 << 11)),
+            I::SfpSetSgn(i) => result!(self.set_field(operation, SIGN, i.mod1, all_if(i.imm1))),
+            I::SfpDivP2(i) => result!(self.scale(operation, i)),
+            I::SfpCast(i) => result!(self.cast(operation, i.mod1, enabled)),
+            I::SfpARecip(i) => result!(self.approximate(operation, i.mod1)),
+        }
     }
 
     /// Erratum TEN-2932: while indices are tracked, the hardware corrupts results bound for the LRegs that hold them.
     #[inline(always)]
-    fn check_index_tracking(&self, operation: &Operation, enabled: Mask, context: &mut Context) {
+    pub(super) fn check_index_tracking(&self, operation: &Operation, enabled: Mask, context: &mut Context) {
         if enabled & self.config.lanes_with(Switch::EnableDestIndex) != 0 && matches!(operation.target, 4..GENERAL) {
             operation.undefined(
                 context,

@@ -1,6 +1,6 @@
 //! `LaneConfig` and `LoadMacroConfig`. `SFPCONFIG.md`
 
-use super::lanes::{COLUMNS, Mask, has, lanes_where, lanewise, whole_columns};
+use super::lanes::{ALL_LANES, COLUMNS, Mask, has, lanes_where, lanewise, whole_columns};
 use super::lreg::{PROGRAMMABLE, PROGRAMMABLE_DEFAULTS};
 use super::operation::{Operation, mode_bits};
 use super::{Context, Datapath};
@@ -38,6 +38,8 @@ pub(super) struct LaneConfig {
     /// The lanes in which each switch is on, and those that `ROW_MASK` turns off: `LaneConfig`, decoded.
     switches: [Mask; SWITCHES],
     masked_rows: Mask,
+    /// The columns do not all have the same `LoadMacroConfig`.
+    macros_differ: bool,
     words: [[u32; COLUMNS]; 16],
 }
 
@@ -61,11 +63,14 @@ impl LaneConfig {
     /// The lanes whose `LoadMacroConfig` equals that of `column`.
     #[inline(always)]
     pub(super) fn lanes_with_macros_of(&self, column: usize) -> Mask {
-        let mut differences = [0; COLUMNS];
-        for word in &self.words[..=MISC.into()] {
-            differences = from_fn(|other| differences[other] | (word[other] ^ word[column]));
+        if !self.macros_differ {
+            return ALL_LANES;
         }
-        whole_columns((0..COLUMNS).fold(0, |mask, other| mask | u32::from(differences[other] == 0) << other))
+        lanes_where!(|lane| self.macro_words().iter().all(|word| word[lane % COLUMNS] == word[column]))
+    }
+
+    fn macro_words(&self) -> &[[u32; COLUMNS]] {
+        &self.words[..=MISC.into()]
     }
 
     /// Replaces a word in `columns`, given each column and its old value.
@@ -76,6 +81,7 @@ impl LaneConfig {
                 *word = new(column, *word);
             }
         }
+        self.macros_differ = self.macro_words().iter().any(|word| *word != [word[0]; COLUMNS]);
     }
 
     /// Decodes `LaneConfig`, and returns the columns of Dst that `BLOCK_DEST_MOV` guards.
@@ -89,6 +95,7 @@ impl LaneConfig {
 
 impl Datapath {
     /// `SFPCONFIG`.
+    #[inline(never)]
     pub(super) fn configure(
         &mut self,
         operation: &Operation,

@@ -10,23 +10,47 @@ pub(super) const ALL_LANES: Mask = Mask::MAX;
 pub(super) const COLUMNS: usize = 8;
 pub(super) const ROWS: usize = LANES / COLUMNS;
 
-/// Runs `work` as compiled for the instructions that `simd` allows. Only what is inlined into it gains.
-#[inline(always)]
-pub(super) fn compiled_for(simd: Simd, work: impl FnOnce()) {
-    #[cfg(target_arch = "x86_64")]
-    if simd.avx2() {
+/// Which of the two builds of the lane loops runs.
+#[derive(Clone, Copy)]
+pub(super) struct Build {
+    avx2: bool,
+}
+
+impl Build {
+    #[inline(always)]
+    pub(super) fn new(simd: Simd) -> Self {
+        Self { avx2: simd.avx2() }
+    }
+
+    /// Runs `work` as a function of its own. Only what is inlined into it is built twice.
+    #[inline(always)]
+    pub(super) fn run(self, work: impl FnOnce()) {
+        #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
         fn with_avx2(work: impl FnOnce()) {
             work();
         }
-        // SAFETY: the host has AVX2 and FMA.
-        return unsafe { with_avx2(work) };
+        #[inline(never)]
+        fn plainly(work: impl FnOnce()) {
+            work();
+        }
+        match self.avx2 {
+            // SAFETY: `Simd::avx2` has found AVX2 and FMA on the host.
+            #[cfg(target_arch = "x86_64")]
+            true => unsafe { with_avx2(work) },
+            _ => plainly(work),
+        }
     }
-    #[inline(never)]
-    fn plainly(_: Simd, work: impl FnOnce()) {
-        work();
-    }
-    plainly(simd, work);
+}
+
+/// Runs an expression in the chosen [`Build`]. The compiler vectorises many small functions better than one large.
+macro_rules! vectorised {
+    ($build:expr, $work:expr) => {
+        $build.run(
+            #[inline(always)]
+            || $work,
+        )
+    };
 }
 
 /// The vector with this value in each lane. A macro, since the compiler does not always inline a closure.
@@ -52,7 +76,7 @@ macro_rules! lanes_where {
         mask
     }};
 }
-pub(super) use {lanes_where, lanewise};
+pub(super) use {lanes_where, lanewise, vectorised};
 
 #[inline(always)]
 pub(super) fn has(mask: Mask, lane: usize) -> bool {

@@ -8,7 +8,8 @@ use super::lreg::STAGING;
 use super::operation::{Operation, SubUnit};
 use crate::unit::Issued;
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_isa::tensix::sfpu::{SfpLoadMacro, SfpNop, SfpStore, SfpuInstruction};
+use ttsim_isa::tensix::sfpu::{SfpLoadMacro, SfpNop, SfpStore};
+use ttsim_isa::tensix::{self, Unit};
 
 /// Where the fields of `LoadMacroConfig.Misc` start, after `StoreMod0`.
 const USES_LOAD_MOD0_SHIFT: usize = 4;
@@ -110,17 +111,16 @@ impl Schedule {
 
     #[inline]
     fn forget(&mut self, sub_unit: SubUnit, delay: u8, lanes: Mask) {
-        self.0.retain_mut(|entry| {
-            if entry.delay == delay && entry.operation.sub_unit == sub_unit {
-                entry.operation.lanes &= !lanes;
-            }
-            entry.operation.lanes != 0
-        });
+        let clashes = |entry: &Scheduled| entry.delay == delay && entry.operation.sub_unit == sub_unit;
+        if self.0.iter().any(clashes) {
+            self.0.iter_mut().filter(|entry| clashes(entry)).for_each(|entry| entry.operation.lanes &= !lanes);
+            self.0.retain(|entry| entry.operation.lanes != 0);
+        }
     }
 }
 
 /// The operation that one step of a macro asks of `sub_unit` in `column`, if any.
-#[inline]
+#[inline(always)]
 fn instantiate(
     load: &Operation,
     sub_unit: SubUnit,
@@ -140,7 +140,7 @@ fn instantiate(
         template => config.word(TEMPLATES + template - 4)[column],
     };
     let mut operation = Operation::new(Issued { word, ..load.issued });
-    let fits = operation.sub_unit == sub_unit && SfpuInstruction::decode(word).is_some();
+    let fits = operation.sub_unit == sub_unit && tensix::row(word).is_some_and(|row| row.unit == Unit::Sfpu);
     if sub_unit == SubUnit::Store {
         if !fits {
             load.undefined(context, "SFPLOADMACRO.md", "a macro gave the store sub-unit something other than SFPSTORE");

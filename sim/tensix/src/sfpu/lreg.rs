@@ -10,6 +10,8 @@ use ttsim_traces::Cycle;
 pub(super) const GENERAL: u8 = 8;
 /// The LReg whose low bits name another in the indirect modes.
 pub(super) const INDIRECTION: u8 = 7;
+/// The LReg that holds zero.
+pub(super) const ZERO: u8 = 9;
 /// The first of the four LRegs that only `SFPCONFIG` writes.
 pub(super) const PROGRAMMABLE: u8 = 11;
 /// Their values after a reset: -1, 1/65536, -0.67487759 and -0.34484843. `SoftReset.md`
@@ -114,10 +116,7 @@ impl LRegs {
     }
 
     #[inline(always)]
-    pub(super) fn open_shared_cycle(&mut self, now: Cycle) {
-        if self.stale(now) == 0 {
-            self.land();
-        }
+    pub(super) fn open_shared_cycle(&mut self) {
         (self.shared_cycle, self.late_targets) = (true, 0);
     }
 

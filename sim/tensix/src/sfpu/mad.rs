@@ -1,11 +1,12 @@
 //! The MAD sub-unit, whose results take a second cycle.
 
 use super::lanes::{Mask, all_if, lanes_where, lanewise, merge};
-use super::lreg::{GENERAL, INDIRECTION, STAGING};
+use super::lreg::{INDIRECTION, STAGING, ZERO};
 use super::operation::{Operation, mode_bits};
 use super::{Context, Datapath};
-use ttsim_isa::tensix::sfpu::{SfpAddI, SfpLut, SfpLutFp32, SfpMad, SfpMul24, SfpMulI};
+use ttsim_isa::tensix::sfpu::{SfpAddI, SfpLut, SfpMad, SfpMul24, SfpMulI};
 use ttsim_isa::vector::{self, LANES, ONE, SIGN, Vector, lut8_to_fp32, lut16_to_fp32, multiply_add_lanes};
+use ttsim_traces::Cycle;
 
 /// The LReg that the piecewise linear functions take as their argument.
 const LUT_INPUT: u8 = 3;
@@ -24,52 +25,89 @@ fn below(float: u32, bound: f32) -> bool {
 }
 
 impl Datapath {
-    /// Executes any instruction of this sub-unit.
+    /// `SFPMAD`, `SFPADD` and `SFPMUL`.
     #[inline(always)]
-    pub(super) fn mad(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
-        let word = operation.issued.word;
-        let SfpMad { va, mod1, .. } = SfpMad::decode(word);
-        let mode = if operation.opcode() == SfpLut::OPCODE { SfpLut::decode(word).mod0 } else { mod1 };
-        let [negate_a, negate_c, indirect_va, indirect_vd] = mode_bits(mode);
+    pub(super) fn multiply_add(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
+        let SfpMad { va, mod1, .. } = SfpMad::decode(operation.issued.word);
+        let [negate_a, negate_c, indirect_va, _] = mode_bits(mod1);
+        let a = if indirect_va { &self.indirect_factor() } else { &self.lregs[va] };
+        let a = negated_if(negate_a, a);
+        let c = negated_if(negate_c, &self.lregs[operation.vc]);
+        let result = multiply_add_lanes(context.simd, &a, &self.lregs[operation.vb], &c);
+        self.deliver(operation, mod1, enabled, &result, context);
+    }
+
+    /// `SFPMULI`.
+    #[inline(always)]
+    pub(super) fn multiply_immediate(
+        &mut self,
+        operation: &Operation,
+        i: SfpMulI,
+        enabled: Mask,
+        context: &mut Context,
+    ) {
+        let c = negated_if(i.mod1 & 2 != 0, &self.lregs[operation.vc]);
+        let result = multiply_add_lanes(context.simd, &[i.imm16 << 16; LANES], &c, &[0; LANES]);
+        self.deliver(operation, i.mod1, enabled, &result, context);
+    }
+
+    /// `SFPADDI`.
+    #[inline(always)]
+    pub(super) fn add_immediate(&mut self, operation: &Operation, i: SfpAddI, enabled: Mask, context: &mut Context) {
+        let c = negated_if(i.mod1 & 2 != 0, &self.lregs[operation.vc]);
+        let result = multiply_add_lanes(context.simd, &[ONE; LANES], &[i.imm16 << 16; LANES], &c);
+        self.deliver(operation, i.mod1, enabled, &result, context);
+    }
+
+    /// `SFPMUL24`.
+    #[inline(always)]
+    pub(super) fn multiply_integers(
+        &mut self,
+        operation: &Operation,
+        i: SfpMul24,
+        enabled: Mask,
+        context: &mut Context,
+    ) {
+        let [upper, _, indirect_va, _] = mode_bits(i.mod1);
+        let a = if indirect_va { &self.indirect_factor() } else { &self.lregs[i.va] };
         let (b, c) = (&self.lregs[operation.vb], &self.lregs[operation.vc]);
-        let immediate = [SfpMulI::decode(word).imm16 << 16; LANES];
-        let result = match operation.opcode() {
-            SfpMulI::OPCODE => multiply_add_lanes(context.simd, &immediate, &negated_if(negate_c, c), &[0; LANES]),
-            SfpAddI::OPCODE => multiply_add_lanes(context.simd, &immediate, &[ONE; LANES], &negated_if(negate_c, c)),
-            SfpLut::OPCODE | SfpLutFp32::OPCODE => self.piecewise_linear(operation, mode, context),
-            SfpMul24::OPCODE => {
-                let (a, upper) = (self.factor(va, indirect_va), mode & 1 != 0);
-                let product = lanewise!(|lane| vector::multiply_23(a[lane], b[lane], upper));
-                lanewise!(|lane| vector::shift_add_23(product[lane], c[lane]))
-            }
-            _ => {
-                let a = negated_if(negate_a, &self.factor(va, indirect_va));
-                multiply_add_lanes(context.simd, &a, b, &negated_if(negate_c, c))
-            }
-        };
-        if indirect_vd && operation.target != STAGING {
-            let names = self.lregs[INDIRECTION];
-            for register in 0..GENERAL {
-                let lanes = lanes_where!(|lane| names[lane] % 16 == register.into());
-                self.lregs.write_late(register, enabled & lanes, result, context.now);
-            }
+        let mut result = lanewise!(|lane| vector::multiply_23(a[lane], b[lane], upper));
+        if operation.vc != ZERO {
+            result = lanewise!(|lane| vector::shift_add_23(result[lane], c[lane]));
+        }
+        self.deliver(operation, i.mod1, enabled, &result, context);
+    }
+
+    /// Sends a result to VD, or with the top bit of `mode` to the register that each lane names.
+    #[inline(always)]
+    fn deliver(&mut self, operation: &Operation, mode: u8, enabled: Mask, result: &Vector, context: &mut Context) {
+        self.check_index_tracking(operation, enabled, context);
+        if mode & 8 != 0 && operation.target != STAGING {
+            self.deliver_indirectly(enabled, result, context.now);
         } else {
-            self.lregs.write_late(operation.target, enabled, result, context.now);
+            self.lregs.write_late(operation.target, enabled, *result, context.now);
         }
     }
 
-    #[inline(always)]
-    fn factor(&self, va: u8, indirect: bool) -> Vector {
-        if indirect {
-            lanewise!(|lane| self.lregs[self.lregs[INDIRECTION][lane] as u8 % 16][lane])
-        } else {
-            self.lregs[va]
+    #[inline(never)]
+    fn deliver_indirectly(&mut self, mut lanes: Mask, result: &Vector, now: Cycle) {
+        let names = lanewise!(|lane| self.lregs[INDIRECTION][lane] % 16);
+        while lanes != 0 {
+            let register = names[lanes.trailing_zeros() as usize];
+            let alike = lanes & lanes_where!(|lane| names[lane] == register);
+            self.lregs.write_late(register as u8, alike, *result, now);
+            lanes &= !alike;
         }
+    }
+
+    #[inline(never)]
+    fn indirect_factor(&self) -> Vector {
+        lanewise!(|lane| self.lregs[self.lregs[INDIRECTION][lane] as u8 % 16][lane])
     }
 
     /// `SFPLUT` and `SFPLUTFP32`.
     #[inline(always)]
-    fn piecewise_linear(&self, operation: &Operation, mode: u8, context: &Context) -> Vector {
+    pub(super) fn piecewise_linear(&mut self, operation: &Operation, mode: u8, enabled: Mask, context: &mut Context) {
         let [last_split_at_four, fp16, retain_sign, three_pieces] = mode_bits(mode);
         let x = &self.lregs[LUT_INPUT];
         let (first, second) = (self.piece(SLOPES), self.piece(INTERCEPTS));
@@ -92,7 +130,8 @@ impl Datapath {
             )
         };
         let y = multiply_add_lanes(context.simd, &slope, &lanewise!(|lane| x[lane] & !SIGN), &intercept);
-        lanewise!(|lane| merge(all_if(retain_sign) & SIGN, x[lane], y[lane]))
+        let result = lanewise!(|lane| merge(all_if(retain_sign) & SIGN, x[lane], y[lane]));
+        self.deliver(operation, mode, enabled, &result, context);
     }
 
     /// One of three registers in each lane, for an argument below 1, below 2, or larger.

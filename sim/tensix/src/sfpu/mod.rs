@@ -200,7 +200,7 @@ impl BackendUnit for Sfpu {
         if reads_stale_value || self.has_outstanding_work() {
             self.shared_cycle(Some(operation), context);
         } else {
-            self.datapath.execute(&operation, context);
+            self.datapath.execute_alone(&operation, context);
         }
         if operation.opcode() == SfpLoadMacro::OPCODE {
             self.schedule.start(&operation, &self.datapath.config, context);

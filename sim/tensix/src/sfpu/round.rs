@@ -46,7 +46,7 @@ impl Datapath {
         operation: &Operation,
         SfpShft2 { imm12, mod1, .. }: SfpShft2,
         enabled: Mask,
-        context: &Context,
+        context: &mut Context,
     ) {
         let (b, c) = (&self.lregs[operation.vb], &self.lregs[operation.vc]);
         let value = match mod1 {
@@ -67,6 +67,7 @@ impl Datapath {
                 self.lregs.write(register, enabled, self.lregs[register + 1]);
             }
         }
+        self.check_index_tracking(&Operation { target, ..*operation }, enabled, context);
         if operation.blocks_next_cycle() {
             self.lregs.write_late(target, enabled, value, context.now);
         } else {

@@ -28,18 +28,19 @@ impl Datapath {
         lanewise!(|lane| function(b[lane], c[lane]))
     }
 
-    /// VC with the bits of `field` taken from `immediate`, if there is one, or else from VB.
+    /// VC with the bits of `field` taken from `immediate` in an odd mode, and from VB in an even one.
     #[inline(always)]
-    pub(super) fn set_field(&self, operation: &Operation, field: u32, immediate: Option<u32>) -> Vector {
-        self.map(operation, |b, c| merge(field, immediate.unwrap_or(b), c))
+    pub(super) fn set_field(&self, operation: &Operation, field: u32, mode: u8, immediate: u32) -> Vector {
+        let from_vb = field & all_if(mode & 1 == 0);
+        self.map(operation, |b, c| merge(field, merge(from_vb, b, immediate), c))
     }
 
     /// `SFPSETEXP`.
     #[inline(always)]
     pub(super) fn set_exponent(&self, operation: &Operation, SfpSetExp { imm8, mod1, .. }: SfpSetExp) -> Vector {
-        match mode_bits(mod1) {
-            [false, false, ..] => self.map(operation, |b, c| merge(EXPONENT, b << 23, c)),
-            [immediate, ..] => self.set_field(operation, EXPONENT, immediate.then_some(imm8 << 23)),
+        match mod1 % 4 {
+            0 => self.map(operation, |b, c| merge(EXPONENT, b << 23, c)),
+            _ => self.set_field(operation, EXPONENT, mod1, imm8 << 23),
         }
     }
 
@@ -47,7 +48,7 @@ impl Datapath {
     #[inline(always)]
     pub(super) fn scale(&self, operation: &Operation, SfpDivP2 { imm8, mod1, .. }: SfpDivP2) -> Vector {
         if mod1 & 1 == 0 {
-            return self.set_field(operation, EXPONENT, Some(imm8 << 23));
+            return self.map(operation, |_, c| merge(EXPONENT, imm8 << 23, c));
         }
         self.map(operation, |_, c| merge(EXPONENT & all_if(c & EXPONENT != EXPONENT), c.wrapping_add(imm8 << 23), c))
     }

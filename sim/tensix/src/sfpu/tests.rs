@@ -1,4 +1,4 @@
-use super::*;
+use super::{lreg::ZERO, *};
 use crate::dst::DstMap;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
@@ -8,7 +8,6 @@ use ttsim_isa::matrix::{dst_decode_fp32, dst_encode_fp32};
 use ttsim_isa::tensix::{self, sfpu::*};
 use ttsim_isa::vector::{ONE, SIGN};
 
-const ZERO: u8 = 9;
 const UNITY: u8 = 10;
 /// Lane `i` of this register holds `2 * i`.
 const RAMP: u8 = 15;
