@@ -5,6 +5,7 @@
 
 use crate::Client;
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::Range;
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
@@ -49,7 +50,7 @@ pub struct L1Counters {
 
 const ROW_BYTES: u32 = 16;
 /// Cycles of bookings that are remembered; a burst that reaches further ahead displaces nothing that is nearer.
-const HORIZON: usize = 512;
+const HORIZON: usize = 256;
 const PORTS: usize = 15;
 
 #[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
@@ -63,6 +64,8 @@ struct Slot {
 pub(crate) struct Banks {
     timing: L1Timing,
     port_free: [Cycle; PORTS],
+    /// No bank is booked from this cycle on.
+    booked_until: Cycle,
     pub(crate) counters: L1Counters,
     slots: Box<[Slot; HORIZON]>,
 }
@@ -70,7 +73,13 @@ pub(crate) struct Banks {
 impl Banks {
     pub(crate) fn new(timing: L1Timing) -> Self {
         let slots = Box::new([Slot::default(); HORIZON]);
-        Self { timing, port_free: [Cycle::ZERO; PORTS], counters: L1Counters::default(), slots }
+        Self {
+            timing,
+            port_free: [Cycle::ZERO; PORTS],
+            booked_until: Cycle::ZERO,
+            counters: L1Counters::default(),
+            slots,
+        }
     }
 
     /// The client's port, and the banks it reaches in a cycle.
@@ -93,23 +102,11 @@ impl Banks {
         if slot.cycle == cycle.0 as u32 { slot.banks } else { 0 }
     }
 
-    #[inline]
-    pub(crate) fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
-        let (port, width) = self.port(client, access);
-        let hold = match access {
-            Access::Read | Access::Write => 1,
-            Access::ReadModifyWrite => self.timing.read_modify_write_cycles,
-            Access::Accumulate => self.timing.accumulate_cycles,
-        };
-        let banks = self.timing.banks;
-        let mut row = address / ROW_BYTES;
-        let end = (u64::from(address) + u64::from(bytes)).div_ceil(ROW_BYTES.into()) as u32;
-        let mut cycle = at.max(self.port_free[port]);
-        while row < end {
-            let rows = (end - row).min(width).min(banks);
-            let spread = ((1_u64 << rows) - 1) << (row & (banks - 1));
-            let wanted = ((spread | spread >> banks) & ((1 << banks) - 1)) as u32;
-            let asked = cycle;
+    /// Gives a beat the first `hold` cycles from `asked` in which its banks are free, and returns the cycle after them.
+    #[inline(always)]
+    fn grant(&mut self, asked: Cycle, wanted: u32, hold: u32, remembered: bool) -> Cycle {
+        let mut cycle = asked;
+        if asked < self.booked_until {
             while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
                 cycle += 1;
             }
@@ -117,16 +114,47 @@ impl Banks {
                 self.counters.bank_conflicts += 1;
                 self.counters.conflict_cycles += cycle - asked;
             }
-            for _ in 0..hold {
-                if cycle - at < HORIZON as u64 {
-                    let banks = self.booked(cycle) | wanted;
-                    self.slots[cycle.0 as usize % HORIZON] = Slot { cycle: cycle.0 as u32, banks };
-                }
-                cycle += 1;
-            }
-            row += rows;
         }
-        self.port_free[port] = cycle;
+        let end = cycle + hold;
+        while remembered && cycle < end {
+            let others = if cycle < self.booked_until { self.booked(cycle) } else { 0 };
+            self.slots[cycle.0 as usize % HORIZON] = Slot { cycle: cycle.0 as u32, banks: others | wanted };
+            cycle += 1;
+        }
+        end
+    }
+
+    #[inline(always)]
+    pub(crate) fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
+        let (port, width) = self.port(client, access);
+        let hold = match access {
+            Access::Read | Access::Write => 1,
+            Access::ReadModifyWrite => self.timing.read_modify_write_cycles,
+            Access::Accumulate => self.timing.accumulate_cycles,
+        };
+        let (row, start) = (address / ROW_BYTES, at.max(self.port_free[port]));
+        let end = match (u64::from(address % ROW_BYTES) + u64::from(bytes)).div_ceil(ROW_BYTES.into()) as u32 {
+            1 => self.grant(start, 1 << (row & (self.timing.banks - 1)), hold, start - at < HORIZON as u64),
+            rows => self.book_burst(at, start, row..row + rows, width, hold),
+        };
+        (self.port_free[port], self.booked_until) = (end, self.booked_until.max(end));
+        end
+    }
+
+    fn book_burst(&mut self, at: Cycle, start: Cycle, mut rows: Range<u32>, width: u32, hold: u32) -> Cycle {
+        let (banks, mut cycle) = (self.timing.banks, start);
+        while !rows.is_empty() {
+            let count = (rows.end - rows.start).min(width).min(banks);
+            let spread = ((1_u64 << count) - 1) << (rows.start & (banks - 1));
+            let wanted = ((spread | spread >> banks) & ((1 << banks) - 1)) as u32;
+            let remembered = cycle - at < HORIZON as u64;
+            cycle = if hold == 1 {
+                self.grant(cycle, wanted, 1, remembered)
+            } else {
+                self.grant(cycle, wanted, hold, remembered)
+            };
+            rows.start += count;
+        }
         cycle
     }
 }

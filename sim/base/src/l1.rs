@@ -123,7 +123,7 @@ impl L1 {
 
     /// Books the client's port and the banks for an access that is ready at `at`, and returns the cycle after its
     /// last beat. `at` is the present or the near future. The caller bounds `bytes`: each beat takes host time.
-    #[inline]
+    #[inline(always)]
     pub fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
         self.banks.book(client, access, at, address, bytes)
     }

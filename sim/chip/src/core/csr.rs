@@ -1,6 +1,6 @@
 //! Control and status registers. `BabyRISCV/CSRs.md`
 
-use super::{Core, REGISTERS};
+use super::Core;
 use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
@@ -76,7 +76,7 @@ impl Core {
     pub(super) fn access_csr(&mut self, bus: &mut Bus, instruction: Instruction, at: Cycle) -> Result<u32, Breach> {
         self.spin.disturb();
         let number = instruction.imm & 0xFFF;
-        let operand = self.x[usize::from(instruction.rs1) % REGISTERS] | instruction.imm >> 12;
+        let operand = self.x[usize::from(instruction.rs1)] | instruction.imm >> 12;
         let update = |old: u32| match instruction.op {
             Op::Csrrw | Op::Csrrwi => operand,
             Op::Csrrs | Op::Csrrsi => old | operand,

@@ -2,7 +2,7 @@
 
 use super::csr::Cfg0;
 use super::icache::{LINE_BYTES, Line};
-use super::{Core, Pause, REGISTERS, epoch_end};
+use super::{Core, Pause, epoch_end};
 use crate::tile::Bus;
 use ttsim_base::{Access, Breach, Client};
 use ttsim_isa::rv32::{AtomicOp, Instruction, Op, grev};
@@ -42,11 +42,13 @@ impl Core {
                 },
             };
             loop {
-                let instruction = line[(pc / 4) as usize % 4];
-                let Instruction { op, rd, rs1, rs2, imm } = instruction;
-                let index = |register: u8| usize::from(register) % REGISTERS;
-                let (rd, rs1, rs2) = (index(rd), index(rs1), index(rs2));
-                let at = time.max(self.ready[rs1].max(self.ready[rs2]));
+                let instruction = &line[(pc / 4) as usize % 4];
+                let Instruction { op, rd, rs1, rs2, imm } = *instruction;
+                let (rd, rs1, rs2) = (usize::from(rd), usize::from(rs1), usize::from(rs2));
+                let mut at = time;
+                if time < self.all_ready {
+                    at = time.max(self.ready[rs1].max(self.ready[rs2]));
+                }
                 if at >= end {
                     break 'run Pause::Until(at);
                 }
@@ -87,10 +89,14 @@ impl Core {
                 }
                 macro_rules! result {
                     ($value:expr, ready $ready:expr, next $next:expr) => {{
-                        (self.x[rd], self.ready[rd]) = ($value, $ready);
+                        self.set_late(rd, $value, $ready);
                         retire!($next)
                     }};
-                    ($value:expr) => { result!($value, ready Cycle::ZERO, next at + 1) };
+                    ($value:expr, next $next:expr) => {{
+                        (self.x[rd], self.ready[rd]) = ($value, Cycle::ZERO);
+                        retire!($next)
+                    }};
+                    ($value:expr) => { result!($value, next at + 1) };
                 }
                 macro_rules! jump {
                     ($target:expr, $predicted:expr, $link:expr) => {{
@@ -124,14 +130,14 @@ impl Core {
                 }
                 macro_rules! divide {
                     ($value:expr, $magnitude:expr, $trivial:expr) => {
-                        result!($value, ready Cycle::ZERO, next at + self.divide_cycles($magnitude, b <= 1 || $trivial))
+                        result!($value, next at + self.divide_cycles($magnitude, b <= 1 || $trivial))
                     };
                 }
                 macro_rules! load {
                     ($type:ty) => {{
                         let (address, bytes) = (a.wrapping_add(imm), size_of::<$type>() as u32);
                         let loaded = attempt!(self.load(bus, pc, address, bytes, Slot { at, shared }));
-                        (self.x[rd], self.ready[rd]) = (loaded.value as $type as u32, loaded.ready);
+                        self.set_late(rd, loaded.value as $type as u32, loaded.ready);
                         retire!(loaded.next, disturbed if loaded.disturbed)
                     }};
                 }
@@ -145,7 +151,7 @@ impl Core {
                 macro_rules! atomic {
                     ($op:ident) => {{
                         let loaded = attempt!(self.atomic(bus, pc, AtomicOp::$op, a, b, Slot { at, shared }));
-                        (self.x[rd], self.ready[rd]) = (loaded.value, loaded.ready);
+                        self.set_late(rd, loaded.value, loaded.ready);
                         retire!(loaded.next, disturbed if loaded.disturbed)
                     }};
                 }
@@ -248,8 +254,8 @@ impl Core {
                     Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
                         attempt!(Slot { at, shared }.synchronize());
                         (self.pc, self.retired) = (pc, retired);
-                        let old = attempt!(self.access_csr(bus, instruction, at).map_err(Pause::from));
-                        result!(old, ready Cycle::ZERO, next self.after_serializing(at))
+                        let old = attempt!(self.access_csr(bus, *instruction, at).map_err(Pause::from));
+                        result!(old, next self.after_serializing(at))
                     }
                     Op::Ecall | Op::Ebreak => {
                         attempt!(Slot { at, shared }.synchronize());
@@ -286,6 +292,12 @@ impl Core {
         };
         self.icache.fill(number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
         Ok(arrives)
+    }
+
+    /// Writes a register whose value cannot be used before cycle `ready`.
+    #[inline(always)]
+    pub(super) fn set_late(&mut self, register: usize, value: u32, ready: Cycle) {
+        (self.x[register], self.ready[register], self.all_ready) = (value, ready, self.all_ready.max(ready));
     }
 
     #[inline]

@@ -49,8 +49,10 @@ impl L0Cache {
 
     #[inline]
     pub(super) fn word(&self, address: u32) -> Option<u32> {
-        let way = self.tags.lines.iter().position(|&line| line == address >> 4)?;
-        Some(self.words[way][(address >> 2) as usize % 4])
+        // One test for all four ways: which of them hits is more than the host can predict.
+        let hits = |way: usize| u32::from(self.tags.lines[way] == address >> 4) << way;
+        let way = (hits(0) | hits(1) | hits(2) | hits(3)).trailing_zeros() as usize;
+        self.words.get(way).map(|words| words[(address >> 2) as usize % 4])
     }
 
     #[inline]

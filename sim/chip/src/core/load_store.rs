@@ -68,6 +68,13 @@ fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
     memory.get(offset as usize & !3..)?.first_chunk().copied().map(u32::from_le_bytes)
 }
 
+/// The four words of the 16 aligned bytes that hold `address`.
+#[inline]
+fn row_at(memory: &[u8], address: u32) -> [u32; 4] {
+    let row = memory.as_chunks().0.get(address as usize / 16).map_or(0, |row| u128::from_le_bytes(*row));
+    [row as u32, (row >> 32) as u32, (row >> 64) as u32, (row >> 96) as u32]
+}
+
 /// The shift that brings the accessed bytes to the bottom of their word. A misaligned address is rounded down.
 #[inline]
 fn shift(address: u32, bytes: u32) -> u32 {
@@ -120,6 +127,17 @@ impl Core {
         Loaded { value, ready, next, disturbed }
     }
 
+    /// The words that the core sees at `address`, where L1 now has `words`.
+    #[inline(always)]
+    fn observe<const N: usize>(&mut self, exempt: bool, address: u32, mut words: [u32; N]) -> [u32; N] {
+        if exempt {
+            self.spin.recall(address, &mut words);
+        } else {
+            self.spin.watch(address, &words);
+        }
+        words
+    }
+
     #[inline(never)]
     fn load_l1(&mut self, bus: &mut Bus, site: Site, address: u32, bytes: u32, slot: Slot) -> Result<Loaded, Pause> {
         let (word_address, cfg0) = (address & !3, self.csrs.cfg0());
@@ -137,7 +155,7 @@ impl Core {
         if let Some(word) = self.l0.word(address) {
             // A stale word lasts only until the next random flush.
             if flushes && !exempt {
-                self.spin.watch(word_address, word);
+                self.spin.watch(word_address, &[word]);
             }
             let ready = slot.at + self.timing.local_load_latency;
             return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
@@ -155,20 +173,13 @@ impl Core {
                 self.spin.disturb();
             }
         }
-        let mut read = |address: u32| {
-            let current = word_at(bus.io.l1.peek(), address).unwrap_or(0);
-            if exempt {
-                return self.spin.watched(address).unwrap_or(current);
-            }
-            self.spin.watch(address, current);
-            current
-        };
+        let (row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
         let word = if cached {
-            let words = std::array::from_fn(|index| read(address & !15 | (index as u32) << 2));
+            let words = self.observe(exempt, address & !15, row);
             self.l0.fill(address, words);
-            words[(address >> 2) as usize % 4]
+            words[index]
         } else {
-            read(word_address)
+            self.observe(exempt, word_address, [row[index]])[0]
         };
         let ready = granted + (self.timing.l1_load_latency - 1);
         let [_, b, c, d] = self.memory.loads;
@@ -198,7 +209,7 @@ impl Core {
         }
         slot.synchronize()?;
         if let Some(word) = bus.peek(self.kind, address & !3) {
-            self.spin.watch(address & !3, word);
+            self.spin.watch(address & !3, &[word]);
             return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
         }
         self.spin.disturb();

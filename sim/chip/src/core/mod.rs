@@ -71,8 +71,8 @@ fn epoch_end(cycle: Cycle) -> Cycle {
     Cycle(cycle.0.next_multiple_of(EPOCH))
 }
 
-/// Registers, with room for [`ttsim_isa::rv32::SINK`]. A power of two, so that a mask replaces the bounds check.
-const REGISTERS: usize = 128;
+/// Room for any register number that a byte can hold, which spares the interpreter a bounds check.
+const REGISTERS: usize = 256;
 
 /// What a core is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -125,7 +125,9 @@ impl From<Breach> for Pause {
     }
 }
 
+/// The fields keep their order, so that those of every turn share a few of the host's cache lines.
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Core {
     pub(crate) kind: CoreKind,
     pub(crate) state: State,
@@ -143,9 +145,8 @@ pub(crate) struct Core {
     requests: u8,
     /// When the oldest of them was made; `Cycle::NEVER` if there is none.
     requested_at: Cycle,
-    x: [u32; REGISTERS],
-    /// When each register's value can be used, if that may be later than `time`.
-    ready: [Cycle; REGISTERS],
+    /// No register's entry in `ready` is later than this.
+    all_ready: Cycle,
     timing: CoreTiming,
     csrs: Csrs,
     predictor: Predictor,
@@ -155,6 +156,9 @@ pub(crate) struct Core {
     spin: Spin,
     /// Bytes of the semihosting feature file that the guest has read.
     features_read: u32,
+    x: [u32; REGISTERS],
+    /// When each register's value can be used, if that may be later than `time`.
+    ready: [Cycle; REGISTERS],
 }
 
 impl Core {
@@ -170,6 +174,7 @@ impl Core {
             blocked: (Cycle::ZERO, u64::MAX),
             requests: 0,
             requested_at: Cycle::NEVER,
+            all_ready: Cycle::ZERO,
             x: [0; REGISTERS],
             ready: [Cycle::ZERO; REGISTERS],
             timing,

@@ -29,6 +29,7 @@ struct Picture {
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(super) struct Spin {
     /// Backward branches since the core last did something that a parked core cannot.
     quiet_branches: u32,
@@ -63,6 +64,7 @@ impl Spin {
         self.time
     }
 
+    #[inline]
     pub(super) fn is_suspected(&self) -> bool {
         self.suspected
     }
@@ -72,16 +74,31 @@ impl Spin {
         cycle < self.exempt_until
     }
 
-    /// Notes that the core read `value` from the word at `address`.
+    /// Notes that the core read `values` from the words at `address`.
     #[inline]
-    pub(super) fn watch(&mut self, address: u32, value: u32) {
-        if self.quiet_branches < FIRST_PICTURE {
-            return;
+    pub(super) fn watch(&mut self, address: u32, values: &[u32]) {
+        if self.quiet_branches >= FIRST_PICTURE {
+            self.add_watches(address, values);
         }
-        match self.watched(address) {
-            Some(seen) if seen == value => {}
-            None if self.watches.len() < MOST_WATCHES => self.watches.push((address, value)),
-            _ => self.disturb(),
+    }
+
+    #[inline(never)]
+    fn add_watches(&mut self, first: u32, values: &[u32]) {
+        for (index, &value) in (0..).zip(values) {
+            let address = first + 4 * index;
+            match self.watched(address) {
+                Some(seen) if seen == value => {}
+                None if self.watches.len() < MOST_WATCHES => self.watches.push((address, value)),
+                _ => return self.disturb(),
+            }
+        }
+    }
+
+    /// Replaces the words at `first` with what the spin read there.
+    #[inline(never)]
+    pub(super) fn recall(&self, first: u32, values: &mut [u32]) {
+        for (index, value) in (0..).zip(values) {
+            *value = self.watched(first + 4 * index).unwrap_or(*value);
         }
     }
 
@@ -171,6 +188,7 @@ impl Core {
             self.retired += rounds * self.spin.round_instructions;
             self.time.0 += skipped;
             self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
+            self.all_ready.0 += skipped;
             self.memory.delay(skipped);
             self.due = at;
         }

@@ -233,7 +233,7 @@ impl Tile {
             self.io.signal(Signals::TENSIX);
         }
         self.invalidate_instruction_caches(moment);
-        self.retry_blocked(moment);
+        self.retry_after_tensix(moment);
         Ok(now)
     }
 

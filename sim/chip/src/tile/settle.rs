@@ -25,8 +25,10 @@ impl Tile {
         {
             self.pass_on(setup, signals, moment);
         }
-        if signals.intersects(Signals::FIFOS | Signals::NIU | Signals::CONTROL | Signals::TENSIX) {
+        if signals.intersects(Signals::FIFOS | Signals::CONTROL) {
             self.retry_blocked(moment);
+        } else if signals.contains(Signals::NIU) {
+            self.retry_if(moment, |address| matches!(Region::of(address), Region::Niu(_)));
         }
         for index in ones(self.spinning) {
             if signals.bits() & self.interests[index] != 0 {
@@ -85,9 +87,33 @@ impl Tile {
     /// Lets each blocked core try its access again.
     #[inline]
     pub(super) fn retry_blocked(&mut self, moment: Moment) {
+        self.retry_if(moment, |_| true);
+    }
+
+    #[inline]
+    fn retry_if(&mut self, moment: Moment, may_pass: impl Fn(u32) -> bool) {
         for index in ones(self.blocked) {
-            let due = &mut self.dues[FIRST_CORE + index];
-            *due = moment.seen_by(FIRST_CORE + index).min(*due);
+            if matches!(self.cores[index].state, State::Blocked(address) if may_pass(address)) {
+                let due = &mut self.dues[FIRST_CORE + index];
+                *due = moment.seen_by(FIRST_CORE + index).min(*due);
+            }
+        }
+    }
+
+    /// Likewise for the cores that a step of the coprocessor may have freed.
+    #[inline]
+    pub(super) fn retry_after_tensix(&mut self, moment: Moment) {
+        let Some(tensix) = &self.tensix else { return };
+        for index in ones(self.blocked) {
+            let (core, State::Blocked(address)) = (CoreKind::ALL[index], self.cores[index].state) else { continue };
+            let refused = match (Region::of(address), core.thread()) {
+                (Region::Push, Some(thread)) => tensix.still_refuses_push(thread),
+                (Region::Mailbox | Region::Niu(_), _) => true,
+                _ => tensix.still_refuses(moment.cycle, core, address),
+            };
+            if !refused {
+                self.dues[FIRST_CORE + index] = moment.cycle;
+            }
         }
     }
 

@@ -124,6 +124,12 @@ impl Frontend {
         self.emitted == self.consumed
     }
 
+    /// Whether the first FIFO would refuse the first push of a cycle.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        u32::from(self.tracked()) > self.timing.push_limit
+    }
+
     /// Takes a TRISC's push, unless the first FIFO is full.
     #[inline]
     pub(crate) fn push(&mut self, now: Cycle, site: Site, word: u32) -> bool {
