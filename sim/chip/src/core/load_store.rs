@@ -71,8 +71,9 @@ fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
 /// The four words of the 16 aligned bytes that hold `address`.
 #[inline]
 fn row_at(memory: &[u8], address: u32) -> [u32; 4] {
-    let row = memory.as_chunks().0.get(address as usize / 16).map_or(0, |row| u128::from_le_bytes(*row));
-    [row as u32, (row >> 32) as u32, (row >> 64) as u32, (row >> 96) as u32]
+    let words = memory.as_chunks::<4>().0.as_chunks().0.get(address as usize / 16);
+    let word = u32::from_le_bytes;
+    words.map_or([0; 4], |&[a, b, c, d]| [word(a), word(b), word(c), word(d)])
 }
 
 /// The shift that brings the accessed bytes to the bottom of their word. A misaligned address is rounded down.
@@ -170,7 +171,7 @@ impl Core {
             }
             granted = bus.io.l1.book(Client::Core(self.kind), Access::Read, at, address, bytes);
             if granted != at + 1 {
-                self.spin.disturb();
+                self.spin.vary();
             }
         }
         let (row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
@@ -236,15 +237,33 @@ impl Core {
             place.copy_from_slice(data);
             return Ok(Stored { next: slot.at + 1, shared: Cycle::NEVER, disturbed: false });
         }
-        slot.synchronize()?;
-        self.spin.disturb();
         let site = Site { core: self.kind, pc };
         if address < bus.io.l1.size() {
-            bus.io.l1.write(Origin { client: Client::Core(self.kind), site }, address, data)?;
-            let next = self.queue_store(bus, address, bytes, slot.at) + 1;
-            return Ok(Stored { next, shared: Cycle::NEVER, disturbed: bus.io.is_disturbed() });
+            return self.store_l1(bus, site, address, data, slot);
         }
+        slot.synchronize()?;
+        self.spin.disturb();
         self.store_register(bus, site, address, bytes, value, slot.at)
+    }
+
+    #[inline(always)]
+    fn store_l1(&mut self, bus: &mut Bus, site: Site, address: u32, data: &[u8], slot: Slot) -> Result<Stored, Pause> {
+        self.l0.evict(address);
+        let mut at = slot.at;
+        if !self.spin.is_exempt(at) {
+            slot.synchronize()?;
+            let old = word_at(bus.io.l1.peek(), address).unwrap_or(0);
+            if old.to_le_bytes()[address as usize % 4..].starts_with(data) {
+                self.spin.watch(address & !3, &[old]);
+            } else {
+                self.spin.disturb();
+            }
+            bus.io.l1.write(Origin { client: Client::Core(self.kind), site }, address, data)?;
+            if !self.spin.repeats() {
+                at = self.queue_store(bus, address, data.len() as u32, at);
+            }
+        }
+        Ok(Stored { next: at + 1, shared: Cycle::NEVER, disturbed: bus.io.is_disturbed() })
     }
 
     #[inline(never)]
@@ -274,7 +293,7 @@ impl Core {
     /// Puts a store to L1 in the queue, and returns the cycle in which there was room.
     #[inline]
     fn queue_store(&mut self, bus: &mut Bus, address: u32, bytes: u32, at: Cycle) -> Cycle {
-        self.l0.evict(address);
+        self.spin.vary();
         let mask = ((1 << bytes) - 1) << (address % 16);
         let patience = self.csrs.cfg0().merge_cycles();
         if let Some(open) = &mut self.memory.open
@@ -294,7 +313,7 @@ impl Core {
     /// Sends the store at the rear of the queue to L1, in cycle `at` unless its timer ran out before.
     fn close_store(&mut self, bus: &mut Bus, at: Cycle) {
         let Some(store) = self.memory.open.take() else { return };
-        self.spin.disturb();
+        self.spin.vary();
         let timed_out = store.at + self.csrs.cfg0().merge_cycles() + 1;
         if timed_out + self.timing.l1_load_latency < at {
             // It left long ago, and nothing that is still to come can meet it.

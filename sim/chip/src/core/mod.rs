@@ -245,6 +245,7 @@ impl Core {
     }
 
     /// Runs from `limits.now`, and leaves in `due` when to go on.
+    #[inline(never)]
     pub(crate) fn run(&mut self, bus: &mut Bus, limits: Limits) -> Result<(), Breach> {
         let Limits { now, shared, end } = limits;
         if self.spin.is_suspected() && self.confirm_spin(bus, now) {

@@ -1,11 +1,11 @@
 //! Parking: a core in a loop that changes nothing costs nothing until a word that it reads changes.
 //!
 //! At backward branches the core is compared with an earlier picture of itself. If nothing differs but the time, and
-//! it wrote nothing meanwhile, it will repeat that round for as long as the words that it read stay the same. On
+//! it changed no memory meanwhile, it will repeat that round for as long as the words that it read stay the same. On
 //! waking it is credited the whole rounds, and runs the rest of the last one on the old values.
 //!
-//! The loads of a spinning core are exempt from L1's arbitration and from the L0 cache's random flush. The plain twin
-//! detects spinning in the same way and grants the same exemption, but executes every round.
+//! The accesses of a spinning core are exempt from L1's arbitration, the store queue and the L0 cache's random flush.
+//! The plain twin detects spinning in the same way and grants the same exemption, but executes every round.
 
 use super::{Core, Predictor, State, l0::Tags};
 use crate::tile::Bus;
@@ -35,6 +35,10 @@ pub(super) struct Spin {
     quiet_branches: u32,
     /// The core has come back to `picture`, and the tile has yet to check the words that it read.
     suspected: bool,
+    /// The registers have come back to `picture` at least once. Stores then rewrite what is there, and are not queued.
+    repeats: bool,
+    /// Since `picture`, something took a time that it may not take again.
+    varied: bool,
     /// A register that differed last time, which makes most comparisons a single one.
     busy_register: u8,
     /// Loads before this cycle belong to a spin.
@@ -53,10 +57,21 @@ pub(super) struct Spin {
 const FIRST_PICTURE: u32 = 2;
 
 impl Spin {
-    /// The core did something with an effect, or with a timing that may not repeat.
+    /// The core did something that a parked core cannot.
     #[inline]
     pub(super) fn disturb(&mut self) {
-        self.quiet_branches = 0;
+        (self.quiet_branches, self.repeats) = (0, false);
+    }
+
+    /// An access met a queue or a conflict.
+    #[inline]
+    pub(super) fn vary(&mut self) {
+        self.varied = true;
+    }
+
+    #[inline]
+    pub(super) fn repeats(&self) -> bool {
+        self.repeats
     }
 
     /// When the spin was recognised.
@@ -136,16 +151,16 @@ impl Core {
             l0: self.l0.tags,
         };
         let spin = &mut self.spin;
-        if may_repeat && picture == spin.picture {
+        if may_repeat && picture == spin.picture && !spin.varied {
             (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
             (spin.suspected, spin.time, spin.retired) = (true, time, retired);
             return true;
         }
-        if let Some(register) = (0..32).find(|&register| picture.x[register] != spin.picture.x[register]) {
-            spin.busy_register = register as u8;
-        }
-        if renew {
-            (spin.picture, spin.time, spin.retired) = (picture, time, retired);
+        let differing = (0..32).find(|&register| picture.x[register] != spin.picture.x[register]);
+        spin.busy_register = differing.map_or(spin.busy_register, |register| register as u8);
+        spin.repeats |= may_repeat && differing.is_none();
+        if renew || spin.varied && may_repeat && differing.is_none() {
+            (spin.picture, spin.time, spin.retired, spin.varied) = (picture, time, retired, false);
             spin.watches.clear();
         }
         false

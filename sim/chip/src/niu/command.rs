@@ -53,7 +53,7 @@ const LONGEST_TRANSFER: u64 = 255 * PACKET_BYTES as u64;
 pub(super) struct Command {
     pub(super) initiator: usize,
     pub(super) at: Cycle,
-    header: Header,
+    pub(super) header: Header,
     pub(super) packet: Packet,
     /// Where a write's data comes from.
     source: u64,

@@ -9,7 +9,7 @@ use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Breach, Notes, Site};
-use ttsim_noc::{Header, Node};
+use ttsim_noc::{Destination, Header, Node};
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
 
@@ -38,6 +38,8 @@ pub(crate) struct NiuRegisters {
     pub(super) counters: Counters,
     pub(super) configuration: Configuration,
     identity: [u32; 2],
+    /// Where the last command went, if it was linked to the next.
+    linked_to: Option<Destination>,
 }
 
 impl NiuRegisters {
@@ -62,6 +64,7 @@ impl NiuRegisters {
             commands: VecDeque::new(),
             counters: Counters::default(),
             configuration: Configuration::booted(layout, noc, place),
+            linked_to: None,
             identity: [node_id, (noc as u32) << 24 | kind << 8 | index as u32],
         }
     }
@@ -145,6 +148,12 @@ impl NiuRegisters {
                     return Err(Blocked::Retry);
                 }
                 let command = self.command(spec, now + 1, site, initiator, notes).map_err(Blocked::Breach)?;
+                let Header { destination, linked, .. } = command.header;
+                let expected = std::mem::replace(&mut self.linked_to, linked.then_some(destination));
+                if expected.is_some_and(|expected| !reach_alike(expected, destination)) {
+                    let what = "a linked NoC request is followed by one to another place, which can stop a card's NoC";
+                    notes.undefined(site, "NoC/MemoryMap.md", what);
+                }
                 self.counters.commanded(&command.packet, command.packets());
                 self.commands.push_back(command);
             }
@@ -180,6 +189,16 @@ impl NiuRegisters {
         }
         self.counters.started(&next.1);
         Some(next)
+    }
+}
+
+/// Whether two requests take the same route.
+fn reach_alike(a: Destination, b: Destination) -> bool {
+    match (a, b) {
+        (Destination::Rectangle(a), Destination::Rectangle(b)) => {
+            (a.start, a.end, a.major) == (b.start, b.end, b.major)
+        }
+        _ => a == b,
     }
 }
 

@@ -6,6 +6,8 @@ mod host;
 
 mod noc;
 
+mod random_guests;
+
 mod rig;
 
 mod twin;

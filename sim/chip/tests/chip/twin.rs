@@ -1,6 +1,6 @@
 //! The plain twin and the fast path agree on random programs in which cores wait for each other in many ways.
 
-use crate::rig::{assemble, chip, launch, run, xy};
+use crate::rig::{assemble, chip, launch, run, word, xy};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Coord, Options, Stop};
@@ -33,7 +33,8 @@ fn work(random: &mut SmallRng, core: CoreKind, here: Coord) -> String {
 
 /// A loop that ends once the word at `address` has reached `round`.
 fn wait(random: &mut SmallRng, address: u32, round: u32) -> String {
-    let body = match random.random_range(0..4) {
+    let body = match random.random_range(0..5) {
+        4 => "auipc a3, 8; sw a1, 0(a3); sb a5, 16(a3); lw a4, 0(a3); lw a2, 0(a4)",
         0 => "lw a2, 0(a1)",
         1 => "fence; lw a2, 0(a1)",
         2 => "li a3, 3; 2: addi a3, a3, -1; bnez a3, 2b; fence; lw a4, 0x600(zero); lbu a2, 0(a1)",
@@ -92,4 +93,23 @@ fn parking_and_windows_change_no_cycle_and_no_byte() {
         assert_eq!(fast.0, plain.0, "seed {seed}");
         assert!(fast.1 == plain.1, "seed {seed}");
     }
+}
+
+#[test]
+fn the_count_of_threads_changes_nothing() {
+    let source = format!(
+        "li s0, 20; li a1, NIU + 0x148; lw s1, 0(a1); prepare READ, {}, 0, 0, 0x8000, 4096; li a1, NIU; sw s1, 0x14(a1)
+         1: await NIU + 0x40, 0; put NIU + 0x40, 1; addi s0, s0, -1; bnez s0, 1b
+         await READS, 20; csrr a2, mcycle; report 0, a2; exit",
+        xy(17, 13)
+    );
+    let code = assemble(&source);
+    let [one, three] = [1, 3].map(|threads| {
+        let mut chip = chip(Options { threads, ..Options::default() });
+        let tiles: Vec<_> = (0..140).map(|index| chip.spec().worker(index % 14, index / 14).unwrap()).collect();
+        tiles.iter().for_each(|&tile| launch(&mut chip, tile, CoreKind::Brisc, &code));
+        assert_eq!(run(&mut chip), Stop::Exited(0));
+        (chip.stats(), tiles.iter().map(|&tile| word(&mut chip, tile, 0x100)).collect::<Vec<_>>())
+    });
+    assert_eq!(one, three);
 }

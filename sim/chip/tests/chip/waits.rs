@@ -14,6 +14,12 @@ fn a_poll_that_nothing_can_end_is_stuck_and_names_its_word() {
 }
 
 #[test]
+fn a_poll_through_a_function_with_its_stack_in_l1_is_stuck_too() {
+    let source = "li sp, 0x9000; 1: jal 2f; beqz a0, 1b; exit; 2: sw ra, 0(sp); lw a0, 0x400(zero); lw ra, 0(sp); ret";
+    assert_eq!(run(&mut loaded(source)), Stop::Stuck);
+}
+
+#[test]
 fn a_loop_that_counts_is_not_stuck() {
     assert_eq!(loaded("1: addi a0, a0, 1; j 1b").run(Cycle(100_000)), Stop::Reached);
 }
