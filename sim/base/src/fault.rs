@@ -55,15 +55,24 @@ impl Breach {
     }
 }
 
-/// A use of behaviour that the manual leaves undefined, for which a sensible result exists.
+/// A use of behaviour that the manual leaves undefined or the model lacks, for which a sensible result exists.
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Note {
-    /// The manual's page.
+    /// The manual's page, or nothing where the limit is the model's.
     pub page: String,
     /// What the program did.
     pub what: String,
     /// The first instruction that did it.
     pub site: Site,
+}
+
+impl std::fmt::Display for Note {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.page.as_str() {
+            "" => write!(f, "{} (not modelled)", self.what),
+            page => write!(f, "{} (undefined: {page})", self.what),
+        }
+    }
 }
 
 /// A tile's notes, each kept once.
@@ -80,6 +89,12 @@ impl Notes {
         if !self.all.iter().any(|note| note.what == what) {
             self.all.push(Note { page: page.into(), what: what.into(), site });
         }
+    }
+
+    /// Records that the instruction at `site` met a limit of the model, which `what` states.
+    #[cold]
+    pub fn unmodelled(&mut self, site: Site, what: &'static str) {
+        self.undefined(site, "", what);
     }
 
     /// The notes recorded since the last call.

@@ -101,10 +101,7 @@ impl Device {
     pub(crate) fn clock(&mut self, cycles: u32, mut dma: DmaCallbacks) -> Result<(), Failure> {
         let waited = self.chip.wait(cycles, &mut dma);
         for (tile, note) in self.chip.take_notes() {
-            say(format_args!(
-                "note: {} ({}); first at tile {tile}, {}, pc {:#x}",
-                note.what, note.page, note.site.core, note.site.pc
-            ));
+            say(format_args!("note: {note}; first at tile {tile}, {}, pc {:#x}", note.site.core, note.site.pc));
         }
         // Stdout is the host's.
         let _ = std::io::stderr().write_all(&self.chip.take_output());

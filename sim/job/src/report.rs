@@ -31,7 +31,7 @@ impl<'a> Reporter<'a> {
 
     /// What was done, the manual's page, and where.
     pub fn note(&self, tile: Coord, note: &Note) -> String {
-        format!("{} (undefined: {})\n  {}", note.what, note.page, self.place(tile, Some(note.site), ""))
+        format!("{note}\n  {}", self.place(tile, Some(note.site), ""))
     }
 
     /// Where each core stands and what it waits for. Tiles in the same state share an entry.

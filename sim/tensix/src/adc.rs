@@ -36,6 +36,10 @@ impl Channel {
         self.counters[axis as usize]
     }
 
+    pub(crate) fn carriage(&self, axis: Axis) -> u32 {
+        self.returns[axis as usize]
+    }
+
     /// Sets the counter and its carriage-return value.
     #[inline]
     pub(crate) fn set(&mut self, axis: Axis, value: u32) {

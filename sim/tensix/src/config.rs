@@ -1,5 +1,6 @@
 //! Backend configuration: two banks of shared words, and each thread's own. `BackendConfiguration.md`
 
+use crate::tag_search::{self, TagSearch};
 use borsh::{BorshDeserialize, BorshSerialize};
 
 /// Words in a bank.
@@ -35,6 +36,7 @@ pub(crate) struct Config {
     pub(crate) new_seed: Option<u32>,
     /// The cores whose instruction caches have yet to be invalidated.
     pub(crate) icache_invalidations: u8,
+    pub(crate) tag_search: TagSearch,
 }
 
 impl Default for Config {
@@ -46,6 +48,7 @@ impl Default for Config {
             thcon_held: false,
             new_seed: None,
             icache_invalidations: 0,
+            tag_search: TagSearch::default(),
         }
     }
 }
@@ -137,6 +140,9 @@ impl Config {
             _ => {}
         }
         (0..2).for_each(|bank| self.write(bank, word, value));
+        if (tag_search::FIRST_WORD..=tag_search::LAST_WORD).contains(&word) {
+            self.tag_search.configure(&self.banks[bank]);
+        }
     }
 
     /// Writes a GPR to a word, or an aligned group of four to another.

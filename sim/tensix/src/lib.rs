@@ -17,6 +17,7 @@ mod scalar;
 mod sfpu;
 mod src;
 mod sync;
+mod tag_search;
 mod unit;
 mod unpack;
 

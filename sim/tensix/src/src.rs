@@ -139,3 +139,11 @@ mod tests {
         assert_eq!(src.fpu_format(), 1);
     }
 }
+
+/// The debug bus's side.
+impl Src {
+    /// Which banks the Matrix Unit owns, then its current bank, then the unpacker's.
+    pub(crate) fn bank_state(&self) -> ([bool; 2], bool, bool) {
+        (self.valid, self.fpu_bank, self.unpacker_bank)
+    }
+}

@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const NO_PREFETCH = 1 << 2;
         /// `DisLowCash`
         const NO_L0 = 1 << 3;
+        /// `PmcClrOnRd`
+        const CLEAR_COUNTERS_ON_READ = 1 << 8;
         /// `DisCsrSync`
         const NO_SERIALIZING = 1 << 10;
         /// `DisStMerge`
@@ -28,6 +30,8 @@ bitflags::bitflags! {
         const NO_FUSION = 1 << 18;
         /// `DisLowCachePeriodicFlush`
         const NO_L0_FLUSH = 1 << 24;
+        /// `DisTTStatusReg`
+        const FROZEN_STATUS = 1 << 29;
     }
 }
 
@@ -43,9 +47,17 @@ impl Cfg0 {
 }
 
 const CFG0: u32 = 0x7C0;
+const PMACFG0: u32 = 0x7C1;
+const PMACFG1: u32 = 0x7C2;
+const MCOUNTINHIBIT: u32 = 0x320;
+const QUEUE_STATUS: u32 = 0xBC0;
+const BUSY_STATUS: u32 = 0xBC1;
+const STREAM_STATUS: u32 = 0xBC2;
+const RESTORE_PC: u32 = 0xBCA;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Csrs {
+    /// `cfg0` as it acts, with the bits that stand for the strong ordering of `pmacfg0` and `pmacfg1`.
     cfg0: u32,
     /// What is added to the tile's clock for `mcycle`, and to the count of instructions for `minstret`.
     counter_offsets: [u64; 2],
@@ -55,7 +67,7 @@ pub(super) struct Csrs {
 
 impl Default for Csrs {
     fn default() -> Self {
-        Self { cfg0: Cfg0::AT_RESET, counter_offsets: [0; 2], scratch: BTreeMap::new() }
+        Self { cfg0: Cfg0::AT_RESET, counter_offsets: [0; 2], scratch: BTreeMap::from([(CFG0, Cfg0::AT_RESET)]) }
     }
 }
 
@@ -63,6 +75,20 @@ impl Csrs {
     #[inline]
     pub(super) fn cfg0(&self) -> Cfg0 {
         Cfg0::from_bits_retain(self.cfg0)
+    }
+
+    fn get(&self, number: u32) -> u32 {
+        self.scratch.get(&number).copied().unwrap_or(0)
+    }
+
+    /// Updates a register that holds what was written, and returns its old value.
+    fn update(&mut self, number: u32, update: impl FnOnce(u32) -> u32) -> u32 {
+        let register = self.scratch.entry(number).or_default();
+        std::mem::replace(register, update(*register))
+    }
+
+    pub(super) fn set_restore_pc(&mut self, pc: u32) {
+        self.scratch.insert(RESTORE_PC, pc);
     }
 
     pub(super) fn restart_counters(&mut self, retired: u64) {
@@ -77,16 +103,18 @@ impl Core {
         self.spin.disturb();
         let number = instruction.imm & 0xFFF;
         let operand = self.x[usize::from(instruction.rs1)] | instruction.imm >> 12;
+        let in_handler = self.interrupted_at.is_some();
         let update = |old: u32| match instruction.op {
+            // A bug in the hardware. `PIC.md`
+            _ if in_handler => old,
             Op::Csrrw | Op::Csrrwi => operand,
             Op::Csrrs | Op::Csrrsi => old | operand,
             _ => old & !operand,
         };
         Ok(match number {
-            CFG0 => {
-                let old = self.csrs.cfg0;
-                self.csrs.cfg0 = update(old);
-                self.l0.flush();
+            CFG0 | PMACFG0 | PMACFG1 => {
+                let old = self.csrs.update(number, update);
+                self.apply_configuration(bus, at);
                 old
             }
             // `mcycle` and `minstret`, their upper halves, and their aliases.
@@ -101,19 +129,59 @@ impl Core {
             0x300 => 0x8000_6600,
             0x301 => 0x4020_1123,
             0x008 | 0xF14 => 0,
-            0xBC0 => bus.tensix.as_ref().map_or(0, |tensix| tensix.queue_status(self.kind)),
-            0xBC1 => bus.tensix.as_ref().map_or(0, |tensix| tensix.busy_status(at, self.kind)),
-            0x003 | 0x009 | 0x00A | 0x320 | 0x323 | 0x324 | 0x7C1..=0x7C6 | 0xBC2..=0xBCA => {
-                let register = self.csrs.scratch.entry(number).or_default();
-                std::mem::replace(register, update(*register))
+            QUEUE_STATUS..RESTORE_PC if self.shows_status(number) => self.status(bus, number, at)?,
+            0x003 | 0x009 | 0x00A | MCOUNTINHIBIT | 0x323 | 0x324 | 0x7C3..=0x7C6 | QUEUE_STATUS..=RESTORE_PC => {
+                self.csrs.update(number, update)
             }
-            0xB03 | 0xB04 | 0xB83 | 0xB84 | 0xC20..=0xC22 => {
-                return Err(Breach::not_modelled(format!("CSR {number:#x}")));
+            // `mhpmcounter3` and `mhpmcounter4`, and their upper halves. Event 0 is none, and no other is published.
+            0xB03 | 0xB04 | 0xB83 | 0xB84 => {
+                let counter = number & 31;
+                if self.csrs.get(MCOUNTINHIBIT + counter) != 0 && self.csrs.get(MCOUNTINHIBIT) >> counter & 1 == 0 {
+                    bus.io.notes.unmodelled(self.site(), "the event of an mhpmcounter is not counted");
+                }
+                let clears = self.csrs.cfg0().contains(Cfg0::CLEAR_COUNTERS_ON_READ);
+                self.csrs.update(number, |old| update(if clears { 0 } else { old }))
             }
+            0xC20..=0xC22 => return Err(Breach::not_modelled(format!("CSR {number:#x}"))),
             _ => {
                 bus.io.notes.undefined(self.site(), "BabyRISCV/CSRs.md", "an access to a CSR that the core lacks");
                 0
             }
         })
+    }
+
+    /// Acts on a write to `cfg0`, `pmacfg0` or `pmacfg1`.
+    fn apply_configuration(&mut self, bus: &Bus, at: Cycle) {
+        let mut cfg0 = Cfg0::from_bits_retain(self.csrs.get(CFG0));
+        if (self.csrs.get(PMACFG0) | self.csrs.get(PMACFG1)) & 1 != 0 {
+            // As with a fence before each access.
+            cfg0 |= Cfg0::NO_L0 | Cfg0::NO_STORE_BYPASS | Cfg0::NO_MERGING;
+        }
+        if cfg0.contains(Cfg0::FROZEN_STATUS) {
+            for number in QUEUE_STATUS..RESTORE_PC {
+                if self.shows_status(number) {
+                    let value = self.status(bus, number, at).unwrap_or(0);
+                    self.csrs.scratch.insert(number, value);
+                }
+            }
+        }
+        self.csrs.cfg0 = cfg0.bits();
+        self.l0.flush();
+    }
+
+    /// Whether the hardware keeps a `tt_cfg_*status*` register up to date.
+    fn shows_status(&self, number: u32) -> bool {
+        !self.csrs.cfg0().contains(Cfg0::FROZEN_STATUS) && (number < STREAM_STATUS || self.kind.thread().is_some())
+    }
+
+    fn status(&self, bus: &Bus, number: u32, at: Cycle) -> Result<u32, Breach> {
+        let Some(tensix) = &bus.tensix else { return Ok(0) };
+        match (number, self.kind.thread()) {
+            (QUEUE_STATUS, _) => Ok(tensix.queue_status(self.kind)),
+            (BUSY_STATUS, _) | (_, None) => Ok(tensix.busy_status(at, self.kind)),
+            (_, Some(thread)) => bus
+                .peek(self.kind, tensix.stream_status_address(thread, (number - STREAM_STATUS) as u8))
+                .ok_or_else(|| Breach::not_modelled(format!("the stream register behind CSR {number:#x}"))),
+        }
     }
 }

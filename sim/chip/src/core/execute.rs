@@ -263,7 +263,13 @@ impl Core {
                         let next = attempt!(self.guest_call(bus, op, at).map_err(Pause::from));
                         retire!(next, disturbed if true)
                     }
-                    Op::Mret | Op::Illegal => {
+                    Op::Mret => {
+                        attempt!(Slot { at, shared }.synchronize());
+                        pc = attempt!(self.leave_handler(bus).map_err(Pause::from));
+                        (time, retired, self.acted_at) = (self.after_jump(at, false), retired + 1, at);
+                        break 'run Pause::Disturbed;
+                    }
+                    Op::Illegal => {
                         attempt!(Slot { at, shared }.synchronize());
                         break 'run Breach::rule(format!("illegal instruction {imm:#010x}")).into();
                     }

@@ -8,7 +8,7 @@ use super::{Core, Pause};
 use crate::spec::LOCAL_RAM_BASE;
 use crate::tile::{Bus, Region};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Origin, Site};
 use ttsim_isa::rv32::AtomicOp;
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
@@ -174,7 +174,14 @@ impl Core {
                 self.spin.vary();
             }
         }
-        let (row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
+        let (mut row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
+        if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt) {
+            let origin = Origin { client: Client::Core(self.kind), site };
+            if let Some(answer) = tensix.search_tags(&mut bus.io.l1, origin, address) {
+                row = [answer?; 4];
+                self.spin.disturb();
+            }
+        }
         let word = if cached {
             let words = self.observe(exempt, address & !15, row);
             self.l0.fill(address, words);
@@ -185,7 +192,7 @@ impl Core {
         let ready = granted + (self.timing.l1_load_latency - 1);
         let [_, b, c, d] = self.memory.loads;
         self.memory.loads = [b, c, d, Cycle(ready.0 - 1)];
-        Ok(self.loaded(word >> shift(address, bytes), at, ready, false))
+        Ok(self.loaded(word >> shift(address, bytes), at, ready, bus.io.l1.polled_written()))
     }
 
     #[inline(never)]

@@ -7,6 +7,7 @@ mod csr;
 mod execute;
 mod guest_calls;
 mod icache;
+mod interrupt;
 mod l0;
 mod load_store;
 mod predictor;
@@ -94,6 +95,7 @@ bitflags::bitflags! {
     pub(crate) struct Requests: u8 {
         const RESET = 1;
         const INVALIDATE = 2;
+        const INTERRUPT = 4;
     }
 }
 
@@ -149,6 +151,8 @@ pub(crate) struct Core {
     all_ready: Cycle,
     timing: CoreTiming,
     csrs: Csrs,
+    /// In an interrupt handler, where `mret` goes.
+    interrupted_at: Option<u32>,
     predictor: Predictor,
     memory: LoadStoreUnit,
     l0: L0Cache,
@@ -179,6 +183,7 @@ impl Core {
             ready: [Cycle::ZERO; REGISTERS],
             timing,
             csrs: Csrs::default(),
+            interrupted_at: None,
             predictor: Predictor::default(),
             memory: LoadStoreUnit::default(),
             l0: L0Cache::new(kind),
@@ -260,6 +265,7 @@ impl Core {
         self.due = match pause {
             // Nothing stood in the way of this instruction but the request.
             Pause::Until(cycle) if cycle.min(deadline) <= now => {
+                self.take_interrupt(bus, now);
                 self.serve_requests(now);
                 if self.state == State::Reset { Cycle::NEVER } else { now }
             }

@@ -107,6 +107,10 @@ impl Bus<'_> {
         }
     }
 
+    fn port(&mut self, now: Cycle) -> Port<'_> {
+        Port { io: self.io, tensix: self.tensix.as_deref_mut(), spec: self.spec, outbox: self.outbox, now }
+    }
+
     /// When the coprocessor next has work.
     #[inline]
     pub(crate) fn tensix_due(&self) -> Cycle {
@@ -150,7 +154,7 @@ impl Bus<'_> {
                 }
                 value.ok_or(Blocked::Retry)?
             }
-            _ => self.io.load(now, address).map_err(Blocked::Breach)?,
+            _ => self.port(now).load(site, address).map_err(Blocked::Breach)?,
         };
         Ok(word >> (8 * (address % 4)))
     }
@@ -194,7 +198,7 @@ impl Bus<'_> {
                 // Only RAM keeps the rest of a word.
                 let kept = self.io.slow_path(address).map_or(0, |word| u32::from_le_bytes(*word));
                 let word = kept & !(u32::MAX >> (32 - 8 * bytes) << shift) | value << shift;
-                return Port { io: self.io, spec: self.spec, outbox: self.outbox, now }.store(site, address, word);
+                return self.port(now).store(site, address, word);
             }
         };
         if !room {

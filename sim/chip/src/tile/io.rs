@@ -2,8 +2,10 @@
 
 use super::control::ControlRegisters;
 use super::ethernet::{self, EthernetRegisters};
+use super::pic::Pic;
 use super::streams::Streams;
-use super::{Region, Signals};
+use super::timestamper::{self, Timestamper};
+use super::{Region, Signals, debug_bus};
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::outbox::Outbox;
 use crate::spec::ChipSpec;
@@ -11,7 +13,7 @@ use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 use ttsim_base::{Access, Breach, Client, CoreKind, L1, Notes, Origin, Site};
-use ttsim_tensix::{Blocked, TileBus};
+use ttsim_tensix::{Blocked, Coprocessor, TileBus};
 use ttsim_traces::Cycle;
 
 /// The cores in the order of their slow-path windows, and of their `pc` snapshots.
@@ -31,6 +33,10 @@ pub(crate) struct Io {
     pub(crate) nius: [NiuRegisters; 2],
     streams: Streams,
     pub(super) control: ControlRegisters,
+    timestamper: Timestamper,
+    /// The row of L1 to which the debug bus writes next.
+    pub(super) debug_row: u32,
+    pub(super) pic: Pic,
     pub(super) ethernet: Option<EthernetRegisters>,
 }
 
@@ -52,6 +58,9 @@ impl Io {
             nius,
             streams: Streams::new(),
             control: ControlRegisters::new(),
+            timestamper: Timestamper::new(),
+            debug_row: 0,
+            pic: Pic::new(),
         })
     }
 
@@ -90,6 +99,7 @@ impl Io {
             Region::Niu(noc) => self.nius[noc].peek(address & 0xFFFF),
             Region::Streams => self.streams.peek(address - Region::STREAMS),
             Region::Control => self.control.peek(address & 0xFFF),
+            Region::Interrupts => self.peek_pic(address),
             _ => None,
         }
     }
@@ -103,7 +113,7 @@ impl Io {
     }
 
     /// Reads the register whose word holds `address`.
-    pub(super) fn load(&mut self, now: Cycle, address: u32) -> Result<u32, Breach> {
+    fn load(&mut self, now: Cycle, address: u32) -> Result<u32, Breach> {
         let address = address & !3;
         if let Some(register) = self.ethernet.as_mut().and_then(|registers| registers.register(address)) {
             return Ok(*register);
@@ -114,10 +124,13 @@ impl Io {
                 self.nius[noc].load(address & 0xFFFF)
             }
             Region::Streams => self.streams.load(address - Region::STREAMS),
+            Region::Control if timestamper::REGISTERS.contains(&(address & 0xFFF)) => {
+                Ok(self.timestamper.load(address & 0xFFF))
+            }
             Region::Control => self.control.load(now, address & 0xFFF),
             Region::Interrupts => match DEBUG_ORDER.get(address.wrapping_sub(PC_SNAPSHOTS) as usize / 4) {
                 Some(&core) => Ok(self.pcs[core as usize]),
-                None => Err(Breach::not_modelled("the interrupt controller")),
+                None => self.load_pic(address),
             },
             _ => self
                 .slow_path(address)
@@ -137,6 +150,8 @@ impl Io {
 /// The tile as a unit other than a core sees it.
 pub(super) struct Port<'a> {
     pub(super) io: &'a mut Io,
+    /// The coprocessor, unless there is none or the access is its own.
+    pub(super) tensix: Option<&'a mut Coprocessor>,
     pub(super) spec: &'a ChipSpec,
     /// What register writes say to the chip.
     pub(super) outbox: &'a mut Outbox,
@@ -144,6 +159,14 @@ pub(super) struct Port<'a> {
 }
 
 impl Port<'_> {
+    /// Reads the register whose word holds `address`.
+    pub(super) fn load(&mut self, site: Site, address: u32) -> Result<u32, Breach> {
+        match (Region::of(address), address & 0xFFC) {
+            (Region::Control, offset) if debug_bus::has(offset) => self.load_debug(site, offset),
+            _ => self.io.load(self.now, address),
+        }
+    }
+
     /// Writes a register.
     pub(super) fn store(&mut self, site: Site, address: u32, value: u32) -> Result<(), Blocked> {
         let (io, address) = (&mut *self.io, address & !3);
@@ -157,8 +180,15 @@ impl Port<'_> {
                 Ok(Signals::NIU | Signals::COMMAND)
             }
             Region::Streams => io.streams.store(address - Region::STREAMS, value).map(|()| Signals::STREAMS),
-            Region::Control => io.control.store(self.now, address & 0xFFF, value),
-            Region::Interrupts => Err(Breach::not_modelled("the interrupt controller")),
+            Region::Control => match address & 0xFFF {
+                offset if debug_bus::has(offset) => self.store_debug(site, offset, value),
+                offset if timestamper::REGISTERS.contains(&offset) => io
+                    .timestamper
+                    .store((self.now, site), (offset, value), &mut io.l1, &mut io.notes)
+                    .map(|()| Signals::empty()),
+                offset => io.control.store(self.now, offset, value),
+            },
+            Region::Interrupts => io.store_pic(address, value),
             _ => {
                 if let Some(register) = io.ethernet.as_mut().and_then(|registers| registers.register(address)) {
                     *register = value;
@@ -170,7 +200,7 @@ impl Port<'_> {
                 Ok(Signals::LOCAL_RAM)
             }
         };
-        io.signal(signals.map_err(Blocked::Breach)?);
+        self.io.signal(signals.map_err(Blocked::Breach)?);
         Ok(())
     }
 
@@ -180,7 +210,7 @@ impl Port<'_> {
         if Region::of(address) == Region::L1 {
             return self.io.l1.read(origin, address, into.len()).map(|bytes| into.copy_from_slice(bytes));
         }
-        words::read(address.into(), into, |address| self.io.load(self.now, address as u32))
+        words::read(address.into(), into, |address| self.load(origin.site, address as u32))
     }
 
     /// Writes L1 or registers for the NoC or the host.
@@ -205,8 +235,8 @@ impl TileBus for Port<'_> {
         (&mut self.io.l1, &mut self.io.notes)
     }
 
-    fn load_register(&mut self, _: Site, address: u32) -> Result<u32, Breach> {
-        self.io.peek(address & !3).map_or_else(|| self.io.load(self.now, address), Ok)
+    fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach> {
+        self.io.peek(address & !3).map_or_else(|| self.load(site, address), Ok)
     }
 
     fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {

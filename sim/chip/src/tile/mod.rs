@@ -5,11 +5,14 @@
 
 mod bus;
 mod control;
+mod debug_bus;
 mod ethernet;
 mod fifos;
 mod io;
+mod pic;
 mod settle;
 mod streams;
+mod timestamper;
 
 pub(crate) use bus::{Bus, Region};
 
@@ -48,6 +51,8 @@ bitflags::bitflags! {
         const TENSIX_DEBUG = 1 << 8;
         /// A local RAM, through the slow path.
         const LOCAL_RAM = 1 << 9;
+        /// The interrupt controller, or whether a core is in a handler.
+        const INTERRUPTS = 1 << 15;
     }
 }
 
@@ -168,6 +173,10 @@ impl Tile {
         (cores, Bus { io, tensix: tensix.as_mut(), mailboxes, pc_bufs, outbox, spec, options })
     }
 
+    fn port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
+        Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, outbox: &mut self.outbox, now }
+    }
+
     /// Runs the window, and returns where it ended.
     pub(crate) fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) -> Result<Cycle, Fault> {
         let mut end = window.end;
@@ -207,7 +216,13 @@ impl Tile {
     }
 
     fn step_niu(&mut self, setup: &Setup, packets: &Packets, noc: usize, now: Cycle) -> Result<(), Fault> {
-        let port = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.register_outbox, now };
+        let port = Port {
+            io: &mut self.io,
+            tensix: self.tensix.as_mut(),
+            spec: &setup.spec,
+            outbox: &mut self.register_outbox,
+            now,
+        };
         self.nius[noc].step(&mut Surroundings {
             now,
             endpoint: NiuPort { port, noc },
@@ -216,7 +231,7 @@ impl Tile {
         })?;
         self.outbox.messages.append(&mut self.register_outbox.messages);
         self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
-        if self.blocked | self.spinning != 0 {
+        if self.blocked | self.spinning != 0 || self.io.pic.in_use {
             self.io.signal(Signals::NIU);
         }
         Ok(())
@@ -226,7 +241,10 @@ impl Tile {
     fn step_tensix(&mut self, setup: &Setup, now: Cycle) -> Result<Cycle, Breach> {
         self.dues[TENSIX] = Cycle::NEVER;
         let Some(tensix) = &mut self.tensix else { return Ok(now) };
-        tensix.step(now, &mut Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now })?;
+        tensix.step(
+            now,
+            &mut Port { io: &mut self.io, tensix: None, spec: &setup.spec, outbox: &mut self.outbox, now },
+        )?;
         self.dues[TENSIX] = tensix.next_event();
         let moment = Moment { cycle: now, turns: TENSIX + 1 };
         if std::mem::replace(&mut self.tensix_version, tensix.observable_version()) != self.tensix_version {
@@ -276,22 +294,14 @@ impl Tile {
 
     /// Reads for the host, between two windows.
     pub(crate) fn read(&mut self, setup: &Setup, now: Cycle, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        let done = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now }.read(
-            Origin::HOST,
-            address,
-            into,
-        );
+        let done = self.port(setup, now).read(Origin::HOST, address, into);
         self.settle(setup, Moment { cycle: now, turns: 0 });
         done
     }
 
     /// Writes for the host, between two windows.
     pub(crate) fn write(&mut self, setup: &Setup, now: Cycle, address: u64, data: &[u8]) -> Result<(), Breach> {
-        let done = Port { io: &mut self.io, spec: &setup.spec, outbox: &mut self.outbox, now }.write(
-            Origin::HOST,
-            address,
-            data,
-        );
+        let done = self.port(setup, now).write(Origin::HOST, address, data);
         self.settle(setup, Moment { cycle: now, turns: 0 });
         done
     }

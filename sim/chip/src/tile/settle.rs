@@ -30,6 +30,9 @@ impl Tile {
         } else if signals.contains(Signals::NIU) {
             self.retry_if(moment, |address| matches!(Region::of(address), Region::Niu(_)));
         }
+        if self.io.pic.in_use && signals.intersects(Signals::INTERRUPTS | Signals::NIU) {
+            (0..self.cores.len()).for_each(|index| self.raise_interrupt(index, moment));
+        }
         for index in ones(self.spinning) {
             if signals.bits() & self.interests[index] != 0 {
                 let (cores, bus) = self.split(setup);
@@ -117,7 +120,7 @@ impl Tile {
         }
     }
 
-    fn request(&mut self, index: usize, requests: Requests, moment: Moment) {
+    pub(super) fn request(&mut self, index: usize, requests: Requests, moment: Moment) {
         self.cores[index].request(requests, moment.seen_by(FIRST_CORE + index));
         self.note_core(index);
     }
@@ -165,5 +168,6 @@ impl Tile {
             self.pc_bufs[thread] = Default::default();
         }
         self.cores[index].start(pc & !3, at);
+        self.raise_interrupt(index, Moment { cycle: at, turns: 0 });
     }
 }

@@ -4,11 +4,15 @@ mod core_timing;
 
 mod host;
 
+mod interrupts;
+
 mod noc;
 
 mod random_guests;
 
 mod rig;
+
+mod tile_registers;
 
 mod twin;
 

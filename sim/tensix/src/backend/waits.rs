@@ -91,7 +91,7 @@ impl Backend {
         }
     }
 
-    fn conditions_at(&self, conditions: Conditions, thread: usize) -> Cycle {
+    pub(crate) fn conditions_at(&self, conditions: Conditions, thread: usize) -> Cycle {
         each(conditions).fold(Cycle::ZERO, |at, condition| at.max(self.condition_at(condition, thread)))
     }
 

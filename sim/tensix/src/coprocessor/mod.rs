@@ -1,6 +1,8 @@
 //! The coprocessor as the rest of the tile sees it.
 
+mod debug_bus;
 mod memory_map;
+mod perf_counters;
 mod status;
 mod step;
 
@@ -8,8 +10,10 @@ pub use status::{TensixCounters, ThreadStatus};
 
 use crate::backend::Backend;
 use crate::frontend::Frontend;
+use crate::tag_search::TagSearch;
 use crate::{ConfigTiming, FpuTiming, FrontendTiming, MoverTiming, PackTiming, ScalarTiming, SfpuTiming, UnpackTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
+use perf_counters::PerfCounters;
 use std::collections::VecDeque;
 use step::Thread;
 use ttsim_base::{Breach, CoreKind, L1, Notes, Site};
@@ -107,6 +111,8 @@ pub struct Coprocessor {
     /// Counts changes to which threads are idle.
     idle_version: u64,
     instructions: u64,
+    /// Absent until their first use, so that they cost nothing.
+    perf_counters: Option<Box<PerfCounters>>,
     /// Values of the soft reset register, each with the cycle of its effect.
     soft_resets: VecDeque<(Cycle, u32)>,
     threads: [Thread; 3],
@@ -127,6 +133,7 @@ impl Coprocessor {
             wakes: [Cycle::NEVER; 3],
             idle_version: 0,
             instructions: 0,
+            perf_counters: None,
             soft_resets: VecDeque::new(),
             threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
             backend: Backend::new(&timing, options),
@@ -143,6 +150,9 @@ impl Coprocessor {
     #[inline]
     pub fn push(&mut self, now: Cycle, site: Site, thread: usize, word: u32) -> Result<(), Blocked> {
         let state = &mut self.threads[thread];
+        if state.debugged {
+            return Ok(());
+        }
         let was_empty = state.frontend.is_empty();
         let taken = match site.core {
             CoreKind::Brisc | CoreKind::Ncrisc => state.frontend.push_after_mop(now, site, word),
@@ -180,6 +190,11 @@ impl Coprocessor {
     #[inline]
     pub fn take_icache_invalidations(&mut self) -> u8 {
         std::mem::take(&mut self.backend.shared.config.icache_invalidations)
+    }
+
+    #[inline]
+    pub(crate) fn tag_search(&mut self) -> &mut TagSearch {
+        &mut self.backend.shared.config.tag_search
     }
 
     /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`, which has its effect in the next cycle.

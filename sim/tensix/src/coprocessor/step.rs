@@ -22,12 +22,14 @@ pub(super) struct Thread {
     /// Why the next instruction was refused, if that does not end by itself. Cleared when it may have ended.
     pub(super) stall: Option<Stall>,
     pub(super) idle: bool,
+    /// Whether the debug bus has taken the thread from the cores.
+    pub(super) debugged: bool,
     pub(super) frontend: Frontend,
 }
 
 impl Thread {
     pub(super) fn new(frontend: Frontend) -> Self {
-        Self { free: Cycle::ZERO, rank: 0, stall: None, idle: true, frontend }
+        Self { free: Cycle::ZERO, rank: 0, stall: None, idle: true, debugged: false, frontend }
     }
 }
 
@@ -37,6 +39,9 @@ impl Coprocessor {
     /// A step before `next_event` changes nothing. It polls every unit and every sleeping thread all the same, so
     /// a run that steps in every cycle checks the sleeping of a run that does not.
     pub fn step(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+        if self.perf_counters.is_some() {
+            self.perf_counters_at(now);
+        }
         let polls = now < self.next_event;
         if polls || self.backend_due <= now {
             if self.next_event == Cycle::NEVER && self.threads.iter().all(|thread| thread.idle) {
@@ -113,6 +118,9 @@ impl Coprocessor {
         match self.backend.issue(Issued { word, thread, site }, now, bus) {
             Ok(Taken { thread_free, quiet }) => {
                 self.instructions += 1;
+                if let Some(counters) = &mut self.perf_counters {
+                    counters.passed(now, thread, word);
+                }
                 (state.free, state.stall, state.rank) = (thread_free, None, self.instructions);
                 state.frontend.pass(now);
                 if quiet {
