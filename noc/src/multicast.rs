@@ -57,7 +57,7 @@ impl Rectangle {
     }
 
     /// Whether `node` is inside the rectangle and outside its excluded corner.
-    pub(crate) fn covers(&self, node: Node) -> bool {
+    pub fn covers(&self, node: Node) -> bool {
         self.spans(Axis::X, node.x)
             && self.spans(Axis::Y, node.y)
             && !self.exclude.is_some_and(|exclusion| exclusion.contains(node))

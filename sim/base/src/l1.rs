@@ -1,23 +1,12 @@
 //! A tile's L1: its bytes, and who has touched them.
 
 use crate::banks::Banks;
-use crate::{Access, Breach, Client, L1Counters, L1Timing, Origin};
+use crate::{Access, Breach, Client, Event, Journal, L1Counters, L1Timing, Origin};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
 use std::ops::Range;
 use ttsim_traces::Cycle;
-
-/// One read or write, as checkers and watchpoints see it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct L1Event {
-    /// Who made it.
-    pub origin: Origin,
-    /// The bytes touched.
-    pub range: Range<u32>,
-    /// Whether they were written.
-    pub write: bool,
-}
 
 /// Zeroed bytes that take host memory only once they are written.
 struct LazyBytes(MmapMut);
@@ -55,15 +44,16 @@ pub struct L1 {
     /// Covers every word that a parked core polls.
     polled: Range<u32>,
     polled_written: bool,
+    /// The whole tile's journal. It is here since every unit reaches L1.
     #[borsh(skip)]
-    events: Option<Vec<L1Event>>,
+    journal: Option<Box<Journal>>,
 }
 
 impl L1 {
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
         let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
-        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, events: None })
+        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, journal: None })
     }
 
     /// The size in bytes.
@@ -84,9 +74,7 @@ impl L1 {
         if range.end > self.bytes.0.len() {
             return Err(self.outside(origin, address, bytes, write));
         }
-        if let Some(events) = &mut self.events {
-            events.push(L1Event { origin, range: address..range.end as u32, write });
-        }
+        self.record(|| (if write { Event::Write } else { Event::Read })(origin, address..range.end as u32));
         Ok(range)
     }
 
@@ -150,14 +138,22 @@ impl L1 {
         std::mem::take(&mut self.polled_written)
     }
 
-    /// Starts to keep an [`L1Event`] for each access.
-    pub fn keep_events(&mut self) {
-        self.events.get_or_insert_default();
+    /// Starts to keep a journal.
+    pub fn keep_journal(&mut self) {
+        self.journal.get_or_insert_default();
     }
 
-    /// The events kept, for the caller to drain.
+    /// The tile's journal, if it keeps one.
     #[inline]
-    pub fn events(&mut self) -> Option<&mut Vec<L1Event>> {
-        self.events.as_mut()
+    pub fn journal(&mut self) -> Option<&mut Journal> {
+        self.journal.as_deref_mut()
+    }
+
+    /// Adds to the journal, if there is one.
+    #[inline(always)]
+    pub fn record(&mut self, event: impl FnOnce() -> Event) {
+        if let Some(journal) = &mut self.journal {
+            journal.record(event());
+        }
     }
 }

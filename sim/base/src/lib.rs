@@ -2,10 +2,12 @@
 
 mod banks;
 mod fault;
+mod journal;
 mod l1;
 mod origin;
 
 pub use banks::{Access, L1Counters, L1Timing};
 pub use fault::{Blame, Breach, Note, Notes};
-pub use l1::{L1, L1Event};
+pub use journal::{Event, Journal, Request, SemaphoreUse, Ticket, Verb};
+pub use l1::L1;
 pub use origin::{Client, CoreKind, Origin, Site};

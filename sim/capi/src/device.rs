@@ -3,8 +3,10 @@
 use crate::settings::Settings;
 use std::ffi::c_void;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use ttsim_base::Breach;
-use ttsim_chip::{Chip, Fault, HostMemory};
+use ttsim_chip::{Chip, HostMemory};
+use ttsim_debug::{Checker, HangWatch, Sources};
 
 /// Why the process has to end.
 pub(crate) enum Failure {
@@ -12,9 +14,12 @@ pub(crate) enum Failure {
     Usage(String),
     /// An access of the host's broke a rule.
     Access(Breach),
-    Fault(Fault),
-    /// `TTSIM_MAX_CYCLES` has been reached.
-    CycleLimit(u64),
+    /// The report of a fault.
+    Fault(String),
+    /// A launch cannot end.
+    Hang,
+    /// `TTSIM_MAX_CYCLES` has been reached; the report.
+    CycleLimit(String),
     /// A bug in the simulator.
     Panic,
 }
@@ -33,19 +38,25 @@ fn say(line: std::fmt::Arguments) {
 impl Failure {
     fn report(&self) {
         match self {
-            Self::Usage(what) => say(format_args!("error: {what}")),
+            Self::Usage(what) | Self::Fault(what) | Self::CycleLimit(what) => say(format_args!("error: {what}")),
             Self::Access(breach) => say(format_args!("error: in an access by the host: {breach}")),
-            Self::Fault(fault) => say(format_args!("error: {fault}")),
-            Self::CycleLimit(limit) => say(format_args!("error: stopped at the limit of {limit} cycles")),
+            Self::Hang => {}
             Self::Panic => say(format_args!("error: the simulator has a bug; please report the lines above")),
         }
     }
 
     /// Reports the failure, finishes the device's reports, and ends the process.
-    pub(crate) fn end_process(self, device: Option<&mut Device>) -> ! {
+    pub(crate) fn end_process(self, mut device: Option<&mut Device>) -> ! {
         self.report();
-        if let Some(Err(failure)) = device.filter(|_| !matches!(self, Self::Panic)).map(Device::finish) {
+        if let Some(Err(failure)) = device.as_deref_mut().filter(|_| !matches!(self, Self::Panic)).map(Device::finish) {
             failure.report();
+        }
+        // This runs the chip on, so it comes after the other reports.
+        if let (Self::Hang, Some(Device { sources, chip, .. })) = (&self, device) {
+            match catch_unwind(AssertUnwindSafe(|| ttsim_debug::explain_hang(sources, chip))) {
+                Ok(report) => say(format_args!("error: {report}")),
+                Err(_) => Self::Panic.report(),
+            }
         }
         let status = match self {
             Self::Usage(_) => 2,
@@ -89,32 +100,41 @@ impl HostMemory for DmaCallbacks {
 pub(crate) struct Device {
     pub(crate) chip: Chip,
     settings: Settings,
+    sources: Sources,
+    hang_watch: Option<HangWatch>,
+    checker: Option<Checker>,
 }
 
 impl Device {
     pub(crate) fn from_environment() -> Result<Self, Failure> {
         let settings = Settings::from_environment().map_err(Failure::Usage)?;
         let chip = Chip::new(settings.spec.clone(), settings.options.clone());
-        Ok(Self { chip: chip.map_err(|error| Failure::Usage(format!("cannot allocate the chip: {error}")))?, settings })
+        let mut chip = chip.map_err(|error| Failure::Usage(format!("cannot allocate the chip: {error}")))?;
+        let hang_watch = settings.hang_grace.map(HangWatch::new);
+        let sources = Sources::of_host();
+        let attach = || Checker::attach(&mut chip, &sources, &settings.suppress, settings.check_log.as_deref());
+        let checker = settings.check.then(attach).transpose().map_err(|error| Failure::Usage(error.to_string()))?;
+        Ok(Self { chip, settings, sources, hang_watch, checker })
     }
 
     pub(crate) fn clock(&mut self, cycles: u32, mut dma: DmaCallbacks) -> Result<(), Failure> {
+        if self.hang_watch.as_mut().is_some_and(|watch| watch.is_hung(&self.sources, &self.chip)) {
+            return Err(Failure::Hang);
+        }
         let waited = self.chip.wait(cycles, &mut dma);
         for (tile, note) in self.chip.take_notes() {
-            say(format_args!("note: {note}; first at tile {tile}, {}, pc {:#x}", note.site.core, note.site.pc));
+            say(format_args!("note: {}", self.sources.note(&self.chip, tile, &note)));
         }
         // Stdout is the host's.
         let _ = std::io::stderr().write_all(&self.chip.take_output());
-        waited.map_err(Failure::Fault)?;
+        while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
+            say(format_args!("{}", finding.map_err(|error| Failure::Usage(error.to_string()))?));
+        }
+        waited.map_err(|fault| Failure::Fault(self.sources.fault(&self.chip, &fault)))?;
         match self.settings.max_cycles {
             Some(limit) if self.chip.now().0 >= limit => {
-                for waiting in self.chip.waiting_cores() {
-                    say(format_args!(
-                        "note: tile {}, {}, pc {:#x} {waiting}",
-                        waiting.tile, waiting.site.core, waiting.site.pc
-                    ));
-                }
-                Err(Failure::CycleLimit(limit))
+                let cores = ttsim_debug::core_positions(&self.sources, &self.chip);
+                Err(Failure::CycleLimit(format!("the limit of {limit} cycles (TTSIM_MAX_CYCLES) is reached{cores}")))
             }
             _ => Ok(()),
         }

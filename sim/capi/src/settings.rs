@@ -4,15 +4,23 @@ use std::env;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use ttsim_chip::{ChipSpec, Options};
+use ttsim_debug::Suppression;
 
 const DESCRIPTOR: &str = "soc_descriptor.yaml";
+const HANG_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Settings {
     pub(crate) spec: ChipSpec,
     pub(crate) options: Options,
     pub(crate) stats: Option<PathBuf>,
     pub(crate) max_cycles: Option<u64>,
+    pub(crate) check: bool,
+    pub(crate) suppress: Vec<Suppression>,
+    pub(crate) check_log: Option<PathBuf>,
+    /// How long the host may wait on a launch in which nothing moves; `None` for ever.
+    pub(crate) hang_grace: Option<Duration>,
 }
 
 impl Settings {
@@ -22,14 +30,27 @@ impl Settings {
         Ok(Self {
             spec: ChipSpec::named(&arch).map_err(|error| error.to_string())?,
             options: Options { plain: switch("TTSIM_PLAIN")?, instant: switch("TTSIM_INSTANT")?, threads },
-            stats: env::var_os("TTSIM_STATS").filter(|path| !path.is_empty()).map(PathBuf::from),
+            stats: path("TTSIM_STATS"),
+            check: switch("TTSIM_CHECK")?,
+            suppress: suppressions("TTSIM_SUPPRESS")?,
+            check_log: path("TTSIM_CHECK_LOG"),
             max_cycles: number("TTSIM_MAX_CYCLES")?,
+            hang_grace: Some(seconds("TTSIM_HANG_GRACE")?.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero()),
         })
     }
 }
 
 fn variable(name: &str) -> Option<String> {
     env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn path(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn suppressions(name: &str) -> Result<Vec<Suppression>, String> {
+    let list = variable(name).map_or(Ok(Vec::new()), |list| list.split(',').map(str::parse).collect());
+    list.map_err(|error| format!("{name}: {error}"))
 }
 
 fn switch(name: &str) -> Result<bool, String> {
@@ -43,6 +64,14 @@ fn switch(name: &str) -> Result<bool, String> {
 fn number(name: &str) -> Result<Option<u64>, String> {
     let parse = |value: String| {
         value.replace('_', "").parse().map_err(|_| format!("{name} is {value:?}; it must be a whole number"))
+    };
+    variable(name).map(parse).transpose()
+}
+
+fn seconds(name: &str) -> Result<Option<Duration>, String> {
+    let parse = |value: String| {
+        let time = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        time.ok_or_else(|| format!("{name} is {value:?}; it must be a number of seconds"))
     };
     variable(name).map(parse).transpose()
 }

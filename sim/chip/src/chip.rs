@@ -90,6 +90,7 @@ pub struct Chip {
     pub(crate) fabric: Fabric,
     pub(crate) schedule: Schedule,
     pub(crate) host: HostPort,
+    pub(crate) observer: Option<crate::Observer>,
     pub(crate) pool: Pool,
 }
 
@@ -112,6 +113,7 @@ impl Chip {
             fabric: Fabric::new(spec),
             schedule: Schedule::new(layout),
             host: HostPort::default(),
+            observer: None,
             pool: Pool::new(setup.options.threads),
             tiles,
             setup,

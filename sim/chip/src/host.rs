@@ -31,6 +31,19 @@ pub(crate) struct HostPort {
     polled: Option<(usize, u32)>,
     /// Waits in a row in which the host has seen nothing new.
     fruitless_waits: u32,
+    /// Whether the host has made an access through a window since its last wait.
+    accessed: bool,
+}
+
+/// What a host that lets time pass is looking at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostPoll {
+    /// It has made no access, so it can only be waiting for the chip to write to it.
+    OwnMemory,
+    /// Its last access was a read of this tile and address.
+    Tile(Coord, u32),
+    /// It is moving data.
+    Nothing,
 }
 
 /// What a physical address reaches.
@@ -88,6 +101,7 @@ impl Chip {
                     bytes = into.len().min(room as usize);
                     let place = self.resolve(window.noc, window.end)?;
                     self.read_place(place, window.address, &mut into[..bytes])?;
+                    self.host.accessed = true;
                     let polled = self.tile_index(place).map(|tile| (tile, window.address as u32));
                     if std::mem::replace(&mut self.host.polled, polled) != polled || polled.is_none() {
                         self.host.fruitless_waits = 0;
@@ -115,7 +129,7 @@ impl Chip {
             match self.target(address)? {
                 Target::Window(window, room) => {
                     bytes = data.len().min(room as usize);
-                    self.host = HostPort::default();
+                    self.host = HostPort { accessed: true, ..HostPort::default() };
                     self.write_window(&window, &data[..bytes])?;
                 }
                 Target::Tlb(index) => self.pcie.tlbs[index] = word.map_err(partial_word)?,
@@ -150,12 +164,22 @@ impl Chip {
         Ok(())
     }
 
+    /// What the host has done since its last wait.
+    pub fn host_poll(&self) -> HostPoll {
+        match (self.host.accessed, self.host.polled) {
+            (false, _) => HostPoll::OwnMemory,
+            (true, Some((tile, address))) => HostPoll::Tile(self.tiles[tile].place, address),
+            (true, None) => HostPoll::Nothing,
+        }
+    }
+
     /// Lets at least `cycles` pass while the host waits.
     ///
     /// A host asks for one cycle after each read, though a read takes a microsecond on a card. So the chip runs for
     /// that long, and for longer each time that the host has seen nothing new, until the word last read changes or a
     /// write reaches the host's memory.
     pub fn wait(&mut self, cycles: u32, host: &mut dyn HostMemory) -> Result<(), Fault> {
+        self.host.accessed = false;
         let news = |chip: &Self| {
             (chip.pcie.host_writes, chip.host.polled.and_then(|(tile, address)| chip.tiles[tile].peek(address)))
         };

@@ -28,9 +28,13 @@ mod spec;
 
 mod tile;
 
+mod view;
+
 mod words;
 
 pub use chip::{Chip, Fault, Options, Start, Stop};
+pub use host::HostPoll;
+pub use niu::Progress;
 pub use pcie::HostMemory;
-pub use report::{Wait, Waiting};
 pub use spec::{ChipSpec, Coord, Layout, TileKind, Timings, UnknownArch};
+pub use view::{Activity, Observer, Register, TileView};

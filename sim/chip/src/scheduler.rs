@@ -146,6 +146,9 @@ impl Chip {
 
     /// Takes up what a tile has done.
     pub(crate) fn reschedule(&mut self, index: usize) {
+        if self.observer.is_some() {
+            self.show_journal(index);
+        }
         let (tile, schedule) = (&mut self.tiles[index], &mut self.schedule);
         schedule.dues[index] = tile.due();
         if !tile.outbox.messages.is_empty() {

@@ -8,10 +8,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs, io};
 use ttsim_job::{ChipSpec, Error};
 
 const LIBRARY: &str = "libttsim.so";
+const HANG_GRACE: &str = "TTSIM_HANG_GRACE";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,6 +22,9 @@ pub struct Arguments {
     /// The simulator's library [default: libttsim.so beside this command, or in ../lib]
     #[arg(long, env = "TTSIM_LIBRARY", value_name = "FILE")]
     library: Option<PathBuf>,
+    /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
+    #[arg(long, env = HANG_GRACE, value_name = "SECONDS", value_parser = seconds)]
+    hang_grace: Option<f64>,
     /// The host program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -40,9 +45,14 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             None => command.env_remove(name),
         };
     }
+    command.envs(arguments.hang_grace.map(|seconds| (HANG_GRACE, seconds.to_string())));
     let failure = command.exec();
     terminal::error(format_args!("cannot run {}: {failure}", arguments.command[0].display()));
     Ok(if failure.kind() == io::ErrorKind::NotFound { Status::NOT_FOUND } else { Status::CANNOT_EXECUTE })
+}
+
+fn seconds(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&seconds| Duration::try_from_secs_f64(seconds).is_ok()).ok_or("not a number of seconds")
 }
 
 fn existing_file(path: &Path) -> Option<PathBuf> {

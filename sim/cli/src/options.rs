@@ -3,6 +3,7 @@
 use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use ttsim_debug::Suppression;
 use ttsim_job::{ChipSpec, Error, Options};
 
 const ARCH: &str = "TTSIM_ARCH";
@@ -11,6 +12,9 @@ const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
 const THREADS: &str = "TTSIM_THREADS";
 const PLAIN: &str = "TTSIM_PLAIN";
 const INSTANT: &str = "TTSIM_INSTANT";
+const CHECK: &str = "TTSIM_CHECK";
+const SUPPRESS: &str = "TTSIM_SUPPRESS";
+const CHECK_LOG: &str = "TTSIM_CHECK_LOG";
 
 #[derive(clap::Args)]
 pub struct Simulation {
@@ -32,6 +36,15 @@ pub struct Simulation {
     /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
     #[arg(long, env = INSTANT, value_parser = BoolishValueParser::new())]
     instant: bool,
+    /// Look for races, misused circular buffers and bad addresses
+    #[arg(long, env = CHECK, value_parser = BoolishValueParser::new())]
+    pub check: bool,
+    /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
+    #[arg(long, env = SUPPRESS, value_name = "LIST", value_delimiter = ',')]
+    pub suppress: Vec<Suppression>,
+    /// Append findings to this file as well
+    #[arg(long, env = CHECK_LOG, value_name = "FILE")]
+    pub check_log: Option<PathBuf>,
 }
 
 impl Simulation {
@@ -45,16 +58,21 @@ impl Simulation {
     }
 
     /// The options as variables, each in its one spelling, or `None` if it is to be unset.
-    pub fn variables(&self) -> Result<[(&'static str, Option<OsString>); 6], Error> {
+    pub fn variables(&self) -> Result<Vec<(&'static str, Option<OsString>)>, Error> {
         // The host program may change its directory.
         let stats = self.stats.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
-        Ok([
+        let check_log = self.check_log.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
+        let suppress = self.suppress.iter().map(Suppression::to_string).reduce(|all, next| all + "," + &next);
+        Ok(vec![
             (ARCH, Some(self.spec()?.name.into())),
             (STATS, stats.map(PathBuf::into_os_string)),
             (MAX_CYCLES, self.max_cycles.map(|cycles| cycles.to_string().into())),
             (THREADS, self.threads.map(|threads| threads.to_string().into())),
             (PLAIN, self.plain.then(|| "1".into())),
             (INSTANT, self.instant.then(|| "1".into())),
+            (CHECK, self.check.then(|| "1".into())),
+            (SUPPRESS, suppress.map(OsString::from)),
+            (CHECK_LOG, check_log.map(PathBuf::into_os_string)),
         ])
     }
 }

@@ -8,6 +8,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use ttsim_debug::Checker;
 use ttsim_job::{CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Results, Run, Stop, TileRange};
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
@@ -78,13 +79,18 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let Manifest { job, results } = arguments.manifest()?;
     simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
     let mut run = job.start(simulation.chip_options())?;
+    let attach = || Checker::attach(&mut run.chip, &run.sources, &simulation.suppress, simulation.check_log.as_deref());
+    let mut checker = simulation.check.then(attach).transpose().map_err(Error::new)?;
 
     let began = Instant::now();
-    let stop = simulate(&mut run, simulation.max_cycles, arguments.quiet)?;
+    let stop = simulate(&mut run, checker.as_mut(), simulation.max_cycles, arguments.quiet)?;
     let host_time = began.elapsed();
 
-    let status = stop.map_or(Ok(Status::CLOSED_PIPE), |stop| conclude(&mut run, &stop, &results));
+    // Explaining a hang runs the chip on.
     let stats = run.chip.stats();
+    let status = stop.as_ref().map_or(Ok(Status::CLOSED_PIPE), |stop| conclude(&mut run, stop, &results));
+    let found_errors = matches!(stop, Some(Stop::Exited(_))) && checker.is_some_and(|checker| checker.found_errors());
+    let status = status.map(|status| if found_errors { Status::FAULT } else { status });
     if let Some(path) = &simulation.stats {
         ttsim_job::write_atomically(path, |file| {
             serde_json::to_writer_pretty(&mut *file, &stats)?;
@@ -97,8 +103,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     status
 }
 
-/// Runs to the end, passing on output and notes. `None` means that the output's reader has left.
-fn simulate(run: &mut Run, max_cycles: Option<u64>, quiet: bool) -> Result<Option<Stop>, Error> {
+/// Runs to the end, passing on output, notes and findings. `None` means that the output's reader has left.
+fn simulate(run: &mut Run, mut checker: Option<&mut Checker>, max_cycles: Option<u64>, quiet: bool) -> Result<Option<Stop>, Error> {
     let limit = max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER);
     let mut progress = Progress { began: Instant::now(), bar: None, wanted: !quiet };
     let mut noted = HashSet::new();
@@ -116,8 +122,12 @@ fn simulate(run: &mut Run, max_cycles: Option<u64>, quiet: bool) -> Result<Optio
         for (tile, note) in run.chip.take_notes() {
             if noted.insert(note.what.clone()) {
                 progress.clear();
-                terminal::say(format_args!("note: {}", run.reporter().note(tile, &note)));
+                terminal::say(format_args!("note: {}", run.sources.note(&run.chip, tile, &note)));
             }
+        }
+        while let Some(finding) = checker.as_mut().and_then(|checker| checker.next_finding()) {
+            progress.clear();
+            terminal::say(finding.map_err(Error::new)?);
         }
         if !matches!(stop, Stop::Reached) || run.chip.now() >= limit {
             progress.clear();
@@ -129,9 +139,6 @@ fn simulate(run: &mut Run, max_cycles: Option<u64>, quiet: bool) -> Result<Optio
 
 /// Reports why the run stopped, and handles its tensors if it ran to its end.
 fn conclude(run: &mut Run, stop: &Stop, results: &Results) -> Result<Status, Error> {
-    let with_cores = |headline: String| {
-        terminal::error(format!("{headline}\n{}", run.reporter().waiting(&run.chip.waiting_cores())).trim_end());
-    };
     match *stop {
         Stop::Exited(code) => {
             results.write_outputs(run)?;
@@ -140,15 +147,16 @@ fn conclude(run: &mut Run, stop: &Stop, results: &Results) -> Result<Status, Err
             Ok(if mismatches.is_empty() { Status::of_guest(code) } else { Status::MISMATCH })
         }
         Stop::Reached => {
-            with_cores(format!("the limit of {} cycles (--max-cycles) is reached", run.chip.now()));
+            let (now, cores) = (run.chip.now(), ttsim_debug::core_positions(&run.sources, &run.chip));
+            terminal::error(format_args!("the limit of {now} cycles (--max-cycles) is reached{cores}"));
             Ok(Status::OUT_OF_CYCLES)
         }
         Stop::Stuck => {
-            with_cores(format!("hang at cycle {}: nothing on the chip can make progress", run.chip.now()));
+            terminal::error(ttsim_debug::explain_hang(&run.sources, &mut run.chip));
             Ok(Status::FAULT)
         }
         Stop::Fault(ref fault) => {
-            terminal::error(run.reporter().fault(fault));
+            terminal::error(run.sources.fault(&run.chip, fault));
             Ok(Status::FAULT)
         }
     }

@@ -7,6 +7,7 @@ use crate::placement::{Placement, worker};
 use crate::range::{Logical, Rectangle};
 use borsh::BorshSerialize;
 use std::array;
+use std::ops::Range;
 use ttsim_base::CoreKind;
 
 pub(crate) const LAUNCH_ADDRESS: u32 = 0x1000;
@@ -70,6 +71,16 @@ struct Kernel {
     arg_count: u32,
     reserved: u32,
     args: [u32; MAX_ARGS],
+}
+
+/// The addresses of the launch block's semaphores, and its end.
+pub(crate) fn layout() -> (Range<u32>, u32) {
+    const HEADER_BYTES: usize = 32;
+    let semaphores = LAUNCH_ADDRESS as usize + HEADER_BYTES + 2 * MAX_GRID + 8 * MAX_DRAM_BANKS;
+    let rest = semaphores + 16 * MAX_SEMAPHORES;
+    let tables =
+        MAX_CBS * size_of::<Cb>() + MAX_TENSORS * size_of::<Tensor>() + CoreKind::ALL.len() * size_of::<Kernel>();
+    (semaphores as u32..rest as u32, (rest + tables) as u32)
 }
 
 /// The bytes of one tile's launch block.

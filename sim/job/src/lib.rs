@@ -16,7 +16,7 @@
 //! let mut run = job.start(Options::default())?;
 //! match run.chip.run(Cycle::NEVER) {
 //!     Stop::Exited(0) => assert_eq!(run.tensor(output)?.get(5), 5.0),
-//!     Stop::Fault(fault) => eprintln!("{}", run.reporter().fault(&fault)),
+//!     Stop::Fault(fault) => eprintln!("{}", run.sources.fault(&run.chip, &fault)),
 //!     _ => eprintln!("the job failed"),
 //! }
 //! # Ok(())
@@ -34,9 +34,8 @@ mod names;
 mod placement;
 mod program;
 mod range;
-mod report;
 mod run;
-mod symbols;
+mod sources;
 mod tensor;
 
 pub use error::Error;
@@ -46,7 +45,6 @@ pub use listing::Listing;
 pub use manifest::{Manifest, Results};
 pub use program::Program;
 pub use range::TileRange;
-pub use report::Reporter;
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
 pub use ttsim_base::CoreKind;

@@ -87,8 +87,13 @@ impl Program {
 
     /// The L1 that the program occupies.
     pub(crate) fn l1_ranges(&self, spec: &ChipSpec) -> impl Iterator<Item = Range<u32>> {
-        let in_l1 = self.0.segments.iter().filter(|segment| segment.lies_in(0..spec.l1_bytes));
-        in_l1.map(|segment| segment.memory.start as u32..segment.memory.end as u32)
+        self.ranges(0..spec.l1_bytes)
+    }
+
+    /// The parts of `memory` that the program occupies.
+    pub(crate) fn ranges(&self, memory: Range<u32>) -> impl Iterator<Item = Range<u32>> {
+        let inside = self.0.segments.iter().filter(move |segment| segment.lies_in(memory.clone()));
+        inside.map(|segment| segment.memory.start as u32..segment.memory.end as u32)
     }
 
     /// The bytes to load into `memory`, with their addresses.

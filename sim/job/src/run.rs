@@ -5,13 +5,16 @@ use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS};
 use crate::placement::{self, Placement};
 use crate::range::Logical;
-use crate::{Reporter, Tensor, TileRange};
+use crate::{Tensor, TileRange, sources};
 use ttsim_chip::{Chip, Options, Start};
+use ttsim_debug::Sources;
 
 /// A chip with a job loaded and its cores started.
 pub struct Run {
     /// [`Chip::run`] advances it. It also holds the guest's output and the statistics.
     pub chip: Chip,
+    /// Explains faults, notes and hangs by the job's source lines.
+    pub sources: Sources,
     job: Job,
     placement: Placement,
 }
@@ -20,7 +23,7 @@ impl Run {
     pub(crate) fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
         let chip = Chip::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
-        let mut run = Self { chip, job, placement };
+        let mut run = Self { chip, sources: sources::sources(&job, &placement)?, job, placement };
         run.load_tensors()?;
         for tile in TileRange::ALL.on(&run.job.spec)?.tiles() {
             if run.job.kernels_on(tile).next().is_some() {
@@ -89,10 +92,5 @@ impl Run {
             self.chip.read(tile, address, page).map_err(Error::new)?;
         }
         Ok(tensor)
-    }
-
-    /// Explains faults, notes and waiting cores by the job's source lines.
-    pub fn reporter(&self) -> Reporter<'_> {
-        Reporter::new(&self.job)
     }
 }

@@ -81,6 +81,9 @@ pub(crate) struct Dst {
     /// When each block's last write leaves the pipeline.
     readable_at: [Cycle; DST_ROWS / BLOCK_ROWS],
     high_halves: bool,
+    /// The half that the Matrix or Vector Unit wrote last, for the journal.
+    #[borsh(skip)]
+    written_half: Option<u8>,
     /// The columns that the Matrix Unit's moves leave alone: the Vector Unit's `LaneConfig.BLOCK_DEST_MOV` bits.
     pub(crate) unmoved_columns: u16,
 }
@@ -92,6 +95,7 @@ impl Default for Dst {
             valid: [u8::MAX; DST_ROWS / BLOCK_ROWS],
             readable_at: [Cycle::ZERO; DST_ROWS / BLOCK_ROWS],
             high_halves: false,
+            written_half: None,
             unmoved_columns: 0,
         }
     }
@@ -168,6 +172,12 @@ impl Dst {
     #[inline]
     pub(crate) fn hold_until(&mut self, flag: usize, cycle: Cycle) {
         self.readable_at[flag % DST_ROWS / BLOCK_ROWS] = cycle;
+        self.written_half = Some((flag % DST_ROWS / (DST_ROWS / 2)) as u8);
+    }
+
+    /// The half that has been written since the last call.
+    pub(crate) fn take_written_half(&mut self) -> Option<u8> {
+        self.written_half.take()
     }
 }
 

@@ -22,7 +22,9 @@ mod unit;
 mod unpack;
 
 pub use config_unit::ConfigTiming;
-pub use coprocessor::{Blocked, Coprocessor, Options, TensixCounters, TensixTiming, ThreadStatus, TileBus};
+pub use coprocessor::{
+    Blocked, Coprocessor, Options, TensixCounters, TensixTiming, ThreadStatus, TileBus, semaphore_at,
+};
 pub use fpu::FpuTiming;
 pub use frontend::FrontendTiming;
 pub use mover::MoverTiming;

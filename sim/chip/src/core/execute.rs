@@ -25,8 +25,8 @@ impl Slot {
 }
 
 impl Core {
-    /// Runs instructions that start before `end`.
-    pub(super) fn execute(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+    /// Runs instructions that start before `end`. Only the copy with `JOURNAL` looks at each one for the journal.
+    pub(super) fn execute<const JOURNAL: bool>(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
         // These three change at every instruction, and stay in host registers until the loop ends.
         let (mut pc, mut time, mut retired) = (self.pc, self.time, self.retired);
         let (mut shared, mut end) = (shared, end);
@@ -53,6 +53,9 @@ impl Core {
                     break 'run Pause::Until(at);
                 }
                 let (a, b) = (self.x[rs1], self.x[rs2]);
+                if JOURNAL && let Some(journal) = bus.io.l1.journal() {
+                    self.tell(journal, (pc, at), instruction, a, b);
+                }
 
                 macro_rules! attempt {
                     ($result:expr) => {

@@ -121,6 +121,7 @@ impl Core {
 
     fn exit(&mut self, bus: &mut Bus, status: u32, at: Cycle) -> u32 {
         self.state = State::Exited(status as i32);
+        bus.io.l1.record(|| ttsim_base::Event::Exited(self.site()));
         bus.outbox.exits.push((at, self.site(), status as i32));
         status
     }

@@ -8,7 +8,7 @@ use super::{Core, Pause};
 use crate::spec::LOCAL_RAM_BASE;
 use crate::tile::{Bus, Region};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, CoreKind, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Event, Origin, Site};
 use ttsim_isa::rv32::AtomicOp;
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
@@ -218,10 +218,12 @@ impl Core {
         slot.synchronize()?;
         if let Some(word) = bus.peek(self.kind, address & !3) {
             self.spin.watch(address & !3, &[word]);
+            bus.io.l1.record(|| Event::Load(site, address, word));
             return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
         }
         self.spin.disturb();
         let value = bus.load(slot.at, site, address, bytes).map_err(|blocked| stalled(blocked, address))?;
+        bus.io.l1.record(|| Event::Load(site, address, value));
         Ok(self.loaded(value, slot.at, ready, bus.io.is_disturbed() || region == Region::Tensix))
     }
 
@@ -284,6 +286,7 @@ impl Core {
         at: Cycle,
     ) -> Result<Stored, Pause> {
         bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
+        bus.io.l1.record(|| Event::Store(site, address, value));
         Ok(Stored { next: at + 1, shared: bus.tensix_due(), disturbed: bus.io.is_disturbed() })
     }
 
@@ -294,6 +297,7 @@ impl Core {
         self.spin.disturb();
         let site = Site { core: self.kind, pc };
         bus.push(slot.at, site, Region::PUSH, word).map_err(|blocked| stalled(blocked, Region::PUSH))?;
+        bus.io.l1.record(|| Event::Push(site));
         Ok(Stored { next: slot.at + 1, shared: bus.tensix_due(), disturbed: false })
     }
 
@@ -367,11 +371,9 @@ impl Core {
         };
         let at = self.drain(bus, slot.at);
         let (client, l1) = (Client::Core(self.kind), &mut bus.io.l1);
-        l1.write(
-            Origin { client, site: Site { core: self.kind, pc } },
-            address,
-            &op.apply(old, operand).to_le_bytes(),
-        )?;
+        let origin = Origin { client, site: Site { core: self.kind, pc } };
+        l1.read(origin, address, 4)?;
+        l1.write(origin, address, &op.apply(old, operand).to_le_bytes())?;
         let done = l1.book(client, Access::ReadModifyWrite, at, address, 4);
         let ready = (at + self.timing.atomic_latency).max(done + (self.timing.l1_load_latency - 1));
         Ok(self.loaded(old, at, ready, bus.io.is_disturbed()))

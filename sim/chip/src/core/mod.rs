@@ -8,6 +8,7 @@ mod execute;
 mod guest_calls;
 mod icache;
 mod interrupt;
+mod journal;
 mod l0;
 mod load_store;
 mod predictor;
@@ -206,6 +207,10 @@ impl Core {
         (self.x[2], self.x[3]) = (stack, global);
     }
 
+    pub(crate) fn integer_registers(&self) -> [u32; 32] {
+        std::array::from_fn(|register| self.x[register])
+    }
+
     pub(crate) fn site(&self) -> Site {
         Site { core: self.kind, pc: self.pc }
     }
@@ -261,7 +266,11 @@ impl Core {
         }
         let deadline = epoch_end(self.requested_at);
         let end = end.min(epoch_end(shared)).min(deadline);
-        let pause = self.execute(bus, shared.min(end).min(self.requested_at), end);
+        let shared = shared.min(end).min(self.requested_at);
+        let pause = match bus.io.l1.journal() {
+            None => self.execute::<false>(bus, shared, end),
+            Some(_) => self.execute::<true>(bus, shared, end),
+        };
         self.due = match pause {
             // Nothing stood in the way of this instruction but the request.
             Pause::Until(cycle) if cycle.min(deadline) <= now => {

@@ -56,9 +56,9 @@ pub(super) struct Command {
     pub(super) header: Header,
     pub(super) packet: Packet,
     /// Where a write's data comes from.
-    source: u64,
+    pub(super) source: u64,
     /// Bytes not yet put in a packet.
-    remaining: u32,
+    pub(super) remaining: u32,
 }
 
 impl Command {
@@ -292,7 +292,7 @@ impl NiuRegisters {
             flits: 0,
             tag: 0,
         };
-        let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site });
+        let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site, serial: self.serial });
         let packet = Packet { kind, address: far.address, bytes: 0, reply, transaction, issuer };
         Ok(Command { initiator, at, header, packet, source, remaining })
     }

@@ -1,7 +1,9 @@
 //! The NIU's counters, and when they move. `NoC/Counters.md`
 
+use super::Progress;
 use super::packet::{Kind, Packet};
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::Verb;
 
 /// A counter's index. Where there is one for posted requests too, it is the next.
 #[derive(Clone, Copy)]
@@ -48,6 +50,20 @@ impl Default for Counters {
 }
 
 impl Counters {
+    pub(super) fn progress(index: usize) -> Option<Progress> {
+        let within =
+            |first: usize, count: usize| index.checked_sub(first).filter(|&nth| nth < count).map(|nth| nth as u8);
+        let answered = [
+            (Counter::ReadResponsesReceived, Verb::Read),
+            (Counter::AcknowledgementsReceived, Verb::Write),
+            (Counter::AtomicResponsesReceived, Verb::Atomic),
+        ];
+        (answered.into_iter().find(|&(counter, _)| counter as usize == index).map(|(_, verb)| Progress::Answered(verb)))
+            .or_else(|| within(Counter::WritesSent as usize, 2).map(|nth| Progress::Sent { posted: nth == 1 }))
+            .or_else(|| within(OUTSTANDING, 16).map(Progress::Outstanding))
+            .or_else(|| within(OUTGOING, 16).map(Progress::Outgoing))
+    }
+
     fn add(&mut self, counter: Counter, posted: bool, amount: u32) {
         let value = &mut self.values[counter as usize + usize::from(posted)];
         *value = value.wrapping_add(amount);

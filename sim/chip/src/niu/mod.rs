@@ -5,12 +5,14 @@
 mod atomic;
 mod command;
 mod counters;
+mod journal;
 mod packet;
 mod receive;
 mod registers;
 mod send;
 mod translation;
 
+pub use journal::Progress;
 pub(crate) use packet::{Packet, Packets};
 pub(crate) use registers::NiuRegisters;
 
@@ -20,7 +22,7 @@ use crate::spec::{ChipSpec, Coord};
 use borsh::{BorshDeserialize, BorshSerialize};
 use receive::{Receiver, Train};
 use send::Sender;
-use ttsim_base::{Access, Breach, Origin};
+use ttsim_base::{Access, Breach, Journal, Origin};
 use ttsim_noc::{Event, Node};
 use ttsim_traces::{Cycle, parameters};
 
@@ -55,6 +57,10 @@ const PACKET_BYTES: u32 = 256 * FLIT_BYTES;
 /// The address space behind an NIU.
 pub(crate) trait Endpoint {
     fn registers(&mut self) -> &mut NiuRegisters;
+
+    fn journal(&mut self) -> Option<&mut Journal> {
+        None
+    }
 
     /// Claims the memory's bandwidth for an access that can start at `at`, and returns when it is done.
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle;

@@ -6,7 +6,7 @@ use crate::chip::Fault;
 use crate::spec::Coord;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
-use ttsim_base::{Breach, Client, Origin, Site};
+use ttsim_base::{Breach, Client, Origin, Site, Ticket};
 use ttsim_noc::Node;
 use ttsim_traces::Cycle;
 
@@ -15,11 +15,17 @@ use ttsim_traces::Cycle;
 pub(crate) struct Issuer {
     pub(crate) tile: Coord,
     pub(crate) site: Site,
+    /// The commands that its NIU took before it.
+    pub(crate) serial: u32,
 }
 
 impl Issuer {
     pub(super) fn origin(self, noc: usize) -> Origin {
         Origin { client: Client::Noc(noc as u8), site: self.site }
+    }
+
+    pub(super) fn ticket(self, noc: usize) -> Ticket {
+        Ticket { tile: [self.tile.x, self.tile.y], noc: noc as u8, serial: self.serial }
     }
 
     /// Blames the issuer for what went wrong at either end of its transaction.
@@ -88,10 +94,12 @@ struct Entry {
 pub(crate) struct Packets {
     entries: Vec<Entry>,
     free: Vec<u64>,
+    pub(crate) inserted: u64,
 }
 
 impl Packets {
     pub(crate) fn insert(&mut self, packet: Packet, receivers: u32) -> u64 {
+        self.inserted += 1;
         let mut entry = Entry { packet, data: Vec::new(), unsent_flits: packet.flits(), users: receivers + 1 };
         let Some(tag) = self.free.pop() else {
             self.entries.push(entry);

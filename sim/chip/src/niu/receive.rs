@@ -6,7 +6,7 @@ use crate::chip::Fault;
 use crate::outbox::Message;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Access, Breach};
+use ttsim_base::{Access, Breach, Event, Journal};
 use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
@@ -54,6 +54,9 @@ impl Niu {
             if last {
                 self.last_arrival = now;
                 around.endpoint.registers().counters.received(packet);
+                if let Some(journal) = around.endpoint.journal() {
+                    self.tell_arrival(journal, packet);
+                }
                 self.respond(around, packet, answer);
             }
             let (at, finished) = (now + self.timing.crossing(), last.then_some(train.tag));
@@ -65,6 +68,18 @@ impl Niu {
             });
         }
         Ok(())
+    }
+
+    #[cold]
+    fn tell_arrival(&self, journal: &mut Journal, packet: &Packet) {
+        let (ticket, site) = (packet.issuer.ticket(self.noc), packet.issuer.site);
+        let landed = |bytes: u32| Event::Landed(ticket, site, packet.address..packet.address + u64::from(bytes));
+        match packet.kind {
+            Kind::Read { .. } => {}
+            Kind::Write { .. } => journal.record(landed(packet.bytes)),
+            Kind::InlineWrite(_) | Kind::Atomic(_) => journal.record(landed(4)),
+            _ => journal.record(Event::Answered(ticket)),
+        }
     }
 
     /// Makes a train's effect on memory. Returns what an atomic found there.

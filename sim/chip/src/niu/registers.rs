@@ -9,7 +9,7 @@ use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Breach, Notes, Site};
-use ttsim_noc::{Destination, Header, Node};
+use ttsim_noc::{Destination, Header, Node, Rectangle};
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
 
@@ -34,7 +34,11 @@ pub(crate) struct NiuRegisters {
     pub(super) node: Node,
     pub(super) initiators: [Initiator; 4],
     /// The initiators whose `NOC_CMD_CTRL` reads 1, oldest first.
-    commands: VecDeque<Command>,
+    pub(super) commands: VecDeque<Command>,
+    /// The commands taken so far.
+    pub(crate) serial: u32,
+    /// For hang reports.
+    pub(super) last_multicast: Option<(Site, Rectangle)>,
     pub(super) counters: Counters,
     pub(super) configuration: Configuration,
     identity: [u32; 2],
@@ -62,6 +66,8 @@ impl NiuRegisters {
             node,
             initiators: Default::default(),
             commands: VecDeque::new(),
+            serial: 0,
+            last_multicast: None,
             counters: Counters::default(),
             configuration: Configuration::booted(layout, noc, place),
             linked_to: None,
@@ -106,6 +112,11 @@ impl NiuRegisters {
             (_, RTZ_SOURCE) => self.counters.returned_to_zero.into(),
             _ => return None,
         })
+    }
+
+    /// What the register at `offset` tells of the tile's own commands.
+    pub(crate) fn counts(&self, offset: u32) -> Option<super::Progress> {
+        Counters::progress(offset.checked_sub(COUNTERS)? as usize / 4)
     }
 
     pub(crate) fn load(&mut self, offset: u32) -> Result<u32, Breach> {
@@ -155,6 +166,10 @@ impl NiuRegisters {
                     notes.undefined(site, "NoC/MemoryMap.md", what);
                 }
                 self.counters.commanded(&command.packet, command.packets());
+                if let Destination::Rectangle(rectangle) = command.header.destination {
+                    self.last_multicast = Some((site, rectangle));
+                }
+                self.serial = self.serial.wrapping_add(1);
                 self.commands.push_back(command);
             }
             CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),

@@ -6,7 +6,7 @@ use crate::chip::Fault;
 use crate::outbox::Message;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::Access;
+use ttsim_base::{Access, Event};
 use ttsim_noc::Header;
 use ttsim_traces::Cycle;
 
@@ -121,6 +121,9 @@ impl Niu {
         if outgoing.sent == outgoing.header.flits {
             sender.queue.pop_front();
             around.endpoint.registers().counters.sent(&packet);
+            if let Some(journal) = around.endpoint.journal().filter(|_| !response) {
+                journal.record(Event::Sent(packet.issuer.ticket(self.noc)));
+            }
             if packet.bytes > 0 {
                 self.link_free += self.timing.packet_gap;
             }

@@ -12,7 +12,7 @@ use crate::spec::ChipSpec;
 use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
-use ttsim_base::{Access, Breach, Client, CoreKind, L1, Notes, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Event, Journal, L1, Notes, Origin, Site};
 use ttsim_tensix::{Blocked, Coprocessor, TileBus};
 use ttsim_traces::Cycle;
 
@@ -31,7 +31,7 @@ pub(crate) struct Io {
     /// Where each core was when it last gave way.
     pub(super) pcs: [u32; 5],
     pub(crate) nius: [NiuRegisters; 2],
-    streams: Streams,
+    pub(crate) streams: Streams,
     pub(super) control: ControlRegisters,
     timestamper: Timestamper,
     /// The row of L1 to which the debug bus writes next.
@@ -176,10 +176,16 @@ impl Port<'_> {
                 if registers.store_field(offset, value) {
                     return Ok(());
                 }
+                let serial = registers.serial;
                 registers.store(self.spec, (self.now, site), (offset, value), &mut io.notes, self.outbox)?;
+                if let Some(journal) = io.l1.journal()
+                    && let Some(request) = registers.newest_request(self.spec.layout, serial)
+                {
+                    journal.record(Event::Command(request));
+                }
                 Ok(Signals::NIU | Signals::COMMAND)
             }
-            Region::Streams => io.streams.store(address - Region::STREAMS, value).map(|()| Signals::STREAMS),
+            Region::Streams => io.streams.store(site, address - Region::STREAMS, value).map(|()| Signals::STREAMS),
             Region::Control => match address & 0xFFF {
                 offset if debug_bus::has(offset) => self.store_debug(site, offset, value),
                 offset if timestamper::REGISTERS.contains(&offset) => io
@@ -219,7 +225,15 @@ impl Port<'_> {
         if Region::of(address) == Region::L1 {
             return self.io.l1.write(origin, address, data);
         }
-        words::write(address.into(), data, |address, value| self.store_register(origin.site, address as u32, value))
+        words::write(address.into(), data, |address, value| self.store_now(origin.site, address as u32, value))
+    }
+
+    /// Writes a register for a unit that cannot wait.
+    fn store_now(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {
+        self.store(site, address, value).map_err(|blocked| match blocked {
+            Blocked::Breach(breach) => breach,
+            Blocked::Retry => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
+        })
     }
 }
 
@@ -240,10 +254,8 @@ impl TileBus for Port<'_> {
     }
 
     fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {
-        self.store(site, address, value).map_err(|blocked| match blocked {
-            Blocked::Breach(breach) => breach,
-            Blocked::Retry => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
-        })
+        self.io.l1.record(|| Event::PushedStore(site, address, value));
+        self.store_now(site, address, value)
     }
 }
 
@@ -256,6 +268,10 @@ pub(super) struct NiuPort<'a> {
 impl Endpoint for NiuPort<'_> {
     fn registers(&mut self) -> &mut NiuRegisters {
         &mut self.port.io.nius[self.noc]
+    }
+
+    fn journal(&mut self) -> Option<&mut Journal> {
+        self.port.io.l1.journal()
     }
 
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle {

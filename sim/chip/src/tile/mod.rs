@@ -191,6 +191,9 @@ impl Tile {
             if now >= end {
                 return Ok(end);
             }
+            if let Some(journal) = self.io.l1.journal() {
+                journal.now = now;
+            }
             let cycle = match actor {
                 ..TENSIX => {
                     self.step_niu(setup, packets, actor, now)?;

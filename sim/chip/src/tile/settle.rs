@@ -167,6 +167,7 @@ impl Tile {
         if let Some(thread) = core.thread() {
             self.pc_bufs[thread] = Default::default();
         }
+        self.io.l1.record(|| ttsim_base::Event::Started(core));
         self.cores[index].start(pc & !3, at);
         self.raise_interrupt(index, Moment { cycle: at, turns: 0 });
     }

@@ -2,8 +2,10 @@
 //!
 //! Streams that move data are not modelled; Blackhole's software does not use them.
 
+use super::Region;
+use crate::Register;
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::Breach;
+use ttsim_base::{Breach, Site};
 
 const STREAM_BYTES: u32 = 0x1000;
 
@@ -23,10 +25,12 @@ const SPACE_AVAILABLE: usize = 297;
 const WORD_COUNT: u32 = (1 << 17) - 1;
 
 #[derive(BorshSerialize, BorshDeserialize)]
-pub(super) struct Streams {
+pub(crate) struct Streams {
     /// By register and then by stream, which keeps the few registers in use together.
     registers: Vec<[u32; 64]>,
     space_available: [u32; 64],
+    /// The last store to `REMOTE_DEST_BUF_SIZE` and to `REMOTE_DEST_BUF_START`, for hang reports.
+    stores: [[Option<Site>; 2]; 64],
 }
 
 fn locate(offset: u32) -> (usize, usize) {
@@ -35,7 +39,23 @@ fn locate(offset: u32) -> (usize, usize) {
 
 impl Streams {
     pub(super) fn new() -> Self {
-        Self { registers: vec![[0; 64]; PLAIN], space_available: [0; 64] }
+        Self { registers: vec![[0; 64]; PLAIN], space_available: [0; 64], stores: [[None; 2]; 64] }
+    }
+
+    pub(crate) fn describe(&self, address: u32) -> Register {
+        match locate(address - Region::STREAMS) {
+            (stream, REMOTE_DEST_BUF_SIZE) => Register::StreamSize(stream as u8),
+            (stream, REMOTE_DEST_BUF_START) => Register::StreamStart(stream as u8),
+            _ => Register::Stream,
+        }
+    }
+
+    pub(crate) fn last_store(&self, register: Register) -> Option<Site> {
+        match register {
+            Register::StreamSize(stream) => self.stores.get(usize::from(stream))?[0],
+            Register::StreamStart(stream) => self.stores.get(usize::from(stream))?[1],
+            _ => None,
+        }
     }
 
     #[inline]
@@ -50,7 +70,7 @@ impl Streams {
         self.peek(offset).ok_or_else(|| unknown(offset))
     }
 
-    pub(super) fn store(&mut self, offset: u32, value: u32) -> Result<(), Breach> {
+    pub(super) fn store(&mut self, site: Site, offset: u32, value: u32) -> Result<(), Breach> {
         let (stream, register) = locate(offset);
         let mask = match register {
             SPACE_AVAILABLE_UPDATE if value.is_multiple_of(64) => {
@@ -58,10 +78,12 @@ impl Streams {
                 return Ok(());
             }
             REMOTE_DEST_BUF_SIZE => {
+                self.stores[stream][0] = Some(site);
                 self.space_available[stream] = value & WORD_COUNT;
                 WORD_COUNT
             }
             REMOTE_DEST_BUF_START => {
+                self.stores[stream][1] = Some(site);
                 self.registers[REMOTE_DEST_WR_PTR][stream] = 0;
                 WORD_COUNT
             }

@@ -97,7 +97,7 @@ pub fn word(chip: &mut Chip, tile: Coord, address: u32) -> u32 {
 
 /// Runs a chip to its exit, and returns what the first tile reported.
 pub fn results<const N: usize>(chip: &mut Chip) -> [u32; N] {
-    assert_eq!(run(chip), Stop::Exited(0), "{:?}", chip.waiting_cores());
+    assert_eq!(run(chip), Stop::Exited(0));
     std::array::from_fn(|index| word(chip, FIRST, RESULTS + 4 * index as u32))
 }
 

@@ -83,7 +83,7 @@ fn parking_and_windows_change_no_cycle_and_no_byte() {
         let [fast, plain] = [false, true].map(|plain| {
             let mut chip = chip(Options { plain, ..Options::default() });
             programs.iter().for_each(|(tile, core, code)| launch(&mut chip, *tile, *core, code));
-            assert_eq!(run(&mut chip), Stop::Exited(0), "seed {seed}: {:?}", chip.waiting_cores());
+            assert_eq!(run(&mut chip), Stop::Exited(0), "seed {seed}");
             let memory = TILES.map(|tile| {
                 let mut bytes = vec![0; 0x9000];
                 chip.read(tile, 0, &mut bytes).map(|()| bytes).unwrap()

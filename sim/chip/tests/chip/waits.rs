@@ -2,15 +2,14 @@
 
 use crate::rig::{FIRST, assemble, fault, launch, loaded, results, run};
 use ttsim_base::CoreKind;
-use ttsim_chip::{Stop, Wait};
+use ttsim_chip::{Activity, Stop};
 use ttsim_traces::Cycle;
 
 #[test]
 fn a_poll_that_nothing_can_end_is_stuck_and_names_its_word() {
     let mut chip = loaded("no_l0; await 0x1234 * 4, 1");
     assert_eq!(chip.run(Cycle::NEVER), Stop::Stuck);
-    let waits: Vec<_> = chip.waiting_cores().into_iter().map(|waiting| waiting.wait).collect();
-    assert_eq!(waits, [Wait::Polls(vec![(0x1234 * 4, 0)])]);
+    assert_eq!(chip.tile(FIRST).unwrap().activity(CoreKind::Brisc), Activity::Spinning(&[(0x1234 * 4, 0)]));
 }
 
 #[test]

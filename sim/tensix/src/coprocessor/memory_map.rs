@@ -63,6 +63,14 @@ impl Place {
     }
 }
 
+/// The semaphore that TRISCs find at `address`.
+pub fn semaphore_at(address: u32) -> Option<u8> {
+    match Place::of(CoreKind::Trisc0, address)? {
+        Place::Semaphore(index) => Some(index as u8),
+        _ => None,
+    }
+}
+
 #[cold]
 fn unmapped(site: Site, verb: &str, address: u32) -> Blocked {
     Breach::rule(format!("the coprocessor has nothing at {address:#x} that {} can {verb}", site.core)).at(site).into()

@@ -1,11 +1,13 @@
 //! The coprocessor as the rest of the tile sees it.
 
 mod debug_bus;
+mod journal;
 mod memory_map;
 mod perf_counters;
 mod status;
 mod step;
 
+pub use memory_map::semaphore_at;
 pub use status::{TensixCounters, ThreadStatus};
 
 use crate::backend::Backend;
@@ -117,6 +119,8 @@ pub struct Coprocessor {
     soft_resets: VecDeque<(Cycle, u32)>,
     threads: [Thread; 3],
     backend: Backend,
+    #[borsh(skip)]
+    told: [journal::Told; 3],
 }
 
 /// The soft reset bit of TRISC0; the other two follow.
@@ -137,6 +141,7 @@ impl Coprocessor {
             soft_resets: VecDeque::new(),
             threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
             backend: Backend::new(&timing, options),
+            told: Default::default(),
         }
     }
 

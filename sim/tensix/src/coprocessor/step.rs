@@ -113,9 +113,13 @@ impl Coprocessor {
     /// Returns whether the backend changed in a way that can matter to a wait or to another thread.
     #[inline(always)]
     fn offer(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<bool, Breach> {
+        let head = &self.threads[thread].frontend.head;
+        let issued @ Issued { word, site, .. } = Issued { word: head.word, thread, site: head.site };
+        if let Some(journal) = bus.memory().0.journal() {
+            self.tell_offer(issued, now, journal);
+        }
         let state = &mut self.threads[thread];
-        let (word, site) = (state.frontend.head.word, state.frontend.head.site);
-        match self.backend.issue(Issued { word, thread, site }, now, bus) {
+        match self.backend.issue(issued, now, bus) {
             Ok(Taken { thread_free, quiet }) => {
                 self.instructions += 1;
                 if let Some(counters) = &mut self.perf_counters {
@@ -123,6 +127,9 @@ impl Coprocessor {
                 }
                 (state.free, state.stall, state.rank) = (thread_free, None, self.instructions);
                 state.frontend.pass(now);
+                if let Some(journal) = bus.memory().0.journal() {
+                    self.tell_issue(issued, journal);
+                }
                 if quiet {
                     return Ok(self.backend.sync.waits[thread].met_at > now);
                 }

@@ -135,6 +135,11 @@ impl Packers {
         self.holds_output_of == Some(thread)
     }
 
+    /// The format in L1 of what the last `PACR` packed.
+    pub(crate) fn output_format(&self) -> Option<ttsim_isa::formats::DataFormat> {
+        self.latch.as_ref().map(|latch| latch.plan.output)
+    }
+
     #[inline]
     fn read_cycles(&self, wide: bool) -> u32 {
         if wide { self.timing.read_32b_cycles } else { self.timing.read_16b_cycles }

@@ -14,6 +14,7 @@ type Key = [u32; 8];
 pub(super) struct Plan {
     key: Key,
     pub(super) input: DataFormat,
+    pub(super) output: DataFormat,
     /// The logarithm of the bytes that the input address generator counts for a datum.
     pub(super) datum_shift: u32,
     /// Bytes of output for a whole row, without any exponent.
@@ -85,6 +86,7 @@ impl Plan {
         let mut plan = Self {
             key: Self::key(config, context),
             input,
+            output,
             datum_shift: 2_u32.saturating_sub(input.code() & 3),
             row_bytes: COLUMNS * output.bits() as usize / 8,
             shares_exponents: output.is_bfp(),

@@ -7,7 +7,7 @@ use crate::config::View;
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Client, Origin};
+use ttsim_base::{Breach, Client, Event, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::matrix::{COLUMNS, SrcRow};
 use ttsim_isa::tensix::unpack::UnpacrNop;
@@ -111,6 +111,8 @@ impl Job {
         match &self.work {
             Work::Nothing => {}
             Work::Move(transfer) => {
+                let format = transfer.route.input;
+                context.l1.record(|| Event::Format(Client::Unpacker(unpacker as u8), format.code() as u8));
                 let source = (&mut *context.l1, Origin { client: Client::Unpacker(unpacker as u8), site });
                 if transfer.overruns(set_row.into()) {
                     context.notes.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");

@@ -39,6 +39,7 @@ impl Fifo {
 /// How datums travel: the part of the configuration that an `UNPACR` carries down the pipeline.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(super) struct Route {
+    pub(super) input: DataFormat,
     pub(super) conversion: UnpackConversion,
     pub(super) target: Target,
     pub(super) fifo: Fifo,
@@ -129,6 +130,7 @@ impl Settings {
         let whole_bank = view.own(SRCA_SET_OVRD_WITH_ADDR) != 0;
         let fifo = if index == 1 && view.is(fields.second_fifo_enabled) { fields.second_fifo } else { fields.fifo };
         let mut route = Route {
+            input: in_format,
             conversion: UnpackConversion::select(in_format, out_format, variants),
             target: match unpacker {
                 0 if to_dst => Target::Dst(DstMap::default()),

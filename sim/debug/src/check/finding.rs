@@ -1,0 +1,221 @@
+//! Findings: their kinds, their text, and how they are suppressed.
+
+use super::calls::{Calls, Stack, Trace};
+use crate::image::Frame;
+use crate::report::{frame_lines, site_name};
+use std::collections::HashSet;
+use std::fmt::{self, Write};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::mpsc::Sender;
+use ttsim_base::Site;
+use ttsim_chip::{ChipSpec, Coord};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal,)*) => {
+        /// A kind of finding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        impl Kind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            /// The name that reports show and suppressions take.
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+        }
+    };
+}
+
+kinds! {
+    /// The destination of a NoC read is used before the read's barrier.
+    ReadBeforeBarrier = "read-before-barrier",
+    /// The source of a NoC write is overwritten before a flush.
+    SourceReused = "source-reused",
+    /// The destination of a NoC write is read before the data is sure to be there.
+    SignalBeforeData = "signal-before-data",
+    /// A kernel ends with NoC transfers in flight.
+    InFlightAtExit = "in-flight-at-exit",
+    /// An access, a push or a pop runs past the end of a circular buffer.
+    BufferOverrun = "cb-overrun",
+    /// A producer or consumer of a circular buffer does not wait for the other.
+    BufferProtocol = "cb-protocol",
+    /// The math or pack thread uses a part of Dst that it does not hold.
+    DstHandover = "dst-handover",
+    /// A stack grows past its end.
+    StackOverflow = "stack-overflow",
+    /// An access through a null pointer.
+    NullPointer = "null-pointer",
+    /// A write to the firmware's memory, the launch's description or a kernel's code.
+    FirmwareWrite = "firmware-write",
+    /// Data is unpacked in another format than it was written in. This is only a warning.
+    FormatMismatch = "format-mismatch",
+}
+
+/// Something that the checker has found.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// What kind of mistake it is.
+    pub kind: Kind,
+    text: String,
+}
+
+impl Finding {
+    /// Whether it is an error, and not a warning.
+    pub fn is_error(&self) -> bool {
+        self.kind != Kind::FormatMismatch
+    }
+}
+
+/// Several lines that start with `error:` or `warning:`, with no final newline.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: [{}] {}", if self.is_error() { "error" } else { "warning" }, self.kind.name(), self.text)
+    }
+}
+
+/// Findings not to report: `KIND`, `FILE`, `FILE:LINE`, `FUNCTION()`, or `KIND@` and one of the last three.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Suppression {
+    kind: Option<Kind>,
+    place: Option<Place>,
+    text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Place {
+    Function(String),
+    /// The last components of a path, and a line.
+    Source(String, Option<u32>),
+}
+
+fn kind_named(name: &str) -> Result<Kind, String> {
+    Kind::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(&name.replace('_', "-"))).ok_or_else(|| {
+        let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
+        format!("{name:?} is no file, function() or kind of finding; the kinds are: {}", names.join(", "))
+    })
+}
+
+impl FromStr for Place {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text.strip_suffix("()"), text.rsplit_once(':')) {
+            (Some(function), _) => Ok(Self::Function(function.into())),
+            (None, Some((file, line))) => {
+                let line = line.parse().map_err(|_| format!("{line:?} in {text:?} is not a line number"))?;
+                Ok(Self::Source(file.into(), Some(line)))
+            }
+            _ if text.is_empty() => Err("a file or function() must follow the @".into()),
+            _ => Ok(Self::Source(text.into(), None)),
+        }
+    }
+}
+
+impl FromStr for Suppression {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let (kind, place) = match text.split_once('@') {
+            Some((kind, place)) => (Some(kind), Some(place)),
+            None if text.contains(['.', '/', ':', '(']) => (None, Some(text)),
+            None => (Some(text), None),
+        };
+        Ok(Self { kind: kind.map(kind_named).transpose()?, place: place.map(str::parse).transpose()?, text: text.into() })
+    }
+}
+
+impl fmt::Display for Suppression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Suppression {
+    fn covers(&self, kind: Kind, frames: &[Frame]) -> bool {
+        let holds = |place: &Place, frame: &Frame| match (place, &frame.function, &frame.source) {
+            (Place::Function(wanted), Some(name), _) => name == wanted || name.rsplit("::").next() == Some(wanted),
+            (Place::Source(wanted, wanted_line), _, Some((file, line))) => {
+                Path::new(file).ends_with(wanted) && wanted_line.is_none_or(|wanted| wanted == *line)
+            }
+            _ => false,
+        };
+        self.kind.is_none_or(|wanted| wanted == kind)
+            && self.place.as_ref().is_none_or(|place| frames.iter().any(|frame| holds(place, frame)))
+    }
+}
+
+/// One side of a finding: what it did, as a noun phrase, and where.
+pub(super) type Side<'a> = (&'a str, Trace);
+
+/// Sends each finding out once.
+pub(super) struct Reports {
+    pub(super) calls: Calls,
+    spec: ChipSpec,
+    workers: Vec<Coord>,
+    suppressions: Vec<Suppression>,
+    findings: Sender<Finding>,
+    /// What has been found, by instruction, which is quick to look up.
+    instructions: HashSet<(Kind, [(Stack, u32); 2])>,
+    /// And by source line, since compilers copy lines and hosts compile a kernel many times.
+    lines: HashSet<(Kind, Vec<Frame>)>,
+}
+
+impl Reports {
+    pub(super) fn new(spec: &ChipSpec, workers: Vec<Coord>, suppressions: Vec<Suppression>, to: Sender<Finding>) -> Self {
+        let (instructions, lines) = Default::default();
+        Self { calls: Calls::default(), spec: spec.clone(), workers, suppressions, findings: to, instructions, lines }
+    }
+
+    #[cold]
+    pub(super) fn report(&mut self, kind: Kind, side: Side, other: Option<Side>, what: impl FnOnce() -> String) {
+        if !self.instructions.insert((kind, [side.1.line(), other.map(|other| other.1.line()).unwrap_or_default()])) {
+            return;
+        }
+        let (mut text, mut all_frames, mut has_lines) = (what(), Vec::new(), true);
+        for (deed, trace) in [side].into_iter().chain(other) {
+            let (code, frames) = self.calls.frames(&trace);
+            let site = Site { core: trace.core.kind, pc: trace.pc };
+            let place = site_name(&self.spec, self.workers[usize::from(trace.core.tile)], site);
+            let _ = write!(text, "\n  {deed}: {place}, cycle {}{}", trace.at, frame_lines(code, trace.pc, &frames));
+            has_lines &= frames.iter().any(|frame| frame.source.is_some());
+            all_frames.extend(frames);
+        }
+        let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(kind, &all_frames));
+        if !suppressed && (self.lines.insert((kind, all_frames)) || !has_lines) {
+            // If the receiver has gone, nobody wants to know.
+            let _ = self.findings.send(Finding { kind, text });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suppression_matches_by_kind_file_line_or_function() {
+        let source = Some(("/src/kernels/reader.cpp".into(), 12));
+        let frames = [Frame { function: Some("ops::fill".into()), source, holds_inline: false }];
+        let covers = |text: &str| text.parse::<Suppression>().unwrap().covers(Kind::NullPointer, &frames);
+        for text in ["null-pointer", "NULL_POINTER", "reader.cpp", "kernels/reader.cpp:12", "null-pointer@fill()"] {
+            assert!(covers(text), "{text}");
+        }
+        for text in ["cb-overrun", "der.cpp", "reader.cpp:13", "cb-overrun@reader.cpp", "ops()"] {
+            assert!(!covers(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_suppression_is_refused() {
+        assert!("null-ptr".parse::<Suppression>().unwrap_err().contains("null-pointer"));
+        for text in ["a.c:x", "null-pointer@", ""] {
+            assert!(text.parse::<Suppression>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Where kernels and launches begin and end. Only kernels are checked: firmware has its own ways to keep order.
+
+use super::calls::{Position, Trace};
+use super::clock::CoreId;
+use super::{Kind, State};
+use std::ops::Range;
+use ttsim_base::{CoreKind, Site};
+use ttsim_chip::{Activity, TileView};
+use ttsim_traces::Cycle;
+
+/// What a core is running.
+#[derive(Clone, Default)]
+pub(super) enum Role {
+    /// Nothing that is known.
+    #[default]
+    Unknown,
+    /// Firmware, at these addresses, after a kernel whose Tensix instructions may still be at work.
+    Firmware(Range<u32>),
+    /// A kernel of the runtime's own.
+    System,
+    Kernel,
+}
+
+impl Role {
+    /// Whether the instruction at `pc`, or the Tensix instruction that it `pushed`, is a kernel's.
+    pub(super) fn answers_for(&self, pc: u32, pushed: bool) -> bool {
+        match self {
+            Self::Kernel => true,
+            Self::Firmware(text) => pushed && !text.contains(&pc),
+            Self::Unknown | Self::System => false,
+        }
+    }
+}
+
+impl State {
+    /// Takes the cores that a loader has started for kernels.
+    pub(super) fn adopt_started_cores(&mut self, view: TileView) {
+        let Some(tile) = self.worker_at([view.place().x, view.place().y]) else { return };
+        for kind in CoreKind::ALL.into_iter().filter(|&kind| view.activity(kind) != Activity::Stopped) {
+            self.begin_kernel(view, CoreId { tile, kind }, view.site(kind).pc, Cycle::ZERO);
+        }
+    }
+
+    pub(super) fn restart(&mut self, core: CoreId) {
+        self.core_mut(core).role = Role::Unknown;
+        if core.kind == CoreKind::Brisc {
+            let tile = self.tile_mut(core.tile);
+            (tile.firmware, tile.launch) = (None, None);
+        }
+    }
+
+    fn firmware_text(&self, tile: u16) -> Option<Range<u32>> {
+        Some(self.tile(tile).firmware.as_ref()?.as_ref()?.text.clone())
+    }
+
+    pub(super) fn call(&mut self, view: TileView, core: CoreId, pc: u32, target: u32, at: Cycle) {
+        let tile = &mut self.tiles[usize::from(core.tile)];
+        let state = &mut tile.cores[core.kind as usize];
+        if matches!(state.role, Role::Kernel | Role::System) {
+            return self.reports.calls.call(&mut state.position, pc);
+        }
+        let firmware = tile.firmware.get_or_insert_with(|| self.sources.firmware(view));
+        if firmware.as_ref().is_some_and(|firmware| !firmware.text.contains(&target)) {
+            self.begin_kernel(view, core, target, at);
+        }
+    }
+
+    pub(super) fn leave(&mut self, core: CoreId, site: Site, at: Cycle) {
+        let state = &mut self.tiles[usize::from(core.tile)].cores[core.kind as usize];
+        if !matches!(state.role, Role::Kernel | Role::System) || self.reports.calls.leave(&mut state.position) {
+            return;
+        }
+        let Some(firmware) = self.firmware_text(core.tile) else { return };
+        let kernel = self.trace(core.tile, site, at, false);
+        self.core_mut(core).role = kernel.map_or(Role::Unknown, |_| Role::Firmware(firmware));
+        kernel.into_iter().for_each(|trace| self.end_kernel(trace));
+    }
+
+    fn begin_kernel(&mut self, view: TileView, core: CoreId, entry: u32, at: Cycle) {
+        let code = self.sources.code(view, Site { core: core.kind, pc: entry });
+        let is_system = code.as_ref().is_some_and(|code| code.is_system);
+        let position = Position::new(self.reports.calls.entry(code));
+        let tile = &mut self.tiles[usize::from(core.tile)];
+        if tile.launch.is_none() && !is_system {
+            (tile.launch, tile.launched_at) = (Some(self.sources.launch(view)), at);
+            (tile.buffers, tile.dst) = Default::default();
+        }
+        let state = &mut tile.cores[core.kind as usize];
+        (state.role, state.position) = (if is_system { Role::System } else { Role::Kernel }, position);
+        state.recent_writes = Default::default();
+        state.clock.join(&self.finished);
+    }
+
+    /// A kernel that was loaded early waits for the go message, and the firmware answers there when all are done.
+    #[inline]
+    pub(super) fn touch_go_message(&mut self, core: CoreId, address: u32, write: bool) {
+        let tile = &mut self.tiles[usize::from(core.tile)];
+        if !matches!(&tile.firmware, Some(Some(firmware)) if firmware.go_messages.contains(&address)) {
+            return;
+        }
+        let state = &mut tile.cores[core.kind as usize];
+        if matches!(state.role, Role::Kernel) {
+            state.clock.join(&self.finished);
+        } else if write && tile.launch.take().is_some() {
+            let mut all = super::Clock::on(core.tile);
+            for (kind, state) in CoreKind::ALL.into_iter().zip(&mut tile.cores) {
+                all.join_own(&state.clock);
+                state.clock.tick(kind);
+            }
+            self.finished.join(&all);
+        }
+    }
+
+    pub(super) fn move_stack(&mut self, trace: Trace, from: u32, to: u32) {
+        let Some(launch) = &self.tiles[usize::from(trace.core.tile)].launch else { return };
+        let floors = &launch.stack_floors[trace.core.kind as usize];
+        if let Some(floor) = floors.iter().filter(|&&floor| to < floor && floor <= from).max() {
+            self.reports.report(Kind::StackOverflow, ("the new frame", trace), None, || {
+                let (core, frame, excess) = (trace.core.kind, from - to, floor - to);
+                format!("{core}'s stack grows by {frame} bytes to {to:#x}, which is {excess} below its end at {floor:#x}")
+            });
+        }
+    }
+}

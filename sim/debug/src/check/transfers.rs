@@ -1,0 +1,236 @@
+//! NoC transfers. One is pending until its issuer has read a counter that covers it, however early it really ended.
+
+use super::calls::Trace;
+use super::clock::{Clock, CoreId, Stamp};
+use super::memory::{Access, Agent, Memory};
+use super::signals::SignalKey;
+use super::{Kind, State};
+use std::ops::Range;
+use ttsim_base::{Request, Ticket, Verb};
+use ttsim_chip::Progress;
+
+/// The commands that each NIU remembers. Older ones count as complete.
+const REMEMBERED: usize = 512;
+/// A write of no more than this is a signal and no data; one of up to a line may be either.
+pub(super) const SIGNAL_BYTES: u64 = 4;
+const LINE_BYTES: u64 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct TransferId {
+    tile: u16,
+    noc: u8,
+    pub(super) serial: u32,
+}
+
+/// A way from one NIU on which packets for the same tile stay in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Channel {
+    tile: u16,
+    noc: u8,
+    lane: Lane,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    Fixed(u8),
+    /// The routers choose, so a command keeps order only with itself. This is its place among those remembered.
+    Alone(u16),
+}
+
+pub(super) struct Transfer {
+    serial: u32,
+    pub(super) trace: Trace,
+    pub(super) verb: Verb,
+    pub(super) bytes: u64,
+    pub(super) channel: Channel,
+    /// The far end, or one of them.
+    pub(super) far: Option<Memory>,
+    /// What its issuer had done before it.
+    pub(super) clock: Clock,
+    transaction: u8,
+    posted: bool,
+    packets_unsent: u32,
+    responses_due: u32,
+    pub(super) has_landed: bool,
+    /// When the issuer learnt that it has left, and that it is complete.
+    pub(super) flushed: Option<Stamp>,
+    pub(super) done: Option<Stamp>,
+    /// Its issuer pushed or popped the pages that it uses before that.
+    pub(super) handed_over: bool,
+}
+
+impl Transfer {
+    pub(super) fn issued(&self) -> Stamp {
+        Stamp { core: self.trace.core, epoch: self.clock.epoch(self.trace.core.kind) }
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        match self.verb {
+            Verb::Read => "the NoC read",
+            Verb::Write => "the NoC write",
+            Verb::Atomic => "the NoC atomic",
+        }
+    }
+
+    fn is_counted_by(&self, progress: Progress) -> bool {
+        match progress {
+            Progress::Answered(verb) => verb == self.verb,
+            Progress::Sent { posted } => posted == self.posted,
+            Progress::Outstanding(transaction) | Progress::Outgoing(transaction) => transaction == self.transaction,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Niu {
+    /// By serial number, modulo the length.
+    transfers: Vec<Option<Transfer>>,
+    /// For each core, its writes that have left and its transfers that are complete, of which it does not know yet.
+    sent: [Vec<u32>; 5],
+    answered: [Vec<u32>; 5],
+}
+
+fn find(transfers: &mut [Option<Transfer>], serial: u32) -> Option<&mut Transfer> {
+    transfers.get_mut(serial as usize % REMEMBERED)?.as_mut().filter(|transfer| transfer.serial == serial)
+}
+
+fn remember(serials: &mut Vec<u32>, serial: u32) {
+    if serials.len() == 2 * REMEMBERED {
+        serials.drain(..REMEMBERED);
+    }
+    serials.push(serial);
+}
+
+impl State {
+    fn niu(&mut self, tile: u16, noc: u8) -> &mut Niu {
+        &mut self.tile_mut(tile).nius[usize::from(noc % 2)]
+    }
+
+    fn id(&self, Ticket { tile, noc, serial }: Ticket) -> Option<TransferId> {
+        Some(TransferId { tile: self.worker_at(tile)?, noc, serial })
+    }
+
+    pub(super) fn transfer(&self, TransferId { tile, noc, serial }: TransferId) -> Option<&Transfer> {
+        let slot = self.tile(tile).nius[usize::from(noc % 2)].transfers.get(serial as usize % REMEMBERED)?;
+        slot.as_ref().filter(|transfer| transfer.serial == serial)
+    }
+
+    pub(super) fn transfer_mut(&mut self, id: TransferId) -> Option<&mut Transfer> {
+        find(&mut self.niu(id.tile, id.noc).transfers, id.serial)
+    }
+
+    pub(super) fn command(&mut self, trace: Trace, request: &Request) {
+        let (tile, Ticket { noc, serial, .. }) = (trace.core.tile, request.ticket);
+        let slot = serial as usize % REMEMBERED;
+        let channel = Channel { tile, noc, lane: request.channel.map_or(Lane::Alone(slot as u16), Lane::Fixed) };
+        let (id, reads) = (TransferId { tile, noc, serial }, request.verb == Verb::Read);
+        let far = request.ends.first().and_then(|&end| self.memory_at(end));
+        let agent = Agent::Noc { id, channel, far, verb: request.verb };
+        self.access(&Access { trace, agent, memory: Memory::L1(tile), range: request.near.clone(), write: reads });
+        for &end in &request.ends {
+            if let Some(memory) = self.memory_at(end) {
+                self.access(&Access { trace, agent, memory, range: request.far.clone(), write: !reads });
+            }
+        }
+        let transfer = Transfer {
+            serial,
+            trace,
+            verb: request.verb,
+            bytes: request.far.end - request.far.start,
+            channel,
+            far,
+            clock: self.snapshot(trace.core),
+            transaction: request.transaction,
+            posted: !request.answered,
+            packets_unsent: request.packets,
+            responses_due: if request.answered { request.packets * request.ends.len() as u32 } else { 0 },
+            has_landed: false,
+            flushed: None,
+            done: None,
+            handed_over: false,
+        };
+        let transfers = &mut self.niu(tile, noc).transfers;
+        transfers.resize_with(transfers.len().max(slot + 1), || None);
+        transfers[slot] = Some(transfer);
+    }
+
+    pub(super) fn sent(&mut self, ticket: Ticket) -> Option<()> {
+        let niu = self.niu(self.id(ticket)?.tile, ticket.noc);
+        let transfer = find(&mut niu.transfers, ticket.serial)?;
+        transfer.packets_unsent = transfer.packets_unsent.checked_sub(1)?;
+        (transfer.packets_unsent == 0 && transfer.verb == Verb::Write)
+            .then(|| remember(&mut niu.sent[transfer.trace.core.kind as usize], ticket.serial))
+    }
+
+    pub(super) fn answered(&mut self, ticket: Ticket) -> Option<()> {
+        let niu = self.niu(self.id(ticket)?.tile, ticket.noc);
+        let transfer = find(&mut niu.transfers, ticket.serial)?;
+        transfer.responses_due = transfer.responses_due.checked_sub(1)?;
+        (transfer.responses_due == 0).then(|| remember(&mut niu.answered[transfer.trace.core.kind as usize], ticket.serial))
+    }
+
+    pub(super) fn landed(&mut self, tile: u16, ticket: Ticket, range: &Range<u64>) {
+        let Some((id, transfer)) = self.id(ticket).and_then(|id| Some((id, self.transfer_mut(id)?))) else {
+            // It is the dispatcher's, and so the host's.
+            return self.tile_mut(tile).shadow.forget(range);
+        };
+        transfer.has_landed = true;
+        if transfer.bytes <= LINE_BYTES {
+            range.clone().step_by(4).for_each(|address| self.arrive(tile, SignalKey::word(address), id));
+        }
+    }
+
+    /// A core reads a counter of an NIU.
+    pub(super) fn observe(&mut self, core: CoreId, noc: u8, progress: Progress) {
+        let (stamp, Niu { transfers, sent, answered }) = (self.stamp(core), self.niu(core.tile, noc));
+        let complete = matches!(progress, Progress::Answered(_) | Progress::Outstanding(_));
+        (if complete { answered } else { sent })[core.kind as usize].retain(|&serial| {
+            let Some(transfer) = find(transfers, serial) else { return false };
+            let counted = transfer.is_counted_by(progress);
+            if counted {
+                transfer.flushed.get_or_insert(stamp);
+                transfer.done = transfer.done.or(complete.then_some(stamp));
+            }
+            !counted
+        });
+    }
+
+    /// Whether `clock` comes after the arrival of a transfer's data in `memory`.
+    pub(super) fn has_arrived(&self, transfer: &Transfer, memory: Option<Memory>, clock: &Clock) -> bool {
+        transfer.done.is_some_and(|done| clock.knows(done))
+            || transfer.verb != Verb::Read
+                && matches!(memory, Some(Memory::L1(tile)) if self.tile(tile).channels.has_seen(transfer.channel, transfer.serial, clock))
+    }
+
+    /// Whether `clock` comes after the last use of a write's source.
+    pub(super) fn has_left(&self, transfer: &Transfer, clock: &Clock) -> bool {
+        transfer.flushed.is_some_and(|flushed| clock.knows(flushed)) || self.has_arrived(transfer, transfer.far, clock)
+    }
+
+    /// Reports what a kernel leaves in flight, and from then on takes all of its transfers for complete.
+    pub(super) fn end_kernel(&mut self, end: Trace) {
+        let (core, stamp) = (end.core, self.stamp(end.core));
+        let is_open = |transfer: &Transfer| transfer.trace.core == core && transfer.done.is_none();
+        let clock = &self.core(core).clock;
+        let in_flight = |transfer: &&Transfer| match transfer.verb {
+            Verb::Read => true,
+            // A signal that has had its answer cannot disturb the next kernel's counts.
+            Verb::Atomic => transfer.responses_due > 0,
+            Verb::Write if transfer.bytes <= SIGNAL_BYTES => transfer.packets_unsent > 0,
+            Verb::Write => !self.has_left(transfer, clock),
+        };
+        let transfers = self.tile(core.tile).nius.iter().flat_map(|niu| &niu.transfers).flatten();
+        let left: Vec<_> = transfers.filter(|it| is_open(it)).filter(in_flight).map(|it| (it.name(), it.trace, it.verb)).collect();
+        for (name, trace, verb) in left {
+            self.reports.report(Kind::InFlightAtExit, (name, trace), Some(("the kernel's end", end)), || {
+                let missing = if verb == Verb::Write { "flush or barrier" } else { "barrier" };
+                format!("a kernel ends with no {missing} after {}", name.replacen("the", "a", 1))
+            });
+        }
+        for transfer in self.tile_mut(core.tile).nius.iter_mut().flat_map(|niu| &mut niu.transfers).flatten() {
+            if is_open(transfer) {
+                (transfer.flushed, transfer.done) = (transfer.flushed.or(Some(stamp)), Some(stamp));
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Hangs: noticing one under a host, and explaining it.
+
+mod poll;
+mod rehearsal;
+mod waiter;
+mod watch;
+
+pub(crate) use waiter::DST_SEMAPHORE;
+pub use watch::HangWatch;
+
+use crate::report::{site_name, tile_name};
+use crate::sources::Sources;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use ttsim_base::CoreKind;
+use ttsim_chip::{Activity, Chip, ChipSpec, Coord};
+use waiter::{Need, Party, Waiter};
+
+/// Distinct waits shown before the rest are only counted.
+const MOST_ENTRIES: usize = 20;
+/// Cores or tiles named in a list.
+const MOST_NAMES: usize = 8;
+
+fn all_waiters(sources: &Sources, chip: &Chip) -> Vec<Waiter> {
+    chip.tiles().flat_map(|tile| waiter::waiters(sources, tile)).collect()
+}
+
+/// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
+pub fn core_positions(sources: &Sources, chip: &Chip) -> String {
+    let waiters = all_waiters(sources, chip);
+    entries(chip.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
+}
+
+/// The report of a hang, which leads with the likely cause.
+///
+/// To learn who would have ended each wait, it runs the chip on with the waits forced to end. So take statistics and
+/// output first, and drop the chip afterwards.
+pub fn explain_hang(sources: &Sources, chip: &mut Chip) -> String {
+    let (now, waiters) = (chip.now(), all_waiters(sources, chip));
+    let finished = waiters.iter().map(|waiter| finished_cores(sources, chip, waiter.tile, &waiters)).collect();
+    let mut suppliers = rehearsal::suppliers(sources, chip, &waiters);
+    for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
+        match (waiter.need, &waiter.clue) {
+            (Need::Core(core), _) | (Need::Word(_), &Some((core, ..))) => suppliers.insert((waiter.tile, core)),
+            _ => false,
+        };
+    }
+    let graph = Graph { spec: chip.spec(), waiters: &waiters, suppliers, finished };
+    let (order, cycle) = graph.causes();
+    let Some(&first) = order.first() else { return format!("hang at cycle {now}: nothing can make progress") };
+
+    let mut text = format!("hang at cycle {now}: {} {}", graph.name(waiters[first].party(), None), waiters[first].what);
+    if !cycle.is_empty() {
+        let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].party(), None));
+        let more = cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more in turn", more + 1));
+        let chain: Vec<_> = names.chain(more).chain(["the first".into()]).collect();
+        let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
+    }
+    text + &entries(chip.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index))))
+}
+
+/// The cores of a tile whose kernels have ended.
+fn finished_cores(sources: &Sources, chip: &Chip, place: Coord, waiters: &[Waiter]) -> Vec<CoreKind> {
+    let Some(tile) = chip.tile(place) else { return Vec::new() };
+    let ended = |core: &CoreKind| {
+        tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.party() == (place, *core))
+    };
+    sources.launch(tile).cores.iter().copied().filter(ended).collect()
+}
+
+/// Who waits for whom.
+struct Graph<'a> {
+    spec: &'a ChipSpec,
+    waiters: &'a [Waiter],
+    suppliers: Vec<BTreeSet<Party>>,
+    /// For each waiter, the cores of its tile that have finished.
+    finished: Vec<Vec<CoreKind>>,
+}
+
+impl Graph<'_> {
+    fn name(&self, (tile, core): Party, seen_from: Option<Coord>) -> String {
+        if Some(tile) == seen_from { core.to_string() } else { format!("{core} of {}", tile_name(self.spec, tile)) }
+    }
+
+    /// The waiter that stands in the way of this one. A core's thread comes before the core, which is ahead of it.
+    fn blocker(&self, index: usize) -> Option<usize> {
+        let of = |party: &Party| (0..self.waiters.len()).find(|&it| it != index && self.waiters[it].party() == *party);
+        self.suppliers[index].iter().find_map(of)
+    }
+
+    /// The waiters with the likeliest causes first, and the longest cycle of waits.
+    fn causes(&self) -> (Vec<usize>, Vec<usize>) {
+        let blockers: Vec<_> = (0..self.waiters.len()).map(|index| self.blocker(index)).collect();
+        let (mut held_up, mut depths, mut cycle) = (vec![0; blockers.len()], Vec::new(), Vec::new());
+        for start in 0..blockers.len() {
+            let (mut chain, mut seen) = (Vec::new(), vec![false; blockers.len()]);
+            let mut next = Some(start);
+            while let Some(index) = next.filter(|&index| !std::mem::replace(&mut seen[index], true)) {
+                chain.push(index);
+                held_up[index] += 1;
+                next = blockers[index];
+            }
+            depths.push(chain.iter().position(|&index| Some(index) == next).unwrap_or(chain.len() - 1));
+            if next == Some(start) && chain.len() > cycle.len() {
+                cycle = chain;
+            }
+        }
+        let mut order: Vec<_> = (0..blockers.len()).collect();
+        // A wait that nobody can end is a surer cause than one whose supplier may just not have been seen.
+        order.sort_by_key(|&index| {
+            (depths[index], !matches!(self.waiters[index].need, Need::Nobody), std::cmp::Reverse(held_up[index]))
+        });
+        (order, cycle)
+    }
+
+    /// A line on who could have ended the wait.
+    fn supply(&self, index: usize) -> String {
+        let (waiter, finished) = (&self.waiters[index], &self.finished[index]);
+        let state = |&party: &Party| {
+            let state = if self.waiters.iter().any(|waiter| waiter.party() == party) {
+                "is stuck too"
+            } else if finished.contains(&party.1) {
+                "has finished"
+            } else {
+                "has no kernel"
+            };
+            format!("{}, which {state}", self.name(party, Some(waiter.tile)))
+        };
+        let others: Vec<_> =
+            self.suppliers[index].iter().filter(|&&party| party != waiter.party()).map(state).collect();
+        match waiter.need {
+            _ if !others.is_empty() => format!("\n    it depends on {}", list(others, "; ")),
+            Need::Word(_) | Need::Semaphore(_) if self.suppliers[index].is_empty() => {
+                let finished = list(finished.iter().map(CoreKind::to_string).collect(), ", ");
+                let finished = if finished.is_empty() { finished } else { format!("; finished here: {finished}") };
+                format!("\n    no core that is still in a kernel was found to supply that{finished}")
+            }
+            _ => String::new(),
+        }
+    }
+}
+
+fn list(mut names: Vec<String>, separator: &str) -> String {
+    if names.len() > MOST_NAMES {
+        let more = names.split_off(MOST_NAMES).len();
+        names.push(format!("and {more} more"));
+    }
+    names.join(separator)
+}
+
+/// An entry for each waiter, with a remark. Cores in the same state on several tiles share one.
+fn entries<'a>(spec: &ChipSpec, waiters: impl Iterator<Item = (&'a Waiter, String)>) -> String {
+    let mut groups: Vec<(&Waiter, String, Vec<Coord>)> = Vec::new();
+    for (waiter, remark) in waiters {
+        let state = |waiter: &'a Waiter| (waiter.site.core, &waiter.what, &waiter.lines);
+        match groups.iter_mut().find(|group| state(group.0) == state(waiter)) {
+            Some((.., others)) => others.push(waiter.tile),
+            None => groups.push((waiter, remark, Vec::new())),
+        }
+    }
+    let mut text = String::new();
+    for (waiter, remark, others) in groups.iter().take(MOST_ENTRIES) {
+        let _ = write!(text, "\n  {}: {}{remark}", site_name(spec, waiter.tile, waiter.site), waiter.what);
+        if !others.is_empty() {
+            let names = others.iter().filter_map(|&tile| spec.logical(tile)).map(|(x, y)| format!("{x},{y}"));
+            let _ = write!(text, "\n    {} more like it, on {}", others.len(), list(names.collect(), " "));
+        }
+        text += &waiter.lines;
+        if let Some((core, what, lines)) = &waiter.clue {
+            let _ = write!(text, "\n    {what} was by {core}{}", lines.replace('\n', "\n  "));
+        }
+    }
+    if let Some(rest) = groups.get(MOST_ENTRIES..).filter(|rest| !rest.is_empty()) {
+        let _ = write!(text, "\n  and {} more cores", rest.iter().map(|group| group.2.len() + 1).sum::<usize>());
+    }
+    text
+}

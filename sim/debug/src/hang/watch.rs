@@ -1,0 +1,92 @@
+//! Tells a hang from a wait under a host, which may yet write what a kernel waits for.
+//!
+//! A launch hangs if its kernels are asleep, nothing is in flight, and that lasts while the host waits for the launch
+//! to end. Time in which the host does anything else, or nothing, does not count.
+
+use super::poll::{Poll, polls};
+use crate::sources::Sources;
+use std::time::{Duration, Instant};
+use ttsim_base::CoreKind;
+use ttsim_chip::{Activity, Chip, HostPoll, TileView};
+
+/// A host that waits looks again sooner than this. A longer gap is work of its own, and counts only as this much.
+const LONGEST_GAP: Duration = Duration::from_millis(50);
+/// The waiting time between two looks at the chip.
+const LOOK_PERIOD: Duration = Duration::from_millis(100);
+
+/// The packets delivered and each tile's resting point: what changes whenever a sleeping chip stirs.
+type Picture = (Option<u64>, Vec<Option<u64>>);
+
+/// Watches a chip under a host for a launch that cannot end.
+pub struct HangWatch {
+    grace: Duration,
+    last_call: Instant,
+    since_look: Duration,
+    picture: Picture,
+    /// The time for which the host has waited on a launch since the picture was taken.
+    waited: Duration,
+    /// What the host has polled since the last look.
+    polls: Vec<HostPoll>,
+}
+
+impl HangWatch {
+    /// A launch is hung once the host has waited on it for `grace` with nothing moving.
+    pub fn new(grace: Duration) -> Self {
+        let (since_look, waited) = (Duration::ZERO, Duration::ZERO);
+        Self { grace, last_call: Instant::now(), since_look, picture: Picture::default(), waited, polls: Vec::new() }
+    }
+
+    /// To be called before each of the host's waits.
+    pub fn is_hung(&mut self, sources: &Sources, chip: &Chip) -> bool {
+        let now = Instant::now();
+        self.since_look += (now - std::mem::replace(&mut self.last_call, now)).min(LONGEST_GAP);
+        let poll = chip.host_poll();
+        if self.polls.last() != Some(&poll) {
+            self.polls.push(poll);
+        }
+        if self.since_look < LOOK_PERIOD {
+            return false;
+        }
+        let (elapsed, polls) = (std::mem::take(&mut self.since_look), std::mem::take(&mut self.polls));
+        let picture = (chip.packets_delivered(), chip.tiles().map(TileView::resting_point).collect());
+        if picture.0.is_none() || picture != self.picture {
+            (self.picture, self.waited) = (picture, Duration::ZERO);
+            return false;
+        }
+        if polls.into_iter().any(|poll| awaits_launch(sources, chip, poll)) {
+            self.waited += elapsed;
+        }
+        if self.waited <= self.grace {
+            return false;
+        }
+        self.waited = Duration::ZERO;
+        let mut busy = chip.tiles().filter(|&tile| has_kernel(sources, tile)).peekable();
+        busy.peek().is_some() && busy.all(|tile| tile.resting_point().is_some() && !awaits_host(sources, tile))
+    }
+}
+
+/// Under fast dispatch the host polls its own memory. Otherwise it reads go messages, and not as part of a larger
+/// block, as the watcher does.
+fn awaits_launch(sources: &Sources, chip: &Chip, poll: HostPoll) -> bool {
+    let HostPoll::Tile(place, address) = poll else { return poll == HostPoll::OwnMemory };
+    let tile = chip.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
+    tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
+}
+
+fn has_kernel(sources: &Sources, tile: TileView) -> bool {
+    let cores = CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped);
+    let threads = (0..3).filter_map(|thread| Some(tile.thread(thread)?.site));
+    cores.map(|core| tile.site(core)).chain(threads).any(|site| sources.is_kernel(tile, site))
+}
+
+/// Whether a kernel waits for the host to drain its prints, or for the watcher to let it go on.
+fn awaits_host(sources: &Sources, tile: TileView) -> bool {
+    let Some(firmware) = sources.firmware(tile) else { return false };
+    CoreKind::ALL.into_iter().any(|core| match tile.activity(core) {
+        Activity::Spinning(watched) if sources.is_kernel(tile, tile.site(core)) => {
+            let is_hosts = |poll: &Poll| firmware.host_mailboxes.iter().any(|mailbox| mailbox.contains(&poll.address));
+            polls(tile, core, watched).iter().any(is_hosts)
+        }
+        _ => false,
+    })
+}

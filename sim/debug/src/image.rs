@@ -1,0 +1,167 @@
+//! An ELF's symbols and debugging information. What is missing or damaged is simply not reported.
+
+use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId};
+use goblin::elf::{Elf, SectionHeader};
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub(crate) type Reader = EndianArcSlice<LittleEndian>;
+
+/// One level of a call stack. Either part may be unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Frame {
+    /// The function's name, without its template arguments and parameters.
+    pub function: Option<String>,
+    /// The file and line.
+    pub source: Option<(String, u32)>,
+    /// Whether the frame before this one is inlined into it.
+    pub holds_inline: bool,
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.function.as_deref().unwrap_or("an unnamed function"))?;
+        self.source.iter().try_for_each(|(file, line)| write!(f, " at {file}:{line}"))
+    }
+}
+
+/// A program, at its link addresses.
+pub struct Image {
+    name: String,
+    file: Reader,
+    sections: HashMap<String, Range<usize>>,
+    text: Vec<Range<u32>>,
+    symbols: HashMap<String, u32>,
+    labels: Vec<(Range<u32>, String)>,
+    /// Parsed at first need.
+    lines: OnceLock<Option<Mutex<addr2line::Context<Reader>>>>,
+}
+
+fn addresses(section: &SectionHeader) -> Range<u32> {
+    section.sh_addr as u32..section.sh_addr.saturating_add(section.sh_size) as u32
+}
+
+impl Image {
+    /// Takes an ELF file's bytes. Messages call it `name`.
+    pub fn new(name: String, file: &[u8]) -> Self {
+        let mut image = Self {
+            name,
+            file: Reader::new(Arc::from(file), LittleEndian),
+            sections: HashMap::new(),
+            text: Vec::new(),
+            symbols: HashMap::new(),
+            labels: Vec::new(),
+            lines: OnceLock::new(),
+        };
+        let Ok(elf) = Elf::parse(file) else { return image };
+        for section in &elf.section_headers {
+            let contents = section.file_range().filter(|range| file.get(range.clone()).is_some());
+            image.sections.extend(elf.shdr_strtab.get_at(section.sh_name).map(String::from).zip(contents));
+            image.text.extend(section.is_executable().then(|| addresses(section)));
+        }
+        for symbol in elf.syms.iter().filter(|symbol| symbol.st_shndx != 0) {
+            let name =
+                elf.strtab.get_at(symbol.st_name).filter(|name| !name.is_empty() && !name.starts_with(['$', '.']));
+            let (Some(name), start) = (name, symbol.st_value as u32) else { continue };
+            image.symbols.insert(name.into(), start);
+            if let Some(section) = elf.section_headers.get(symbol.st_shndx).filter(|section| section.is_executable()) {
+                // A label from assembly has no size, and so reaches to the end of its section.
+                let end = match symbol.st_size {
+                    0 => addresses(section).end,
+                    size => start.saturating_add(size as u32),
+                };
+                image.labels.push((start..end, name.into()));
+            }
+        }
+        image
+    }
+
+    /// The file's path, or what else it was called.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The value of a symbol.
+    pub fn symbol(&self, name: &str) -> Option<u32> {
+        self.symbols.get(name).copied()
+    }
+
+    /// The addresses of its instructions.
+    pub fn text(&self) -> &[Range<u32>] {
+        &self.text
+    }
+
+    /// A section's bytes; none if there is no such section.
+    pub(crate) fn section(&self, id: SectionId) -> Reader {
+        self.file.range(self.sections.get(id.name()).cloned().unwrap_or_default())
+    }
+
+    pub(crate) fn dwarf(&self) -> Option<Dwarf<Reader>> {
+        Dwarf::load(|id| Ok::<_, ()>(self.section(id))).ok()
+    }
+
+    /// The function at `pc`, then each one that it is inlined into.
+    pub fn frames(&self, pc: u32) -> Vec<Frame> {
+        let mut frames = self.dwarf_frames(pc).unwrap_or_default();
+        match frames.last_mut() {
+            Some(outermost) => outermost.function = outermost.function.take().or_else(|| self.label(pc)),
+            None => frames.extend(self.label(pc).map(|name| Frame { function: Some(name), ..Frame::default() })),
+        }
+        frames
+    }
+
+    fn dwarf_frames(&self, pc: u32) -> Option<Vec<Frame>> {
+        let parse = || addr2line::Context::from_dwarf(self.dwarf()?).ok().map(Mutex::new);
+        let lines = self.lines.get_or_init(parse).as_ref()?.lock().ok()?;
+        let mut found = lines.find_frames(pc.into()).skip_all_loads().ok()?;
+        let frames = std::iter::from_fn(|| found.next().ok().flatten()).enumerate().map(|(depth, frame)| Frame {
+            function: frame.function.and_then(|name| Some(short_name(&name.demangle().ok()?))),
+            source: frame.location.and_then(|at| Some((at.file?.into(), at.line?))),
+            holds_inline: depth > 0,
+        });
+        Some(frames.collect())
+    }
+
+    fn label(&self, pc: u32) -> Option<String> {
+        let (_, name) = self.labels.iter().filter(|(range, _)| range.contains(&pc)).max_by_key(|it| it.0.start)?;
+        Some(short_name(&addr2line::demangle_auto(name.into(), None)))
+    }
+}
+
+/// A C++ name without its return type, template arguments and parameters, which can fill a screen.
+fn short_name(full: &str) -> String {
+    let mut depth = 0;
+    let outside = |&character: &char| {
+        let before = depth;
+        depth += i32::from("<([".contains(character)) - i32::from(">)]".contains(character));
+        before == 0 && depth == 0
+    };
+    let bare: String = full.chars().filter(outside).collect();
+    let name = bare.split_whitespace().rfind(|word| !["const", "volatile"].contains(word));
+    name.filter(|_| !full.contains("operator")).map_or(full, |name| name.trim_start_matches("::")).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_keeps_only_scopes_and_the_function() {
+        let cases = [
+            ("main", "main"),
+            ("void noc::read<(unsigned char)1, A<B> >(unsigned long, bool) [clone .part.0]", "noc::read"),
+            ("(anonymous namespace)::Accessor<2>::address(int) const", "Accessor::address"),
+            ("operator<(A, A)", "operator<(A, A)"),
+        ];
+        for (full, short) in cases {
+            assert_eq!(short_name(full), short);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_no_elf_has_no_frames() {
+        assert_eq!(Image::new("junk".into(), b"\x7fELF junk").frames(0), []);
+    }
+}

@@ -1,0 +1,53 @@
+//! What software has made of a tile's memory.
+
+use std::ops::Range;
+use ttsim_base::CoreKind;
+use ttsim_isa::formats::DataFormat;
+
+/// A circular buffer. By the convention of both runtimes, the stream with its index counts the pages pushed in
+/// `STREAM_REMOTE_DEST_BUF_SIZE` and those popped in `STREAM_REMOTE_DEST_BUF_START`, modulo 2^16.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// Its index.
+    pub index: u8,
+    /// Its bytes of L1.
+    pub memory: Range<u32>,
+    /// The size of a page.
+    pub page_bytes: u32,
+    /// Its capacity.
+    pub pages: u32,
+    /// The format that was declared for it, if that is known.
+    pub format: Option<DataFormat>,
+}
+
+/// The programs that run together on one tile, and their use of its memory.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// The cores that have a kernel.
+    pub cores: Vec<CoreKind>,
+    /// The circular buffers.
+    pub buffers: Vec<Buffer>,
+    /// The semaphores, each in a line of 16 bytes.
+    pub semaphores: Range<u32>,
+    /// Addresses below this are reached only through a null pointer.
+    pub null_bytes: u32,
+    /// L1 that no kernel may write, and what it holds.
+    pub protected: Vec<(Range<u32>, &'static str)>,
+    /// For each core, the lowest address of each place that its stack may be in.
+    pub stack_floors: [Vec<u32>; 5],
+}
+
+impl Launch {
+    /// What [`Self::protected`] calls a kernel's instructions.
+    pub const CODE: &str = "a kernel's code";
+    pub(crate) const SEMAPHORE_BYTES: u32 = 16;
+
+    pub(crate) fn buffer(&self, index: u8) -> Option<&Buffer> {
+        self.buffers.iter().find(|buffer| buffer.index == index)
+    }
+
+    /// The index of the semaphore at `address`.
+    pub(crate) fn semaphore(&self, address: u32) -> Option<u32> {
+        self.semaphores.contains(&address).then(|| (address - self.semaphores.start) / Self::SEMAPHORE_BYTES)
+    }
+}

@@ -1,0 +1,21 @@
+//! Explains a run by its source lines: faults, hangs and, with a [`Checker`], races.
+//!
+//! [`Sources`] finds the [`Code`] behind a PC, among a job's ELFs or those of a TT-Metalium host. What software means
+//! by an address (circular buffers, semaphores, firmware) is known here, and not in the hardware model.
+
+mod backtrace;
+mod check;
+mod hang;
+mod image;
+mod launch;
+mod metalium;
+mod report;
+mod sources;
+mod types;
+
+pub use check::{Checker, Finding, Kind, Suppression};
+pub use hang::{HangWatch, core_positions, explain_hang};
+pub use image::{Frame, Image};
+pub use launch::{Buffer, Launch};
+pub use report::tile_name;
+pub use sources::{Code, Sources};

@@ -1,0 +1,105 @@
+//! Where TT-Metalium keeps its ELFs.
+
+use std::env;
+use std::fs;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use ttsim_base::CoreKind;
+
+const CACHE: &str = "tt-metal-cache";
+/// The host appends each kernel that it compiles or finds in its cache, as `id: path:path`.
+const KERNEL_LIST: &str = "generated/watcher/kernel_elf_paths.txt";
+/// File systems stamp times coarsely.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+pub(super) struct Files {
+    began: SystemTime,
+    list: PathBuf,
+    /// The bytes of the list that have been taken.
+    listed: u64,
+}
+
+/// The copy of a kernel's ELF that the host writes as it loads it, with the instructions that go to L1.
+pub(super) fn relocated(elf: &Path) -> PathBuf {
+    elf.with_extension("elf.xip.elf")
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn elf_in(folder: &Path, core: CoreKind) -> PathBuf {
+    folder.join(format!("{0}/{0}.elf", core.name()))
+}
+
+/// The folders of the cache: one for each chip and set of options, named by a key.
+fn builds() -> impl Iterator<Item = PathBuf> {
+    let parent = variable("TT_METAL_CACHE").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let caches = parent.into_iter().flat_map(entries).filter(|path| {
+        // The key is appended to the cache's name, or is a folder within it.
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(CACHE))
+    });
+    caches.flat_map(|cache| entries(cache.clone()).chain([cache]))
+}
+
+/// The folders that may hold `tt_metal`: those that a variable names, and those above the host's library.
+fn roots() -> Vec<PathBuf> {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let library =
+        maps.lines().find(|line| line.contains("/libtt_metal")).and_then(|line| Some(&line[line.find('/')?..]));
+    let above = library.into_iter().flat_map(|library| Path::new(library).ancestors().map(PathBuf::from));
+    ["TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME"].into_iter().filter_map(variable).chain(above).collect()
+}
+
+impl Files {
+    pub(super) fn of_this_process() -> Self {
+        let logs = variable("TT_METAL_LOGS_PATH").or_else(|| env::current_dir().ok()).unwrap_or_default();
+        Self { began: SystemTime::now() - CLOCK_SLACK, list: logs.join(KERNEL_LIST), listed: 0 }
+    }
+
+    /// The kernels that the host has listed since the last call.
+    pub(super) fn newly_listed_kernels(&mut self) -> Vec<(CoreKind, PathBuf)> {
+        let mut text = String::new();
+        if let Ok(status) = fs::metadata(&self.list)
+            && status.len() != self.listed
+            && let Ok(mut file) = fs::File::open(&self.list)
+        {
+            // A shorter list is a new one.
+            self.listed = if status.len() < self.listed { 0 } else { self.listed };
+            // An unreadable list is an empty one.
+            let _ = file.seek(SeekFrom::Start(self.listed)).and_then(|_| file.read_to_string(&mut text));
+        }
+        let whole_lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
+        self.listed += whole_lines.len() as u64;
+        let paths = whole_lines.lines().flat_map(|line| line.split(':').skip(1)).map(|path| Path::new(path.trim()));
+        let core = |path: &Path| CoreKind::ALL.into_iter().find(|core| path.file_stem() == Some(core.name().as_ref()));
+        paths.filter_map(|path| Some((core(path)?, path.components().collect()))).collect()
+    }
+
+    /// A core's kernels that any process has loaded since this one began, oldest first. The list may be another's.
+    pub(super) fn kernels_loaded_lately(&self, core: CoreKind) -> Vec<PathBuf> {
+        let kernels = builds().flat_map(|build| entries(build.join("kernels"))).flat_map(entries);
+        let loaded = |elf: PathBuf| Some((fs::metadata(relocated(&elf)).ok()?.modified().ok()?, elf));
+        let mut kernels: Vec<_> = kernels.filter_map(|folder| loaded(elf_in(&folder, core))).collect();
+        kernels.sort();
+        kernels.into_iter().filter(|(loaded, _)| *loaded >= self.began).map(|(_, elf)| elf).collect()
+    }
+
+    /// A core's firmware in every build: those in the cache, and those that come with the package.
+    pub(super) fn firmware(&self, core: CoreKind) -> Vec<PathBuf> {
+        let packaged = roots().into_iter().flat_map(|root| entries(root.join("tt_metal/pre-compiled")));
+        builds().map(|build| build.join("firmware")).chain(packaged).map(|folder| elf_in(&folder, core)).collect()
+    }
+}
+
+/// The code of each circular buffer's format, from the header that the host generates for a kernel.
+pub(super) fn declared_formats(elf: &Path) -> Option<Vec<u8>> {
+    let header = fs::read_to_string(elf.parent()?.with_file_name("chlkc_descriptors.h")).ok()?;
+    let (codes, _) = header.split_once("unpack_src_format[")?.1.split_once('{')?.1.split_once('}')?;
+    codes.split(',').map(|code| code.trim().parse().ok()).collect()
+}

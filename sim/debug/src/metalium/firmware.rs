@@ -1,0 +1,112 @@
+//! The firmware's part of L1, and the launch message in it. `hostdev/dev_msgs.h` of TT-Metalium declares both.
+
+use crate::launch::{Buffer, Launch};
+use crate::sources::{Code, Sources};
+use crate::types::Types;
+use std::ops::Range;
+use ttsim_base::{CoreKind, Site};
+use ttsim_chip::TileView;
+use ttsim_isa::formats::DataFormat;
+
+/// The cores in the order of a launch message's arrays and masks.
+const PROCESSORS: [CoreKind; 5] =
+    [CoreKind::Brisc, CoreKind::Ncrisc, CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2];
+/// The boot code and the words after it. From here to the mailboxes, the kernels' API keeps data for inline writes.
+const NULL_BYTES: u32 = 32;
+/// A buffer's entry in the kernel configuration: address, size, pages and page size.
+const BUFFER_ENTRY_BYTES: u32 = 16;
+const SEMAPHORES: u32 = 16;
+/// The code of a buffer that the kernel does not have.
+const NO_FORMAT: u8 = 0xFF;
+/// The block of zeros that follows the mailboxes.
+const ZEROS_BYTES: u32 = 512;
+
+pub(crate) struct Firmware {
+    /// From the first instruction of BRISC's firmware to the last of any core's.
+    pub(crate) text: Range<u32>,
+    mailboxes: Range<u32>,
+    /// Where a launch is started, and reported done.
+    pub(crate) go_messages: Range<u32>,
+    /// The mailboxes through which a running kernel talks to the host: the watcher's, DPRINT's and the profiler's.
+    pub(crate) host_mailboxes: Vec<Range<u32>>,
+    types: Types,
+}
+
+fn read<const BYTES: usize>(l1: &[u8], address: u32) -> Option<[u8; BYTES]> {
+    l1.get(address as usize..)?.first_chunk().copied()
+}
+
+impl Firmware {
+    pub(super) fn new(brisc: &Code, others: &[Code]) -> Option<Self> {
+        let types = Types::of(&brisc.image)?;
+        let base = types.constant("mailboxes")?;
+        let mailbox = |name| types.member("mailboxes_t", name).map(|member| base + member.start..base + member.end);
+        let end = others.iter().chain([brisc]).flat_map(Code::text).map(|text| text.end).max()?;
+        Some(Self {
+            text: brisc.text().next()?.start..end,
+            mailboxes: base..base + types.size("mailboxes_t")?,
+            go_messages: mailbox("go_messages")?,
+            host_mailboxes: ["watcher", "dprint_buf", "profiler"].into_iter().filter_map(mailbox).collect(),
+            types,
+        })
+    }
+
+    fn protected(&self) -> Vec<(Range<u32>, &'static str)> {
+        let mut open = self.host_mailboxes.clone();
+        open.sort_by_key(|range| range.start);
+        let starts = [self.mailboxes.start].into_iter().chain(open.iter().map(|range| range.end));
+        let ends = open.iter().map(|range| range.start).chain([self.mailboxes.end]);
+        let mailboxes = starts.zip(ends).map(|(start, end)| (start..end, "the firmware's mailboxes"));
+        let zeros = self.mailboxes.end..self.text.start.min(self.mailboxes.end + ZEROS_BYTES);
+        mailboxes
+            .chain([(zeros, "the firmware's block of zeros"), (self.text.clone(), "the firmware's code")])
+            .collect()
+    }
+
+    /// The launch that the tile is running, or is about to.
+    pub(crate) fn launch(&self, sources: &Sources, tile: TileView) -> Option<Launch> {
+        let (l1, types) = (tile.l1(), &self.types);
+        let word = |address: u32| read(l1, address).map(u32::from_le_bytes);
+        let half = |address: u32| read(l1, address).map(u16::from_le_bytes).map(u32::from);
+        let mailbox = |name| Some(self.mailboxes.start + types.member("mailboxes_t", name)?.start);
+        let slot = word(mailbox("launch_msg_rd_ptr")?)?.checked_mul(types.size("launch_msg_t")?)?;
+        let message = mailbox("launch")?.checked_add(slot)?;
+        let field = |name| message.checked_add(types.member("kernel_config_msg_t", name)?.start);
+        let base = word(field("kernel_config_base")?).filter(|&base| (base as usize) < l1.len())?;
+
+        let semaphores = base + half(field("sem_offset")?)?;
+        let table = base + half(field("local_cb_offset")?)?;
+        let semaphores_end = semaphores + SEMAPHORES * Launch::SEMAPHORE_BYTES;
+        let mut launch = Launch {
+            semaphores: semaphores..if table > semaphores { semaphores_end.min(table) } else { semaphores_end },
+            null_bytes: NULL_BYTES.min(self.mailboxes.start),
+            protected: self.protected(),
+            ..Launch::default()
+        };
+        let (enables, mut formats) = (word(field("enables")?)?, None);
+        for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
+            launch.cores.push(core);
+            let entry = base.wrapping_add(word(field("kernel_text_offset")? + 4 * index)?);
+            let Some(code) = sources.code(tile, Site { core, pc: entry }) else { continue };
+            launch.protected.extend(code.text().map(|text| (text, Launch::CODE)));
+            launch.stack_floors[core as usize].extend(code.image.symbol("__stack_base"));
+            formats = formats.or_else(|| Some(sources.declared_formats(&code)).filter(|codes| !codes.is_empty()));
+        }
+
+        let mask_bits = 8 * types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);
+        let mask = u64::from_le_bytes(read(l1, field("local_cb_mask")?)?);
+        for index in (0..mask_bits as u8).filter(|index| mask >> index & 1 != 0) {
+            let entry = |nth: u32| word(table + BUFFER_ENTRY_BYTES * u32::from(index) + 4 * nth);
+            let code =
+                formats.as_ref().and_then(|codes| codes.get(usize::from(index))).filter(|&&code| code != NO_FORMAT);
+            launch.buffers.push(Buffer {
+                index,
+                memory: entry(0)?..entry(0)?.saturating_add(entry(1)?),
+                pages: entry(2)?,
+                page_bytes: entry(3)?,
+                format: code.and_then(|&code| DataFormat::from_code(code.into())),
+            });
+        }
+        Some(launch)
+    }
+}

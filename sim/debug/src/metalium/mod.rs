@@ -1,0 +1,159 @@
+//! TT-Metalium's conventions, as of TT-NN 0.81. Addresses and layouts come from its ELFs, so they hold for any chip.
+
+mod files;
+mod firmware;
+
+pub(crate) use firmware::Firmware;
+
+use crate::image::Image;
+use crate::sources::Code;
+use files::Files;
+use goblin::elf::Elf;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use ttsim_base::{CoreKind, Site};
+
+/// Kernels are loaded at multiples of this.
+const KERNEL_ALIGNMENT: usize = 16;
+/// The names of the kernels of fast dispatch start with this.
+const DISPATCH_PREFIX: &str = "cq_";
+/// Unknown code is told from other unknown code by this many bytes.
+const SAMPLE_BYTES: usize = 64;
+
+/// An ELF that the host may have loaded.
+struct Candidate {
+    path: PathBuf,
+    is_firmware: bool,
+    link_address: u32,
+    /// Its instructions, as they are in L1.
+    text: Vec<u8>,
+    /// Where it was found last.
+    loaded_at: usize,
+    image: Option<Arc<Image>>,
+}
+
+impl Candidate {
+    fn read(path: PathBuf, is_firmware: bool) -> Option<Self> {
+        let file = std::fs::read(if is_firmware { path.clone() } else { files::relocated(&path) }).ok()?;
+        let elf = Elf::parse(&file).ok()?;
+        let section = elf.section_headers.iter().find(|section| section.is_executable() && section.sh_size > 0)?;
+        let (text, link_address) = (file.get(section.file_range()?)?.to_vec(), section.sh_addr as u32);
+        Some(Self { path, is_firmware, link_address, text, loaded_at: link_address as usize, image: None })
+    }
+
+    fn lies_at(&self, l1: &[u8], address: usize) -> bool {
+        l1.get(address..).is_some_and(|bytes| bytes.starts_with(&self.text))
+    }
+
+    /// Where L1 holds it, around `pc`.
+    fn find(&self, l1: &[u8], pc: usize) -> Option<usize> {
+        let starts = (pc + 1).saturating_sub(self.text.len())..=pc;
+        let anywhere = starts.clone().rev().skip(pc % KERNEL_ALIGNMENT).step_by(KERNEL_ALIGNMENT);
+        let usual = starts.contains(&self.loaded_at).then_some(self.loaded_at);
+        usual.into_iter().chain(anywhere.take_while(|_| !self.is_firmware)).find(|&start| self.lies_at(l1, start))
+    }
+
+    fn code(&mut self, address: usize) -> Option<Code> {
+        self.loaded_at = address;
+        if self.image.is_none() {
+            self.image = Some(Arc::new(Image::new(self.path.display().to_string(), &std::fs::read(&self.path).ok()?)));
+        }
+        let name = self.path.ancestors().nth(3).and_then(Path::file_name).unwrap_or_default();
+        Some(Code {
+            image: self.image.clone()?,
+            offset: (address as u32).wrapping_sub(self.link_address),
+            is_system: self.is_firmware || name.to_string_lossy().starts_with(DISPATCH_PREFIX),
+        })
+    }
+}
+
+/// The ELFs of the host in this process. L1 tells which of them is loaded where.
+pub(crate) struct Installation {
+    files: Files,
+    /// By core, with the likeliest last.
+    candidates: [Vec<Candidate>; 5],
+    read: HashSet<PathBuf>,
+    /// Code that no file was found for.
+    unknown: HashSet<(Site, Vec<u8>)>,
+    /// The firmware found last, with the instructions of its BRISC.
+    firmware: Option<(Arc<Firmware>, Vec<u8>)>,
+    formats: HashMap<String, Arc<[u8]>>,
+}
+
+impl Installation {
+    pub(crate) fn of_this_process() -> Self {
+        Self {
+            files: Files::of_this_process(),
+            candidates: Default::default(),
+            read: HashSet::new(),
+            unknown: HashSet::new(),
+            firmware: None,
+            formats: HashMap::new(),
+        }
+    }
+
+    fn add(&mut self, core: CoreKind, paths: Vec<PathBuf>, is_firmware: bool) {
+        for path in paths {
+            if !self.read.contains(&path)
+                && let Some(candidate) = Candidate::read(path.clone(), is_firmware)
+            {
+                self.read.insert(path);
+                self.candidates[core as usize].push(candidate);
+            }
+        }
+    }
+
+    fn known_code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
+        let candidates = &mut self.candidates[site.core as usize];
+        let found = |(index, candidate): (usize, &Candidate)| Some((index, candidate.find(l1, site.pc as usize)?));
+        let (index, address) = candidates.iter().enumerate().rev().find_map(found)?;
+        candidates[index..].rotate_left(1);
+        candidates.last_mut()?.code(address)
+    }
+
+    pub(crate) fn code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
+        // A kernel with the same instructions as an earlier one may have other source lines.
+        for (core, path) in self.files.newly_listed_kernels() {
+            self.add(core, vec![path], false);
+        }
+        if let Some(code) = self.known_code(l1, site) {
+            return Some(code);
+        }
+        let sample = (site, l1.get(site.pc as usize..)?.iter().take(SAMPLE_BYTES).copied().collect());
+        if self.unknown.contains(&sample) {
+            return None;
+        }
+        self.add(site.core, self.files.firmware(site.core), true);
+        let code = self.known_code(l1, site).or_else(|| {
+            self.add(site.core, self.files.kernels_loaded_lately(site.core), false);
+            self.known_code(l1, site)
+        });
+        self.unknown.extend(code.is_none().then_some(sample));
+        code
+    }
+
+    pub(crate) fn firmware(&mut self, l1: &[u8]) -> Option<Arc<Firmware>> {
+        if let Some((firmware, text)) = &self.firmware
+            && l1.get(firmware.text.start as usize..).is_some_and(|bytes| bytes.starts_with(text))
+        {
+            return Some(firmware.clone());
+        }
+        let mut find = |core: CoreKind| {
+            self.add(core, self.files.firmware(core), true);
+            let loaded = |it: &&mut Candidate| it.is_firmware && it.lies_at(l1, it.link_address as usize);
+            let candidate = self.candidates[core as usize].iter_mut().find(loaded)?;
+            Some((candidate.code(candidate.link_address as usize)?, candidate.text.clone()))
+        };
+        let (brisc, text) = find(CoreKind::Brisc)?;
+        let others: Vec<_> = CoreKind::ALL[1..].iter().filter_map(|&core| Some(find(core)?.0)).collect();
+        let firmware = Arc::new(Firmware::new(&brisc, &others)?);
+        self.firmware = Some((firmware.clone(), text));
+        Some(firmware)
+    }
+
+    pub(crate) fn declared_formats(&mut self, kernel: &Image) -> Arc<[u8]> {
+        let read = || files::declared_formats(kernel.name().as_ref()).unwrap_or_default().into();
+        self.formats.entry(kernel.name().into()).or_insert_with(read).clone()
+    }
+}

@@ -1,0 +1,83 @@
+//! Places, faults and notes, in words. A report has several lines and no final newline.
+
+use crate::image::Frame;
+use crate::sources::{Code, Sources};
+use std::fmt::Write;
+use ttsim_base::{Note, Site};
+use ttsim_chip::{Chip, ChipSpec, Coord, Fault, TileView};
+
+/// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0.
+pub fn tile_name(spec: &ChipSpec, tile: Coord) -> String {
+    match spec.logical(tile) {
+        Some((column, row)) => format!("tile {column},{row} (NoC {},{})", tile.x, tile.y),
+        None => format!("tile at NoC {},{}", tile.x, tile.y),
+    }
+}
+
+pub(crate) fn site_name(spec: &ChipSpec, tile: Coord, site: Site) -> String {
+    format!("{}, {}, PC {:#x}", tile_name(spec, tile), site.core, site.pc)
+}
+
+/// "1 page", "2 pages".
+pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A line for each frame, each after a newline, and what to do if they tell too little.
+pub(crate) fn frame_lines(code: Option<&Code>, pc: u32, frames: &[Frame]) -> String {
+    let mut text = String::new();
+    for (depth, frame) in frames.iter().enumerate() {
+        let link = match (depth, frame.holds_inline) {
+            (0, _) => "in",
+            (_, true) => "inlined into",
+            (_, false) => "called from",
+        };
+        let _ = write!(text, "\n    {link} {frame}");
+    }
+    text.extend(code.and_then(|code| hint(code, pc, frames)).map(|hint| format!("\n    {hint}")));
+    text
+}
+
+fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
+    let name = code.image.name();
+    if !code.contains(pc) {
+        let cause = if pc == 0 { ": a null function was called, or _start returned without the exit call" } else { "" };
+        Some(format!("this address is outside {name}{cause}"))
+    } else if frames.first().and_then(|frame| frame.function.as_deref()) == Some("_cstart") {
+        Some("picolibc's default start-up code loops when main returns; link with --crt0=hosted".into())
+    } else {
+        let has_lines = frames.iter().any(|frame| frame.source.is_some());
+        (!has_lines).then(|| format!("{name} has no source line for this address; build it with -g"))
+    }
+}
+
+impl Sources {
+    /// The lines of a site's frames, with those of its callers if the core's registers there are known.
+    pub(crate) fn source_lines(&self, tile: TileView, site: Site, registers: Option<[u32; 32]>) -> String {
+        let code = self.code(tile, site);
+        let frames = code.as_ref().map(|code| match registers {
+            Some(registers) => code.backtrace(site.pc, registers, |address| tile.word(site.core, address)),
+            None => code.frames(site.pc),
+        });
+        frame_lines(code.as_ref(), site.pc, &frames.unwrap_or_default())
+    }
+
+    /// The broken rule, then the tile, core, cycle, PC and backtrace.
+    pub fn fault(&self, chip: &Chip, fault: &Fault) -> String {
+        let Fault { at, tile: place, breach } = fault;
+        let Some((tile, site)) = chip.tile(*place).zip(breach.site()) else {
+            return format!("{breach}\n  {}, cycle {at}", tile_name(chip.spec(), *place));
+        };
+        // The core has moved on if it is the coprocessor or the NoC that failed.
+        let registers = (tile.site(site.core) == site).then(|| tile.registers(site.core));
+        let lines = self.source_lines(tile, site, registers);
+        format!("{breach}\n  {}, cycle {at}{lines}", site_name(chip.spec(), *place, site))
+    }
+
+    /// What was done, the manual's page, and where.
+    pub fn note(&self, chip: &Chip, place: Coord, note: &Note) -> String {
+        let lines = chip.tile(place).map(|tile| self.source_lines(tile, note.site, None)).unwrap_or_default();
+        format!("{note}\n  {}{lines}", site_name(chip.spec(), place, note.site))
+    }
+}

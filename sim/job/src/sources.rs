@@ -1,0 +1,64 @@
+//! Tells reports and checkers of a job's programs, and of what the loader has made of each tile's memory.
+
+use crate::TileRange;
+use crate::error::Result;
+use crate::job::Job;
+use crate::launch::{self, LAUNCH_ADDRESS, STACK_BYTES};
+use crate::placement::{Placement, worker};
+use crate::range::Logical;
+use std::sync::Arc;
+use ttsim_base::CoreKind;
+use ttsim_debug::{Buffer, Image, Launch, Sources};
+use ttsim_isa::formats::DataFormat;
+
+pub(crate) fn sources(job: &Job, placement: &Placement) -> Result<Sources> {
+    let programs = job.kernels.iter().map(|placed| &placed.kernel.program);
+    let images: Vec<_> = programs.map(|program| Arc::new(Image::new(program.name().into(), program.file()))).collect();
+    let mut sources = Sources::default();
+    for tile in TileRange::ALL.on(&job.spec)?.tiles().filter(|&tile| job.kernels_on(tile).next().is_some()) {
+        let images = CoreKind::ALL.map(|core| {
+            let index = job.kernels.iter().position(|it| it.tiles.contains(tile) && it.cores.contains(&core));
+            index.map(|index| images[index].clone())
+        });
+        let launch = describe(job, placement, tile, &images);
+        sources.add(worker(&job.spec, tile), images, launch);
+    }
+    Ok(sources)
+}
+
+fn describe(job: &Job, placement: &Placement, tile: Logical, images: &[Option<Arc<Image>>; 5]) -> Launch {
+    let spec = &job.spec;
+    let buffers = job.buffers.iter().zip(&placement.buffers).filter(|(buffer, _)| buffer.tiles.contains(tile));
+    let buffers = buffers.map(|(buffer, &address)| Buffer {
+        index: buffer.index as u8,
+        memory: address..address + buffer.pages * buffer.page_bytes,
+        page_bytes: buffer.page_bytes,
+        pages: buffer.pages,
+        format: DataFormat::from_code(buffer.format as u32),
+    });
+    let text = images.iter().flatten().flat_map(|image| image.text());
+    let mut described = Launch {
+        cores: CoreKind::ALL.into_iter().filter(|&core| images[core as usize].is_some()).collect(),
+        buffers: buffers.collect(),
+        protected: text.map(|text| (text.clone(), Launch::CODE)).collect(),
+        ..Launch::default()
+    };
+    let (semaphores, end) = launch::layout();
+    let segments = || job.kernels_on(tile).flat_map(|placed| placed.kernel.program.l1_ranges(spec));
+    // A plain program that lies lower has the memory to itself.
+    if segments().all(|segment| segment.start >= end) {
+        let around = [LAUNCH_ADDRESS..semaphores.start, semaphores.end..end];
+        described.protected.extend(around.map(|part| (part, "the launch block")));
+        (described.semaphores, described.null_bytes) = (semaphores, LAUNCH_ADDRESS);
+    }
+    for &core in &described.cores {
+        let local = spec.local_ram(core);
+        let data = job.kernel_of(tile, core).into_iter().flat_map(|placed| placed.kernel.program.ranges(local.clone()));
+        let local_floor = data.map(|segment| segment.end).max().unwrap_or(local.start);
+        let l1_floor = spec.l1_bytes - (core as u32 + 1) * STACK_BYTES;
+        // A C library's start-up code moves the stack to above its heap.
+        let heap = images[core as usize].as_ref().and_then(|image| image.symbol("__heap_start"));
+        described.stack_floors[core as usize] = [local_floor, l1_floor].into_iter().chain(heap).collect();
+    }
+    described
+}
