@@ -104,7 +104,12 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 }
 
 /// Runs to the end, passing on output, notes and findings. `None` means that the output's reader has left.
-fn simulate(run: &mut Run, mut checker: Option<&mut Checker>, max_cycles: Option<u64>, quiet: bool) -> Result<Option<Stop>, Error> {
+fn simulate(
+    run: &mut Run,
+    mut checker: Option<&mut Checker>,
+    max_cycles: Option<u64>,
+    quiet: bool,
+) -> Result<Option<Stop>, Error> {
     let limit = max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER);
     let mut progress = Progress { began: Instant::now(), bar: None, wanted: !quiet };
     let mut noted = HashSet::new();

@@ -54,7 +54,7 @@ impl Core {
                 }
                 let (a, b) = (self.x[rs1], self.x[rs2]);
                 if JOURNAL && let Some(journal) = bus.io.l1.journal() {
-                    self.tell(journal, (pc, at), instruction, a, b);
+                    self.tell(journal, (pc, at), *instruction, a, b);
                 }
 
                 macro_rules! attempt {

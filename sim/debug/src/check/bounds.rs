@@ -20,7 +20,11 @@ fn overlaps(a: &Range<u64>, b: &Range<u64>) -> bool {
 
 /// Of the buffers that hold `address`, the one that reaches furthest. Several indices may name the same memory.
 fn buffer_at(launch: &Launch, address: u64) -> Option<&Buffer> {
-    launch.buffers.iter().filter(|buffer| widen(&buffer.memory).contains(&address)).max_by_key(|buffer| buffer.memory.end)
+    launch
+        .buffers
+        .iter()
+        .filter(|buffer| widen(&buffer.memory).contains(&address))
+        .max_by_key(|buffer| buffer.memory.end)
 }
 
 /// Whether data of one format can be moved as the other. Kernels copy bits through any format of the same width.
@@ -43,7 +47,9 @@ impl State {
         }
         // A tile that has not begun its launch has the same firmware, but its kernels are not known.
         let mut protected = there.unwrap_or(own).protected.iter().filter(|it| there.is_some() || it.1 != Launch::CODE);
-        if access.write && let Some((range, what)) = protected.find(|it| overlaps(&widen(&it.0), &access.range)) {
+        if access.write
+            && let Some((range, what)) = protected.find(|it| overlaps(&widen(&it.0), &access.range))
+        {
             return self.reports.report(Kind::FirmwareWrite, access.side(), None, || {
                 format!("a write of {} goes into {what} at {:#x}..{:#x}", access.bytes(), range.start, range.end)
             });
@@ -61,7 +67,8 @@ impl State {
             let line = access.trace.line();
             let recent = &mut tile.cores[core.kind as usize].recent_writes.0[access.trace.pc as usize / 4 % 16];
             let last = std::mem::replace(recent, buffer.map(|buffer| (line, buffer.index, access.range.end)));
-            let is_meant = || buffer.and_then(|it| tile.buffers.get(&it.index)).is_some_and(|it| it.is_used_by(core.kind));
+            let is_meant =
+                || buffer.and_then(|it| tile.buffers.get(&it.index)).is_some_and(|it| it.is_used_by(core.kind));
             if let Some((_, left, end)) = last.filter(|last| last.0 == line)
                 && (end..=end + STRIDE_BYTES).contains(&access.range.start)
                 && let Some(left) = launch.buffer(left).filter(|left| access.range.start >= left.memory.end.into())
@@ -72,7 +79,8 @@ impl State {
         }
         if let Some(Buffer { index, memory, .. }) = overrun {
             self.reports.report(Kind::BufferOverrun, access.side(), None, || {
-                let (verb, excess) = (if access.write { "write" } else { "read" }, access.range.end - u64::from(memory.end));
+                let (verb, excess) =
+                    (if access.write { "write" } else { "read" }, access.range.end - u64::from(memory.end));
                 let into = buffer_at(launch, memory.end.into()).map(|next| format!(", into buffer {}", next.index));
                 format!(
                     "a {verb} of {} ends {excess} bytes past circular buffer {index} at {:#x}..{:#x}{}",
@@ -106,7 +114,10 @@ impl State {
         let (index, declared) = buffers.filter_map(|buffer| Some((buffer.index, buffer.format?))).next()?;
         self.reports.report(Kind::FormatMismatch, access.side(), None, || {
             let verb = if access.write { "packed" } else { "unpacked" };
-            format!("data at {:#x} is {verb} as {used}, but circular buffer {index} holds {declared}", access.range.start)
+            format!(
+                "data at {:#x} is {verb} as {used}, but circular buffer {index} holds {declared}",
+                access.range.start
+            )
         });
         Some(())
     }

@@ -78,7 +78,9 @@ impl State {
             });
         } else if end == PUSHED && held > capacity as i32 {
             self.reports.report(Kind::BufferProtocol, side, other_end, || {
-                what(format!("with no room reserved (capacity {capacity}, {pushed} pushed, {popped} known to be popped)"))
+                what(format!(
+                    "with no room reserved (capacity {capacity}, {pushed} pushed, {popped} known to be popped)"
+                ))
             });
         } else if end == POPPED && held < 0 {
             self.reports.report(Kind::BufferProtocol, side, other_end, || {
@@ -86,7 +88,9 @@ impl State {
             });
         } else if first + pages > capacity {
             self.reports.report(Kind::BufferOverrun, side, None, || {
-                what(format!("from page {first} on, past its end; its capacity of {capacity} must be a multiple of that"))
+                what(format!(
+                    "from page {first} on, past its end; its capacity of {capacity} must be a multiple of that"
+                ))
             });
         } else {
             self.hand_over(core, &buffer, end, first..first + pages);

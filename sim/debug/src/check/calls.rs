@@ -107,7 +107,9 @@ impl Calls {
                     stack = caller;
                 }
                 Node::Entry(None) => return (None, Vec::new()),
-                Node::Entry(Some(code)) => return (Some(code), pcs.into_iter().flat_map(|pc| code.frames(pc)).collect()),
+                Node::Entry(Some(code)) => {
+                    return (Some(code), pcs.into_iter().flat_map(|pc| code.frames(pc)).collect());
+                }
             }
         }
     }

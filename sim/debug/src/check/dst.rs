@@ -56,7 +56,8 @@ impl State {
             }
         };
         dst.holds[core] = false;
-        let earlier = dst.gave_up[core].replace((if what == SemaphoreUse::Post { "the last commit" } else { "the last release" }, trace));
+        let earlier = dst.gave_up[core]
+            .replace((if what == SemaphoreUse::Post { "the last commit" } else { "the last release" }, trace));
         if let Some(fault) = fault.filter(|_| dst.sections > 0) {
             self.reports.report(Kind::DstHandover, (deed, trace), earlier, || fault.into());
         }

@@ -126,7 +126,11 @@ impl FromStr for Suppression {
             None if text.contains(['.', '/', ':', '(']) => (None, Some(text)),
             None => (Some(text), None),
         };
-        Ok(Self { kind: kind.map(kind_named).transpose()?, place: place.map(str::parse).transpose()?, text: text.into() })
+        Ok(Self {
+            kind: kind.map(kind_named).transpose()?,
+            place: place.map(str::parse).transpose()?,
+            text: text.into(),
+        })
     }
 }
 
@@ -167,7 +171,12 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    pub(super) fn new(spec: &ChipSpec, workers: Vec<Coord>, suppressions: Vec<Suppression>, to: Sender<Finding>) -> Self {
+    pub(super) fn new(
+        spec: &ChipSpec,
+        workers: Vec<Coord>,
+        suppressions: Vec<Suppression>,
+        to: Sender<Finding>,
+    ) -> Self {
         let (instructions, lines) = Default::default();
         Self { calls: Calls::default(), spec: spec.clone(), workers, suppressions, findings: to, instructions, lines }
     }

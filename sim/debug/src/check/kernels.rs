@@ -117,7 +117,9 @@ impl State {
         if let Some(floor) = floors.iter().filter(|&&floor| to < floor && floor <= from).max() {
             self.reports.report(Kind::StackOverflow, ("the new frame", trace), None, || {
                 let (core, frame, excess) = (trace.core.kind, from - to, floor - to);
-                format!("{core}'s stack grows by {frame} bytes to {to:#x}, which is {excess} below its end at {floor:#x}")
+                format!(
+                    "{core}'s stack grows by {frame} bytes to {to:#x}, which is {excess} below its end at {floor:#x}"
+                )
             });
         }
     }

@@ -25,7 +25,12 @@ pub(super) enum Agent {
     Packer(u8),
     /// The Scalar Unit or the Mover.
     Scalar,
-    Noc { id: TransferId, channel: Channel, far: Option<Memory>, verb: Verb },
+    Noc {
+        id: TransferId,
+        channel: Channel,
+        far: Option<Memory>,
+        verb: Verb,
+    },
 }
 
 pub(super) struct Access {
@@ -58,7 +63,11 @@ impl Access {
             Memory::L1(_) => " of another tile".into(),
             Memory::Dram(channel) => format!(" of DRAM channel {channel}"),
         };
-        format!("{} at {:#x}{memory}", crate::report::count(self.range.end - self.range.start, "byte"), self.range.start)
+        format!(
+            "{} at {:#x}{memory}",
+            crate::report::count(self.range.end - self.range.start, "byte"),
+            self.range.start
+        )
     }
 }
 
@@ -141,7 +150,9 @@ impl State {
                 Verdict::Learns(clock, transfer) => {
                     self.core_mut(core).clock.join(&clock);
                     let stamp = self.stamp(core);
-                    transfer.into_iter().for_each(|(by, serial)| self.tile_mut(core.tile).channels.see(by, serial, stamp));
+                    transfer
+                        .into_iter()
+                        .for_each(|(by, serial)| self.tile_mut(core.tile).channels.see(by, serial, stamp));
                 }
             }
         }
@@ -196,9 +207,11 @@ impl State {
         }
         Some(match (reads, clock.knows(transfer.issued())) {
             (false, _) | (true, false) if access.write => return None,
-            (true, true) => {
-                Verdict::Race(Kind::ReadBeforeBarrier, earlier, "the destination of a NoC read is used before its barrier")
-            }
+            (true, true) => Verdict::Race(
+                Kind::ReadBeforeBarrier,
+                earlier,
+                "the destination of a NoC read is used before its barrier",
+            ),
             (false, true) => Verdict::Race(
                 Kind::SignalBeforeData,
                 earlier,
@@ -210,12 +223,16 @@ impl State {
                 return transfer.has_landed.then(|| Verdict::Learns(transfer.clock.clone(), arrival));
             }
             (_, false) if in_queue => Verdict::Race(Kind::BufferProtocol, earlier, NOT_AWAITED),
-            (true, false) => {
-                Verdict::Race(Kind::ReadBeforeBarrier, earlier, "read with no signal from the core whose NoC read fills them")
-            }
-            (false, false) => {
-                Verdict::Race(Kind::SignalBeforeData, earlier, "read with no signal from the core whose NoC write fills them")
-            }
+            (true, false) => Verdict::Race(
+                Kind::ReadBeforeBarrier,
+                earlier,
+                "read with no signal from the core whose NoC read fills them",
+            ),
+            (false, false) => Verdict::Race(
+                Kind::SignalBeforeData,
+                earlier,
+                "read with no signal from the core whose NoC write fills them",
+            ),
         })
     }
 

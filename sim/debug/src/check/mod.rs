@@ -47,7 +47,12 @@ fn log_error(path: &Path, error: &io::Error) -> io::Error {
 
 impl Checker {
     /// Starts to check a chip that has not run yet. Findings are appended to `log` too, which processes may share.
-    pub fn attach(chip: &mut Chip, sources: &Sources, suppressions: &[Suppression], log: Option<&Path>) -> io::Result<Self> {
+    pub fn attach(
+        chip: &mut Chip,
+        sources: &Sources,
+        suppressions: &[Suppression],
+        log: Option<&Path>,
+    ) -> io::Result<Self> {
         let open = |path: &Path| match File::options().append(true).create(true).open(path) {
             Ok(file) => Ok((path.into(), file)),
             Err(error) => Err(log_error(path, &error)),
@@ -55,7 +60,8 @@ impl Checker {
         let log = log.map(open).transpose()?;
         let (sender, findings) = mpsc::channel();
         let (spec, layout) = (chip.spec(), chip.spec().layout);
-        let workers: Vec<_> = chip.tiles().map(TileView::place).filter(|&place| spec.logical(place).is_some()).collect();
+        let workers: Vec<_> =
+            chip.tiles().map(TileView::place).filter(|&place| spec.logical(place).is_some()).collect();
         let memory = |place: Coord| match layout.kind(place)? {
             TileKind::Dram(channel) => Some(Memory::Dram(channel)),
             _ => workers.iter().position(|&worker| worker == place).map(|tile| Memory::L1(tile as u16)),
@@ -229,7 +235,9 @@ impl State {
             Event::Semaphore(site, index, what) => self.use_semaphore(self.trace(tile, site, at, true)?, index, what),
             Event::DstWrite(site, half) => self.use_dst(self.trace(tile, site, at, true)?, Some(half)),
             Event::DstRead(site) => self.use_dst(self.trace(tile, site, at, true)?, None),
-            Event::Format(Client::Unpacker(unpacker), code) => self.tile_mut(tile).formats[usize::from(unpacker % 2)] = code,
+            Event::Format(Client::Unpacker(unpacker), code) => {
+                self.tile_mut(tile).formats[usize::from(unpacker % 2)] = code
+            }
             Event::Format(_, code) => self.tile_mut(tile).formats[2] = code,
             Event::Command(ref request) => self.command(self.trace(tile, request.site, at, false)?, request),
             Event::Sent(ticket) => self.sent(ticket)?,
@@ -239,7 +247,14 @@ impl State {
         Some(())
     }
 
-    fn touch(&mut self, tile: u16, Origin { client, site }: Origin, range: &Range<u32>, write: bool, at: Cycle) -> Option<()> {
+    fn touch(
+        &mut self,
+        tile: u16,
+        Origin { client, site }: Origin,
+        range: &Range<u32>,
+        write: bool,
+        at: Cycle,
+    ) -> Option<()> {
         let formats = self.tile(tile).formats;
         let agent = match client {
             Client::Core(_) => Agent::Core,

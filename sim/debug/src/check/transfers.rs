@@ -166,7 +166,8 @@ impl State {
         let niu = self.niu(self.id(ticket)?.tile, ticket.noc);
         let transfer = find(&mut niu.transfers, ticket.serial)?;
         transfer.responses_due = transfer.responses_due.checked_sub(1)?;
-        (transfer.responses_due == 0).then(|| remember(&mut niu.answered[transfer.trace.core.kind as usize], ticket.serial))
+        (transfer.responses_due == 0)
+            .then(|| remember(&mut niu.answered[transfer.trace.core.kind as usize], ticket.serial))
     }
 
     pub(super) fn landed(&mut self, tile: u16, ticket: Ticket, range: &Range<u64>) {
@@ -220,7 +221,8 @@ impl State {
             Verb::Write => !self.has_left(transfer, clock),
         };
         let transfers = self.tile(core.tile).nius.iter().flat_map(|niu| &niu.transfers).flatten();
-        let left: Vec<_> = transfers.filter(|it| is_open(it)).filter(in_flight).map(|it| (it.name(), it.trace, it.verb)).collect();
+        let left: Vec<_> =
+            transfers.filter(|it| is_open(it)).filter(in_flight).map(|it| (it.name(), it.trace, it.verb)).collect();
         for (name, trace, verb) in left {
             self.reports.report(Kind::InFlightAtExit, (name, trace), Some(("the kernel's end", end)), || {
                 let missing = if verb == Verb::Write { "flush or barrier" } else { "barrier" };

@@ -35,7 +35,9 @@ impl Observed {
             Event::Write(origin, ref range) if !matches!(origin.client, Client::Host | Client::Noc(_)) => {
                 (here, origin.site, range.start.into()..range.end.into(), None)
             }
-            Event::Store(site, address, _) | Event::PushedStore(site, address, _) => (here, site, u64::from(address)..u64::from(address) + 4, None),
+            Event::Store(site, address, _) | Event::PushedStore(site, address, _) => {
+                (here, site, u64::from(address)..u64::from(address) + 4, None)
+            }
             Event::Landed(ticket, site, ref range) => {
                 (Coord { x: ticket.tile[0], y: ticket.tile[1] }, site, range.clone(), None)
             }
