@@ -1,5 +1,9 @@
 //! The instruction set of the RISC-V cores. `BabyRISCV/InstructionSet.md`
 
+pub mod float;
+
+pub mod rvv;
+
 mod disassemble;
 mod integer;
 mod table;
@@ -10,6 +14,31 @@ pub use table::{Format, Op};
 
 /// The register that takes writes to `x0`, so that execution needs no test for it.
 pub const SINK: u8 = 64;
+
+/// The scalar register file that a field of a floating-point or vector instruction names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum File {
+    None,
+    X,
+    F,
+}
+
+impl File {
+    const FIRST_FLOAT: u8 = 32;
+
+    /// The register in the low bits of `field`.
+    fn source(self, field: u32) -> u8 {
+        match self {
+            Self::None => 0,
+            Self::X => field as u8 & 31,
+            Self::F => Self::FIRST_FLOAT | field as u8 & 31,
+        }
+    }
+
+    fn destination(self, field: u32) -> u8 {
+        Some(self.source(field)).filter(|&register| register != 0).unwrap_or(SINK)
+    }
+}
 
 /// A decoded instruction. Registers that it does not read are 0, and `rd` is [`SINK`] if it writes none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, borsh::BorshSerialize, borsh::BorshDeserialize)]

@@ -73,10 +73,12 @@ macro_rules! operations {
     };
 }
 
+// `Extension` stands for the major opcodes of F, Zfh and V, which have tables of their own.
 // `rev8` and `brev8` are forms of `grevi`, and `zext.h` is a form of `pack`.
 operations! {
     Illegal  ".word"      Word         0x0000_0000
     Ttinsn   ".ttinsn"    Tensix       0x0000_0000
+    Extension ".word"     Word         0x0000_0000
     Lui      "lui"        Upper        0x0000_0037
     Auipc    "auipc"      Upper        0x0000_0017
     Jal      "jal"        Jump         0x0000_006F
@@ -192,7 +194,13 @@ impl Op {
     pub(super) fn of(word: u32) -> Self {
         let bucket = &BUCKETS[((word >> 2) & 31 | (word >> 7) & 0xE0) as usize];
         let mut rows = bucket.iter().take_while(|&&row| row != 0).map(|&row| &ROWS[usize::from(row)]);
-        rows.find(|row| word & row.mask == row.bits).map_or(Self::Illegal, |row| row.op)
+        rows.find(|row| word & row.mask == row.bits).map_or_else(
+            || match word & 0x7F {
+                0x07 | 0x27 | 0x43 | 0x47 | 0x4B | 0x4F | 0x53 | 0x57 => Self::Extension,
+                _ => Self::Illegal,
+            },
+            |row| row.op,
+        )
     }
 
     /// The assembler's name.

@@ -5,7 +5,7 @@ use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
 use ttsim_base::Breach;
-use ttsim_isa::rv32::{Instruction, Op};
+use ttsim_isa::rv32::{Instruction, Op, rvv};
 use ttsim_traces::Cycle;
 
 bitflags::bitflags! {
@@ -32,6 +32,10 @@ bitflags::bitflags! {
         const NO_L0_FLUSH = 1 << 24;
         /// `DisTTStatusReg`
         const FROZEN_STATUS = 1 << 29;
+        /// `EnBFloat`
+        const BFLOAT = 1 << 30;
+        /// `EnBFloatRTNE`
+        const BFLOAT_NEAREST = 1 << 31;
     }
 }
 
@@ -54,6 +58,7 @@ const QUEUE_STATUS: u32 = 0xBC0;
 const BUSY_STATUS: u32 = 0xBC1;
 const STREAM_STATUS: u32 = 0xBC2;
 const RESTORE_PC: u32 = 0xBCA;
+const VLENB: u32 = 0xC22;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Csrs {
@@ -67,7 +72,11 @@ pub(super) struct Csrs {
 
 impl Default for Csrs {
     fn default() -> Self {
-        Self { cfg0: Cfg0::AT_RESET, counter_offsets: [0; 2], scratch: BTreeMap::from([(CFG0, Cfg0::AT_RESET)]) }
+        Self {
+            cfg0: Cfg0::AT_RESET,
+            counter_offsets: [0; 2],
+            scratch: BTreeMap::from([(CFG0, Cfg0::AT_RESET), (VLENB, rvv::REGISTER_BYTES)]),
+        }
     }
 }
 
@@ -111,6 +120,7 @@ impl Core {
             Op::Csrrs | Op::Csrrsi => old | operand,
             _ => old & !operand,
         };
+        let masked = |register: &mut u32, bits: u32| std::mem::replace(register, update(*register) & bits);
         Ok(match number {
             CFG0 | PMACFG0 | PMACFG1 => {
                 let old = self.csrs.update(number, update);
@@ -130,7 +140,7 @@ impl Core {
             0x301 => 0x4020_1123,
             0x008 | 0xF14 => 0,
             QUEUE_STATUS..RESTORE_PC if self.shows_status(number) => self.status(bus, number, at)?,
-            0x003 | 0x009 | 0x00A | MCOUNTINHIBIT | 0x323 | 0x324 | 0x7C3..=0x7C6 | QUEUE_STATUS..=RESTORE_PC => {
+            VLENB | MCOUNTINHIBIT | 0x323 | 0x324 | 0x7C3..=0x7C6 | QUEUE_STATUS..=RESTORE_PC => {
                 self.csrs.update(number, update)
             }
             // `mhpmcounter3` and `mhpmcounter4`, and their upper halves. Event 0 is none, and no other is published.
@@ -142,7 +152,11 @@ impl Core {
                 let clears = self.csrs.cfg0().contains(Cfg0::CLEAR_COUNTERS_ON_READ);
                 self.csrs.update(number, |old| update(if clears { 0 } else { old }))
             }
-            0xC20..=0xC22 => return Err(Breach::not_modelled(format!("CSR {number:#x}"))),
+            0x003 => masked(&mut self.extensions.fcsr, 0xFF),
+            0x009 => masked(&mut self.extensions.vector.saturated, 1),
+            0x00A => masked(&mut self.extensions.vector.rounding, 3),
+            0xC20 => masked(&mut self.extensions.vector.length, 0xFF),
+            0xC21 => masked(&mut self.extensions.vector.vtype, 0xFF),
             _ => {
                 bus.io.notes.undefined(self.site(), "BabyRISCV/CSRs.md", "an access to a CSR that the core lacks");
                 0

@@ -266,6 +266,18 @@ impl Core {
                         let next = attempt!(self.guest_call(bus, op, at).map_err(Pause::from));
                         retire!(next, disturbed if true)
                     }
+                    Op::Extension => {
+                        let step = attempt!(self.step_extension(bus, pc, imm, Slot { at, shared }));
+                        catch_up!(step.shared);
+                        if step.finished {
+                            retire!(step.next, disturbed if step.disturbed)
+                        }
+                        time = step.next;
+                        if step.disturbed {
+                            self.acted_at = at;
+                            break 'run Pause::Disturbed;
+                        }
+                    }
                     Op::Mret => {
                         attempt!(Slot { at, shared }.synchronize());
                         pc = attempt!(self.leave_handler(bus).map_err(Pause::from));

@@ -5,6 +5,7 @@
 
 mod csr;
 mod execute;
+mod extension;
 mod guest_calls;
 mod icache;
 mod interrupt;
@@ -17,6 +18,7 @@ mod spin;
 use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use csr::Csrs;
+use extension::Extensions;
 use icache::InstructionCache;
 use l0::L0Cache;
 use load_store::LoadStoreUnit;
@@ -32,6 +34,12 @@ parameters! {
         mispredict_bubble = 4, Documented, "BabyRISCV/README.md#ex1";
         /// Latency of a multiplication.
         multiply_latency = 2, Documented, "BabyRISCV/README.md#ex2";
+        /// Latency of a floating-point operation.
+        float_latency = 2, Documented, "BabyRISCV/README.md#ex2";
+        /// Latency of a vector micro-operation: three stages, then retirement, since nothing is forwarded.
+        vector_latency = 4, Approximate, "BabyRISCV/README.md#retire-unit";
+        /// Cycles that a vector load's data takes to retire, beyond a scalar load's latency.
+        vector_load_delay = 1, Approximate, "BabyRISCV/README.md#retire-unit";
         /// Cycles for a division by zero or one, or one that overflows.
         trivial_divide_cycles = 2, Documented, "BabyRISCV/README.md#ex1";
         /// Cycles for any other division, beyond one for each bit of the dividend, taken in groups of four.
@@ -159,6 +167,7 @@ pub(crate) struct Core {
     l0: L0Cache,
     icache: InstructionCache,
     spin: Spin,
+    extensions: Box<Extensions>,
     /// Bytes of the semihosting feature file that the guest has read.
     features_read: u32,
     x: [u32; REGISTERS],
@@ -190,6 +199,7 @@ impl Core {
             l0: L0Cache::new(kind),
             icache: InstructionCache::default(),
             spin: Spin::default(),
+            extensions: Box::default(),
             features_read: 0,
         }
     }

@@ -2,6 +2,8 @@
 
 mod core_timing;
 
+mod extensions;
+
 mod host;
 
 mod interrupts;

@@ -7,5 +7,6 @@ mod faults;
 mod manifests;
 mod programs;
 mod qemu;
+mod qemu_extensions;
 mod support;
 mod tensors;
