@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(crate) type Reader = EndianArcSlice<LittleEndian>;
 
 /// One level of a call stack. Either part may be unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Frame {
     /// The function's name, without its template arguments and parameters.
     pub function: Option<String>,
@@ -132,15 +132,15 @@ impl Image {
 
 /// A C++ name without its return type, template arguments and parameters, which can fill a screen.
 fn short_name(full: &str) -> String {
-    let mut depth = 0;
+    let (full, mut depth) = (full.replace("::operator()", ""), 0);
     let outside = |&character: &char| {
         let before = depth;
         depth += i32::from("<([".contains(character)) - i32::from(">)]".contains(character));
         before == 0 && depth == 0
     };
-    let bare: String = full.chars().filter(outside).collect();
+    let bare = full.chars().filter(outside).collect::<String>().replace(" const::", "::");
     let name = bare.split_whitespace().rfind(|word| !["const", "volatile"].contains(word));
-    name.filter(|_| !full.contains("operator")).map_or(full, |name| name.trim_start_matches("::")).into()
+    name.filter(|_| !full.contains("operator")).map_or(&*full, |name| name.trim_start_matches("::")).into()
 }
 
 #[cfg(test)]
@@ -153,6 +153,7 @@ mod tests {
             ("main", "main"),
             ("void noc::read<(unsigned char)1, A<B> >(unsigned long, bool) [clone .part.0]", "noc::read"),
             ("(anonymous namespace)::Accessor<2>::address(int) const", "Accessor::address"),
+            ("auto void step<2>(int)::{lambda(int)#1}::operator()(int) const", "step::{lambda#1}"),
             ("operator<(A, A)", "operator<(A, A)"),
         ];
         for (full, short) in cases {

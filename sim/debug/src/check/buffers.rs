@@ -50,6 +50,25 @@ impl State {
         indices.find(|index| self.tile(tile).buffers.contains_key(index))
     }
 
+    /// Whether a producer writes to a page that it has not reserved, or a consumer reads one that it has not awaited.
+    pub(super) fn is_stray(&self, access: &Access) -> bool {
+        let (core, end) = (access.trace.core, if access.write { PUSHED } else { POPPED });
+        let judge = || {
+            let tile = Some(self.tile(core.tile)).filter(|_| access.memory == Memory::L1(core.tile))?;
+            let mut buffers =
+                tile.launch.as_ref()?.buffers.iter().filter(|it| widen(&it.memory).contains(&access.range.start));
+            let buffer = buffers.next().filter(|buffer| buffer.pages > 0 && buffers.next().is_none())?;
+            let queue =
+                tile.buffers.get(&buffer.index).filter(|queue| queue.last[end].is_some_and(|it| it.1.core == core))?;
+            let [pushed, popped] = queue.seen[core.kind as usize];
+            let held = u32::from(pushed.wrapping_sub(popped));
+            let own_pages = if access.write { buffer.pages.checked_sub(held)? } else { held };
+            let page = (access.range.start as u32 - buffer.memory.start).checked_div(buffer.page_bytes)?;
+            Some((page % buffer.pages + buffer.pages - queue.positions[end]) % buffer.pages >= own_pages)
+        };
+        judge().unwrap_or(false)
+    }
+
     pub(super) fn read_count(&mut self, core: CoreId, register: Register, value: u32) {
         let Some((index, end)) = counter(register) else { return };
         let queue = self.tile_mut(core.tile).buffers.entry(index).or_default();

@@ -67,7 +67,8 @@ impl State {
     pub(super) fn use_dst(&mut self, trace: Trace, written_half: Option<u8>) {
         let (dst, core) = (&mut self.tiles[usize::from(trace.core.tile)].dst, trace.core.kind as usize);
         let side = (if written_half.is_some() { "the write" } else { "the pack" }, trace);
-        if dst.sections > 0 && !dst.holds[core] {
+        // The rest of the section is the same mistake.
+        if dst.sections > 0 && !std::mem::replace(&mut dst.holds[core], true) {
             self.reports.report(Kind::DstHandover, side, dst.gave_up[core], || {
                 match written_half {
                     Some(_) => "Dst is written with no acquire, so the packer may still be reading it",

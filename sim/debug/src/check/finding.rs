@@ -167,7 +167,7 @@ pub(super) struct Reports {
     /// What has been found, by instruction, which is quick to look up.
     instructions: HashSet<(Kind, [(Stack, u32); 2])>,
     /// And by source line, since compilers copy lines and hosts compile a kernel many times.
-    lines: HashSet<(Kind, Vec<Frame>)>,
+    lines: HashSet<(Kind, Vec<Vec<Frame>>)>,
 }
 
 impl Reports {
@@ -193,9 +193,12 @@ impl Reports {
             let place = site_name(&self.spec, self.workers[usize::from(trace.core.tile)], site);
             let _ = write!(text, "\n  {deed}: {place}, cycle {}{}", trace.at, frame_lines(code, trace.pc, &frames));
             has_lines &= frames.iter().any(|frame| frame.source.is_some());
-            all_frames.extend(frames);
+            all_frames.push(frames);
         }
-        let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(kind, &all_frames));
+        let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(kind, &all_frames.concat()));
+        // Either side of a race may come first. The other side of a hand-over only shows what came before.
+        all_frames.truncate(if kind == Kind::DstHandover { 1 } else { 2 });
+        all_frames.sort();
         if !suppressed && (self.lines.insert((kind, all_frames)) || !has_lines) {
             // If the receiver has gone, nobody wants to know.
             let _ = self.findings.send(Finding { kind, text });

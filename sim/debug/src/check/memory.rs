@@ -76,6 +76,8 @@ impl Access {
 pub(super) struct Touch {
     pub(super) side: Side<'static>,
     stamp: Stamp,
+    /// It was to a page that its core had already pushed or popped.
+    is_stray: bool,
 }
 
 #[derive(Clone)]
@@ -166,7 +168,7 @@ impl State {
         for written in shadow.written.within(&access.range) {
             verdicts.extend(match written {
                 &Written::Transfer(id) => self.transfer(id).and_then(|it| self.judge_landing(access, id, it, in_queue)),
-                Written::Packed(touch, _) | Written::Stored(touch, _) if clock.knows(touch.stamp) => None,
+                Written::Packed(touch, _) | Written::Stored(touch, _) if self.follows(access, touch) => None,
                 Written::Packed(touch, _) | Written::Stored(touch, _) if in_queue => {
                     (!access.write).then_some(Verdict::Race(Kind::BufferProtocol, touch.side, NOT_AWAITED))
                 }
@@ -184,13 +186,21 @@ impl State {
                     verdicts.push(Verdict::Race(Kind::SourceReused, earlier, what));
                 }
             }
-            let unordered = shadow.read.within(&access.range).filter(|touch| in_queue && !clock.knows(touch.stamp));
+            let unordered = shadow.read.within(&access.range).filter(|touch| in_queue && !self.follows(access, touch));
             verdicts.extend(unordered.map(|touch| Verdict::Race(Kind::BufferProtocol, touch.side, NOT_RESERVED)));
         }
         verdicts
     }
 
-    /// A count that is read late tells of later pushes and pops too, and so may hide that this one came too early.
+    /// A count that is read late tells of later pushes and pops too, which would hide that a touch was stray.
+    fn follows(&self, access: &Access, &Touch { stamp, is_stray, .. }: &Touch) -> bool {
+        let core = access.trace.core;
+        // The threads of a compute kernel share buffers by rules of their own.
+        let is_own = core == stamp.core || core.kind.thread().and(stamp.core.kind.thread()).is_some();
+        self.core(core).clock.knows(stamp) && (!is_stray || is_own || self.finished.knows(stamp))
+    }
+
+    /// Likewise, such a count would hide that a push or pop came too early.
     fn was_handed_over(&self, access: &Access, transfer: &Transfer) -> bool {
         transfer.handed_over && access.trace.core != transfer.trace.core && !self.finished.knows(transfer.issued())
     }
@@ -238,8 +248,10 @@ impl State {
 
     fn record(&mut self, access: &Access, in_queue: bool) {
         let (core, range) = (access.trace.core, &access.range);
-        let touch = Touch { side: access.side(), stamp: self.stamp(core) };
-        let continues = |earlier: &Touch| earlier.stamp == touch.stamp && earlier.side.1.pc == touch.side.1.pc;
+        let touch = Touch { side: access.side(), stamp: self.stamp(core), is_stray: in_queue && self.is_stray(access) };
+        let continues = |earlier: &Touch| {
+            (earlier.stamp, earlier.is_stray, earlier.side.1.pc) == (touch.stamp, touch.is_stray, touch.side.1.pc)
+        };
         let before = (access.write && matches!(access.agent, Agent::Core | Agent::Scalar)).then(|| {
             // Within a queue a store is data, and only the push is a signal.
             if in_queue { self.core(core).clock.clone() } else { self.snapshot(core) }

@@ -108,7 +108,9 @@ impl Graph<'_> {
         let mut order: Vec<_> = (0..blockers.len()).collect();
         // A wait that nobody can end is a surer cause than one whose supplier may just not have been seen.
         order.sort_by_key(|&index| {
-            (depths[index], !matches!(self.waiters[index].need, Need::Nobody), std::cmp::Reverse(held_up[index]))
+            let Waiter { need, site, .. } = self.waiters[index];
+            let is_behind_thread = matches!(need, Need::Core(core) if core == site.core) && blockers[index].is_some();
+            (is_behind_thread, depths[index], !matches!(need, Need::Nobody), std::cmp::Reverse(held_up[index]))
         });
         (order, cycle)
     }

@@ -90,8 +90,8 @@ pub(super) fn waiters(sources: &Sources, tile: TileView) -> Vec<Waiter> {
 
 fn stalled(stall: Stall) -> (Need, String) {
     let (need, purpose) = match stall {
-        Stall::SemaphoreZero(DST_SEMAPHORE) => (Need::Semaphore(DST_SEMAPHORE), "for the math thread to commit Dst"),
-        Stall::SemaphoreAtMax(DST_SEMAPHORE) => (Need::Semaphore(DST_SEMAPHORE), "for the pack thread to release Dst"),
+        Stall::SemaphoreZero(DST_SEMAPHORE) => (Need::Core(CoreKind::Trisc1), "for the math thread to commit Dst"),
+        Stall::SemaphoreAtMax(DST_SEMAPHORE) => (Need::Core(CoreKind::Trisc2), "for the pack thread to release Dst"),
         Stall::SemaphoreZero(index) | Stall::SemaphoreAtMax(index) => (Need::Semaphore(index), "for another thread"),
         Stall::SrcNotValid(_) => (Need::Core(CoreKind::Trisc0), "for an operand"),
         Stall::SrcNotFree(_) => (Need::Core(CoreKind::Trisc1), "for the math thread to use an operand"),

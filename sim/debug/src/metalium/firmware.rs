@@ -11,8 +11,10 @@ use ttsim_isa::formats::DataFormat;
 /// The cores in the order of a launch message's arrays and masks.
 const PROCESSORS: [CoreKind; 5] =
     [CoreKind::Brisc, CoreKind::Ncrisc, CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2];
-/// The boot code and the words after it. From here to the mailboxes, the kernels' API keeps data for inline writes.
-const NULL_BYTES: u32 = 32;
+/// The boot code, and words that only the host and the NoC use.
+const NULL_BYTES: u32 = 16;
+/// ARC's words, which kernels read, end here. From here to the mailboxes, their API keeps data for inline writes.
+const ARC_END: u32 = 32;
 /// A buffer's entry in the kernel configuration: address, size, pages and page size.
 const BUFFER_ENTRY_BYTES: u32 = 16;
 const SEMAPHORES: u32 = 16;
@@ -59,7 +61,11 @@ impl Firmware {
         let mailboxes = starts.zip(ends).map(|(start, end)| (start..end, "the firmware's mailboxes"));
         let zeros = self.mailboxes.end..self.text.start.min(self.mailboxes.end + ZEROS_BYTES);
         mailboxes
-            .chain([(zeros, "the firmware's block of zeros"), (self.text.clone(), "the firmware's code")])
+            .chain([
+                (NULL_BYTES..ARC_END.min(self.mailboxes.start), "ARC's words"),
+                (zeros, "the firmware's block of zeros"),
+                (self.text.clone(), "the firmware's code"),
+            ])
             .collect()
     }
 
@@ -102,7 +108,7 @@ impl Firmware {
             launch.buffers.push(Buffer {
                 index,
                 memory: entry(0)?..entry(0)?.saturating_add(entry(1)?),
-                pages: entry(2)?,
+                pages: entry(2)?.min(l1.len() as u32),
                 page_bytes: entry(3)?,
                 format: code.and_then(|&code| DataFormat::from_code(code.into())),
             });

@@ -1,0 +1,173 @@
+//! Reports of hangs and findings, held against snapshots. Needs `make` and `riscv64-unknown-elf-gcc`.
+//!
+//! Each file of `programs/` is correct as it stands, and has a fault for each `FAULT == n` in it. Its `.txt` holds the
+//! reports of those. `UPDATE_SNAPSHOTS=1` rewrites them.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use tempfile::TempDir;
+use ttsim_debug::Kind;
+
+const HANGS: [&str; 4] = ["hang_buffer", "hang_semaphore", "hang_barrier", "hang_tensix"];
+
+fn programs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/programs")
+}
+
+fn source(name: &str) -> String {
+    fs::read_to_string(programs().join(format!("{name}.c"))).unwrap()
+}
+
+fn faults(name: &str) -> u32 {
+    let source = source(name);
+    (1..).take_while(|fault| source.contains(&format!("FAULT == {fault}"))).count() as u32
+}
+
+fn program_of(kind: Kind) -> String {
+    kind.name().replace('-', "_")
+}
+
+/// Every program with each of its faults, and with none, as `<name>_<fault>`.
+fn elfs() -> &'static HashMap<String, Vec<u8>> {
+    static ELFS: OnceLock<HashMap<String, Vec<u8>>> = OnceLock::new();
+    ELFS.get_or_init(|| {
+        let (folder, mut variants) = (TempDir::new().unwrap(), Vec::new());
+        let path = |variant: &str, extension: &str| folder.path().join(variant).with_extension(extension);
+        fs::copy(programs().join("common.h"), path("common", "h")).unwrap();
+        for name in Kind::ALL.iter().map(|&kind| program_of(kind)).chain(HANGS.map(String::from)) {
+            for fault in 0..=faults(&name) {
+                let text = format!("#define FAULT {fault}\n#line 1 \"{name}.c\"\n{}", source(&name));
+                variants.push(format!("{name}_{fault}"));
+                fs::write(path(&format!("{name}_{fault}"), "c"), text).unwrap();
+            }
+        }
+        let mut make = Command::new("make");
+        make.arg("-C").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../firmware"));
+        make.args(["OUT", "VPATH"].map(|variable| format!("{variable}={}", folder.path().display())));
+        let output = make.args(variants.iter().map(|variant| path(variant, "elf"))).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        variants.into_iter().map(|variant| (variant.clone(), fs::read(path(&variant, "elf")).unwrap())).collect()
+    })
+}
+
+struct Outcome {
+    status: Option<i32>,
+    stderr: String,
+}
+
+fn run(name: &str, fault: u32, options: &[&str]) -> Outcome {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("program.elf"), &elfs()[&format!("{name}_{fault}")]).unwrap();
+    fs::copy(programs().join("job.toml"), folder.path().join("job.toml")).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ttsim"));
+    command.env_clear().env("TTSIM_MAX_CYCLES", "2000000").current_dir(&folder).args(["run", "job.toml", "--quiet"]);
+    let output = command.args(options).output().unwrap();
+    Outcome { status: output.status.code(), stderr: String::from_utf8(output.stderr).unwrap() }
+}
+
+/// A report without what timings, the compiler and the runtime's own lines decide.
+fn steady(report: &str) -> String {
+    let mut text = String::new();
+    for line in report.lines() {
+        let body = line.trim_start();
+        if ["in ", "inlined into ", "called from "].iter().any(|link| body.starts_with(link)) {
+            let own = body.split_once(" at ").map(|(_, place)| place).filter(|place| !place.contains("runtime/"));
+            let indent = &line[..line.len() - body.len()];
+            text.extend(own.map(|place| format!("{indent}at {}\n", place.rsplit('/').next().unwrap())));
+            continue;
+        }
+        let mut before = "";
+        let words = line.split(' ').map(|word| match std::mem::replace(&mut before, word) {
+            "PC" | "cycle" if word.starts_with(|first: char| first.is_ascii_digit()) => {
+                format!("#{}", word.trim_start_matches(|next: char| next.is_ascii_alphanumeric()))
+            }
+            _ => word.into(),
+        });
+        text += &(words.collect::<Vec<_>>().join(" ") + "\n");
+    }
+    text
+}
+
+/// Checks that the correct program is clean, and returns the reports of its faults.
+fn assert_snapshot(name: &str, options: &[&str]) -> Vec<Outcome> {
+    let correct = run(name, 0, &["--check"]);
+    assert_eq!((correct.status, correct.stderr.as_str()), (Some(0), ""), "{name}");
+    let outcomes: Vec<_> = (1..=faults(name)).map(|fault| run(name, fault, options)).collect();
+    let section = |(fault, outcome): (u32, &Outcome)| format!("FAULT == {fault}\n{}", steady(&outcome.stderr));
+    let text = (1..).zip(&outcomes).map(section).collect::<Vec<_>>().join("\n");
+    let path = programs().join(format!("{name}.txt"));
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        fs::write(&path, &text).unwrap();
+    }
+    assert!(!outcomes.is_empty() && text == fs::read_to_string(path).unwrap(), "{name} now gives:\n{text}");
+    outcomes
+}
+
+#[test]
+fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correct_one() {
+    for &kind in Kind::ALL {
+        let (level, status) = if kind == Kind::FormatMismatch { ("warning", 0) } else { ("error", 125) };
+        for Outcome { status: found, stderr } in assert_snapshot(&program_of(kind), &["--check"]) {
+            assert!(stderr.contains(&format!("ttsim: {level}: [{}]", kind.name())), "{stderr}");
+            assert_eq!(found, Some(status), "{stderr}");
+        }
+    }
+}
+
+#[test]
+fn a_hang_is_explained_with_no_option() {
+    for Outcome { status, stderr } in HANGS.iter().flat_map(|name| assert_snapshot(name, &[])) {
+        assert!(status == Some(125) && stderr.starts_with("ttsim: error: hang"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_race_passes_in_silence_without_the_option() {
+    let Outcome { status, stderr } = run("read_before_barrier", 1, &[]);
+    assert_eq!((status, stderr.as_str()), (Some(0), ""));
+}
+
+#[test]
+fn findings_do_not_depend_on_how_the_chip_is_simulated() {
+    let usual = run("signal_before_data", 1, &["--check", "--threads", "1"]).stderr;
+    for options in [&["--check", "--plain"][..], &["--check", "--threads", "3"]] {
+        assert_eq!(steady(&run("signal_before_data", 1, options).stderr), steady(&usual), "{options:?}");
+    }
+}
+
+#[test]
+fn a_suppressed_finding_is_not_shown_and_leaves_the_status_alone() {
+    for (list, status) in [
+        ("source-reused", 0),
+        ("null-pointer,source_reused.c", 0),
+        ("source-reused@noc_write()", 0),
+        ("source_reused.c:1", 125),
+        ("null-pointer@source_reused.c", 125),
+        ("source-used", 2),
+    ] {
+        let outcome = run("source_reused", 1, &["--check", "--suppress", list]);
+        assert_eq!((outcome.status, outcome.stderr.is_empty()), (Some(status), status == 0), "{list}");
+    }
+}
+
+#[test]
+fn findings_are_appended_to_the_log() {
+    let folder = TempDir::new().unwrap();
+    let log = folder.path().join("findings");
+    let options = ["--check", "--check-log", log.to_str().unwrap()];
+    let shown = [1, 2].map(|fault| run("null_pointer", fault, &options).stderr).concat();
+    assert!(!shown.is_empty() && fs::read_to_string(&log).unwrap() == shown);
+    assert_eq!(run("null_pointer", 0, &["--check", "--check-log", "no/such/folder"]).status, Some(2));
+}
+
+#[test]
+fn the_cycle_limit_shows_running_cores_and_their_callers() {
+    let Outcome { status, stderr } = run("stack_overflow", 0, &["--max-cycles=300"]);
+    assert_eq!(status, Some(124));
+    for words in ["BRISC, PC 0x", "is running", "in sum at ", "called from kernel at "] {
+        assert!(stderr.contains(words), "{stderr}");
+    }
+}

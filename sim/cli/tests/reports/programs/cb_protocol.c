@@ -1,0 +1,41 @@
+/* 1: no reserve. 2: no wait. 3: a read after the pop. 4: a store after the push. 5: a second producer.
+ * The consumer is so quick, or so slow, that the data is right all the same. */
+#include "common.h"
+
+KERNEL(ncrisc, producer) {
+    struct cb in = cb_open(CB_IN);
+    for (uint32_t round = 0; round < 3; round++) {
+        void *page = FAULT == 1 ? cb_next(&in) : cb_reserve(&in, 1);
+        poke(page, round);
+        cb_push(&in, 1);
+        if (FAULT == 4)
+            poke(page, round);
+        dawdle();
+        dawdle();
+    }
+    return 0;
+}
+
+KERNEL(brisc, consumer) {
+    struct cb in = cb_open(CB_IN);
+    for (uint32_t round = 0; round < 3; round++) {
+        if (FAULT == 2)
+            dawdle();
+        const void *page = FAULT == 2 ? cb_next(&in) : cb_wait(&in, 1);
+        dawdle();
+        if (FAULT == 3)
+            cb_pop(&in, 1);
+        assert(peek(page) == round);
+        if (FAULT != 3)
+            cb_pop(&in, 1);
+    }
+    return 0;
+}
+
+KERNEL(trisc0, rival) {
+    struct cb in = cb_open(CB_IN);
+    dawdle();
+    if (FAULT == 5)
+        cb_push(&in, 1);
+    return 0;
+}

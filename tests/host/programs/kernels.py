@@ -1,0 +1,72 @@
+"""Launches one of the kernels below, by name, on the first two cores."""
+
+import sys
+import time
+
+import ttnn
+
+HEADER = '#include "api/dataflow/dataflow_api.h"\n#include "api/debug/dprint.h"\n#line 1 "own.cpp"\n'
+
+KERNELS = {
+    "hang": """\
+[[gnu::noinline]] static void await_pages() {
+    cb_wait_front(0, 2);
+    cb_pop_front(0, 2);
+}
+void kernel_main() {
+    cb_reserve_back(0, 1);
+    cb_push_back(0, 1);
+    await_pages();
+    cb_reserve_back(0, 1);
+}""",
+    # One core counts while the other sleeps on a semaphore.
+    "long": """\
+void kernel_main() {
+    if (get_absolute_logical_x() == 1) {
+        noc_semaphore_wait(reinterpret_cast<volatile uint32_t*>(get_semaphore(0)), 1);
+        return;
+    }
+    for (volatile uint32_t count = 0; count < 20000000; count = count + 1) {}
+    noc_semaphore_inc(get_noc_addr(my_x[0] + 1, my_y[0], get_semaphore(0)), 1);
+    noc_async_atomic_barrier();
+}""",
+    # Far more than the buffer for prints holds, so that it waits for the host time and again.
+    "prints": """\
+void kernel_main() {
+    for (uint32_t line = 0; line < 3000; line++) {
+        DPRINT("line {}\\n", line);
+    }
+}""",
+    "race": """\
+void kernel_main() {
+    const uint32_t page = get_write_ptr(0);
+    noc_async_read(get_noc_addr(page + 2048), page, 2048);
+    *reinterpret_cast<volatile uint32_t*>(page) = 1;
+    noc_async_read_barrier();
+}""",
+    "fault": """\
+[[gnu::noinline]] static void store(uint32_t address) {
+    *reinterpret_cast<volatile uint32_t*>(address) = 1;
+}
+void kernel_main() {
+    store(0x40000000 + get_absolute_logical_x());
+    cb_reserve_back(0, 1);
+}""",
+}
+
+device = ttnn.open_device(device_id=0)
+cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 0))])
+kernel = ttnn.KernelDescriptor(
+    kernel_source=HEADER + KERNELS[sys.argv[1]] + "\n",
+    source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
+    core_ranges=cores,
+    config=ttnn.ReaderConfigDescriptor(),
+)
+buffer = ttnn.CBDescriptor(4096, cores, [ttnn.CBFormatDescriptor(0, ttnn.bfloat16, 2048)])
+semaphore = ttnn.SemaphoreDescriptor(id=0, core_ranges=cores, initial_value=0)
+unused = ttnn.Tensor([0.0] * 1024, [32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+ttnn.generic_op([unused, unused], ttnn.ProgramDescriptor([kernel], [semaphore], [buffer]))
+time.sleep(1)
+ttnn.synchronize_device(device)
+print("done", flush=True)
+ttnn.close_device(device)

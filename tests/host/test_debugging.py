@@ -1,0 +1,69 @@
+"""Hangs, faults and findings under unmodified TT-NN."""
+
+import re
+
+import pytest
+
+SLOW = {"TT_METAL_SLOW_DISPATCH_MODE": "1"}
+WATCHER = {"TT_METAL_WATCHER": "50ms"}
+IMPATIENT = ["--hang-grace", "0.1"]
+either_dispatch = pytest.mark.parametrize("variables", [SLOW, {}], ids=["slow", "fast"])
+
+
+@pytest.mark.parametrize("variables", [SLOW, {}, SLOW | WATCHER], ids=["slow", "fast", "watcher"])
+def test_a_hang_names_the_buffer_and_the_lines_and_leaves_out_firmware(host, variables):
+    done = host("kernels.py", "hang", **variables)
+    assert (done.returncode, done.stdout) == (125, ""), done.stderr
+    report = done.stderr[done.stderr.index("ttsim: error: hang") :]
+    headline = "NCRISC of tile 0,0 (NoC 1,2) waits for 2 pages in circular buffer 0 (capacity 2, 1 pushed, 0 popped)"
+    assert report.splitlines()[0].endswith(headline)
+    assert re.search(r"await_pages at \S*own.cpp:2\n +called from kernel_main at \S*own.cpp:8\n", report)
+    assert "1 more like it, on 1,0" in report
+    assert report.count(", PC 0x") == 1
+
+
+@either_dispatch
+def test_a_long_kernel_is_no_hang(host, variables):
+    done = host("kernels.py", "long", options=IMPATIENT, **variables)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+
+
+@either_dispatch
+def test_a_kernel_that_waits_for_its_prints_to_drain_is_no_hang(host, tmp_path, variables):
+    prints = {"TT_METAL_DPRINT_CORES": "0,0", "TT_METAL_DPRINT_FILE": "prints.txt"}
+    done = host("kernels.py", "prints", options=[*IMPATIENT, "--check"], **prints, **variables)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert "ttsim: error" not in done.stderr
+    assert "line 2999" in (tmp_path / "prints.txt").read_text()
+
+
+def test_a_fault_has_the_tile_core_cycle_and_callers(host):
+    done = host("kernels.py", "fault", **SLOW)
+    assert done.returncode == 125
+    assert re.search(r"tile \d,0 \(NoC \d,2\), NCRISC, PC 0x\w+, cycle \d+\n +in store at \S*own.cpp:2\n", done.stderr)
+    assert re.search(r"called from kernel_main at \S*own.cpp:5\n", done.stderr)
+
+
+@either_dispatch
+def test_a_finding_is_shown_once_with_both_sides_and_leaves_the_status_alone(host, tmp_path, variables):
+    done = host("kernels.py", "race", options=["--check", "--check-log", "findings.txt"], **variables)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    log = (tmp_path / "findings.txt").read_text()
+    assert log in done.stderr
+    assert re.findall(r"ttsim: \w+: \S+|own.cpp:\d+", log) == [
+        "ttsim: error: [read-before-barrier]",
+        "own.cpp:4",
+        "own.cpp:3",
+    ]
+
+
+def test_a_finding_is_suppressed_by_its_line(host):
+    done = host("kernels.py", "race", options=["--check", "--suppress", "own.cpp:3"], **SLOW)
+    assert done.returncode == 0
+    assert "ttsim: error" not in done.stderr
+
+
+def test_correct_kernels_and_trace_replay_are_clean(host):
+    done = host("matmul.py", "trace", options=["--check"])
+    assert done.returncode == 0
+    assert not re.search("ttsim: (error|warning)", done.stderr)
