@@ -167,7 +167,7 @@ fn findings_are_appended_to_the_log() {
 fn the_cycle_limit_shows_running_cores_and_their_callers() {
     let Outcome { status, stderr } = run("stack_overflow", 0, &["--max-cycles=300"]);
     assert_eq!(status, Some(124));
-    for words in ["BRISC, PC 0x", "is running", "in sum at ", "called from kernel at "] {
+    for words in ["BRISC, PC 0x", "is running", "inlined into sum at ", "called from kernel at "] {
         assert!(stderr.contains(words), "{stderr}");
     }
 }
