@@ -166,6 +166,12 @@ impl Bus<'_> {
             Some(tensix) if site.core != CoreKind::Ncrisc => {
                 tensix.push(now, site, site.core.thread().unwrap_or((address >> 16 & 3) as usize), word)
             }
+            // tt-llk's `dbg_thread_unhalt` takes NCRISC out of reset with no program, and cards carry on.
+            Some(_) if word == 0 => {
+                let what = "NCRISC ran into zeroed memory, which is a push to an address that it lacks; it stops there";
+                self.io.notes.undefined(site, "BabyRISCV/PushTensixInstruction.md", what);
+                Err(Blocked::Retry)
+            }
             _ => Err(Blocked::Breach(Breach::rule(format!(
                 "illegal instruction: this core cannot push the Tensix instruction {word:#010x}"
             )))),

@@ -128,3 +128,12 @@ fn the_tag_search_finds_invalidates_and_allocates_with_the_configuration_that_it
         put CONFIG + 4 * 219, 1 << 25; show 7, 0x9000; put CONFIG + 4 * 218, 0; put CONFIG + 4 * 219, 0; show 8, 0x9000";
     assert_eq!(reports(source), [4, 4, 3, 0x8000_0003, 0xB, 1, 0x00BB_00AA, 0, 0]);
 }
+
+#[test]
+fn ncrisc_stops_with_a_note_when_it_leaves_reset_with_no_program() {
+    let mut chip = loaded(&format!(
+        "{REGISTERS} put DEBUG + 0x1B0, 0x7000; pause 3000; show 0, 0xFFB1313C; put DEBUG + 0x1B0, 0x47000; exit"
+    ));
+    assert_eq!(results(&mut chip), [0x1_2000]);
+    assert!(chip.take_notes()[0].1.to_string().contains("zeroed memory"));
+}

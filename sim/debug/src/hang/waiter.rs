@@ -105,6 +105,7 @@ fn blocked(tile: TileView, core: CoreKind, address: u32) -> (Need, String) {
     match tile.register(address) {
         Register::Mailbox(other) => (Need::Core(other), format!("waits on its mailbox with {other}")),
         Register::Niu(noc) => (Need::Nobody, format!("waits for the NIU of NoC {noc} to take a command")),
+        Register::Push if core == CoreKind::Ncrisc => (Need::Nobody, "has run into zeroed memory".into()),
         Register::Push => (Need::Core(core), "waits for room in its Tensix instruction FIFO".into()),
         Register::PcBuf => (Need::Core(core), "waits for its Tensix thread, or on a PCBuf".into()),
         _ => (Need::Core(core), format!("waits for the coprocessor to allow an access to {address:#x}")),
