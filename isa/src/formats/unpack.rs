@@ -119,6 +119,22 @@ impl UnpackConversion {
         }
     }
 
+    /// Whether the input is a block format with five bits of exponent.
+    #[inline]
+    pub const fn is_short_block(self) -> bool {
+        matches!(self, Self::Bfp8a | Self::Bfp4a | Self::Bfp4aAtX4 | Self::Bfp2a)
+    }
+
+    /// Whether a datum's normalised exponent falls outside FP16's five bits, which the manual leaves undefined.
+    #[inline]
+    pub fn leaves_exponent_range(self, bits: u32, exponent: u8) -> bool {
+        let normalised = |magnitude: u8| exponent.wrapping_sub(magnitude.leading_zeros() as u8);
+        self.is_short_block() && {
+            let magnitude = (bits << (9 - self.input_bits())) as u8;
+            magnitude != 0 && normalised(magnitude) > 31
+        }
+    }
+
     /// Converts one datum. Only the block formats use `exponent`.
     #[inline(always)]
     pub fn datum(self, bits: u32, exponent: u8) -> u32 {

@@ -47,6 +47,13 @@ fn round_half_away(value: i32, places: i32) -> i32 {
 }
 
 impl Arithmetic {
+    /// The same set-up, with random bits of its own for one datum. The hardware's generator is not published.
+    fn for_datum(self, row: usize, column: usize) -> Self {
+        let mix = |bits: u32| (bits ^ bits >> 16).wrapping_mul(0x9E37_79B1);
+        let draw = |seed| mix(mix(mix(seed) ^ (row * COLUMNS + column) as u32)) >> 8;
+        Self { noise: self.noise.map(draw), ..self }
+    }
+
     /// Five bits of `a` times seven of `b`, with ten fractional bits.
     fn product(self, a: Operand, b: Operand) -> Term {
         if a.zero || (b.zero && !self.keep_src_b_denormals) {
@@ -96,7 +103,9 @@ impl Arithmetic {
             _ => 23,
         };
         let top = value.abs().ilog2() as i32;
-        let rounded = round_half_up(value.abs() << (28 - top), 28 - kept);
+        let dropped = 28 - kept;
+        let increment = self.noise.map_or(1 << (dropped - 1), |noise| noise as i32 & ((1 << dropped) - 1));
+        let rounded = ((value.abs() << (28 - top)) + increment) >> dropped;
         let exponent = unit + top + (rounded >> (kept + 1));
         let (sign, mantissa) = (value as u32 & 1 << 31, (rounded as u32) << (23 - kept) & 0x7F_FFFF);
         match (self.precision, exponent) {
@@ -114,7 +123,7 @@ pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRo
         let products: [Term; COLUMNS] =
             from_fn(|k| unit.product(Operand::read(&a[k], column), Operand::read(&b[row], k)));
         let (first, second) = products.split_at(LANE_TERMS);
-        unit.accumulate(&[unit.lane(first), unit.lane(second)], datum)
+        unit.for_datum(row, column).accumulate(&[unit.lane(first), unit.lane(second)], datum)
     });
 }
 
@@ -135,6 +144,6 @@ pub(super) fn elementwise(
             b.zero &= !unit.keep_src_b_denormals || b.sign * b.significand == 0x400;
             unit.lane(&[unit.addend(a), unit.addend(b)])
         };
-        unit.accumulate(&[lane], datum)
+        unit.for_datum(row, column).accumulate(&[lane], datum)
     });
 }

@@ -110,6 +110,8 @@ pub struct Arithmetic {
     pub fidelity_phase: u8,
     /// `ALU_ACC_CTRL_Zero_Flag_disabled_src`: an exponent of zero in SrcB is an ordinary exponent.
     pub keep_src_b_denormals: bool,
+    /// Makes the last rounding of floating-point results stochastic, with random bits that follow from this seed.
+    pub noise: Option<u32>,
 }
 
 impl Arithmetic {
@@ -123,7 +125,7 @@ impl Arithmetic {
             ),
             // SAFETY: the host has AVX2.
             #[cfg(target_arch = "x86_64")]
-            _ if simd.avx2() => unsafe { avx2::matrix_product(self, a, b, dst) },
+            _ if simd.avx2() && self.noise.is_none() => unsafe { avx2::matrix_product(self, a, b, dst) },
             _ => float::matrix_product(self, a, b, dst),
         }
     }
@@ -138,7 +140,7 @@ impl Arithmetic {
             ),
             // SAFETY: the host has AVX2.
             #[cfg(target_arch = "x86_64")]
-            _ if simd.avx2() => unsafe { avx2::elementwise(self, operation, a, b, dst) },
+            _ if simd.avx2() && self.noise.is_none() => unsafe { avx2::elementwise(self, operation, a, b, dst) },
             _ => float::elementwise(self, operation, a, b, dst),
         }
     }

@@ -5,7 +5,7 @@ use std::array::from_fn;
 const ROWS: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 fn unit(precision: Precision, fidelity_phase: u8) -> Arithmetic {
-    Arithmetic { precision, fidelity_phase, keep_src_b_denormals: false }
+    Arithmetic { precision, fidelity_phase, keep_src_b_denormals: false, noise: None }
 }
 
 fn filled(value: f32) -> SrcRow {
@@ -51,6 +51,14 @@ fn a_lanes_sum_is_aligned_to_dst_with_ties_upwards() {
     let (fp32, half_ulp) = (unit(Precision::Fp32, 0), f32::EPSILON / 2.0);
     assert_eq!(dot(fp32, &[half_ulp], 1.0, 1.5), 1.5 + f32::EPSILON);
     assert_eq!(dot(fp32, &[-half_ulp], 1.0, 1.5), 1.5);
+}
+
+#[test]
+fn stochastic_rounding_goes_up_as_often_as_the_dropped_bits_say() {
+    let (ulp, seeded) = (1.0 / 128.0, |seed| Arithmetic { noise: Some(seed), ..unit(Precision::Bf16, 0) });
+    let raised = |term| (0..400).filter(|&seed| dot(seeded(seed), &[term], 1.0, 1.0) == 1.0 + ulp).count();
+    assert_eq!([raised(0.0), raised(ulp)], [0, 400]);
+    assert!((70..130).contains(&raised(ulp / 4.0)));
 }
 
 #[test]

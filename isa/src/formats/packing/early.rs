@@ -51,52 +51,53 @@ pub(super) struct Early {
 }
 
 impl Early {
-    pub(super) fn select(settings: &Settings, undefined: &mut Option<&'static str>) -> Option<Self> {
+    pub(super) fn select(settings: &Settings, undefined: &mut Option<&'static str>) -> Self {
         use DataFormat::*;
         use Kind::*;
         let &Settings { read_32b_data: wide, read_raw: raw, round_10b_mant: round_10b, .. } = settings;
-        let format = match settings.intermediate {
-            Bfp4 | Bfp2 | Bfp4a | Bfp2a => {
-                *undefined = Some("a packer's input format is BFP4 or BFP2; it is read as BFP8");
-                if settings.intermediate.has_short_exponent() { Bfp8a } else { Bfp8 }
+        let format = settings.intermediate;
+        let sign_only = Self { step: Step::Truncate(SIGN), ..Self::truncate(Integer(8)) };
+        let narrowed = |early| Self { narrows: true, ..early };
+        let mut remark = |applies: bool, what| *undefined = undefined.or(applies.then_some(what));
+        remark(format.bits() < 8, "a packer's input format is BFP4 or BFP2; it is read as BFP8");
+        match format {
+            Int32 => {
+                remark(!wide, "a packer reads 16-bit Dst as INT32; the low halves are zero here");
+                Self::truncate(Integer(32))
             }
-            format => format,
-        };
-        Some(match format {
-            Int32 if wide => Self::truncate(Integer(32)),
             Int16 => Self::truncate(Integer(16)),
             Int8 if wide => {
                 let step = Step::Byte { raw, unsigned: settings.read_unsigned };
                 Self { step, ..Self::truncate(Integer(8)) }
             }
-            Int8 if raw && !settings.read_unsigned => Self { step: Step::Truncate(SIGN), ..Self::truncate(Integer(8)) },
+            Int8 => {
+                remark(!raw || settings.read_unsigned, "a packer reads 16-bit Dst as bytes; only signs are kept here");
+                sign_only
+            }
             Fp32 | Tf32 if !raw && (round_10b || format == Tf32) => Self::round(Long(10)),
             Fp32 | Tf32 => {
-                if !wide {
-                    *undefined = Some("a packer reads 16-bit Dst as FP32; the low halves are zero here");
-                }
+                remark(!wide, "a packer reads 16-bit Dst as FP32; the low halves are zero here");
                 Self::truncate(Long(MANTISSA_BITS))
             }
-            Bfp8 if raw && !wide => Self { step: Step::RawBfp8, ..Self::truncate(Long(7)) },
-            Bf16 | Bfp8 if raw => Self::truncate(Long(7)),
+            Bfp8 | Bfp4 | Bfp2 if raw && !wide => Self { step: Step::RawBfp8, ..Self::truncate(Long(7)) },
+            Bf16 | Bfp8 | Bfp4 | Bfp2 if raw => Self::truncate(Long(7)),
             Bf16 => Self::round(Long(if round_10b { 10 } else { 7 })),
-            Bfp8 => Self::round(Long(6)),
-            Fp16 if round_10b => {
-                Self { narrows: true, ..if raw || !wide { Self::truncate(Long(10)) } else { Self::round(Long(10)) } }
+            Bfp8 | Bfp4 | Bfp2 => Self::round(Long(6)),
+            Fp16 if round_10b && wide && !raw => narrowed(Self::round(Long(10))),
+            Fp16 if round_10b => narrowed(Self::truncate(Long(10))),
+            _ if wide => {
+                remark(true, "a packer reads 32-bit Dst with a 5-bit exponent; it is truncated to FP16 here");
+                narrowed(Self::truncate(Long(10)))
             }
-            _ if wide => return None,
             Fp16 if raw => Self::truncate(Short(10)),
             Fp16 => Self::round(Short(10)),
-            Bfp8a if raw => Self::truncate(Short(7)),
-            Bfp8a => Self::round(Short(6)),
+            Bfp8a | Bfp4a | Bfp2a if raw => Self::truncate(Short(7)),
+            Bfp8a | Bfp4a | Bfp2a => Self::round(Short(6)),
             Fp8 => {
-                if !raw {
-                    *undefined = Some("a packer's early conversion to FP8 is asked to round; it truncates here");
-                }
+                remark(!raw, "a packer's early conversion to FP8 is asked to round; it truncates here");
                 Self::truncate(Short(2))
             }
-            _ => return None,
-        })
+        }
     }
 
     fn kept_bits(kind: Kind) -> u32 {

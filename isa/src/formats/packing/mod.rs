@@ -54,6 +54,14 @@ pub struct Settings {
     pub exp_threshold: u8,
 }
 
+impl Settings {
+    /// The settings for datums that come from L1, which skip the early conversion and ReLU.
+    pub fn without_early_stages(self) -> Self {
+        let read_32b_data = self.intermediate.bits() == 32;
+        Self { read_32b_data, read_raw: true, read_unsigned: false, round_10b_mant: false, apply_relu: 0, ..self }
+    }
+}
+
 /// Every step from a datum of Dst to its bits in L1. The methods on single datums are the specification.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
@@ -66,14 +74,14 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// The conversion that `settings` select, or `None` where the manual describes none and no result is evident.
-    pub fn new(settings: &Settings) -> Option<Self> {
+    /// The conversion that `settings` select.
+    pub fn new(settings: &Settings) -> Self {
         let mut undefined = None;
-        let early = Early::select(settings, &mut undefined)?;
+        let early = Early::select(settings, &mut undefined);
         let late = Late::select(settings, early.kind(), &mut undefined);
         let relu = Relu::select(settings, early.kind_at_relu());
         let conversion = Self { early, relu, late, undefined, cleans_bf16: false };
-        Some(Self { cleans_bf16: !settings.read_32b_data && conversion.only_cleans_bf16(), ..conversion })
+        Self { cleans_bf16: !settings.read_32b_data && conversion.only_cleans_bf16(), ..conversion }
     }
 
     /// What the manual leaves undefined about this conversion, if anything.
@@ -92,6 +100,16 @@ impl Conversion {
     #[inline]
     pub fn early(&self, high: u16, low: u16, shift: u32, noise: Option<u32>) -> u32 {
         self.early.apply(high, low, shift, noise)
+    }
+
+    /// What takes the place of the early conversion for a datum of L1. That of a BFP format has no exponent.
+    pub fn read_l1(format: DataFormat, stored: u32) -> u32 {
+        match format {
+            DataFormat::Fp16 | DataFormat::Fp8 => from_fp16((stored << (16 - format.bits())) as u16),
+            DataFormat::Int16 => early::read_long(stored as u16, 0),
+            _ if format.is_bfp() => (stored & 0x80) << 24 | (stored & 0x7F) << 16,
+            _ => stored << (32 - format.bits()),
+        }
     }
 
     /// What an edge mask puts in place of a datum. `Packers/EdgeMasking.md`

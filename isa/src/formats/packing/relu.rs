@@ -34,9 +34,8 @@ impl Relu {
                 let left_keeps_equal = fp16 && settings.relu_threshold & 7 != 0 && threshold & SIGN == 0;
                 Some(Self { floors: [bound - i32::from(left_keeps_equal), bound], ..plain })
             }
-            // Only the high half of FP32 is compared.
-            _ if settings.intermediate == DataFormat::Fp32 => Some(Self { ceiling: bound | 0xFFFF, ..plain }),
-            _ => Some(Self { ceiling: bound, ..plain }),
+            // Only the bits that TF32 has are compared.
+            _ => Some(Self { ceiling: bound | 0x1FFF, ..plain }),
         }
     }
 

@@ -16,7 +16,7 @@ fn wide(intermediate: DataFormat, output: DataFormat) -> Settings {
 
 /// Packs a datum given in Dst's layout.
 fn pack_stored(settings: Settings, stored: u32, column: usize, shift: u32) -> u32 {
-    let conversion = Conversion::new(&settings).unwrap();
+    let conversion = Conversion::new(&settings);
     let datum = conversion.early((stored >> 16) as u16, stored as u16, shift, None);
     let datum = conversion.late(conversion.activate(datum, column));
     conversion.encode(datum, Conversion::exponent(datum), None)
@@ -69,7 +69,7 @@ fn e4m3_truncates_and_saturates() {
 
 #[test]
 fn a_block_rounds_to_its_shared_exponent_and_never_holds_a_negative_zero() {
-    let encode = |format, bf16: u32| Conversion::new(&narrow(Bf16, format)).unwrap().encode(bf16 << 16, 127, None);
+    let encode = |format, bf16: u32| Conversion::new(&narrow(Bf16, format)).encode(bf16 << 16, 127, None);
     let values = [0x3F80, 0x3FFF, 0xBF81, 0xBC00, 0xBBFF];
     assert_eq!(values.map(|value| encode(Bfp8, value)), [0x40, 0x7F, 0xC1, 0x81, 0]);
     assert_eq!(values.map(|value| encode(Bfp4, value)), [4, 7, 0xC, 0, 0]);
@@ -78,7 +78,7 @@ fn a_block_rounds_to_its_shared_exponent_and_never_holds_a_negative_zero() {
 
 #[test]
 fn stochastic_rounding_goes_up_as_often_as_the_dropped_bits_say_and_can_carry_a_block_datum_to_zero() {
-    let conversion = Conversion::new(&wide(Bf16, Bfp8)).unwrap();
+    let conversion = Conversion::new(&wide(Bf16, Bfp8));
     let up = |low| (0..1 << 16).filter(|&noise| conversion.early(0x7F, low, 0, Some(noise)) != 0x3F80_0000).count();
     assert_eq!([up(0), up(0x4000)], [1, 0x4001]);
     assert_eq!([0, u32::MAX].map(|noise| conversion.encode(0x3FFF_0000, 127, Some(noise))), [0x7F, 0]);
@@ -111,6 +111,22 @@ fn relu_modes_zero_and_clamp_about_the_threshold() {
     assert_eq!(relu(3, 0x3F80), [0, 0x3F80_0000, 0x3F80_0001, 0x3F80_0000]);
     assert_eq!(relu(2, 0xBF80), [0, 0, 0, 0x4000_0000]);
     assert_eq!(relu(3, 0xBF80), [0, 0x3F80_0000, 0x3F80_0001, 0xBF80_0000]);
+}
+
+#[test]
+fn a_clamp_compares_the_high_19_bits_of_fp32() {
+    let settings = Settings { apply_relu: 3, relu_threshold: 0x3F80, ..wide(Fp32, Fp32) };
+    assert_eq!([0x3F80_1FFF, 0x3F80_2000].map(|value| pack(settings, value)), [0x3F80_1FFF, 0x3F80_0000]);
+}
+
+#[test]
+fn an_early_conversion_that_the_hardware_lacks_is_undefined_but_has_a_result() {
+    for (settings, expected) in
+        [(wide(Fp8, Fp8), 0xBE), (narrow(Int32, Int32), 0xBFC0_0000), (narrow(Int8, Int8), 0x80)]
+    {
+        assert!(Conversion::new(&settings).undefined().is_some(), "{settings:?}");
+        assert_eq!(pack(settings, 0xBFC0_0000), expected, "{settings:?}");
+    }
 }
 
 #[test]

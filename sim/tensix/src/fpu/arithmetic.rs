@@ -39,9 +39,7 @@ impl Execution<'_, '_> {
     fn arithmetic(&self) -> Result<Arithmetic, Refusal> {
         let config = self.config();
         if config.is(fields::GS_LF) {
-            return Err(Breach::not_modelled("arithmetic with ALU_ROUNDING_MODE_GS_LF")
-                .at(self.instruction.site)
-                .into());
+            return Err(Breach::not_modelled("ALU_ROUNDING_MODE_GS_LF, which the manual does not describe,").into());
         }
         let precision = match Formats::of(config, &self.context.shared.src[SRC_A]) {
             Formats { integer: true, .. } => Precision::Int32,
@@ -51,7 +49,14 @@ impl Execution<'_, '_> {
             Formats { .. } => Precision::Bf16,
         };
         let fidelity_phase = (self.rwc().fidelity_phase + config.own(fields::FIDELITY_BASE_PHASE) as u8) & 3;
-        Ok(Arithmetic { precision, fidelity_phase, keep_src_b_denormals: config.is(fields::ZERO_FLAG_DISABLED_SRC) })
+        // The count of instructions is a seed that does not depend on timing.
+        let noise = config.is(fields::STOCHASTIC_ROUNDING).then_some(self.fpu.busy_cycles as u32);
+        Ok(Arithmetic {
+            precision,
+            fidelity_phase,
+            keep_src_b_denormals: config.is(fields::ZERO_FLAG_DISABLED_SRC),
+            noise,
+        })
     }
 
     /// Waits for the block that holds `row`, then takes it and makes the rows in `validated` valid.
@@ -62,7 +67,7 @@ impl Execution<'_, '_> {
         self.await_block(flag)?;
         self.hold_block(flag, self.fpu.timing.dst_block_cycles);
         if self.config().is(fields::STOCHASTIC_ROUNDING) {
-            self.undefined("MatrixUnitArithmetic.md", "the Matrix Unit's stochastic rounding, taken as to nearest");
+            self.unmodelled("the Matrix Unit rounds stochastically; a card draws other random bits");
         }
         let dst = &mut self.context.shared.dst;
         let read = if self.fpu.reads_invalid_rows { u8::MAX } else { dst.valid_from(flag) };
@@ -135,7 +140,12 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn max_pool(&mut self, instruction: GmPool) -> Result<(), Refusal> {
+    /// Pools SrcA, or `in_its_place`.
+    pub(super) fn max_pool(
+        &mut self,
+        instruction: GmPool,
+        in_its_place: Option<&[SrcRow; COLUMNS]>,
+    ) -> Result<(), Refusal> {
         use PoolFormat::*;
         let Formats { style, integer, wide } = Formats::of(self.config(), &self.context.shared.src[SRC_A]);
         let src = match style {
@@ -164,7 +174,8 @@ impl Execution<'_, '_> {
             };
             let new = match nth {
                 0 => {
-                    pool.reduce(self.context.simd, &old, group(&src[SRC_A], a_row), &group::<8>(&src[SRC_B], b_row)[0])
+                    let rows = in_its_place.unwrap_or(group(&src[SRC_A], a_row));
+                    pool.reduce(self.context.simd, &old, rows, &group::<8>(&src[SRC_B], b_row)[0])
                 }
                 _ if arg_max => old.map(MaxPool::next_index_phase),
                 _ => [0; COLUMNS],

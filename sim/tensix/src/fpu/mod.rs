@@ -17,8 +17,8 @@ use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use arithmetic::Product;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
-use ttsim_isa::matrix::Elementwise;
-use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, MovA2D, MovB2D, MovD2A};
+use ttsim_isa::matrix::{Elementwise, SrcRow};
+use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, GmPool, MovA2D, MovB2D, MovD2A};
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
@@ -135,6 +135,7 @@ fn classify(instruction: FpuInstruction) -> (Kind, [bool; 2]) {
     match instruction {
         MvMul(_) | DotPv(_) | GaPool(_) | GmPool(_) | ElwMul(_) => (Kind::Accumulate, [true, true]),
         Conv3S1(_) | Conv3S2(_) | MfConv3S1(_) | APool3S1(_) | APool3S2(_) => (Kind::Accumulate, [true, true]),
+        MPool3S1(_) | MPool3S2(_) => (Kind::Accumulate, [true, true]),
         ElwAdd(_) | ElwSub(_) => (Kind::Add, [true, true]),
         MovA2D(_) => (Kind::MoveToDst, [true, false]),
         MovB2D(_) => (Kind::MoveToDst, [false, true]),
@@ -220,7 +221,7 @@ impl Execution<'_, '_> {
         match decoded {
             I::MvMul(i) => multiply!(i, if i.broadcast_src_b_row { Product::Broadcast } else { Product::EightRows }),
             I::DotPv(i) => multiply!(i, Product::EightRows),
-            I::GaPool(i) => multiply!(i, Product::FourRows),
+            I::GaPool(i) if i.all_16_rows => multiply!(i, Product::FourRows),
             I::Conv3S1(i) => multiply!(i, Product::Zero),
             I::Conv3S2(i) => multiply!(i, Product::Zero),
             I::MfConv3S1(i) => multiply!(i, Product::Zero),
@@ -231,7 +232,11 @@ impl Execution<'_, '_> {
             I::ElwMul(_) => {
                 self.elementwise(Elementwise::Multiply, ElwAdd { add_dst: true, ..ElwAdd::decode(word) })?
             }
-            I::GmPool(i) if i.all_16_rows => self.max_pool(i)?,
+            I::GmPool(i) if i.all_16_rows => self.max_pool(i, None)?,
+            I::MPool3S1(_) | I::MPool3S2(_) => {
+                self.undefined("MatrixUnit.md", "MPOOL3S1 or MPOOL3S2, taken as a GMPOOL of zeros");
+                self.max_pool(GmPool::decode(word), Some(&[SrcRow::ZERO; _]))?;
+            }
             I::MovA2D(_) | I::MovDbgA2D(_) => self.move_src_a_to_dst(MovA2D::decode(word)),
             I::MovB2D(_) | I::MovDbgB2D(_) => self.move_src_b_to_dst(MovB2D::decode(word)),
             I::MovD2A(i) => self.move_dst_to_src(SRC_A, i)?,
@@ -247,12 +252,18 @@ impl Execution<'_, '_> {
             I::IncRwc(i) => self.step_counters(i),
             // The operand cache is never stale here.
             I::GateSrcRst(_) => {}
-            I::GmPool(_) | I::MPool3S1(_) | I::MPool3S2(_) | I::TrnspSrcA(_) | I::RareB(_) | I::SetIBRwc(_) => {
-                return Err(not_modelled(self.instruction));
-            }
             I::SetAShrMH0(_) | I::SetAShrMH1(_) | I::SetAShrMH(_) | I::SetAShrMV(_) | I::SetPkEdgOf(_) => {
-                return Err(not_modelled(self.instruction));
+                self.unmodelled(
+                    "SETASHRM* and SETPKEDGOF have no effect here, since nothing documented reads their masks",
+                );
             }
+            I::SetIBRwc(_) => {
+                self.unmodelled("SETIBRWC has no effect here, since nothing documented reads its counter")
+            }
+            I::GmPool(_) | I::GaPool(_) => {
+                return Err(Breach::not_modelled("pooling a single row, which the manual does not describe,").into());
+            }
+            I::TrnspSrcA(_) | I::RareB(_) => return Err(not_modelled(self.instruction)),
         }
         Ok(())
     }
@@ -290,6 +301,11 @@ impl Execution<'_, '_> {
     #[cold]
     fn undefined(&mut self, page: &'static str, what: &'static str) {
         self.context.notes.undefined(self.instruction.site, page, what);
+    }
+
+    #[cold]
+    fn unmodelled(&mut self, what: &'static str) {
+        self.context.notes.unmodelled(self.instruction.site, what);
     }
 
     #[inline]

@@ -147,6 +147,22 @@ fn gmpool_reads_an_undefined_row_as_the_least_value() {
 }
 
 #[test]
+fn a_legacy_maximum_pool_sees_zeros_in_src_a() {
+    let mut bench = Bench::new(DataFormat::Bf16, |src, _, column| if src == SRC_A { column as f32 - 2.0 } else { 1.0 });
+    bench.run(&[copy_a(0, 0), MPool3S2::default().encode()]);
+    assert_eq!(from_fn(|column| bench.bf16(0, column)), [0.0, 0.0, 0.0, 1.0]);
+}
+
+#[test]
+fn legacy_masks_and_counters_change_nothing_and_are_noted() {
+    let mut bench = Bench::numbered();
+    let before = borsh::to_vec(&bench.shared).unwrap();
+    bench.run(&[SetAShrMV { reg_mask: 5 }.encode(), SetIBRwc { rwc_bias: 1, ..SetIBRwc::default() }.encode()]);
+    assert!(borsh::to_vec(&bench.shared).unwrap() == before);
+    assert_eq!(bench.notes.take_new().len(), 2);
+}
+
+#[test]
 fn a_32_bit_datum_survives_a_trip_through_src_b_in_two_halves() {
     let (mut bench, map) = (Bench::new(DataFormat::Tf32, |_, _, _| 0.0), DstMap::default());
     bench.shared.config.write_own(1, 2, 1);

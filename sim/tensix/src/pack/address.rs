@@ -40,6 +40,12 @@ pub(super) fn start_row(latch: &Latch, adc: &Adc) -> usize {
     (latch.input.address(&adc[0]) >> latch.plan.datum_shift) as usize / COLUMNS + latch.dst_offset
 }
 
+/// The byte of L1 at which an instruction starts, given `L1_source_addr`. Only X can reach within a unit.
+pub(super) fn start_in_l1(latch: &Latch, adc: &Adc, high_bits: u32) -> u32 {
+    let address = high_bits << 18 | latch.input.address(&adc[0]) & 0x3_FFFF;
+    (address & 0x1F_FFFF & !(UNIT_BYTES - 1)) + (adc[0].get(Axis::X) << latch.plan.datum_shift) % UNIT_BYTES
+}
+
 /// Where a tile's row starts, exponents and data go, in bytes. `offset` is the one that TDMA-RISC sets.
 #[inline]
 pub(super) fn sections(config: View, context: ConfigContext, plan: &Plan, adc: &Adc, offset: u16) -> [u32; 3] {

@@ -97,6 +97,7 @@ context_fields! {
     start_intf_pos = [70, 70, 118, 118], [17, 19, 17, 19], 2;
     add_tile_header_size = thcon(2), [22, 17, 22, 17], 1;
     dis_y_pos_start_offset = thcon(2), [23, 18, 23, 18], 1;
+    l1_source_addr = thcon(2), [24; 4], 8;
     downsample_mask = thcon(3), [0; 4], 16;
     downsample_rate = thcon(3), [16; 4], 3;
     l1_acc = thcon(3), [19; 4], 1;

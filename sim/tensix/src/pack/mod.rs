@@ -22,6 +22,7 @@ mod tile;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
 use borsh::{BorshDeserialize, BorshSerialize};
 use latch::Latch;
+use pacr::ContextCounter;
 use pipeline::Pipeline;
 use position::TilePosition;
 use status::{FinishedTile, Status};
@@ -97,8 +98,8 @@ pub(crate) struct Packers {
     position: TilePosition,
     tile: OpenTile,
     status: Status,
-    /// The next configuration context, for each bank of configuration.
-    context_counters: [u8; 2],
+    /// For each bank of configuration.
+    context_counters: [ContextCounter; 2],
     /// Datums packed since the count was last padded, modulo 16.
     running_count: u32,
     has_packed: bool,
@@ -121,7 +122,7 @@ impl Packers {
             position: TilePosition::default(),
             tile: OpenTile::default(),
             status: Status::default(),
-            context_counters: [0; 2],
+            context_counters: Default::default(),
             running_count: 0,
             has_packed: false,
             holds_output_of: None,

@@ -10,8 +10,9 @@ use super::tile::OpenTile;
 use super::{Effect, Packers, address};
 use crate::adc::{Adc, Axis, PACKERS};
 use crate::unit::{Context, Issued, Refusal};
+use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast_ref;
-use ttsim_base::Breach;
+use ttsim_base::{Access, Breach, Client, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::formats::packing::DstRows;
 use ttsim_isa::matrix::COLUMNS;
@@ -87,6 +88,25 @@ impl Work<'_> {
 struct Fed {
     rows: u32,
     datums: u32,
+    ends_plane: bool,
+}
+
+/// The configuration context that the next counted instruction takes.
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct ContextCounter {
+    context: u8,
+    /// Tiles or planes that have ended in it.
+    ended: u8,
+}
+
+impl ContextCounter {
+    fn step(&mut self, ends_one: bool, period: u32) {
+        if ends_one && u32::from(self.ended) + 1 >= period {
+            *self = Self { context: self.context.wrapping_add(1), ended: 0 };
+        } else {
+            self.ended += u8::from(ends_one);
+        }
+    }
 }
 
 impl Packers {
@@ -95,14 +115,12 @@ impl Packers {
         let bank = context.shared.config.bank_of(issued.thread);
         let counters = if pacr.ovrd_thread_id { pacr.addr_cnt_context % 3 } else { issued.thread };
         let counted = pacr.ctxt_ctrl & COUNTED_CONTEXT != 0;
-        let selected = ConfigContext::new(if counted { self.context_counters[bank].into() } else { pacr.cfg_context });
-        if counted && config.is(selected.auto_ctxt_inc_xys_cnt()) {
-            return Err(
-                Breach::not_modelled("stepping the packer's context by planes, which has no description,").into()
-            );
-        }
-        if pacr.ctxt_ctrl == RESET_CONTEXT {
+        let number = if counted { self.context_counters[bank].context.into() } else { pacr.cfg_context };
+        let selected = ConfigContext::new(number);
+        let planes_per_context = config.get(selected.auto_ctxt_inc_xys_cnt());
+        let ends_plane = if pacr.ctxt_ctrl == RESET_CONTEXT {
             self.occupy(issued.thread, 1, context);
+            false
         } else {
             let latch = match self.latch.take() {
                 Some(latch) if latch.is_current(&context.shared.config, issued.thread, selected) => latch,
@@ -110,10 +128,18 @@ impl Packers {
             };
             let packed = self.pack(&Work { pacr, issued, latch: &latch, counters }, context);
             self.latch = Some(latch);
-            packed?;
-        }
+            packed?.ends_plane
+        };
         let counter = &mut self.context_counters[bank];
-        *counter = if counted { counter.wrapping_add(pacr.last.into()) } else { 0 };
+        if !counted {
+            *counter = ContextCounter::default();
+        } else if planes_per_context == 0 {
+            counter.step(pacr.last, 1);
+        } else {
+            let what = "with auto_ctxt_inc_xys_cnt, the packer's context is taken to step by planes and not by tiles";
+            context.notes.unmodelled(issued.site, what);
+            counter.step(ends_plane, planes_per_context);
+        }
         let shared = &mut *context.shared;
         address::apply_addr_mod(
             shared.config.view(issued.thread),
@@ -124,7 +150,7 @@ impl Packers {
     }
 
     #[inline]
-    fn pack(&mut self, work: &Work, context: &mut Context) -> Result<(), Refusal> {
+    fn pack(&mut self, work: &Work, context: &mut Context) -> Result<Fed, Refusal> {
         let (pacr, issued, plan) = (work.pacr, work.issued, &work.latch.plan);
         let fed = if pacr.flush {
             if self.has_packed {
@@ -133,6 +159,8 @@ impl Packers {
             Fed::default()
         } else if pacr.zero_write {
             self.feed_zeros(work, context)
+        } else if let Some(high_bits) = plan.l1_source {
+            self.feed_from_l1(work, high_bits, context)?
         } else {
             self.feed_rows(work, context)?
         };
@@ -164,7 +192,7 @@ impl Packers {
         } else if self.tile.placed {
             self.send(issued, context);
         }
-        Ok(())
+        Ok(fed)
     }
 
     /// Reads Dst, unless a row is still being written.
@@ -210,7 +238,23 @@ impl Packers {
         let shift = |nth| position.descale_shift(config, latch.context, nth);
         self.pipeline.pack(&latch.plan, context.simd, &rows, selection, shift);
         self.position.advance(latch, count as u8);
-        Ok(Fed { rows: count as u32, datums: count as u32 * selection.row_len() })
+        let ends_plane = usize::from(position.rows_left(latch)) == count;
+        Ok(Fed { rows: count as u32, datums: count as u32 * selection.row_len(), ends_plane })
+    }
+
+    /// Reads the whole X range from L1, whatever the read interfaces. `Packers/InputAddressGenerator.md`
+    #[inline(never)]
+    fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<Fed, Breach> {
+        let (adc, plan, site) = (work.adc(context), &work.latch.plan, work.issued.site);
+        let count = (adc[1].get(Axis::X) + 1).saturating_sub(adc[0].get(Axis::X));
+        let (address, bytes) = (address::start_in_l1(work.latch, adc, high_bits), count << plan.datum_shift);
+        context.notes.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
+        let input = context.l1.read(Origin { client: Client::Packer, site }, address, bytes as usize)?;
+        let datums = self.pipeline.pack_bytes(plan, input);
+        if !context.instant {
+            context.l1.book(Client::Packer, Access::Read, context.now, address, bytes);
+        }
+        Ok(Fed { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
     }
 
     /// The read interfaces that are enabled, counted from the first row's.
@@ -228,12 +272,12 @@ impl Packers {
         if work.pacr.read_intf_sel == 0 {
             let datums = work.adc(context)[1].get(Axis::X) + 1;
             self.pipeline.pack_zeros(&work.latch.plan, datums);
-            return Fed { rows: datums.div_ceil(COLUMNS as u32), datums };
+            return Fed { rows: datums.div_ceil(COLUMNS as u32), datums, ends_plane: false };
         }
         let row_len = work.selection(work.adc(context)).row_len();
         let rows = work.pacr.read_intf_sel.count_ones();
         (0..rows).for_each(|_| self.pipeline.pack_zeros(&work.latch.plan, row_len));
-        Fed { rows, datums: rows * row_len }
+        Fed { rows, datums: rows * row_len, ends_plane: false }
     }
 
     /// Adds what was fed to the tile and to the running count, and pads the latter if the instruction asks.

@@ -110,6 +110,22 @@ impl Pipeline {
         self.output(plan, &datums[..selection.row_len() as usize]);
     }
 
+    /// Packs datums from L1, which join after ReLU, and returns how many of them downsampling keeps.
+    pub(super) fn pack_bytes(&mut self, plan: &Plan, bytes: &[u8]) -> u32 {
+        let (size, mut total) = (1 << plan.datum_shift, 0);
+        for row in bytes.chunks(COLUMNS * size) {
+            let (mut datums, mut len) = ([0; COLUMNS], 0);
+            for (_, stored) in row.chunks(size).enumerate().filter(|(column, _)| plan.kept >> column & 1 != 0) {
+                let stored = stored.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
+                datums[len] = plan.conversion.late(Conversion::read_l1(plan.input, stored));
+                len += 1;
+            }
+            self.output(plan, &datums[..len]);
+            total += len as u32;
+        }
+        total
+    }
+
     /// Packs zeros that do not come from Dst, as rows of up to 16.
     #[inline]
     pub(super) fn pack_zeros(&mut self, plan: &Plan, count: u32) {

@@ -22,6 +22,8 @@ pub(super) struct Plan {
     pub(super) shares_exponents: bool,
     pub(super) conversion: Conversion,
     pub(super) reads_32b: bool,
+    /// The high bits of the input's address, if that is in L1 and not in Dst.
+    pub(super) l1_source: Option<u32>,
     pub(super) stochastic_early: bool,
     pub(super) stochastic_late: bool,
     pub(super) compresses: bool,
@@ -59,9 +61,6 @@ impl Plan {
     pub(super) fn decode(config: View, context: ConfigContext, site: Site, notes: &mut Notes) -> Result<Self, Breach> {
         let input = format(config, context.in_data_format(), "In_data_format")?;
         let output = format(config, context.out_data_format(), "Out_data_format")?;
-        if config.is(context.source_interface_selection()) {
-            return Err(Breach::not_modelled("packing from L1, which has no description for Blackhole,"));
-        }
         if output.is_bfp() && config.is(context.dis_shared_exp_assembler()) {
             return Err(Breach::not_modelled("packing with Dis_shared_exp_assembler, which has no description,"));
         }
@@ -78,10 +77,8 @@ impl Plan {
             relu_threshold: config.get(RELU_THRESHOLD) as u16,
             exp_threshold: (config.get(context.exp_threshold_en()) * config.get(context.exp_threshold())) as u8,
         };
-        let conversion = Conversion::new(&settings).ok_or_else(|| {
-            let bits = if settings.read_32b_data { 32 } else { 16 };
-            Breach::not_modelled(format!("packing {bits}-bit Dst as {intermediate}, which has no description,"))
-        })?;
+        let l1_source = config.is(context.source_interface_selection()).then(|| config.get(context.l1_source_addr()));
+        let conversion = Conversion::new(&if l1_source.is_some() { settings.without_early_stages() } else { settings });
         let downsample_mask = config.get(context.downsample_mask()) as u16;
         let mut plan = Self {
             key: Self::key(config, context),
@@ -92,6 +89,7 @@ impl Plan {
             shares_exponents: output.is_bfp(),
             conversion,
             reads_32b: settings.read_32b_data,
+            l1_source,
             stochastic_early: config.is(GASKET_SRND_EN),
             stochastic_late: config.is(PACKER_SRND_EN) && output.is_bfp(),
             compresses: !config.is(context.disable_zero_compress()),
@@ -101,7 +99,8 @@ impl Plan {
             works_on_rows: false,
         };
         let stochastic = plan.stochastic_early || plan.stochastic_late;
-        plan.works_on_rows = conversion.works_on_rows() && plan.kept == u16::MAX && !stochastic && !plan.compresses;
+        let single_datums = plan.kept != u16::MAX || stochastic || plan.compresses || l1_source.is_some();
+        plan.works_on_rows = conversion.works_on_rows() && !single_datums;
 
         const CONVERSION: &str = "Packers/FormatConversion.md";
         let remarks = [

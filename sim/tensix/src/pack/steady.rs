@@ -44,7 +44,7 @@ impl Packers {
         self.tile.datums += (INTERFACES * COLUMNS) as u64;
         self.tile.adder = latch.plan.adder;
         self.holds_output_of = latch.plan.has_wide_input().then_some(thread);
-        self.context_counters[shared.config.bank_of(thread)] = 0;
+        self.context_counters[shared.config.bank_of(thread)] = Default::default();
         address::apply_addr_mod(config, addr_mod, adc);
         self.occupy(thread, self.read_cycles(wide), context);
         self.send(issued, context);

@@ -240,6 +240,35 @@ fn counted_contexts_step_with_each_tile_and_can_be_reset() {
 }
 
 #[test]
+fn counted_contexts_can_step_by_planes() {
+    let mut bench = Bench::new(Bf16, Bf16);
+    for (number, context) in (0..4).map(|number| (number as u32, ConfigContext::new(number))) {
+        bench.set(context.dst_offset(), 8 * number);
+        bench.set(context.reads_per_xy_plane(), 1).set(context.auto_ctxt_inc_xys_cnt(), 2);
+    }
+    (0..5).for_each(|nth| _ = bench.issue(Pacr { ctxt_ctrl: 1, last: nth == 4, ..last(1) }));
+    assert_eq!(bench.rows(5), [0, 0, 8, 8, 16]);
+}
+
+#[test]
+fn datums_from_l1_skip_the_early_conversion_and_relu_but_not_the_late_conversion() {
+    let cases: [(_, _, &[u16], _); 5] = [
+        (Bf16, Bf16, &[0x8001, 0x7FC1], [0x8001, 0x7FC1]),
+        (Fp32, Bf16, &[0xFFFF, 0xBF80, 0, 0x4000], [0xBF80, 0x4000]),
+        (Int16, Int16, &[0x92B4, 1], [0x92B4, 1]),
+        (Fp8, Fp16, &[0xBC3D], [0x3D00, 0xBC00]),
+        (Bfp8, Bf16, &[0x80C1], [0x8041, 0x8000]),
+    ];
+    for (input, output, stored, expected) in cases {
+        let mut bench = Bench::new(input, output);
+        // The run starts one datum into its unit.
+        bench.l1.write(Origin::HOST, 0x400 + input.bits() / 8, bytemuck::cast_slice(stored)).unwrap();
+        bench.set(first().source_interface_selection(), 1).set(INPUT.base, 0x400).set(APPLY_RELU, 1).columns(1, 2);
+        assert_eq!(bench.issue(last(0)).halves(2), expected, "{input}");
+    }
+}
+
+#[test]
 fn an_address_past_the_limit_wraps_by_the_fifo_size() {
     let mut bench = Bench::new(Bf16, Bf16);
     bench.set(first().l1_dest_addr(), OUT / 16 + 63).set(first().limit_address(), OUT / 32 + 31);

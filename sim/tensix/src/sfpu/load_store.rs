@@ -178,6 +178,10 @@ impl Datapath {
         let valid = dst.valid_from(flag) & ALL_ROWS;
         if valid != ALL_ROWS {
             bits = lanewise!(|lane| bits[lane] & all_if(has(valid.into(), lane / COLUMNS)));
+            if vd < GENERAL && lanes != 0 && window.format != Format::Zero {
+                let what = "SFPLOAD read an undefined row of Dst, which is zero here";
+                context.notes.undefined(operation.issued.site, "ZEROACC.md", what);
+            }
         }
 
         let (old, infinities) = (&self.lregs[vd], self.config.lanes_with(Switch::EnableFp16aInf));

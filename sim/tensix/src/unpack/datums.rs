@@ -15,16 +15,17 @@ fn read_bits(l1: &mut L1, origin: Origin, address: u64, bits: u32) -> Result<u32
     Ok((value >> (address % 8)) & (u32::MAX >> (32 - bits)))
 }
 
-/// Carries out `transfer`. `set_row` is the issuing thread's row pointer.
+/// Carries out `transfer`, and tells whether an exponent left its range. `set_row` is the issuing thread's row pointer.
 pub(super) fn move_datums(
     transfer: &Transfer,
     set_row: usize,
     (l1, origin): (&mut L1, Origin),
     shared: &mut Shared,
-) -> Result<(), Breach> {
+) -> Result<bool, Breach> {
     let &Transfer { ref route, mut input, mut exponents, mut expansion, mut output, .. } = transfer;
     let (bits, row_datums) = (route.conversion.input_bits(), route.input_row_datums());
     let (mut skip, mut wanted) = expansion.map_or((0, u32::MAX), |expansion| (expansion.skip, expansion.take));
+    let mut out_of_range = false;
     for read in 1..=transfer.count {
         let stored = read_bits(l1, origin, input, bits)?;
         input += u64::from(bits);
@@ -54,6 +55,7 @@ pub(super) fn move_datums(
             }
         }
 
+        out_of_range |= !transfer.all_zero && route.conversion.leaves_exponent_range(stored, exponent);
         let (value, zeros) = if transfer.all_zero { (0, 0) } else { (route.conversion.datum(stored, exponent), zeros) };
         for value in (0..=zeros).map(|index| if index == 0 { value } else { 0 }) {
             if skip > 0 {
@@ -61,7 +63,7 @@ pub(super) fn move_datums(
                 continue;
             }
             if wanted == 0 {
-                return Ok(());
+                return Ok(out_of_range);
             }
             wanted -= 1;
             write(transfer, set_row, shared, output, value);
@@ -74,7 +76,7 @@ pub(super) fn move_datums(
             break;
         }
     }
-    Ok(())
+    Ok(out_of_range)
 }
 
 fn write(transfer: &Transfer, set_row: usize, shared: &mut Shared, position: u32, value: u32) {

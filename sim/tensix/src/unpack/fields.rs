@@ -49,6 +49,8 @@ pub(super) struct Fields {
     pub(super) forced_shared_exp: Field,
     pub(super) add_dest_addr_cntr: Field,
     pub(super) src_unsigned: Field,
+    /// As much of `NOP_REG_CLR_VAL` as a datum of Src holds.
+    pub(super) clear_value: Field,
     pub(super) src_set_base: ThreadField,
     pub(super) context_offset: ThreadField,
     pub(super) context_counter_reset: ThreadField,
@@ -113,6 +115,7 @@ const fn fields(unpacker: u8) -> Fields {
         forced_shared_exp: Field(bases + 1, 0, 8),
         add_dest_addr_cntr: Field(bases + 1, 8, 1),
         src_unsigned: Field(1, 15 + unpacker, 1),
+        clear_value: Field(53 + 10 * unpacker, 0, 19),
         src_set_base: ThreadField(5 + unpacker, 0, 2),
         context_offset: ThreadField(CONTEXT_CONTROL_WORD, 8 * unpacker, 4),
         context_counter_reset: ThreadField(CONTEXT_CONTROL_WORD, 8 * unpacker + 4, 1),

@@ -7,7 +7,7 @@ use crate::config::View;
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Client, Event, Origin};
+use ttsim_base::{Breach, Client, Event, Notes, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::matrix::{COLUMNS, SrcRow};
 use ttsim_isa::tensix::unpack::UnpacrNop;
@@ -67,14 +67,18 @@ impl Job {
     }
 
     /// `UNPACR_NOP.md`. The modes that it names without describing follow Wormhole's pages and `assembly.yaml`.
-    pub(super) fn of_nop(instruction: Issued, nop: UnpacrNop, view: View) -> Result<Self, Breach> {
+    pub(super) fn of_nop(instruction: Issued, nop: UnpacrNop, view: View, notes: &mut Notes) -> Result<Self, Breach> {
         let fields = &FIELDS[nop.which_unpacker];
         let idle = Self::idle(instruction);
         let free = |stream| Ok(Self { work: Work::FreeMessage { stream }, ..idle });
         let format = view.get(fields.out_data_format) as u8;
         let datum = match (nop.mode, nop.clear_value, nop.clr_to1_fmt_ctrl) {
             (2, ..) => return Ok(idle),
-            (3, 1 | 3, _) => return Err(Breach::not_modelled("UNPACR_NOP's register write, which is not documented,")),
+            (3, 1 | 3, _) => {
+                return Err(Breach::not_modelled(
+                    "UNPACR_NOP's register write, whose base address has no description,",
+                ));
+            }
             (3, ..) if nop.msg_clr_cnt != 0 => return free(nop.stream_id),
             (0 | 3, ..) => return free(view.own(fields.clear_stream_id)),
             (_, 0, _) => 0,
@@ -82,7 +86,8 @@ impl Job {
             (_, 2, 3) => return Ok(Self { hand_over: Some(format), ..idle }),
             (_, 2, format) => ONES[usize::from(format)],
             _ => {
-                return Err(Breach::not_modelled("UNPACR_NOP's clear to a register's value, which is not documented,"));
+                notes.unmodelled(instruction.site, "UNPACR_NOP clears to NOP_REG_CLR_VAL, taken to be in Src's layout");
+                view.get(fields.clear_value)
             }
         };
         Ok(Self {
@@ -117,10 +122,22 @@ impl Job {
                 if transfer.overruns(set_row.into()) {
                     context.notes.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");
                 }
-                if context.simd != Simd::Off && rows::is_whole_rows(transfer, set_row.into()) {
-                    rows::move_rows(context.simd, transfer, set_row.into(), source, shared)?;
+                let out_of_range = if context.simd != Simd::Off && rows::is_whole_rows(transfer, set_row.into()) {
+                    rows::move_rows(context.simd, transfer, set_row.into(), source, shared)?
                 } else {
-                    datums::move_datums(transfer, set_row.into(), source, shared)?;
+                    datums::move_datums(transfer, set_row.into(), source, shared)?
+                };
+                if out_of_range {
+                    context.notes.undefined(
+                        site,
+                        UNPACR_PAGE,
+                        "UNPACR meets a block datum whose exponent FP16 cannot hold",
+                    );
+                }
+                if transfer.broadcasts_row {
+                    let (bank, first) =
+                        (shared.src[unpacker].unpacker_rows(), transfer.row_of(transfer.output, set_row.into()));
+                    (first..first + BROADCAST_ROWS).for_each(|row| bank[row % SRC_ROWS] = bank[first % SRC_ROWS]);
                 }
             }
             &Work::Fill { datum, both_banks } => {
@@ -144,6 +161,8 @@ impl Job {
     }
 }
 
+/// The rows of SrcB that a broadcast fills.
+const BROADCAST_ROWS: usize = 8;
 /// All 19 bits of a Src datum.
 const MINUS_INFINITY: u32 = 0x7_FFFF;
 /// One in Src's layout: as FP16, as BF16 and as an integer.

@@ -174,7 +174,7 @@ impl Unpacker {
             return Ok(Job::idle(instruction));
         }
         if unpacr.src_b_broadcast {
-            return Err(Breach::not_modelled("UNPACR's SrcB broadcast, which is not documented,"));
+            context.notes.unmodelled(site, "UNPACR's SrcB broadcast is taken to copy its first row to the next seven");
         }
 
         let undefined = &mut |what| context.notes.undefined(site, UNPACR_PAGE, what);
@@ -254,7 +254,7 @@ impl BackendUnit for Unpackers {
         let job = match decoded {
             UnpackInstruction::Unpacr(unpacr) => unit.latch(instruction, unpacr, context),
             UnpackInstruction::UnpacrNop(nop) => {
-                Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread))
+                Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread), context.notes)
             }
         };
         let job = job.map_err(|breach| breach.at(instruction.site))?;

@@ -28,7 +28,7 @@ pub(super) fn is_whole_rows(transfer: &Transfer, set_row: usize) -> bool {
     plain && aligned && !in_header && (!route.transpose || whole_faces())
 }
 
-/// Carries out a transfer of whole rows. `set_row` is the issuing thread's row pointer.
+/// `move_datums` for a transfer of whole rows.
 #[inline]
 pub(super) fn move_rows(
     simd: Simd,
@@ -36,11 +36,11 @@ pub(super) fn move_rows(
     set_row: usize,
     source: (&mut L1, Origin),
     shared: &mut Shared,
-) -> Result<(), Breach> {
+) -> Result<bool, Breach> {
     #[cfg(target_arch = "x86_64")]
     if simd.avx2() {
         #[target_feature(enable = "avx2")]
-        fn with_avx2(t: &Transfer, set_row: usize, source: (&mut L1, Origin), s: &mut Shared) -> Result<(), Breach> {
+        fn with_avx2(t: &Transfer, set_row: usize, source: (&mut L1, Origin), s: &mut Shared) -> Result<bool, Breach> {
             move_faces(t, set_row, source, s)
         }
         // SAFETY: the host has AVX2.
@@ -56,12 +56,13 @@ fn move_faces(
     set_row: usize,
     (l1, origin): (&mut L1, Origin),
     shared: &mut Shared,
-) -> Result<(), Breach> {
+) -> Result<bool, Breach> {
     let route = &transfer.route;
     let bits = route.conversion.input_bits() as usize;
     let (row_bytes, input_row_bytes) = (bits * COLUMNS / 8, bits * route.input_row_datums() as usize / 8);
     let (first_row, all_rows) = (transfer.row_of(transfer.output, set_row), transfer.count as usize / COLUMNS);
     let mut address = (transfer.input / 8) as u32;
+    let mut out_of_range = false;
     for face in 0..all_rows.div_ceil(FACE_ROWS) {
         let done = face * FACE_ROWS;
         let rows = (all_rows - done).min(FACE_ROWS);
@@ -82,13 +83,26 @@ fn move_faces(
             address += bytes.len() as u32;
             bytes
         };
+        out_of_range |= route.conversion.is_short_block() && leaves_exponent_range(route.conversion, bytes, &exponents);
         let rows = first_row + done..first_row + done + rows;
         match route.conversion.output() {
             Unpacked::Fp32 => store_wide(route, bytes, rows, shared),
             _ => store_narrow(route, bytes, &exponents, rows, shared),
         }
     }
-    Ok(())
+    Ok(out_of_range)
+}
+
+#[inline(never)]
+fn leaves_exponent_range(conversion: UnpackConversion, bytes: &[u8], exponents: &[u8; FACE_ROWS]) -> bool {
+    let bits = conversion.input_bits() as usize;
+    // Normalising takes at most six from an exponent.
+    let mut doubtful =
+        bytes.chunks(bits * COLUMNS / 8).zip(exponents).filter(|&(_, exponent)| !(6..32).contains(exponent));
+    doubtful.any(|(row, &exponent)| {
+        let mut datums = (0..COLUMNS).map(|column| row[column * bits / 8] >> (column * bits % 8));
+        datums.any(|datum| conversion.leaves_exponent_range(datum.into(), exponent))
+    })
 }
 
 #[inline(always)]

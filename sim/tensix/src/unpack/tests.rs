@@ -295,6 +295,34 @@ fn a_clear_to_one_fills_both_banks_and_its_fourth_format_only_hands_over() {
 }
 
 #[test]
+fn a_clear_can_take_its_value_from_a_register() {
+    let mut rig = Rig::new(Bf16, 16);
+    rig.set(&[(Field(63, 0, 32), 1 << 18 | 128)]);
+    rig.run(&[UnpacrNop { which_unpacker: 1, mode: 1, clear_value: 3, ..UnpacrNop::default() }.encode()]);
+    assert_eq!(rig.row(1, 63), [0xC000; 16]);
+}
+
+#[test]
+fn a_broadcast_fills_eight_rows_of_src_b() {
+    let mut rig = Rig::with_ramp(16);
+    rig.run(&[Unpacr { src_b_broadcast: true, ..unpacr(1) }.encode()]);
+    assert_eq!([0, 7, 8].map(|row| rig.row(1, row)), [[1, 2], [1, 2], [0, 0]]);
+}
+
+#[test]
+fn a_block_datum_whose_exponent_leaves_five_bits_is_noted() {
+    for (exponent, datum, notes) in [(6, 0x01, 0), (5, 0x01, 1), (0, 0x80, 0), (0, 0x40, 0), (32, 0x40, 1)] {
+        for simd in [Simd::Off, Simd::Auto] {
+            let mut rig = Rig { simd, ..Rig::new(Bfp8a, 16) };
+            rig.store(TILE, &[exponent]);
+            rig.store(TILE + 64, &[datum]);
+            rig.run(&[unpacr(0).encode()]);
+            assert_eq!(rig.notes.take_new().len(), notes, "{exponent} {datum:#x} {simd:?}");
+        }
+    }
+}
+
+#[test]
 fn a_message_is_freed_only_after_the_unpack_before_it() {
     let mut rig = Rig::with_ramp(1024);
     rig.offer(unpacr(0).encode()).unwrap();
@@ -364,7 +392,7 @@ fn both_forms(scenario: impl Fn(&mut Rig)) -> [Vec<u8>; 2] {
     [Simd::Off, Simd::Auto].map(|simd| {
         let mut rig = Rig { simd, ..Rig::new(Bf16, 16) };
         scenario(&mut rig);
-        borsh::to_vec(&(&rig.shared.src, &rig.shared.dst, rig.now)).unwrap()
+        borsh::to_vec(&(&rig.shared.src, &rig.shared.dst, rig.now, rig.notes.take_new())).unwrap()
     })
 }
 

@@ -48,6 +48,8 @@ pub(super) struct Transfer {
     /// The first output position, in datums.
     pub(super) output: u32,
     pub(super) all_zero: bool,
+    /// The first row written then goes to the seven after it as well.
+    pub(super) broadcasts_row: bool,
 }
 
 impl Transfer {
@@ -97,6 +99,7 @@ impl Transfer {
             expansion,
             output: output_address(settings, &counters.plane[1], undefined),
             all_zero: instruction.all_datums_are_zero,
+            broadcasts_row: instruction.src_b_broadcast && route.target == Target::SrcB,
         };
         transfer.check_alignment(first, undefined);
         Ok(transfer)

@@ -20,6 +20,9 @@ struct Options {
     ours: PathBuf,
     /// The libttsim.so that gives the right values.
     theirs: PathBuf,
+    /// Runs THEIRS with TTSIM_PLAIN=1, to hold this project's library against its own plain twin.
+    #[arg(long)]
+    plain: bool,
     /// The seed of the first case; each further case takes the next.
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -46,7 +49,7 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> io::Result<bool> {
-    let (mut ours, mut theirs) = (Simulator::new(&options.ours), Simulator::new(&options.theirs));
+    let (mut ours, mut theirs) = (Simulator::new(&options.ours, false), Simulator::new(&options.theirs, options.plain));
     let mut passed = true;
     for generator in GENERATORS {
         if options.unit.is_empty() || options.unit.iter().any(|unit| unit == generator.unit) {
@@ -81,10 +84,7 @@ fn run_unit(
         }
     }
     let refused: u64 = refusals.values().sum();
-    println!(
-        "{}: {equal} equal, {blank} equal but blank, {different} different, {refused} vendor refused",
-        generator.unit
-    );
+    println!("{}: {equal} equal, {blank} equal but blank, {different} different, {refused} refused", generator.unit);
     let mut refusals = Vec::from_iter(refusals);
     refusals.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     for (why, count) in refusals.iter().take(DESCRIBED) {

@@ -21,19 +21,20 @@ type Outcome = Result<Vec<Vec<u8>>, String>;
 /// Runs cases on a library. The program that uses it must call [`serve_if_worker`] first.
 pub struct Simulator {
     library: PathBuf,
+    plain: bool,
     worker: Option<Worker>,
 }
 
 impl Simulator {
-    /// A simulator that starts with its first case.
-    pub fn new(library: &Path) -> Self {
-        Self { library: library.to_owned(), worker: None }
+    /// A simulator that starts with its first case. If `plain`, it runs with `TTSIM_PLAIN=1`.
+    pub fn new(library: &Path, plain: bool) -> Self {
+        Self { library: library.to_owned(), plain, worker: None }
     }
 
     pub(super) fn run(&mut self, job: &Job) -> io::Result<Outcome> {
         let mut worker = match self.worker.take() {
             Some(worker) if worker.jobs < TILES => worker,
-            _ => Worker::start(&self.library)?,
+            _ => Worker::start(&self.library, self.plain)?,
         };
         match worker.run(job) {
             Ok(Some(outputs)) => {
@@ -57,7 +58,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(library: &Path) -> io::Result<Self> {
+    fn start(library: &Path, plain: bool) -> io::Result<Self> {
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(PATIENCE))?;
         let messages = tempfile::tempfile()?;
@@ -65,6 +66,7 @@ impl Worker {
             .arg(WORKER_FLAG)
             .arg(std::path::absolute(library)?)
             .env("TTSIM_ARCH", "blackhole")
+            .envs(plain.then_some(("TTSIM_PLAIN", "1")))
             .stdin(OwnedFd::from(far_end))
             .stdout(messages.try_clone()?)
             .stderr(messages.try_clone()?)

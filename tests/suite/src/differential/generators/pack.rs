@@ -161,8 +161,6 @@ fn is_disputed(setup: &Setup, datum: u32) -> bool {
         (_, _, Fp8) if held != Fp16 => (119..=120).contains(&(top >> 7 & 0xFF)),
         // An unsigned byte drops the sign where the vendor's simulator clamps, and zero has no sign.
         (_, Int8, _) => datum >> 31 != 0 && (unsigned || datum << 1 == 0),
-        // A clamp compares only the high half of FP32.
-        (Fp32, Fp32, _) => mode == 3 && top == threshold,
         // The left half of an FP16 row keeps a datum that equals the threshold.
         (Fp16, Fp16, _) => mode == 2 && top == threshold && threshold & 7 != 0,
         _ => false,
@@ -177,6 +175,8 @@ fn dst_contents(rng: &mut SmallRng, setup: &Setup, mix: Mix) -> Vec<u8> {
             datum &= 0x8000_01FF;
         } else if setup.relu.0 > 1 && rng.random_ratio(1, 8) {
             datum = (setup.relu.1 << (setup.held.bits() - 16)) + rng.random_range(0..3) - 1;
+            // A clamp of FP32 compares 19 bits.
+            datum += if setup.held == Fp32 { pick(rng, &[0, 0, 0x2000, 0x8000]) } else { 0 };
         }
         if !is_disputed(setup, datum) {
             break datum;
