@@ -59,7 +59,8 @@ impl Execution<'_, '_> {
         self.apply_addr_mod(instruction.addr_mod);
     }
 
-    /// The format of the source alone decides whether 16 or 32 bits are written.
+    /// TF32 is written as 32 bits. On Blackhole cards, though not in the manual, so is any format with `Fp32_enabled`
+    /// (tenstorrent/tt-llk#1680, and `llk_math_fast_tilize.h` there).
     #[inline]
     fn move_to_dst(
         &mut self,
@@ -69,19 +70,20 @@ impl Execution<'_, '_> {
         low_halves: bool,
         read: impl Fn(&[SrcRow], usize) -> SrcRow,
     ) {
-        let style = Formats::of(self.config(), &self.context.shared.src[src]).style;
+        let Formats { style, wide, .. } = Formats::of(self.config(), &self.context.shared.src[src]);
+        let both_halves = style == Style::Tf32 || (wide && !low_halves && self.config().is(fields::FP32_ENABLED));
         let (first, map) = (self.dst_row(dst_row) & !(count - 1), self.map);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
         if style == Style::Tf32 && low_halves {
             self.undefined("MOVA2D.md", "a move of TF32 to the low halves of Dst, which corrupts it (TEN-4245)");
         }
-        let (stored, flag) = self.map.locate(style == Style::Tf32 || low_halves, first);
+        let (stored, flag) = self.map.locate(both_halves || low_halves, first);
         self.hold_block(flag, self.fpu.timing.move_to_dst_cycles);
         let Shared { src: sources, dst, .. } = &mut *self.context.shared;
         let (rows, unmoved) = (sources[src].fpu_rows(), dst.unmoved_columns);
         let read = |nth| if keep_denormals { read(rows, nth) } else { read(rows, nth).without_denormals() };
         let narrow = |row: SrcRow| if style == Style::Fp16 { row.to_dst_fp16() } else { row.to_dst_bf16() };
-        if style != Style::Tf32 && !low_halves && !map.high_halves {
+        if !both_halves && !low_halves && !map.high_halves {
             dst.set_valid_from(flag, u8::MAX >> (8 - count), true);
             for (nth, row) in dst.storage()[stored..][..count].iter_mut().enumerate() {
                 write_dst(row, narrow(read(nth)), unmoved);
@@ -91,9 +93,9 @@ impl Execution<'_, '_> {
         for nth in 0..count {
             let (new, was_valid) = (read(nth), dst.is_valid(flag + nth));
             let [high, low] = dst.modify_halves(map, first + nth);
-            if style == Style::Tf32 {
+            if both_halves {
                 write_dst(high, narrow(new), unmoved);
-                write_dst(low, new.to_dst_low_halves(), unmoved);
+                write_dst(low, if style == Style::Tf32 { new.to_dst_low_halves() } else { *ZEROS }, unmoved);
             } else if low_halves {
                 write_dst(low, narrow(new), unmoved);
                 if !was_valid && !self.fpu.reads_invalid_rows {
@@ -136,6 +138,9 @@ impl Execution<'_, '_> {
 
     pub(super) fn move_src_b_to_src_a(&mut self, instruction: MovB2A) {
         let count = if instruction.move_4_rows { 4 } else { 1 };
+        if !(instruction.src_a_row + self.rwc().src[SRC_A].get()).is_multiple_of(count) {
+            self.undefined("MOVB2A.md", "MOVB2A of four rows to a misaligned row of SrcA, which is aligned down here");
+        }
         let from = self.src_row(SRC_B, instruction.src_b_row, count);
         let to = self.src_row(SRC_A, instruction.src_a_row, count);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);

@@ -177,6 +177,15 @@ fn a_32_bit_datum_survives_a_trip_through_src_b_in_two_halves() {
 }
 
 #[test]
+fn with_fp32_enabled_a_move_of_bf16_writes_32_bit_rows() {
+    let mut bench = Bench::numbered();
+    bench.shared.config.write(0, 1, FP32_DST);
+    bench.shared.dst.set32(DstMap::default(), 15, 3, u32::MAX);
+    bench.run(&[MovB2D { src_row: 2, dst_row: 8, broadcast_1_row_to_8: true, ..MovB2D::default() }.encode()]);
+    assert_eq!(dst_decode_fp32(bench.shared.dst.get32(DstMap::default(), 15, 3)), 35_f32.to_bits());
+}
+
+#[test]
 fn transposes_and_shifts_move_datums_between_columns() {
     let mut bench = Bench::numbered();
     let copy_b = |src_row, dst_row| MovB2D { src_row, dst_row, ..MovB2D::default() }.encode();

@@ -131,7 +131,8 @@ fn moves(case: &mut Case, rng: &mut SmallRng) -> bool {
     case.configure(&[(KEEP_DENORMALS, keep_denormals.into())]);
     DISABLE_IMPLIED_FORMATS.into_iter().for_each(|field| case.configure_thread(field, explicit_formats.into()));
     for _ in 0..rng.random_range(4..24) {
-        let (use_dst32b_lo, step) = (wide && format == Bf16 && rng.random(), pick(rng, &[4, 8]));
+        // Otherwise a move of BF16 into 32-bit Dst writes 32 bits on a card, and 16 in the vendor's simulator.
+        let (use_dst32b_lo, step) = (wide && format == Bf16, pick(rng, &[4, 8]));
         let (dst_row, src_row, [broadcast_col0, move_4_rows]) = (row(rng, step), row(rng, step), rng.random());
         let word = match (rng.random_range(0..16), step) {
             (0..4, 8) => MovA2D { dst_row, src_row, move_8_rows: true, use_dst32b_lo, addr_mod: 0 }.encode(),
@@ -149,7 +150,10 @@ fn moves(case: &mut Case, rng: &mut SmallRng) -> bool {
                 .encode()
             }
             (8 | 9, _) => MovD2A { dst_row, src_row, move_4_rows: true, ..Default::default() }.encode(),
-            (10 | 11, _) => MovD2B { dst_row, src_row, move_4_rows, use_dst32b_lo, addr_mod: 0 }.encode(),
+            (10 | 11, _) => {
+                let use_dst32b_lo = use_dst32b_lo && rng.random();
+                MovD2B { dst_row, src_row, move_4_rows, use_dst32b_lo, addr_mod: 0 }.encode()
+            }
             (12, _) => MovB2A { src_a_row: dst_row, src_b_row: src_row, move_4_rows: true, addr_mod: 0 }.encode(),
             (13, 8) => ZeroSrc { clear_src_a: true, single_bank_matrix_unit: true, ..Default::default() }.encode(),
             (14, _) if !wide => ZeroAcc { imm10: rng.random_range(0..ROWS), ..Default::default() }.encode(),
