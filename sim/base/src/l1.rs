@@ -1,6 +1,7 @@
 //! A tile's L1: its bytes, and who has touched them.
 
 use crate::banks::Banks;
+use crate::watch::{Watch, WatchHit};
 use crate::{Access, Breach, Client, Event, Journal, L1Counters, L1Timing, Origin};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
@@ -16,7 +17,7 @@ const PAGE_BYTES: usize = 4096;
 impl BorshSerialize for LazyBytes {
     fn serialize<W: io::Write>(&self, writer: &mut W) -> io::Result<()> {
         (self.0.len() as u32).serialize(writer)?;
-        let used = |page: &&[u8]| page.iter().any(|&byte| byte != 0);
+        let used = |page: &&[u8]| **page != [0; PAGE_BYTES][..page.len()];
         self.0.chunks(PAGE_BYTES).try_for_each(|page| Some(page).filter(used).serialize(writer))
     }
 }
@@ -44,6 +45,8 @@ pub struct L1 {
     /// Covers every word that a parked core polls.
     polled: Range<u32>,
     polled_written: bool,
+    #[borsh(skip)]
+    watch: Option<Box<Watch>>,
     /// The whole tile's journal. It is here since every unit reaches L1.
     #[borsh(skip)]
     journal: Option<Box<Journal>>,
@@ -53,7 +56,7 @@ impl L1 {
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
         let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
-        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, journal: None })
+        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, watch: None, journal: None })
     }
 
     /// The size in bytes.
@@ -75,6 +78,9 @@ impl L1 {
             return Err(self.outside(origin, address, bytes, write));
         }
         self.record(|| (if write { Event::Write } else { Event::Read })(origin, address..range.end as u32));
+        if let Some(watch) = &mut self.watch {
+            watch.touch(origin, address..range.end as u32, write);
+        }
         Ok(range)
     }
 
@@ -114,6 +120,24 @@ impl L1 {
     #[inline(always)]
     pub fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
         self.banks.book(client, access, at, address, bytes)
+    }
+
+    /// Keeps a [`WatchHit`] for each access to these ranges.
+    pub fn watch(&mut self, ranges: Vec<Range<u32>>) {
+        self.watch = (!ranges.is_empty()).then(|| Box::new(Watch { ranges, issuer: (0, 0), hits: Vec::new() }));
+    }
+
+    /// Names the tile for which an NIU makes its next accesses.
+    #[inline]
+    pub fn blame_watch_hits_on(&mut self, issuer: (u8, u8)) {
+        if let Some(watch) = &mut self.watch {
+            watch.issuer = issuer;
+        }
+    }
+
+    /// The hits since the last call.
+    pub fn take_watch_hits(&mut self) -> Vec<WatchHit> {
+        self.watch.as_mut().map(|watch| std::mem::take(&mut watch.hits)).unwrap_or_default()
     }
 
     /// What contention has cost so far.

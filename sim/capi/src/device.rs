@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use ttsim_base::Breach;
 use ttsim_chip::{Chip, HostMemory};
 use ttsim_debug::{Checker, HangWatch, Sources};
+use ttsim_gdb::{Abort, Debuggers};
 
 /// Why the process has to end.
 pub(crate) enum Failure {
@@ -20,6 +21,8 @@ pub(crate) enum Failure {
     Hang,
     /// `TTSIM_MAX_CYCLES` has been reached; the report.
     CycleLimit(String),
+    /// GDB has killed the run.
+    Killed,
     /// A bug in the simulator.
     Panic,
 }
@@ -27,6 +30,15 @@ pub(crate) enum Failure {
 impl From<Breach> for Failure {
     fn from(breach: Breach) -> Self {
         Self::Access(breach)
+    }
+}
+
+impl From<Abort> for Failure {
+    fn from(abort: Abort) -> Self {
+        match abort {
+            Abort::Killed => Self::Killed,
+            Abort::Failed(error) => Self::Usage(error.to_string()),
+        }
     }
 }
 
@@ -40,7 +52,7 @@ impl Failure {
         match self {
             Self::Usage(what) | Self::Fault(what) | Self::CycleLimit(what) => say(format_args!("error: {what}")),
             Self::Access(breach) => say(format_args!("error: in an access by the host: {breach}")),
-            Self::Hang => {}
+            Self::Hang | Self::Killed => {}
             Self::Panic => say(format_args!("error: the simulator has a bug; please report the lines above")),
         }
     }
@@ -51,6 +63,15 @@ impl Failure {
         if let Some(Err(failure)) = device.as_deref_mut().filter(|_| !matches!(self, Self::Panic)).map(Device::finish) {
             failure.report();
         }
+        let status = match self {
+            Self::Usage(_) => 2,
+            Self::CycleLimit(_) => 124,
+            Self::Killed => Abort::KILLED_STATUS,
+            _ => 125,
+        };
+        if let Some(device) = &mut device {
+            device.debuggers.finish(status);
+        }
         // This runs the chip on, so it comes after the other reports.
         if let (Self::Hang, Some(Device { sources, chip, .. })) = (&self, device) {
             match catch_unwind(AssertUnwindSafe(|| ttsim_debug::explain_hang(sources, chip))) {
@@ -58,15 +79,10 @@ impl Failure {
                 Err(_) => Self::Panic.report(),
             }
         }
-        let status = match self {
-            Self::Usage(_) => 2,
-            Self::CycleLimit(_) => 124,
-            _ => 125,
-        };
         // SAFETY: neither call has preconditions. The host's exit handlers must not run: they would call the library.
         unsafe {
             libc::fflush(std::ptr::null_mut());
-            libc::_exit(status)
+            libc::_exit(status.into())
         }
     }
 }
@@ -99,6 +115,7 @@ impl HostMemory for DmaCallbacks {
 
 pub(crate) struct Device {
     pub(crate) chip: Chip,
+    pub(crate) debuggers: Debuggers,
     settings: Settings,
     sources: Sources,
     hang_watch: Option<HangWatch>,
@@ -114,14 +131,19 @@ impl Device {
         let sources = Sources::of_host();
         let attach = || Checker::attach(&mut chip, &sources, &settings.suppress, settings.check_log.as_deref());
         let checker = settings.check.then(attach).transpose().map_err(|error| Failure::Usage(error.to_string()))?;
-        Ok(Self { chip, settings, sources, hang_watch, checker })
+        let debuggers = ttsim_gdb::Settings::parse(&settings.spec, std::env::var_os)
+            .and_then(|settings| Debuggers::new(settings, &chip, &sources))
+            .map_err(Abort::Failed)?;
+        Ok(Self { chip, debuggers, settings, sources, hang_watch, checker })
     }
 
     pub(crate) fn clock(&mut self, cycles: u32, mut dma: DmaCallbacks) -> Result<(), Failure> {
-        if self.hang_watch.as_mut().is_some_and(|watch| watch.is_hung(&self.sources, &self.chip)) {
+        if self.hang_watch.as_mut().is_some_and(|watch| watch.is_hung(&self.sources, &self.chip))
+            && !self.debuggers.stop_at_hang(&self.chip)
+        {
             return Err(Failure::Hang);
         }
-        let waited = self.chip.wait(cycles, &mut dma);
+        let waited = self.debuggers.wait(&mut self.chip, cycles, &mut dma)?;
         for (tile, note) in self.chip.take_notes() {
             say(format_args!("note: {}", self.sources.note(&self.chip, tile, &note)));
         }
@@ -138,6 +160,11 @@ impl Device {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Lets a core act on a write to its debug interface.
+    pub(crate) fn after_write(&mut self, dma: DmaCallbacks) -> Result<(), Failure> {
+        if self.chip.is_owed_time() { self.clock(1, dma) } else { Ok(()) }
     }
 
     /// Writes the reports that the settings ask for.

@@ -81,7 +81,9 @@ pub extern "C" fn libttsim_init() {
 /// Writes the reports and drops the device.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_exit() {
-    enter(|library| library.device.take().map_or(Ok(()), |mut device| device.finish()));
+    enter(|library| {
+        library.device.take().map_or(Ok(()), |mut device| device.finish().map(|()| device.debuggers.finish(0)))
+    });
 }
 
 /// Sets the functions through which the device reads and writes the host's memory.
@@ -127,8 +129,11 @@ pub unsafe extern "C" fn libttsim_pci_mem_rd_bytes(address: u64, into: *mut c_vo
 /// `data` has `size` readable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn libttsim_pci_mem_wr_bytes(address: u64, data: *const c_void, size: u32) {
-    // SAFETY: the caller's promise.
-    with_device(|device, _| Ok(device.chip.bar_write(address, unsafe { source(data, size) }?)?));
+    with_device(|device, dma| {
+        // SAFETY: the caller's promise.
+        device.chip.bar_write(address, unsafe { source(data, size) }?)?;
+        device.after_write(dma)
+    });
 }
 
 /// Reads from the tile at translated coordinates, with no TLB window.
@@ -147,11 +152,14 @@ pub unsafe extern "C" fn libttsim_tile_rd_bytes(x: u32, y: u32, address: u64, in
 /// `data` has `size` readable bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn libttsim_tile_wr_bytes(x: u32, y: u32, address: u64, data: *const c_void, size: u32) {
-    // SAFETY: the caller's promise.
-    with_device(|device, _| Ok(device.chip.write(coord(x, y)?, address, unsafe { source(data, size) }?)?));
+    with_device(|device, dma| {
+        // SAFETY: the caller's promise.
+        device.chip.write(coord(x, y)?, address, unsafe { source(data, size) }?)?;
+        device.after_write(dma)
+    });
 }
 
-/// Lets at least `cycles` cycles pass. Time passes nowhere else.
+/// Lets at least `cycles` cycles pass. Time passes nowhere else, except after a write to a core's debug interface.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_clock(cycles: u32) {
     with_device(|device, dma| device.clock(cycles, dma));

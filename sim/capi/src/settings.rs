@@ -29,7 +29,12 @@ impl Settings {
         let threads = number("TTSIM_THREADS")?.unwrap_or(0) as usize;
         Ok(Self {
             spec: ChipSpec::named(&arch).map_err(|error| error.to_string())?,
-            options: Options { plain: switch("TTSIM_PLAIN")?, instant: switch("TTSIM_INSTANT")?, threads },
+            options: Options {
+                plain: switch("TTSIM_PLAIN")?,
+                instant: switch("TTSIM_INSTANT")?,
+                threads,
+                jitter: number("TTSIM_JITTER")?,
+            },
             stats: path("TTSIM_STATS"),
             check: switch("TTSIM_CHECK")?,
             suppress: suppressions("TTSIM_SUPPRESS")?,

@@ -4,17 +4,18 @@ use crate::arc::ArcTile;
 use crate::dram::DramChannel;
 use crate::fabric::Fabric;
 use crate::host::HostPort;
+use crate::observe::Observed;
 use crate::pcie::{NoHost, PcieTile};
 use crate::pool::Pool;
 use crate::scheduler::Schedule;
 use crate::spec::{ChipSpec, Coord, TileKind};
-use crate::tile::Tile;
+use crate::tile::{DEBUG_CONTROL, Tile};
 use crate::words;
 use std::{fmt, io};
 use ttsim_base::{Breach, CoreKind, Note};
 use ttsim_traces::Cycle;
 
-/// How a chip is simulated. None of these changes a result, except `instant`.
+/// How a chip is simulated. None of these changes a result, except `instant` and `jitter`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
@@ -23,6 +24,8 @@ pub struct Options {
     pub instant: bool,
     /// Host threads to use; 0 for as many as there are cores.
     pub threads: usize,
+    /// The seed of random delays in the NoC and DRAM.
+    pub jitter: Option<u64>,
 }
 
 /// What never changes during a run.
@@ -86,12 +89,13 @@ pub struct Chip {
     pub(crate) tiles: Vec<Tile>,
     pub(crate) dram: Vec<DramChannel>,
     pub(crate) pcie: PcieTile,
-    arc: ArcTile,
+    pub(crate) arc: ArcTile,
     pub(crate) fabric: Fabric,
     pub(crate) schedule: Schedule,
     pub(crate) host: HostPort,
     pub(crate) observer: Option<crate::Observer>,
     pub(crate) pool: Pool,
+    pub(crate) observed: Observed,
 }
 
 impl Chip {
@@ -105,7 +109,8 @@ impl Chip {
         for (place, is_ethernet) in places {
             tiles.push(Tile::new(&setup, place, is_ethernet)?);
         }
-        Ok(Self {
+        let mut chip = Self {
+            observed: Observed::default(),
             now: Cycle::ZERO,
             dram: layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect(),
             pcie: PcieTile::new(spec),
@@ -117,12 +122,21 @@ impl Chip {
             pool: Pool::new(setup.options.threads),
             tiles,
             setup,
-        })
+        };
+        if let Some(seed) = chip.setup.options.jitter {
+            chip.seed_jitter(seed);
+        }
+        Ok(chip)
     }
 
     /// The chip's description.
     pub fn spec(&self) -> &ChipSpec {
         &self.setup.spec
+    }
+
+    /// How it is simulated.
+    pub fn options(&self) -> &Options {
+        &self.setup.options
     }
 
     /// The cycle in which the run ended or, until it has, the first that has not been simulated.
@@ -170,6 +184,7 @@ impl Chip {
 
     pub(crate) fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
         if let Some(index) = self.tile_index(place) {
+            self.host.owes_time |= address == DEBUG_CONTROL.into();
             return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));
         }
         match self.setup.spec.layout.kind(place) {

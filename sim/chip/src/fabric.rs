@@ -52,7 +52,8 @@ impl Fabric {
         for message in outbox.messages.drain(..) {
             match message {
                 Message::Open(lane, header, packet) => {
-                    let tag = self.packets.insert(packet, self.networks[lane.noc].receivers(&header) as u32);
+                    let receivers = self.networks[lane.noc].receivers(&header) as u32;
+                    let tag = self.packets.insert(packet, (lane.noc, header.destination), receivers);
                     *self.sending(lane) = tag;
                     self.networks[lane.noc].open(Header { tag, ..header });
                 }

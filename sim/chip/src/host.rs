@@ -6,6 +6,7 @@ use crate::chip::{Chip, Fault, Stop};
 use crate::pcie::{HostMemory, IATU_BYTES, TLB_CONFIGURATION_BYTES, Window};
 use crate::spec::Coord;
 use ttsim_base::Breach;
+use ttsim_traces::Cycle;
 
 const VENDOR_ID: u32 = 0x1E52;
 /// Where BARs 0, 2 and 4 are among the host's physical addresses.
@@ -31,6 +32,8 @@ pub(crate) struct HostPort {
     polled: Option<(usize, u32)>,
     /// Waits in a row in which the host has seen nothing new.
     fruitless_waits: u32,
+    /// It has written to a core's debug interface since time last passed.
+    pub(crate) owes_time: bool,
     /// Whether the host has made an access through a window since its last wait.
     accessed: bool,
 }
@@ -179,6 +182,18 @@ impl Chip {
     /// that long, and for longer each time that the host has seen nothing new, until the word last read changes or a
     /// write reaches the host's memory.
     pub fn wait(&mut self, cycles: u32, host: &mut dyn HostMemory) -> Result<(), Fault> {
+        self.wait_by(cycles, |chip, until| chip.run_with_host(until, host))
+    }
+
+    /// Whether time has to pass before the host's next access. A host asks for none after a write, but on a card a
+    /// core has obeyed its debug interface before that access arrives.
+    pub fn is_owed_time(&self) -> bool {
+        self.host.owes_time
+    }
+
+    /// [`Self::wait`], with `run` in the place of [`Self::run_with_host`].
+    pub fn wait_by(&mut self, cycles: u32, mut run: impl FnMut(&mut Self, Cycle) -> Stop) -> Result<(), Fault> {
+        self.host.owes_time = false;
         self.host.accessed = false;
         let news = |chip: &Self| {
             (chip.pcie.host_writes, chip.host.polled.and_then(|(tile, address)| chip.tiles[tile].peek(address)))
@@ -188,7 +203,7 @@ impl Chip {
         let most = least.max(self.now + self.setup.spec.timings.pcie.read_latency * patience);
         let (seen, mut until) = (news(self), least);
         loop {
-            let stop = self.run_with_host(until, host);
+            let stop = run(self, until);
             if let Stop::Fault(fault) = stop {
                 return Err(fault);
             }

@@ -14,6 +14,8 @@ mod host;
 
 mod niu;
 
+mod observe;
+
 mod outbox;
 
 mod pcie;
@@ -26,6 +28,8 @@ mod scheduler;
 
 mod spec;
 
+mod state;
+
 mod tile;
 
 mod view;
@@ -35,6 +39,8 @@ mod words;
 pub use chip::{Chip, Fault, Options, Start, Stop};
 pub use host::HostPoll;
 pub use niu::Progress;
+pub use niu::Transfer;
+pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Registers};
 pub use pcie::HostMemory;
 pub use spec::{ChipSpec, Coord, Layout, TileKind, Timings, UnknownArch};
 pub use view::{Activity, Observer, Register, TileView};

@@ -10,6 +10,7 @@ use crate::outbox::Outbox;
 use crate::pcie::{HostMemory, NoHost};
 use crate::spec::{Coord, Layout, TileKind};
 use crate::tile::Window;
+use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeSet;
 use ttsim_base::{CoreKind, Note};
 use ttsim_noc::{Event, Network};
@@ -23,7 +24,7 @@ const DRAIN_CYCLES: u32 = 1 << 20;
 const TILES_WORTH_SHARING: usize = 12;
 const EVENTS_WORTH_SHARING: usize = 8;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 enum Agent {
     Tile(usize),
     /// A channel, and the place of its first NIU among the channel's.
@@ -31,15 +32,19 @@ enum Agent {
     Pcie,
 }
 
+#[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Schedule {
     /// When each agent is next due: the tiles, the DRAM channels, the PCIe tile.
     dues: Vec<Cycle>,
     /// The agent at each place of the grid.
     agents: Vec<Option<Agent>>,
     width: usize,
+    #[borsh(skip)]
     awake: Vec<usize>,
+    #[borsh(skip)]
     events: [Vec<Event>; 2],
     /// How many events the quieter network gave in the last window.
+    #[borsh(skip)]
     events_lately: usize,
     prints: Vec<(Cycle, usize, Vec<u8>)>,
     pub(crate) output: Vec<u8>,
@@ -99,7 +104,7 @@ impl Schedule {
     }
 
     /// The earliest due cycle, and the one after it, which may be the same.
-    fn earliest_two(&self) -> (Cycle, Cycle) {
+    pub(crate) fn earliest_two(&self) -> (Cycle, Cycle) {
         self.dues.iter().fold((Cycle::NEVER, Cycle::NEVER), |(first, second), &due| {
             if due < second { (first.min(due), first.max(due)) } else { (first, second) }
         })
@@ -157,6 +162,9 @@ impl Chip {
         if !(tile.outbox.prints.is_empty() && tile.outbox.exits.is_empty()) {
             schedule.collect_calls(index, &mut tile.outbox);
         }
+        if tile.io.logged != 0 {
+            self.observed.collect(tile);
+        }
         for note in tile.io.notes.take_new() {
             if !schedule.notes.iter().any(|(_, known)| known.what == note.what) {
                 schedule.notes.push((tile.place, note.clone()));
@@ -164,7 +172,8 @@ impl Chip {
         }
     }
 
-    pub(crate) fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
+    /// Simulates up to cycle `until`, with a host's memory behind the PCIe tile.
+    pub fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
         let until = until.min(LAST_CYCLE);
         let crossing = self.setup.spec.timings.niu.crossing();
         loop {
@@ -204,7 +213,8 @@ impl Chip {
     }
 
     /// Moves the clock of a chip on which nothing is due.
-    pub(crate) fn skip_to(&mut self, cycle: Cycle) {
+    pub fn skip_to(&mut self, cycle: Cycle) {
+        self.schedule.ended = None;
         while self.setup.options.plain && self.now < cycle {
             let end = self.now + 1;
             // Only spins run, and they cannot fail.

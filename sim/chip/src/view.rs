@@ -3,7 +3,7 @@
 use crate::chip::Chip;
 use crate::core::State;
 use crate::niu::Progress;
-use crate::spec::{ChipSpec, Coord, LOCAL_RAM_BASE};
+use crate::spec::{ChipSpec, Coord};
 use crate::tile::{Region, Tile};
 use ttsim_base::{CoreKind, Event, Site};
 use ttsim_tensix::ThreadStatus;
@@ -92,9 +92,8 @@ impl<'a> TileView<'a> {
 
     /// The word that a core would load from `address`, if that has no effect.
     pub fn word(self, core: CoreKind, address: u32) -> Option<u32> {
-        let local = self.tile.io.local_ram(core).get((address & !3).wrapping_sub(LOCAL_RAM_BASE) as usize..);
-        let local = local.and_then(|bytes| bytes.first_chunk().copied().map(u32::from_le_bytes));
-        local.or_else(|| self.tile.peek(address)).or_else(|| self.tile.tensix.as_ref()?.peek(core, address & !3))
+        let in_ram = self.tile.io.ram_word(core, address);
+        in_ram.or_else(|| self.tile.peek(address)).or_else(|| self.tile.tensix.as_ref()?.peek(core, address & !3))
     }
 
     /// What a thread of the coprocessor is stuck on.
@@ -115,6 +114,11 @@ impl<'a> TileView<'a> {
             Region::PcBuf => ttsim_tensix::semaphore_at(address).map_or(Register::PcBuf, Register::Semaphore),
             _ => Register::Other,
         }
+    }
+
+    /// The value of a [`Register::StreamSize`] or [`Register::StreamStart`].
+    pub fn stream_register(self, register: Register) -> Option<u32> {
+        self.tile.io.streams.value(register)
     }
 
     /// The last store to a [`Register::StreamSize`] or [`Register::StreamStart`].

@@ -37,6 +37,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         None => find_library()?,
     };
     arguments.simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
+    arguments.simulation.debugging.settings(&arguments.simulation.spec()?)?;
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", stage(&library, &arguments.simulation.spec()?)?);
     for (name, value) in arguments.simulation.variables()? {

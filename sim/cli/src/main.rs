@@ -1,5 +1,7 @@
 //! The `ttsim` command.
 
+mod checkpoint;
+mod debuggers;
 mod descriptor;
 mod disasm;
 mod exec;

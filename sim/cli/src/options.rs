@@ -1,5 +1,6 @@
 //! The options that `run` and `exec` share. Each is also a variable, which is how the library receives it.
 
+use crate::debuggers::Debugging;
 use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ const STATS: &str = "TTSIM_STATS";
 const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
 const THREADS: &str = "TTSIM_THREADS";
 const PLAIN: &str = "TTSIM_PLAIN";
+const JITTER: &str = "TTSIM_JITTER";
 const INSTANT: &str = "TTSIM_INSTANT";
 const CHECK: &str = "TTSIM_CHECK";
 const SUPPRESS: &str = "TTSIM_SUPPRESS";
@@ -45,6 +47,11 @@ pub struct Simulation {
     /// Append findings to this file as well
     #[arg(long, env = CHECK_LOG, value_name = "FILE")]
     pub check_log: Option<PathBuf>,
+    /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
+    #[arg(long, env = JITTER, value_name = "SEED", value_parser = count)]
+    jitter: Option<u64>,
+    #[command(flatten)]
+    pub debugging: Debugging,
 }
 
 impl Simulation {
@@ -54,7 +61,7 @@ impl Simulation {
 
     pub fn chip_options(&self) -> Options {
         let threads = self.threads.map_or(Options::default().threads, usize::from);
-        Options { plain: self.plain, instant: self.instant, threads }
+        Options { plain: self.plain, instant: self.instant, jitter: self.jitter, threads }
     }
 
     /// The options as variables, each in its one spelling, or `None` if it is to be unset.
@@ -63,7 +70,7 @@ impl Simulation {
         let stats = self.stats.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let check_log = self.check_log.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let suppress = self.suppress.iter().map(Suppression::to_string).reduce(|all, next| all + "," + &next);
-        Ok(vec![
+        let mut variables = vec![
             (ARCH, Some(self.spec()?.name.into())),
             (STATS, stats.map(PathBuf::into_os_string)),
             (MAX_CYCLES, self.max_cycles.map(|cycles| cycles.to_string().into())),
@@ -73,12 +80,15 @@ impl Simulation {
             (CHECK, self.check.then(|| "1".into())),
             (SUPPRESS, suppress.map(OsString::from)),
             (CHECK_LOG, check_log.map(PathBuf::into_os_string)),
-        ])
+            (JITTER, self.jitter.map(|seed| seed.to_string().into())),
+        ];
+        variables.extend(self.debugging.variables()?);
+        Ok(variables)
     }
 }
 
 /// A number in decimal or hexadecimal, with any underscores.
-fn count(text: &str) -> Result<u64, std::num::ParseIntError> {
+pub fn count(text: &str) -> Result<u64, std::num::ParseIntError> {
     let digits = text.replace('_', "").to_lowercase();
     digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16))
 }

@@ -1,5 +1,6 @@
 //! `ttsim run`.
 
+use crate::checkpoint::{self, Checkpoints};
 use crate::options::Simulation;
 use crate::summary::summary;
 use crate::terminal::{self, Status};
@@ -9,10 +10,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use ttsim_debug::Checker;
+use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Results, Run, Stop, TileRange};
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
-const SLICE_CYCLES: u32 = 16_384;
+const SLICE_CYCLES: u64 = 16_384;
 /// Runs shorter than this show no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
 
@@ -40,11 +42,13 @@ pub struct Arguments {
     /// The tiles that run the ELFs, as logical columns and rows: 3,2 or 0-3,0-1 or all [default: 0,0]
     #[arg(long, value_name = "RANGE")]
     tiles: Option<TileRange>,
-    #[command(flatten)]
-    simulation: Simulation,
     /// Show no progress and no summary
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    simulation: Simulation,
+    #[command(flatten)]
+    checkpoints: checkpoint::Arguments,
 }
 
 impl Arguments {
@@ -79,11 +83,24 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let Manifest { job, results } = arguments.manifest()?;
     simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
     let mut run = job.start(simulation.chip_options())?;
+    let mut debuggers = Debuggers::new(simulation.debugging.settings(run.chip.spec())?, &run.chip, &run.sources)?;
+    let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, &mut run)?;
     let attach = || Checker::attach(&mut run.chip, &run.sources, &simulation.suppress, simulation.check_log.as_deref());
     let mut checker = simulation.check.then(attach).transpose().map_err(Error::new)?;
 
     let began = Instant::now();
-    let stop = simulate(&mut run, checker.as_mut(), simulation.max_cycles, arguments.quiet)?;
+    let stop = match simulate(
+        &mut run,
+        checker.as_mut(),
+        &mut debuggers,
+        &mut checkpoints,
+        simulation.max_cycles,
+        arguments.quiet,
+    ) {
+        Ok(stop) => stop,
+        Err(Abort::Killed) => return Ok(Status(Abort::KILLED_STATUS)),
+        Err(Abort::Failed(error)) => return Err(error),
+    };
     let host_time = began.elapsed();
 
     // Explaining a hang runs the chip on.
@@ -91,6 +108,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let status = stop.as_ref().map_or(Ok(Status::CLOSED_PIPE), |stop| conclude(&mut run, stop, &results));
     let found_errors = matches!(stop, Some(Stop::Exited(_))) && checker.is_some_and(|checker| checker.found_errors());
     let status = status.map(|status| if found_errors { Status::FAULT } else { status });
+    checkpoints.end();
+    debuggers.finish(status.as_ref().unwrap_or(&Status::BAD_INPUT).0);
     if let Some(path) = &simulation.stats {
         ttsim_job::write_atomically(path, |file| {
             serde_json::to_writer_pretty(&mut *file, &stats)?;
@@ -107,15 +126,20 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 fn simulate(
     run: &mut Run,
     mut checker: Option<&mut Checker>,
+    debuggers: &mut Debuggers,
+    checkpoints: &mut Checkpoints,
     max_cycles: Option<u64>,
     quiet: bool,
-) -> Result<Option<Stop>, Error> {
+) -> Result<Option<Stop>, Abort> {
     let limit = max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER);
+    // The bar would get in the way of a debugger's messages.
+    let quiet = quiet || debuggers.are_on();
     let mut progress = Progress { began: Instant::now(), bar: None, wanted: !quiet };
     let mut noted = HashSet::new();
     loop {
-        let stop = run.chip.run((run.chip.now() + SLICE_CYCLES).min(limit));
-        let output = run.chip.take_output();
+        let slice_end = Cycle((run.chip.now().0 + 1).next_multiple_of(SLICE_CYCLES));
+        let stop = debuggers.run(&mut run.chip, slice_end.min(limit).min(checkpoints.due()))?;
+        let output = checkpoints.take_output(run);
         if let Some(&last) = output.last() {
             progress.clear();
             // The bar would overwrite an unfinished line.
@@ -133,6 +157,9 @@ fn simulate(
         while let Some(finding) = checker.as_mut().and_then(|checker| checker.next_finding()) {
             progress.clear();
             terminal::say(finding.map_err(Error::new)?);
+        }
+        if stop == Stop::Reached {
+            checkpoints.save_if_due(run)?;
         }
         if !matches!(stop, Stop::Reached) || run.chip.now() >= limit {
             progress.clear();

@@ -23,6 +23,7 @@
 //! # }
 //! ```
 
+mod checkpoint;
 mod elf;
 mod error;
 mod files;

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, bail, ensure};
 use std::str::FromStr;
-use ttsim_chip::ChipSpec;
+use ttsim_chip::{ChipSpec, Coord};
 
 /// Worker tiles in logical coordinates, written `column,row`: `3,2`, `0-3,0-1`, `1-,0` (to the last column) or `all`.
 /// The default is the first tile.
@@ -44,6 +44,11 @@ impl Span {
 impl TileRange {
     /// The whole grid.
     pub const ALL: Self = Self { columns: Span::ALL, rows: Span::ALL };
+
+    /// The places of its tiles on NoC 0.
+    pub fn places(self, spec: &ChipSpec) -> Result<Vec<Coord>> {
+        Ok(self.on(spec)?.tiles().filter_map(|(column, row)| spec.worker(column, row)).collect())
+    }
 
     pub(crate) fn on(self, spec: &ChipSpec) -> Result<Rectangle> {
         let (columns, rows) = spec.worker_grid();

@@ -15,8 +15,8 @@ pub struct Run {
     pub chip: Chip,
     /// Explains faults, notes and hangs by the job's source lines.
     pub sources: Sources,
-    job: Job,
-    placement: Placement,
+    pub(crate) job: Job,
+    pub(crate) placement: Placement,
 }
 
 impl Run {

@@ -23,7 +23,7 @@ mod unpack;
 
 pub use config_unit::ConfigTiming;
 pub use coprocessor::{
-    Blocked, Coprocessor, Options, TensixCounters, TensixTiming, ThreadStatus, TileBus, semaphore_at,
+    Blocked, Coprocessor, Options, SrcContents, TensixCounters, TensixTiming, ThreadStatus, TileBus, semaphore_at,
 };
 pub use fpu::FpuTiming;
 pub use frontend::FrontendTiming;

@@ -38,6 +38,13 @@ impl Default for Src {
     }
 }
 
+impl Src {
+    /// A bank's rows, whether the Matrix Unit owns it, and whether it is that unit's current one.
+    pub(crate) fn inspect(&self, bank: usize) -> (&SrcBank, bool, bool) {
+        (&self.banks[bank], self.valid[bank], usize::from(self.fpu_bank) == bank)
+    }
+}
+
 /// The unpacker's side.
 impl Src {
     /// Whether the unpacker's current bank is the unpacker's to write.

@@ -36,12 +36,16 @@ impl Core {
                 93 | 94 => self.exit(bus, self.x[A0], at),
                 call => return Err(Breach::rule(format!("ecall {call}: the calls are 64 (write) and 93 (exit)"))),
             };
-        } else if self.words(bus, self.pc.wrapping_sub(4)) == Ok(SEMIHOSTING_CALL) {
+        } else if self.is_at_semihosting_call(bus) {
             self.x[A0] = self.semihost(bus, self.x[A0], self.x[A1], at)?;
         } else {
             return Err(Breach::rule("ebreak: an assertion failed, or the program trapped"));
         }
         Ok(self.after_serializing(at) + bus.outbox.prints.get(prints).map_or(0, |(_, text)| text.len() as u32))
+    }
+
+    pub(super) fn is_at_semihosting_call(&self, bus: &Bus) -> bool {
+        self.words(bus, self.pc.wrapping_sub(4)) == Ok(SEMIHOSTING_CALL)
     }
 
     fn semihost(&mut self, bus: &mut Bus, call: u32, argument: u32, at: Cycle) -> Result<u32, Breach> {

@@ -13,6 +13,7 @@ mod journal;
 mod l0;
 mod load_store;
 mod predictor;
+mod probe;
 mod spin;
 
 use crate::tile::Bus;
@@ -68,6 +69,8 @@ parameters! {
         prefetch_interval = 5, Measured, "silicon/riscv.csv, rv_loop";
         /// One access to the L0 cache in this many flushes it.
         l0_flush_period = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
+        /// Step commands that the debug interface needs for one instruction.
+        debug_step_commands = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py";
         /// Bytes of local RAM that are zeroed in a cycle after reset.
         local_clear_bytes = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
     }
@@ -102,6 +105,8 @@ bitflags::bitflags! {
     /// What the rest of the tile asks of a core.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Requests: u8 {
+        /// Look at the debug interface's registers.
+        const DEBUG = 0x80;
         const RESET = 1;
         const INVALIDATE = 2;
         const INTERRUPT = 4;
@@ -264,6 +269,14 @@ impl Core {
         }
     }
 
+    #[inline]
+    fn interpret(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+        match bus.io.l1.journal() {
+            None => self.execute::<false>(bus, shared, end),
+            Some(_) => self.execute::<true>(bus, shared, end),
+        }
+    }
+
     /// Runs from `limits.now`, and leaves in `due` when to go on.
     #[inline(never)]
     pub(crate) fn run(&mut self, bus: &mut Bus, limits: Limits) -> Result<(), Breach> {
@@ -277,9 +290,10 @@ impl Core {
         let deadline = epoch_end(self.requested_at);
         let end = end.min(epoch_end(shared)).min(deadline);
         let shared = shared.min(end).min(self.requested_at);
-        let pause = match bus.io.l1.journal() {
-            None => self.execute::<false>(bus, shared, end),
-            Some(_) => self.execute::<true>(bus, shared, end),
+        let pause = if bus.io.is_probed(self.kind) {
+            self.execute_probed(bus, now, shared, end)
+        } else {
+            self.interpret(bus, shared, end)
         };
         self.due = match pause {
             // Nothing stood in the way of this instruction but the request.

@@ -79,6 +79,12 @@ impl Spin {
         self.time
     }
 
+    /// Something outside the core has changed it, so a round that it has just seen may not repeat.
+    pub(super) fn forget(&mut self) {
+        self.suspected = false;
+        self.disturb();
+    }
+
     #[inline]
     pub(super) fn is_suspected(&self) -> bool {
         self.suspected
@@ -198,15 +204,26 @@ impl Core {
         (self.state, self.spin.exempt_until) = (State::Running, at);
         self.spin.disturb();
         if parked {
-            let rounds = at.since(self.time) / self.spin.round_cycles;
-            let skipped = rounds * self.spin.round_cycles;
-            self.retired += rounds * self.spin.round_instructions;
-            self.time.0 += skipped;
-            self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
-            self.all_ready.0 += skipped;
-            self.memory.delay(skipped);
+            self.skip_rounds(at);
             self.due = at;
         }
+    }
+
+    /// Credits a parked core with the whole rounds that fit before cycle `at`.
+    #[inline]
+    pub(super) fn skip_rounds(&mut self, at: Cycle) {
+        let rounds = at.since(self.time) / self.spin.round_cycles;
+        let skipped = rounds * self.spin.round_cycles;
+        self.retired += rounds * self.spin.round_instructions;
+        self.time.0 += skipped;
+        self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
+        self.all_ready.0 += skipped;
+        self.memory.delay(skipped);
+    }
+
+    /// The cycles in a round, if the core spins or seems to.
+    pub(crate) fn spin_period(&self) -> Option<u64> {
+        (self.state == State::Spinning || self.spin.suspected).then_some(self.spin.round_cycles)
     }
 
     /// Instructions retired by cycle `now`. Of a spin that still goes on, only whole rounds count.

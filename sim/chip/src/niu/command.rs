@@ -70,6 +70,16 @@ impl Command {
         self.remaining == 0
     }
 
+    /// What has yet to be sent, as if it were one packet.
+    pub(super) fn rest(&self) -> (Destination, Packet) {
+        let mut packet = self.packet;
+        match &mut packet.kind {
+            Kind::Read { bytes } => *bytes = self.remaining,
+            _ => packet.bytes = self.remaining,
+        }
+        (self.header.destination, packet)
+    }
+
     /// Splits off the next packet, with the address of its data.
     pub(super) fn next_packet(&mut self) -> (Header, Packet, u64) {
         let bytes = self.remaining.min(PACKET_BYTES);

@@ -5,21 +5,25 @@
 mod atomic;
 mod command;
 mod counters;
+mod jitter;
 mod journal;
 mod packet;
 mod receive;
 mod registers;
 mod send;
+mod transfers;
 mod translation;
 
 pub use journal::Progress;
 pub(crate) use packet::{Packet, Packets};
 pub(crate) use registers::NiuRegisters;
+pub use transfers::Transfer;
 
 use crate::chip::Fault;
 use crate::outbox::{Lane, Outbox};
-use crate::spec::{ChipSpec, Coord};
+use crate::spec::{ChipSpec, Coord, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
+use jitter::Stage;
 use receive::{Receiver, Train};
 use send::Sender;
 use ttsim_base::{Access, Breach, Journal, Origin};
@@ -39,6 +43,8 @@ parameters! {
         queued_responses = 16, Fitted, "assumed";
         /// Idle cycles after a packet with data.
         packet_gap = 1, Fitted, "silicon/noc.csv, noc_pair";
+        /// The longest that jitter holds a packet, at each end.
+        most_jitter = 512, Fitted, "assumed: a few crossings of the chip";
     }
 }
 
@@ -61,6 +67,9 @@ pub(crate) trait Endpoint {
     fn journal(&mut self) -> Option<&mut Journal> {
         None
     }
+
+    /// Learns which tile has asked for the next accesses.
+    fn act_for(&mut self, _issuer: Coord) {}
 
     /// Claims the memory's bandwidth for an access that can start at `at`, and returns when it is done.
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle;
@@ -96,6 +105,8 @@ pub(crate) struct Niu {
     link_free: Cycle,
     /// The last cycle in which a packet arrived whole.
     pub(crate) last_arrival: Cycle,
+    /// What decides its random delays, if it has any.
+    jitter: Option<u64>,
 }
 
 impl Niu {
@@ -104,7 +115,8 @@ impl Niu {
         let (node, timing) = (spec.layout.node(noc, place), spec.timings.niu);
         let senders = [(); 2].map(|()| Sender::new(timing.injection_flits, spec.timings.noc.train_flits));
         let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
-        let niu = Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival };
+        let niu =
+            Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival, jitter: None };
         (niu, NiuRegisters::new(spec.layout, noc, place))
     }
 
@@ -117,6 +129,7 @@ impl Niu {
         let crossing = self.timing.crossing();
         match event {
             Event::Delivered { at, tag, class, first, count, .. } => {
+                let at = if first == 0 { self.jittered(Stage::Arrival, at) } else { at };
                 self.receivers[usize::from(class == 3)].arrive(Train { at: at + crossing, tag, first, count });
             }
             Event::Drained { at, response, count, .. } => {
@@ -131,6 +144,12 @@ impl Niu {
         let sending = if self.senders[0].is_empty() { sending.min(registers.command_due()) } else { sending };
         let receiving = self.receivers[0].due(self.takes_requests()).min(self.receivers[1].due(true));
         receiving.min(sending.max(self.link_free))
+    }
+
+    /// The packets and commands of which nothing has been sent.
+    pub(crate) fn queued(&self, registers: &NiuRegisters, layout: &Layout) -> Vec<Transfer> {
+        let waiting = self.senders.iter().flat_map(Sender::unsent).chain(registers.commands.iter().map(|it| it.rest()));
+        waiting.map(|(destination, packet)| Transfer::new(layout, self.noc, destination, packet, false)).collect()
     }
 
     fn takes_requests(&self) -> bool {

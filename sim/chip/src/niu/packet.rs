@@ -1,13 +1,13 @@
 //! Packets, and the table that holds them while their flits are in a network.
 
-use super::FLIT_BYTES;
 use super::atomic::Atomic;
+use super::{FLIT_BYTES, Transfer};
 use crate::chip::Fault;
-use crate::spec::Coord;
+use crate::spec::{Coord, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_base::{Breach, Client, Origin, Site, Ticket};
-use ttsim_noc::Node;
+use ttsim_noc::{Destination, Node};
 use ttsim_traces::Cycle;
 
 /// The instruction that started a transaction.
@@ -84,6 +84,8 @@ impl Packet {
 struct Entry {
     packet: Packet,
     data: Vec<u8>,
+    /// The NoC that carries it, and where to.
+    route: (usize, Destination),
     unsent_flits: u16,
     /// The receivers that have not finished with it, and its sender likewise.
     users: u32,
@@ -98,9 +100,9 @@ pub(crate) struct Packets {
 }
 
 impl Packets {
-    pub(crate) fn insert(&mut self, packet: Packet, receivers: u32) -> u64 {
+    pub(crate) fn insert(&mut self, packet: Packet, route: (usize, Destination), receivers: u32) -> u64 {
         self.inserted += 1;
-        let mut entry = Entry { packet, data: Vec::new(), unsent_flits: packet.flits(), users: receivers + 1 };
+        let mut entry = Entry { packet, data: Vec::new(), route, unsent_flits: packet.flits(), users: receivers + 1 };
         let Some(tag) = self.free.pop() else {
             self.entries.push(entry);
             return self.entries.len() as u64 - 1;
@@ -132,6 +134,11 @@ impl Packets {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.free.len() == self.entries.len()
+    }
+
+    pub(crate) fn under_way(&self, layout: &Layout) -> impl Iterator<Item = Transfer> {
+        let live = self.entries.iter().filter(|entry| entry.users > 0);
+        live.map(|entry| Transfer::new(layout, entry.route.0, entry.route.1, entry.packet, true))
     }
 
     pub(super) fn get(&self, tag: u64) -> (&Packet, &[u8]) {

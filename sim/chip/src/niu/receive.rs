@@ -1,5 +1,6 @@
 //! The NIU's way in: it writes arriving data, carries out requests and queues their responses.
 
+use super::jitter::Stage;
 use super::packet::{Kind, Packet};
 use super::{Endpoint, Niu, Surroundings};
 use crate::chip::Fault;
@@ -50,6 +51,7 @@ impl Niu {
             }
             receiver.queue.pop_front();
             let last = train.first + train.count == packet.flits();
+            around.endpoint.act_for(packet.issuer.tile);
             let answer = self.land(around, packet, data, train).map_err(|breach| packet.issuer.fault(now, breach))?;
             if last {
                 self.last_arrival = now;
@@ -142,7 +144,8 @@ impl Niu {
             flits: packet.flits(),
             tag: 0,
         };
-        self.senders[1].push(header, packet, request.address, around.now + around.endpoint.latency(access));
+        let ready = self.jittered(Stage::Response, around.now + around.endpoint.latency(access));
+        self.senders[1].push(header, packet, request.address, ready);
     }
 }
 

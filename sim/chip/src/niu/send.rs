@@ -1,5 +1,6 @@
 //! The NIU's way out: it reads a packet's data and feeds the router as fast as credits come back.
 
+use super::jitter::Stage;
 use super::packet::Packet;
 use super::{Endpoint, Niu, Surroundings};
 use crate::chip::Fault;
@@ -7,7 +8,7 @@ use crate::outbox::Message;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Access, Event};
-use ttsim_noc::Header;
+use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -56,6 +57,11 @@ impl Sender {
         self.queue.push_back(Outgoing { header, packet, source, ready, sent: 0 });
     }
 
+    /// The packets of which no flit has left.
+    pub(super) fn unsent(&self) -> impl Iterator<Item = (Destination, Packet)> {
+        self.queue.iter().filter(|it| it.sent == 0).map(|it| (it.header.destination, it.packet))
+    }
+
     pub(super) fn credit(&mut self, at: Cycle, count: u16) {
         self.returning.push_back((at, count));
     }
@@ -82,7 +88,8 @@ impl Niu {
             && around.endpoint.registers().command_due() <= now
             && let Some((header, packet, source)) = around.endpoint.registers().start_packet()
         {
-            self.senders[0].push(header, packet, source, now);
+            let ready = self.jittered(Stage::Request, now);
+            self.senders[0].push(header, packet, source, ready);
         }
         // The lane that has been ready for longer gets the link.
         let [request, response] = [self.senders[0].due(), self.senders[1].due()];
@@ -107,6 +114,7 @@ impl Niu {
         if bytes > 0 {
             let (data, origin) = (&mut around.outbox.data, packet.issuer.origin(self.noc));
             let start = data.len();
+            around.endpoint.act_for(packet.issuer.tile);
             data.resize(start + bytes as usize, 0);
             around
                 .endpoint

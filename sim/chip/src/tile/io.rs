@@ -1,14 +1,16 @@
 //! The part of a tile's address space that cores, the coprocessor and the NoC all reach.
 
 use super::control::ControlRegisters;
+use super::debug_interface::DebugInterface;
 use super::ethernet::{self, EthernetRegisters};
 use super::pic::Pic;
 use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
 use super::{Region, Signals, debug_bus};
 use crate::niu::{Endpoint, NiuRegisters};
+use crate::observe::Executed;
 use crate::outbox::Outbox;
-use crate::spec::ChipSpec;
+use crate::spec::{ChipSpec, Coord};
 use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
@@ -27,6 +29,12 @@ pub(crate) struct Io {
     pub(crate) notes: Notes,
     /// The bits of [`Signals`] that the tile has yet to act on.
     signals: u16,
+    /// A bit for each core whose instructions go to `log`.
+    #[borsh(skip)]
+    pub(crate) logged: u8,
+    #[borsh(skip)]
+    pub(crate) log: Vec<Executed>,
+    pub(crate) debug: DebugInterface,
     local_rams: [Vec<u8>; 5],
     /// Where each core was when it last gave way.
     pub(super) pcs: [u32; 5],
@@ -53,6 +61,9 @@ impl Io {
             l1,
             notes: Notes::default(),
             signals: 0,
+            logged: 0,
+            log: Vec::new(),
+            debug: DebugInterface::default(),
             local_rams: local_ram_bytes.map(|bytes| vec![0; bytes as usize]),
             pcs: [0; 5],
             nius,
@@ -123,6 +134,7 @@ impl Io {
                 self.signal(Signals::NIU);
                 self.nius[noc].load(address & 0xFFFF)
             }
+            Region::Control if DebugInterface::ADDRESSES.contains(&address) => Ok(self.debug.load(address)),
             Region::Streams => self.streams.load(address - Region::STREAMS),
             Region::Control if timestamper::REGISTERS.contains(&(address & 0xFFF)) => {
                 Ok(self.timestamper.load(address & 0xFFF))
@@ -136,6 +148,14 @@ impl Io {
                 .slow_path(address)
                 .map(|word| u32::from_le_bytes(*word))
                 .ok_or_else(|| self.unmapped("load from", address)),
+        }
+    }
+
+    /// Where a core starts after a reset, if it can.
+    pub(crate) fn reset_pc(&self, core: CoreKind) -> Option<u32> {
+        match &self.ethernet {
+            Some(registers) => registers.reset_pc(core),
+            None => Some(self.control.reset_pc(core)),
         }
     }
 
@@ -185,6 +205,7 @@ impl Port<'_> {
                 }
                 Ok(Signals::NIU | Signals::COMMAND)
             }
+            Region::Control if DebugInterface::ADDRESSES.contains(&address) => Ok(io.debug.store(address, value)),
             Region::Streams => io.streams.store(site, address - Region::STREAMS, value).map(|()| Signals::STREAMS),
             Region::Control => match address & 0xFFF {
                 offset if debug_bus::has(offset) => self.store_debug(site, offset, value),
@@ -272,6 +293,10 @@ impl Endpoint for NiuPort<'_> {
 
     fn journal(&mut self) -> Option<&mut Journal> {
         self.port.io.l1.journal()
+    }
+
+    fn act_for(&mut self, issuer: Coord) {
+        self.port.io.l1.blame_watch_hits_on((issuer.x, issuer.y));
     }
 
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle {

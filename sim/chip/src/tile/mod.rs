@@ -6,8 +6,10 @@
 mod bus;
 mod control;
 mod debug_bus;
+mod debug_interface;
 mod ethernet;
 mod fifos;
+mod inspect;
 mod io;
 mod pic;
 mod settle;
@@ -15,6 +17,7 @@ mod streams;
 mod timestamper;
 
 pub(crate) use bus::{Bus, Region};
+pub(crate) use debug_interface::{Actions, DEBUG_CONTROL, DebugCommand};
 
 use crate::chip::{Fault, Setup, Start};
 use crate::core::{Core, Limits, State};
@@ -49,6 +52,8 @@ bitflags::bitflags! {
         const RESET = 1 << 7;
         /// A debug register that reaches into the coprocessor.
         const TENSIX_DEBUG = 1 << 8;
+        /// A core's debug interface.
+        const DEBUG = 1 << 14;
         /// A local RAM, through the slow path.
         const LOCAL_RAM = 1 << 9;
         /// The interrupt controller, or whether a core is in a handler.

@@ -20,6 +20,9 @@ impl Tile {
     /// Acts on the signals raised at `moment`.
     pub(super) fn settle(&mut self, setup: &Setup, moment: Moment) {
         let signals = self.io.take_signals();
+        if signals.contains(Signals::DEBUG) {
+            self.alert_debugged_core(moment);
+        }
         if signals
             .intersects(Signals::COMMAND | Signals::RESET | Signals::TENSIX_DEBUG | Signals::STREAMS | Signals::TENSIX)
         {
@@ -153,11 +156,8 @@ impl Tile {
     #[cold]
     pub(super) fn follow_reset(&mut self, setup: &Setup, index: usize, mut at: Cycle) {
         let core = CoreKind::ALL[index];
-        let pc = match &self.io.ethernet {
-            Some(registers) => registers.reset_pc(core),
-            None => Some(self.io.control.reset_pc(core)),
-        };
-        let Some(pc) = pc.filter(|_| self.soft_reset & reset_bit(core) == 0) else { return };
+        self.io.debug.reset(core);
+        let Some(pc) = self.io.reset_pc(core).filter(|_| self.soft_reset & reset_bit(core) == 0) else { return };
         if !self.io.control.reset_keeps_local_ram(core) {
             let ram = self.io.local_ram_mut(core);
             ram.fill(0);

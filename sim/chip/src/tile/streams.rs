@@ -50,6 +50,14 @@ impl Streams {
         }
     }
 
+    pub(crate) fn value(&self, register: Register) -> Option<u32> {
+        match register {
+            Register::StreamSize(stream) => self.registers[REMOTE_DEST_BUF_SIZE].get(usize::from(stream)).copied(),
+            Register::StreamStart(stream) => self.registers[REMOTE_DEST_BUF_START].get(usize::from(stream)).copied(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn last_store(&self, register: Register) -> Option<Site> {
         match register {
             Register::StreamSize(stream) => self.stores.get(usize::from(stream))?[0],

@@ -2,11 +2,15 @@
 
 mod core_timing;
 
+mod debug_interface;
+
 mod extensions;
 
 mod host;
 
 mod interrupts;
+
+mod jitter;
 
 mod noc;
 

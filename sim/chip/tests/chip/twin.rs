@@ -4,6 +4,7 @@ use crate::rig::{assemble, chip, launch, run, word, xy};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Coord, Options, Stop};
+use ttsim_traces::Cycle;
 
 const TILES: [Coord; 3] = [Coord { x: 1, y: 2 }, Coord { x: 2, y: 2 }, Coord { x: 12, y: 7 }];
 const ROUNDS: u32 = 6;
@@ -73,16 +74,27 @@ fn program(random: &mut SmallRng, tile: usize, core: CoreKind, in_streams: bool)
 }
 
 #[test]
-fn parking_and_windows_change_no_cycle_and_no_byte() {
+fn parking_windows_logging_and_saving_change_no_cycle_and_no_byte() {
     for seed in 0..6 {
         let mut random = SmallRng::seed_from_u64(seed);
         let cores = (0..TILES.len()).flat_map(|tile| CoreKind::ALL.map(|core| (tile, core)));
         let programs: Vec<_> = cores
             .map(|(tile, core)| (TILES[tile], core, assemble(&program(&mut random, tile, core, seed % 2 == 1))))
             .collect();
-        let [fast, plain] = [false, true].map(|plain| {
-            let mut chip = chip(Options { plain, ..Options::default() });
+        let jitter = (seed >= 4).then_some(seed);
+        let [fast, plain, observed] = [(false, false), (true, false), (false, true)].map(|(plain, observed)| {
+            let mut chip = chip(Options { plain, jitter, ..Options::default() });
             programs.iter().for_each(|(tile, core, code)| launch(&mut chip, *tile, *core, code));
+            if observed {
+                let mut state = Vec::new();
+                chip.run(Cycle(random.random_range(1..4000)));
+                chip.save(&mut state).and_then(|()| chip.restore(&mut state.as_slice())).unwrap();
+                let cores: Vec<_> = chip.cores().filter(|core| TILES.contains(&core.tile)).collect();
+                cores.iter().for_each(|&core| chip.log(core, true));
+                while chip.run(chip.now() + random.random_range(1..50_u32)) == Stop::Reached {
+                    chip.follow_spin(cores[random.random_range(0..cores.len())]);
+                }
+            }
             assert_eq!(run(&mut chip), Stop::Exited(0), "seed {seed}");
             let memory = TILES.map(|tile| {
                 let mut bytes = vec![0; 0x9000];
@@ -91,7 +103,8 @@ fn parking_and_windows_change_no_cycle_and_no_byte() {
             (chip.stats(), memory)
         });
         assert_eq!(fast.0, plain.0, "seed {seed}");
-        assert!(fast.1 == plain.1, "seed {seed}");
+        assert_eq!(fast.0, observed.0, "seed {seed}");
+        assert!(fast.1 == plain.1 && fast.1 == observed.1, "seed {seed}");
     }
 }
 
@@ -104,12 +117,12 @@ fn the_count_of_threads_changes_nothing() {
         xy(17, 13)
     );
     let code = assemble(&source);
-    let [one, three] = [1, 3].map(|threads| {
-        let mut chip = chip(Options { threads, ..Options::default() });
+    let runs = [(1, None), (3, None), (1, Some(9)), (3, Some(9))].map(|(threads, jitter)| {
+        let mut chip = chip(Options { threads, jitter, ..Options::default() });
         let tiles: Vec<_> = (0..140).map(|index| chip.spec().worker(index % 14, index / 14).unwrap()).collect();
         tiles.iter().for_each(|&tile| launch(&mut chip, tile, CoreKind::Brisc, &code));
         assert_eq!(run(&mut chip), Stop::Exited(0));
         (chip.stats(), tiles.iter().map(|&tile| word(&mut chip, tile, 0x100)).collect::<Vec<_>>())
     });
-    assert_eq!(one, three);
+    assert_eq!((&runs[0], &runs[2]), (&runs[1], &runs[3]));
 }

@@ -82,7 +82,7 @@ fn a_damaged_elf_is_refused_or_runs_but_never_panics() {
         match added.and_then(|()| job.start(Options::default())) {
             Ok(mut run) => {
                 if let Stop::Fault(fault) = run.chip.run(Cycle(1000)) {
-                    reported += usize::from(run.reporter().fault(&fault).contains("BRISC"));
+                    reported += usize::from(run.sources.fault(&run.chip, &fault).contains("BRISC"));
                 }
             }
             Err(_) => refused += 1,

@@ -1,12 +1,16 @@
 //! The command, as a user runs it. These tests need riscv64-unknown-elf-gcc, picolibc and qemu-riscv32.
 
 mod bad_files;
+mod checkpoints;
 mod disasm;
 mod exec;
 mod faults;
+mod gdb;
+mod jitter;
 mod manifests;
 mod programs;
 mod qemu;
 mod qemu_extensions;
 mod support;
 mod tensors;
+mod trace;

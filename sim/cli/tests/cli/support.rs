@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 use tempfile::TempDir;
 
 pub const TTSIM: &str = env!("CARGO_BIN_EXE_ttsim");
@@ -58,6 +59,36 @@ impl Sandbox {
         self.gcc(&format!(
             "-O1 -g -ffreestanding -nostdlib -include guest.h -include launch.h {flags} {name}.c -o {name}.elf"
         ));
+    }
+
+    /// Puts the examples `add_one.toml` and `matmul.toml` here, with their programs.
+    pub fn add_examples(&self) {
+        static FILES: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
+            let (firmware, out) =
+                (PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../firmware"), TempDir::new().unwrap());
+            let elfs = ["add_one_reader.elf", "add_one_compute.elf", "add_one_writer.elf", "matmul.elf"];
+            let mut make = Command::new("make");
+            make.arg("-C").arg(&firmware).arg(format!("OUT={}", out.path().display()));
+            let made = Outcome::of(make.args(elfs.map(|name| out.path().join(name))));
+            assert_eq!(made.status, Some(0), "{}", made.stderr);
+            let manifests = ["add_one.toml", "matmul.toml"].map(|name| (name, firmware.join("examples").join(name)));
+            let paths = elfs.map(|name| (name, out.path().join(name))).into_iter().chain(manifests);
+            paths.map(|(name, path)| (name, fs::read(path).unwrap())).collect()
+        });
+        FILES.iter().for_each(|(name, bytes)| self.write(name, bytes));
+    }
+
+    /// Runs a job that succeeds, and returns its output and its statistics.
+    #[track_caller]
+    pub fn result(&self, arguments: &str) -> (String, serde_json::Value) {
+        let outcome = self.ttsim(&format!("run -q --stats stats.json {arguments}"));
+        assert_eq!(outcome.status, Some(0), "{arguments}: {}", outcome.stderr);
+        (outcome.stdout, self.stats())
+    }
+
+    /// What is in `stats.json`.
+    pub fn stats(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.read("stats.json")).unwrap()
     }
 
     /// A command in this folder, with none of the caller's options.

@@ -87,6 +87,8 @@ fn awaits_host(sources: &Sources, tile: TileView) -> bool {
             let is_hosts = |poll: &Poll| firmware.host_mailboxes.iter().any(|mailbox| mailbox.contains(&poll.address));
             polls(tile, core, watched).iter().any(is_hosts)
         }
+        // In a tile at rest, such a core has been paused through its debug interface.
+        Activity::Running => true,
         _ => false,
     })
 }

@@ -1,12 +1,14 @@
 //! The coprocessor as the rest of the tile sees it.
 
 mod debug_bus;
+mod inspect;
 mod journal;
 mod memory_map;
 mod perf_counters;
 mod status;
 mod step;
 
+pub use inspect::SrcContents;
 pub use memory_map::semaphore_at;
 pub use status::{TensixCounters, ThreadStatus};
 

@@ -23,25 +23,25 @@ const FP16A_FORCE: ThreadField = ThreadField(55, 0, 1);
 
 /// The layouts in which Src holds floating-point data: the manual's `SrcAStyle`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Style {
+pub(crate) enum Style {
     Bf16,
     Tf32,
     Fp16,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Formats {
-    pub(super) style: Style,
-    pub(super) integer: bool,
+pub(crate) struct Formats {
+    pub(crate) style: Style,
+    pub(crate) integer: bool,
     /// The manual's `UseDst32b`.
-    pub(super) wide: bool,
+    pub(crate) wide: bool,
 }
 
 impl Formats {
     /// SrcA's configuration serves both register files. Unless that is disabled, the format that came with the data
     /// of `src` takes its place.
     #[inline]
-    pub(super) fn of(config: View, src: &Src) -> Self {
+    pub(crate) fn of(config: View, src: &Src) -> Self {
         if config.own(FP16A_FORCE) != 0 {
             return Self { style: Style::Fp16, integer: false, wide: false };
         }

@@ -11,6 +11,8 @@ mod registers;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use fields::{Formats, Style};
+
 use crate::dst::DstMap;
 use crate::rwc::Rwc;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};

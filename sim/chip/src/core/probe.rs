@@ -1,0 +1,204 @@
+//! A core under observation, by the simulator's debuggers or by an agent at its debug interface.
+//!
+//! The interpreter knows nothing of this. It is called for one cycle at a time, which changes no timing.
+
+use super::execute::Slot;
+use super::icache::LINE_BYTES;
+use super::{Core, Pause, Predictor, Requests, State, epoch_end};
+use crate::observe::{CoreId, Executed, MemoryAccess, RegisterChange, Registers};
+use crate::tile::{Actions, Bus, DebugCommand, Region};
+use ttsim_base::Breach;
+use ttsim_isa::rv32::{Format, Instruction, Op, decode};
+use ttsim_traces::Cycle;
+
+impl Core {
+    /// Takes the place of [`Self::interpret`].
+    #[cold]
+    pub(super) fn execute_probed(&mut self, bus: &mut Bus, now: Cycle, mut shared: Cycle, mut end: Cycle) -> Pause {
+        if self.requests & Requests::DEBUG.bits() == 0
+            && let Some(command) = bus.io.debug.unit(self.kind).map(|unit| unit.take_command())
+        {
+            match self.obey(bus, &command, now) {
+                Err(Pause::Blocked(_)) => return Breach::not_modelled("a debugger's access that has to wait").into(),
+                Err(pause) => return pause,
+                Ok(()) => {}
+            }
+        }
+        let attached = bus.io.debug.unit(self.kind).is_some_and(|unit| unit.is_attached());
+        loop {
+            if bus.io.debug.unit(self.kind).is_some_and(|unit| unit.is_paused()) {
+                self.spin.forget();
+                return Pause::Until(Cycle::NEVER);
+            }
+            // An agent can see a pause, so an attached core does not run ahead.
+            let (retired, pause) =
+                (self.retired, self.issue(bus, shared, if attached { shared.min(end) } else { end }));
+            if self.retired == retired || !matches!(pause, Pause::Until(_)) {
+                return pause;
+            }
+            shared = shared.min(bus.tensix_due());
+            end = end.min(epoch_end(shared));
+        }
+    }
+
+    /// Runs the next instruction, and those fused with it, if it starts before `end`.
+    fn issue(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+        // With no cycle to start in, the interpreter only fetches.
+        let at = match self.interpret(bus, shared, Cycle::ZERO) {
+            Pause::Until(at) => at,
+            pause => return pause,
+        };
+        let Some(&line) = self.icache.line(self.pc / LINE_BYTES).filter(|_| at < end) else { return Pause::Until(at) };
+        let (first_pc, retired, before) = (self.pc, self.retired, self.registers());
+        let instructions = &line[(first_pc / 4) as usize % 4..];
+        let access = self.access_of(bus, instructions[0]);
+
+        let mut pause = self.interpret(bus, shared.min(at + 1), at + 1);
+        if matches!(pause, Pause::Breach(_))
+            && instructions[0].op == Op::Ebreak
+            && !self.is_at_semihosting_call(bus)
+            && let Some(unit) = bus.io.debug.unit(self.kind).filter(|unit| unit.is_attached())
+        {
+            unit.pause_at_ebreak();
+            (self.pc, self.time, self.retired) = (first_pc + 4, self.after_serializing(at), retired + 1);
+            pause = Pause::Until(self.time);
+        }
+
+        let count = (self.retired - retired) as usize;
+        for (index, &instruction) in instructions.iter().enumerate().take(count) {
+            let pc = first_pc + 4 * index as u32;
+            if let Some(unit) = bus.io.debug.unit(self.kind) {
+                let loaded = access.filter(|access| access.loads).map(|access| access.address);
+                unit.retired(pc, loaded, access.filter(|access| access.stored.is_some()).map(|access| access.address));
+            }
+            if bus.io.logged >> self.kind as u8 & 1 == 0 {
+                continue;
+            }
+            let word = bus.io.ram_word(self.kind, pc).filter(|&word| decode(word) == instruction);
+            // Guest calls and the extensions do not decode their destination into `rd`.
+            let changed = (0..32).find(|&register| before.x[usize::from(register)] != self.x[usize::from(register)]);
+            let register = changed.unwrap_or(instruction.rd);
+            let change = |&old| RegisterChange { register, old, new: self.x[usize::from(register)] };
+            bus.io.log.push(Executed {
+                at,
+                core: CoreId { tile: Default::default(), kind: self.kind },
+                pc,
+                next_pc: if index + 1 == count { self.pc } else { pc + 4 },
+                instruction,
+                word,
+                change: before.x.get(usize::from(register)).map(change),
+                access,
+                in_spin: self.spin.is_exempt(at),
+                begins_spin: self.spin.is_suspected(),
+            });
+        }
+        // A loop that has just paused must not be parked.
+        if bus.io.debug.unit(self.kind).is_some_and(|unit| unit.is_paused()) {
+            self.spin.forget();
+        }
+        pause
+    }
+
+    /// The access that an instruction is about to make.
+    fn access_of(&self, bus: &Bus, instruction: Instruction) -> Option<MemoryAccess> {
+        let [base, value] = [instruction.rs1, instruction.rs2].map(|register| self.x[usize::from(register)]);
+        let (loads, stores) = match instruction.op.format() {
+            Format::Load => (true, false),
+            Format::Store => (false, true),
+            Format::Atomic => (true, true),
+            _ => return None,
+        };
+        let bytes = match instruction.op {
+            Op::Lb | Op::Lbu | Op::Sb => 1,
+            Op::Lh | Op::Lhu | Op::Sh => 2,
+            _ => 4,
+        };
+        let address = base.wrapping_add(instruction.imm) & !(bytes - 1);
+        Some(MemoryAccess {
+            address,
+            bytes,
+            loads,
+            stored: stores.then_some(value & u32::MAX >> (32 - 8 * bytes)),
+            old_word: bus.io.ram_word(self.kind, address),
+            pushes: stores && Region::of(address) == Region::Push,
+        })
+    }
+
+    /// Carries out what an agent has written to `DR(1)`. All but a pause need a paused core.
+    fn obey(&mut self, bus: &mut Bus, command: &DebugCommand, now: Cycle) -> Result<(), Pause> {
+        let (&DebugCommand { actions, index, data }, kind) = (command, self.kind);
+        let Some(unit) = bus.io.debug.unit(kind) else { return Ok(()) };
+        if !unit.is_paused() {
+            if actions.contains(Actions::PAUSE) {
+                unit.pause();
+            }
+            return Ok(());
+        }
+        self.time = self.time.max(now);
+        let (slot, mut result) = (Slot { at: now, shared: Cycle::NEVER }, None);
+        if actions.contains(Actions::READ_REGISTER) {
+            result = Some(self.x[..32].get(index as usize).copied().unwrap_or(self.pc));
+        }
+        if actions.contains(Actions::WRITE_REGISTER) && (1..32).contains(&index) {
+            self.x[index as usize] = data;
+        }
+        if actions.contains(Actions::CLEAR_REGISTERS) {
+            self.x[..32].fill(0);
+        }
+        if actions.contains(Actions::READ_MEMORY) {
+            result = Some(self.load(bus, self.pc, index, 4, slot)?.value);
+        }
+        if actions.contains(Actions::WRITE_MEMORY) {
+            self.store(bus, self.pc, index, 4, data, slot)?;
+        }
+        if actions.contains(Actions::WRITE_PC) {
+            // The manual names `DR(4)`, which software cannot write; tt-exalens uses `DR(3)`.
+            let pc = if actions.contains(Actions::SLOW_MODE) { Some(data) } else { bus.io.reset_pc(kind) };
+            (self.pc, self.predictor) = (pc.unwrap_or(0) & !3, Predictor::default());
+        }
+        let Some(unit) = bus.io.debug.unit(kind) else { return Ok(()) };
+        result.into_iter().for_each(|value| unit.answer(value));
+        if actions.contains(Actions::RESUME) {
+            unit.resume();
+        } else if actions.contains(Actions::STEP) && !actions.contains(Actions::WRITE_PC) {
+            unit.step(self.timing.debug_step_commands);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn registers(&self) -> Registers {
+        Registers { x: self.integer_registers(), pc: self.pc }
+    }
+
+    pub(crate) fn set_registers(&mut self, registers: &Registers) {
+        self.x[1..32].copy_from_slice(&registers.x[1..]);
+        self.pc = registers.pc & !3;
+    }
+
+    /// Whether the core has ever left reset.
+    pub(crate) fn has_started(&self) -> bool {
+        self.state != State::Reset || self.retired > 0
+    }
+
+    /// Lets a parked core go round its loop up to cycle `until`, which nothing else can tell. Only the last cycle's
+    /// instructions are sure to be logged.
+    pub(crate) fn spin_until(&mut self, bus: &mut Bus, until: Cycle) {
+        if self.state == State::Spinning && self.due == Cycle::NEVER {
+            self.skip_rounds(Cycle(until.0.saturating_sub(1)));
+            self.execute_probed(bus, until, until, until);
+        }
+    }
+
+    /// Makes the core look at its registers and memory afresh from cycle `now`, since a debugger has changed them.
+    pub(crate) fn start_afresh(&mut self, bus: &mut Bus, now: Cycle) {
+        self.spin_until(bus, now);
+        match self.state {
+            State::Spinning => self.wake(now),
+            State::Blocked(_) => self.due = now,
+            _ => {}
+        }
+        self.spin.forget();
+        self.l0.flush();
+        self.icache.invalidate();
+    }
+}

@@ -1,0 +1,44 @@
+//! Random delays, which bring out races that the usual timing hides.
+//!
+//! A packet may be held before it is sent and before it is taken in. Each lane stays first in, first out at both ends,
+//! so nothing arrives in an order that the NoC forbids.
+
+use super::Niu;
+use crate::chip::Chip;
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use ttsim_traces::Cycle;
+
+/// Where in an NIU a packet is held.
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    Request,
+    Response,
+    Arrival,
+}
+
+impl Niu {
+    /// `at`, or with jitter a later cycle.
+    #[inline]
+    pub(super) fn jittered(&self, stage: Stage, at: Cycle) -> Cycle {
+        self.jitter.map_or(at, |key| at + delay(key, stage, at, self.timing.most_jitter))
+    }
+}
+
+/// Each order of magnitude is as likely as the next. The delay depends on nothing that the order of simulation can
+/// change.
+#[cold]
+fn delay(key: u64, stage: Stage, at: Cycle, most: u32) -> u32 {
+    let mut random = SmallRng::seed_from_u64(key ^ (at.0 << 2 | stage as u64));
+    let limit = most >> random.random_range(0..=most.max(1).ilog2());
+    random.random_range(0..=limit)
+}
+
+impl Chip {
+    pub(crate) fn seed_jitter(&mut self, seed: u64) {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let others = self.dram.iter_mut().flat_map(|channel| &mut channel.nius).chain(&mut self.pcie.nius);
+        for niu in self.tiles.iter_mut().flat_map(|tile| &mut tile.nius).chain(others.map(|(niu, _)| niu)) {
+            niu.jitter = Some(random.random());
+        }
+    }
+}

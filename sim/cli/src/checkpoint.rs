@@ -1,0 +1,78 @@
+//! When `ttsim run` saves and resumes.
+
+use crate::options::count;
+use crate::terminal;
+use std::path::{Path, PathBuf};
+use ttsim_job::{Cycle, Error, Run};
+
+/// The most of the guest's output that a checkpoint carries; the earliest is left out.
+const OUTPUT_BYTES: usize = 16 << 20;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Checkpoints")]
+pub struct Arguments {
+    /// Save the run's state to this file, and go on
+    #[arg(long, value_name = "FILE", requires = "checkpoint_at")]
+    checkpoint: Option<PathBuf>,
+    /// The cycle at which to save
+    #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = count)]
+    checkpoint_at: Option<u64>,
+    /// Go on from a checkpoint of the same programs and options
+    #[arg(long, value_name = "FILE", conflicts_with = "check")]
+    resume: Option<PathBuf>,
+}
+
+pub struct Checkpoints<'a> {
+    /// The checkpoint that has yet to be saved.
+    wanted: Option<(&'a Path, Cycle)>,
+    /// The output for it to carry.
+    printed: Vec<u8>,
+    /// The output that came with the checkpoint resumed, until it has been printed again.
+    earlier: Vec<u8>,
+}
+
+impl<'a> Checkpoints<'a> {
+    /// Resumes the run, if that is asked for.
+    pub fn begin(arguments: &'a Arguments, run: &mut Run) -> Result<Self, Error> {
+        arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
+        let earlier = arguments.resume.as_deref().map(|path| run.resume(path)).transpose()?.unwrap_or_default();
+        let wanted = arguments.checkpoint.as_deref().zip(arguments.checkpoint_at.map(Cycle));
+        match wanted {
+            Some((_, at)) if at < run.chip.now() => Err(Error::new(format_args!(
+                "--checkpoint-at is {at}, but the run resumes at cycle {}",
+                run.chip.now()
+            ))),
+            _ => Ok(Self { wanted, printed: Vec::new(), earlier }),
+        }
+    }
+
+    /// The cycle at which the run has to pause.
+    pub fn due(&self) -> Cycle {
+        self.wanted.map_or(Cycle::NEVER, |(_, at)| at)
+    }
+
+    /// What is to be printed next.
+    pub fn take_output(&mut self, run: &mut Run) -> Vec<u8> {
+        let mut output = std::mem::take(&mut self.earlier);
+        output.extend(run.chip.take_output());
+        if self.wanted.is_some() {
+            self.printed.extend(&output);
+            if self.printed.len() > 2 * OUTPUT_BYTES {
+                self.printed.drain(..OUTPUT_BYTES);
+            }
+        }
+        output
+    }
+
+    pub fn save_if_due(&mut self, run: &Run) -> Result<(), Error> {
+        let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= run.chip.now()) else { return Ok(()) };
+        run.save(path, &self.printed[self.printed.len().saturating_sub(OUTPUT_BYTES)..])
+    }
+
+    pub fn end(self) {
+        if let Some((path, at)) = self.wanted {
+            terminal::say(format_args!("warning: the run ended before cycle {at}, so {} is not saved", path.display()));
+        }
+    }
+}

@@ -1,0 +1,362 @@
+//! Breakpoints, watchpoints and stepping, over a chip whose cores cannot be held back one by one.
+//!
+//! GDB expects one event at a time, and threads that stand still unless it resumes them. Holding a core would change
+//! the timing, so the chip runs a cycle at a time with all of its cores, and what they do waits in a queue. GDB's
+//! threads advance by taking from that queue, and a thread is shown as its core with what is still queued undone.
+
+use crate::settings::CoreFilter;
+use gdbstub::target::ext::breakpoints::WatchKind;
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use ttsim_base::{Client, Site, WatchHit};
+use ttsim_chip::{Chip, CoreId, Executed, Registers, Stop};
+use ttsim_debug::{Sources, tile_name};
+use ttsim_isa::rv32::Op;
+use ttsim_traces::Cycle;
+
+/// The most that waits for threads that GDB has not resumed. Beyond it they move on unseen.
+const MOST_HELD: usize = 1 << 18;
+
+enum Happening {
+    Instruction(Executed),
+    /// An access to watched L1 in the tile of this thread, and its cycle.
+    Access(CoreId, WatchHit, Cycle),
+}
+
+impl Happening {
+    fn thread(&self) -> CoreId {
+        match self {
+            Self::Instruction(executed) => executed.core,
+            Self::Access(thread, ..) => *thread,
+        }
+    }
+}
+
+/// Why a thread has stopped.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Breakpoint,
+    /// The kind and the first address of the watchpoint.
+    Watchpoint(WatchKind, u32),
+    /// A step has ended, or a kernel has begun.
+    Trap,
+    Fault,
+    Hang,
+}
+
+pub(crate) struct Event {
+    pub(crate) thread: CoreId,
+    pub(crate) cause: Cause,
+    /// What to print in GDB's console.
+    pub(crate) message: Option<String>,
+}
+
+/// What GDB has asked of the threads.
+#[derive(Default)]
+pub(crate) struct Resumption {
+    pub(crate) stepped: Vec<CoreId>,
+    pub(crate) continued: Vec<CoreId>,
+    /// The others stay where they are.
+    pub(crate) locked: bool,
+}
+
+impl Resumption {
+    pub(crate) fn includes(&self, thread: CoreId) -> bool {
+        !self.locked || self.stepped.contains(&thread) || self.continued.contains(&thread)
+    }
+}
+
+pub(crate) struct Control {
+    /// Sorted. A thread's number is its place here, counted from 1.
+    pub(crate) threads: Vec<CoreId>,
+    pub(crate) sources: Sources,
+    /// An address is here as often as GDB has set it.
+    pub(crate) breakpoints: Vec<u32>,
+    pub(crate) watchpoints: Vec<(Range<u32>, WatchKind)>,
+    /// Stop as a core enters a kernel whose path has this text.
+    pub(crate) caught_kernel: Option<String>,
+    pub(crate) resumption: Resumption,
+    /// Whether GDB has been told of a hang, and has changed nothing since.
+    pub(crate) knows_of_hang: bool,
+    /// What has been passed over in `queue`, since its thread was not resumed.
+    held: VecDeque<Happening>,
+    queue: VecDeque<Happening>,
+    /// Parked cores that may yet meet a breakpoint in their loop, and since when each has been followed.
+    spins: Vec<(CoreId, Cycle)>,
+}
+
+impl Control {
+    pub(crate) fn new(chip: &Chip, cores: &CoreFilter, sources: Sources) -> Self {
+        let is_worker = |core: CoreId| chip.spec().logical(core.tile).is_some();
+        let mut threads: Vec<_> = chip.cores().filter(|&core| is_worker(core) && cores.has(core)).collect();
+        threads.sort_by_key(|&core| order(core));
+        Self {
+            threads,
+            sources,
+            breakpoints: Vec::new(),
+            watchpoints: Vec::new(),
+            caught_kernel: None,
+            resumption: Resumption::default(),
+            knows_of_hang: false,
+            held: VecDeque::new(),
+            queue: VecDeque::new(),
+            spins: Vec::new(),
+        }
+    }
+
+    /// A core's place among the threads.
+    pub(crate) fn index(&self, core: CoreId) -> Option<usize> {
+        self.threads.binary_search_by_key(&order(core), |&thread| order(thread)).ok()
+    }
+
+    pub(crate) fn has(&self, core: CoreId) -> bool {
+        self.index(core).is_some()
+    }
+
+    /// The threads whose cores have ever left reset.
+    pub(crate) fn started<'a>(&'a self, chip: &'a Chip) -> impl Iterator<Item = CoreId> + 'a {
+        self.threads.iter().copied().filter(|&thread| chip.registers(thread).is_some())
+    }
+
+    /// Whether each instruction has to be looked at.
+    pub(crate) fn is_watchful(&self) -> bool {
+        let Resumption { stepped, locked, .. } = &self.resumption;
+        !(self.breakpoints.is_empty() && self.watchpoints.is_empty() && stepped.is_empty())
+            || *locked
+            || self.caught_kernel.is_some()
+    }
+
+    /// Puts what GDB has asked for into effect.
+    pub(crate) fn resume(&mut self, chip: &mut Chip) {
+        self.held.append(&mut self.queue);
+        std::mem::swap(&mut self.held, &mut self.queue);
+        for tile in self.threads.iter().map(|thread| thread.tile).collect::<BTreeSet<_>>() {
+            chip.watch(tile, self.watchpoints.iter().map(|(range, _)| range.clone()).collect());
+        }
+        let followed = |&&thread: &&CoreId| self.is_watchful() && self.resumption.includes(thread);
+        self.spins = self.threads.iter().filter(followed).map(|&thread| (thread, chip.horizon())).collect();
+    }
+
+    /// Forgets all that GDB has asked for.
+    pub(crate) fn release(&mut self, chip: &mut Chip) {
+        (self.breakpoints, self.watchpoints, self.caught_kernel, self.resumption) = Default::default();
+        self.show_present();
+        self.resume(chip);
+    }
+
+    /// Moves every thread to where its core is.
+    pub(crate) fn show_present(&mut self) {
+        (self.held, self.queue) = Default::default();
+    }
+
+    /// How far the chip may run before the next look at it, if there is a limit.
+    pub(crate) fn limit(&self, chip: &Chip) -> Option<Cycle> {
+        self.is_watchful().then(|| if self.spins.is_empty() { chip.next_activity() } else { chip.horizon() } + 1)
+    }
+
+    /// Keeps parked cores going until each has been round its loop. Takes and returns why the chip, which was to run to
+    /// `end`, has stopped.
+    pub(crate) fn follow_spins(&mut self, chip: &mut Chip, mut stop: Stop, end: Cycle) -> Stop {
+        // The first round may have begun before the core was followed.
+        let now = chip.horizon();
+        self.spins.retain(|&(core, since)| chip.spin_period(core).is_some_and(|period| now - since <= 2 * period));
+        if stop == Stop::Stuck && !self.spins.is_empty() {
+            chip.skip_to(end);
+            stop = Stop::Reached;
+        }
+        self.spins.iter().for_each(|&(core, _)| chip.follow_spin(core));
+        stop
+    }
+
+    /// Empties the chip's logs into the queue.
+    pub(crate) fn collect(&mut self, chip: &mut Chip) {
+        let (now, mut observed) = (chip.horizon(), std::mem::take(chip.observed()));
+        let watchful = self.is_watchful();
+        observed.instructions.retain(|executed| watchful && self.has(executed.core));
+        self.spins.extend(observed.instructions.iter().filter(|it| it.begins_spin).map(|it| (it.core, now)));
+        self.queue.extend(observed.instructions.iter().copied().map(Happening::Instruction));
+        for (tile, hit) in observed.hits.drain(..) {
+            let own = CoreId { tile, kind: hit.origin.site.core };
+            let is_logged = matches!(hit.origin.client, Client::Core(_))
+                && observed.instructions.iter().any(|executed| executed.core == own && executed.access.is_some());
+            // GDB reads the new value through the thread that stops, so that has to be on the same tile.
+            let on_tile = self.started(chip).filter(|thread| thread.tile == tile && !is_logged);
+            let thread = on_tile.min_by_key(|&thread| thread != own);
+            self.queue.extend(thread.map(|thread| Happening::Access(thread, hit, Cycle(now.0.saturating_sub(1)))));
+        }
+        observed.instructions.clear();
+        *chip.observed() = observed;
+    }
+
+    /// Lets the resumed threads take from the queue until one has to stop.
+    pub(crate) fn next_event(&mut self, chip: &Chip) -> Option<Event> {
+        while let Some(happening) = self.queue.pop_front() {
+            let thread = happening.thread();
+            let (cause, message) = match &happening {
+                _ if !self.resumption.includes(thread) => {
+                    self.held.push_back(happening);
+                    self.held.drain(..self.held.len().saturating_sub(MOST_HELD));
+                    continue;
+                }
+                // The thread has come here by a reset or an interrupt, or stood here when the breakpoint was set.
+                Happening::Instruction(executed) if self.breakpoints.contains(&executed.pc) => {
+                    self.queue.push_front(happening);
+                    (Some(Cause::Breakpoint), None)
+                }
+                Happening::Instruction(executed) => match self.entered_kernel(chip, executed) {
+                    Some(message) => (Some(Cause::Trap), Some(message)),
+                    None => (self.cause_after(executed), None),
+                },
+                Happening::Access(_, hit, at) => {
+                    let cause = self.watchpoint(&hit.range, !hit.write, hit.write);
+                    (cause, cause.map(|_| self.describe_hit(chip, thread, hit, *at)))
+                }
+            };
+            if let Some(cause) = cause {
+                return Some(Event { thread, cause, message });
+            }
+        }
+        None
+    }
+
+    fn cause_after(&self, executed: &Executed) -> Option<Cause> {
+        let watched = executed.access.and_then(|access| {
+            let range = access.address..access.address.saturating_add(access.bytes);
+            self.watchpoint(&range, access.loads, access.stored.is_some())
+        });
+        watched
+            .or(self.resumption.stepped.contains(&executed.core).then_some(Cause::Trap))
+            .or(self.breakpoints.contains(&executed.next_pc).then_some(Cause::Breakpoint))
+    }
+
+    fn watchpoint(&self, range: &Range<u32>, reads: bool, writes: bool) -> Option<Cause> {
+        self.watchpoints.iter().find_map(|&(Range { start, end }, kind)| {
+            let applies = reads && kind != WatchKind::Write || writes && kind != WatchKind::Read;
+            (applies && start < range.end && range.start < end).then_some(Cause::Watchpoint(kind, start))
+        })
+    }
+
+    /// Firmware enters a kernel by an indirect jump.
+    fn entered_kernel(&mut self, chip: &Chip, executed: &Executed) -> Option<String> {
+        let wanted = self.caught_kernel.as_ref().filter(|_| executed.instruction.op == Op::Jalr)?;
+        let site = Site { core: executed.core.kind, pc: executed.next_pc };
+        let code = self.sources.code(chip.tile(executed.core.tile)?, site)?;
+        let path = code.image.name();
+        if code.is_system || code.contains(executed.pc) || !path.contains(wanted) {
+            return None;
+        }
+        self.caught_kernel = None;
+        Some(format!("{} enters {path}", thread_name(chip, executed.core)))
+    }
+
+    fn describe_hit(&self, chip: &Chip, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
+        let mut issuer = CoreId { kind: hit.origin.site.core, ..thread };
+        let unit = match hit.origin.client {
+            Client::Core(kind) => kind.to_string(),
+            Client::Unpacker(index) => format!("unpacker {index}"),
+            Client::Packer => "a packer".into(),
+            Client::Scalar => "the Scalar Unit".into(),
+            Client::Mover => "the Mover".into(),
+            Client::Noc(noc) => {
+                (issuer.tile.x, issuer.tile.y) = hit.issuer;
+                format!("NoC {noc}")
+            }
+            Client::Host => "the host".into(),
+        };
+        let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);
+        let mut text = format!("{unit} {verb} {range:#x?} of {} in cycle {at}", tile_name(chip.spec(), thread.tile));
+        if hit.origin.client != Client::Host {
+            text += &format!("\n  for {}", self.place(chip, issuer, hit.origin.site.pc));
+        }
+        text
+    }
+
+    /// A core and a PC, then a line for each frame there.
+    pub(crate) fn place(&self, chip: &Chip, core: CoreId, pc: u32) -> String {
+        let code = chip.tile(core.tile).and_then(|tile| self.sources.code(tile, Site { core: core.kind, pc }));
+        let frames = code.map(|code| code.frames(pc)).unwrap_or_default();
+        let frames: String = frames.iter().map(|frame| format!("\n    in {frame}")).collect();
+        format!("{}, PC {pc:#x}{frames}", thread_name(chip, core))
+    }
+
+    /// The instructions that a thread's core has run and the thread has not, latest first.
+    fn ahead(&self, thread: CoreId) -> impl Iterator<Item = &Executed> {
+        self.held.iter().chain(&self.queue).rev().filter_map(move |happening| match happening {
+            Happening::Instruction(executed) if executed.core == thread => Some(executed),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn registers(&self, chip: &Chip, thread: CoreId) -> Registers {
+        let mut registers = chip.registers(thread).unwrap_or_default();
+        for executed in self.ahead(thread) {
+            registers.pc = executed.pc;
+            if let Some(change) = executed.change {
+                registers.x[usize::from(change.register)] = change.old;
+            }
+        }
+        registers
+    }
+
+    /// The aligned addresses and the earlier values of the words that a thread's core has stored to ahead of it,
+    /// latest first.
+    fn stored_ahead(&self, thread: CoreId) -> Vec<(u32, u32)> {
+        let stores = self.ahead(thread).filter_map(|executed| executed.access).filter(|access| access.stored.is_some());
+        stores.filter_map(|access| Some((access.address & !3, access.old_word?))).collect()
+    }
+
+    /// Fills as much of `into` as can be read without effect, and returns how much that is.
+    pub(crate) fn read(&self, chip: &Chip, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
+        let (tile, stored) = (chip.tile(thread.tile), self.stored_ahead(thread));
+        let byte = |address: u32| {
+            let earlier = stored.iter().rfind(|word| word.0 == address & !3).map(|word| word.1);
+            Some(earlier.or_else(|| tile?.word(thread.kind, address))?.to_le_bytes()[address as usize % 4])
+        };
+        into.iter_mut().zip((address..=u32::MAX).map_while(byte)).map(|(place, byte)| *place = byte).count()
+    }
+
+    /// Changes a thread. Its core is first taken back to where the thread is, which fails if the rest of the chip may
+    /// have seen what it has done since.
+    pub(crate) fn change<T>(
+        &mut self,
+        chip: &mut Chip,
+        thread: CoreId,
+        write: impl FnOnce(&mut Chip) -> T,
+    ) -> Option<T> {
+        let l1_bytes = chip.spec().l1_bytes;
+        let is_private = |executed: &Executed| {
+            !matches!(executed.instruction.op, Op::Ttinsn | Op::Ecall | Op::Ebreak | Op::Mret | Op::Extension)
+                && executed.access.is_none_or(|access| {
+                    executed.in_spin
+                        || access.old_word.is_some() && (access.stored.is_none() || access.address >= l1_bytes)
+                })
+        };
+        if !self.ahead(thread).all(is_private) {
+            return None;
+        }
+        if self.ahead(thread).next().is_some() {
+            let registers = self.registers(chip, thread);
+            for (address, word) in self.stored_ahead(thread) {
+                chip.write_as(thread, address, &word.to_le_bytes()).ok()?;
+            }
+            chip.set_registers(thread, &registers);
+            for queue in [&mut self.held, &mut self.queue] {
+                queue.retain(|it| !matches!(it, Happening::Instruction(executed) if executed.core == thread));
+            }
+        }
+        let result = write(chip);
+        // GDB's own writes meet no watchpoint.
+        *chip.observed() = Default::default();
+        self.knows_of_hang = false;
+        Some(result)
+    }
+}
+
+/// Row by row.
+fn order(core: CoreId) -> (u8, u8, u8) {
+    (core.tile.y, core.tile.x, core.kind as u8)
+}
+
+pub(crate) fn thread_name(chip: &Chip, core: CoreId) -> String {
+    format!("{}, {}", tile_name(chip.spec(), core.tile), core.kind)
+}

@@ -1,0 +1,166 @@
+//! The `monitor` commands.
+
+use crate::control::{Control, thread_name};
+use std::ops::RangeInclusive;
+use ttsim_base::Site;
+use ttsim_chip::{Chip, CoreId, Register};
+use ttsim_debug::tile_name;
+use ttsim_isa::formats::DataFormat;
+use ttsim_tensix::Coprocessor;
+
+const HELP: &str = "\
+These look at the tile of the current thread:
+  dst [ROWS] [bf16|fp16|fp32|int32|raw]  Dst; ROWS is 3 or 0-63, and 0-15 by default
+  srca [ROWS], srcb [ROWS]               both banks of SrcA or SrcB
+  lregs [fp32|int32|raw]                 the Vector Unit's registers
+  cb                                     the circular buffers
+  symbols                                the command that loads the symbols of the thread's code
+These look at the chip:
+  noc                                    the NoC requests and responses in flight
+  cycle                                  the cycles simulated so far
+  catch [TEXT]                           stop when a core next enters a kernel whose path has TEXT";
+
+const DEFAULT_ROWS: RangeInclusive<usize> = 0..=15;
+const DST_ROWS: usize = 1024;
+const SRC_ROWS: usize = 64;
+const LANES_IN_A_LINE: usize = 8;
+
+pub(crate) fn answer(chip: &Chip, control: &mut Control, thread: CoreId, command: &str) -> String {
+    let words: Vec<_> = command.split_whitespace().collect();
+    let tile = tile_name(chip.spec(), thread.tile);
+    let answer = match (words.as_slice(), chip.coprocessor(thread.tile)) {
+        (["dst", arguments @ ..], Some(tensix)) => dst(tensix, &tile, arguments),
+        (["srca", arguments @ ..], Some(tensix)) => src(tensix, &tile, 0, arguments),
+        (["srcb", arguments @ ..], Some(tensix)) => src(tensix, &tile, 1, arguments),
+        (["lregs", arguments @ ..], Some(tensix)) => lregs(tensix, &tile, arguments),
+        (["cb"], _) => buffers(chip, control, thread),
+        (["symbols"], _) => Some(symbols(chip, control, thread)),
+        (["noc"], _) => Some(transfers(chip, control)),
+        (["cycle"], _) => Some(format!("cycle {}", chip.horizon())),
+        (["catch", text @ ..], _) => {
+            control.caught_kernel = Some(text.join(" "));
+            Some("the run will stop when a core enters such a kernel".into())
+        }
+        ([] | ["help"], _) => Some(HELP.into()),
+        _ => None,
+    };
+    answer.unwrap_or_else(|| format!("cannot make sense of `{}`\n{HELP}", command.trim()))
+}
+
+/// Takes the rows from the front of the arguments, if they are there.
+fn rows<'a>(arguments: &'a [&'a str], count: usize) -> Option<(RangeInclusive<usize>, &'a [&'a str])> {
+    match arguments {
+        [text, rest @ ..] if text.starts_with(|first: char| first.is_ascii_digit()) => {
+            let (first, last) = text.split_once('-').unwrap_or((text, text));
+            let rows = first.parse().ok()?..=last.parse().ok()?;
+            (!rows.is_empty() && *rows.end() < count).then_some((rows, rest))
+        }
+        _ => Some((DEFAULT_ROWS, arguments)),
+    }
+}
+
+/// Every format of these registers fits `f32`, whose shortest form is the one to show.
+fn float(value: f32) -> String {
+    if value == 0.0 || (1e-4..1e7).contains(&value.abs()) { value.to_string() } else { format!("{value:e}") }
+}
+
+fn line(label: impl std::fmt::Display, cells: impl IntoIterator<Item = String>) -> String {
+    cells.into_iter().fold(format!("\n{label:>5}"), |line, cell| format!("{line} {cell:>8}"))
+}
+
+fn dst(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String> {
+    let (rows, rest) = rows(arguments, DST_ROWS)?;
+    let formats = [
+        ("bf16", DataFormat::Bf16),
+        ("fp16", DataFormat::Fp16),
+        ("fp32", DataFormat::Fp32),
+        ("int32", DataFormat::Int32),
+        ("raw", DataFormat::Int16),
+    ];
+    let (name, format) = formats.into_iter().find(|&(name, format)| match rest {
+        [] => format == tensix.dst_format(),
+        _ => rest == [name],
+    })?;
+    let cell = |value: f64| match format {
+        DataFormat::Int32 => value.to_string(),
+        DataFormat::Int16 => format!("{:#06x}", value as u16),
+        _ => float(value as f32),
+    };
+    let row = |row| match tensix.dst_row(format, row) {
+        Some(values) => line(format!("{row}:"), values.map(cell)),
+        None => line(format!("{row}:"), ["cleared".into()]),
+    };
+    Some(format!("Dst of {tile}, as {name}{}", rows.map(row).collect::<String>()))
+}
+
+fn src(tensix: &Coprocessor, tile: &str, file: usize, arguments: &[&str]) -> Option<String> {
+    let (rows, []) = rows(arguments, SRC_ROWS)? else { return None };
+    let mut text = format!("{} of {tile}", ["SrcA", "SrcB"][file]);
+    for (index, bank) in tensix.src_contents(file).into_iter().enumerate() {
+        let owner = if bank.valid { "the Matrix Unit" } else { "the unpacker" };
+        text += &format!("\nbank {index}, owned by {owner}{}", if bank.current { ", read next" } else { "" });
+        text.extend(rows.clone().map(|row| line(format!("{row}:"), bank.rows[row].map(|value| float(value as f32)))));
+    }
+    Some(text)
+}
+
+fn lregs(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String> {
+    let cell: fn(u32) -> String = match arguments {
+        [] | ["fp32"] => |bits| float(f32::from_bits(bits)),
+        ["int32"] => |bits| (bits as i32).to_string(),
+        ["raw"] => |bits| format!("{bits:#010x}"),
+        _ => return None,
+    };
+    let mut text = format!("LRegs of {tile}");
+    for (index, lanes) in tensix.lregs().iter().enumerate() {
+        let label = format!("L{index}:");
+        if lanes.iter().all(|&lane| lane == lanes[0]) {
+            text += &(line(label, [cell(lanes[0])]) + " in every lane");
+            continue;
+        }
+        for (part, lanes) in lanes.chunks(LANES_IN_A_LINE).enumerate() {
+            text += &line(if part == 0 { label.as_str() } else { "" }, lanes.iter().copied().map(cell));
+        }
+    }
+    Some(text)
+}
+
+fn buffers(chip: &Chip, control: &Control, thread: CoreId) -> Option<String> {
+    let (tile, name) = (chip.tile(thread.tile)?, tile_name(chip.spec(), thread.tile));
+    let launch = control.sources.launch(tile);
+    let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
+    for buffer in &launch.buffers {
+        let counters = [Register::StreamSize(buffer.index), Register::StreamStart(buffer.index)];
+        let [pushed, popped] = counters.map(|register| tile.stream_register(register).unwrap_or(0) as u16);
+        let (full, format) = (pushed.wrapping_sub(popped), buffer.format.map(|format| format!(", {format}")));
+        text += &format!(
+            "\n{:>3}: {full} of {} pages full ({pushed} pushed, {popped} popped); {:#x?}, pages of {} bytes{}",
+            buffer.index,
+            buffer.pages,
+            buffer.memory,
+            buffer.page_bytes,
+            format.unwrap_or_default()
+        );
+    }
+    Some(text)
+}
+
+fn symbols(chip: &Chip, control: &Control, thread: CoreId) -> String {
+    let site = Site { core: thread.kind, pc: control.registers(chip, thread).pc };
+    let code = chip.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
+    // A loader moves a kernel's instructions, but not its data.
+    match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start))) {
+        Some((path, text)) => format!("add-symbol-file {path:?} {text:#x}"),
+        None => format!("# no ELF is known for {}, PC {:#x}", thread_name(chip, thread), site.pc),
+    }
+}
+
+fn transfers(chip: &Chip, control: &Control) -> String {
+    let transfers = chip.transfers();
+    let mut text = format!("in flight: {}", transfers.len());
+    for transfer in transfers {
+        let issuer = CoreId { tile: transfer.issuer, kind: transfer.site.core };
+        text += &format!("\n{transfer}\n  for {}", control.place(chip, issuer, transfer.site.pc));
+    }
+    text
+}

@@ -1,0 +1,300 @@
+//! The chip as gdbstub sees it: an RV32 process with a thread for each core.
+
+use crate::control::{Cause, Control, Event, Resumption, thread_name};
+use crate::monitor;
+use gdbstub::arch::Arch;
+use gdbstub::common::{Signal, Tid};
+use gdbstub::stub::MultiThreadStopReason as Reason;
+use gdbstub::target::ext::base::BaseOps;
+use gdbstub::target::ext::base::multithread::{
+    MultiThreadBase, MultiThreadResume, MultiThreadResumeOps, MultiThreadSchedulerLocking,
+    MultiThreadSchedulerLockingOps, MultiThreadSingleStep, MultiThreadSingleStepOps,
+};
+use gdbstub::target::ext::breakpoints::{
+    Breakpoints, BreakpointsOps, HwBreakpoint, HwBreakpointOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint,
+    SwBreakpointOps, WatchKind,
+};
+use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd, MonitorCmdOps, outputln};
+use gdbstub::target::ext::thread_extra_info::{ThreadExtraInfo, ThreadExtraInfoOps};
+use gdbstub::target::{Target, TargetError, TargetResult};
+use std::convert::Infallible;
+use std::sync::LazyLock;
+use ttsim_base::CoreKind;
+use ttsim_chip::{Activity, Chip, Coord, CoreId, Registers};
+
+pub(crate) enum Rv32 {}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct RegisterFile(Registers);
+
+impl gdbstub::arch::Registers for RegisterFile {
+    type ProgramCounter = u32;
+
+    fn pc(&self) -> u32 {
+        self.0.pc
+    }
+
+    fn gdb_serialize(&self, write_byte: impl FnMut(Option<u8>)) {
+        self.0.x.iter().chain([&self.0.pc]).flat_map(|word| word.to_le_bytes()).map(Some).for_each(write_byte);
+    }
+
+    fn gdb_deserialize(&mut self, bytes: &[u8]) -> Result<(), ()> {
+        let words: &[[u8; 4]; 33] = bytes.as_chunks().0.try_into().map_err(drop)?;
+        let word = |index: usize| u32::from_le_bytes(words[index]);
+        self.0 = Registers { x: std::array::from_fn(word), pc: word(32) };
+        Ok(())
+    }
+}
+
+impl Arch for Rv32 {
+    type Usize = u32;
+    type Registers = RegisterFile;
+    type BreakpointKind = usize;
+    type RegId = ();
+
+    /// With no OS named, GDB would take Linux, and step by planting breakpoints after what it takes for compressed
+    /// instructions: the Tensix ones.
+    fn target_description_xml() -> Option<&'static str> {
+        static XML: LazyLock<String> = LazyLock::new(|| {
+            let kind = |number| match number {
+                1 => "code_ptr",
+                2..=4 | 8 => "data_ptr",
+                _ => "int",
+            };
+            let x: String = (0..32).map(|n| format!(r#"<reg name="x{n}" bitsize="32" type="{}"/>"#, kind(n))).collect();
+            let pc = r#"<reg name="pc" bitsize="32" type="code_ptr"/>"#;
+            let head = r#"<target version="1.0"><architecture>riscv:rv32</architecture><osabi>none</osabi>"#;
+            format!(r#"{head}<feature name="org.gnu.gdb.riscv.cpu">{x}{pc}</feature></target>"#)
+        });
+        Some(&XML)
+    }
+}
+
+pub(crate) struct Session {
+    /// gdbstub's target cannot borrow, so the real chip changes places with this one while GDB has the word.
+    pub(crate) chip: Chip,
+    pub(crate) control: Control,
+    /// The thread that GDB's user has chosen. GDB does not say, but asks whether a thread is alive before it switches.
+    pub(crate) selected: CoreId,
+    /// The thread that has just met a watchpoint. GDB takes it to be before the access, and steps it past.
+    past_watchpoint: Option<CoreId>,
+}
+
+impl Session {
+    pub(crate) fn new(chip: Chip, control: Control) -> Self {
+        let selected = CoreId { tile: Coord::default(), kind: CoreKind::Brisc };
+        Self { chip, control, selected, past_watchpoint: None }
+    }
+
+    pub(crate) fn tid(&self, thread: CoreId) -> Tid {
+        Tid::MIN.saturating_add(self.control.index(thread).unwrap_or(0))
+    }
+
+    fn thread(&self, tid: Tid) -> Option<CoreId> {
+        self.control.threads.get(tid.get() - 1).copied()
+    }
+
+    pub(crate) fn next_event(&mut self, chip: &Chip) -> Option<Event> {
+        match self.past_watchpoint.take() {
+            Some(thread) if self.control.watchpoints.is_empty() && self.control.resumption.stepped == [thread] => {
+                Some(Event { thread, cause: Cause::Trap, message: None })
+            }
+            _ => self.control.next_event(chip),
+        }
+    }
+
+    /// Notes that GDB is told of an event, and puts it in the protocol's terms.
+    pub(crate) fn stop(&mut self, &Event { thread, cause, .. }: &Event) -> Reason<u32> {
+        self.selected = thread;
+        let tid = self.tid(thread);
+        let signal = match cause {
+            Cause::Watchpoint(kind, addr) => {
+                self.past_watchpoint = Some(thread);
+                return Reason::Watch { tid, kind, addr };
+            }
+            // GDB finds the breakpoint, of either kind, by the thread's PC.
+            Cause::Breakpoint | Cause::Trap => Signal::SIGTRAP,
+            Cause::Fault => Signal::SIGABRT,
+            Cause::Hang => Signal::SIGSTOP,
+        };
+        Reason::SignalWithThread { tid, signal }
+    }
+}
+
+fn remove<T: PartialEq>(list: &mut Vec<T>, item: &T) -> TargetResult<bool, Session> {
+    Ok(list.iter().position(|other| other == item).map(|index| list.swap_remove(index)).is_some())
+}
+
+impl Target for Session {
+    type Arch = Rv32;
+    type Error = Infallible;
+
+    fn base_ops(&mut self) -> BaseOps<'_, Rv32, Infallible> {
+        BaseOps::MultiThread(self)
+    }
+
+    fn support_breakpoints(&mut self) -> Option<BreakpointsOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_monitor_cmd(&mut self) -> Option<MonitorCmdOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl MultiThreadBase for Session {
+    fn read_registers(&mut self, registers: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
+        registers.0 = self.control.registers(&self.chip, self.thread(tid).ok_or(())?);
+        Ok(())
+    }
+
+    fn write_registers(&mut self, registers: &RegisterFile, tid: Tid) -> TargetResult<(), Self> {
+        let thread = self.thread(tid).ok_or(())?;
+        Ok(self.control.change(&mut self.chip, thread, |chip| chip.set_registers(thread, &registers.0)).ok_or(())?)
+    }
+
+    fn read_addrs(&mut self, address: u32, into: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
+        match self.control.read(&self.chip, self.thread(tid).ok_or(())?, address, into) {
+            0 => Err(TargetError::NonFatal),
+            bytes => Ok(bytes),
+        }
+    }
+
+    fn write_addrs(&mut self, address: u32, data: &[u8], tid: Tid) -> TargetResult<(), Self> {
+        // GDB writes nothing to learn whether it may write in binary.
+        let Some(thread) = self.thread(tid).filter(|_| !data.is_empty()) else { return Ok(()) };
+        let written = self.control.change(&mut self.chip, thread, |chip| chip.write_as(thread, address, data));
+        Ok(written.and_then(Result::ok).ok_or(())?)
+    }
+
+    fn list_active_threads(&mut self, list: &mut dyn FnMut(Tid)) -> Result<(), Infallible> {
+        self.control.started(&self.chip).for_each(|thread| list(self.tid(thread)));
+        Ok(())
+    }
+
+    fn is_thread_alive(&mut self, tid: Tid) -> Result<bool, Infallible> {
+        let thread = self.thread(tid).filter(|&thread| self.chip.registers(thread).is_some());
+        self.selected = thread.unwrap_or(self.selected);
+        Ok(thread.is_some())
+    }
+
+    fn support_resume(&mut self) -> Option<MultiThreadResumeOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_thread_extra_info(&mut self) -> Option<ThreadExtraInfoOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl ThreadExtraInfo for Session {
+    fn thread_extra_info(&self, tid: Tid, into: &mut [u8]) -> Result<usize, Infallible> {
+        let Some(thread) = self.thread(tid) else { return Ok(0) };
+        let activity = match self.chip.tile(thread.tile).map(|tile| tile.activity(thread.kind)) {
+            Some(Activity::Running) => "",
+            Some(Activity::Spinning(_)) => ", spinning",
+            Some(Activity::Blocked(_)) => ", stalled",
+            _ => ", stopped",
+        };
+        let name = thread_name(&self.chip, thread) + activity;
+        Ok(into.iter_mut().zip(name.bytes()).map(|(place, byte)| *place = byte).count())
+    }
+}
+
+impl MultiThreadResume for Session {
+    fn resume(&mut self) -> Result<(), Infallible> {
+        self.control.resume(&mut self.chip);
+        Ok(())
+    }
+
+    fn clear_resume_actions(&mut self) -> Result<(), Infallible> {
+        self.control.resumption = Resumption::default();
+        Ok(())
+    }
+
+    fn set_resume_action_continue(&mut self, tid: Tid, _: Option<Signal>) -> Result<(), Infallible> {
+        let thread = self.thread(tid);
+        self.control.resumption.continued.extend(thread);
+        Ok(())
+    }
+
+    fn support_single_step(&mut self) -> Option<MultiThreadSingleStepOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_scheduler_locking(&mut self) -> Option<MultiThreadSchedulerLockingOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl MultiThreadSingleStep for Session {
+    fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<(), Infallible> {
+        let thread = self.thread(tid);
+        self.control.resumption.stepped.extend(thread);
+        Ok(())
+    }
+}
+
+impl MultiThreadSchedulerLocking for Session {
+    fn set_resume_action_scheduler_lock(&mut self) -> Result<(), Infallible> {
+        self.control.resumption.locked = true;
+        Ok(())
+    }
+}
+
+impl Breakpoints for Session {
+    fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_hw_breakpoint(&mut self) -> Option<HwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_hw_watchpoint(&mut self) -> Option<HwWatchpointOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl SwBreakpoint for Session {
+    fn add_sw_breakpoint(&mut self, address: u32, _: usize) -> TargetResult<bool, Self> {
+        self.control.breakpoints.push(address);
+        Ok(true)
+    }
+
+    fn remove_sw_breakpoint(&mut self, address: u32, _: usize) -> TargetResult<bool, Self> {
+        remove(&mut self.control.breakpoints, &address)
+    }
+}
+
+impl HwBreakpoint for Session {
+    fn add_hw_breakpoint(&mut self, address: u32, kind: usize) -> TargetResult<bool, Self> {
+        self.add_sw_breakpoint(address, kind)
+    }
+
+    fn remove_hw_breakpoint(&mut self, address: u32, kind: usize) -> TargetResult<bool, Self> {
+        self.remove_sw_breakpoint(address, kind)
+    }
+}
+
+impl HwWatchpoint for Session {
+    fn add_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
+        self.control.watchpoints.push((address..address.saturating_add(bytes), kind));
+        Ok(true)
+    }
+
+    fn remove_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
+        remove(&mut self.control.watchpoints, &(address..address.saturating_add(bytes), kind))
+    }
+}
+
+impl MonitorCmd for Session {
+    fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
+        let command = String::from_utf8_lossy(command);
+        for line in monitor::answer(&self.chip, &mut self.control, self.selected, &command).lines() {
+            outputln!(out, "{line}");
+            out.flush();
+        }
+        Ok(())
+    }
+}

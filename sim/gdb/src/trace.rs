@@ -1,0 +1,93 @@
+//! The instruction trace: a line for each instruction, in order of time.
+
+use crate::settings::TraceSettings;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use ttsim_chip::{Chip, ChipSpec, CoreId, Executed, Stop};
+use ttsim_isa::{rv32, tensix};
+use ttsim_job::Error;
+use ttsim_traces::Cycle;
+
+/// The cycles whose instructions are held in memory to be sorted.
+const SLICE_CYCLES: u32 = 256;
+
+pub(crate) struct Trace {
+    settings: TraceSettings,
+    writer: BufWriter<Box<dyn Write + Send>>,
+}
+
+impl Trace {
+    pub(crate) fn new(settings: TraceSettings) -> Result<Self, Error> {
+        let sink: Box<dyn Write + Send> = match &settings.file {
+            Some(path) => Box::new(File::create(path).map_err(|error| cannot_write(&settings, &error))?),
+            None => Box::new(io::stderr()),
+        };
+        Ok(Self { settings, writer: BufWriter::new(sink) })
+    }
+
+    pub(crate) fn has(&self, core: CoreId) -> bool {
+        self.settings.cores.has(core)
+    }
+
+    pub(crate) fn covers(&self, cycle: Cycle) -> bool {
+        self.settings.cycles.contains(&cycle)
+    }
+
+    /// How far the chip may run from `now` before the next call to [`Self::write`].
+    pub(crate) fn slice_end(&self, now: Cycle) -> Cycle {
+        match self.settings.cycles.start {
+            start if now < start => start,
+            _ if self.covers(now) => now + SLICE_CYCLES,
+            _ => Cycle::NEVER,
+        }
+    }
+
+    /// Writes what the chip has logged, which has been sorted.
+    pub(crate) fn write(&mut self, chip: &mut Chip, stop: &Stop) -> Result<(), Error> {
+        // Other cores may have been simulated past the end.
+        let last = match stop {
+            Stop::Fault(fault) => fault.at,
+            Stop::Exited(status) if *status != 0 => Cycle(chip.now().0 - 1),
+            _ => Cycle::NEVER,
+        };
+        let (log, Self { settings, writer }) = (std::mem::take(&mut chip.observed().instructions), self);
+        let written = log
+            .iter()
+            .filter(|it| {
+                !it.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
+            })
+            .try_for_each(|executed| write_line(writer, chip.spec(), executed));
+        chip.observed().instructions = log;
+        written.and_then(|()| writer.flush()).map_err(|error| cannot_write(settings, &error))
+    }
+}
+
+fn cannot_write(settings: &TraceSettings, error: &io::Error) -> Error {
+    let place = settings.file.as_ref().map_or("stderr".into(), |path| path.display().to_string());
+    Error::new(format_args!("cannot write the trace to {place}: {error}"))
+}
+
+fn write_line(writer: &mut impl Write, spec: &ChipSpec, executed: &Executed) -> io::Result<()> {
+    let &Executed { at, core: CoreId { tile, kind }, pc, .. } = executed;
+    let tile = match spec.logical(tile) {
+        Some((column, row)) => format!("{column},{row}"),
+        None => format!("@{},{}", tile.x, tile.y),
+    };
+    let text = match executed.word {
+        Some(word) => format!("{word:08x}  {}", rv32::disassemble(word, pc)),
+        None => format!("????????  {} (from the instruction cache)", executed.instruction.op.mnemonic()),
+    };
+    let mut line = format!("{at:>10} {tile:<5} {kind:<6} {pc:8x}: {text:<38}");
+    if let Some(access) = executed.access {
+        line += &match access.stored {
+            Some(word) if access.pushes => format!(" pushes {}", tensix::disassemble(word)),
+            Some(value) if !access.loads => format!(" [{:#x}] <- {value:#x}", access.address),
+            _ => format!(" [{:#x}]", access.address),
+        };
+    }
+    line.extend(executed.change.map(|change| format!(" -> {:#x}", change.new)));
+    if executed.begins_spin {
+        line += " (the loop repeats until a word that it reads changes)";
+    }
+    writeln!(writer, "{}", line.trim_end())
+}
