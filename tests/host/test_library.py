@@ -1,5 +1,7 @@
 """The library as a guest in another's process."""
 
+import json
+
 
 def test_parent_and_child_both_go_on_from_a_fork(host):
     done = host("library.py", "fork", options=["--threads", "3"])
@@ -8,6 +10,18 @@ def test_parent_and_child_both_go_on_from_a_fork(host):
     assert child == parent
     assert 0 < int(before[0]) < int(child[0])
     assert child[1] == "7"
+
+
+def test_a_fork_while_another_thread_is_inside_is_safe_and_statistics_need_no_exit_call(host, tmp_path):
+    done = host("library.py", "fork_beside_a_thread", options=["--stats", "stats.json"])
+    assert (done.returncode, done.stdout) == (0, "0\n" * 5), done.stderr
+    assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 400_000
+
+
+def test_a_failing_exit_call_ends_the_host(host):
+    done = host("library.py", "exits")
+    assert done.returncode == 125
+    assert "exit call with status 3" in done.stderr
 
 
 def test_it_starts_afresh_after_exit_and_leaves_no_thread(host):

@@ -3,6 +3,7 @@
 mod parameters;
 mod stats;
 mod time;
+pub mod whole_file;
 
 pub use parameters::{Basis, Parameter, Parameters};
 pub use stats::{Stats, Utilisation};

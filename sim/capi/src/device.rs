@@ -48,7 +48,7 @@ fn say(line: std::fmt::Arguments) {
 }
 
 impl Failure {
-    fn report(&self) {
+    pub(crate) fn report(&self) {
         match self {
             Self::Usage(what) | Self::Fault(what) | Self::CycleLimit(what) => say(format_args!("error: {what}")),
             Self::Access(breach) => say(format_args!("error: in an access by the host: {breach}")),
@@ -170,8 +170,11 @@ impl Device {
     /// Writes the reports that the settings ask for.
     pub(crate) fn finish(&mut self) -> Result<(), Failure> {
         let Some(path) = &self.settings.stats else { return Ok(()) };
-        let json = serde_json::to_string_pretty(&self.chip.stats()).map_err(std::io::Error::from);
-        json.and_then(|json| std::fs::write(path, json + "\n"))
+        let json = |file: &mut dyn Write| {
+            serde_json::to_writer_pretty(&mut *file, &self.chip.stats())?;
+            writeln!(file)
+        };
+        ttsim_traces::whole_file::write(path, json)
             .map_err(|error| Failure::Usage(format!("cannot write {}: {error}", path.display())))
     }
 }

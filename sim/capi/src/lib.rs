@@ -4,6 +4,7 @@
 //! is printed and ends the process.
 
 mod device;
+mod process;
 mod settings;
 
 use device::{Device, DmaCallbacks, Failure};
@@ -72,6 +73,7 @@ fn coord(x: u32, y: u32) -> Result<Coord, Failure> {
 /// Makes the device. It can be called again after `libttsim_exit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_init() {
+    process::register_handlers();
     enter(|library| match library.device {
         Some(_) => Err(Failure::Usage("libttsim_init was called twice".into())),
         None => Device::from_environment().map(|device| library.device = Some(device)),

@@ -204,9 +204,14 @@ impl Chip {
         Ok(())
     }
 
-    /// What the guest has printed since the last call.
+    /// What the guest has printed since the last call. Lines are held back until they, or the run, end.
     pub fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.schedule.output)
+        self.schedule.console.take(self.schedule.ended.is_some())
+    }
+
+    /// The same with the unfinished lines, for a caller that will not run the chip on.
+    pub fn take_last_output(&mut self) -> Vec<u8> {
+        self.schedule.console.take(true)
     }
 
     /// The uses of undefined behaviour since the last call, each only the first time that any tile made it.

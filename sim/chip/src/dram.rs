@@ -93,7 +93,10 @@ impl Memory {
             if self.pages.len() <= page {
                 self.pages.resize(page + 1, Vec::new());
             }
-            self.pages[page].resize(PAGE_BYTES, 0);
+            if self.pages[page].is_empty() {
+                // The allocator leaves fresh zeroed memory untouched.
+                self.pages[page] = vec![0; PAGE_BYTES];
+            }
             self.pages[page][offset..offset + part.len()].copy_from_slice(&data[part]);
         }
         Ok(())

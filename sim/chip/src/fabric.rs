@@ -67,9 +67,6 @@ impl Fabric {
                     self.networks[lane.noc].release(lane.node, lane.response, at, count);
                     finished.into_iter().for_each(|tag| self.packets.finish(tag));
                 }
-                Message::AcceptMulticast { noc, node, accepts } => {
-                    self.networks[noc].set_accepts_multicast(node, accepts)
-                }
             }
         }
         outbox.data.clear();

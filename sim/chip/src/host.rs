@@ -207,6 +207,10 @@ impl Chip {
             if let Stop::Fault(fault) = stop {
                 return Err(fault);
             }
+            if let Some((at, tile, status)) = self.schedule.failure {
+                let breach = Breach::rule(format!("a core made the exit call with status {status}"));
+                return Err(Fault { at, tile: self.tiles[tile].place, breach });
+            }
             if stop != Stop::Reached {
                 self.skip_to(least);
             }

@@ -4,6 +4,8 @@ mod arc;
 
 mod chip;
 
+mod console;
+
 mod core;
 
 mod dram;

@@ -1,7 +1,7 @@
 //! What a tile, a DRAM channel or the PCIe tile says to the rest of the chip while it runs alone.
 
 use crate::niu::Packet;
-use ttsim_base::Site;
+use ttsim_base::{CoreKind, Site};
 use ttsim_noc::{Header, Node};
 use ttsim_traces::Cycle;
 
@@ -18,24 +18,9 @@ pub(crate) enum Message {
     /// A packet follows on the lane.
     Open(Lane, Header, Packet),
     /// Its next `count` flits reach the router from `at`; their data is the next `bytes` of [`Outbox::data`].
-    Supply {
-        lane: Lane,
-        at: Cycle,
-        count: u16,
-        bytes: u32,
-    },
+    Supply { lane: Lane, at: Cycle, count: u16, bytes: u32 },
     /// The NIU is done with `count` flits and, if they were its last, with a packet.
-    Release {
-        lane: Lane,
-        at: Cycle,
-        count: u16,
-        finished: Option<u64>,
-    },
-    AcceptMulticast {
-        noc: usize,
-        node: Node,
-        accepts: bool,
-    },
+    Release { lane: Lane, at: Cycle, count: u16, finished: Option<u64> },
 }
 
 /// The scheduler empties this after every window.
@@ -44,7 +29,7 @@ pub(crate) struct Outbox {
     pub(crate) messages: Vec<Message>,
     pub(crate) data: Vec<u8>,
     /// The guest's output.
-    pub(crate) prints: Vec<(Cycle, Vec<u8>)>,
+    pub(crate) prints: Vec<(Cycle, CoreKind, Vec<u8>)>,
     /// Exit calls, with their statuses.
     pub(crate) exits: Vec<(Cycle, Site, i32)>,
 }

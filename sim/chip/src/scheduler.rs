@@ -6,6 +6,7 @@
 //! is the only one awake runs on until it sends something. The result does not depend on how time is cut.
 
 use crate::chip::{Chip, Fault, Stop};
+use crate::console::Console;
 use crate::outbox::Outbox;
 use crate::pcie::{HostMemory, NoHost};
 use crate::spec::{Coord, Layout, TileKind};
@@ -46,8 +47,7 @@ pub(crate) struct Schedule {
     /// How many events the quieter network gave in the last window.
     #[borsh(skip)]
     events_lately: usize,
-    prints: Vec<(Cycle, usize, Vec<u8>)>,
-    pub(crate) output: Vec<u8>,
+    pub(crate) console: Console,
     notes: Vec<(Coord, Note)>,
     notes_taken: usize,
     /// The cores that a loader started and that have not exited.
@@ -55,7 +55,7 @@ pub(crate) struct Schedule {
     /// The cycle after the last awaited exit call so far.
     last_exit: Option<Cycle>,
     /// The first exit call with a status other than 0.
-    failure: Option<(Cycle, usize, i32)>,
+    pub(crate) failure: Option<(Cycle, usize, i32)>,
     /// Where the run ended, once it has.
     pub(crate) ended: Option<Cycle>,
 }
@@ -79,8 +79,7 @@ impl Schedule {
             awake: Vec::new(),
             events: Default::default(),
             events_lately: 0,
-            prints: Vec::new(),
-            output: Vec::new(),
+            console: Console::default(),
             notes: Vec::new(),
             notes_taken: 0,
             awaited: BTreeSet::new(),
@@ -111,7 +110,7 @@ impl Schedule {
     }
 
     fn collect_calls(&mut self, tile: usize, outbox: &mut Outbox) {
-        self.prints.extend(outbox.prints.drain(..).map(|(at, text)| (at, tile, text)));
+        outbox.prints.drain(..).for_each(|(at, core, text)| self.console.print(at, (tile, core), text));
         for (at, site, status) in outbox.exits.drain(..) {
             if self.awaited.remove(&(tile, site.core)) {
                 self.last_exit = self.last_exit.max(Some(at + 1));
@@ -198,9 +197,8 @@ impl Chip {
                 }
             };
             let ran = self.run_window(window, host);
-            self.schedule.prints.sort_by_key(|&(at, tile, _)| (at, tile));
-            let Schedule { prints, output, .. } = &mut self.schedule;
-            prints.drain(..).for_each(|(_, _, text)| output.extend(text));
+            let failed = self.schedule.failure.map_or(Cycle::NEVER, |failure| failure.0);
+            self.schedule.console.end_window(ran.as_ref().err().map_or(failed, |fault| fault.at));
             match ran {
                 Ok(end) => self.now = end,
                 Err(fault) => {
@@ -240,6 +238,13 @@ impl Chip {
             return None;
         }
         self.schedule.ended = Some(self.last_arrival().max(last_exit));
+        for index in 0..self.tiles.len() {
+            let tile = &mut self.tiles[index];
+            if let Some(status) = (0..3).find_map(|thread| tile.tensix.as_ref()?.thread_status(thread)) {
+                tile.io.notes.undefined(status.site, "WaitGate.md", "a Tensix instruction still waits as the run ends");
+                self.reschedule(index);
+            }
+        }
         Some(0)
     }
 

@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import signal
 import struct
 import sys
+import threading
 
 library = ctypes.CDLL(os.environ["TT_METAL_SIMULATOR"])
 for access in (library.libttsim_tile_rd_bytes, library.libttsim_tile_wr_bytes):
@@ -49,6 +51,24 @@ def fork():
     print(count(), read((17, 12), 0xFFFF0000), flush=True)
     write((17, 12), 0xFFFF0000, 8)
     library.libttsim_exit()
+
+
+def fork_beside_a_thread():
+    start(COUNT_FOR_EVER)
+    threading.Thread(target=lambda: [library.libttsim_clock(2000) for _ in range(200)]).start()
+    for _ in range(5):
+        child = os.fork()
+        if not child:
+            signal.alarm(60)
+            read(TILES[0], COUNTER)
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+
+
+def exits():
+    # li a0, 3; li a7, 93; ecall
+    start([0x00300513, 0x05D00893, 0x00000073])
+    count()
 
 
 def twice():

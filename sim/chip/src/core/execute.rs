@@ -38,7 +38,10 @@ impl Core {
                         time = arrives;
                         continue;
                     }
-                    Err(pause) => break pause,
+                    Err(pause) => {
+                        self.acted_at = time;
+                        break pause;
+                    }
                 },
             };
             loop {
@@ -104,8 +107,8 @@ impl Core {
                 macro_rules! jump {
                     ($target:expr, $predicted:expr, $link:expr) => {{
                         let target: u32 = $target;
-                        if !target.is_multiple_of(4) {
-                            break 'run misaligned_jump(target);
+                        if !target.is_multiple_of(4) || $link && target >= bus.io.l1.size() {
+                            attempt!(Slot { at, shared }.synchronize().and(Err(bad_jump(target))));
                         }
                         let predicted = $predicted || target == pc.wrapping_add(4);
                         if $link {
@@ -285,8 +288,7 @@ impl Core {
                         break 'run Pause::Disturbed;
                     }
                     Op::Illegal => {
-                        attempt!(Slot { at, shared }.synchronize());
-                        break 'run Breach::rule(format!("illegal instruction {imm:#010x}")).into();
+                        attempt!(Slot { at, shared }.synchronize().and(Err(illegal(imm).into())))
                     }
                 }
             }
@@ -303,7 +305,7 @@ impl Core {
         let (number, l1) = (pc / LINE_BYTES, &mut bus.io.l1);
         let address = number * LINE_BYTES;
         if address >= l1.size() {
-            return Err(Breach::rule(format!("jump to {pc:#x}: instructions can be fetched only from L1")).into());
+            return Err(bad_jump(pc));
         }
         let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
         let prefetched = self.icache.prefetched(number, self.timing.prefetch_interval);
@@ -339,6 +341,14 @@ impl Core {
 }
 
 #[cold]
-fn misaligned_jump(target: u32) -> Pause {
-    Breach::rule(format!("jump to {target:#x}: instructions are aligned to 4 bytes")).into()
+fn bad_jump(target: u32) -> Pause {
+    let rule = if target.is_multiple_of(4) { "can be fetched only from L1" } else { "are aligned to 4 bytes" };
+    Breach::rule(format!("jump to {target:#x}: instructions {rule}")).into()
+}
+
+#[cold]
+pub(super) fn illegal(word: u32) -> Breach {
+    Breach::rule(format!(
+        "illegal instruction {word:#010x}: the cores have RV32IM, Zicsr, Zaamo, Zba, Zbb and parts of F, Zfh and V"
+    ))
 }

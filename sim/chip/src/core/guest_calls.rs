@@ -41,7 +41,7 @@ impl Core {
         } else {
             return Err(Breach::rule("ebreak: an assertion failed, or the program trapped"));
         }
-        Ok(self.after_serializing(at) + bus.outbox.prints.get(prints).map_or(0, |(_, text)| text.len() as u32))
+        Ok(self.after_serializing(at) + bus.outbox.prints.get(prints).map_or(0, |(.., text)| text.len() as u32))
     }
 
     pub(super) fn is_at_semihosting_call(&self, bus: &Bus) -> bool {
@@ -132,7 +132,7 @@ impl Core {
 
     fn print(&self, bus: &mut Bus, address: u32, length: u32, at: Cycle) -> Result<u32, Breach> {
         let text = self.bytes(bus, address, length)?.to_vec();
-        bus.outbox.prints.push((at, text));
+        bus.outbox.prints.push((at, self.kind, text));
         Ok(length)
     }
 

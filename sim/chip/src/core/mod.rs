@@ -109,6 +109,8 @@ bitflags::bitflags! {
         const DEBUG = 0x80;
         const RESET = 1;
         const INVALIDATE = 2;
+        /// A local RAM has been written by the slow path, so what the core has read of its own may be out of date.
+        const LOOK_AGAIN = 0x40;
         const INTERRUPT = 4;
     }
 }

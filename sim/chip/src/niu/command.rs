@@ -97,6 +97,14 @@ impl Command {
     }
 }
 
+/// Moves an initiator's registers past one packet of a transfer that the NIU splits.
+pub(super) fn advance(fields: &mut Initiator) {
+    for (first, step) in [(TARGET, 1), (RETURN, 1), (LENGTH, -1)] {
+        let value = pair(fields, first).wrapping_add_signed(step * i64::from(PACKET_BYTES));
+        (fields[first], fields[first + 1]) = (value as u32, (value >> 32) as u32);
+    }
+}
+
 /// What kind of storage an end of a transfer is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Space {
@@ -289,6 +297,13 @@ impl NiuRegisters {
         };
 
         let fixed = control.contains(Control::STATIC_CHANNEL);
+        let multicast = matches!(destination, Destination::Rectangle(_));
+        if fixed && !matches!((fields[CONTROL] >> 14 & 3, multicast), (0 | 1, false) | (2, true)) {
+            notes.undefined(site, "NoC/MemoryMap.md", "a NoC request on a static virtual channel of the wrong class");
+        }
+        if remaining > PACKET_BYTES && !(fields[TARGET] | fields[RETURN]).is_multiple_of(FLIT_BYTES) {
+            notes.undefined(site, "NoC/Counters.md", "a NoC transfer of over 16 KiB that is not aligned to 64 bytes");
+        }
         let header = Header {
             source: self.node,
             destination,
@@ -303,7 +318,7 @@ impl NiuRegisters {
             tag: 0,
         };
         let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site, serial: self.serial });
-        let packet = Packet { kind, address: far.address, bytes: 0, reply, transaction, issuer };
+        let packet = Packet { kind, address: far.address, bytes: 0, multicast, reply, transaction, issuer };
         Ok(Command { initiator, at, header, packet, source, remaining })
     }
 

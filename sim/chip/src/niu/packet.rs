@@ -58,6 +58,7 @@ pub(crate) struct Packet {
     pub(super) address: u64,
     /// Bytes in the data flits.
     pub(super) bytes: u32,
+    pub(super) multicast: bool,
     /// Where the response goes, unless the request is posted.
     pub(super) reply: Option<(Node, u64)>,
     pub(super) transaction: u8,

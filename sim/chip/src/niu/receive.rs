@@ -51,15 +51,19 @@ impl Niu {
             }
             receiver.queue.pop_front();
             let last = train.first + train.count == packet.flits();
-            around.endpoint.act_for(packet.issuer.tile);
-            let answer = self.land(around, packet, data, train).map_err(|breach| packet.issuer.fault(now, breach))?;
-            if last {
-                self.last_arrival = now;
-                around.endpoint.registers().counters.received(packet);
-                if let Some(journal) = around.endpoint.journal() {
-                    self.tell_arrival(journal, packet);
+            // The networks bring a multicast to every Tensix tile of its rectangle, which may have opted out.
+            if !packet.multicast || around.endpoint.registers().accepts_multicast() {
+                around.endpoint.act_for(packet.issuer.tile);
+                let answer =
+                    self.land(around, packet, data, train).map_err(|breach| packet.issuer.fault(now, breach))?;
+                if last {
+                    self.last_arrival = now;
+                    around.endpoint.registers().counters.received(packet);
+                    if let Some(journal) = around.endpoint.journal() {
+                        self.tell_arrival(journal, packet);
+                    }
+                    self.respond(around, packet, answer);
                 }
-                self.respond(around, packet, answer);
             }
             let (at, finished) = (now + self.timing.crossing(), last.then_some(train.tag));
             around.outbox.messages.push(Message::Release {
@@ -133,7 +137,7 @@ impl Niu {
             Kind::Atomic(_) => (Kind::AtomicResponse(answer), 0, Access::Write),
             _ => (Kind::WriteAcknowledgement, 0, Access::Write),
         };
-        let packet = Packet { kind, address, bytes, reply: None, ..*request };
+        let packet = Packet { kind, address, bytes, multicast: false, reply: None, ..*request };
         let header = Header {
             source: self.node,
             destination: Destination::One(node),

@@ -1,10 +1,9 @@
 //! The registers of an NIU. `NoC/MemoryMap.md`
 
-use super::command::{Command, Initiator};
+use super::command::{self, Command, Initiator};
 use super::counters::Counters;
 use super::packet::Packet;
 use super::translation::Configuration;
-use crate::outbox::{Message, Outbox};
 use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
@@ -132,7 +131,12 @@ impl NiuRegisters {
 
     /// Writes a field of an initiator, which has no further effect. Tells whether `offset` is one.
     #[inline]
-    pub(crate) fn store_field(&mut self, offset: u32, value: u32) -> bool {
+    pub(crate) fn store_field(&mut self, site: Site, offset: u32, value: u32, notes: &mut Notes) -> bool {
+        if offset % INITIATOR_STRIDE < CMD_CTRL && self.is_busy((offset / INITIATOR_STRIDE) as usize) {
+            let what =
+                "a write to a NoC request initiator that is still busy, which on a card changes the waiting request";
+            notes.undefined(site, "NoC/MemoryMap.md", what);
+        }
         let fields = self.initiators.get_mut((offset / INITIATOR_STRIDE) as usize);
         fields
             .and_then(|fields| fields.get_mut((offset % INITIATOR_STRIDE) as usize / 4))
@@ -147,7 +151,6 @@ impl NiuRegisters {
         (now, site): (Cycle, Site),
         (offset, value): (u32, u32),
         notes: &mut Notes,
-        outbox: &mut Outbox,
     ) -> Result<(), Blocked> {
         let initiator = (offset / INITIATOR_STRIDE) as usize;
         match offset {
@@ -165,6 +168,9 @@ impl NiuRegisters {
                     let what = "a linked NoC request is followed by one to another place, which can stop a card's NoC";
                     notes.undefined(site, "NoC/MemoryMap.md", what);
                 }
+                if self.commands.iter().any(|waiting| waiting.packets() > 1) {
+                    notes.undefined(site, "NoC/Counters.md", "a NoC command while the NIU still splits an earlier one");
+                }
                 self.counters.commanded(&command.packet, command.packets());
                 if let Destination::Rectangle(rectangle) = command.header.destination {
                     self.last_multicast = Some((site, rectangle));
@@ -175,14 +181,10 @@ impl NiuRegisters {
             CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),
             RTZ_CLR => self.counters.returned_to_zero &= !(value as u16),
             CONFIGURATION..RTZ_CLR => {
-                let accepted = self.accepts_multicast();
-                self.configuration.0[(offset - CONFIGURATION) as usize / 4] = value;
-                if self.accepts_multicast() != accepted {
-                    outbox.messages.push(Message::AcceptMulticast {
-                        noc: self.noc,
-                        node: self.node,
-                        accepts: !accepted,
-                    });
+                let is_worker = matches!(spec.layout.kind(self.place), Some(TileKind::Tensix(_)));
+                self.configuration.store((offset - CONFIGURATION) as usize / 4, value).map_err(Blocked::Breach)?;
+                if self.accepts_multicast() && !is_worker {
+                    return Err(Blocked::Breach(Breach::not_modelled("multicast to a tile that is no Tensix tile")));
                 }
             }
             _ if offset == RTZ_NUM || self.peek(offset).is_some() => {}
@@ -201,6 +203,8 @@ impl NiuRegisters {
         let next = command.next_packet();
         if command.is_finished() {
             self.commands.pop_front();
+        } else {
+            command::advance(&mut self.initiators[command.initiator]);
         }
         self.counters.started(&next.1);
         Some(next)

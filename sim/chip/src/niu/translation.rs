@@ -2,6 +2,7 @@
 
 use crate::spec::{Coord, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::Breach;
 use ttsim_noc::Node;
 
 const NIU_CFG_0: usize = 0;
@@ -50,6 +51,16 @@ impl Configuration {
             words[ROW_OPT_OUT] &= !(1 << layout.node(noc, Coord { x: 0, y }).y);
         }
         Self(words)
+    }
+
+    pub(super) fn store(&mut self, word: usize, value: u32) -> Result<(), Breach> {
+        const CLOCK_DISABLE: u32 = 1 << 12;
+        const REQUEST_FIFO_ENABLE: u32 = 1 << 16;
+        if word == NIU_CFG_0 && value & (CLOCK_DISABLE | REQUEST_FIFO_ENABLE) != 0 {
+            return Err(Breach::not_modelled("NIU_CFG_0's tile clock disable or request FIFO"));
+        }
+        self.0[word] = value;
+        Ok(())
     }
 
     pub(super) fn accepts_multicast(&self, node: Node) -> bool {

@@ -108,7 +108,7 @@ impl Bus<'_> {
     }
 
     fn port(&mut self, now: Cycle) -> Port<'_> {
-        Port { io: self.io, tensix: self.tensix.as_deref_mut(), spec: self.spec, outbox: self.outbox, now }
+        Port { io: self.io, tensix: self.tensix.as_deref_mut(), spec: self.spec, now }
     }
 
     /// When the coprocessor next has work.

@@ -9,7 +9,7 @@ use super::timestamper::{self, Timestamper};
 use super::{Region, Signals, debug_bus};
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::observe::Executed;
-use crate::outbox::Outbox;
+use crate::spec::LOCAL_RAM_BASE;
 use crate::spec::{ChipSpec, Coord};
 use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -163,7 +163,9 @@ impl Io {
         if self.ethernet.is_some() && (0xFFB9_0000..0xFFBB_0000).contains(&address) {
             return Breach::not_modelled(format!("the Ethernet link's register at {address:#x}"));
         }
-        Breach::rule(format!("a {access} {address:#x}, where nothing is mapped"))
+        let just_below_ram = (LOCAL_RAM_BASE - 0x1_0000..LOCAL_RAM_BASE).contains(&address);
+        let hint = if just_below_ram { "; it is just below local RAM, so the stack may have overflowed" } else { "" };
+        Breach::rule(format!("a {access} {address:#x}, where nothing is mapped{hint}"))
     }
 }
 
@@ -173,8 +175,6 @@ pub(super) struct Port<'a> {
     /// The coprocessor, unless there is none or the access is its own.
     pub(super) tensix: Option<&'a mut Coprocessor>,
     pub(super) spec: &'a ChipSpec,
-    /// What register writes say to the chip.
-    pub(super) outbox: &'a mut Outbox,
     pub(super) now: Cycle,
 }
 
@@ -193,11 +193,11 @@ impl Port<'_> {
         let signals = match Region::of(address) {
             Region::Niu(noc) => {
                 let (registers, offset) = (&mut io.nius[noc], address & 0xFFFF);
-                if registers.store_field(offset, value) {
+                if registers.store_field(site, offset, value, &mut io.notes) {
                     return Ok(());
                 }
                 let serial = registers.serial;
-                registers.store(self.spec, (self.now, site), (offset, value), &mut io.notes, self.outbox)?;
+                registers.store(self.spec, (self.now, site), (offset, value), &mut io.notes)?;
                 if let Some(journal) = io.l1.journal()
                     && let Some(request) = registers.newest_request(self.spec.layout, serial)
                 {

@@ -113,9 +113,6 @@ pub(crate) struct Tile {
     pc_bufs: [PcBuf; 3],
     #[borsh(skip)]
     pub(crate) outbox: Outbox,
-    /// For messages from register writes that an NIU makes while it has the other outbox.
-    #[borsh(skip)]
-    register_outbox: Outbox,
 }
 
 impl Tile {
@@ -140,7 +137,6 @@ impl Tile {
             mailboxes: Mailboxes::default(),
             pc_bufs: Default::default(),
             outbox: Outbox::default(),
-            register_outbox: Outbox::default(),
         })
     }
 
@@ -179,7 +175,7 @@ impl Tile {
     }
 
     fn port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
-        Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, outbox: &mut self.outbox, now }
+        Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now }
     }
 
     /// Runs the window, and returns where it ended.
@@ -224,20 +220,13 @@ impl Tile {
     }
 
     fn step_niu(&mut self, setup: &Setup, packets: &Packets, noc: usize, now: Cycle) -> Result<(), Fault> {
-        let port = Port {
-            io: &mut self.io,
-            tensix: self.tensix.as_mut(),
-            spec: &setup.spec,
-            outbox: &mut self.register_outbox,
-            now,
-        };
+        let port = Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now };
         self.nius[noc].step(&mut Surroundings {
             now,
             endpoint: NiuPort { port, noc },
             packets,
             outbox: &mut self.outbox,
         })?;
-        self.outbox.messages.append(&mut self.register_outbox.messages);
         self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
         if self.blocked | self.spinning != 0 || self.io.pic.in_use {
             self.io.signal(Signals::NIU);
@@ -249,10 +238,7 @@ impl Tile {
     fn step_tensix(&mut self, setup: &Setup, now: Cycle) -> Result<Cycle, Breach> {
         self.dues[TENSIX] = Cycle::NEVER;
         let Some(tensix) = &mut self.tensix else { return Ok(now) };
-        tensix.step(
-            now,
-            &mut Port { io: &mut self.io, tensix: None, spec: &setup.spec, outbox: &mut self.outbox, now },
-        )?;
+        tensix.step(now, &mut Port { io: &mut self.io, tensix: None, spec: &setup.spec, now })?;
         self.dues[TENSIX] = tensix.next_event();
         let moment = Moment { cycle: now, turns: TENSIX + 1 };
         if std::mem::replace(&mut self.tensix_version, tensix.observable_version()) != self.tensix_version {

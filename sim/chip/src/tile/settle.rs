@@ -36,11 +36,13 @@ impl Tile {
         if self.io.pic.in_use && signals.intersects(Signals::INTERRUPTS | Signals::NIU) {
             (0..self.cores.len()).for_each(|index| self.raise_interrupt(index, moment));
         }
+        if signals.contains(Signals::LOCAL_RAM) {
+            (0..self.cores.len()).for_each(|index| self.request(index, Requests::LOOK_AGAIN, moment));
+        }
         for index in ones(self.spinning) {
             if signals.bits() & self.interests[index] != 0 {
                 let (cores, bus) = self.split(setup);
-                // A spin does not note what it reads of its own RAM.
-                if signals.contains(Signals::LOCAL_RAM) || cores[index].spin_is_over(&bus) {
+                if cores[index].spin_is_over(&bus) {
                     cores[index].wake(moment.seen_by(FIRST_CORE + index));
                     self.note_core(index);
                 }
@@ -83,7 +85,7 @@ impl Tile {
 
     fn gather_watches(&mut self, index: usize) {
         let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
-        self.interests[index] = signals.fold(Signals::LOCAL_RAM, Signals::union).bits();
+        self.interests[index] = signals.fold(Signals::empty(), Signals::union).bits();
         let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
         let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
         let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));

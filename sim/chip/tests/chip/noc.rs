@@ -138,3 +138,38 @@ fn running_in_slices_changes_nothing() {
     let stop = (1..).map(|slice| sliced.run(Cycle(7 * slice))).find(|stop| *stop != Stop::Reached);
     assert_eq!((stop, sliced.stats()), (Some(Stop::Exited(0)), whole.stats()));
 }
+
+#[test]
+fn a_tile_that_has_opted_out_of_multicasts_neither_takes_nor_acknowledges_one() {
+    let rectangle = xy(2, 2) << 12 | xy(3, 2);
+    let mut chip = loaded(&format!(
+        "put 0x1000, 5; request WRITE | MULTICAST, {}, 0x1000, {rectangle}, 0x3000, 16; exit",
+        xy(1, 2)
+    ));
+    let [absent, present] = [2, 3].map(|x| Coord { x, y: 2 });
+    chip.write(absent, 0xFFB2_0108, &0x305_u32.to_le_bytes()).unwrap();
+    results::<0>(&mut chip);
+    assert_eq!([absent, present].map(|tile| word(&mut chip, tile, 0x3000)), [0, 5]);
+    assert_eq!(word(&mut chip, FIRST, 0xFFB2_0204), 1);
+}
+
+#[test]
+fn misuse_of_an_initiator_gets_a_note() {
+    let (here, far) = (xy(1, 2), xy(2, 2));
+    let long = format!("request READ, {far}, 0, {here}, 0x80000, 0x80000");
+    let cases = [
+        (format!("{long}; put NIU, 0"), "still busy"),
+        (format!("request READ, {far}, 16, {here}, 0x80010, 20000"), "not aligned to 64"),
+        (format!("request READ | 0xC080, {far}, 0, {here}, 0x80000, 16"), "wrong class"),
+        (
+            format!("request READ | 0x40, {far}, 0, {here}, 0x80000, 16; request READ, {here}, 0, {here}, 0x80000, 16"),
+            "linked",
+        ),
+    ];
+    for (source, expected) in cases {
+        let mut chip = loaded(&format!("{source}; exit"));
+        run(&mut chip);
+        let notes = chip.take_notes();
+        assert!(notes.iter().any(|(_, note)| note.what.contains(expected)), "{expected}: {notes:?}");
+    }
+}

@@ -108,3 +108,39 @@ fn a_guests_mistakes_are_faults() {
     }
     assert_eq!(run(&mut loaded("li a0, 3; li a7, 93; ecall")), Stop::Exited(3));
 }
+
+#[test]
+fn a_fault_has_the_cycle_of_its_instruction_and_a_wild_jump_the_jumps_address() {
+    for mistake in [".word 0xFFFFFFFF", "jr a1", "jr 2(zero)"] {
+        let Stop::Fault(fault) =
+            run(&mut loaded(&format!("li a1, 1 << 24; li a0, 2000; 1: addi a0, a0, -1; bnez a0, 1b; {mistake}")))
+        else {
+            panic!("{mistake}");
+        };
+        assert!((4000..4050).contains(&fault.at.0), "{fault}");
+        assert_eq!(fault.breach.site().map(|site| site.pc), Some(0x2_0010), "{fault}");
+    }
+}
+
+#[test]
+fn a_poll_of_local_ram_sees_a_write_by_the_slow_path_whenever_it_comes() {
+    let poll = assemble("li a1, 0xFFB00100; 1: lw a0, 0(a1); beqz a0, 1b; exit");
+    for delay in 0..24 {
+        let mut chip = loaded(&format!(".rept {delay}; nop; .endr; put 0xFFB16100, 1; exit"));
+        launch(&mut chip, FIRST, CoreKind::Ncrisc, &poll);
+        assert_eq!(run(&mut chip), Stop::Exited(0), "{delay}");
+    }
+}
+
+#[test]
+fn lines_that_cores_print_a_byte_at_a_time_stay_whole() {
+    let print = |letter: char| {
+        format!(
+            ".irp byte, '{letter}', '{letter}', 10, '.'; li a1, 0xFFB00000; li a0, \\byte; sb a0, 0(a1); li a2, 1; li a7, 64; ecall; .endr; exit"
+        )
+    };
+    let mut chip = loaded(&print('a'));
+    launch(&mut chip, FIRST, CoreKind::Ncrisc, &assemble(&print('b')));
+    run(&mut chip);
+    assert_eq!(chip.take_output(), b"aa\nbb\n..");
+}
