@@ -126,6 +126,14 @@ impl Src {
     }
 }
 
+/// The debug bus's side.
+impl Src {
+    /// Which banks the Matrix Unit owns, then its current bank, then the unpacker's.
+    pub(crate) fn bank_state(&self) -> ([bool; 2], bool, bool) {
+        (self.valid, self.fpu_bank, self.unpacker_bank)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,13 +152,5 @@ mod tests {
         src.flip_fpu_bank();
         assert!(src.unpacker_may_write() && src.fpu_may_read());
         assert_eq!(src.fpu_format(), 1);
-    }
-}
-
-/// The debug bus's side.
-impl Src {
-    /// Which banks the Matrix Unit owns, then its current bank, then the unpacker's.
-    pub(crate) fn bank_state(&self) -> ([bool; 2], bool, bool) {
-        (self.valid, self.fpu_bank, self.unpacker_bank)
     }
 }
