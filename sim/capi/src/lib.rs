@@ -46,10 +46,10 @@ fn non_null(pointer: *const c_void) -> Result<(), Failure> {
 /// # Safety
 /// `pointer` is null or has `size` readable bytes for `'a`.
 unsafe fn source<'a>(pointer: *const c_void, size: u32) -> Result<&'a [u8], Failure> {
-    // SAFETY: the caller's promise.
     if size == 0 {
         Ok(&[])
     } else {
+        // SAFETY: the caller's promise.
         non_null(pointer).map(|()| unsafe { std::slice::from_raw_parts(pointer.cast(), size as usize) })
     }
 }
@@ -57,10 +57,10 @@ unsafe fn source<'a>(pointer: *const c_void, size: u32) -> Result<&'a [u8], Fail
 /// # Safety
 /// `pointer` is null or has `size` writable bytes for `'a`.
 unsafe fn destination<'a>(pointer: *mut c_void, size: u32) -> Result<&'a mut [u8], Failure> {
-    // SAFETY: the caller's promise.
     if size == 0 {
         Ok(&mut [])
     } else {
+        // SAFETY: the caller's promise.
         non_null(pointer).map(|()| unsafe { std::slice::from_raw_parts_mut(pointer.cast(), size as usize) })
     }
 }

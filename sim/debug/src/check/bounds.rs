@@ -12,7 +12,10 @@ const STRIDE_BYTES: u64 = 64;
 
 /// For some of a core's instructions, the index of the buffer that each last wrote to and where the write ended.
 #[derive(Default)]
-pub(super) struct RecentWrites([Option<((Stack, u32), u8, u64)>; 16]);
+pub(super) struct RecentWrites([Option<(Instruction, u8, u64)>; 16]);
+
+/// An instruction's callers and address.
+type Instruction = (Stack, u32);
 
 fn overlaps(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end

@@ -263,11 +263,8 @@ impl State {
         }
         match (access.agent, before) {
             (Agent::Noc { verb: Verb::Write, id, .. }, _) if !access.write => shadow.leaving.insert(range, id),
-            _ if !access.write => {
-                if in_queue {
-                    shadow.read.append(range, touch, continues);
-                }
-            }
+            _ if !access.write && in_queue => shadow.read.append(range, touch, continues),
+            _ if !access.write => {}
             (Agent::Noc { verb, id, .. }, _) if verb == Verb::Read || range.end - range.start > SIGNAL_BYTES => {
                 shadow.written.insert(range, Written::Transfer(id));
             }
