@@ -280,6 +280,8 @@ impl Core {
                             self.acted_at = at;
                             break 'run Pause::Disturbed;
                         }
+                        // Staying in the inner loop would have the compiler hoist this arm's work into every other's.
+                        continue 'run;
                     }
                     Op::Mret => {
                         attempt!(Slot { at, shared }.synchronize());
