@@ -91,7 +91,7 @@ pub enum Event {
     Write(Origin, Range<u32>),
     /// A load from a register outside L1: the address, and the value.
     Load(Site, u32, u32),
-    /// A core's store to such a register.
+    /// A core's store to such a register, other than an NIU's.
     Store(Site, u32, u32),
     /// The same by the coprocessor.
     PushedStore(Site, u32, u32),

@@ -134,11 +134,15 @@ fn numbers_in(text: &str, pattern: &str) -> Option<Vec<u64>> {
     rest.is_empty().then_some(numbers)
 }
 
-/// Runs a program on the fast path and on the plain twin, which must agree. Returns the numbers in its output.
+/// Runs a program on the fast path, on the plain twin and under the sanitizer, which must agree and find nothing.
+/// Returns the numbers in its output.
 fn run_on_both(file: &str, pattern: &str) -> Vec<u64> {
     let workspace = Workspace::new();
     let fast = workspace.run(file, &[]);
     let numbers = fast.expect(pattern);
+    let checked = workspace.run(file, &["--check"]);
+    checked.expect(pattern);
+    assert_eq!((checked.cycles, &checked.stdout), (fast.cycles, &fast.stdout));
     let plain = workspace.run(file, &["--plain"]);
     plain.expect(pattern);
     assert_eq!((plain.cycles, plain.instructions, plain.stdout), (fast.cycles, fast.instructions, fast.stdout));

@@ -1,13 +1,14 @@
-//! A stopped core's callers, by the ELF's call frame information.
+//! The calls that led to an instruction: by the ELF's call frame information, or else by a search of the code.
 
 use crate::image::{Frame, Reader};
 use crate::sources::Code;
 use gimli::{BaseAddresses, CfaRule, DebugFrame, RegisterRule, SectionId, UnwindContext, UnwindSection};
+use ttsim_isa::rv32::{Op, decode};
 
 const RA: usize = 1;
 const SP: usize = 2;
 /// Deeper callers are left out.
-const MOST_CALLERS: usize = 16;
+pub(crate) const MOST_CALLERS: usize = 16;
 
 impl Code {
     /// The frames at `pc` and at each of the calls that led there, given the core's registers and its view of memory.
@@ -20,6 +21,16 @@ impl Code {
             Some(x[RA].wrapping_sub(4)).filter(|&call| self.contains(call) && (call, x[SP]) != (pc, stack))
         };
         std::iter::successors(Some(pc), call).take(1 + MOST_CALLERS).flat_map(|pc| self.frames(pc)).collect()
+    }
+
+    /// The direct calls to the function that holds `pc`, for when the core has moved on.
+    pub(crate) fn calls_to(&self, pc: u32, word: impl Fn(u32) -> Option<u32>) -> Vec<u32> {
+        let Some((function, _)) = self.image.function(pc.wrapping_sub(self.offset)) else { return Vec::new() };
+        let (start, bytes) = (function.start.wrapping_add(self.offset), function.len() as u32);
+        let calls =
+            |&at: &u32| word(at).map(decode).is_some_and(|it| it.op == Op::Jal && at.wrapping_add(it.imm) == start);
+        let everywhere = self.text().flat_map(|text| text.step_by(4));
+        everywhere.filter(|at| at.wrapping_sub(start) >= bytes).filter(calls).collect()
     }
 }
 

@@ -124,8 +124,13 @@ impl Image {
         Some(frames.collect())
     }
 
+    /// The addresses and the symbol of the function that holds `pc`.
+    pub(crate) fn function(&self, pc: u32) -> Option<&(Range<u32>, String)> {
+        self.labels.iter().filter(|(range, _)| range.contains(&pc)).max_by_key(|it| it.0.start)
+    }
+
     fn label(&self, pc: u32) -> Option<String> {
-        let (_, name) = self.labels.iter().filter(|(range, _)| range.contains(&pc)).max_by_key(|it| it.0.start)?;
+        let (_, name) = self.function(pc)?;
         Some(short_name(&addr2line::demangle_auto(name.into(), None)))
     }
 }

@@ -1,10 +1,14 @@
 //! Places, faults and notes, in words. A report has several lines and no final newline.
 
+use crate::backtrace::MOST_CALLERS;
 use crate::image::Frame;
 use crate::sources::{Code, Sources};
 use std::fmt::Write;
 use ttsim_base::{Note, Site};
 use ttsim_chip::{Chip, ChipSpec, Coord, Fault, TileView};
+
+/// Possible callers shown.
+const MOST_CHOICES: usize = 6;
 
 /// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0.
 pub fn tile_name(spec: &ChipSpec, tile: Coord) -> String {
@@ -53,14 +57,27 @@ fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
 }
 
 impl Sources {
-    /// The lines of a site's frames, with those of its callers if the core's registers there are known.
+    /// The lines of a site's frames. Without the core's registers there, a caller may be one of several.
     pub(crate) fn source_lines(&self, tile: TileView, site: Site, registers: Option<[u32; 32]>) -> String {
-        let code = self.code(tile, site);
-        let frames = code.as_ref().map(|code| match registers {
-            Some(registers) => code.backtrace(site.pc, registers, |address| tile.word(site.core, address)),
-            None => code.frames(site.pc),
-        });
-        frame_lines(code.as_ref(), site.pc, &frames.unwrap_or_default())
+        let Some(code) = self.code(tile, site) else { return String::new() };
+        let word = |address| tile.word(site.core, address);
+        if let Some(registers) = registers {
+            return frame_lines(Some(&code), site.pc, &code.backtrace(site.pc, registers, word));
+        }
+        let (mut frames, mut calls) = (Vec::new(), vec![site.pc]);
+        for _ in 0..=MOST_CALLERS {
+            let [pc] = calls[..] else { break };
+            frames.extend(code.frames(pc));
+            calls = code.calls_to(pc, word);
+        }
+        let mut choices: Vec<_> = calls.into_iter().map(|pc| code.frames(pc)).collect();
+        choices.sort();
+        choices.dedup();
+        if choices.len() == 1 {
+            frames.extend(choices.remove(0));
+        }
+        let choice = |frames: &Vec<Frame>| frame_lines(None, 0, frames).replacen("in", "perhaps called from", 1);
+        frame_lines(Some(&code), site.pc, &frames) + &choices.iter().take(MOST_CHOICES).map(choice).collect::<String>()
     }
 
     /// The broken rule, then the tile, core, cycle, PC and backtrace.

@@ -286,7 +286,10 @@ impl Core {
         at: Cycle,
     ) -> Result<Stored, Pause> {
         bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
-        bus.io.l1.record(|| Event::Store(site, address, value));
+        // Most stores to an NIU fill in a command, which has an event of its own.
+        if let Some(journal) = bus.io.l1.journal().filter(|_| !matches!(Region::of(address), Region::Niu(_))) {
+            journal.record(Event::Store(site, address, value));
+        }
         Ok(Stored { next: at + 1, shared: bus.tensix_due(), disturbed: bus.io.is_disturbed() })
     }
 

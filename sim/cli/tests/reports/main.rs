@@ -73,7 +73,7 @@ fn steady(report: &str) -> String {
     let mut text = String::new();
     for line in report.lines() {
         let body = line.trim_start();
-        if ["in ", "inlined into ", "called from "].iter().any(|link| body.starts_with(link)) {
+        if ["in ", "inlined into ", "called from ", "perhaps called from "].iter().any(|link| body.starts_with(link)) {
             let own = body.split_once(" at ").map(|(_, place)| place).filter(|place| !place.contains("runtime/"));
             let indent = &line[..line.len() - body.len()];
             text.extend(own.map(|place| format!("{indent}at {}\n", place.rsplit('/').next().unwrap())));

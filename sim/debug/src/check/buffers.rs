@@ -71,6 +71,11 @@ impl State {
 
     pub(super) fn read_count(&mut self, core: CoreId, register: Register, value: u32) {
         let Some((index, end)) = counter(register) else { return };
+        if !self.tile(core.tile).buffers.contains_key(&index)
+            && let Some(buffer) = self.tile(core.tile).launch.as_ref().and_then(|launch| launch.buffer(index))
+        {
+            self.share(core.tile, &widen(&buffer.memory), true);
+        }
         let queue = self.tile_mut(core.tile).buffers.entry(index).or_default();
         (queue.seen[core.kind as usize][end], queue.users) = (value as u16, queue.users | 1 << core.kind as u8);
     }

@@ -83,7 +83,7 @@ impl State {
         let tile = &mut self.tiles[usize::from(core.tile)];
         if tile.launch.is_none() && !is_system {
             (tile.launch, tile.launched_at) = (Some(self.sources.launch(view)), at);
-            (tile.buffers, tile.dst) = Default::default();
+            (tile.buffers, tile.dst, tile.private) = Default::default();
         }
         let state = &mut tile.cores[core.kind as usize];
         (state.role, state.position) = (if is_system { Role::System } else { Role::Kernel }, position);

@@ -75,7 +75,7 @@ impl Access {
 #[derive(Clone, Copy)]
 pub(super) struct Touch {
     pub(super) side: Side<'static>,
-    stamp: Stamp,
+    pub(super) stamp: Stamp,
     /// It was to a page that its core had already pushed or popped.
     is_stray: bool,
 }
@@ -137,6 +137,9 @@ impl State {
         if access.range.is_empty() || is_register {
             return;
         }
+        if let Memory::L1(tile) = access.memory {
+            self.share(tile, &access.range, access.write);
+        }
         self.check_bounds(access);
         self.check_format(access);
         let (core, queue) = (access.trace.core, self.queue_at(access));
@@ -159,6 +162,9 @@ impl State {
             }
         }
         self.record(access, queue.is_some());
+        if queue.is_none() {
+            self.make_private(access);
+        }
     }
 
     fn judge(&self, access: &Access, in_queue: bool) -> Vec<Verdict> {

@@ -9,6 +9,7 @@ mod dst;
 mod finding;
 mod kernels;
 mod memory;
+mod private;
 mod signals;
 mod spans;
 mod transfers;
@@ -119,6 +120,7 @@ struct Tile {
     /// The cycle in which it began.
     launched_at: Cycle,
     shadow: Shadow,
+    private: private::PrivateBlocks,
     signals: BTreeMap<SignalKey, Signal>,
     channels: signals::Channels,
     nius: [transfers::Niu; 2],
@@ -149,6 +151,7 @@ impl Tile {
             launch: None,
             launched_at: Cycle::ZERO,
             shadow: Shadow::default(),
+            private: Default::default(),
             signals: BTreeMap::new(),
             channels: signals::Channels::default(),
             nius: Default::default(),
@@ -217,6 +220,9 @@ impl State {
             Event::Return(site, _) => self.leave(id(site), site, at),
             Event::Exited(site) => self.end_kernel(self.trace(tile, site, at, false)?),
             Event::StackMove(site, from, to) => self.move_stack(self.trace(tile, site, at, false)?, from, to),
+            Event::Read(Origin { client: Client::Core(kind), .. }, ref range)
+            | Event::Write(Origin { client: Client::Core(kind), .. }, ref range)
+                if self.tile(tile).private.allows(kind, range.start, matches!(event, Event::Write(..))) => {}
             Event::Read(origin, ref range) => self.touch(tile, origin, range, false, at)?,
             Event::Write(origin, ref range) => self.touch(tile, origin, range, true, at)?,
             Event::Load(site, address, value) => {

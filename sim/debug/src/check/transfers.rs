@@ -177,6 +177,7 @@ impl State {
         };
         transfer.has_landed = true;
         if transfer.bytes <= LINE_BYTES {
+            self.share(tile, range, true);
             range.clone().step_by(4).for_each(|address| self.arrive(tile, SignalKey::word(address), id));
         }
     }

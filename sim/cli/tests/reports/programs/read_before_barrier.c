@@ -1,4 +1,5 @@
-/* 1: a load before the barrier. 2: the wrong barrier. 3: a push before the barrier. */
+/* 1: a load before the barrier. 2: the wrong barrier. 3: a push before the barrier.
+ * 4: a load before the barrier, from plain memory that the core has been working in. */
 #include "common.h"
 
 KERNEL(ncrisc, reader) {
@@ -19,6 +20,12 @@ KERNEL(ncrisc, reader) {
         if (FAULT == 3)
             noc_read_barrier(&noc);
     }
+    for (int word = 0; word < 64; word++)
+        poke(&SCRATCH[word], peek(&SCRATCH[word]));
+    noc_read(&noc, DRAM(&noc, COLUMN), SCRATCH, PAGE);
+    if (FAULT == 4)
+        peek(&SCRATCH[20]);
+    noc_read_barrier(&noc);
     return 0;
 }
 

@@ -2,6 +2,8 @@
  * 1: only a flush before the signal about DRAM. 2: the signal to tile 1 takes the other NoC. */
 #include "common.h"
 
+#define FLAG (SCRATCH + PAGE)
+
 static void send(struct noc *noc) {
     struct noc other;
     noc_open(&other, 1);
@@ -31,7 +33,21 @@ KERNEL(brisc, kernel) {
     semaphore_wait(READY, 1);
     if (COLUMN == 1)
         return peek(SCRATCH);
+    poke(FLAG, 0);
     noc_read(&noc, DRAM(&noc, 0), SCRATCH, PAGE);
     noc_read_barrier(&noc);
+    poke(FLAG, 1);
     return 0;
+}
+
+/* Tile 2 passes its data on to another core with a plain flag, in memory that it has been working in. */
+KERNEL(ncrisc, follower) {
+    if (COLUMN != 2)
+        return 0;
+    for (int round = 0; round < 4; round++)
+        dawdle();
+    do
+        fence();
+    while (!peek(FLAG));
+    return peek(SCRATCH);
 }
