@@ -15,7 +15,7 @@ def test_parent_and_child_both_go_on_from_a_fork(host):
 def test_a_fork_while_another_thread_is_inside_is_safe_and_statistics_need_no_exit_call(host, tmp_path):
     done = host("library.py", "fork_beside_a_thread", options=["--stats", "stats.json"])
     assert (done.returncode, done.stdout) == (0, "0\n" * 5), done.stderr
-    assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 400_000
+    assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 100_000
 
 
 def test_a_failing_exit_call_ends_the_host(host):

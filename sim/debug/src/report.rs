@@ -45,10 +45,12 @@ pub(crate) fn frame_lines(code: Option<&Code>, pc: u32, frames: &[Frame]) -> Str
 
 fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
     let name = code.image.name();
+    // The function that the innermost frames are inlined into.
+    let function = frames.get(frames.iter().skip(1).take_while(|frame| frame.holds_inline).count());
     if !code.contains(pc) {
         let cause = if pc == 0 { ": a null function was called, or _start returned without the exit call" } else { "" };
         Some(format!("this address is outside {name}{cause}"))
-    } else if frames.first().and_then(|frame| frame.function.as_deref()) == Some("_cstart") {
+    } else if function.and_then(|frame| frame.function.as_deref()) == Some("_cstart") {
         Some("picolibc's default start-up code loops when main returns; link with --crt0=hosted".into())
     } else {
         let has_lines = frames.iter().any(|frame| frame.source.is_some());

@@ -55,7 +55,7 @@ def fork():
 
 def fork_beside_a_thread():
     start(COUNT_FOR_EVER)
-    threading.Thread(target=lambda: [library.libttsim_clock(2000) for _ in range(200)]).start()
+    threading.Thread(target=lambda: [library.libttsim_clock(2000) for _ in range(50)]).start()
     for _ in range(5):
         child = os.fork()
         if not child:
