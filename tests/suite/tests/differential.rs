@@ -11,7 +11,8 @@ fn library() -> PathBuf {
     let folder = Path::new(HARNESS).parent().unwrap();
     let profile = folder.file_name().filter(|&name| name != "debug").unwrap_or("dev".as_ref());
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--package", "ttsim-capi", "--profile"]).arg(profile);
+    // With the tests selected too, dependencies keep their features and are not built again.
+    cargo.args(["build", "--quiet", "--workspace", "--lib", "--tests", "--profile"]).arg(profile);
     assert!(cargo.arg("--target-dir").arg(folder.parent().unwrap()).status().unwrap().success());
     folder.join("libttsim.so")
 }
