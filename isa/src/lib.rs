@@ -10,6 +10,8 @@ pub mod tensix;
 
 pub mod vector;
 
+mod arch;
 mod simd;
 
+pub use arch::Arch;
 pub use simd::Simd;

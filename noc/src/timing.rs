@@ -4,19 +4,20 @@ ttsim_traces::parameters! {
     /// Timing of one torus.
     pub struct NocTiming in "noc" {
         /// Cycles from a router to its neighbour.
-        hop_cycles = 9, Documented, "NoC/README.md#performance";
+        hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
         /// Flits in a virtual channel, those still on the link included, at which it takes no further train.
-        channel_flits = 24, Fitted, "assumed: enough for one channel to keep a link busy";
+        channel_flits in 1..=4096 = 24, Fitted, "assumed: enough for one channel to keep a link busy";
         /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
-        credit_cycles = 7, Fitted, "assumed equal to reservation_reply_cycles";
+        credit_cycles in 1..=100 = 7, Fitted, "assumed equal to reservation_reply_cycles";
         /// Flits in an NIU's receive buffer, for each of requests and responses.
-        ejection_flits = 128, Fitted, "assumed: enough for an NIU to keep its link busy";
+        ejection_flits in 1..=4096 = 128, Fitted, "assumed: enough for an NIU to keep its link busy";
         /// The most flits that cross a link before it is arbitrated again; 1 interleaves single flits.
-        train_flits = 33, Fitted, "the model's granularity, a header and a bf16 tile; the hardware's is 1";
+        train_flits in 1..=257 = 33, Fitted, "the model's granularity, a header and a bf16 tile; the hardware's is 1";
         /// Cycles for each hop that the reply to a path reservation takes back to the source.
-        reservation_reply_cycles = 7, Fitted, "published timings of unlinked multicasts: 16 cycles a hop in all";
+        reservation_reply_cycles in 1..=100 = 7, Fitted,
+            "published timings of unlinked multicasts: 16 cycles a hop in all";
         /// Cycles that a path reservation takes besides its hops.
-        reservation_cycles = 5, Fitted, "published timings of unlinked multicasts";
+        reservation_cycles in 1..=100 = 5, Fitted, "published timings of unlinked multicasts";
     }
 }
 

@@ -5,6 +5,6 @@ mod stats;
 mod time;
 pub mod whole_file;
 
-pub use parameters::{Basis, Parameter, Parameters};
+pub use parameters::{Basis, Evidence, Parameter, Parameters};
 pub use stats::{Stats, Utilisation};
 pub use time::Cycle;

@@ -1,5 +1,7 @@
 //! Named latencies, widths and depths, each with its source.
 
+use std::ops::RangeInclusive;
+
 /// How a parameter's value is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Basis {
@@ -13,17 +15,32 @@ pub enum Basis {
     Fitted,
 }
 
-/// One row of a parameter table.
+/// A chip's own value of a parameter.
 #[derive(Clone, Copy, Debug)]
+pub struct Evidence {
+    /// The value.
+    pub value: u32,
+    /// How it is known.
+    pub basis: Basis,
+    /// Where it was found.
+    pub source: &'static str,
+}
+
+/// One row of a parameter table.
+#[derive(Clone, Debug)]
 pub struct Parameter {
     /// `unit.field`, such as `noc.hop_cycles`.
     pub name: &'static str,
     /// What it means.
     pub meaning: &'static str,
-    /// How the chip's own value is known.
-    pub basis: Basis,
-    /// Where the chip's own value was found.
-    pub source: &'static str,
+    /// The values that the model can work with.
+    pub range: RangeInclusive<u32>,
+    /// Whether only powers of two are possible.
+    pub power_of_two: bool,
+    /// Blackhole's value.
+    pub blackhole: Evidence,
+    /// Wormhole's value.
+    pub wormhole: Evidence,
 }
 
 /// A table whose rows can be listed and overridden by name.
@@ -32,22 +49,27 @@ pub trait Parameters {
     fn visit(&mut self, visit: &mut dyn FnMut(&Parameter, &mut u32));
 }
 
-/// Declares a unit's parameters: a struct of `u32` fields, its `BLACKHOLE` values and [`Parameters`].
+/// Declares a unit's parameters: a struct of `u32` fields, its `BLACKHOLE` and `WORMHOLE` values, and [`Parameters`].
+/// A row that gives no value for Wormhole holds for both chips.
 ///
 /// ```
 /// ttsim_traces::parameters! {
-///     /// Timing of a router.
-///     pub struct RouterTiming in "noc" {
-///         /// Cycles from a router to its neighbour.
-///         hop_cycles = 9, Documented, "NoC/README.md";
+///     /// Timing of L1.
+///     pub struct L1Timing in "l1" {
+///         /// Cycles of an atomic.
+///         atomic_cycles in 1..=100 = 5, Documented, "L1.md";
+///         /// Banks.
+///         banks in 1..=32 by doubling = 32, Documented, "MemoryOrdering.md", wormhole = 16, Documented, "L1.md";
 ///     }
 /// }
-/// assert_eq!(RouterTiming::BLACKHOLE.hop_cycles, 9);
+/// assert_eq!((L1Timing::BLACKHOLE.banks, L1Timing::WORMHOLE.banks, L1Timing::WORMHOLE.atomic_cycles), (32, 16, 5));
 /// ```
 #[macro_export]
 macro_rules! parameters {
     ($(#[$meta:meta])* $vis:vis struct $table:ident in $unit:literal {
-        $($(#[doc = $doc:literal])+ $field:ident = $value:expr, $basis:ident, $source:literal;)+
+        $($(#[doc = $doc:literal])+ $field:ident in $least:literal..=$most:literal $(by $step:ident)? =
+            $value:expr, $basis:ident, $source:literal
+            $(, wormhole = $other:expr, $other_basis:ident, $other_source:literal)?;)+
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, ::borsh::BorshSerialize, ::borsh::BorshDeserialize)]
@@ -58,16 +80,27 @@ macro_rules! parameters {
         impl $table {
             /// Blackhole's values.
             pub const BLACKHOLE: Self = Self { $($field: $value,)+ };
+            /// Wormhole's values.
+            pub const WORMHOLE: Self = Self { $($field: [$($other,)? $value][0],)+ };
         }
 
         impl $crate::Parameters for $table {
             fn visit(&mut self, visit: &mut dyn FnMut(&$crate::Parameter, &mut u32)) {
+                use $crate::{Basis, Evidence, Parameter};
                 $(visit(
-                    &$crate::Parameter {
-                        name: concat!($unit, ".", stringify!($field)),
-                        meaning: concat!($($doc),+).trim_ascii(),
-                        basis: $crate::Basis::$basis,
-                        source: $source,
+                    &const {
+                        let blackhole = Evidence { value: $value, basis: Basis::$basis, source: $source };
+                        Parameter {
+                            name: concat!($unit, ".", stringify!($field)),
+                            meaning: concat!($($doc),+).trim_ascii(),
+                            range: $least..=$most,
+                            power_of_two: !stringify!($($step)?).is_empty(),
+                            blackhole,
+                            wormhole: [
+                                $(Evidence { value: $other, basis: Basis::$other_basis, source: $other_source },)?
+                                blackhole,
+                            ][0],
+                        }
                     },
                     &mut self.$field,
                 );)+

@@ -12,17 +12,17 @@ parameters! {
     /// The geometry and timing of L1.
     pub struct L1Timing in "l1" {
         /// Banks, interleaved every 16 bytes. A power of two up to 32.
-        banks = 32, Documented, "BabyRISCV/MemoryOrdering.md";
+        banks in 1..=32 by doubling = 32, Documented, "BabyRISCV/MemoryOrdering.md";
         /// Cycles for which a write of under 16 bytes, or an atomic, holds its port and bank.
-        read_modify_write_cycles = 5, Documented, "TensixTile/L1.md";
+        read_modify_write_cycles in 1..=100 = 5, Documented, "TensixTile/L1.md";
         /// Cycles for which a packer's non-atomic accumulation holds its port and bank.
-        accumulate_cycles = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write";
+        accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write";
         /// Banks that an unpacker reads in a cycle.
-        unpacker_width = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md";
+        unpacker_width in 1..=32 = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md";
         /// Banks that the packers write in a cycle.
-        packer_width = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
+        packer_width in 1..=32 = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
         /// Banks that an NIU reads, and writes, in a cycle.
-        noc_width = 4, Documented, "BlackholeA0/NoC/README.md";
+        noc_width in 1..=32 = 4, Documented, "BlackholeA0/NoC/README.md";
     }
 }
 

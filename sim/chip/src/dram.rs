@@ -12,13 +12,13 @@ parameters! {
     /// The timing of a DRAM channel.
     pub struct DramTiming in "dram" {
         /// Bytes that a channel moves in a thousand cycles.
-        bytes_per_kilocycle = 47_100, Measured, "silicon/dram.csv, dram_stream";
+        bytes_per_kilocycle in 100..=10_000_000 = 47_100, Measured, "silicon/dram.csv, dram_stream";
         /// The least that an access occupies the channel for, in bytes.
-        burst_bytes = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h";
+        burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h";
         /// Cycles from a read request to its first data.
-        read_latency = 110, Fitted, "silicon/dram.csv, dram_core";
+        read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
-        write_latency = 20, Fitted, "silicon/dram.csv, dram_core";
+        write_latency in 1..=100_000 = 20, Fitted, "silicon/dram.csv, dram_core";
     }
 }
 

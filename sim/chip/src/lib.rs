@@ -45,4 +45,5 @@ pub use niu::Transfer;
 pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Registers};
 pub use pcie::HostMemory;
 pub use spec::{ChipSpec, Coord, Layout, TileKind, Timings, UnknownArch};
+pub use ttsim_isa::Arch;
 pub use view::{Activity, Observer, Register, TileView};

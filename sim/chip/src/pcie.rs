@@ -13,9 +13,9 @@ parameters! {
     /// The timing of the link to the host.
     pub struct PcieTiming in "pcie" {
         /// Bytes that pass in a thousand cycles, each way.
-        bytes_per_kilocycle = 40_000, Approximate, "PCIe 5.0 x16, less the protocol's overhead";
+        bytes_per_kilocycle in 100..=10_000_000 = 40_000, Approximate, "PCIe 5.0 x16, less the protocol's overhead";
         /// Cycles for a read to cross the link and return, in either direction.
-        read_latency = 1350, Fitted, "assumed: one microsecond";
+        read_latency in 1..=100_000 = 1350, Fitted, "assumed: one microsecond";
     }
 }
 

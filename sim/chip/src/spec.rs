@@ -5,6 +5,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 use std::ops::Range;
 use ttsim_base::{CoreKind, L1Timing};
+use ttsim_isa::Arch;
 use ttsim_noc::{NocTiming, Node};
 use ttsim_tensix::TensixTiming;
 use ttsim_traces::{Parameter, Parameters};
@@ -199,6 +200,8 @@ impl Parameters for Timings {
 /// The description of a chip.
 #[derive(Clone, Debug)]
 pub struct ChipSpec {
+    /// The generation of its instruction set and units.
+    pub arch: Arch,
     /// The name that `--arch` takes.
     pub name: &'static str,
     /// The nominal clock of the Tensix tiles and the NoC.
@@ -221,6 +224,7 @@ pub struct ChipSpec {
 pub(crate) const LOCAL_RAM_BASE: u32 = 0xFFB0_0000;
 
 const CHIPS: [ChipSpec; 1] = [ChipSpec {
+    arch: Arch::Blackhole,
     name: "blackhole",
     clock_mhz: 1350,
     l1_bytes: 1536 << 10,

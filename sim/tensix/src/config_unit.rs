@@ -18,13 +18,13 @@ parameters! {
     /// Timing of the Configuration Unit.
     pub struct ConfigTiming in "config" {
         /// Stages of `WRCFG` before its write.
-        gpr_read_cycles = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
+        gpr_read_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
         /// Stages of `RDCFG` after its read.
-        gpr_write_cycles = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
+        gpr_write_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
         /// Stages of `STREAMWRCFG` before its write.
-        stream_read_cycles = 4, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
+        stream_read_cycles in 1..=100 = 4, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
         /// Cycles for which `CFGSHIFTMASK` has the configuration to itself.
-        shift_mask_cycles = 2, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/CFGSHIFTMASK.md";
+        shift_mask_cycles in 1..=100 = 2, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/CFGSHIFTMASK.md";
     }
 }
 

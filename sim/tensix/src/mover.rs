@@ -11,11 +11,11 @@ parameters! {
     /// Timing of the Mover.
     pub struct MoverTiming in "mover" {
         /// Cycles to copy a batch of eight 16-byte rows.
-        copy_cycles = 11, Approximate, "WormholeB0/TensixTile/Mover.md";
+        copy_cycles in 1..=100 = 11, Approximate, "WormholeB0/TensixTile/Mover.md";
         /// Commands that TDMA-RISC queues.
-        queue_depth = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
+        queue_depth in 1..=4 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
         /// Those of them that can have parameters.
-        parameter_depth = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
+        parameter_depth in 1..=4 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
     }
 }
 

@@ -32,47 +32,47 @@ parameters! {
     /// The pipeline and caches of a core.
     pub struct CoreTiming in "core" {
         /// Cycles lost to a mispredicted branch.
-        mispredict_bubble = 4, Documented, "BabyRISCV/README.md#ex1";
+        mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1";
         /// Latency of a multiplication.
-        multiply_latency = 2, Documented, "BabyRISCV/README.md#ex2";
+        multiply_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex2";
         /// Latency of a floating-point operation.
-        float_latency = 2, Documented, "BabyRISCV/README.md#ex2";
+        float_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex2";
         /// Latency of a vector micro-operation: three stages, then retirement, since nothing is forwarded.
-        vector_latency = 4, Approximate, "BabyRISCV/README.md#retire-unit";
+        vector_latency in 1..=100 = 4, Approximate, "BabyRISCV/README.md#retire-unit";
         /// Cycles that a vector load's data takes to retire, beyond a scalar load's latency.
-        vector_load_delay = 1, Approximate, "BabyRISCV/README.md#retire-unit";
+        vector_load_delay in 1..=100 = 1, Approximate, "BabyRISCV/README.md#retire-unit";
         /// Cycles for a division by zero or one, or one that overflows.
-        trivial_divide_cycles = 2, Documented, "BabyRISCV/README.md#ex1";
+        trivial_divide_cycles in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex1";
         /// Cycles for any other division, beyond one for each bit of the dividend, taken in groups of four.
-        divide_overhead = 2, Measured, "silicon/riscv.csv, rv_brisc";
+        divide_overhead in 1..=100 = 2, Measured, "silicon/riscv.csv, rv_brisc";
         /// Cycles for the slowest division.
-        slowest_divide_cycles = 33, Documented, "BabyRISCV/README.md#ex1";
+        slowest_divide_cycles in 1..=100 = 33, Documented, "BabyRISCV/README.md#ex1";
         /// Cycles for a fence or CSR instruction, which the next instruction waits for.
-        serializing_cycles = 4, Measured, "silicon/riscv.csv, rv_bare";
+        serializing_cycles in 1..=100 = 4, Measured, "silicon/riscv.csv, rv_bare";
         /// Latency of a load from local RAM or the L0 cache.
-        local_load_latency = 2, Documented, "BabyRISCV/README.md#loadstore-unit";
+        local_load_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from a mailbox, a PCBuf, TTSync or a Tensix semaphore.
-        fifo_load_latency = 3, Documented, "BabyRISCV/README.md#loadstore-unit";
+        fifo_load_latency in 1..=100 = 3, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from Tensix GPRs, Tensix configuration or TDMA-RISC.
-        tensix_load_latency = 4, Documented, "BabyRISCV/README.md#loadstore-unit";
+        tensix_load_latency in 1..=100 = 4, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from a NoC, overlay, interrupt or debug register.
-        register_load_latency = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
+        register_load_latency in 1..=100 = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from L1 that meets no conflict.
-        l1_load_latency = 8, Documented, "BabyRISCV/README.md#loadstore-unit";
+        l1_load_latency in 1..=100 = 8, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of an atomic that meets no conflict.
-        atomic_latency = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
+        atomic_latency in 1..=100 = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Instructions that can be issued and not yet retired.
-        retire_queue = 8, Documented, "BabyRISCV/README.md#retire-unit";
+        retire_queue in 1..=8 = 8, Documented, "BabyRISCV/README.md#retire-unit";
         /// Sets in the instruction cache, each of two 16-byte lines. A power of two.
-        icache_sets = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for all five cores";
+        icache_sets in 1..=4096 by doubling = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for all five cores";
         /// Cycles between lines that the prefetcher brings in.
-        prefetch_interval = 5, Measured, "silicon/riscv.csv, rv_loop";
+        prefetch_interval in 1..=100 = 5, Measured, "silicon/riscv.csv, rv_loop";
         /// One access to the L0 cache in this many flushes it.
-        l0_flush_period = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
+        l0_flush_period in 1..=65_536 = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
         /// Step commands that the debug interface needs for one instruction.
-        debug_step_commands = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py";
+        debug_step_commands in 1..=2 = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py";
         /// Bytes of local RAM that are zeroed in a cycle after reset.
-        local_clear_bytes = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
+        local_clear_bytes in 1..=100 = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
     }
 }
 

@@ -34,17 +34,17 @@ parameters! {
     /// The timing of an NIU.
     pub struct NiuTiming in "niu" {
         /// Cycles between an NIU and its router, either way.
-        link_cycles = 5, Approximate, "NoC/README.md#performance";
+        link_cycles in 1..=100 = 5, Approximate, "NoC/README.md#performance";
         /// Cycles that a flit spends inside an NIU, either way.
-        pipeline_cycles = 7, Fitted, "silicon/noc.csv, noc_pair";
+        pipeline_cycles in 1..=100 = 7, Fitted, "silicon/noc.csv, noc_pair";
         /// Flits of requests, and of responses, that can be on their way into the router.
-        injection_flits = 96, Fitted, "assumed: enough to keep the link busy";
+        injection_flits in 1..=4096 = 96, Fitted, "assumed: enough to keep the link busy";
         /// Responses that can wait to be sent before the NIU stops taking requests.
-        queued_responses = 16, Fitted, "assumed";
+        queued_responses in 1..=100 = 16, Fitted, "assumed";
         /// Idle cycles after a packet with data.
-        packet_gap = 1, Fitted, "silicon/noc.csv, noc_pair";
+        packet_gap in 0..=100 = 1, Fitted, "silicon/noc.csv, noc_pair";
         /// The longest that jitter holds a packet, at each end.
-        most_jitter = 512, Fitted, "assumed: a few crossings of the chip";
+        most_jitter in 1..=10_000 = 512, Fitted, "assumed: a few crossings of the chip";
     }
 }
 

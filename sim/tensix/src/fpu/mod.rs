@@ -27,17 +27,17 @@ parameters! {
     /// The timing of the Matrix Unit. It takes one instruction in each cycle.
     pub struct FpuTiming in "fpu" {
         /// Cycles from the issue of an arithmetic instruction to its result.
-        arithmetic_latency = 5, Documented, "TensixCoprocessor/MatrixUnit.md";
+        arithmetic_latency in 1..=100 = 5, Documented, "TensixCoprocessor/MatrixUnit.md";
         /// Cycles from an arithmetic instruction to the next that reads the same 8x16 block of Dst.
-        dst_block_cycles = 6, Measured, "mesham/tt-sim, 8,192 MVMUL or ELWADD on one block in 49,088 cycles";
+        dst_block_cycles in 1..=100 = 6, Measured, "mesham/tt-sim, 8,192 MVMUL or ELWADD on one block in 49,088 cycles";
         /// Cycles from a move into Dst to the next multiplication, pool or move out of Dst.
-        move_to_dst_cycles = 4, Documented, "TensixCoprocessor/MOVA2D.md";
+        move_to_dst_cycles in 1..=100 = 4, Documented, "TensixCoprocessor/MOVA2D.md";
         /// Cycles from a move into SrcA to the next instruction of another kind.
-        move_to_src_a_cycles = 2, Documented, "TensixCoprocessor/MOVD2A.md";
+        move_to_src_a_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/MOVD2A.md";
         /// Cycles from a move into SrcB to the next instruction of another kind.
-        move_to_src_b_cycles = 4, Documented, "TensixCoprocessor/MOVD2B.md";
+        move_to_src_b_cycles in 1..=100 = 4, Documented, "TensixCoprocessor/MOVD2B.md";
         /// Cycles for which `SHIFTXB` occupies the unit.
-        shift_src_b_cycles = 2, Documented, "TensixCoprocessor/SHIFTXB.md";
+        shift_src_b_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SHIFTXB.md";
     }
 }
 

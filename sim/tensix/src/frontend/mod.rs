@@ -23,13 +23,13 @@ parameters! {
     /// Depths and latencies of a thread's frontend.
     pub struct FrontendTiming in "frontend" {
         /// Instructions that a TRISC may have before the Wait Gate and still push; fusion adds up to four. At most 28.
-        push_limit = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md";
+        push_limit in 1..=28 = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md";
         /// Instructions in the two FIFOs between the MOP Expander and the Wait Gate. From 2 to 17.
-        expanded_depth = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
+        expanded_depth in 2..=17 = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
         /// Cycles from a push to the Wait Gate.
-        latency_cycles = 3, Fitted, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
+        latency_cycles in 1..=100 = 3, Fitted, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
         /// Idle cycles after a MOP that no other MOP follows.
-        mop_gap_cycles = 1, Documented, "TensixCoprocessor/MOPExpander.md";
+        mop_gap_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/MOPExpander.md";
     }
 }
 

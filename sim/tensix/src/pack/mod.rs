@@ -38,17 +38,17 @@ parameters! {
     /// Timing of the packer. Its rate into L1 is among L1's parameters.
     pub struct PackTiming in "pack" {
         /// Cycles in which the read interfaces take a 16-bit row each.
-        read_16b_cycles = 1, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
+        read_16b_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
         /// Cycles in which the read interfaces take a 32-bit row each.
-        read_32b_cycles = 2, Documented, "Packers/EdgeMasking.md";
+        read_32b_cycles in 1..=100 = 2, Documented, "Packers/EdgeMasking.md";
         /// Cycles from an instruction's start until its output asks for L1.
-        latency_cycles = 6, Fitted, "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
+        latency_cycles in 1..=100 = 6, Fitted, "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
         /// Cycles of output that may wait for L1 before the packer refuses instructions.
-        backlog_cycles = 4, Fitted, "not published";
+        backlog_cycles in 1..=100 = 4, Fitted, "not published";
         /// Consecutive writes appear in L1 together, with the last of them, up to this many bytes.
-        burst_bytes = 512, Fitted, "four BF16 instructions, which keeps events few";
+        burst_bytes in 16..=4096 = 512, Fitted, "four BF16 instructions, which keeps events few";
         /// Tiles whose size and zero flags the metadata FIFO holds.
-        metadata_fifo_depth = 4, Fitted, "not published";
+        metadata_fifo_depth in 1..=4 = 4, Fitted, "not published";
     }
 }
 

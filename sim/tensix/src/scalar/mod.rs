@@ -18,23 +18,24 @@ parameters! {
     /// Timing of the Scalar Unit.
     pub struct ScalarTiming in "scalar" {
         /// Cycles of arithmetic on GPRs.
-        arithmetic_cycles = 3, Measured, "TensixCoprocessor/ScalarUnit.md, and 3.00 on a p150";
+        arithmetic_cycles in 1..=100 = 3, Measured, "TensixCoprocessor/ScalarUnit.md, and 3.00 on a p150";
         /// Extra cycles when the operands are in different groups of four GPRs.
-        second_group_cycles = 1, Documented, "TensixCoprocessor/ADDDMAREG.md";
+        second_group_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/ADDDMAREG.md";
         /// Cycles of `REG2FLOP`, and the least of `FLUSHDMA`.
-        flop_cycles = 2, Documented, "TensixCoprocessor/ScalarUnit.md";
+        flop_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/ScalarUnit.md";
         /// Cycles for which a load, store or atomic holds the unit.
-        request_cycles = 3, Documented, "TensixCoprocessor/ScalarUnit.md";
+        request_cycles in 1..=100 = 3, Documented, "TensixCoprocessor/ScalarUnit.md";
         /// Cycles from the end of those until a register of the tile is accessed.
-        register_cycles = 1, Fitted, "as for an L1 access without a conflict";
+        register_cycles in 1..=100 = 1, Fitted, "as for an L1 access without a conflict";
         /// Further cycles until a loaded value is in its GPR.
-        response_cycles = 4, Fitted, "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
+        response_cycles in 1..=100 = 4, Fitted,
+            "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
         /// Requests that can be in flight.
-        requests_in_flight = 4, Fitted, "enough for a load in every third cycle";
+        requests_in_flight in 1..=4 = 4, Fitted, "enough for a load in every third cycle";
         /// Cycles between the starts of `ATINCGET` or `ATSWAP`.
-        atomic_interval_cycles = 12, Documented, "TensixCoprocessor/ATINCGET.md";
+        atomic_interval_cycles in 1..=100 = 12, Documented, "TensixCoprocessor/ATINCGET.md";
         /// Cycles of each attempt of `ATCAS` or `ATINCGETPTR`.
-        attempt_cycles = 15, Documented, "TensixCoprocessor/ATCAS.md";
+        attempt_cycles in 1..=100 = 15, Documented, "TensixCoprocessor/ATCAS.md";
     }
 }
 

@@ -38,13 +38,13 @@ ttsim_traces::parameters! {
     /// Timing of the Vector Unit.
     pub struct SfpuTiming in "sfpu" {
         /// Cycles from an instruction of the MAD sub-unit to one that is seen to read its result.
-        mad_cycles = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
+        mad_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
         /// Cycles from SFPSWAP, or an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
-        shuffle_cycles = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
+        shuffle_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
         /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
-        store_cycles = 5, Documented, "TensixCoprocessor/Dst.md#instruction-scheduling";
+        store_cycles in 1..=100 = 5, Documented, "TensixCoprocessor/Dst.md#instruction-scheduling";
         /// Cycles from an instruction until STALLWAIT finds that it has left the pipeline.
-        drain_cycles = 5, Fitted, "assumed to be as long as a write to Dst";
+        drain_cycles in 1..=100 = 5, Fitted, "assumed to be as long as a write to Dst";
     }
 }
 

@@ -29,15 +29,17 @@ parameters! {
     /// Timing of the unpackers. Their rates follow from the format and `Throttle_mode`, and from L1's banks.
     pub struct UnpackTiming in "unpack" {
         /// Cycles for which an `UNPACR` holds its thread and the shared front end, to form its addresses.
-        address_cycles = 2, Documented, "UNPACR_Regular.md";
+        address_cycles in 1..=100 = 2, Documented, "UNPACR_Regular.md";
         /// Further cycles to look up the row starts of compressed data.
-        row_search_cycles = 8, Fitted, "UNPACR_Regular.md says only that it takes more; taken as one read of L1";
+        row_search_cycles in 1..=100 = 8, Fitted,
+            "UNPACR_Regular.md says only that it takes more; taken as one read of L1";
         /// Cycles from the addresses to the first datums. They pass while earlier work runs or a bank is awaited.
-        fetch_cycles = 6, Fitted, "taken as the L1 part of a core's load; tx_matmul shows that a wait hides it";
+        fetch_cycles in 1..=100 = 6, Fitted,
+            "taken as the L1 part of a core's load; tx_matmul shows that a wait hides it";
         /// Cycles for which an `UNPACR_NOP` occupies its unpacker.
-        nop_cycles = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
+        nop_cycles in 1..=100 = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
         /// Instructions that each unpacker holds.
-        queue_depth = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
+        queue_depth in 1..=4 = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
     }
 }
 
