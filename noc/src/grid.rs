@@ -39,16 +39,25 @@ impl Node {
 }
 
 /// One of a router's links: three that leave it, and the one from its NIU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub(crate) enum Port {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
+pub enum Port {
+    /// To the next router of its row.
     X,
+    /// To the next router of its column.
     Y,
+    /// To its NIU.
     Ejection,
+    /// From its NIU.
     Injection,
 }
 
 impl Port {
-    pub const ALL: [Self; 4] = [Self::X, Self::Y, Self::Ejection, Self::Injection];
+    pub(crate) const ALL: [Self; 4] = [Self::X, Self::Y, Self::Ejection, Self::Injection];
+
+    /// Whether the link leads to another router.
+    pub fn is_hop(self) -> bool {
+        matches!(self, Self::X | Self::Y)
+    }
 }
 
 impl From<Axis> for Port {

@@ -20,7 +20,7 @@ mod timing;
 pub mod traffic;
 mod wheel;
 
-pub use grid::{Axis, Node};
+pub use grid::{Axis, Node, Port};
 pub use multicast::{Exclusion, Rectangle};
 pub use network::{LinkCounters, Network};
 pub use packet::{Destination, Event, Header};

@@ -14,13 +14,13 @@ use std::collections::VecDeque;
 use std::mem;
 use ttsim_traces::Cycle;
 
-/// The traffic on the link that leaves a router along an axis.
+/// The traffic on one of a router's links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkCounters {
     /// The router.
     pub node: Node,
-    /// The link's direction.
-    pub axis: Axis,
+    /// Which of its links.
+    pub port: Port,
     /// The flits that it has carried.
     pub flits: u64,
     /// The cycles for which flits at the front of the router's buffers waited for it, summed over those buffers.
@@ -202,12 +202,12 @@ impl Network {
         self.open_packets == 0 && self.trains.is_empty()
     }
 
-    /// The traffic so far on every link between routers.
+    /// The traffic so far on every link.
     pub fn link_counters(&self) -> impl Iterator<Item = LinkCounters> {
         self.grid.nodes().flat_map(move |node| {
-            [Axis::X, Axis::Y].map(|axis| {
-                let Link { flits, stalled_cycles, .. } = self.links[self.grid.link(node, axis.into())];
-                LinkCounters { node, axis, flits, stalled_cycles }
+            Port::ALL.map(|port| {
+                let Link { flits, stalled_cycles, .. } = self.links[self.grid.link(node, port)];
+                LinkCounters { node, port, flits, stalled_cycles }
             })
         })
     }

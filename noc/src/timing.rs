@@ -3,6 +3,8 @@
 ttsim_traces::parameters! {
     /// Timing of one torus.
     pub struct NocTiming in "noc" {
+        /// Bytes of data in a flit. An NIU moves no more in a cycle than `l1.noc_width` allows.
+        flit_bytes in 8..=1024 by doubling = 64, Documented, "NoC/README.md", wormhole = 32, Documented, "NoC/README.md";
         /// Cycles from a router to its neighbour.
         hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
         /// Flits in a virtual channel, those still on the link included, at which it takes no further train.

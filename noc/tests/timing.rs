@@ -1,7 +1,7 @@
 //! Latencies, bandwidth and routes, held against the manual and against cards.
 
 use ttsim_noc::traffic::{Driver, Offer};
-use ttsim_noc::{Axis, Destination, Event, Exclusion, Header, Network, NocTiming, Node, Rectangle};
+use ttsim_noc::{Axis, Destination, Event, Exclusion, Header, Network, NocTiming, Node, Port, Rectangle};
 use ttsim_traces::Cycle;
 
 type Place = (u8, u8);
@@ -68,9 +68,11 @@ fn run(network: Network, headers: &[Header]) -> Outcome {
     }
     let network = driver.network();
     assert!(network.is_empty());
-    let used = network.link_counters().filter(|link| link.flits > 0);
-    let links = sorted(used.map(|link| ((link.node.x, link.node.y), link.axis)));
-    Outcome { arrivals, links, stalled_cycles: network.link_counters().map(|link| link.stalled_cycles).sum() }
+    let used = network.link_counters().filter(|link| link.port.is_hop() && link.flits > 0);
+    let links =
+        sorted(used.map(|link| ((link.node.x, link.node.y), if link.port == Port::X { Axis::X } else { Axis::Y })));
+    let stalls = network.link_counters().filter(|link| link.port.is_hop()).map(|link| link.stalled_cycles);
+    Outcome { arrivals, links, stalled_cycles: stalls.sum() }
 }
 
 #[test]

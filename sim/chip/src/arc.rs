@@ -97,7 +97,7 @@ impl ArcTile {
             let offset = u64::from(4 * index);
             words.extend([(TELEMETRY_TAGS + 8 + offset, index << 16 | tag), (TELEMETRY_VALUES + offset, value)]);
         }
-        Self { words, nius: [0, 1].map(|noc| NiuRegisters::new(spec.layout, noc, spec.layout.arc)) }
+        Self { words, nius: [0, 1].map(|noc| NiuRegisters::new(spec, noc, spec.layout.arc)) }
     }
 
     fn word(&self, address: u64) -> u32 {

@@ -1,6 +1,6 @@
-//! A DRAM channel: one memory with finite bandwidth behind three endpoints, each on both NoCs.
+//! A DRAM channel: one memory and its controllers behind three endpoints, each on both NoCs. `DRAMTile/README.md`
 
-use crate::chip::Fault;
+use crate::chip::{Chip, Fault};
 use crate::niu::{Endpoint, Niu, NiuRegisters, Packets, Surroundings};
 use crate::outbox::Outbox;
 use crate::spec::{ChipSpec, Coord};
@@ -11,14 +11,20 @@ use ttsim_traces::{Cycle, parameters};
 parameters! {
     /// The timing of a DRAM channel.
     pub struct DramTiming in "dram" {
-        /// Bytes that a channel moves in a thousand cycles.
-        bytes_per_kilocycle in 100..=10_000_000 = 47_100, Measured, "silicon/dram.csv, dram_stream";
-        /// The least that an access occupies the channel for, in bytes.
-        burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h";
+        /// GDDR6 controllers in a channel, each with its own bandwidth and an equal, contiguous share of the addresses.
+        controllers in 1..=16 by doubling = 1, Approximate, "silicon/dram.csv: a channel acts as one",
+            wormhole = 2, Documented, "DRAMTile/README.md";
+        /// Bytes that a controller moves in a thousand cycles, after refresh and other overheads.
+        bytes_per_kilocycle in 100..=10_000_000 = 47_100, Measured, "silicon/dram.csv, dram_stream",
+            wormhole = 22_200, Measured, "DRAMTile/README.md#performance";
+        /// The least that an access occupies a controller for, in bytes.
+        burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h",
+            wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
         /// Cycles from a read request to its first data.
         read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
-        write_latency in 1..=100_000 = 20, Fitted, "silicon/dram.csv, dram_core";
+        write_latency in 1..=100_000 = 20, Fitted, "silicon/dram.csv, dram_core",
+            wormhole = 130, Fitted, "silicon/dram.csv, dram_core";
     }
 }
 
@@ -41,9 +47,41 @@ impl Pipe {
         self.busy += duration;
         Cycle(self.free.div_ceil(1 << 16) as u64)
     }
+}
 
-    pub(crate) fn busy_cycles(&self) -> u64 {
-        (self.busy >> 16) as u64
+/// What a GDDR6 controller has done so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DramLoad {
+    /// Bytes that the NoCs have read.
+    pub read_bytes: u64,
+    /// Bytes that the NoCs have written.
+    pub written_bytes: u64,
+    /// The cycles that those took.
+    pub busy_cycles: u64,
+}
+
+impl Chip {
+    /// The running totals of every controller, channel by channel. The host's accesses are not counted.
+    pub fn dram_loads(&self) -> impl Iterator<Item = DramLoad> {
+        self.dram.iter().flat_map(|channel| &channel.controllers).map(|controller| DramLoad {
+            read_bytes: controller.read_bytes,
+            written_bytes: controller.written_bytes,
+            busy_cycles: (controller.pipe.busy >> 16) as u64,
+        })
+    }
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Controller {
+    pipe: Pipe,
+    read_bytes: u64,
+    written_bytes: u64,
+}
+
+impl Controller {
+    fn book(&mut self, timing: &DramTiming, access: Access, at: Cycle, bytes: u32) -> Cycle {
+        *if access == Access::Read { &mut self.read_bytes } else { &mut self.written_bytes } += u64::from(bytes);
+        self.pipe.book(at, bytes.next_multiple_of(timing.burst_bytes), timing.bytes_per_kilocycle)
     }
 }
 
@@ -106,7 +144,7 @@ impl Memory {
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct DramChannel {
     pub(crate) memory: Memory,
-    pub(crate) pipe: Pipe,
+    controllers: Vec<Controller>,
     timing: DramTiming,
     /// For each endpoint, the NIUs of NoC 0 and NoC 1.
     pub(crate) nius: Vec<(Niu, NiuRegisters)>,
@@ -117,7 +155,7 @@ pub(crate) struct DramChannel {
 struct Port<'a> {
     registers: &'a mut NiuRegisters,
     memory: &'a mut Memory,
-    pipe: &'a mut Pipe,
+    controllers: &'a mut [Controller],
     timing: &'a DramTiming,
 }
 
@@ -126,8 +164,10 @@ impl Endpoint for Port<'_> {
         self.registers
     }
 
-    fn book(&mut self, _: Access, at: Cycle, _: u64, bytes: u32) -> Cycle {
-        self.pipe.book(at, bytes.next_multiple_of(self.timing.burst_bytes), self.timing.bytes_per_kilocycle)
+    fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle {
+        let count = self.controllers.len();
+        let index = (address / (self.memory.size / count as u64)) as usize;
+        self.controllers[index.min(count - 1)].book(self.timing, access, at, bytes)
     }
 
     fn latency(&self, access: Access) -> u32 {
@@ -147,7 +187,7 @@ impl DramChannel {
     pub(crate) fn new(spec: &ChipSpec, endpoints: &[Coord]) -> Self {
         Self {
             memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new() },
-            pipe: Pipe::default(),
+            controllers: (0..spec.timings.dram.controllers).map(|_| Controller::default()).collect(),
             timing: spec.timings.dram,
             nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
             outbox: Outbox::default(),
@@ -160,9 +200,14 @@ impl DramChannel {
 
     /// Does the work of cycle `now`.
     pub(crate) fn step(&mut self, now: Cycle, packets: &Packets) -> Result<(), Fault> {
-        let Self { memory, pipe, timing, nius, outbox } = self;
+        let Self { memory, controllers, timing, nius, outbox } = self;
         for (niu, registers) in nius.iter_mut().filter(|(niu, registers)| niu.due(registers) <= now) {
-            niu.step(&mut Surroundings { now, endpoint: Port { registers, memory, pipe, timing }, packets, outbox })?;
+            niu.step(&mut Surroundings {
+                now,
+                endpoint: Port { registers, memory, controllers, timing },
+                packets,
+                outbox,
+            })?;
         }
         Ok(())
     }

@@ -1,11 +1,49 @@
 //! The two networks, and the packets in them.
 
+use crate::chip::Chip;
 use crate::niu::Packets;
 use crate::outbox::{Lane, Message, Outbox};
-use crate::spec::{ChipSpec, TileKind};
+use crate::spec::{ChipSpec, Coord, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_noc::{Axis, Header, Network};
+use ttsim_noc::{Axis, Header, LinkCounters, Network, Port};
 use ttsim_traces::Cycle;
+
+/// What a link has carried so far.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LinkLoad {
+    /// The NoC. Flits go towards greater physical coordinates on NoC 0, and towards lesser ones on NoC 1.
+    pub noc: u8,
+    /// The physical place of the router.
+    pub tile: Coord,
+    /// Which of its links.
+    pub port: Port,
+    /// Flits, each of which took the link for a cycle.
+    pub flits: u64,
+    /// The cycles for which flits waited for the link, or for room beyond it, summed over the router's buffers.
+    pub stalled_cycles: u64,
+}
+
+impl Chip {
+    /// The running totals of every link of both NoCs, always in the same order.
+    pub fn link_loads(&self) -> impl Iterator<Item = LinkLoad> {
+        self.fabric.networks.iter().zip(0..).flat_map(move |(network, noc)| {
+            network.link_counters().map(move |LinkCounters { node, port, flits, stalled_cycles }| LinkLoad {
+                noc,
+                tile: self.spec().layout.place(noc.into(), node),
+                port,
+                flits,
+                stalled_cycles,
+            })
+        })
+    }
+}
+
+impl ChipSpec {
+    /// Bytes of data in a flit.
+    pub fn flit_bytes(&self) -> u32 {
+        self.timings.noc.flit_bytes
+    }
+}
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Fabric {

@@ -39,6 +39,8 @@ mod view;
 mod words;
 
 pub use chip::{Chip, Fault, Options, Start, Stop};
+pub use dram::DramLoad;
+pub use fabric::LinkLoad;
 pub use host::HostPoll;
 pub use niu::Progress;
 pub use niu::Transfer;
@@ -46,4 +48,5 @@ pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Regi
 pub use pcie::HostMemory;
 pub use spec::{ChipSpec, Coord, Layout, TileKind, Timings, UnknownArch};
 pub use ttsim_isa::Arch;
+pub use ttsim_noc::Port;
 pub use view::{Activity, Observer, Register, TileView};

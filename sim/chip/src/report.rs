@@ -17,8 +17,7 @@ impl Chip {
             .map(|tensix| tensix.counters())
             .collect();
         let unit = |busy: fn(&ttsim_tensix::TensixCounters) -> u64| share(used.iter().map(busy).sum(), used.len());
-        let links: Vec<_> =
-            self.fabric.networks.iter().flat_map(|network| network.link_counters()).map(|link| link.flits).collect();
+        let links: Vec<_> = self.link_loads().filter(|link| link.port.is_hop()).map(|link| link.flits).collect();
         let conflicts = self.tiles.iter().map(|tile| tile.io.l1.counters());
         Stats {
             version: Stats::VERSION,
@@ -36,7 +35,7 @@ impl Chip {
                 sfpu: unit(|counters| counters.sfpu_busy),
                 pack: unit(|counters| counters.pack_busy),
                 noc: share(links.iter().sum(), links.len()),
-                dram: share(self.dram.iter().map(|channel| channel.pipe.busy_cycles()).sum(), self.dram.len()),
+                dram: share(self.dram_loads().map(|load| load.busy_cycles).sum(), self.dram_loads().count()),
             },
         }
     }

@@ -21,7 +21,8 @@ fn main() {
         let driver = || Driver::new(network.clone(), &offers);
         let mut trial = driver();
         trial.finish();
-        group.throughput(Throughput::Elements(trial.network().link_counters().map(|link| link.flits).sum()));
+        let hops = trial.network().link_counters().filter(|link| link.port.is_hop());
+        group.throughput(Throughput::Elements(hops.map(|link| link.flits).sum()));
         group.bench_function(name, |bencher| bencher.iter_batched_ref(driver, Driver::finish, BatchSize::LargeInput));
     }
     group.finish();

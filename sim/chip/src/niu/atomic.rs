@@ -1,5 +1,6 @@
 //! Atomic requests, which work on 16 aligned bytes of L1. `NoC/Atomics.md`
 
+use super::variant::Variant;
 use borsh::{BorshDeserialize, BorshSerialize};
 use half::{bf16, f16};
 use ttsim_base::Breach;
@@ -13,6 +14,14 @@ pub(super) struct Atomic {
 }
 
 impl Atomic {
+    /// Refuses an operation that the chip does not have.
+    pub(super) fn check(self, variant: &Variant) -> Result<(), Breach> {
+        if self.operation >> 15 & 1 != 0 && !variant.arithmetic_atomics {
+            return Err(self.unknown());
+        }
+        self.apply(&mut [0; 4])
+    }
+
     pub(super) fn apply(self, words: &mut [u32; 4]) -> Result<(), Breach> {
         use AtomicOp::{Add, And, Max, Maxu, Min, Minu, Or, Xor};
         let field = |shift: u32, width: u32| (self.operation >> shift) & ((1 << width) - 1);

@@ -1,52 +1,22 @@
 //! From a request initiator's registers to a checked command. `NoC/MemoryMap.md`, `NoC/Alignment.md`
 
 use super::atomic::Atomic;
+use super::initiator::{Address, Control, Fields};
 use super::packet::{Issuer, Kind, Packet};
 use super::registers::NiuRegisters;
-use super::{FLIT_BYTES, PACKET_BYTES};
+use super::variant::{Addressing, Variant};
 use crate::spec::{ChipSpec, Coord, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, Notes, Site};
 use ttsim_noc::{Axis, Destination, Exclusion, Header, Node, Rectangle};
 use ttsim_traces::Cycle;
 
-/// The registers of a request initiator, up to `NOC_CMD_CTRL`.
-pub(super) type Initiator = [u32; 16];
-
-const TARGET: usize = 0;
-const RETURN: usize = 3;
-const PACKET_TAG: usize = 6;
-const CONTROL: usize = 7;
-const LENGTH: usize = 8;
-const DATA: usize = 10;
-const EXCLUDE: usize = 11;
-
-bitflags::bitflags! {
-    /// `NOC_CTRL`. With neither of the first two flags, the request is a read.
-    #[derive(Clone, Copy)]
-    struct Control: u32 {
-        const ATOMIC = 1 << 0;
-        const WRITE = 1 << 1;
-        const BYTE_ENABLES = 1 << 2;
-        const INLINE = 1 << 3;
-        const RESPONSE_MARKED = 1 << 4;
-        const BROADCAST = 1 << 5;
-        const LINKED = 1 << 6;
-        const STATIC_CHANNEL = 1 << 7;
-        const RESERVE_PATH = 1 << 8;
-        const BUDDY = 1 << 13;
-        const Y_MAJOR = 1 << 16;
-        const INCLUDE_SOURCE = 1 << 17;
-        const ACCUMULATE = 1 << 31;
-    }
-}
-
 const TAG_TO_OVERLAY: u32 = 1 << 6;
 const TAG_HEADER_STORE: u32 = 1 << 9;
 /// In Tensix and Ethernet tiles, registers start here.
 const REGISTERS: u64 = 0xFF00_0000;
 /// Past this, the count of outstanding packets of one command overflows.
-const LONGEST_TRANSFER: u64 = 255 * PACKET_BYTES as u64;
+const MOST_PACKETS: u32 = 255;
 
 /// A transfer that waits for the NIU, which cuts it into packets.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
@@ -59,11 +29,12 @@ pub(super) struct Command {
     pub(super) source: u64,
     /// Bytes not yet put in a packet.
     pub(super) remaining: u32,
+    pub(super) packet_bytes: u32,
 }
 
 impl Command {
     pub(super) fn packets(&self) -> u32 {
-        self.remaining.div_ceil(PACKET_BYTES).max(1)
+        self.remaining.div_ceil(self.packet_bytes).max(1)
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -82,7 +53,7 @@ impl Command {
 
     /// Splits off the next packet, with the address of its data.
     pub(super) fn next_packet(&mut self) -> (Header, Packet, u64) {
-        let bytes = self.remaining.min(PACKET_BYTES);
+        let bytes = self.remaining.min(self.packet_bytes);
         let (mut packet, source) = (self.packet, self.source);
         match &mut packet.kind {
             Kind::Read { bytes: wanted } => *wanted = bytes,
@@ -94,14 +65,6 @@ impl Command {
             *address = address.wrapping_add(bytes.into());
         }
         (Header { flits: packet.flits(), ..self.header }, packet, source)
-    }
-}
-
-/// Moves an initiator's registers past one packet of a transfer that the NIU splits.
-pub(super) fn advance(fields: &mut Initiator) {
-    for (first, step) in [(TARGET, 1), (RETURN, 1), (LENGTH, -1)] {
-        let value = pair(fields, first).wrapping_add_signed(step * i64::from(PACKET_BYTES));
-        (fields[first], fields[first + 1]) = (value as u32, (value >> 32) as u32);
     }
 }
 
@@ -158,12 +121,12 @@ impl End {
 
 /// Checks that data can go from one end to the other.
 fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(), Breach> {
-    to.space(spec, bytes)?;
+    let word = if to.space(spec, bytes)? == Space::Register { 16 } else { Variant::of(spec.arch).word_bytes.into() };
     let (modulus, name) = match from.space(spec, bytes)? {
         Space::Register => (4, "a register"),
         Space::L1 => (16, "L1"),
-        Space::Dram => (FLIT_BYTES.into(), "DRAM"),
-        Space::Host => (FLIT_BYTES.into(), "the host"),
+        Space::Dram => (word, "DRAM"),
+        Space::Host => (word, "the host"),
     };
     if from.address % modulus != to.address % modulus {
         return Err(Breach::rule(format!(
@@ -182,26 +145,25 @@ impl NiuRegisters {
         self.configuration.resolve(spec.layout, coord).ok_or_else(bad)
     }
 
-    /// The router and the end of a transfer that the three registers from `first` name.
-    fn end(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Node, End), Breach> {
-        let node = self.node_at(spec, fields[first + 2])?;
+    /// The router and the end of a transfer that an address names.
+    fn end(&self, spec: &ChipSpec, address: Address) -> Result<(Node, End), Breach> {
+        let node = self.node_at(spec, address.coordinates)?;
         let kind = spec.layout.kind(spec.layout.place(self.noc, node)).unwrap_or(TileKind::Other);
-        Ok((node, End { coord: Coord::from_bits(fields[first + 2]), address: pair(fields, first), kind }))
+        Ok((node, End { coord: Coord::from_bits(address.coordinates), address: address.local, kind }))
     }
 
-    fn destination(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Destination, End), Breach> {
-        let control = Control::from_bits_retain(fields[CONTROL]);
-        let (node, end) = self.end(spec, fields, first)?;
+    fn destination(&self, spec: &ChipSpec, fields: &Fields, address: Address) -> Result<(Destination, End), Breach> {
+        let Fields { control, exclude, .. } = *fields;
+        let (node, end) = self.end(spec, address)?;
         if !control.contains(Control::BROADCAST) {
             return Ok((Destination::One(node), end));
         }
-        let exclude = fields[EXCLUDE];
         let exclusion = || {
             let corner = self.node_at(spec, exclude >> 8)?;
             Ok(Exclusion { corner, x_upwards: exclude >> 20 & 1 != 0, y_upwards: exclude >> 21 & 1 != 0 })
         };
         let rectangle = Rectangle {
-            start: self.node_at(spec, fields[first + 2] >> 12)?,
+            start: self.node_at(spec, address.coordinates >> 12)?,
             end: node,
             major: if control.contains(Control::Y_MAJOR) { Axis::Y } else { Axis::X },
             include_source: control.contains(Control::INCLUDE_SOURCE),
@@ -221,8 +183,9 @@ impl NiuRegisters {
         initiator: usize,
         notes: &mut Notes,
     ) -> Result<Command, Breach> {
-        let fields = &self.initiators[initiator];
-        let (control, tag) = (Control::from_bits_retain(fields[CONTROL]), fields[PACKET_TAG]);
+        let variant = self.variant();
+        let fields = self.initiators[initiator].fields(variant.addressing);
+        let (Fields { control, tag, target, back, .. }, packet_bytes) = (fields, variant.packet_bytes());
         if tag & TAG_TO_OVERLAY != 0 {
             return Err(Breach::not_modelled("delivery of a packet to the NoC overlay"));
         }
@@ -236,48 +199,61 @@ impl NiuRegisters {
         }
         let marked = control.contains(Control::RESPONSE_MARKED);
         let copies = control.contains(Control::WRITE) && !control.contains(Control::INLINE);
-        let (destination, mut far) = self.destination(spec, fields, if copies { RETURN } else { TARGET })?;
-        let mut length = || match pair(fields, LENGTH) {
+        let (destination, mut far) = self.destination(spec, &fields, if copies { back } else { target })?;
+        let longest = u64::from(MOST_PACKETS * packet_bytes);
+        let mut length = || match fields.length {
             0 => {
                 notes.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of no bytes");
                 Ok(0)
             }
-            bytes @ ..=LONGEST_TRANSFER => Ok(bytes as u32),
-            bytes => Err(Breach::rule(format!("a NoC transfer of {bytes} bytes: the limit is {LONGEST_TRANSFER}"))),
+            bytes if bytes <= longest => Ok(bytes as u32),
+            bytes => Err(Breach::rule(format!("a NoC transfer of {bytes} bytes: the limit is {longest}"))),
         };
 
         let (mut source, mut remaining) = (0, 0);
         let (kind, reply) = if copies {
             let kind = spec.layout.kind(self.place).unwrap_or(TileKind::Other);
-            let mut near = End { coord: self.place, address: pair(fields, TARGET), kind };
+            // The bits that a packed address shares with the acknowledgement's coordinates do not reach the tile.
+            let address =
+                if variant.addressing == Addressing::Packed { target.local as u32 as u64 } else { target.local };
+            let mut near = End { coord: self.place, address, kind };
             let mut enables = None;
             remaining = if !control.contains(Control::BYTE_ENABLES) {
                 length()?
             } else if far.space(spec, 1)? == Space::Register {
                 4
             } else {
+                if !(near.address | far.address).is_multiple_of(variant.enables_alignment) {
+                    notes.undefined(site, "NoC/Alignment.md", "a NoC write with byte enables, not aligned to 32 bytes");
+                }
                 (near.address, far.address) = (near.address & !15, far.address & !15);
-                u64::BITS - enables.insert(pair(fields, LENGTH)).leading_zeros()
+                u64::BITS - enables.insert(fields.length).leading_zeros()
             };
             check_transfer(spec, near, far, remaining)?;
             source = near.address;
-            let header_copy = (tag & TAG_HEADER_STORE != 0 && !marked).then_some(fields[DATA] << 4);
-            let reply = marked.then(|| self.responder(spec, fields, TARGET)).transpose()?;
+            let header_copy = (tag & TAG_HEADER_STORE != 0 && !marked).then_some(fields.data << 4);
+            let reply = marked.then(|| self.responder(spec, target)).transpose()?;
             (Kind::Write { enables, header_copy }, reply.map(|(node, _)| (node, 0)))
         } else if control.contains(Control::WRITE) {
+            let mut enables = 0xF;
+            far.address &= !3;
             match far.space(spec, 4)? {
                 Space::Register => {}
+                Space::L1 if variant.inline_to_l1 => {
+                    let in_row = (fields.length | fields.length >> 16) as u16;
+                    let skipped = in_row.trailing_zeros() & 12;
+                    (far.address, enables) = (far.address & !15 | u64::from(skipped), in_row >> skipped);
+                }
                 Space::L1 => {
                     notes.undefined(site, "NoC/MemoryMap.md", "an inline NoC write to L1, which can hang Blackhole")
                 }
                 _ => return Err(Breach::rule(format!("an inline NoC write to {}, which has no registers", far.coord))),
             }
-            far.address &= !3;
-            (Kind::InlineWrite(fields[DATA]), marked.then_some((self.node, 0)))
+            (Kind::InlineWrite { word: fields.data, enables }, marked.then_some((self.node, 0)))
         } else if control.contains(Control::ATOMIC) {
-            let atomic = Atomic { operation: fields[LENGTH], data: fields[DATA] };
-            atomic.apply(&mut [0; 4])?;
-            let reply = marked.then(|| self.end(spec, fields, RETURN)).transpose()?;
+            let atomic = Atomic { operation: fields.length as u32, data: fields.data };
+            atomic.check(variant)?;
+            let reply = marked.then(|| self.end(spec, back)).transpose()?;
             for end in reply.iter().map(|reply| reply.1).chain([far]) {
                 if end.space(spec, 4)? != Space::L1 {
                     let End { coord, address, .. } = end;
@@ -290,7 +266,7 @@ impl NiuRegisters {
         } else if control.contains(Control::BROADCAST) {
             return Err(Breach::rule("a NoC read cannot be a multicast (NoC/MemoryMap.md)"));
         } else {
-            let (node, near) = self.end(spec, fields, RETURN)?;
+            let (node, near) = self.end(spec, back)?;
             remaining = length()?;
             check_transfer(spec, far, near, remaining)?;
             (Kind::Read { bytes: 0 }, Some((node, near.address)))
@@ -298,37 +274,34 @@ impl NiuRegisters {
 
         let fixed = control.contains(Control::STATIC_CHANNEL);
         let multicast = matches!(destination, Destination::Rectangle(_));
-        if fixed && !matches!((fields[CONTROL] >> 14 & 3, multicast), (0 | 1, false) | (2, true)) {
+        if fixed && !matches!((control.bits() >> 14 & 3, multicast), (0 | 1, false) | (2, true)) {
             notes.undefined(site, "NoC/MemoryMap.md", "a NoC request on a static virtual channel of the wrong class");
         }
-        if remaining > PACKET_BYTES && !(fields[TARGET] | fields[RETURN]).is_multiple_of(FLIT_BYTES) {
-            notes.undefined(site, "NoC/Counters.md", "a NoC transfer of over 16 KiB that is not aligned to 64 bytes");
+        if remaining > packet_bytes && !(target.local | back.local).is_multiple_of(variant.word_bytes.into()) {
+            notes.undefined(site, "NoC/Counters.md", "a NoC transfer of several packets that is not aligned to a flit");
         }
         let header = Header {
             source: self.node,
             destination,
             class: match destination {
                 Destination::Rectangle(_) => 2,
-                Destination::One(_) => u8::from(fixed && fields[CONTROL] >> 14 & 1 != 0),
+                Destination::One(_) => u8::from(fixed && control.bits() >> 14 & 1 != 0),
             },
             buddy: fixed.then_some(control.contains(Control::BUDDY)),
             linked: control.contains(Control::LINKED),
-            priority: (fields[CONTROL] >> 27) as u8 & 15,
+            priority: (control.bits() >> 27) as u8 & 15,
             flits: 0,
             tag: 0,
         };
         let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site, serial: self.serial });
-        let packet = Packet { kind, address: far.address, bytes: 0, multicast, reply, transaction, issuer };
-        Ok(Command { initiator, at, header, packet, source, remaining })
+        let flit_shift = spec.flit_bytes().ilog2() as u8;
+        let packet = Packet { kind, address: far.address, bytes: 0, flit_shift, multicast, reply, transaction, issuer };
+        Ok(Command { initiator, at, header, packet, source, remaining, packet_bytes })
     }
 
     /// The NIU that an acknowledgement goes to, which must be one that is modelled.
-    fn responder(&self, spec: &ChipSpec, fields: &Initiator, first: usize) -> Result<(Node, End), Breach> {
-        let (node, end) = self.end(spec, fields, first)?;
+    fn responder(&self, spec: &ChipSpec, address: Address) -> Result<(Node, End), Breach> {
+        let (node, end) = self.end(spec, address)?;
         End { address: 0, ..end }.space(spec, 0).map(|_| (node, end))
     }
-}
-
-fn pair(fields: &Initiator, first: usize) -> u64 {
-    u64::from(fields[first]) | u64::from(fields[first + 1]) << 32
 }

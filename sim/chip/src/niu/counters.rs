@@ -41,15 +41,18 @@ pub(super) struct Counters {
     pub(super) values: [u32; 64],
     /// `NIU_TRANS_COUNT_RTZ_SOURCE`: the transaction IDs whose outstanding count has returned to zero.
     pub(super) returned_to_zero: u16,
-}
-
-impl Default for Counters {
-    fn default() -> Self {
-        Self { values: [0; 64], returned_to_zero: 0 }
-    }
+    word_bytes: u32,
 }
 
 impl Counters {
+    pub(super) fn new(word_bytes: u32) -> Self {
+        Self { values: [0; 64], returned_to_zero: 0, word_bytes }
+    }
+
+    fn words(&self, packet: &Packet) -> u32 {
+        (packet.bytes + self.word_bytes - 1) >> self.word_bytes.trailing_zeros()
+    }
+
     pub(super) fn progress(index: usize) -> Option<Progress> {
         let within =
             |first: usize, count: usize| index.checked_sub(first).filter(|&nth| nth < count).map(|nth| nth as u8);
@@ -99,7 +102,7 @@ impl Counters {
         self.count(Counter::CommandsAccepted);
         match packet.kind {
             Kind::Read { .. } => self.count(Counter::ReadsStarted),
-            Kind::Write { .. } | Kind::InlineWrite(_) => self.add(Counter::WritesStarted, posted, 1),
+            Kind::Write { .. } | Kind::InlineWrite { .. } => self.add(Counter::WritesStarted, posted, 1),
             _ => self.add(Counter::AtomicsStarted, false, u32::from(!posted)),
         }
     }
@@ -112,14 +115,14 @@ impl Counters {
             Kind::Read { .. } => self.count(Counter::ReadsSent),
             Kind::Write { .. } => {
                 self.add(Counter::WritesSent, posted, 1);
-                self.add(Counter::WriteWordsSent, posted, packet.data_flits());
+                self.add(Counter::WriteWordsSent, posted, self.words(packet));
                 self.add_for_transaction(OUTGOING, packet, u32::MAX);
             }
-            Kind::InlineWrite(_) => self.add(Counter::WritesSent, posted, 1),
+            Kind::InlineWrite { .. } => self.add(Counter::WritesSent, posted, 1),
             Kind::Atomic(_) => self.add(Counter::AtomicsSent, posted, 1),
             Kind::ReadResponse => {
                 self.count(Counter::ReadResponsesSent);
-                self.add(Counter::ReadWordsSent, false, packet.data_flits());
+                self.add(Counter::ReadWordsSent, false, self.words(packet));
             }
             Kind::WriteAcknowledgement => self.count(Counter::AcknowledgementsSent),
             Kind::AtomicResponse(_) => self.count(Counter::AtomicResponsesSent),
@@ -134,17 +137,17 @@ impl Counters {
                 self.count(Counter::RequestsAccepted);
                 return self.count(Counter::ReadsReceived);
             }
-            Kind::Write { .. } | Kind::InlineWrite(_) => {
+            Kind::Write { .. } | Kind::InlineWrite { .. } => {
                 self.add(Counter::WritesArriving, posted, 1);
                 self.add(Counter::WritesReceived, posted, 1);
-                return self.add(Counter::WriteWordsReceived, posted, packet.data_flits().max(1));
+                return self.add(Counter::WriteWordsReceived, posted, self.words(packet).max(1));
             }
             Kind::Atomic(_) => {
                 self.count(Counter::RequestsAccepted);
                 return self.add(Counter::AtomicsReceived, posted, 1);
             }
             Kind::ReadResponse => {
-                self.add(Counter::ReadWordsReceived, false, packet.data_flits());
+                self.add(Counter::ReadWordsReceived, false, self.words(packet));
                 Counter::ReadResponsesReceived
             }
             Kind::WriteAcknowledgement => Counter::AcknowledgementsReceived,

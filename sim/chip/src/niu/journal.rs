@@ -53,7 +53,7 @@ impl NiuRegisters {
                 (Verb::Read, packet.reply.filter(|reply| reply.0 == self.node).map(|reply| reply.1), remaining)
             }
             Kind::Write { .. } => (Verb::Write, Some(source), remaining),
-            Kind::InlineWrite(_) => (Verb::Write, None, 4),
+            Kind::InlineWrite { .. } => (Verb::Write, None, packet.extent()),
             _ => (Verb::Atomic, None, 4),
         };
         let from = |start: u64| start..start.saturating_add(bytes.into());

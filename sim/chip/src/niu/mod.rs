@@ -5,6 +5,7 @@
 mod atomic;
 mod command;
 mod counters;
+mod initiator;
 mod jitter;
 mod journal;
 mod packet;
@@ -13,6 +14,7 @@ mod registers;
 mod send;
 mod transfers;
 mod translation;
+mod variant;
 
 pub use journal::Progress;
 pub(crate) use packet::{Packet, Packets};
@@ -54,11 +56,6 @@ impl NiuTiming {
         self.link_cycles + self.pipeline_cycles
     }
 }
-
-/// Bytes in a flit.
-const FLIT_BYTES: u32 = 64;
-/// Bytes of data in the largest packet.
-const PACKET_BYTES: u32 = 256 * FLIT_BYTES;
 
 /// The address space behind an NIU.
 pub(crate) trait Endpoint {
@@ -117,7 +114,7 @@ impl Niu {
         let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
         let niu =
             Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival, jitter: None };
-        (niu, NiuRegisters::new(spec.layout, noc, place))
+        (niu, NiuRegisters::new(spec, noc, place))
     }
 
     fn lane(&self, response: bool) -> Lane {

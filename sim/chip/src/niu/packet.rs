@@ -1,7 +1,7 @@
 //! Packets, and the table that holds them while their flits are in a network.
 
+use super::Transfer;
 use super::atomic::Atomic;
-use super::{FLIT_BYTES, Transfer};
 use crate::chip::Fault;
 use crate::spec::{Coord, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -44,7 +44,11 @@ pub(super) enum Kind {
         enables: Option<u64>,
         header_copy: Option<u32>,
     },
-    InlineWrite(u32),
+    /// Byte `i` from the packet's address takes byte `i % 4` of `word`, if bit `i` of `enables` is set.
+    InlineWrite {
+        word: u32,
+        enables: u16,
+    },
     Atomic(Atomic),
     ReadResponse,
     WriteAcknowledgement,
@@ -58,6 +62,8 @@ pub(crate) struct Packet {
     pub(super) address: u64,
     /// Bytes in the data flits.
     pub(super) bytes: u32,
+    /// The binary logarithm of the bytes in a flit.
+    pub(super) flit_shift: u8,
     pub(super) multicast: bool,
     /// Where the response goes, unless the request is posted.
     pub(super) reply: Option<(Node, u64)>,
@@ -66,17 +72,22 @@ pub(crate) struct Packet {
 }
 
 impl Packet {
-    pub(super) fn data_flits(&self) -> u32 {
-        self.bytes.div_ceil(FLIT_BYTES)
+    pub(super) fn flits(&self) -> u16 {
+        1 + self.bytes.div_ceil(1 << self.flit_shift) as u16
     }
 
-    pub(super) fn flits(&self) -> u16 {
-        1 + self.data_flits() as u16
+    /// The bytes from its address on that a write or an atomic may change.
+    pub(super) fn extent(&self) -> u32 {
+        match self.kind {
+            Kind::InlineWrite { enables, .. } => u16::BITS - enables.leading_zeros(),
+            Kind::Atomic(_) => 4,
+            _ => self.bytes,
+        }
     }
 
     /// The data that `count` flits carry, from flit `first` on. Flit 0 is the header.
     pub(super) fn span(&self, first: u16, count: u16) -> Range<u32> {
-        let offset = |flit: u16| (u32::from(flit.saturating_sub(1)) * FLIT_BYTES).min(self.bytes);
+        let offset = |flit: u16| (u32::from(flit.saturating_sub(1)) << self.flit_shift).min(self.bytes);
         offset(first)..offset(first + count)
     }
 }

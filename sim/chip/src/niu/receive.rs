@@ -79,11 +79,11 @@ impl Niu {
     #[cold]
     fn tell_arrival(&self, journal: &mut Journal, packet: &Packet) {
         let (ticket, site) = (packet.issuer.ticket(self.noc), packet.issuer.site);
-        let landed = |bytes: u32| Event::Landed(ticket, site, packet.address..packet.address + u64::from(bytes));
         match packet.kind {
             Kind::Read { .. } => {}
-            Kind::Write { .. } => journal.record(landed(packet.bytes)),
-            Kind::InlineWrite(_) | Kind::Atomic(_) => journal.record(landed(4)),
+            Kind::Write { .. } | Kind::InlineWrite { .. } | Kind::Atomic(_) => {
+                journal.record(Event::Landed(ticket, site, packet.address..packet.address + u64::from(packet.extent())))
+            }
             _ => journal.record(Event::Answered(ticket)),
         }
     }
@@ -101,8 +101,13 @@ impl Niu {
         let (address, data) =
             (packet.address.wrapping_add(span.start.into()), &data[span.start as usize..span.end as usize]);
         match packet.kind {
-            Kind::InlineWrite(word) | Kind::AtomicResponse(word) => {
+            Kind::InlineWrite { word, enables: 0xF } | Kind::AtomicResponse(word) => {
                 endpoint.write(origin, address, &word.to_le_bytes())?
+            }
+            Kind::InlineWrite { word, enables } => {
+                for index in (0..16).filter(|index| enables >> index & 1 != 0) {
+                    endpoint.write(origin, address + index, &[word.to_le_bytes()[index as usize % 4]])?;
+                }
             }
             Kind::Atomic(atomic) => {
                 let mut row = [0; 16];
@@ -158,7 +163,7 @@ fn book(endpoint: &mut impl Endpoint, now: Cycle, packet: &Packet, train: Train)
     let span = packet.span(train.first, train.count);
     let (address, bytes) = (packet.address.wrapping_add(span.start.into()), span.len() as u32);
     let written = match packet.kind {
-        Kind::InlineWrite(_) | Kind::Atomic(_) | Kind::AtomicResponse(_) => {
+        Kind::InlineWrite { .. } | Kind::Atomic(_) | Kind::AtomicResponse(_) => {
             endpoint.book(Access::ReadModifyWrite, now, address, 4)
         }
         _ if bytes == 0 => now,

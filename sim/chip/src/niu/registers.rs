@@ -1,23 +1,23 @@
 //! The registers of an NIU. `NoC/MemoryMap.md`
 
-use super::command::{self, Command, Initiator};
+use super::command::Command;
 use super::counters::Counters;
+use super::initiator::Initiator;
 use super::packet::Packet;
 use super::translation::Configuration;
+use super::variant::{Addressing, Variant};
 use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Breach, Notes, Site};
+use ttsim_isa::Arch;
 use ttsim_noc::{Destination, Header, Node, Rectangle};
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
 
-const INITIATOR_STRIDE: u32 = 0x800;
-const CMD_CTRL: u32 = 0x40;
-const NODE_ID: u32 = 0x44;
-const ENDPOINT_ID: u32 = 0x48;
-const CLEAR_OUTSTANDING: u32 = 0x60;
-const FIFO_STATUS: u32 = 0x64;
+/// These two count from [`Variant::errors`].
+const CLEAR_OUTSTANDING: u32 = 0x10;
+const STATUS: u32 = 0x14;
 const CONFIGURATION: u32 = 0x100;
 const RTZ_CFG: u32 = 0x178;
 const RTZ_CLR: u32 = 0x17C;
@@ -28,6 +28,7 @@ const RTZ_KEEP_ON_READ: u32 = 1 << 28;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct NiuRegisters {
+    arch: Arch,
     pub(super) noc: usize,
     pub(super) place: Coord,
     pub(super) node: Node,
@@ -46,7 +47,8 @@ pub(crate) struct NiuRegisters {
 }
 
 impl NiuRegisters {
-    pub(crate) fn new(layout: &Layout, noc: usize, place: Coord) -> Self {
+    pub(crate) fn new(spec: &ChipSpec, noc: usize, place: Coord) -> Self {
+        let layout = spec.layout;
         let node = layout.node(noc, place);
         let node_id = Coord { x: node.x, y: node.y }.bits()
             | u32::from(layout.width) << 12
@@ -60,6 +62,7 @@ impl NiuRegisters {
             _ => (0x500, 0),
         };
         Self {
+            arch: spec.arch,
             noc,
             place,
             node,
@@ -67,7 +70,7 @@ impl NiuRegisters {
             commands: VecDeque::new(),
             serial: 0,
             last_multicast: None,
-            counters: Counters::default(),
+            counters: Counters::new(Variant::of(spec.arch).word_bytes),
             configuration: Configuration::booted(layout, noc, place),
             linked_to: None,
             identity: [node_id, (noc as u32) << 24 | kind << 8 | index as u32],
@@ -83,6 +86,11 @@ impl NiuRegisters {
         self.configuration.accepts_multicast(self.node)
     }
 
+    #[inline]
+    pub(super) fn variant(&self) -> &'static Variant {
+        Variant::of(self.arch)
+    }
+
     fn is_busy(&self, initiator: usize) -> bool {
         self.commands.iter().any(|command| command.initiator == initiator)
     }
@@ -95,20 +103,28 @@ impl NiuRegisters {
     /// The register at `offset`, if reading it has no effect.
     #[inline]
     pub(crate) fn peek(&self, offset: u32) -> Option<u32> {
-        let (initiator, within) = ((offset / INITIATOR_STRIDE) as usize, offset % INITIATOR_STRIDE);
+        if let COUNTERS..0x300 = offset {
+            return Some(self.counters.values[(offset - COUNTERS) as usize / 4]);
+        }
+        let variant = self.variant();
+        let (initiator, within) = variant.locate(offset);
         let fields = self.initiators.get(initiator)?;
-        Some(match (within, offset) {
-            (CMD_CTRL, _) => self.is_busy(initiator).into(),
-            (..CMD_CTRL, _) => fields[within as usize / 4],
-            (NODE_ID, _) => self.identity[0],
-            (ENDPOINT_ID, _) => self.identity[1],
+        Some(match (within.checked_sub(variant.command), within.wrapping_sub(variant.errors)) {
+            (Some(0), _) => self.is_busy(initiator).into(),
+            (None, _) => fields.0[within as usize / 4],
+            (Some(4), _) => self.identity[0],
+            (Some(8), _) => self.identity[1],
             // The counts of ECC errors, of which there are none, and a register that only takes writes.
-            (0x50..=CLEAR_OUTSTANDING, _) => 0,
+            (_, ..=CLEAR_OUTSTANDING) => 0,
             // The room for commands at each initiator, a byte each.
-            (FIFO_STATUS, _) => u32::from_le_bytes(std::array::from_fn(|initiator| u8::from(!self.is_busy(initiator)))),
-            (_, COUNTERS..0x300) => self.counters.values[(offset - COUNTERS) as usize / 4],
-            (_, CONFIGURATION..=RTZ_CLR) => self.configuration.0[(offset - CONFIGURATION) as usize / 4],
-            (_, RTZ_SOURCE) => self.counters.returned_to_zero.into(),
+            (_, STATUS) if variant.request_fifos => {
+                u32::from_le_bytes(std::array::from_fn(|initiator| u8::from(!self.is_busy(initiator))))
+            }
+            (_, STATUS) => self.commands.iter().fold(0, |busy, command| busy | 1 << command.initiator),
+            _ if (CONFIGURATION..variant.configuration_end).contains(&offset) => {
+                self.configuration.0[(offset - CONFIGURATION) as usize / 4]
+            }
+            _ if offset == RTZ_SOURCE && variant.interrupts => self.counters.returned_to_zero.into(),
             _ => return None,
         })
     }
@@ -119,7 +135,7 @@ impl NiuRegisters {
     }
 
     pub(crate) fn load(&mut self, offset: u32) -> Result<u32, Breach> {
-        if offset != RTZ_NUM {
+        if offset != RTZ_NUM || !self.variant().interrupts {
             return self.peek(offset).ok_or_else(|| unknown(offset));
         }
         let pending = self.interrupting();
@@ -132,16 +148,18 @@ impl NiuRegisters {
     /// Writes a field of an initiator, which has no further effect. Tells whether `offset` is one.
     #[inline]
     pub(crate) fn store_field(&mut self, site: Site, offset: u32, value: u32, notes: &mut Notes) -> bool {
-        if offset % INITIATOR_STRIDE < CMD_CTRL && self.is_busy((offset / INITIATOR_STRIDE) as usize) {
+        let variant = self.variant();
+        let (initiator, within) = variant.locate(offset);
+        if within >= variant.command || initiator >= self.initiators.len() {
+            return false;
+        }
+        if self.is_busy(initiator) {
             let what =
                 "a write to a NoC request initiator that is still busy, which on a card changes the waiting request";
             notes.undefined(site, "NoC/MemoryMap.md", what);
         }
-        let fields = self.initiators.get_mut((offset / INITIATOR_STRIDE) as usize);
-        fields
-            .and_then(|fields| fields.get_mut((offset % INITIATOR_STRIDE) as usize / 4))
-            .map(|field| *field = value)
-            .is_some()
+        self.initiators[initiator].0[within as usize / 4] = value;
+        true
     }
 
     /// Writes any other register. A command for an initiator that is still busy has to wait.
@@ -152,9 +170,10 @@ impl NiuRegisters {
         (offset, value): (u32, u32),
         notes: &mut Notes,
     ) -> Result<(), Blocked> {
-        let initiator = (offset / INITIATOR_STRIDE) as usize;
+        let variant = self.variant();
+        let (initiator, within) = variant.locate(offset);
         match offset {
-            _ if offset % INITIATOR_STRIDE == CMD_CTRL && initiator < self.initiators.len() => {
+            _ if within == variant.command && initiator < self.initiators.len() => {
                 if value & 1 == 0 {
                     return Ok(());
                 }
@@ -177,17 +196,23 @@ impl NiuRegisters {
                 }
                 self.serial = self.serial.wrapping_add(1);
                 self.commands.push_back(command);
+                if variant.addressing == Addressing::Packed {
+                    self.initiators[initiator].translate_packed(|bits| {
+                        let Node { x, y } = self.configuration.resolve(spec.layout, Coord::from_bits(bits))?;
+                        Some(Coord { x, y }.bits())
+                    });
+                }
             }
-            CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),
-            RTZ_CLR => self.counters.returned_to_zero &= !(value as u16),
-            CONFIGURATION..RTZ_CLR => {
+            _ if offset == variant.errors + CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),
+            RTZ_CLR if variant.interrupts => self.counters.returned_to_zero &= !(value as u16),
+            CONFIGURATION.. if offset < variant.configuration_end => {
                 let is_worker = matches!(spec.layout.kind(self.place), Some(TileKind::Tensix(_)));
                 self.configuration.store((offset - CONFIGURATION) as usize / 4, value).map_err(Blocked::Breach)?;
                 if self.accepts_multicast() && !is_worker {
                     return Err(Blocked::Breach(Breach::not_modelled("multicast to a tile that is no Tensix tile")));
                 }
             }
-            _ if offset == RTZ_NUM || self.peek(offset).is_some() => {}
+            _ if offset == RTZ_NUM && variant.interrupts || self.peek(offset).is_some() => {}
             _ => return Err(Blocked::Breach(unknown(offset))),
         }
         Ok(())
@@ -199,12 +224,12 @@ impl NiuRegisters {
 
     /// The next packet of the oldest command, with the address of its data.
     pub(super) fn start_packet(&mut self) -> Option<(Header, Packet, u64)> {
-        let command = self.commands.front_mut()?;
+        let (addressing, command) = (self.variant().addressing, self.commands.front_mut()?);
         let next = command.next_packet();
         if command.is_finished() {
             self.commands.pop_front();
         } else {
-            command::advance(&mut self.initiators[command.initiator]);
+            self.initiators[command.initiator].advance(addressing, command.packet_bytes);
         }
         self.counters.started(&next.1);
         Some(next)

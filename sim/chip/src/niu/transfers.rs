@@ -42,7 +42,7 @@ impl fmt::Display for Transfer {
         match kind {
             Kind::Read { bytes } => write!(f, "request to read {bytes} bytes at {address:#x} of {to}"),
             Kind::Write { .. } => write!(f, "{posted}write of {bytes} bytes at {address:#x} of {to}"),
-            Kind::InlineWrite(value) => write!(f, "{posted}write of {value:#x} at {address:#x} of {to}"),
+            Kind::InlineWrite { word, .. } => write!(f, "{posted}write of {word:#x} at {address:#x} of {to}"),
             Kind::Atomic(_) => write!(f, "{posted}atomic at {address:#x} of {to}"),
             Kind::ReadResponse => write!(f, "{bytes} bytes read, for {address:#x} of {to}"),
             Kind::WriteAcknowledgement => write!(f, "acknowledgement of a write, for {to}"),

@@ -159,7 +159,7 @@ fn misuse_of_an_initiator_gets_a_note() {
     let long = format!("request READ, {far}, 0, {here}, 0x80000, 0x80000");
     let cases = [
         (format!("{long}; put NIU, 0"), "still busy"),
-        (format!("request READ, {far}, 16, {here}, 0x80010, 20000"), "not aligned to 64"),
+        (format!("request READ, {far}, 16, {here}, 0x80010, 20000"), "not aligned to a flit"),
         (format!("request READ | 0xC080, {far}, 0, {here}, 0x80000, 16"), "wrong class"),
         (
             format!("request READ | 0x40, {far}, 0, {here}, 0x80000, 16; request READ, {here}, 0, {here}, 0x80000, 16"),
