@@ -15,6 +15,15 @@ impl Arch {
     /// Every generation.
     pub const ALL: [Self; 2] = [Self::Blackhole, Self::Wormhole];
 
+    /// This generation's one of two values.
+    #[inline(always)]
+    pub const fn pick<T: Copy>(self, blackhole: T, wormhole: T) -> T {
+        match self {
+            Self::Blackhole => blackhole,
+            Self::Wormhole => wormhole,
+        }
+    }
+
     /// The name that `--arch` takes.
     pub const fn name(self) -> &'static str {
         match self {

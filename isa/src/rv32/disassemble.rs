@@ -41,7 +41,7 @@ pub fn disassemble(word: u32, pc: u32) -> String {
         Format::CsrImmediate => format!("{rd}, {:#x}, {}", imm & 0xFFF, imm >> 12),
         Format::Word => format!("{word:#010x}"),
         Format::Fence | Format::Exact => return mnemonic.into(),
-        Format::Tensix => return tensix::disassemble(imm),
+        Format::Tensix => return tensix::disassemble(crate::Arch::Blackhole, imm),
     };
     format!("{mnemonic} {operands}")
 }

@@ -13,7 +13,7 @@ instructions! {
     /// Records instructions, or plays them back. `REPLAY.md`
     REPLAY Replay = 0x04, Frontend { load: bool = 0..1, exec: bool = 1..2, count: u8 = 4..10, index: u8 = 14..19 }
     /// Declares the resources of a class of instructions. `AutoTTSync.md`
-    RESOURCEDECL ResourceDecl = 0x05, Frontend { class: usize = 0..4, resources: u16 = 4..13, linger_time: u8 = 13..17 }
+    RESOURCEDECL ResourceDecl = 0x05, Frontend on Blackhole { class: usize = 0..4, resources: u16 = 4..13, linger_time: u8 = 13..17 }
 
     /// Starts the Mover. `XMOV.md`
     XMOV Xmov = 0x40, Mover {}
@@ -133,7 +133,7 @@ instructions! {
     /// Releases a mutex. `ATRELM.md`
     ATRELM AtRelM = 0xA1, Sync { index: u16 = 0..16 }
     /// Blocks kinds of instruction until units drain or Src banks change hands. `STALLWAIT.md`
-    STALLWAIT StallWait = 0xA2, Sync { condition_mask: u16 = 0..13, block_mask: u16 = 15..24 }
+    STALLWAIT StallWait = 0xA2, Sync { condition_mask: u16 = 0..13 | 0..15, block_mask: u16 = 15..24 }
     /// Sets the value and maximum of each selected semaphore. `SEMINIT.md`
     SEMINIT SemInit = 0xA3, Sync { semaphores: u8 = 2..10, new_value: u8 = 16..20, new_max: u8 = 20..24 }
     /// Increments each selected semaphore. `SEMPOST.md`
@@ -145,7 +145,7 @@ instructions! {
         while_zero: bool = 0..1, while_max: bool = 1..2, semaphores: u8 = 2..10, block_mask: u16 = 15..24,
     }
     /// Blocks kinds of instruction until a stream's phase or message count reaches a target. `STREAMWAIT.md`
-    STREAMWAIT StreamWait = 0xA7, Sync {
+    STREAMWAIT StreamWait = 0xA7, Sync on Blackhole {
         stream_select: u8 = 0..2, condition_index: usize = 3..4, target_value_lo: u32 = 4..14, block_mask: u16 = 15..24,
     }
 
@@ -164,9 +164,9 @@ instructions! {
     /// Writes bits of byte 3 of a word of configuration. `RMWCIB.md`
     RMWCIB3 RmwCib3 = 0xB6, Config { index4: usize = 0..8, new_value: u32 = 8..16, mask: u32 = 16..24 }
     /// Copies a stream register to configuration. `STREAMWRCFG.md`
-    STREAMWRCFG StreamWrCfg = 0xB7, Config { cfg_index: usize = 0..11, reg_index: u32 = 11..21, stream_select: u8 = 21..23 }
+    STREAMWRCFG StreamWrCfg = 0xB7, Config on Blackhole { cfg_index: usize = 0..11, reg_index: u32 = 11..21, stream_select: u8 = 21..23 }
     /// Combines a word of configuration with a field of a scratch word. `CFGSHIFTMASK.md`
-    CFGSHIFTMASK CfgShiftMask = 0xB8, Config {
+    CFGSHIFTMASK CfgShiftMask = 0xB8, Config on Blackhole {
         cfg_index: usize = 0..8, scratch_index: usize = 8..10, rotate_amt: u32 = 10..15, mask_width: u32 = 15..20,
         alu_mode: u8 = 20..23, keep_old_bits: bool = 23..24,
     }

@@ -11,39 +11,45 @@ pub mod unpack;
 
 pub use table::{Field, Operand, Row, Unit};
 
+use crate::Arch;
+
 const TABLES: [&[Row]; 5] = [control::ROWS, fpu::ROWS, sfpu::ROWS, unpack::ROWS, pack::ROWS];
 
-static BY_OPCODE: [Option<&Row>; 256] = {
+const fn by_opcode(arch: Arch) -> [Option<&'static Row>; 256] {
     let mut rows = [None; 256];
     let mut table = 0;
     while table < TABLES.len() {
         let mut index = 0;
         while index < TABLES[table].len() {
             let row = &TABLES[table][index];
-            assert!(rows[row.opcode as usize].is_none(), "two instructions share an opcode");
-            rows[row.opcode as usize] = Some(row);
+            if table::exists(row.only, arch) {
+                assert!(rows[row.opcode as usize].is_none(), "two instructions share an opcode");
+                rows[row.opcode as usize] = Some(row);
+            }
             index += 1;
         }
         table += 1;
     }
     rows
-};
-
-/// The table row of an instruction word, if its opcode exists.
-#[inline]
-pub const fn row(word: u32) -> Option<&'static Row> {
-    BY_OPCODE[(word >> 24) as usize]
 }
 
-/// Every instruction, in order of opcode.
-pub fn rows() -> impl Iterator<Item = &'static Row> {
-    BY_OPCODE.iter().flatten().copied()
+static BY_OPCODE: [[Option<&Row>; 256]; 2] = [by_opcode(Arch::Blackhole), by_opcode(Arch::Wormhole)];
+
+/// The table row of an instruction word, if the chip has its opcode.
+#[inline]
+pub const fn row(arch: Arch, word: u32) -> Option<&'static Row> {
+    BY_OPCODE[arch as usize][(word >> 24) as usize]
+}
+
+/// Every instruction of a chip, in order of opcode.
+pub fn rows(arch: Arch) -> impl Iterator<Item = &'static Row> {
+    BY_OPCODE[arch as usize].iter().flatten().copied()
 }
 
 /// The mnemonic and non-zero fields of an instruction word.
-pub fn disassemble(word: u32) -> String {
-    let Some(row) = row(word) else { return format!(".tensix {word:#010x}") };
-    let fields = row.fields.iter().filter(|field| field.of(word) != 0).map(|field| match field.of(word) {
+pub fn disassemble(arch: Arch, word: u32) -> String {
+    let Some(row) = row(arch, word) else { return format!(".tensix {word:#010x}") };
+    let fields = row.fields(arch).filter(|field| field.of(word) != 0).map(|field| match field.of(word) {
         small @ ..10 => format!(" {}={small}", field.name),
         large => format!(" {}={large:#x}", field.name),
     });

@@ -5,11 +5,11 @@ instructions! {
     pub enum SfpuInstruction;
 
     /// Moves the even or odd columns of four rows of Dst to an LReg. `SFPLOAD.md`
-    SFPLOAD SfpLoad = 0x70, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20, addr_mod: u8 = 13..16, imm10: u32 = 0..10 }
+    SFPLOAD SfpLoad = 0x70, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20, addr_mod: u8 = 13..16 | 14..16, imm10: u32 = 0..10 }
     /// Writes an immediate to every lane of an LReg. `SFPLOADI.md`
     SFPLOADI SfpLoadI = 0x71, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20, imm16: u32 = 0..16 }
     /// Moves an LReg to the even or odd columns of four rows of Dst. `SFPSTORE.md`
-    SFPSTORE SfpStore = 0x72, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20, addr_mod: u8 = 13..16, imm10: u32 = 0..10 }
+    SFPSTORE SfpStore = 0x72, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20, addr_mod: u8 = 13..16 | 14..16, imm10: u32 = 0..10 }
     /// Evaluates a three-piece linear function with 8-bit coefficients. `SFPLUT.md`
     SFPLUT SfpLut = 0x73, Sfpu { vd: u8 = 20..24, mod0: u8 = 16..20 }
     /// Multiplies by a BF16 immediate. `SFPMULI.md`
@@ -79,18 +79,18 @@ instructions! {
     SFPSWAP SfpSwap = 0x92, Sfpu { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Loads as `SFPLOAD` does, and schedules up to four more instructions. `SFPLOADMACRO.md`
     SFPLOADMACRO SfpLoadMacro = 0x93, Sfpu {
-        macro_index: u8 = 22..24, vd_lo: u8 = 20..22, mod0: u8 = 16..20, addr_mod: u8 = 13..16, imm10: u32 = 0..10,
+        macro_index: u8 = 22..24, vd_lo: u8 = 20..22, mod0: u8 = 16..20, addr_mod: u8 = 13..16 | 14..16, imm10: u32 = 0..10,
     }
     /// Shuffles lanes or LRegs, or shifts bits. The low four bits of `imm12` are VB. `SFPSHFT2.md`
     SFPSHFT2 SfpShft2 = 0x94, Sfpu { imm12: u32 = 12..24, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Evaluates a linear function of three or six pieces. `SFPLUTFP32.md`
     SFPLUTFP32 SfpLutFp32 = 0x95, Sfpu { mod1_mirror: u8 = 16..20, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Compares `vd <= vc` in sign-magnitude order. `SFPLE.md`
-    SFPLE SfpLe = 0x96, Sfpu { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
+    SFPLE SfpLe = 0x96, Sfpu on Blackhole { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Compares `vd > vc` in sign-magnitude order. `SFPGT.md`
-    SFPGT SfpGt = 0x97, Sfpu { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
+    SFPGT SfpGt = 0x97, Sfpu on Blackhole { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Multiplies 23-bit integers. `SFPMUL24.md`
-    SFPMUL24 SfpMul24 = 0x98, Sfpu { va: u8 = 16..20, vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
+    SFPMUL24 SfpMul24 = 0x98, Sfpu on Blackhole { va: u8 = 16..20, vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Approximates a reciprocal or an exponential. `SFPARECIP.md`
-    SFPARECIP SfpARecip = 0x99, Sfpu { vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
+    SFPARECIP SfpARecip = 0x99, Sfpu on Blackhole { vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
 }

@@ -2,12 +2,16 @@
 
 use crate::terminal::{self, Status};
 use std::path::PathBuf;
-use ttsim_isa::{rv32, tensix};
+use ttsim_isa::{Arch, rv32, tensix};
 use ttsim_job::{Error, Listing};
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(skip)]
+#[command(group = clap::ArgGroup::new("input").required(true).args(["elf", "riscv", "tensix"]))]
 pub struct Arguments {
+    /// The chip whose encodings --tensix uses
+    #[arg(long, default_value = "blackhole", value_parser = arch)]
+    arch: Arch,
     /// An RV32 program or object file
     elf: Option<PathBuf>,
     /// Words in hexadecimal, as a core fetches them
@@ -21,11 +25,16 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let listing = arguments.elf.as_deref().map(Listing::read).transpose()?;
     let riscv = arguments.riscv.iter().zip((0..).step_by(4)).map(|(&word, pc)| rv32::disassemble(word, pc));
-    let tensix = arguments.tensix.iter().map(|&word| tensix::disassemble(word));
+    let tensix = arguments.tensix.iter().map(|&word| tensix::disassemble(arguments.arch, word));
     terminal::output(|stdout| match listing {
         Some(listing) => write!(stdout, "{listing}"),
         None => riscv.chain(tensix).try_for_each(|line| writeln!(stdout, "{line}")),
     })
+}
+
+fn arch(text: &str) -> Result<Arch, String> {
+    let found = Arch::ALL.into_iter().find(|arch| arch.name().eq_ignore_ascii_case(text));
+    found.ok_or_else(|| format!("the chips are {}", Arch::ALL.map(Arch::name).join(" and ")))
 }
 
 fn word(text: &str) -> Result<u32, std::num::ParseIntError> {

@@ -80,7 +80,7 @@ fn write_line(writer: &mut impl Write, spec: &ChipSpec, executed: &Executed) -> 
     let mut line = format!("{at:>10} {tile:<5} {kind:<6} {pc:8x}: {text:<38}");
     if let Some(access) = executed.access {
         line += &match access.stored {
-            Some(word) if access.pushes => format!(" pushes {}", tensix::disassemble(word)),
+            Some(word) if access.pushes => format!(" pushes {}", tensix::disassemble(spec.arch, word)),
             Some(value) if !access.loads => format!(" [{:#x}] <- {value:#x}", access.address),
             _ => format!(" [{:#x}]", access.address),
         };

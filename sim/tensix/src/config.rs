@@ -2,31 +2,142 @@
 
 use crate::tag_search::{self, TagSearch};
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::Arch;
 
-/// Words in a bank.
+/// Words in Blackhole's bank, which is the larger.
 pub(crate) const BANK_WORDS: usize = 224;
-/// Words of a thread's own configuration.
-pub(crate) const THREAD_WORDS: usize = 68;
+/// Words of a thread's own configuration on Blackhole, which has more.
+const THREAD_WORDS: usize = 68;
 
-/// A field of a shared bank: word, lowest bit, width.
+/// A chip's sizes and special words. `cfg_defines.h`
+pub(crate) struct Layout {
+    pub(crate) bank_words: usize,
+    pub(crate) thread_words: usize,
+    /// The first of the `THCON_` words, which end where the global words start.
+    pub(crate) thcon_base: usize,
+    /// The first of the words that have one value for both banks.
+    pub(crate) global_base: usize,
+    icache_invalidate: usize,
+    prng_seed: usize,
+    /// The banks in the cores' address space; a third is an alias of both.
+    mapped_banks: usize,
+    /// The words that each of a thread's own takes up there.
+    mapped_thread_stride: usize,
+}
+
+impl Layout {
+    pub(crate) const BLACKHOLE: Self = Self {
+        bank_words: BANK_WORDS,
+        thread_words: THREAD_WORDS,
+        thcon_base: 64,
+        global_base: 180,
+        icache_invalidate: 185,
+        prng_seed: 186,
+        mapped_banks: 3,
+        mapped_thread_stride: 1,
+    };
+    const WORMHOLE: Self = Self {
+        bank_words: 188,
+        thread_words: 57,
+        thcon_base: 52,
+        global_base: 152,
+        icache_invalidate: 157,
+        prng_seed: 164,
+        mapped_banks: 2,
+        mapped_thread_stride: 4,
+    };
+
+    /// The bank that an index from `TENSIX_CFG_BASE` falls in, or 3 for what follows, and the index within it.
+    #[inline]
+    fn split(&self, index: usize) -> (usize, usize) {
+        match (0..self.mapped_banks).find(|bank| index < (bank + 1) * self.bank_words) {
+            Some(bank) => (bank, index - bank * self.bank_words),
+            None => (3, index - self.mapped_banks * self.bank_words),
+        }
+    }
+}
+
+/// Where a field is on one chip.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Field(pub u8, pub u8, pub u8);
+pub(crate) struct Place {
+    pub(crate) word: u8,
+    /// The lowest bit.
+    pub(crate) shift: u8,
+    /// Zero if the chip lacks the field, which then reads as zero.
+    pub(crate) width: u8,
+}
 
-/// A field of a thread's own configuration: word, lowest bit, width.
+impl Place {
+    /// The field's value in its word.
+    #[inline(always)]
+    pub(crate) const fn of(self, word: u32) -> u32 {
+        word >> self.shift & ((1_u64 << self.width) - 1) as u32
+    }
+
+    #[cfg(test)]
+    const fn inserted(self, word: u32, value: u32) -> u32 {
+        word ^ Self { shift: 0, ..self }.of(self.of(word) ^ value) << self.shift
+    }
+}
+
+/// A field's place on each chip, in a shared bank or in a thread's `OWN` words.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct ThreadField(pub u8, pub u8, pub u8);
+pub(crate) struct Places<const OWN: bool> {
+    blackhole: Place,
+    wormhole: Place,
+}
 
-pub(crate) const STATE_ID: ThreadField = ThreadField(0, 0, 1);
-/// The first of the `THCON_` words, which end where the global words start.
-pub(crate) const THCON_BASE: usize = 64;
-/// The first of the words that have one value for both banks.
-pub(crate) const GLOBAL_BASE: usize = 180;
+/// A field of a shared bank.
+pub(crate) type Field = Places<false>;
+/// A field of a thread's own configuration.
+pub(crate) type ThreadField = Places<true>;
+
+impl<const OWN: bool> Places<OWN> {
+    /// A field with one word, lowest bit and width on both chips.
+    #[inline(always)]
+    pub(crate) const fn new(word: u8, shift: u8, width: u8) -> Self {
+        let place = Place { word, shift, width };
+        Self { blackhole: place, wormhole: place }
+    }
+
+    /// Wormhole has it somewhere else.
+    #[inline(always)]
+    pub(crate) const fn on_wormhole(self, word: u8, shift: u8, width: u8) -> Self {
+        Self { wormhole: Place { word, shift, width }, ..self }
+    }
+
+    /// Wormhole has it in the same bits of another word.
+    #[inline(always)]
+    pub(crate) const fn wormhole_word(self, word: u8) -> Self {
+        self.on_wormhole(word, self.wormhole.shift, self.wormhole.width)
+    }
+
+    /// The other chip lacks it.
+    #[inline(always)]
+    pub(crate) const fn only(self, arch: Arch) -> Self {
+        let (present, absent) = (self.place(arch), Place { width: 0, ..self.place(arch) });
+        Self { blackhole: arch.pick(present, absent), wormhole: arch.pick(absent, present) }
+    }
+
+    /// Each part is picked by itself, so that whatever a constant's two places share costs nothing.
+    #[inline(always)]
+    pub(crate) const fn place(self, arch: Arch) -> Place {
+        let Self { blackhole, wormhole } = self;
+        Place {
+            word: arch.pick(blackhole.word, wormhole.word),
+            shift: arch.pick(blackhole.shift, wormhole.shift),
+            width: arch.pick(blackhole.width, wormhole.width),
+        }
+    }
+}
+
+/// The word of `CFG_STATE_ID_StateID`, among a thread's own.
+pub(crate) const STATE_ID_WORD: usize = 0;
 const STATE_RESET: usize = 4;
-const ICACHE_INVALIDATE: usize = 185;
-const PRNG_SEED: usize = 186;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Config {
+    pub(crate) arch: Arch,
     banks: [[u32; BANK_WORDS]; 2],
     threads: [[u16; THREAD_WORDS]; 3],
     version: u64,
@@ -39,9 +150,10 @@ pub(crate) struct Config {
     pub(crate) tag_search: TagSearch,
 }
 
-impl Default for Config {
-    fn default() -> Self {
+impl Config {
+    pub(crate) fn new(arch: Arch) -> Self {
         Self {
+            arch,
             banks: [[0; BANK_WORDS]; 2],
             threads: [[0; THREAD_WORDS]; 3],
             version: 1,
@@ -58,35 +170,48 @@ impl Default for Config {
 pub(crate) struct View<'a> {
     pub(crate) bank: &'a [u32; BANK_WORDS],
     pub(crate) own: &'a [u16; THREAD_WORDS],
+    pub(crate) arch: Arch,
 }
 
 impl View<'_> {
-    #[inline]
-    pub(crate) fn get(self, Field(word, shift, width): Field) -> u32 {
-        (self.bank[usize::from(word)] >> shift) & (u32::MAX >> (32 - width))
+    /// The whole word that holds a field.
+    #[inline(always)]
+    pub(crate) fn word_of(self, field: Field) -> u32 {
+        self.bank[usize::from(field.place(self.arch).word)]
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn get(self, field: Field) -> u32 {
+        field.place(self.arch).of(self.word_of(field))
+    }
+
+    #[inline(always)]
     pub(crate) fn is(self, field: Field) -> bool {
         self.get(field) != 0
     }
 
-    #[inline]
-    pub(crate) fn own(self, ThreadField(word, shift, width): ThreadField) -> u32 {
-        u32::from(self.own[usize::from(word)] >> shift) & ((1 << width) - 1)
+    #[inline(always)]
+    pub(crate) fn own(self, field: ThreadField) -> u32 {
+        let place = field.place(self.arch);
+        place.of(self.own[usize::from(place.word)].into())
     }
 }
 
 impl Config {
+    #[inline]
+    pub(crate) fn layout(&self) -> &'static Layout {
+        self.arch.pick(&Layout::BLACKHOLE, &Layout::WORMHOLE)
+    }
+
     /// The bank that `thread` has selected.
     #[inline]
     pub(crate) fn bank_of(&self, thread: usize) -> usize {
-        usize::from(self.threads[thread][usize::from(STATE_ID.0)] & 1)
+        usize::from(self.threads[thread][STATE_ID_WORD] & 1)
     }
 
     #[inline]
     pub(crate) fn view(&self, thread: usize) -> View<'_> {
-        View { bank: &self.banks[self.bank_of(thread)], own: &self.threads[thread] }
+        View { bank: &self.banks[self.bank_of(thread)], own: &self.threads[thread], arch: self.arch }
     }
 
     /// Grows whenever any word changes, and is never 0. A unit that decodes its fields once keeps this beside them.
@@ -122,7 +247,7 @@ impl Config {
     #[inline]
     pub(crate) fn store(&mut self, bank: usize, word: usize, value: u32) {
         if word == STATE_RESET {
-            (0..GLOBAL_BASE).for_each(|word| self.write(bank, word, 0));
+            (0..self.layout().global_base).for_each(|word| self.write(bank, word, 0));
         } else {
             self.store_bits(bank, word, u32::MAX, value);
         }
@@ -132,12 +257,16 @@ impl Config {
     #[inline]
     pub(crate) fn store_bits(&mut self, bank: usize, word: usize, mask: u32, bits: u32) {
         let value = self.banks[bank][word] & !mask | bits & mask;
-        match word {
-            THCON_BASE..GLOBAL_BASE if self.thcon_held => return,
-            ..GLOBAL_BASE => return self.write(bank, word, value),
-            ICACHE_INVALIDATE => self.icache_invalidations |= value as u8 & 0x1F,
-            PRNG_SEED => self.new_seed = Some(value),
-            _ => {}
+        let layout = self.layout();
+        if word < layout.global_base {
+            if word < layout.thcon_base || !self.thcon_held {
+                self.write(bank, word, value);
+            }
+            return;
+        } else if word == layout.icache_invalidate {
+            self.icache_invalidations |= value as u8 & 0x1F;
+        } else if word == layout.prng_seed {
+            self.new_seed = Some(value);
         }
         (0..2).for_each(|bank| self.write(bank, word, value));
         if (tag_search::FIRST_WORD..=tag_search::LAST_WORD).contains(&word) {
@@ -155,20 +284,25 @@ impl Config {
         }
     }
 
-    /// The word at `index` from `TENSIX_CFG_BASE`: the two banks, their joint alias, then each thread's own words.
+    /// The word at `index` from `TENSIX_CFG_BASE`: the two banks, any joint alias, then each thread's own words.
     pub(crate) fn load_mapped(&self, index: usize) -> Option<u32> {
-        match index.checked_sub(3 * BANK_WORDS) {
-            None => Some(self.banks[index / BANK_WORDS % 2][index % BANK_WORDS]),
-            Some(own) => self.threads.as_flattened().get(own).map(|&word| word.into()),
+        let layout @ &Layout { thread_words, mapped_thread_stride, .. } = self.layout();
+        match layout.split(index) {
+            (bank @ 0..3, word) => Some(self.banks[bank % 2][word]),
+            (_, offset) => {
+                let own = offset / mapped_thread_stride;
+                let word = self.threads.get(own / thread_words)?[own % thread_words];
+                Some(if offset.is_multiple_of(mapped_thread_stride) { word.into() } else { 0 })
+            }
         }
     }
 
     /// Writes the word at `index` from `TENSIX_CFG_BASE`; false if that is not writable.
     #[inline]
     pub(crate) fn store_mapped(&mut self, index: usize, value: u32) -> bool {
-        match index / BANK_WORDS {
-            bank @ 0..2 => self.store(bank, index % BANK_WORDS, value),
-            2 => (0..2).for_each(|bank| self.store(bank, index % BANK_WORDS, value)),
+        match self.layout().split(index) {
+            (bank @ 0..2, word) => self.store(bank, word, value),
+            (2, word) => (0..2).for_each(|bank| self.store(bank, word, value)),
             _ => return false,
         }
         true
@@ -177,8 +311,22 @@ impl Config {
     /// Enters or leaves the soft reset of the `THCON_` words. `SoftReset.md`
     pub(crate) fn hold_thcon_in_reset(&mut self, held: bool) {
         self.thcon_held = held;
-        for word in (THCON_BASE..GLOBAL_BASE).filter(|_| held) {
+        for word in (self.layout().thcon_base..self.layout().global_base).filter(|_| held) {
             (0..2).for_each(|bank| self.write(bank, word, 0));
         }
+    }
+}
+
+#[cfg(test)]
+impl Config {
+    /// Sets a field of bank 0.
+    pub(crate) fn set(&mut self, field: Field, value: u32) {
+        let place = field.place(self.arch);
+        self.write(0, place.word.into(), place.inserted(self.word(0, place.word.into()), value));
+    }
+
+    pub(crate) fn set_own(&mut self, thread: usize, field: ThreadField, value: u32) {
+        let (place, own) = (field.place(self.arch), self.threads[thread]);
+        self.write_own(thread, place.word.into(), place.inserted(own[usize::from(place.word)].into(), value) as u16);
     }
 }

@@ -4,7 +4,7 @@
 //! takes two cycles is visible after one: units here read their configuration and GPRs at issue, the hardware's a
 //! cycle or more later, and shipped kernels count on that.
 
-use crate::config::{BANK_WORDS, Config, Field, THREAD_WORDS};
+use crate::config::{BANK_WORDS, Config, Field, Layout};
 use crate::scalar::Gprs;
 use crate::sync::{selected_stream, stream_register};
 use crate::unit::{Issued, Refusal};
@@ -82,7 +82,7 @@ impl ConfigUnit {
         notes: &mut Notes,
     ) -> Result<(), Refusal> {
         let Issued { word, thread, site } = instruction;
-        let bank = config.bank_of(thread);
+        let (bank, &Layout { bank_words, thread_words, .. }) = (config.bank_of(thread), config.layout());
         let mut exists = |index: usize, words: usize| {
             if index >= words {
                 notes.undefined(site, "BackendConfiguration.md", "an instruction indexed past the configuration's end");
@@ -92,25 +92,25 @@ impl ConfigUnit {
         match ControlInstruction::decode(word) {
             Some(ControlInstruction::SetC16(SetC16 { new_value, cfg_index })) => {
                 self.drained[thread] = self.drained[thread].max(now + 1);
-                if exists(cfg_index, THREAD_WORDS) {
+                if exists(cfg_index, thread_words) {
                     config.write_own(thread, cfg_index, new_value);
                 }
             }
             Some(ControlInstruction::WrCfg(WrCfg { cfg_index, is_128_bit, input_reg })) => {
                 self.enter(thread, now, [self.timing.gpr_read_cycles, 1, 0])?;
-                if exists(cfg_index, BANK_WORDS) {
+                if exists(cfg_index, bank_words) {
                     config.store_gprs(bank, cfg_index, gprs, input_reg, is_128_bit);
                 }
             }
             Some(ControlInstruction::RdCfg(RdCfg { cfg_index, result_reg })) => {
                 self.enter(thread, now, [0, 1, self.timing.gpr_write_cycles])?;
-                gprs[result_reg] = if exists(cfg_index, BANK_WORDS) { config.word(bank, cfg_index) } else { 0 };
+                gprs[result_reg] = if exists(cfg_index, bank_words) { config.word(bank, cfg_index) } else { 0 };
             }
             Some(ControlInstruction::CfgShiftMask(operation)) => {
                 self.enter(thread, now, [0, self.timing.shift_mask_cycles, 0])?;
-                if exists(operation.cfg_index, BANK_WORDS) {
+                if exists(operation.cfg_index, bank_words) {
                     let scratch = if operation.scratch_index < 3 { operation.scratch_index } else { thread };
-                    let scratch = config.view(thread).get(Field(SCRATCH + scratch as u8, 0, 32));
+                    let scratch = config.view(thread).get(Field::new(SCRATCH + scratch as u8, 0, 32));
                     let value = shift_mask(operation, config.word(bank, operation.cfg_index), scratch);
                     config.store(bank, operation.cfg_index, value);
                 }
@@ -119,7 +119,7 @@ impl ConfigUnit {
                 self.enter(thread, now, [0, 1, 0])?;
                 let RmwCib0 { index4, new_value, mask } = RmwCib0::decode(word);
                 let shift = 8 * ((word >> 24) - u32::from(RmwCib0::OPCODE));
-                if exists(index4, BANK_WORDS) {
+                if exists(index4, bank_words) {
                     config.store_bits(bank, index4, mask << shift, new_value << shift);
                 }
             }

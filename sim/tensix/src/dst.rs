@@ -19,8 +19,8 @@ pub(crate) const DST_ROWS: usize = 1024;
 /// Rows in a block, the grain of hazards.
 const BLOCK_ROWS: usize = 8;
 
-const SWIZZLE_32B: Field = Field(220, 0, 1);
-const REMAP_ADDRS: Field = Field(220, 1, 1);
+const SWIZZLE_32B: Field = Field::new(220, 0, 1);
+const REMAP_ADDRS: Field = Field::new(220, 1, 1);
 
 /// How instructions' row numbers map to rows of storage. Get it from [`Dst::map`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]

@@ -6,7 +6,8 @@ use crate::unit::{Issued, Shared};
 use ttsim_isa::tensix::control::{ControlInstruction, SetAdc, SetAdcXx, SetAdcXy, SetDValid};
 
 /// `SRCA_SET_Base` and `SRCB_SET_Base`, in faces of 16 rows.
-const SRC_SET_BASE: [ThreadField; 2] = [ThreadField(5, 0, 2), ThreadField(6, 0, 2)];
+const SRC_SET_BASE: [ThreadField; 2] =
+    [ThreadField::new(5, 0, 2).wormhole_word(3), ThreadField::new(6, 0, 2).wormhole_word(4)];
 
 const XY: [Axis; 2] = [Axis::X, Axis::Y];
 const ZW: [Axis; 2] = [Axis::Z, Axis::W];

@@ -19,10 +19,10 @@ parameters! {
     }
 }
 
-const SOURCE: Field = Field(88, 0, 32);
-const DESTINATION: Field = Field(89, 0, 32);
-const SIZE: Field = Field(90, 0, 16);
-const DIRECTION: Field = Field(90, 30, 2);
+const SOURCE: Field = Field::new(88, 0, 32).wormhole_word(76);
+const DESTINATION: Field = Field::new(89, 0, 32).wormhole_word(77);
+const SIZE: Field = Field::new(90, 0, 16).wormhole_word(78);
+const DIRECTION: Field = Field::new(90, 30, 2).wormhole_word(78);
 
 const ROW_BYTES: u32 = 16;
 const BATCH_BYTES: u32 = 8 * ROW_BYTES;

@@ -3,9 +3,8 @@
 use crate::{Blocked, Coprocessor, Options, TensixTiming, TileBus};
 use std::collections::BTreeMap;
 use ttsim_base::{Breach, CoreKind, L1, L1Timing, Notes, Site};
+use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
-
-const L1_BYTES: u32 = 1536 * 1024;
 
 /// The rest of a [`Rig`]'s tile: L1, and registers that hold whatever is written to them.
 pub struct RigTile {
@@ -32,13 +31,13 @@ impl TileBus for RigTile {
     }
 }
 
-/// A Blackhole coprocessor with an L1, driven as if by TRISCs that make one access in each cycle.
+/// A coprocessor with an L1, driven as if by TRISCs that make one access in each cycle.
 ///
 /// ```
-/// use ttsim_isa::{Simd, tensix::control::SemPost};
+/// use ttsim_isa::{Arch, Simd, tensix::control::SemPost};
 /// use ttsim_tensix::{Options, Rig};
 ///
-/// let mut rig = Rig::new(Options { simd: Simd::Auto, instant: false })?;
+/// let mut rig = Rig::new(Arch::Blackhole, Options { simd: Simd::Auto, instant: false })?;
 /// rig.run(1, [SemPost { semaphores: 0b1 }.encode(); 3])?;
 /// assert_eq!(rig.load(0, 0xFFE8_0020)?, 3);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -54,10 +53,11 @@ pub struct Rig {
 
 impl Rig {
     /// A rig as it is after power-on.
-    pub fn new(options: Options) -> std::io::Result<Self> {
-        let l1 = L1::new(L1_BYTES, L1Timing::BLACKHOLE)?;
+    pub fn new(arch: Arch, options: Options) -> std::io::Result<Self> {
+        let l1 = L1::new(arch.pick(1536, 1464) * 1024, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE))?;
+        let timing = arch.pick(TensixTiming::BLACKHOLE, TensixTiming::WORMHOLE);
         let tile = RigTile { l1, notes: Notes::default(), registers: BTreeMap::new() };
-        Ok(Self { coprocessor: Coprocessor::new(TensixTiming::BLACKHOLE, options), tile, now: Cycle::ZERO })
+        Ok(Self { coprocessor: Coprocessor::new(arch, timing, options), tile, now: Cycle::ZERO })
     }
 
     /// Simulates up to and including `cycle`.

@@ -4,8 +4,8 @@ use crate::config::{Field, ThreadField, View};
 use crate::{dst::DST_ROWS, src::SRC_ROWS};
 use borsh::{BorshDeserialize, BorshSerialize};
 
-pub(crate) const DEST_TARGET_MATH_OFFSET: ThreadField = ThreadField(1, 0, 12);
-const DEST_REGW_BASE: Field = Field(6, 0, 16);
+pub(crate) const DEST_TARGET_MATH_OFFSET: ThreadField = ThreadField::new(1, 0, 12);
+const DEST_REGW_BASE: Field = Field::new(6, 0, 16);
 /// The first of the eight thread words of `ADDR_MOD_AB_SEC`, and of `ADDR_MOD_DST_SEC`.
 const ADDR_MOD_AB: usize = 12;
 const ADDR_MOD_DST: usize = 28;
@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_carriage_return_steps_from_the_start_of_the_line() {
-        let (mut config, mut rwc) = (Config::default(), Rwc::default());
+        let (mut config, mut rwc) = (Config::new(ttsim_isa::Arch::Blackhole), Rwc::default());
         config.write_own(0, ADDR_MOD_AB, 8 | 40 << 8);
         config.write_own(0, ADDR_MOD_DST, 8 | 1 << 13);
         config.write_own(0, ADDR_MOD_AB + 5, 0x40 | 16 | 0x80 << 8);

@@ -17,11 +17,11 @@ const STREAM_BASE: u32 = 0xFFB4_0000;
 const STREAM_BYTES: u32 = 0x1000;
 /// `STREAM_CURR_PHASE` and `STREAM_NUM_MSGS_RECEIVED`, each with the high bits of `STREAMWAIT`'s target.
 pub(crate) const STREAM_CONDITIONS: [(u32, ThreadField); 2] =
-    [(29, ThreadField(57, 0, 10)), (259, ThreadField(58, 0, 7))];
+    [(29, ThreadField::new(57, 0, 10)), (259, ThreadField::new(58, 0, 7))];
 
 /// The stream that a thread's `STREAM_ID_SYNC_SEC[select]` names.
 pub(crate) fn selected_stream(config: View, select: u8) -> u32 {
-    config.own(ThreadField(59 + select, 0, 6))
+    config.own(ThreadField::new(59 + select, 0, 6))
 }
 
 /// The address of a stream's register.

@@ -4,22 +4,23 @@ use crate::Coprocessor;
 use crate::config::{BANK_WORDS, Field};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, L1, Origin};
+use ttsim_isa::Arch;
 
-/// The first and last of its configuration words.
+/// The first and last of its configuration words, which are past the end of Wormhole's bank.
 pub(crate) const FIRST_WORD: usize = 212;
 pub(crate) const LAST_WORD: usize = 219;
 
-const SEARCH_ENABLE: Field = Field(212, 0, 1);
-const TAGS: [Field; 2] = [Field(212, 1, 17), Field(213, 0, 17)];
-const TAG_VALUE: [Field; 2] = [Field(214, 0, 32), Field(215, 0, 32)];
-const TAG_WIDTH: Field = Field(216, 0, 2);
-const VALID_BITS: [Field; 2] = [Field(216, 2, 17), Field(217, 0, 17)];
-const DATA_VALID_START: Field = Field(218, 0, 17);
-const DATA_VALID_CHECK: Field = Field(218, 17, 1);
-const DATA_VALID_OFFSET: Field = Field(219, 0, 24);
-const TAG_INVALIDATE: Field = Field(219, 24, 1);
-const INVALIDATE_ALL: Field = Field(219, 25, 1);
-const TAG_ALLOCATE: Field = Field(219, 26, 1);
+const SEARCH_ENABLE: Field = Field::new(212, 0, 1);
+const TAGS: [Field; 2] = [Field::new(212, 1, 17), Field::new(213, 0, 17)];
+const TAG_VALUE: [Field; 2] = [Field::new(214, 0, 32), Field::new(215, 0, 32)];
+const TAG_WIDTH: Field = Field::new(216, 0, 2);
+const VALID_BITS: [Field; 2] = [Field::new(216, 2, 17), Field::new(217, 0, 17)];
+const DATA_VALID_START: Field = Field::new(218, 0, 17);
+const DATA_VALID_CHECK: Field = Field::new(218, 17, 1);
+const DATA_VALID_OFFSET: Field = Field::new(219, 0, 24);
+const TAG_INVALIDATE: Field = Field::new(219, 24, 1);
+const INVALIDATE_ALL: Field = Field::new(219, 25, 1);
+const TAG_ALLOCATE: Field = Field::new(219, 26, 1);
 /// A change to any of these latches all the fields.
 const TRIGGERS: [Field; 5] = [SEARCH_ENABLE, TAG_ALLOCATE, TAG_INVALIDATE, INVALIDATE_ALL, DATA_VALID_CHECK];
 
@@ -36,8 +37,9 @@ pub(crate) struct TagSearch {
 }
 
 impl TagSearch {
-    fn get(&self, Field(word, shift, width): Field) -> u32 {
-        self.latched[usize::from(word) - FIRST_WORD] >> shift & u32::MAX >> (32 - width)
+    fn get(&self, field: Field) -> u32 {
+        let place = field.place(Arch::Blackhole);
+        place.of(self.latched[usize::from(place.word) - FIRST_WORD])
     }
 
     /// Looks at the configuration after a write to one of its words.

@@ -4,7 +4,7 @@ use crate::{adc::Adcs, config::Config, dst::Dst, rwc::Rwcs, src::Src};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 use ttsim_base::{Breach, L1, Notes, Site};
-use ttsim_isa::Simd;
+use ttsim_isa::{Arch, Simd};
 use ttsim_traces::Cycle;
 
 /// An instruction at a wait gate.
@@ -92,7 +92,7 @@ impl From<Breach> for Refusal {
 }
 
 /// The state that several units use.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
+#[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Shared {
     pub(crate) config: Config,
     pub(crate) adcs: Adcs,
@@ -104,6 +104,26 @@ pub(crate) struct Shared {
     pub(crate) register_writes: Vec<(Site, u32, u32)>,
 }
 
+impl Shared {
+    pub(crate) fn new(arch: Arch) -> Self {
+        Self {
+            config: Config::new(arch),
+            adcs: Adcs::default(),
+            rwcs: Rwcs::default(),
+            src: Default::default(),
+            dst: Dst::default(),
+            register_writes: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Default for Shared {
+    fn default() -> Self {
+        Self::new(Arch::Blackhole)
+    }
+}
+
 /// Everything that a unit may touch in one cycle.
 pub(crate) struct Context<'a> {
     pub(crate) now: Cycle,
@@ -113,6 +133,13 @@ pub(crate) struct Context<'a> {
     pub(crate) simd: Simd,
     /// Effects land as soon as they can and take no time, which tells a fault in values from one in timing.
     pub(crate) instant: bool,
+}
+
+impl Context<'_> {
+    #[inline(always)]
+    pub(crate) fn arch(&self) -> Arch {
+        self.shared.config.arch
+    }
 }
 
 /// A backend unit. In each cycle that the coprocessor steps, `advance` comes before any `issue`.

@@ -25,7 +25,7 @@ fn loaded_rig(simd: Simd) -> Result<Rig, Box<dyn Error>> {
     for register in [Register::SrcA, Register::SrcB] {
         pipeline::unpack(&mut case, register, operands::tile(&mut rng, Bf16, Mix::Ordinary), Bf16, Bf16);
     }
-    let mut rig = Rig::new(Options { simd, instant: false })?;
+    let mut rig = Rig::new(ttsim_isa::Arch::Blackhole, Options { simd, instant: false })?;
     for (address, bytes) in case.operands() {
         rig.tile.l1.write(Origin { client: Client::Noc(0), site: Site::default() }, *address, bytes)?;
     }

@@ -22,7 +22,7 @@ fn main() {
         ("NOP, from a MOP", mop, 1, nop, INSTRUCTIONS),
         ("NOP, from a MOP of REPLAYs", mop, 1, replay.encode(), INSTRUCTIONS / u32::from(REPLAYED)),
     ] {
-        let mut rig = Rig::new(Options { simd: Simd::Auto, instant: false }).unwrap();
+        let mut rig = Rig::new(ttsim_isa::Arch::Blackhole, Options { simd: Simd::Auto, instant: false }).unwrap();
         rig.run(0, [Replay { load: true, ..replay }.encode()].into_iter().chain([nop; REPLAYED as usize])).unwrap();
         for (index, value) in (0..).zip([1, loops, nop, nop, nop, looped, nop, looped, looped]) {
             rig.store(0, MOP_CONFIG + 4 * index, value).unwrap();

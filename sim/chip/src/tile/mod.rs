@@ -133,7 +133,7 @@ impl Tile {
             io,
             nius: [niu0, niu1],
             cores: CoreKind::ALL.map(|kind| Core::new(kind, spec.timings.core)),
-            tensix: (!is_ethernet).then(|| Coprocessor::new(spec.timings.tensix, tensix_options)),
+            tensix: (!is_ethernet).then(|| Coprocessor::new(spec.arch, spec.timings.tensix, tensix_options)),
             mailboxes: Mailboxes::default(),
             pc_bufs: Default::default(),
             outbox: Outbox::default(),

@@ -19,6 +19,7 @@ use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use crate::{misc, unpack::Unpackers};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{SetC16, SetDValid, StreamWrCfg};
 use ttsim_isa::tensix::row;
 use ttsim_traces::Cycle;
@@ -66,7 +67,7 @@ fn context<'a>(now: Cycle, options: Options, shared: &'a mut Shared, bus: &'a mu
 }
 
 impl Backend {
-    pub(crate) fn new(timing: &TensixTiming, options: Options) -> Self {
+    pub(crate) fn new(arch: Arch, timing: &TensixTiming, options: Options) -> Self {
         Self {
             options,
             soft_reset: 0,
@@ -82,14 +83,14 @@ impl Backend {
             packers: Packers::new(timing.pack),
             fpu: Fpu::new(timing.fpu),
             sfpu: Sfpu::new(timing.sfpu),
-            shared: Shared::default(),
+            shared: Shared::new(arch),
         }
     }
 
     /// Offers an instruction to its unit.
     #[inline(always)]
     pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, bus: &mut impl TileBus) -> Result<Taken, Refusal> {
-        let target = Route::of(instruction.word).target;
+        let target = Route::of(instruction.word).target_on(self.shared.config.arch);
         if self.held_units != 0 && self.is_held(target, instruction.word) {
             return Err(Refusal::Waits(Stall::SoftReset));
         }
@@ -151,7 +152,7 @@ impl Backend {
                 }
                 self.take_seed();
             }
-            _ => return Err(misplaced(word).into()),
+            _ => return Err(misplaced(context.arch(), word).into()),
         }
         Ok(Taken { thread_free, quiet: false })
     }
@@ -243,9 +244,14 @@ impl Backend {
 
 /// Why an instruction that no unit takes stops the run.
 #[cold]
-fn misplaced(word: u32) -> Breach {
-    match row(word).map(|row| (row.mnemonic, row.missing)) {
-        None => Breach::rule(format!("{word:#010x} is not a Tensix instruction")),
+fn misplaced(arch: Arch, word: u32) -> Breach {
+    match row(arch, word).map(|row| (row.mnemonic, row.missing)) {
+        None => Breach::rule(match Arch::ALL.into_iter().find_map(|other| Some((other, row(other, word)?))) {
+            Some((other, row)) => {
+                format!("{} is an instruction of {other:?}, which {arch:?} does not have", row.mnemonic)
+            }
+            None => format!("{word:#010x} is not a Tensix instruction"),
+        }),
         Some((mnemonic, Some(why))) => Breach::not_modelled(format!("the Tensix instruction {mnemonic} ({why})")),
         Some((mnemonic, None)) => Breach::rule(format!(
             "{mnemonic} reached the Wait Gate: BRISC's pushes and expanded instructions enter the frontend after the \

@@ -45,7 +45,7 @@ impl Coprocessor {
     #[cold]
     pub(super) fn tell_issue(&mut self, Issued { word, thread, site }: Issued, journal: &mut Journal) {
         let told = &mut self.told[thread];
-        match Route::of(word).target {
+        match Route::of(word).target() {
             Target::Fpu | Target::Sfpu => {
                 if let Some(half) = self.backend.shared.dst.take_written_half()
                     && told.dst_half.replace(half) != Some(half)

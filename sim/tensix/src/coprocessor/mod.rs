@@ -21,7 +21,7 @@ use perf_counters::PerfCounters;
 use std::collections::VecDeque;
 use step::Thread;
 use ttsim_base::{Breach, CoreKind, L1, Notes, Site};
-use ttsim_isa::Simd;
+use ttsim_isa::{Arch, Simd};
 use ttsim_traces::{Cycle, Parameter, Parameters};
 
 /// The parameters of the frontends and of every unit.
@@ -56,6 +56,17 @@ impl TensixTiming {
         fpu: FpuTiming::BLACKHOLE,
         sfpu: SfpuTiming::BLACKHOLE,
         pack: PackTiming::BLACKHOLE,
+    };
+    /// Wormhole's values.
+    pub const WORMHOLE: Self = Self {
+        frontend: FrontendTiming::WORMHOLE,
+        config: ConfigTiming::WORMHOLE,
+        scalar: ScalarTiming::WORMHOLE,
+        mover: MoverTiming::WORMHOLE,
+        unpack: UnpackTiming::WORMHOLE,
+        fpu: FpuTiming::WORMHOLE,
+        sfpu: SfpuTiming::WORMHOLE,
+        pack: PackTiming::WORMHOLE,
     };
 }
 
@@ -131,7 +142,7 @@ const AUTO_SYNC_RESET: u32 = 1 << 23;
 
 impl Coprocessor {
     /// A coprocessor as it is after power-on, with no unit held in reset.
-    pub fn new(timing: TensixTiming, options: Options) -> Self {
+    pub fn new(arch: Arch, timing: TensixTiming, options: Options) -> Self {
         let latency_cycles = if options.instant { 1 } else { timing.frontend.latency_cycles };
         Self {
             next_event: Cycle::NEVER,
@@ -142,9 +153,15 @@ impl Coprocessor {
             perf_counters: None,
             soft_resets: VecDeque::new(),
             threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
-            backend: Backend::new(&timing, options),
+            backend: Backend::new(arch, &timing, options),
             told: Default::default(),
         }
+    }
+
+    /// The chip that it belongs to.
+    #[inline]
+    pub fn arch(&self) -> Arch {
+        self.backend.shared.config.arch
     }
 
     /// The next cycle that needs a [`Self::step`]; `Cycle::NEVER` while only a core can change anything.

@@ -77,7 +77,7 @@ fn selected(bank: usize, mode: u32) -> Option<usize> {
 
 /// The selector for the cycles in which thread 0 has an instruction like this at its gate.
 fn availability(word: u32) -> Option<usize> {
-    match Route::of(word).target {
+    match Route::of(word).target() {
         Target::Config => Some(0),
         Target::Sync => Some(3),
         Target::Scalar => Some(6),
@@ -150,7 +150,7 @@ impl PerfCounters {
         if let Some(first) = availability(word) {
             self.banks[THREADS].add(first + thread, now, 1);
         }
-        if Route::of(word).target == Target::Fpu {
+        if Route::of(word).target() == Target::Fpu {
             self.banks[UNPACK].add(MATH_STARTED, now, 1);
             self.banks[UNPACK].add(MATH_AVAILABLE, now, 1);
         }
@@ -231,7 +231,7 @@ impl Coprocessor {
                 banks[THREADS].add_cycles(first + thread, from(head.ready));
             }
             any_stall = any_stall.min(head.ready);
-            if Route::of(head.word).target == Target::Fpu {
+            if Route::of(head.word).target() == Target::Fpu {
                 fpu_stall = fpu_stall.min(head.ready);
             }
             let mut ends = THREAD_CONDITIONS.map(|conditions| self.awaits_until(thread, conditions));

@@ -72,7 +72,7 @@ impl Coprocessor {
         let bits = |word: u32| match opcode(word) {
             Replay::OPCODE => u32::from(Replay::decode(word).exec || !Replay::decode(word).load),
             Mop::OPCODE => 1 << 1,
-            _ => status_bits(Route::of(word).target),
+            _ => status_bits(Route::of(word).target()),
         };
         self.threads[thread].frontend.tracked_pushes().fold(0, |all, push| all | bits(push.word))
     }
@@ -104,7 +104,7 @@ impl Coprocessor {
 
     /// The address of the stream register that a TRISC's `tt_cfg_sstatus0` to `tt_cfg_sstatus7` CSR shows.
     pub fn stream_status_address(&self, thread: usize, index: u8) -> u32 {
-        let stream = self.backend.shared.config.view(thread).own(ThreadField(63 + index % 4, 0, 6));
+        let stream = self.backend.shared.config.view(thread).own(ThreadField::new(63 + index % 4, 0, 6));
         stream_register(stream, STREAM_CONDITIONS[usize::from(index / 4 % 2)].0)
     }
 

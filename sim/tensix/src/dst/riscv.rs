@@ -8,7 +8,7 @@ use ttsim_isa::matrix::{
 };
 
 /// `RISC_DEST_ACCESS_CTRL_SEC`, for each thread: `no_swizzle`, `unsigned_int`, then `fmt`.
-const ACCESS_CTRL: [Field; 3] = [Field(3, 14, 5), Field(3, 19, 5), Field(3, 24, 5)];
+const ACCESS_CTRL: [Field; 3] = [Field::new(3, 14, 5), Field::new(3, 19, 5), Field::new(3, 24, 5)];
 /// The one core whose accesses may span several datums.
 const WIDE_THREAD: usize = 2;
 /// The exponent that marks a non-zero integer overlaid on FP16.
@@ -149,7 +149,7 @@ mod tests {
     use crate::{config::Config, dst::DstMap};
 
     fn configured(format: u32) -> Config {
-        let mut config = Config::default();
+        let mut config = Config::new(ttsim_isa::Arch::Blackhole);
         config.write(0, 3, format << 16 | format << 26);
         config
     }

@@ -2,24 +2,26 @@
 
 use crate::config::{Field, ThreadField, View};
 use crate::src::Src;
+use ttsim_isa::Arch;
 use ttsim_isa::formats::DataFormat;
 
-const SRC_A_FORMAT_VALUE: Field = Field(0, 0, 4);
-const SRC_A_FORMAT_OVERRIDE: Field = Field(0, 4, 1);
-pub(super) const STOCHASTIC_ROUNDING: Field = Field(1, 0, 1);
-pub(super) const GS_LF: Field = Field(1, 13, 1);
-const SRC_A_FORMAT: Field = Field(1, 17, 4);
-pub(super) const FP32_ENABLED: Field = Field(1, 29, 1);
-const INT8_MATH_ENABLED: Field = Field(1, 31, 1);
-pub(super) const ZERO_FLAG_DISABLED_SRC: Field = Field(2, 0, 1);
-pub(super) const ZERO_FLAG_DISABLED_DST: Field = Field(2, 1, 1);
-pub(super) const ZEROACC_ABSOLUTE_TILE_MODE: Field = Field(220, 3, 1);
+const SRC_A_FORMAT_VALUE: Field = Field::new(0, 0, 4);
+const SRC_A_FORMAT_OVERRIDE: Field = Field::new(0, 4, 1);
+pub(super) const STOCHASTIC_ROUNDING: Field = Field::new(1, 0, 1);
+pub(super) const GS_LF: Field = Field::new(1, 13, 1);
+const SRC_A_FORMAT: Field = Field::new(1, 17, 4);
+pub(super) const FP32_ENABLED: Field = Field::new(1, 29, 1);
+const INT8_MATH_ENABLED: Field = Field::new(1, 31, 1);
+pub(super) const ZERO_FLAG_DISABLED_SRC: Field = Field::new(2, 0, 1);
+pub(super) const ZERO_FLAG_DISABLED_DST: Field = Field::new(2, 1, 1);
+pub(super) const ZEROACC_ABSOLUTE_TILE_MODE: Field = Field::new(220, 3, 1).only(Arch::Blackhole);
 
-const DISABLE_IMPLIED_SRC_A_FORMAT: ThreadField = ThreadField(2, 0, 1);
+const DISABLE_IMPLIED_SRC_A_FORMAT: ThreadField = ThreadField::new(2, 0, 1);
 /// For SrcA, then SrcB.
-pub(super) const CLR_DVALID_DISABLE: [ThreadField; 2] = [ThreadField(7, 0, 1), ThreadField(7, 1, 1)];
-pub(super) const FIDELITY_BASE_PHASE: ThreadField = ThreadField(11, 0, 2);
-const FP16A_FORCE: ThreadField = ThreadField(55, 0, 1);
+pub(super) const CLR_DVALID_DISABLE: [ThreadField; 2] =
+    [ThreadField::new(7, 0, 1).wormhole_word(5), ThreadField::new(7, 1, 1).wormhole_word(5)];
+pub(super) const FIDELITY_BASE_PHASE: ThreadField = ThreadField::new(11, 0, 2).wormhole_word(6);
+const FP16A_FORCE: ThreadField = ThreadField::new(55, 0, 1).wormhole_word(56);
 
 /// The layouts in which Src holds floating-point data: the manual's `SrcAStyle`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,6 +19,7 @@ use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use arithmetic::Product;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
+use ttsim_isa::Arch;
 use ttsim_isa::matrix::{Elementwise, SrcRow};
 use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, GmPool, MovA2D, MovB2D, MovD2A};
 use ttsim_traces::{Cycle, parameters};
@@ -153,14 +154,16 @@ fn classify(instruction: FpuInstruction) -> (Kind, [bool; 2]) {
 }
 
 #[cold]
-fn not_modelled(instruction: Issued) -> Refusal {
-    let what = format!("the instruction `{}`", ttsim_isa::tensix::disassemble(instruction.word));
+fn not_modelled(arch: Arch, instruction: Issued) -> Refusal {
+    let what = format!("the instruction `{}`", ttsim_isa::tensix::disassemble(arch, instruction.word));
     Breach::not_modelled(what).at(instruction.site).into()
 }
 
 impl BackendUnit for Fpu {
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let decoded = FpuInstruction::decode(instruction.word).ok_or_else(|| not_modelled(instruction))?;
+        let arch = context.arch();
+        let decoded =
+            FpuInstruction::decode_on(arch, instruction.word).ok_or_else(|| not_modelled(arch, instruction))?;
         let (kind, needs) = classify(decoded);
         let shared = &*context.shared;
         if let Some(src) = [SRC_A, SRC_B].into_iter().find(|&src| needs[src] && !shared.src[src].fpu_may_read()) {
@@ -212,7 +215,7 @@ impl Execution<'_, '_> {
     #[inline]
     fn execute(mut self, decoded: FpuInstruction) -> Result<(), Refusal> {
         use FpuInstruction as I;
-        let word = self.instruction.word;
+        let (arch, word) = (self.context.arch(), self.instruction.word);
         // Multiplies, then flips banks and steps the counters by the fields of instruction `$i`.
         macro_rules! multiply {
             ($i:ident, $product:expr) => {{
@@ -230,19 +233,19 @@ impl Execution<'_, '_> {
             I::APool3S1(i) => multiply!(i, Product::Zero),
             I::APool3S2(i) => multiply!(i, Product::Zero),
             I::ElwAdd(i) => self.elementwise(Elementwise::Add, i)?,
-            I::ElwSub(_) => self.elementwise(Elementwise::Subtract, ElwAdd::decode(word))?,
+            I::ElwSub(_) => self.elementwise(Elementwise::Subtract, ElwAdd::decode_on(arch, word))?,
             I::ElwMul(_) => {
-                self.elementwise(Elementwise::Multiply, ElwAdd { add_dst: true, ..ElwAdd::decode(word) })?
+                self.elementwise(Elementwise::Multiply, ElwAdd { add_dst: true, ..ElwAdd::decode_on(arch, word) })?
             }
             I::GmPool(i) if i.all_16_rows => self.max_pool(i, None)?,
             I::MPool3S1(_) | I::MPool3S2(_) => {
                 self.undefined("MatrixUnit.md", "MPOOL3S1 or MPOOL3S2, taken as a GMPOOL of zeros");
-                self.max_pool(GmPool::decode(word), Some(&[SrcRow::ZERO; _]))?;
+                self.max_pool(GmPool::decode_on(arch, word), Some(&[SrcRow::ZERO; _]))?;
             }
-            I::MovA2D(_) | I::MovDbgA2D(_) => self.move_src_a_to_dst(MovA2D::decode(word)),
-            I::MovB2D(_) | I::MovDbgB2D(_) => self.move_src_b_to_dst(MovB2D::decode(word)),
+            I::MovA2D(_) | I::MovDbgA2D(_) => self.move_src_a_to_dst(MovA2D::decode_on(arch, word)),
+            I::MovB2D(_) | I::MovDbgB2D(_) => self.move_src_b_to_dst(MovB2D::decode_on(arch, word)),
             I::MovD2A(i) => self.move_dst_to_src(SRC_A, i)?,
-            I::MovD2B(_) => self.move_dst_to_src(SRC_B, MovD2A::decode(word))?,
+            I::MovD2B(_) => self.move_dst_to_src(SRC_B, MovD2A::decode_on(arch, word))?,
             I::MovB2A(i) => self.move_src_b_to_src_a(i),
             I::ZeroAcc(i) => self.zero_dst(i),
             I::ZeroSrc(i) => self.zero_src(i),
@@ -265,7 +268,7 @@ impl Execution<'_, '_> {
             I::GmPool(_) | I::GaPool(_) => {
                 return Err(Breach::not_modelled("pooling a single row, which the manual does not describe,").into());
             }
-            I::TrnspSrcA(_) | I::RareB(_) => return Err(not_modelled(self.instruction)),
+            I::TrnspSrcA(_) | I::RareB(_) => return Err(not_modelled(arch, self.instruction)),
         }
         Ok(())
     }

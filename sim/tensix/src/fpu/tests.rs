@@ -218,7 +218,7 @@ fn zeroacc_counts_faces_from_the_half_that_the_thread_addresses() {
 
 #[test]
 fn random_programs_leave_the_same_state_with_and_without_simd() {
-    let opcodes: Vec<u8> = ttsim_isa::tensix::rows().map(|row| row.opcode).collect();
+    let opcodes: Vec<u8> = ttsim_isa::tensix::rows(ttsim_isa::Arch::Blackhole).map(|row| row.opcode).collect();
     let [scalar, vector] = [Simd::Off, Simd::Auto].map(|simd| {
         let (mut bench, mut rng) = (Bench { simd, ..Bench::numbered() }, SmallRng::seed_from_u64(2));
         for _ in 0..20_000 {

@@ -3,16 +3,18 @@
 //! The converse needs nothing here, since a core's access takes effect before its next push.
 
 use super::{Frontend, opcode};
-use crate::config::{BANK_WORDS, GLOBAL_BASE, STATE_ID, ThreadField, View};
+use crate::config::{BANK_WORDS, Layout, STATE_ID_WORD, ThreadField, View};
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::*;
 use ttsim_isa::tensix::{Unit, pack::Pacr, row};
 
-const TRACK_CONFIG: ThreadField = ThreadField(56, 0, 1);
-const SUBDIVIDE_CONFIG: ThreadField = ThreadField(56, 1, 1);
-const TRACK_GPRS: ThreadField = ThreadField(56, 2, 1);
-const TRACK_TDMA: ThreadField = ThreadField(56, 3, 1);
-const TRACK_INSTRUCTIONS: ThreadField = ThreadField(56, 4, 1);
+const TRACK_CONFIG: ThreadField = ThreadField::new(56, 0, 1);
+const SUBDIVIDE_CONFIG: ThreadField = ThreadField::new(56, 1, 1);
+const TRACK_GPRS: ThreadField = ThreadField::new(56, 2, 1);
+const TRACK_TDMA: ThreadField = ThreadField::new(56, 3, 1);
+/// Wormhole has no Auto TTSync, so nothing here applies to it.
+const TRACK_INSTRUCTIONS: ThreadField = ThreadField::new(56, 4, 1).only(Arch::Blackhole);
 
 // The bits of `RESOURCEDECL`'s resources. A resource's write bit is the one above its read bit.
 const READS_CONFIG: u16 = 1 << 0;
@@ -52,7 +54,7 @@ static CLASSES: [u8; 256] = {
             Pacr::OPCODE => 12,
             Mop::OPCODE => 13,
             Replay::OPCODE => 14,
-            _ => match row((index as u32) << 24) {
+            _ => match row(Arch::Blackhole, (index as u32) << 24) {
                 Some(row) if matches!(row.unit, Unit::Unpack) => UNPACK_CLASS,
                 _ => 15,
             },
@@ -92,7 +94,7 @@ impl Declarations {
                 let declaration = ResourceDecl::decode(word);
                 self.classes[declaration.class] = declaration.resources;
             }
-            SetC16::OPCODE if SetC16::decode(word).cfg_index == usize::from(STATE_ID.0) => {
+            SetC16::OPCODE if SetC16::decode(word).cfg_index == STATE_ID_WORD => {
                 self.bank = if word & 1 == 0 { 0 } else { BANK_1 };
             }
             _ => {}
@@ -149,7 +151,7 @@ impl Frontend {
         let subdivided = config.own(SUBDIVIDE_CONFIG) != 0;
         let overlaps = |word: u32, uses: u16| {
             let Resource::Config(index) = resource else { return true };
-            let in_one_bank = index < 2 * BANK_WORDS && index % BANK_WORDS < GLOBAL_BASE;
+            let in_one_bank = index < 2 * BANK_WORDS && index % BANK_WORDS < Layout::BLACKHOLE.global_base;
             let is_unpack = CLASSES[usize::from(opcode(word))] == UNPACK_CLASS;
             let parts = if subdivided && is_unpack { UNPACKER_0 << (word >> 23 & 1) } else { uses };
             (!in_one_bank || (index >= BANK_WORDS) == (uses & BANK_1 != 0))

@@ -2,6 +2,7 @@
 
 use super::opcode;
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Nop, SemWait, StallWait, StreamWait};
 use ttsim_isa::tensix::{Unit, row};
 
@@ -57,7 +58,8 @@ impl Blocks {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Route {
-    pub(crate) target: Target,
+    /// On Blackhole, and on Wormhole.
+    targets: [Target; 2],
     blocked_by: u16,
 }
 
@@ -65,10 +67,11 @@ pub(crate) struct Route {
 const CLREXPHIST: u8 = 0x21;
 
 static ROUTES: [Route; 256] = {
-    let mut routes = [Route { target: Target::Nowhere, blocked_by: 0 }; 256];
+    let mut routes = [Route { targets: [Target::Nowhere; 2], blocked_by: 0 }; 256];
     let mut index = 0;
-    while index < routes.len() {
-        if let Some(row) = row((index as u32) << 24) {
+    while index < 2 * routes.len() {
+        let (route, arch) = (&mut routes[index / 2], Arch::ALL[index % 2]);
+        if let Some(row) = row(arch, (index as u32 / 2) << 24) {
             let (target, blocked_by) = match row.unit {
                 Unit::Frontend => (Target::Nowhere, 0),
                 Unit::Sync => (Target::Sync, SYNC),
@@ -81,13 +84,13 @@ static ROUTES: [Route; 256] = {
                 Unit::Unpack => (Target::Unpack, TDMA | UNPACK),
                 Unit::Pack => (Target::Pack, TDMA | PACK),
             };
-            let blocked_by = match row.opcode {
+            route.blocked_by = match row.opcode {
                 Nop::OPCODE => WHOLE_THREAD,
                 StallWait::OPCODE | SemWait::OPCODE | StreamWait::OPCODE => ALL,
                 CLREXPHIST => FPU,
                 _ => blocked_by,
             };
-            routes[index] = Route { target: if row.missing.is_some() { Target::Nowhere } else { target }, blocked_by };
+            route.targets[arch as usize] = if row.missing.is_some() { Target::Nowhere } else { target };
         }
         index += 1;
     }
@@ -96,7 +99,18 @@ static ROUTES: [Route; 256] = {
 
 impl Route {
     #[inline]
-    pub(crate) fn of(word: u32) -> Self {
-        ROUTES[usize::from(opcode(word))]
+    pub(crate) fn of(word: u32) -> &'static Self {
+        &ROUTES[usize::from(opcode(word))]
+    }
+
+    /// The unit that takes it on any chip that has it; Blackhole has every opcode.
+    #[inline]
+    pub(crate) fn target(&self) -> Target {
+        self.target_on(Arch::Blackhole)
+    }
+
+    #[inline]
+    pub(crate) fn target_on(&self, arch: Arch) -> Target {
+        self.targets[arch as usize]
     }
 }

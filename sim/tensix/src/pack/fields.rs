@@ -3,23 +3,23 @@
 use crate::config::{Field, ThreadField};
 use borsh::{BorshDeserialize, BorshSerialize};
 
-pub(super) const DSTACC_VAL: Field = Field(0, 10, 4);
-pub(super) const DSTACC_OVERRIDE: Field = Field(0, 14, 1);
-pub(super) const GASKET_SRND_EN: Field = Field(1, 1, 1);
-pub(super) const PACKER_SRND_EN: Field = Field(1, 2, 1);
-pub(super) const APPLY_RELU: Field = Field(2, 2, 4);
-pub(super) const RELU_THRESHOLD: Field = Field(2, 6, 16);
-pub(super) const INT_DESCALE_ENABLE: Field = Field(8, 0, 1);
-pub(super) const INT_DESCALE_MODE: Field = Field(8, 1, 1);
-pub(super) const READ_32B_DATA: Field = Field(18, 0, 1);
-pub(super) const READ_UNSIGNED: Field = Field(18, 1, 1);
-pub(super) const READ_RAW: Field = Field(18, 2, 1);
-pub(super) const ROUND_10B_MANT: Field = Field(18, 3, 1);
-pub(super) const FACE_SET_SELECT_ENABLE: Field = Field(19, 8, 1);
-pub(super) const EDGE_MODE: Field = Field(24, 16, 1);
+pub(super) const DSTACC_VAL: Field = Field::new(0, 10, 4);
+pub(super) const DSTACC_OVERRIDE: Field = Field::new(0, 14, 1);
+pub(super) const GASKET_SRND_EN: Field = Field::new(1, 1, 1);
+pub(super) const PACKER_SRND_EN: Field = Field::new(1, 2, 1);
+pub(super) const APPLY_RELU: Field = Field::new(2, 2, 4);
+pub(super) const RELU_THRESHOLD: Field = Field::new(2, 6, 16);
+pub(super) const INT_DESCALE_ENABLE: Field = Field::new(8, 0, 1);
+pub(super) const INT_DESCALE_MODE: Field = Field::new(8, 1, 1);
+pub(super) const READ_32B_DATA: Field = Field::new(18, 0, 1);
+pub(super) const READ_UNSIGNED: Field = Field::new(18, 1, 1);
+pub(super) const READ_RAW: Field = Field::new(18, 2, 1);
+pub(super) const ROUND_10B_MANT: Field = Field::new(18, 3, 1);
+pub(super) const FACE_SET_SELECT_ENABLE: Field = Field::new(19, 8, 1);
+pub(super) const EDGE_MODE: Field = Field::new(24, 16, 1);
 
 /// Only the low four bits of the field count.
-pub(super) const INPUT_X_STRIDE: Field = Field(12, 0, 4);
+pub(super) const INPUT_X_STRIDE: Field = Field::new(12, 0, 4);
 
 /// `PCK0_ADDR_BASE` and `PCK0_ADDR_CTRL` for one channel of the address counters.
 pub(super) struct Strides {
@@ -29,29 +29,37 @@ pub(super) struct Strides {
     pub(super) w: Field,
 }
 
-pub(super) const INPUT: Strides =
-    Strides { base: Field(16, 0, 18), y: Field(12, 16, 16), z: Field(13, 0, 16), w: Field(13, 16, 16) };
-pub(super) const OUTPUT: Strides =
-    Strides { base: Field(17, 0, 18), y: Field(14, 16, 16), z: Field(15, 0, 16), w: Field(15, 16, 16) };
+pub(super) const INPUT: Strides = Strides {
+    base: Field::new(16, 0, 18),
+    y: Field::new(12, 16, 16),
+    z: Field::new(13, 0, 16),
+    w: Field::new(13, 16, 16),
+};
+pub(super) const OUTPUT: Strides = Strides {
+    base: Field::new(17, 0, 18),
+    y: Field::new(14, 16, 16),
+    z: Field::new(15, 0, 16),
+    w: Field::new(15, 16, 16),
+};
 
 pub(super) const fn whole_row_set(set: u32) -> Field {
-    Field(20 + set as u8, 0, 32)
+    Field::new(20 + set as u8, 0, 32)
 }
 
 pub(super) const fn row_set_mapping(set: u32, row: u32) -> Field {
-    Field(whole_row_set(set).0, 2 * (row & 15) as u8, 2)
+    Field::new(20 + set as u8, 2 * (row & 15) as u8, 2)
 }
 
 pub(super) const fn face_set_mapping(set: u32, face: u32) -> Field {
-    Field(36 + set as u8, 2 * (face & 15) as u8, 2)
+    Field::new(36 + set as u8, 2 * (face & 15) as u8, 2)
 }
 
 pub(super) const fn edge_mask(index: u32) -> Field {
-    Field(24 + index as u8, 0, 16)
+    Field::new(24 + index as u8, 0, 16)
 }
 
 pub(super) const fn int_descale_value(plane: u32) -> Field {
-    Field(187 + (plane >> 2 & 15) as u8, 8 * (plane & 3) as u8, 5)
+    Field::new(187 + (plane >> 2 & 15) as u8, 8 * (plane & 3) as u8, 5)
 }
 
 /// The fields of which each of the four configuration contexts has its own. `PACR.md`
@@ -65,7 +73,7 @@ macro_rules! context_fields {
             #[inline]
             pub(super) fn $name(self) -> Field {
                 let index = usize::from(self.0 & 3);
-                Field(const { $words }[index], const { $shifts }[index], $width)
+                Field::new(const { $words }[index], const { $shifts }[index], $width)
             }
         )+}
     };
@@ -122,7 +130,7 @@ impl ConfigContext {
     }
 }
 
-pub(super) const ENABLE_ACC_STATS: ThreadField = ThreadField(45, 0, 1);
+pub(super) const ENABLE_ACC_STATS: ThreadField = ThreadField::new(45, 0, 1);
 
 /// The part of `ADDR_MOD_PACK_SEC` for one channel of the address counters.
 pub(super) struct AddrMod {
@@ -138,11 +146,11 @@ impl AddrMod {
     pub(super) fn new(section: usize, channel: usize) -> Self {
         let (word, y, z) = (37 + (section & 3) as u8, 6 * channel as u8, 12 + 2 * channel as u8);
         Self {
-            y_increment: ThreadField(word, y, 4),
-            y_carriage_return: ThreadField(word, y + 4, 1),
-            y_clear: ThreadField(word, y + 5, 1),
-            z_increment: ThreadField(word, z, 1),
-            z_clear: ThreadField(word, z + 1, 1),
+            y_increment: ThreadField::new(word, y, 4),
+            y_carriage_return: ThreadField::new(word, y + 4, 1),
+            y_clear: ThreadField::new(word, y + 5, 1),
+            z_increment: ThreadField::new(word, z, 1),
+            z_clear: ThreadField::new(word, z + 1, 1),
         }
     }
 }

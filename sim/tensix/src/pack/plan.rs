@@ -39,7 +39,7 @@ pub(super) struct Plan {
 impl Plan {
     #[inline]
     fn key(config: View, context: ConfigContext) -> Key {
-        let word = |Field(word, ..)| config.bank[usize::from(word)];
+        let word = |field| config.word_of(field);
         [
             config.get(DSTACC_OVERRIDE) * word(DSTACC_VAL),
             config.get(GASKET_SRND_EN),

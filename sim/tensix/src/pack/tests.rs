@@ -54,10 +54,8 @@ impl Bench {
         bench
     }
 
-    fn set(&mut self, Field(word, shift, width): Field, value: u32) -> &mut Self {
-        let mask = u32::MAX >> (32 - width) << shift;
-        let old = self.shared.config.view(THREAD).bank[usize::from(word)];
-        self.shared.config.write(0, word.into(), old & !mask | value << shift & mask);
+    fn set(&mut self, field: Field, value: u32) -> &mut Self {
+        self.shared.config.set(field, value);
         self
     }
 
@@ -136,7 +134,7 @@ fn enabled_interfaces_pack_their_rows_with_no_gap() {
 fn strided_reads_are_eight_rows_apart_or_sixteen_when_remapped() {
     for (remap, rows) in [(0, [65, 73]), (1, [65, 81])] {
         let mut bench = Bench::new(Bf16, Bf16);
-        bench.set(Field(220, 1, 1), remap).set(first().dst_offset(), 65);
+        bench.set(Field::new(220, 1, 1), remap).set(first().dst_offset(), 65);
         rows.into_iter().for_each(|row| bench.fill(row.into(), [ONE + 16 * row; 16]));
         assert_eq!(bench.issue(Pacr { dst_access_mode: true, ..last(0b11) }).rows(2), rows);
     }
@@ -307,7 +305,7 @@ fn compression_counts_zeros_and_keeps_the_ends_of_each_row() {
 #[test]
 fn the_histogram_counts_exponents_until_it_is_cleared() {
     let mut bench = Bench::new(Bf16, Bf16);
-    bench.shared.config.write_own(0, ENABLE_ACC_STATS.0.into(), 1);
+    bench.shared.config.set_own(0, ENABLE_ACC_STATS, 1);
     let read = |bench: &mut Bench, source| bench.packers.special_values(source, 0, 0, bench.shared.config.view(0));
     bench.issue(last(0b11));
     assert_eq!([read(&mut bench, 7), read(&mut bench, 9)], [[0, 0, 0, 32 << 24], [127, 0, 0, 0]]);
@@ -394,7 +392,7 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
         *bench.shared.dst.modify16(DstMap::default(), row) = from_fn(|_| base ^ random.random::<u16>() & spread);
     }
     (0..4).for_each(|_| bench.shared.dst.set_valid(random.random_range(0..64), false));
-    bench.set(Field(220, 0, 2), random.random());
+    bench.set(Field::new(220, 0, 2), random.random());
     let context = first();
     let often = [READ_32B_DATA, READ_RAW, READ_UNSIGNED, ROUND_10B_MANT, APPLY_RELU, RELU_THRESHOLD, EDGE_MODE];
     let also = [edge_mask(1), whole_row_set(0), context.l1_acc(), context.lf8_4b_exp(), context.exp_threshold()];
@@ -412,8 +410,8 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
                 .encode();
         if wild {
             word ^= random.random::<u32>() >> 8 & random.random::<u32>();
-            bench.set(Field(random.random_range(0..200), 0, 32), random.random());
-            bench.set(Field(random.random_range(70..72), random.random_range(0..32), 1), random.random());
+            bench.set(Field::new(random.random_range(0..200), 0, 32), random.random());
+            bench.set(Field::new(random.random_range(70..72), random.random_range(0..32), 1), random.random());
             bench.columns(random.random_range(0..4), random.random_range(0..20));
         }
         results.push(bench.try_issue(word));

@@ -2,21 +2,22 @@
 
 use super::{Gprs, set_half};
 use crate::adc::Axis;
-use crate::config::{GLOBAL_BASE, THCON_BASE, ThreadField};
+use crate::config::{Layout, ThreadField};
 use crate::src::SRC_ROWS;
 use crate::unit::{Context, Issued};
 use ttsim_isa::tensix::control::Reg2Flop;
 
 /// `SRCA_SET_SetOvrdWithAddr`
-const SRCA_ROW_FROM_ADDRESS: ThreadField = ThreadField(5, 2, 1);
+const SRCA_ROW_FROM_ADDRESS: ThreadField = ThreadField::new(5, 2, 1).wormhole_word(3);
 
 /// `REG2FLOP_Configuration.md` and `REG2FLOP_ADC.md`
 pub(super) fn reg_to_flop(fields: Reg2Flop, Issued { thread, site, .. }: Issued, gprs: &Gprs, context: &mut Context) {
     let Reg2Flop { input_reg, flop_index, thread_sel, shift8, target_sel, size_sel } = fields;
+    let &Layout { thcon_base, global_base, .. } = context.shared.config.layout();
     match target_sel {
-        0 if THCON_BASE + flop_index < GLOBAL_BASE => {
+        0 if thcon_base + flop_index < global_base => {
             let config = &mut context.shared.config;
-            config.store_gprs(config.bank_of(thread), THCON_BASE + flop_index, gprs, input_reg, size_sel == 0);
+            config.store_gprs(config.bank_of(thread), thcon_base + flop_index, gprs, input_reg, size_sel == 0);
         }
         0 | 1 => context.notes.undefined(site, "REG2FLOP.md", "REG2FLOP names neither THCON configuration nor an ADC"),
         _ => {

@@ -140,7 +140,8 @@ fn instantiate(
         template => config.word(TEMPLATES + template - 4)[column],
     };
     let mut operation = Operation::new(Issued { word, ..load.issued });
-    let fits = operation.sub_unit == sub_unit && tensix::row(word).is_some_and(|row| row.unit == Unit::Sfpu);
+    let fits =
+        operation.sub_unit == sub_unit && tensix::row(context.arch(), word).is_some_and(|row| row.unit == Unit::Sfpu);
     if sub_unit == SubUnit::Store {
         if !fits {
             load.undefined(context, "SFPLOADMACRO.md", "a macro gave the store sub-unit something other than SFPSTORE");

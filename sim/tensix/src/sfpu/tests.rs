@@ -192,7 +192,7 @@ fn a_store_fills_alternate_columns_of_the_rows_that_are_not_masked() {
 #[test]
 fn the_stack_mode_pops_in_the_reverse_order_of_its_pushes() {
     let mut bench = Bench::new();
-    bench.shared.config.write_own(1, fields::SFPU_STACK_INCR.0.into(), 2);
+    bench.shared.config.set_own(1, fields::SFPU_STACK_INCR, 2);
     let push = SfpStore { mod0: 10, ..SfpStore::default() }.encode();
     let pop = |vd| SfpLoad { vd, mod0: 10, ..SfpLoad::default() }.encode();
     bench.run(&[integer(0, 5), push, integer(0, 6), push, pop(1), pop(2)]);
@@ -306,8 +306,10 @@ fn columns_may_hold_different_macros() {
 
 #[test]
 fn random_programs_give_the_same_state_with_and_without_simd() {
-    let opcodes: Vec<u32> =
-        tensix::rows().filter(|row| row.unit == tensix::Unit::Sfpu).map(|row| row.opcode.into()).collect();
+    let opcodes: Vec<u32> = tensix::rows(ttsim_isa::Arch::Blackhole)
+        .filter(|row| row.unit == tensix::Unit::Sfpu)
+        .map(|row| row.opcode.into())
+        .collect();
     for seed in 0..100 {
         let [plain, fast] = [Simd::Off, Simd::Auto].map(|simd| {
             let (mut bench, mut random) = (Bench { simd, ..Bench::new() }, SmallRng::seed_from_u64(seed));

@@ -61,7 +61,7 @@ pub(super) struct Fields {
 /// An array of fields, each given by an expression in its index.
 macro_rules! for_each {
     ($index:ident in $count:literal: $field:expr) => {{
-        let mut fields = [Field(0, 0, 1); $count];
+        let mut fields = [Field::new(0, 0, 1); $count];
         let mut $index = 0;
         while $index < $count {
             fields[$index as usize] = $field;
@@ -76,51 +76,56 @@ const fn fields(unpacker: u8) -> Fields {
     let section = 64 + 48 * unpacker;
     let (strides, bases) = (56 + 2 * unpacker, 49 + 12 * unpacker);
     Fields {
-        in_data_format: Field(section, 0, 4),
-        is_uncompressed: Field(section, 4, 1),
-        no_bfp_exp_section: Field(section, 5, 1),
-        blobs_per_xy_plane: Field(section, 8, 3),
-        dims: [Field(section, 16, 16), Field(section + 1, 0, 8), Field(section + 1, 16, 8), Field(section + 2, 0, 8)],
-        blobs_y_start: [Field(section + 2, 16, 16), Field(section + 3, 0, 16)],
-        digest_size: Field(section + 3, 24, 8),
-        lf8_4b_exp: Field(section + 7, 22, 1),
-        out_data_format: Field(section + 8, 0, 4),
-        throttle_mode: Field(section + 8, 4, 2),
-        context_count: Field(section + 8, 6, 2),
-        context_count_non_log2: Field(section + 9, 9, 3),
-        context_count_non_log2_en: Field(section + 9, 12, 1),
-        haloize_mode: Field(section + 8, 8, 1),
-        tileize_mode: Field(section + 8, 9, 1),
-        row_stride: Field(section + 8, 16, 12),
-        src_reg_set_upd: Field(section + 8, 10, 1),
-        unpack_if_sel: Field(section + 8, 11, 1),
-        upsample_rate: Field(section + 8, 12, 2),
-        upsample_and_interleave: Field(section + 8, 15, 1),
-        ovrd_data_format: Field(section + 8, 14, 1),
-        force_shared_exp: Field(section + 9, 8, 1),
-        fifo: [Field(section + 10, 0, 17), Field(section + 11, 0, 17)],
-        second_fifo: [Field(section + 40, 0, 17), Field(section + 41, 0, 17)],
-        second_fifo_enabled: Field(section + 41, 17, 1),
-        shift_amount: for_each!(i in 4: Field(section + 8, 16 + 4 * i, 4)),
-        disable_zero_compress: for_each!(i in 8: Field(section + 9, i / 4 * 16 + i % 4, 1)),
-        context_unpack_if_sel: for_each!(i in 8: Field(section + 9, i / 4 * 16 + 4 + i % 4, 1)),
-        base_address: for_each!(i in 8: Field(section + 12 + i, 0, 32)),
-        offset_address: for_each!(i in 4: Field(section + 28 + i, 0, 16)),
-        context_in_data_format: for_each!(i in 8: Field(section + 28 + i % 4, 16 + i / 4 * 8, 4)),
-        context_out_data_format: for_each!(i in 8: Field(section + 28 + i % 4, 20 + i / 4 * 8, 4)),
-        dest_address: for_each!(i in 4: Field(section + 20 + i / 2, i % 2 * 16, 16)),
-        tile_x_dim: for_each!(i in 4: Field(section + 22 + i / 2, i % 2 * 16, 16)),
-        out_base: Field(bases, 0, 18),
-        out_strides: [Field(strides, 16, 16), Field(strides + 1, 0, 16), Field(strides + 1, 16, 16)],
-        forced_shared_exp: Field(bases + 1, 0, 8),
-        add_dest_addr_cntr: Field(bases + 1, 8, 1),
-        src_unsigned: Field(1, 15 + unpacker, 1),
-        clear_value: Field(53 + 10 * unpacker, 0, 19),
-        src_set_base: ThreadField(5 + unpacker, 0, 2),
-        context_offset: ThreadField(CONTEXT_CONTROL_WORD, 8 * unpacker, 4),
-        context_counter_reset: ThreadField(CONTEXT_CONTROL_WORD, 8 * unpacker + 4, 1),
-        context_counter_increment: ThreadField(CONTEXT_CONTROL_WORD, 8 * unpacker + 5, 1),
-        clear_stream_id: ThreadField(42 + unpacker, 0, 6),
+        in_data_format: Field::new(section, 0, 4),
+        is_uncompressed: Field::new(section, 4, 1),
+        no_bfp_exp_section: Field::new(section, 5, 1),
+        blobs_per_xy_plane: Field::new(section, 8, 3),
+        dims: [
+            Field::new(section, 16, 16),
+            Field::new(section + 1, 0, 8),
+            Field::new(section + 1, 16, 8),
+            Field::new(section + 2, 0, 8),
+        ],
+        blobs_y_start: [Field::new(section + 2, 16, 16), Field::new(section + 3, 0, 16)],
+        digest_size: Field::new(section + 3, 24, 8),
+        lf8_4b_exp: Field::new(section + 7, 22, 1),
+        out_data_format: Field::new(section + 8, 0, 4),
+        throttle_mode: Field::new(section + 8, 4, 2),
+        context_count: Field::new(section + 8, 6, 2),
+        context_count_non_log2: Field::new(section + 9, 9, 3),
+        context_count_non_log2_en: Field::new(section + 9, 12, 1),
+        haloize_mode: Field::new(section + 8, 8, 1),
+        tileize_mode: Field::new(section + 8, 9, 1),
+        row_stride: Field::new(section + 8, 16, 12),
+        src_reg_set_upd: Field::new(section + 8, 10, 1),
+        unpack_if_sel: Field::new(section + 8, 11, 1),
+        upsample_rate: Field::new(section + 8, 12, 2),
+        upsample_and_interleave: Field::new(section + 8, 15, 1),
+        ovrd_data_format: Field::new(section + 8, 14, 1),
+        force_shared_exp: Field::new(section + 9, 8, 1),
+        fifo: [Field::new(section + 10, 0, 17), Field::new(section + 11, 0, 17)],
+        second_fifo: [Field::new(section + 40, 0, 17), Field::new(section + 41, 0, 17)],
+        second_fifo_enabled: Field::new(section + 41, 17, 1),
+        shift_amount: for_each!(i in 4: Field::new(section + 8, 16 + 4 * i, 4)),
+        disable_zero_compress: for_each!(i in 8: Field::new(section + 9, i / 4 * 16 + i % 4, 1)),
+        context_unpack_if_sel: for_each!(i in 8: Field::new(section + 9, i / 4 * 16 + 4 + i % 4, 1)),
+        base_address: for_each!(i in 8: Field::new(section + 12 + i, 0, 32)),
+        offset_address: for_each!(i in 4: Field::new(section + 28 + i, 0, 16)),
+        context_in_data_format: for_each!(i in 8: Field::new(section + 28 + i % 4, 16 + i / 4 * 8, 4)),
+        context_out_data_format: for_each!(i in 8: Field::new(section + 28 + i % 4, 20 + i / 4 * 8, 4)),
+        dest_address: for_each!(i in 4: Field::new(section + 20 + i / 2, i % 2 * 16, 16)),
+        tile_x_dim: for_each!(i in 4: Field::new(section + 22 + i / 2, i % 2 * 16, 16)),
+        out_base: Field::new(bases, 0, 18),
+        out_strides: [Field::new(strides, 16, 16), Field::new(strides + 1, 0, 16), Field::new(strides + 1, 16, 16)],
+        forced_shared_exp: Field::new(bases + 1, 0, 8),
+        add_dest_addr_cntr: Field::new(bases + 1, 8, 1),
+        src_unsigned: Field::new(1, 15 + unpacker, 1),
+        clear_value: Field::new(53 + 10 * unpacker, 0, 19),
+        src_set_base: ThreadField::new(5 + unpacker, 0, 2),
+        context_offset: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker, 4),
+        context_counter_reset: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker + 4, 1),
+        context_counter_increment: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker + 5, 1),
+        clear_stream_id: ThreadField::new(42 + unpacker, 0, 6),
     }
 }
 
@@ -129,10 +134,10 @@ pub(super) static FIELDS: [Fields; 2] = [fields(0), fields(1)];
 /// `UNPACK_MISC_CFG`, among a thread's own words.
 pub(super) const CONTEXT_CONTROL_WORD: u8 = 41;
 /// Unpacker 0's `BlobsYStart` for contexts 0 and 1, then 2 and 3.
-pub(super) const CONTEXT_BLOBS_Y_START: [Field; 2] = [Field(51, 0, 32), Field(52, 0, 32)];
+pub(super) const CONTEXT_BLOBS_Y_START: [Field; 2] = [Field::new(51, 0, 32), Field::new(52, 0, 32)];
 /// One bit serves both unpackers.
-pub(super) const OVRD_DEFAULT_THROTTLE_MODE: Field = Field(70, 3, 1);
-pub(super) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField(5, 2, 1);
+pub(super) const OVRD_DEFAULT_THROTTLE_MODE: Field = Field::new(70, 3, 1);
+pub(super) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField::new(5, 2, 1);
 
 /// The address of stream 0's `STREAM_MSG_DATA_CLEAR_REG_INDEX`.
 pub(super) const STREAM_DATA_CLEAR: u32 = 0xFFB4_0000 + 266 * 4;

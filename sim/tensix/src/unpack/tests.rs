@@ -53,11 +53,7 @@ impl Rig {
     }
 
     fn set(&mut self, values: &[(Field, u32)]) {
-        for &(field @ Field(word, shift, _), value) in values {
-            let view = self.shared.config.view(0);
-            let changed = view.bank[usize::from(word)] ^ (view.get(field) ^ value) << shift;
-            self.shared.config.write(0, word.into(), changed);
-        }
+        values.iter().for_each(|&(field, value)| self.shared.config.set(field, value));
     }
 
     fn store(&mut self, address: u32, values: &[u16]) {
@@ -297,7 +293,7 @@ fn a_clear_to_one_fills_both_banks_and_its_fourth_format_only_hands_over() {
 #[test]
 fn a_clear_can_take_its_value_from_a_register() {
     let mut rig = Rig::new(Bf16, 16);
-    rig.set(&[(Field(63, 0, 32), 1 << 18 | 128)]);
+    rig.set(&[(Field::new(63, 0, 32), 1 << 18 | 128)]);
     rig.run(&[UnpacrNop { which_unpacker: 1, mode: 1, clear_value: 3, ..UnpacrNop::default() }.encode()]);
     assert_eq!(rig.row(1, 63), [0xC000; 16]);
 }

@@ -1,12 +1,13 @@
 //! docs/coverage.md is generated from the instruction table. `TTSIM_BLESS=1` rewrites it.
 
 use std::fmt::Write;
-use ttsim_isa::tensix::rows;
+use ttsim_isa::{Arch, tensix::rows};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/coverage.md");
 
 fn page() -> String {
-    let (all, modelled) = (rows().count(), rows().filter(|row| row.missing.is_none()).count());
+    let (all, modelled) =
+        (rows(Arch::Blackhole).count(), rows(Arch::Blackhole).filter(|row| row.missing.is_none()).count());
     let mut page = format!(
         "# Tensix instruction coverage\n\n\
          {modelled} of Blackhole's {all} opcodes are modelled. Any other stops the run with exit status 125 and the \
@@ -15,7 +16,7 @@ fn page() -> String {
          `TTSIM_BLESS=1 cargo test -p ttsim-tensix --test control coverage`.\n\n\
          | Opcode | Instruction | Unit | Modelled | What it does |\n|---|---|---|---|---|\n"
     );
-    for row in rows() {
+    for row in rows(Arch::Blackhole) {
         let modelled = row.missing.map_or("yes".into(), |why| format!("no: {why}"));
         let (opcode, mnemonic, summary) = (row.opcode, row.mnemonic, row.summary.replace('|', "\\|"));
         writeln!(page, "| `{opcode:#04x}` | `{mnemonic}` | {:?} | {modelled} | {summary} |", row.unit).unwrap();
@@ -25,7 +26,7 @@ fn page() -> String {
 
 #[test]
 fn the_table_lists_all_137_opcodes() {
-    assert_eq!(rows().count(), 137);
+    assert_eq!(rows(Arch::Blackhole).count(), 137);
 }
 
 #[test]

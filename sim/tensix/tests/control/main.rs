@@ -9,8 +9,8 @@ mod sync;
 mod twin;
 
 use ttsim_base::{CoreKind, Site};
-use ttsim_isa::Simd;
 use ttsim_isa::tensix::control::{AddDmaReg, SetDmaReg};
+use ttsim_isa::{Arch, Simd};
 use ttsim_tensix::{Options, Rig};
 
 const MOP_CONFIG: u32 = 0xFFB8_0000;
@@ -25,7 +25,7 @@ const BLOCK_ALL: u16 = 0x1FF;
 const BRISC: Site = Site { core: CoreKind::Brisc, pc: 0x100 };
 
 fn rig() -> Rig {
-    Rig::new(Options { simd: Simd::Auto, instant: false }).unwrap()
+    Rig::new(Arch::Blackhole, Options { simd: Simd::Auto, instant: false }).unwrap()
 }
 
 fn trisc(thread: usize, pc: u32) -> Site {

@@ -144,10 +144,13 @@ struct History {
 fn run(seed: u64, plain: bool) -> History {
     let wild = seed.is_multiple_of(3);
     let usable = |row: &&Row| row.missing.is_none() && row.unit != Unit::Frontend;
-    let mut programmer =
-        Programmer { random: SmallRng::seed_from_u64(seed), rows: rows().filter(usable).collect(), wild };
+    let mut programmer = Programmer {
+        random: SmallRng::seed_from_u64(seed),
+        rows: rows(Arch::Blackhole).filter(usable).collect(),
+        wild,
+    };
     let simd = if plain { Simd::Off } else { Simd::Auto };
-    let mut rig = Rig::new(Options { simd, instant: seed % 8 == 7 }).unwrap();
+    let mut rig = Rig::new(Arch::Blackhole, Options { simd, instant: seed % 8 == 7 }).unwrap();
     prepare(&mut rig);
     let mut history = History::default();
     // Each core's next access, when it starts, and whether it has been refused.

@@ -144,7 +144,7 @@ impl Case {
             for &(address, value) in &stage.stores {
                 _ = match address {
                     INSTRUCTION_PORT if settling().contains(&value) => continue,
-                    INSTRUCTION_PORT => writeln!(text, "    {}", disassemble(value)),
+                    INSTRUCTION_PORT => writeln!(text, "    {}", disassemble(ttsim_isa::Arch::Blackhole, value)),
                     _ => writeln!(text, "    store {value:#x} at {address:#x}"),
                 };
             }

@@ -54,7 +54,7 @@ fn begin(case: &mut Case, rng: &mut SmallRng, wide: bool, a_format: DataFormat) 
 }
 
 fn run(case: &mut Case, word: u32) {
-    case.note(disassemble(word));
+    case.note(disassemble(ttsim_isa::Arch::Blackhole, word));
     case.push(word);
 }
 

@@ -35,7 +35,7 @@ pub(super) fn generate(case: &mut Case, rng: &mut SmallRng) {
     }
 
     let body = block(rng, mix, 2);
-    body.iter().for_each(|&word| case.note(disassemble(word)));
+    body.iter().for_each(|&word| case.note(disassemble(ttsim_isa::Arch::Blackhole, word)));
     // Each register takes the even or the odd columns of four rows.
     for first_row in (0..ROWS as u32).step_by(2 * usize::from(REGISTERS)) {
         let places = (0..REGISTERS).map(|vd| (vd, first_row + 2 * u32::from(vd)));
