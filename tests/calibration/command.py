@@ -18,7 +18,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from . import baseline, host, report
+from . import baseline, host, plot, publish, report
 from .registry import Direct, Hosted, Session, all_groups
 from .report import Result
 from .rows import BadTable, NotBuilt, Row, read_folder
@@ -33,6 +33,9 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("folder", nargs="?", type=Path, metavar="DIR", help="the tables; without it, the baseline's own rows are run")
     add("--json", type=Path, metavar="OUT", help="write the rows as JSON")
+    add("--markdown", type=Path, metavar="PAGE", help="put the error table into this page")
+    add("--svg", type=Path, metavar="OUT", help="plot simulated against measured values")
+    add("--load", type=Path, action="append", metavar="JSON", help="run nothing, and take these runs' values instead")
     for name in FILTERS:
         add(f"--{name}", action="append", metavar="GLOB", help=f"only rows with such a {name}; may be repeated")
     add("--fitting", action="store_true", help="leave out the held-out quarter of the rows")
@@ -110,12 +113,7 @@ def simulate(rows: Sequence[Row], bench: Bench, jobs: int) -> Iterator[Result]:
         pool.shutdown(cancel_futures=True)
 
 
-def compare(options: argparse.Namespace) -> int:
-    saved = baseline.load(options.baseline) if options.baseline else []
-    rows = read_folder(options.folder) if options.folder else [result.row for result in saved]
-    rows = [row for row in rows if is_wanted(row, options)]
-    if not rows:
-        raise BadTable("no row is selected")
+def run(rows: Sequence[Row], options: argparse.Namespace) -> list[Result]:
     found: dict[Row, Result] = {}
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
@@ -127,10 +125,23 @@ def compare(options: argparse.Namespace) -> int:
         for result in simulate([row for row in rows if not row.statement], bench, options.jobs):
             print(result.line(), flush=True)
             found[result.row] = result
-    results = [found.get(row, Result(row, None)) for row in rows]
+    return [found.get(row, Result(row, None)) for row in rows]
+
+
+def compare(options: argparse.Namespace) -> int:
+    saved = baseline.load(options.baseline) if options.baseline else []
+    rows = read_folder(options.folder) if options.folder else [result.row for result in saved]
+    rows = [row for row in rows if is_wanted(row, options)]
+    if not rows:
+        raise BadTable("no row is selected")
+    results = publish.load_runs(options.load, rows) if options.load else run(rows, options)
     print("", *report.summary(results), sep="\n")
     if options.json:
         options.json.write_text(json.dumps({"rows": [result.json() for result in results]}, indent=1) + "\n")
+    if options.markdown:
+        publish.write_markdown(options.markdown, results)
+    if options.svg:
+        options.svg.write_text(plot.svg(results), encoding="utf-8")
     if options.save_baseline:
         baseline.save(options.save_baseline, results)
     regressions = list(baseline.regressions(saved, results)) if options.baseline else []
@@ -146,7 +157,7 @@ def main() -> int:
         arguments.error("give a folder of tables, or a baseline")
     if min(options.jobs, options.threads, options.timeout) <= 0:
         arguments.error("--jobs, --threads and --timeout must be above 0")
-    if not options.ttsim.is_file():
+    if not options.load and not options.ttsim.is_file():
         arguments.error(f"{options.ttsim} is missing; run `cargo build --release`")
     try:
         return compare(options)

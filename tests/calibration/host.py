@@ -20,8 +20,10 @@ def run_session(bench: Bench, session: Session, tasks: Sequence[Task]) -> Iterat
     while tasks:
         folder = bench.scratch("host")
         opened, answers, failure = _run_process(bench, folder, session, tasks)
+        path = folder / "stats.json"
+        stats = json.loads(path.read_text()) if path.exists() else None
         for (row, hosted), answer in zip(tasks, answers, strict=False):
-            yield row, _value(row, hosted, answer, folder / "stats.json")
+            yield row, _value(row, hosted, answer, stats)
         tasks = tasks[len(answers) :]
         lost = 1 if opened else len(tasks)
         for row, _ in tasks[:lost]:
@@ -29,15 +31,15 @@ def run_session(bench: Bench, session: Session, tasks: Sequence[Task]) -> Iterat
         tasks = tasks[lost:]
 
 
-def _value(row: Row, hosted: Hosted, answer: dict[str, Any], stats: Path) -> float | NotBuilt:
+def _value(row: Row, hosted: Hosted, answer: dict[str, Any], stats: dict[str, Any] | None) -> float | NotBuilt:
     if "failure" in answer:
         return NotBuilt(answer["failure"])
     if hosted.finish is None:
         return float(answer["value"])
-    if not stats.exists():
+    if stats is None:
         return NotBuilt("its process ended without writing statistics")
     try:
-        return hosted.finish(row, answer["value"], json.loads(stats.read_text()))
+        return hosted.finish(row, answer["value"], stats)
     except NotBuilt as reason:
         return reason
 

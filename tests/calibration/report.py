@@ -68,10 +68,17 @@ def spearman(results: Iterable[Result]) -> float | None:
         return None
 
 
+def correlations(results: Sequence[Result]) -> Iterator[tuple[str, str, float, int]]:
+    """Each table and chip with its rank correlation and number of durations: no other rows can be ranked together."""
+    for (table, arch), part in by_table_and_chip(results).items():
+        timed = [result for result in part if result.row.grade in TRUSTED and result.row.unit == "ns"]
+        if (correlation := spearman(timed)) is not None:
+            yield table, arch, correlation, len(absolute_errors(timed))
+
+
 def summary(results: Sequence[Result]) -> Iterator[str]:
     yield f"{'table':<8} {'chip':<10} {'grade':<14} {'built':>9} {'mean':>7} {'worst':>7}"
-    parts = by_table_and_chip(results)
-    for (table, arch), part in parts.items():
+    for (table, arch), part in by_table_and_chip(results).items():
         trusted = [result for result in part if result.row.grade in TRUSTED]
         grades = sorted({result.row.grade for result in part})
         subsets = {grade: [result for result in part if result.row.grade == grade] for grade in grades}
@@ -84,11 +91,8 @@ def summary(results: Sequence[Result]) -> Iterator[str]:
             figures = f"{statistics.fmean(errors):>6.1f}% {max(errors):>6.1f}%" if errors else ""
             if subset:
                 yield f"{table:<8} {arch:<10} {name:<14} {f'{len(errors)}/{len(subset)}':>9} {figures}".rstrip()
-    for (table, arch), part in parts.items():
-        # Only durations can be ranked against each other.
-        timed = [result for result in part if result.row.grade in TRUSTED and result.row.unit == "ns"]
-        if (correlation := spearman(timed)) is not None:
-            yield f"Spearman, {table}, {arch}: {correlation:.4f} over {len(absolute_errors(timed))} durations (A+B)"
+    for table, arch, correlation, count in correlations(results):
+        yield f"Spearman, {table}, {arch}: {correlation:.4f} over {count} durations (A+B)"
     if statements := [result.row.id for result in results if result.row.statement]:
         yield f"{len(statements)} rows are statements from the manual, with no workload: {', '.join(statements)}"
     missing = [result for result in results if result.simulated is None and not result.row.statement]
