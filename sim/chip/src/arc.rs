@@ -41,7 +41,7 @@ pub(crate) struct ArcTile {
 
 /// Tags and values.
 fn telemetry(spec: &ChipSpec) -> [(u32, u32); 19] {
-    let layout = spec.layout;
+    let layout = &spec.layout;
     let all = |count: usize| (1_u32 << count) - 1;
     [
         // BOARD_ID_HIGH and _LOW: the product number of a p150a, and serial number 1
@@ -65,7 +65,7 @@ fn telemetry(spec: &ChipSpec) -> [(u32, u32); 19] {
         (32, 1),
         // ENABLED_TENSIX_COL, ENABLED_ETH, ENABLED_GDDR
         (34, all(layout.worker_columns.len())),
-        (35, all(layout.ethernet.len()) & !layout.ethernet_harvested),
+        (35, all(layout.floorplan.ethernet.len()) & !layout.harvesting.ethernet),
         (36, all(layout.dram.len())),
         // PCIE_USAGE: the first tile is an endpoint
         (38, 1),

@@ -102,7 +102,7 @@ impl Chip {
     /// A chip with every core in reset.
     pub fn new(spec: ChipSpec, options: Options) -> io::Result<Self> {
         let setup = Setup { spec, options };
-        let (spec, layout) = (&setup.spec, setup.spec.layout);
+        let (spec, layout) = (&setup.spec, &setup.spec.layout);
         let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
         let places = workers.map(|place| (place, false)).chain(layout.ethernet.iter().map(|&place| (place, true)));
         let mut tiles = Vec::with_capacity(layout.places().count());
@@ -156,16 +156,25 @@ impl Chip {
 
     /// The physical place that the host reaches at `coord` through a NoC.
     pub(crate) fn resolve(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
-        let place = self.pcie.nius[noc].1.resolve(self.setup.spec.layout, coord);
+        let place = self.locate(noc, coord)?;
+        if self.setup.spec.layout.kind(place) == Some(TileKind::FusedOff) {
+            return Err(Breach::rule(format!("bad NoC coordinate: {}", self.setup.spec.lacks(coord))));
+        }
+        Ok(place)
+    }
+
+    /// The same for the corner of a rectangle, which may be fused off.
+    pub(crate) fn locate(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
+        let place = self.pcie.nius[noc].1.resolve(&self.setup.spec.layout, coord);
         place.ok_or_else(|| Breach::rule(format!("bad NoC coordinate: no tile is at {coord}")))
     }
 
-    /// Reads a tile's L1 or registers, or DRAM. This takes no simulated time.
+    /// Reads L1, registers or DRAM at translated coordinates. This takes no simulated time.
     pub fn read(&mut self, tile: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
         self.read_place(self.resolve(0, tile)?, address, into)
     }
 
-    /// Writes a tile's L1 or registers, or DRAM. This takes no simulated time.
+    /// Writes L1, registers or DRAM at translated coordinates. This takes no simulated time.
     pub fn write(&mut self, tile: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
         self.write_place(self.resolve(0, tile)?, address, data)
     }
@@ -194,7 +203,7 @@ impl Chip {
         }
     }
 
-    /// Starts a core, whose exit call the run then waits for.
+    /// Starts a core of the tile at translated coordinates, whose exit call the run then waits for.
     pub fn start(&mut self, tile: Coord, core: CoreKind, start: &Start) -> Result<(), Breach> {
         let index =
             self.tile_index(self.resolve(0, tile)?).ok_or_else(|| Breach::rule(format!("{tile} has no cores")))?;

@@ -56,7 +56,7 @@ pub(crate) struct Fabric {
 
 impl Fabric {
     pub(crate) fn new(spec: &ChipSpec) -> Self {
-        let layout = spec.layout;
+        let layout = &spec.layout;
         let networks = [(0, Axis::X), (1, Axis::Y)].map(|(noc, first_axis)| {
             let mut network = Network::new(layout.width, layout.height, first_axis, spec.timings.noc);
             for place in layout.places() {

@@ -145,18 +145,19 @@ impl Chip {
     }
 
     fn write_window(&mut self, window: &Window, data: &[u8]) -> Result<(), Breach> {
-        let end = self.resolve(window.noc, window.end)?;
-        let Some(start) = window.start else { return self.write_place(end, window.address, data) };
+        let Some(start) = window.start else {
+            return self.write_place(self.resolve(window.noc, window.end)?, window.address, data);
+        };
         if window.strided {
             return Err(Breach::not_modelled("a TLB window's multicast to a part of a rectangle"));
         }
-        let layout = self.setup.spec.layout;
-        let [start, end] = [self.resolve(window.noc, start)?, end].map(|place| layout.node(window.noc, place));
+        let corners = [self.locate(window.noc, start)?, self.locate(window.noc, window.end)?];
+        let [start, end] = corners.map(|place| self.setup.spec.layout.node(window.noc, place));
         let spans =
             |start: u8, end: u8, at: u8| if start <= end { start <= at && at <= end } else { at <= end || start <= at };
         for index in 0..self.tiles.len() {
             let place: Coord = self.tiles[index].place;
-            let node = layout.node(window.noc, place);
+            let node = self.setup.spec.layout.node(window.noc, place);
             if spans(start.x, end.x, node.x)
                 && spans(start.y, end.y, node.y)
                 && self.tiles[index].io.nius[window.noc].accepts_multicast()

@@ -46,7 +46,9 @@ pub use niu::Progress;
 pub use niu::Transfer;
 pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Registers};
 pub use pcie::HostMemory;
-pub use spec::{ChipSpec, Coord, Layout, TileKind, Timings, UnknownArch};
+pub use spec::{
+    Board, ChipSpec, Choice, ChoiceError, Coord, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
+};
 pub use ttsim_isa::Arch;
 pub use ttsim_noc::Port;
 pub use view::{Activity, Observer, Register, TileView};

@@ -187,7 +187,7 @@ impl Chip {
 
     /// The NoC requests and responses that have been issued and have not arrived whole.
     pub fn transfers(&self) -> Vec<Transfer> {
-        let layout = self.setup.spec.layout;
+        let layout = &self.setup.spec.layout;
         let tiles = self.tiles.iter().flat_map(|tile| tile.nius.iter().zip(&tile.io.nius));
         let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius);
         let nius = tiles.chain(others.map(|(niu, registers)| (niu, registers)));

@@ -130,7 +130,7 @@ impl PcieTile {
             iatu: vec![0; IATU_WORDS],
             pipes: Default::default(),
             timing: spec.timings.pcie,
-            nius: [0, 1].map(|noc| Niu::with_registers(spec, noc, spec.layout.pcie[0])),
+            nius: [0, 1].map(|noc| Niu::with_registers(spec, noc, spec.layout.pcie)),
             host_writes: 0,
             outbox: Outbox::default(),
         }

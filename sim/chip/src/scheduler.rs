@@ -70,7 +70,7 @@ impl Schedule {
                 layout.dram[channel].iter().position(|&end| end == place).map(|end| Agent::Dram(channel, 2 * end))
             }
             TileKind::Pcie => Some(Agent::Pcie),
-            TileKind::Arc | TileKind::Other => None,
+            TileKind::Arc | TileKind::FusedOff | TileKind::Other => None,
         };
         Self {
             dues: vec![Cycle::NEVER; workers + layout.ethernet.len() + layout.dram.len() + 1],

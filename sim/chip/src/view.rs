@@ -128,7 +128,7 @@ impl<'a> TileView<'a> {
 
     /// The last multicast that the tile sent on a NoC, and the number of tiles that it reached.
     pub fn last_multicast(self, noc: u8) -> Option<(Site, usize)> {
-        self.tile.io.nius.get(usize::from(noc))?.last_multicast(self.spec.layout)
+        self.tile.io.nius.get(usize::from(noc))?.last_multicast(&self.spec.layout)
     }
 
     /// A number that grows whenever a core gets further; `None` while anything in the tile is at work.

@@ -1,34 +1,60 @@
-//! The chip's description, in the form that tt-umd and TT-Metalium read.
+//! The chip's description, in the forms that tt-umd and TT-Metalium read.
 
-use ttsim_chip::{ChipSpec, Coord, TileKind};
+use ttsim_chip::{Arch, ChipSpec, Coord, DramView, Harvesting};
 
-/// The top of each DRAM channel, which the board's firmware keeps for itself.
-const RESERVED_DRAM_BYTES: u64 = 16 << 20;
+/// How the host stack knows a chip.
+struct Known {
+    /// In lower case.
+    name: &'static str,
+    /// The top of each DRAM channel, which the board's firmware keeps for itself.
+    reserved_dram_bytes: u64,
+    /// The board of a chip for which none was named.
+    board: &'static str,
+}
 
-/// The text of `soc_descriptor.yaml`.
-pub fn soc_descriptor(spec: &ChipSpec) -> String {
-    let layout = spec.layout;
-    let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
-    let routers = layout.places().filter(|&place| layout.kind(place) == Some(TileKind::Other));
-    let view = |(channel, endpoints): (usize, &[usize; 2])| {
+impl Known {
+    fn of(arch: Arch) -> Self {
+        match arch {
+            Arch::Blackhole => Self { name: "blackhole", reserved_dram_bytes: 16 << 20, board: "p150" },
+            Arch::Wormhole => Self { name: "wormhole_b0", reserved_dram_bytes: 0, board: "n150" },
+        }
+    }
+}
+
+/// The names and texts of the files that the host looks for beside the library.
+pub fn descriptors(spec: &ChipSpec) -> Vec<(&'static str, String)> {
+    // With no cluster descriptor, tt-umd assumes the chip that `--arch` alone gives.
+    let differs = spec.board.is_some() || spec.choice().harvest.is_some();
+    let cluster = differs.then(|| ("cluster_descriptor.yaml", cluster_descriptor(spec)));
+    [("soc_descriptor.yaml", soc_descriptor(spec))].into_iter().chain(cluster).collect()
+}
+
+/// The die, with the tiles that are fused off.
+fn soc_descriptor(spec: &ChipSpec) -> String {
+    let (layout, plan, known) = (&spec.layout, spec.layout.floorplan, Known::of(spec.arch));
+    let is_worker = |place: &Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
+    let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
+    let dram_bytes = spec.dram_channel_bytes - known.reserved_dram_bytes;
+    let views_each = (plan.dram_views.len() / plan.dram.len()) as u64;
+    let view = |(index, DramView { channel, for_workers, for_ethernet }): (u64, &DramView)| {
         format!(
-            "\n  - {{channel: {channel}, eth_endpoint: {endpoints:?}, \
-             worker_endpoint: {endpoints:?}, address_offset: 0}}"
+            "\n  - {{channel: {channel}, eth_endpoint: {for_ethernet:?}, \
+             worker_endpoint: {for_workers:?}, address_offset: {}}}",
+            index % views_each * (dram_bytes / views_each)
         )
     };
-    let dram_bytes = spec.dram_channel_bytes - RESERVED_DRAM_BYTES;
     let keys = [
-        ("arch_name", spec.name.to_uppercase()),
+        ("arch_name", known.name.to_uppercase()),
         ("grid", format!("{{x_size: {}, y_size: {}}}", layout.width, layout.height)),
-        ("functional_workers", list(workers)),
+        ("functional_workers", list(layout.places().filter(is_worker))),
         ("harvested_workers", list([])),
-        ("eth", list(layout.ethernet.iter().copied())),
-        ("pcie", list(layout.pcie.iter().copied())),
+        ("eth", list(plan.ethernet.iter().copied())),
+        ("pcie", list(plan.pcie.iter().copied())),
         ("arc", list([layout.arc])),
-        ("router_only", list(routers.filter(|place| !layout.pcie.contains(place)))),
-        ("dram", layout.dram.iter().map(|&endpoints| format!("\n  - {}", list(endpoints))).collect()),
-        ("dram_views", layout.dram_endpoint_by_noc.iter().enumerate().map(view).collect()),
-        ("dram_view_size", dram_bytes.to_string()),
+        ("router_only", list(layout.places().filter(|place| !is_worker(place) && !others.contains(place)))),
+        ("dram", plan.dram.iter().map(|&endpoints| format!("\n  - {}", list(endpoints))).collect()),
+        ("dram_views", (0..).zip(plan.dram_views).map(view).collect()),
+        ("dram_view_size", (dram_bytes / views_each).to_string()),
         ("dram_bank_size", dram_bytes.to_string()),
         ("worker_l1_size", spec.l1_bytes.to_string()),
         ("eth_l1_size", spec.ethernet_l1_bytes.to_string()),
@@ -44,4 +70,29 @@ const FEATURES: &str = "{noc: {translation_id_enabled: true}, overlay: {version:
 fn list(places: impl IntoIterator<Item = Coord>) -> String {
     let places: Vec<_> = places.into_iter().map(|Coord { x, y }| format!("{x}-{y}")).collect();
     format!("[{}]", places.join(", "))
+}
+
+/// One card with no links, and what is fused off in it.
+fn cluster_descriptor(spec: &ChipSpec) -> String {
+    let known = Known::of(spec.arch);
+    let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
+    let (arch, id, board) = (known.name, spec.board_id(), spec.board.map_or(known.board, |board| board.name));
+    format!(
+        "\
+arch: {{0: {arch}}}
+chips: {{0: [0, 0, 0, 0]}}
+chip_unique_ids: {{0: {id}}}
+chips_with_mmio: [{{0: 0}}]
+ethernet_connections: []
+asic_locations: {{0: 0}}
+boards: [[{{board_id: {id}}}, {{board_type: {board}}}, {{chips: [0]}}]]
+harvesting:
+  0:
+    noc_translation: true
+    harvest_mask: {tensix}
+    dram_harvesting_mask: {dram}
+    eth_harvesting_mask: {ethernet}
+    pcie_harvesting_mask: {pcie}
+"
+    )
 }

@@ -1,6 +1,6 @@
 //! `ttsim exec`.
 
-use crate::descriptor::soc_descriptor;
+use crate::descriptor::descriptors;
 use crate::options::Simulation;
 use crate::terminal::{self, Status};
 use std::ffi::OsString;
@@ -72,28 +72,30 @@ fn find_library() -> Result<PathBuf, Error> {
     })
 }
 
-/// A link to the library, in a folder that also holds the chip's descriptor, which is where the host looks for it.
+/// A link to the library, in a folder that also holds the chip's descriptors, which is where the host looks for them.
 ///
 /// The folder outlives this process, so it is a cache entry named after its contents. Without a usable cache it is a
 /// fresh temporary folder.
 fn stage(library: &Path, spec: &ChipSpec) -> Result<PathBuf, Error> {
-    let descriptor = soc_descriptor(spec);
+    let descriptors = descriptors(spec);
     let mut contents = DefaultHasher::new();
-    (library, &descriptor).hash(&mut contents);
+    (library, &descriptors).hash(&mut contents);
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
     let entry = cache.map(|cache| cache.join(format!("ttsim/{}-{:016x}", spec.name, contents.finish())));
-    entry.and_then(|entry| fill(&entry, library, &descriptor).ok()).map(Ok).unwrap_or_else(|| {
+    entry.and_then(|entry| fill(&entry, library, &descriptors).ok()).map(Ok).unwrap_or_else(|| {
         let folder = tempfile::Builder::new().prefix("ttsim-").tempdir().map_err(Error::new)?;
-        fill(&folder.keep(), library, &descriptor)
+        fill(&folder.keep(), library, &descriptors)
     })
 }
 
 /// Several processes may fill one folder at once.
-fn fill(folder: &Path, library: &Path, descriptor: &str) -> Result<PathBuf, Error> {
+fn fill(folder: &Path, library: &Path, descriptors: &[(&str, String)]) -> Result<PathBuf, Error> {
     let in_folder = |error: io::Error| Error::new(error).within(folder.display());
     fs::create_dir_all(folder).map_err(in_folder)?;
-    ttsim_job::write_atomically(&folder.join("soc_descriptor.yaml"), |file| file.write_all(descriptor.as_bytes()))?;
+    for (name, text) in descriptors {
+        ttsim_job::write_atomically(&folder.join(name), |file| file.write_all(text.as_bytes()))?;
+    }
     let link = folder.join(LIBRARY);
     match std::os::unix::fs::symlink(library, &link) {
         Err(error) if !fs::read_link(&link).is_ok_and(|target| target == library) => Err(in_folder(error)),

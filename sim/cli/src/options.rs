@@ -5,9 +5,11 @@ use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use ttsim_debug::Suppression;
-use ttsim_job::{ChipSpec, Error, Options};
+use ttsim_job::{ChipSpec, Choice, Error, Options};
 
 const ARCH: &str = "TTSIM_ARCH";
+const BOARD: &str = "TTSIM_BOARD";
+const HARVEST: &str = "TTSIM_HARVEST";
 const STATS: &str = "TTSIM_STATS";
 const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
 const THREADS: &str = "TTSIM_THREADS";
@@ -19,10 +21,32 @@ const SUPPRESS: &str = "TTSIM_SUPPRESS";
 const CHECK_LOG: &str = "TTSIM_CHECK_LOG";
 
 #[derive(clap::Args)]
+pub struct ChipChoice {
+    /// The chip: blackhole or wormhole [default: the board's, or blackhole]
+    #[arg(long, env = ARCH, value_name = "CHIP")]
+    arch: Option<String>,
+    /// The board: p100, p150 or n150 [default: a chip with all its Tensix tiles and DRAM]
+    #[arg(long, env = BOARD)]
+    board: Option<String>,
+    /// What is fused off: a Tensix mask such as 0xc0, or lists such as columns=7,10,dram=3 or rows=3,11
+    #[arg(long, env = HARVEST, value_name = "TILES")]
+    harvest: Option<String>,
+}
+
+impl ChipChoice {
+    pub fn choice(&self) -> Choice {
+        Choice { arch: self.arch.clone(), board: self.board.clone(), harvest: self.harvest.clone() }
+    }
+
+    pub fn spec(&self) -> Result<ChipSpec, Error> {
+        self.choice().spec().map_err(Error::new)
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Simulation {
-    /// The chip [default: blackhole]
-    #[arg(long, env = ARCH, value_name = "CHIP", value_parser = ChipSpec::named)]
-    pub arch: Option<ChipSpec>,
+    #[command(flatten)]
+    pub chip: ChipChoice,
     /// Write statistics to this file, as JSON
     #[arg(long, env = STATS, value_name = "FILE")]
     pub stats: Option<PathBuf>,
@@ -56,7 +80,7 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn spec(&self) -> Result<ChipSpec, Error> {
-        self.arch.clone().map_or_else(|| ChipSpec::named(ttsim_job::DEFAULT_ARCH).map_err(Error::new), Ok)
+        self.chip.spec()
     }
 
     pub fn chip_options(&self) -> Options {
@@ -70,8 +94,11 @@ impl Simulation {
         let stats = self.stats.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let check_log = self.check_log.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let suppress = self.suppress.iter().map(Suppression::to_string).reduce(|all, next| all + "," + &next);
+        let Choice { arch, board, harvest } = self.spec()?.choice();
         let mut variables = vec![
-            (ARCH, Some(self.spec()?.name.into())),
+            (ARCH, arch.map(OsString::from)),
+            (BOARD, board.map(OsString::from)),
+            (HARVEST, harvest.map(OsString::from)),
             (STATS, stats.map(PathBuf::into_os_string)),
             (MAX_CYCLES, self.max_cycles.map(|cycles| cycles.to_string().into())),
             (THREADS, self.threads.map(|threads| threads.to_string().into())),

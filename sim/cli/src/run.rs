@@ -60,7 +60,7 @@ impl Arguments {
             if self.tiles.is_some() || by_core.count() > 0 {
                 return Err(Error::new("a manifest names its own kernels and tiles; leave out --tiles and other ELFs"));
             }
-            return Manifest::read(path, self.simulation.arch.clone());
+            return Manifest::read(path, &self.simulation.chip.choice());
         }
         let mut job = Job::new(self.simulation.spec()?);
         for (core, path) in self.file.iter().map(|path| (None, path)).chain(by_core) {

@@ -92,7 +92,7 @@ impl Run {
         ];
         let flags = flags.into_iter().flatten().reduce(|earlier, flag| earlier + " " + &flag);
         let options = flags.unwrap_or_else(|| "none of --plain, --instant and --jitter".into());
-        Ok(Header { chip: job.spec.name.into(), options, job: checksum.finalize() })
+        Ok(Header { chip: job.spec.to_string(), options, job: checksum.finalize() })
     }
 }
 
@@ -157,7 +157,7 @@ mod tests {
         let mut layout = format!("{types:?}");
 
         // What macros and constants add: the parameters, the numbers of the operations, and the lengths of arrays.
-        let mut spec = ChipSpec::named(crate::DEFAULT_ARCH).unwrap();
+        let mut spec = ChipSpec::named("blackhole").unwrap();
         spec.timings.visit(&mut |parameter, _| layout += parameter.name);
         let operation = |number: u8| ttsim_isa::rv32::Op::try_from_slice(&[number]).ok();
         layout.extend((0..=u8::MAX).filter_map(operation).map(|op| op.mnemonic()));

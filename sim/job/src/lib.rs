@@ -49,8 +49,5 @@ pub use range::TileRange;
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
 pub use ttsim_base::CoreKind;
-pub use ttsim_chip::{ChipSpec, Options, Stop};
+pub use ttsim_chip::{ChipSpec, Choice, Options, Stop};
 pub use ttsim_traces::Cycle;
-
-/// The chip to simulate when none is named.
-pub const DEFAULT_ARCH: &str = "blackhole";

@@ -92,8 +92,14 @@ pub(crate) fn stack_pointer(job: &Job, tile: Logical, core: CoreKind) -> u32 {
     (if taken { job.spec.local_ram(core).end } else { top }) - 16
 }
 
-pub(crate) fn worker(spec: &ChipSpec, (column, row): Logical) -> Coord {
+/// The physical place of a worker.
+pub(crate) fn place(spec: &ChipSpec, (column, row): Logical) -> Coord {
     spec.worker(column, row).expect("ranges are checked against the grid")
+}
+
+/// The translated coordinates of a worker.
+pub(crate) fn worker(spec: &ChipSpec, tile: Logical) -> Coord {
+    spec.layout.translated(place(spec, tile))
 }
 
 /// The tile and address of each page of a tensor at `address`, in the tensor's order.

@@ -4,7 +4,7 @@ use crate::TileRange;
 use crate::error::Result;
 use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS, STACK_BYTES};
-use crate::placement::{Placement, worker};
+use crate::placement::{Placement, place};
 use crate::range::Logical;
 use std::sync::Arc;
 use ttsim_base::CoreKind;
@@ -21,7 +21,7 @@ pub(crate) fn sources(job: &Job, placement: &Placement) -> Result<Sources> {
             index.map(|index| images[index].clone())
         });
         let launch = describe(job, placement, tile, &images);
-        sources.add(worker(&job.spec, tile), images, launch);
+        sources.add(place(&job.spec, tile), images, launch);
     }
     Ok(sources)
 }

@@ -103,6 +103,7 @@ impl End {
             TileKind::Ethernet(_) => (Space::L1, "L1", spec.ethernet_l1_bytes.into()),
             TileKind::Dram(_) => (Space::Dram, "DRAM", spec.dram_channel_bytes),
             TileKind::Pcie => return Ok(Space::Host),
+            TileKind::FusedOff => return Err(Breach::rule(format!("bad NoC coordinate: {}", spec.lacks(coord)))),
             TileKind::Arc | TileKind::Other => {
                 return Err(Breach::not_modelled(format!(
                     "a NoC request to {coord}, which is no Tensix, Ethernet, DRAM or PCIe tile,"
@@ -142,7 +143,7 @@ impl NiuRegisters {
     fn node_at(&self, spec: &ChipSpec, bits: u32) -> Result<Node, Breach> {
         let coord = Coord::from_bits(bits);
         let bad = || Breach::rule(format!("bad NoC coordinate: no tile is at {coord} on NoC {}", self.noc));
-        self.configuration.resolve(spec.layout, coord).ok_or_else(bad)
+        self.configuration.resolve(&spec.layout, coord).ok_or_else(bad)
     }
 
     /// The router and the end of a transfer that an address names.

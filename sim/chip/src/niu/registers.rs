@@ -48,7 +48,7 @@ pub(crate) struct NiuRegisters {
 
 impl NiuRegisters {
     pub(crate) fn new(spec: &ChipSpec, noc: usize, place: Coord) -> Self {
-        let layout = spec.layout;
+        let layout = &spec.layout;
         let node = layout.node(noc, place);
         let node_id = Coord { x: node.x, y: node.y }.bits()
             | u32::from(layout.width) << 12
@@ -97,7 +97,7 @@ impl NiuRegisters {
 
     /// The transaction IDs that raise the NIU's interrupt.
     pub(crate) fn interrupting(&self) -> u16 {
-        self.counters.returned_to_zero & self.configuration.0[(RTZ_CFG - CONFIGURATION) as usize / 4] as u16
+        self.counters.returned_to_zero & self.configuration.words[(RTZ_CFG - CONFIGURATION) as usize / 4] as u16
     }
 
     /// The register at `offset`, if reading it has no effect.
@@ -122,7 +122,7 @@ impl NiuRegisters {
             }
             (_, STATUS) => self.commands.iter().fold(0, |busy, command| busy | 1 << command.initiator),
             _ if (CONFIGURATION..variant.configuration_end).contains(&offset) => {
-                self.configuration.0[(offset - CONFIGURATION) as usize / 4]
+                self.configuration.words[(offset - CONFIGURATION) as usize / 4]
             }
             _ if offset == RTZ_SOURCE && variant.interrupts => self.counters.returned_to_zero.into(),
             _ => return None,
@@ -198,7 +198,7 @@ impl NiuRegisters {
                 self.commands.push_back(command);
                 if variant.addressing == Addressing::Packed {
                     self.initiators[initiator].translate_packed(|bits| {
-                        let Node { x, y } = self.configuration.resolve(spec.layout, Coord::from_bits(bits))?;
+                        let Node { x, y } = self.configuration.resolve(&spec.layout, Coord::from_bits(bits))?;
                         Some(Coord { x, y }.bits())
                     });
                 }
@@ -207,7 +207,9 @@ impl NiuRegisters {
             RTZ_CLR if variant.interrupts => self.counters.returned_to_zero &= !(value as u16),
             CONFIGURATION.. if offset < variant.configuration_end => {
                 let is_worker = matches!(spec.layout.kind(self.place), Some(TileKind::Tensix(_)));
-                self.configuration.store((offset - CONFIGURATION) as usize / 4, value).map_err(Blocked::Breach)?;
+                self.configuration
+                    .store(&spec.layout, (offset - CONFIGURATION) as usize / 4, value)
+                    .map_err(Blocked::Breach)?;
                 if self.accepts_multicast() && !is_worker {
                     return Err(Blocked::Breach(Breach::not_modelled("multicast to a tile that is no Tensix tile")));
                 }

@@ -199,7 +199,7 @@ impl Port<'_> {
                 let serial = registers.serial;
                 registers.store(self.spec, (self.now, site), (offset, value), &mut io.notes)?;
                 if let Some(journal) = io.l1.journal()
-                    && let Some(request) = registers.newest_request(self.spec.layout, serial)
+                    && let Some(request) = registers.newest_request(&self.spec.layout, serial)
                 {
                     journal.record(Event::Command(request));
                 }

@@ -60,7 +60,7 @@ impl Checker {
         };
         let log = log.map(open).transpose()?;
         let (sender, findings) = mpsc::channel();
-        let (spec, layout) = (chip.spec(), chip.spec().layout);
+        let (spec, layout) = (chip.spec(), &chip.spec().layout);
         let workers: Vec<_> =
             chip.tiles().map(TileView::place).filter(|&place| spec.logical(place).is_some()).collect();
         let memory = |place: Coord| match layout.kind(place)? {

@@ -12,7 +12,7 @@ use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTab
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use toml::Spanned;
-use ttsim_chip::ChipSpec;
+use ttsim_chip::{ChipSpec, Choice};
 
 const LIMIT_MIB: u64 = 4;
 
@@ -25,22 +25,19 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Reads a manifest. `spec` overrides the chip that it names.
-    pub fn read(path: &Path, spec: Option<ChipSpec>) -> Result<Self> {
+    /// Reads a manifest. `chip` overrides the chip that it names.
+    pub fn read(path: &Path, chip: &Choice) -> Result<Self> {
         files::read(path, LIMIT_MIB, |bytes| {
             let text = str::from_utf8(&bytes).map_err(|_| Error::new("a manifest must be text in UTF-8"))?;
-            Self::parse(text.trim_start_matches('\u{feff}'), path.parent().unwrap_or(path), spec)
+            Self::parse(text.trim_start_matches('\u{feff}'), path.parent().unwrap_or(path), chip)
         })
     }
 
-    fn parse(text: &str, folder: &Path, spec: Option<ChipSpec>) -> Result<Self> {
+    fn parse(text: &str, folder: &Path, chip: &Choice) -> Result<Self> {
         let document = Document::parse(text)?;
-        let arch = document.arch.unwrap_or(Spanned::new(0..0, crate::DEFAULT_ARCH.into()));
-        let named = ChipSpec::named(arch.get_ref());
-        let named = named.map_err(|error| schema::at_line(Error::new(error), text, arch.span().start));
         let mut builder = Builder {
             folder,
-            job: Job::new(spec.map_or(named, Ok)?),
+            job: Job::new(choose_chip(&document, text, chip)?),
             results: Results::default(),
             tensors: Vec::new(),
             semaphores: Vec::new(),
@@ -55,6 +52,20 @@ impl Manifest {
         ensure!(!document.kernel.is_empty(), "the manifest has no [[kernel]]");
         Ok(Self { job: builder.job, results: builder.results })
     }
+}
+
+fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<ChipSpec> {
+    let mut own = Choice::default();
+    let keys: [(_, fn(&mut Choice) -> &mut Option<String>); 3] = [
+        (&document.arch, |choice| &mut choice.arch),
+        (&document.board, |choice| &mut choice.board),
+        (&document.harvest, |choice| &mut choice.harvest),
+    ];
+    for (value, field) in keys.into_iter().filter_map(|(value, field)| Some((value.as_ref()?, field))) {
+        *field(&mut own) = Some(value.get_ref().clone());
+        own.spec().map_err(|error| schema::at_line(Error::new(error), text, value.span().start))?;
+    }
+    overriding.or(&own).and_then(|choice| choice.spec()).map_err(Error::new)
 }
 
 fn each<T>(tables: &[Spanned<T>], text: &str, mut add: impl FnMut(&T) -> Result<()>) -> Result<()> {

@@ -18,6 +18,8 @@ const VERSION: i64 = 1;
 pub(super) struct Document {
     version: Option<i64>,
     pub arch: Option<Spanned<String>>,
+    pub board: Option<Spanned<String>>,
+    pub harvest: Option<Spanned<String>>,
     #[serde(default)]
     pub kernel: Vec<Spanned<KernelTable>>,
     #[serde(default)]

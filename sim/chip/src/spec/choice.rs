@@ -1,0 +1,186 @@
+//! The names by which users choose a chip, a board and what is fused off.
+
+use super::{ChipSpec, Harvesting, Layout};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::fmt;
+use ttsim_isa::Arch;
+
+/// A product, with the harvesting of one real card. Cards of one product differ in which tiles they lack.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Board {
+    /// The name that `--board` takes.
+    pub name: &'static str,
+    /// Its chip.
+    pub arch: Arch,
+    /// The letters after the name by which the product's variants are sold.
+    variants: &'static [char],
+    /// The field of a board's ID that tells the product.
+    product: u64,
+    harvesting: Harvesting,
+}
+
+/// The masks are those of the cards in tt-umd's `cluster_descriptor_examples`, but for a p150 with all its columns.
+static BOARDS: [Board; 3] = [
+    Board {
+        name: "p100",
+        arch: Arch::Blackhole,
+        variants: &['a'],
+        product: 0x43,
+        harvesting: Harvesting { tensix: 0xC0, dram: 8, ethernet: 0x3FFF, pcie: 2 },
+    },
+    Board {
+        name: "p150",
+        arch: Arch::Blackhole,
+        variants: &['a', 'b', 'c'],
+        product: 0x40,
+        harvesting: Harvesting { tensix: 0, dram: 0, ethernet: 0x120, pcie: 2 },
+    },
+    Board {
+        name: "n150",
+        arch: Arch::Wormhole,
+        variants: &['d', 's'],
+        product: 0x18,
+        harvesting: Harvesting { tensix: 0x40, dram: 0, ethernet: 0, pcie: 0 },
+    },
+];
+
+impl Board {
+    fn named(name: &str) -> Result<&'static Self, ChoiceError> {
+        let lower = name.trim().to_lowercase();
+        let found = BOARDS.iter().find(|board| board.name == lower.strip_suffix(board.variants).unwrap_or(&lower));
+        found.ok_or_else(|| ChoiceError(format!("unknown board {name:?}; {}", Choice::all())))
+    }
+
+    /// The ID of such a card, with serial number 1.
+    pub fn id(&self) -> u64 {
+        self.product << 36 | 1
+    }
+}
+
+/// A choice that describes no chip.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ChoiceError(String);
+
+/// A chip in the words of `--arch`, `--board` and `--harvest`. With none of them it is Blackhole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Choice {
+    /// `blackhole` or `wormhole`.
+    pub arch: Option<String>,
+    /// `p100`, `p150` or `n150`.
+    pub board: Option<String>,
+    /// What is fused off, where that differs from the board: see [`ChipSpec::harvest`].
+    pub harvest: Option<String>,
+}
+
+impl Choice {
+    /// The chips and their boards, as the end of an error message.
+    pub fn all() -> String {
+        let chip = |arch: Arch| {
+            let boards: Vec<_> = BOARDS.iter().filter(|board| board.arch == arch).map(|board| board.name).collect();
+            format!("{} ({})", arch.name(), boards.join(", "))
+        };
+        format!("the choices are: {}", Arch::ALL.map(chip).join(", "))
+    }
+
+    /// The chip that it names, itself or by its board.
+    pub fn named_arch(&self) -> Result<Option<Arch>, ChoiceError> {
+        let arch = self.arch.as_deref().map(arch_named).transpose()?;
+        match (arch, self.board.as_deref().map(Board::named).transpose()?) {
+            (Some(arch), Some(board)) if arch != board.arch => Err(ChoiceError(format!(
+                "the board {} has a {} chip, not {}; {}",
+                board.name,
+                board.arch.name(),
+                arch.name(),
+                Self::all()
+            ))),
+            (arch, board) => Ok(arch.or(board.map(|board| board.arch))),
+        }
+    }
+
+    /// This choice, with what it leaves open taken from `base`, unless that is for another chip or board.
+    pub fn or(&self, base: &Self) -> Result<Self, ChoiceError> {
+        let (arch, base_arch) = (self.named_arch()?, base.named_arch()?.unwrap_or(DEFAULT_ARCH));
+        if self.board.is_some() || arch.is_some_and(|arch| arch != base_arch) {
+            return Ok(self.clone());
+        }
+        Ok(Self { harvest: self.harvest.clone().or_else(|| base.harvest.clone()), ..base.clone() })
+    }
+
+    /// The chip's description.
+    pub fn spec(&self) -> Result<ChipSpec, ChoiceError> {
+        let mut spec = ChipSpec::of(self.named_arch()?.unwrap_or(DEFAULT_ARCH));
+        spec.board = self.board.as_deref().map(Board::named).transpose()?;
+        if let Some(board) = spec.board {
+            spec.set_harvesting(board.harvesting)?;
+        }
+        self.harvest.iter().try_for_each(|text| spec.harvest(text))?;
+        Ok(spec)
+    }
+}
+
+const DEFAULT_ARCH: Arch = Arch::Blackhole;
+
+fn arch_named(name: &str) -> Result<Arch, ChoiceError> {
+    match name.trim().to_lowercase().as_str() {
+        "blackhole" | "blackhole_a0" => Ok(Arch::Blackhole),
+        "wormhole" | "wormhole_b0" => Ok(Arch::Wormhole),
+        _ => Err(ChoiceError(format!("unknown chip {name:?}; {}", Choice::all()))),
+    }
+}
+
+impl ChipSpec {
+    /// The chip called `arch`, in any letter case, with all its Tensix tiles and DRAM channels.
+    pub fn named(arch: &str) -> Result<Self, ChoiceError> {
+        arch_named(arch).map(Self::of)
+    }
+
+    /// The chip of the board called `board`.
+    pub fn on_board(board: &str) -> Result<Self, ChoiceError> {
+        Choice { board: Some(board.into()), ..Choice::default() }.spec()
+    }
+
+    /// Changes what is fused off. `text` is a mask of Tensix columns or rows as in [`Harvesting`], or lists of
+    /// physical columns, rows and channels such as `columns=7,10,dram=3`. What it does not mention stays as it is.
+    pub fn harvest(&mut self, text: &str) -> Result<(), ChoiceError> {
+        let plan = self.layout.floorplan;
+        let harvesting = self.layout.harvesting.changed(plan, text).and_then(|new| new.check(plan).map(|()| new));
+        let wrong = |why| ChoiceError(format!("{} cannot be harvested as {text:?}: {why}", self.name));
+        self.layout = Layout::new(plan, harvesting.map_err(wrong)?);
+        Ok(())
+    }
+
+    /// Replaces all that is fused off.
+    pub fn set_harvesting(&mut self, harvesting: Harvesting) -> Result<(), ChoiceError> {
+        let plan = self.layout.floorplan;
+        harvesting.check(plan).map_err(|why| ChoiceError(format!("{} cannot be harvested so: {why}", self.name)))?;
+        self.layout = Layout::new(plan, harvesting);
+        Ok(())
+    }
+
+    /// The choice that gives this chip, but for its timings.
+    pub fn choice(&self) -> Choice {
+        let usual = self.board.map_or(Self::of(self.arch).layout.harvesting, |board| board.harvesting);
+        Choice {
+            arch: Some(self.name.into()),
+            board: self.board.map(|board| board.name.into()),
+            harvest: self.layout.harvesting.difference(self.layout.floorplan, usual),
+        }
+    }
+
+    /// The ID of its board, or of the chip's most complete one.
+    pub fn board_id(&self) -> u64 {
+        self.board.or_else(|| BOARDS.iter().rfind(|board| board.arch == self.arch)).map_or(0, Board::id)
+    }
+}
+
+/// The chip and all that it lacks, which is the same for two chips if they behave alike.
+impl fmt::Display for ChipSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let harvesting = Harvesting { pcie: self.layout.harvesting.pcie & 1, ..self.layout.harvesting };
+        match harvesting.difference(self.layout.floorplan, Harvesting::default()) {
+            Some(fused) => write!(f, "{} with {fused} fused off", self.name),
+            None => write!(f, "{} with nothing fused off", self.name),
+        }
+    }
+}
