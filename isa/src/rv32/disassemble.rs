@@ -1,7 +1,7 @@
 //! RISC-V instructions as text.
 
 use super::{Format, Instruction, Op, decode, float, rvv};
-use crate::tensix;
+use crate::{Arch, tensix};
 
 const REGISTERS: [&str; 64] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "s2",
@@ -15,7 +15,7 @@ pub(super) fn register_name(register: u8) -> &'static str {
 }
 
 /// The instruction `word` at address `pc`, in assembler syntax. A `.ttinsn` shows as its Tensix instruction.
-pub fn disassemble(word: u32, pc: u32) -> String {
+pub fn disassemble(arch: Arch, word: u32, pc: u32) -> String {
     if let Some(instruction) = float::Instruction::decode(word) {
         return instruction.to_string();
     }
@@ -41,7 +41,7 @@ pub fn disassemble(word: u32, pc: u32) -> String {
         Format::CsrImmediate => format!("{rd}, {:#x}, {}", imm & 0xFFF, imm >> 12),
         Format::Word => format!("{word:#010x}"),
         Format::Fence | Format::Exact => return mnemonic.into(),
-        Format::Tensix => return tensix::disassemble(crate::Arch::Blackhole, imm),
+        Format::Tensix => return tensix::disassemble(arch, imm),
     };
     format!("{mnemonic} {operands}")
 }
@@ -78,7 +78,7 @@ mod tests {
             (0x1005_252F, ".word 0x1005252f"),
         ];
         for (word, text) in cases {
-            assert_eq!(disassemble(word, 0x100), text);
+            assert_eq!(disassemble(Arch::Blackhole, word, 0x100), text);
         }
     }
 }

@@ -84,6 +84,17 @@ pub fn decode(word: u32) -> Instruction {
     Instruction { op, rd, rs1, rs2, imm }
 }
 
+/// Decodes a word for a core that has no extension but M.
+#[inline]
+pub fn decode_rv32im(word: u32) -> Instruction {
+    let instruction = decode(word);
+    if instruction.op.is_in_rv32im() {
+        instruction
+    } else {
+        Instruction { op: Op::Illegal, rd: SINK, rs1: 0, rs2: 0, imm: word }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

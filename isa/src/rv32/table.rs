@@ -74,6 +74,7 @@ macro_rules! operations {
 }
 
 // `Extension` stands for the major opcodes of F, Zfh and V, which have tables of their own.
+// The rows from `Lui` to `Remu` are those of RV32IM.
 // `rev8` and `brev8` are forms of `grevi`, and `zext.h` is a form of `pack`.
 operations! {
     Illegal  ".word"      Word         0x0000_0000
@@ -120,7 +121,6 @@ operations! {
     FenceI   "fence.i"    Fence        0x0000_100F
     Ecall    "ecall"      Exact        0x0000_0073
     Ebreak   "ebreak"     Exact        0x0010_0073
-    Mret     "mret"       Exact        0x3020_0073
     Mul      "mul"        Register     0x0200_0033
     Mulh     "mulh"       Register     0x0200_1033
     Mulhsu   "mulhsu"     Register     0x0200_2033
@@ -129,6 +129,7 @@ operations! {
     Divu     "divu"       Register     0x0200_5033
     Rem      "rem"        Register     0x0200_6033
     Remu     "remu"       Register     0x0200_7033
+    Mret     "mret"       Exact        0x3020_0073
     Csrrw    "csrrw"      Csr          0x0000_1073
     Csrrs    "csrrs"      Csr          0x0000_2073
     Csrrc    "csrrc"      Csr          0x0000_3073
@@ -201,6 +202,12 @@ impl Op {
             },
             |row| row.op,
         )
+    }
+
+    /// Whether every core has it. That includes `.ttinsn`.
+    #[inline]
+    pub(super) fn is_in_rv32im(self) -> bool {
+        self == Self::Ttinsn || (Self::Lui as u8..=Self::Remu as u8).contains(&(self as u8))
     }
 
     /// The assembler's name.

@@ -3,7 +3,7 @@
 //! An access books its cycles when it starts, first come first served. A burst thus costs one mask operation for
 //! each beat, and a later access to a booked bank waits.
 
-use crate::Client;
+use crate::{Client, CoreKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_traces::{Cycle, parameters};
@@ -12,17 +12,22 @@ parameters! {
     /// The geometry and timing of L1.
     pub struct L1Timing in "l1" {
         /// Banks, interleaved every 16 bytes. A power of two up to 32.
-        banks in 1..=32 by doubling = 32, Documented, "BabyRISCV/MemoryOrdering.md";
+        banks in 1..=32 by doubling = 32, Documented, "BabyRISCV/MemoryOrdering.md",
+            wormhole = 16, Documented, "TensixTile/L1.md";
         /// Cycles for which a write of under 16 bytes, or an atomic, holds its port and bank.
         read_modify_write_cycles in 1..=100 = 5, Documented, "TensixTile/L1.md";
         /// Cycles for which a packer's non-atomic accumulation holds its port and bank.
-        accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write";
+        accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write",
+            wormhole = 2, Documented, "TensixTile/L1.md";
         /// Banks that an unpacker reads in a cycle.
-        unpacker_width in 1..=32 = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md";
+        unpacker_width in 1..=32 = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md",
+            wormhole = 4, Documented, "TensixTile/L1.md";
         /// Banks that the packers write in a cycle.
-        packer_width in 1..=32 = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
+        packer_width in 1..=32 = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile",
+            wormhole = 4, Documented, "TensixTile/L1.md";
         /// Banks that an NIU reads, and writes, in a cycle.
-        noc_width in 1..=32 = 4, Documented, "BlackholeA0/NoC/README.md";
+        noc_width in 1..=32 = 4, Documented, "BlackholeA0/NoC/README.md",
+            wormhole = 2, Documented, "TensixTile/L1.md";
     }
 }
 
@@ -42,7 +47,7 @@ pub enum Access {
 /// What contention for L1 has cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct L1Counters {
-    /// Beats that found a bank taken.
+    /// Beats that found a bank or their port taken.
     pub bank_conflicts: u64,
     /// Cycles that those beats waited.
     pub conflict_cycles: u64,
@@ -51,19 +56,48 @@ pub struct L1Counters {
 const ROW_BYTES: u32 = 16;
 /// Cycles of bookings that are remembered; a burst that reaches further ahead displaces nothing that is nearer.
 const HORIZON: usize = 256;
-const PORTS: usize = 15;
+const QUEUES: usize = 15;
 
+/// What can be booked for a cycle: a bit for each of 32 banks, then one for each of the two ports that cores use.
+type Resources = u64;
+const PORT_2: Resources = 1 << 32;
+const PORT_3: Resources = 1 << 33;
+const RESOURCE_BITS: u32 = 34;
+
+/// The resources that are taken in a cycle, with the low bits of that cycle above them.
 #[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
-struct Slot {
-    /// The low bits of the cycle that `banks` describes.
-    cycle: u32,
-    banks: u32,
+struct Slot(u64);
+
+impl Slot {
+    #[inline]
+    fn new(cycle: Cycle, taken: Resources) -> Self {
+        Self(cycle.0 << RESOURCE_BITS | taken)
+    }
+
+    #[inline]
+    fn taken(self, cycle: Cycle) -> Resources {
+        let rest = self.0 ^ cycle.0 << RESOURCE_BITS;
+        if rest >> RESOURCE_BITS == 0 { rest } else { 0 }
+    }
+}
+
+/// The port that a client has to share. The diagram in `TensixTile/L1.md` is Wormhole's, and Blackhole's cores are
+/// timed as if they were wired alike. The unpackers and packers account for their own sharing.
+#[inline]
+fn shared_port(client: Client, access: Access) -> Resources {
+    match client {
+        Client::Core(CoreKind::Trisc1 | CoreKind::Trisc2) => PORT_3,
+        Client::Mover if access != Access::Read => PORT_3,
+        Client::Core(_) | Client::Scalar | Client::Mover => PORT_2,
+        _ => 0,
+    }
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Banks {
     timing: L1Timing,
-    port_free: [Cycle; PORTS],
+    /// When each client's last access is done; its accesses keep their order.
+    queue_free: [Cycle; QUEUES],
     /// No bank is booked from this cycle on.
     booked_until: Cycle,
     pub(crate) counters: L1Counters,
@@ -75,16 +109,16 @@ impl Banks {
         let slots = Box::new([Slot::default(); HORIZON]);
         Self {
             timing,
-            port_free: [Cycle::ZERO; PORTS],
+            queue_free: [Cycle::ZERO; QUEUES],
             booked_until: Cycle::ZERO,
             counters: L1Counters::default(),
             slots,
         }
     }
 
-    /// The client's port, and the banks it reaches in a cycle.
+    /// The client's queue, and the banks it reaches in a cycle.
     #[inline]
-    fn port(&self, client: Client, access: Access) -> (usize, u32) {
+    fn queue(&self, client: Client, access: Access) -> (usize, u32) {
         let writes = usize::from(access != Access::Read);
         match client {
             Client::Core(core) => (core as usize, 1),
@@ -97,14 +131,13 @@ impl Banks {
     }
 
     #[inline]
-    fn booked(&self, cycle: Cycle) -> u32 {
-        let slot = self.slots[cycle.0 as usize % HORIZON];
-        if slot.cycle == cycle.0 as u32 { slot.banks } else { 0 }
+    fn booked(&self, cycle: Cycle) -> Resources {
+        self.slots[cycle.0 as usize % HORIZON].taken(cycle)
     }
 
-    /// Gives a beat the first `hold` cycles from `asked` in which its banks are free, and returns the cycle after them.
+    /// Gives a beat the first `hold` cycles from `asked` in which what it wants is free, and returns the cycle after them.
     #[inline(always)]
-    fn grant(&mut self, asked: Cycle, wanted: u32, hold: u32, remembered: bool) -> Cycle {
+    fn grant(&mut self, asked: Cycle, wanted: Resources, hold: u32, remembered: bool) -> Cycle {
         let mut cycle = asked;
         if asked < self.booked_until {
             while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
@@ -118,7 +151,7 @@ impl Banks {
         let end = cycle + hold;
         while remembered && cycle < end {
             let others = if cycle < self.booked_until { self.booked(cycle) } else { 0 };
-            self.slots[cycle.0 as usize % HORIZON] = Slot { cycle: cycle.0 as u32, banks: others | wanted };
+            self.slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, others | wanted);
             cycle += 1;
         }
         end
@@ -126,27 +159,34 @@ impl Banks {
 
     #[inline(always)]
     pub(crate) fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
-        let (port, width) = self.port(client, access);
+        let ((queue, width), port) = (self.queue(client, access), shared_port(client, access));
         let hold = match access {
             Access::Read | Access::Write => 1,
             Access::ReadModifyWrite => self.timing.read_modify_write_cycles,
             Access::Accumulate => self.timing.accumulate_cycles,
         };
-        let (row, start) = (address / ROW_BYTES, at.max(self.port_free[port]));
+        let (row, start) = (address / ROW_BYTES, at.max(self.queue_free[queue]));
         let end = match (u64::from(address % ROW_BYTES) + u64::from(bytes)).div_ceil(ROW_BYTES.into()) as u32 {
-            1 => self.grant(start, 1 << (row & (self.timing.banks - 1)), hold, start - at < HORIZON as u64),
-            rows => self.book_burst(at, start, row..row + rows, width, hold),
+            1 => self.grant(start, port | 1 << (row & (self.timing.banks - 1)), hold, start - at < HORIZON as u64),
+            rows => self.book_burst(at, start, row..row + rows, (port, width), hold),
         };
-        (self.port_free[port], self.booked_until) = (end, self.booked_until.max(end));
+        (self.queue_free[queue], self.booked_until) = (end, self.booked_until.max(end));
         end
     }
 
-    fn book_burst(&mut self, at: Cycle, start: Cycle, mut rows: Range<u32>, width: u32, hold: u32) -> Cycle {
+    fn book_burst(
+        &mut self,
+        at: Cycle,
+        start: Cycle,
+        mut rows: Range<u32>,
+        (port, width): (Resources, u32),
+        hold: u32,
+    ) -> Cycle {
         let (banks, mut cycle) = (self.timing.banks, start);
         while !rows.is_empty() {
             let count = (rows.end - rows.start).min(width).min(banks);
             let spread = ((1_u64 << count) - 1) << (rows.start & (banks - 1));
-            let wanted = ((spread | spread >> banks) & ((1 << banks) - 1)) as u32;
+            let wanted = port | (spread | spread >> banks) & ((1 << banks) - 1);
             let remembered = cycle - at < HORIZON as u64;
             cycle = if hold == 1 {
                 self.grant(cycle, wanted, 1, remembered)
@@ -162,17 +202,16 @@ impl Banks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::CoreKind;
 
     const BRISC: Client = Client::Core(CoreKind::Brisc);
-    const NCRISC: Client = Client::Core(CoreKind::Ncrisc);
+    const TRISC1: Client = Client::Core(CoreKind::Trisc1);
 
     #[test]
     fn of_two_reads_of_one_bank_in_one_cycle_the_second_waits_a_cycle() {
         for (second_address, finish, conflicts) in [(0x1000 + 512, 12, 1), (0x1010, 11, 0)] {
             let mut banks = Banks::new(L1Timing::BLACKHOLE);
             assert_eq!(banks.book(BRISC, Access::Read, Cycle(10), 0x1000, 4), Cycle(11));
-            assert_eq!(banks.book(NCRISC, Access::Read, Cycle(10), second_address, 4), Cycle(finish));
+            assert_eq!(banks.book(TRISC1, Access::Read, Cycle(10), second_address, 4), Cycle(finish));
             assert_eq!(banks.counters.bank_conflicts, conflicts);
         }
     }
@@ -181,8 +220,19 @@ mod tests {
     fn a_narrow_write_holds_its_port_and_bank_for_five_cycles() {
         let mut banks = Banks::new(L1Timing::BLACKHOLE);
         assert_eq!(banks.book(BRISC, Access::ReadModifyWrite, Cycle(10), 0, 4), Cycle(15));
-        assert_eq!(banks.book(NCRISC, Access::Read, Cycle(11), 0, 4), Cycle(16));
+        assert_eq!(banks.book(TRISC1, Access::Read, Cycle(11), 0, 4), Cycle(16));
         assert_eq!(banks.book(BRISC, Access::Read, Cycle(11), 16, 4), Cycle(16));
+    }
+
+    #[test]
+    fn clients_of_one_port_wait_for_each_other_whatever_their_banks() {
+        use CoreKind::*;
+        let cases = [(Brisc, Ncrisc, 16), (Brisc, Trisc0, 16), (Trisc1, Trisc2, 16), (Trisc0, Trisc1, 11)];
+        for (first, second, finish) in cases {
+            let mut banks = Banks::new(L1Timing::WORMHOLE);
+            banks.book(Client::Core(first), Access::ReadModifyWrite, Cycle(10), 0, 4);
+            assert_eq!(banks.book(Client::Core(second), Access::Read, Cycle(10), 16, 4), Cycle(finish));
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use ttsim_job::{Error, Listing};
 #[group(skip)]
 #[command(group = clap::ArgGroup::new("input").required(true).args(["elf", "riscv", "tensix"]))]
 pub struct Arguments {
-    /// The chip whose encodings --tensix uses
+    /// The chip whose Tensix encodings are meant
     #[arg(long, default_value = "blackhole", value_parser = arch)]
     arch: Arch,
     /// An RV32 program or object file
@@ -23,8 +23,9 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    let listing = arguments.elf.as_deref().map(Listing::read).transpose()?;
-    let riscv = arguments.riscv.iter().zip((0..).step_by(4)).map(|(&word, pc)| rv32::disassemble(word, pc));
+    let listing = arguments.elf.as_deref().map(|path| Listing::read(path, arguments.arch)).transpose()?;
+    let riscv =
+        arguments.riscv.iter().zip((0..).step_by(4)).map(|(&word, pc)| rv32::disassemble(arguments.arch, word, pc));
     let tensix = arguments.tensix.iter().map(|&word| tensix::disassemble(arguments.arch, word));
     terminal::output(|stdout| match listing {
         Some(listing) => write!(stdout, "{listing}"),

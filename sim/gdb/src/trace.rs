@@ -74,7 +74,7 @@ fn write_line(writer: &mut impl Write, spec: &ChipSpec, executed: &Executed) -> 
         None => format!("@{},{}", tile.x, tile.y),
     };
     let text = match executed.word {
-        Some(word) => format!("{word:08x}  {}", rv32::disassemble(word, pc)),
+        Some(word) => format!("{word:08x}  {}", rv32::disassemble(spec.arch, word, pc)),
         None => format!("????????  {} (from the instruction cache)", executed.instruction.op.mnemonic()),
     };
     let mut line = format!("{at:>10} {tile:<5} {kind:<6} {pc:8x}: {text:<38}");

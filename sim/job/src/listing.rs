@@ -5,11 +5,14 @@ use crate::{elf, files};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use ttsim_isa::rv32;
+use ttsim_isa::{Arch, rv32};
 
 /// An ELF's code, which displays as RISC-V and Tensix instructions. Object files and TT-Metalium kernels are welcome.
 #[derive(Debug)]
-pub struct Listing(Vec<Section>);
+pub struct Listing {
+    arch: Arch,
+    sections: Vec<Section>,
+}
 
 #[derive(Debug)]
 struct Section {
@@ -20,12 +23,12 @@ struct Section {
 }
 
 impl Listing {
-    /// Reads an ELF file.
-    pub fn read(path: &Path) -> Result<Self> {
-        files::read(path, elf::LIMIT_MIB, |file| Self::parse(&file))
+    /// Reads an ELF file for the chip `arch`.
+    pub fn read(path: &Path, arch: Arch) -> Result<Self> {
+        files::read(path, elf::LIMIT_MIB, |file| Self::parse(&file, arch))
     }
 
-    fn parse(file: &[u8]) -> Result<Self> {
+    fn parse(file: &[u8], arch: Arch) -> Result<Self> {
         let elf = elf::parse(file)?;
         let mut sections = BTreeMap::new();
         let mut unclaimed = file.len();
@@ -54,20 +57,20 @@ impl Listing {
             }
         }
         ensure!(!sections.is_empty(), "the ELF holds no code");
-        Ok(Self(sections.into_values().collect()))
+        Ok(Self { arch, sections: sections.into_values().collect() })
     }
 }
 
 impl fmt::Display for Listing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for section in &self.0 {
+        for section in &self.sections {
             writeln!(f, "{}:", section.name)?;
             for (index, &word) in section.bytes.as_chunks().0.iter().enumerate() {
                 let (pc, word) = (section.address.wrapping_add(4 * index as u32), u32::from_le_bytes(word));
                 if let Some(label) = section.labels.get(&pc) {
                     writeln!(f, "\n{pc:08x} <{label}>:")?;
                 }
-                writeln!(f, "{pc:8x}:  {word:08x}  {}", rv32::disassemble(word, pc))?;
+                writeln!(f, "{pc:8x}:  {word:08x}  {}", rv32::disassemble(self.arch, word, pc))?;
             }
             writeln!(f)?;
         }

@@ -41,7 +41,9 @@ bitflags::bitflags! {
 
 impl Cfg0 {
     const MERGE_TIMER_SHIFT: u32 = 13;
-    const AT_RESET: u32 = 16 << Self::MERGE_TIMER_SHIFT;
+    pub(super) const AT_RESET: Self = Self::from_bits_retain(16 << Self::MERGE_TIMER_SHIFT);
+    /// Every access goes to L1 by itself, and in order.
+    pub(super) const STRONG_ORDER: Self = Self::NO_L0.union(Self::NO_STORE_BYPASS).union(Self::NO_MERGING);
 
     /// How long a store waits for another to join it.
     #[inline]
@@ -70,17 +72,15 @@ pub(super) struct Csrs {
     scratch: BTreeMap<u32, u32>,
 }
 
-impl Default for Csrs {
-    fn default() -> Self {
+impl Csrs {
+    pub(super) fn new(cfg0: Cfg0) -> Self {
         Self {
-            cfg0: Cfg0::AT_RESET,
+            cfg0: cfg0.bits(),
             counter_offsets: [0; 2],
-            scratch: BTreeMap::from([(CFG0, Cfg0::AT_RESET), (VLENB, rvv::REGISTER_BYTES)]),
+            scratch: BTreeMap::from([(CFG0, cfg0.bits()), (VLENB, rvv::REGISTER_BYTES)]),
         }
     }
-}
 
-impl Csrs {
     #[inline]
     pub(super) fn cfg0(&self) -> Cfg0 {
         Cfg0::from_bits_retain(self.cfg0)
@@ -169,7 +169,7 @@ impl Core {
         let mut cfg0 = Cfg0::from_bits_retain(self.csrs.get(CFG0));
         if (self.csrs.get(PMACFG0) | self.csrs.get(PMACFG1)) & 1 != 0 {
             // As with a fence before each access.
-            cfg0 |= Cfg0::NO_L0 | Cfg0::NO_STORE_BYPASS | Cfg0::NO_MERGING;
+            cfg0 |= Cfg0::STRONG_ORDER;
         }
         if cfg0.contains(Cfg0::FROZEN_STATUS) {
             for number in QUEUE_STATUS..RESTORE_PC {

@@ -2,9 +2,9 @@
 
 use super::csr::Cfg0;
 use super::icache::{LINE_BYTES, Line};
-use super::{Core, Pause, epoch_end};
+use super::{Core, InstructionRam, Pause, epoch_end};
 use crate::tile::Bus;
-use ttsim_base::{Access, Breach, Client};
+use ttsim_base::{Access, Breach, Client, CoreKind};
 use ttsim_isa::rv32::{AtomicOp, Instruction, Op, grev};
 use ttsim_traces::Cycle;
 
@@ -31,7 +31,7 @@ impl Core {
         let (mut pc, mut time, mut retired) = (self.pc, self.time, self.retired);
         let (mut shared, mut end) = (shared, end);
         let pause = 'run: loop {
-            let line: Line = match self.icache.line(pc / LINE_BYTES) {
+            let line: Line = match self.line(bus, pc) {
                 Some(line) => *line,
                 None => match self.fetch(bus, pc, Slot { at: time, shared }) {
                     Ok(arrives) => {
@@ -108,13 +108,18 @@ impl Core {
                     ($target:expr, $predicted:expr, $link:expr) => {{
                         let target: u32 = $target;
                         if !target.is_multiple_of(4) || $link && target >= bus.io.l1.size() {
-                            attempt!(Slot { at, shared }.synchronize().and(Err(bad_jump(target))));
+                            attempt!(self.check_target(target, Slot { at, shared }));
                         }
-                        let predicted = $predicted || target == pc.wrapping_add(4);
+                        let predicted = $predicted;
                         if $link {
                             (self.x[rd], self.ready[rd]) = (pc.wrapping_add(4), Cycle::ZERO);
                         }
                         let backward = target <= pc;
+                        if !$link && backward && predicted {
+                            self.icache.follow_loop();
+                        } else {
+                            self.icache.redirect(target);
+                        }
                         (time, pc, retired) = (self.after_jump(at, predicted), target, retired + 1);
                         if backward && self.looped(pc, at, time, retired) {
                             break 'run Pause::Disturbed;
@@ -124,15 +129,19 @@ impl Core {
                 }
                 macro_rules! branch {
                     ($taken:expr) => {{
-                        if $taken {
-                            jump!(pc.wrapping_add(imm), self.predictor.branch(pc, true), false)
+                        if imm == 4 && self.variant.decodes_targets {
+                            retire!(at + 1)
                         }
-                        let predicted = self.predictor.branch(pc, false) || imm == 4;
+                        if $taken {
+                            let target = pc.wrapping_add(imm);
+                            jump!(target, self.predictor.branch(pc, true) & self.knows_target(pc, target), false)
+                        }
+                        let predicted = self.predictor.branch(pc, false);
                         retire!(at + 1 + if predicted { 0 } else { self.timing.mispredict_bubble })
                     }};
                 }
                 macro_rules! multiply {
-                    ($value:expr) => { result!($value, ready at + self.timing.multiply_latency, next at + 1) };
+                    ($value:expr) => { result!($value, ready at + self.timing.multiply_latency, next at + self.timing.multiply_cycles) };
                 }
                 macro_rules! divide {
                     ($value:expr, $magnitude:expr, $trivial:expr) => {
@@ -167,7 +176,7 @@ impl Core {
                 match op {
                     Op::Lui => result!(imm),
                     Op::Auipc => result!(pc.wrapping_add(imm)),
-                    Op::Jal => jump!(pc.wrapping_add(imm), true, true),
+                    Op::Jal => jump!(pc.wrapping_add(imm), self.knows_target(pc, pc.wrapping_add(imm)), true),
                     Op::Jalr => jump!(a.wrapping_add(imm) & !1, self.predictor.jump(pc, a.wrapping_add(imm)), true),
                     Op::Beq => branch!(a == b),
                     Op::Bne => branch!(a != b),
@@ -290,13 +299,53 @@ impl Core {
                         break 'run Pause::Disturbed;
                     }
                     Op::Illegal => {
-                        attempt!(Slot { at, shared }.synchronize().and(Err(illegal(imm).into())))
+                        attempt!(Slot { at, shared }.synchronize().and(Err(self.variant.illegal(imm).into())))
                     }
                 }
             }
         };
         (self.pc, self.time, self.retired) = (pc, time, retired);
         pause
+    }
+
+    /// The instructions around `pc`, if the frontend has them at hand.
+    #[inline(always)]
+    pub(super) fn line<'a>(&'a self, bus: &'a Bus, pc: u32) -> Option<&'a Line> {
+        let in_ram = || bus.io.instruction_ram.line(pc).filter(|_| self.kind == CoreKind::Ncrisc);
+        self.icache.line(pc / LINE_BYTES).or_else(in_ram)
+    }
+
+    /// Whether the frontend knows where a direct jump or branch goes.
+    #[inline(always)]
+    fn knows_target(&mut self, pc: u32, target: u32) -> bool {
+        self.variant.decodes_targets || self.predictor.jump(pc, target)
+    }
+
+    fn is_in_instruction_ram(&self, pc: u32) -> bool {
+        self.kind == CoreKind::Ncrisc && self.variant.has_instruction_ram() && InstructionRam::ADDRESSES.contains(&pc)
+    }
+
+    /// For a jump to anything but an aligned address in L1.
+    #[cold]
+    fn check_target(&self, target: u32, slot: Slot) -> Result<(), Pause> {
+        if target.is_multiple_of(4) && self.is_in_instruction_ram(target) {
+            return Ok(());
+        }
+        slot.synchronize().and_then(|()| Err(self.bad_jump(target)))
+    }
+
+    #[cold]
+    fn bad_jump(&self, target: u32) -> Pause {
+        let rule = if !target.is_multiple_of(4) {
+            "instructions are aligned to 4 bytes"
+        } else if self.is_in_instruction_ram(target) {
+            "the Mover has put nothing in that part of the instruction RAM"
+        } else if self.variant.has_instruction_ram() {
+            "instructions can be fetched only from L1, and by NCRISC from its instruction RAM"
+        } else {
+            "instructions can be fetched only from L1"
+        };
+        Breach::rule(format!("jump to {target:#x}: {rule}")).into()
     }
 
     /// Fills the line that holds `pc`, and returns when its first instruction can start.
@@ -307,15 +356,15 @@ impl Core {
         let (number, l1) = (pc / LINE_BYTES, &mut bus.io.l1);
         let address = number * LINE_BYTES;
         if address >= l1.size() {
-            return Err(bad_jump(pc));
+            return Err(self.bad_jump(pc));
         }
         let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
-        let prefetched = self.icache.prefetched(number, self.timing.prefetch_interval);
+        let prefetched = self.icache.prefetched(pc);
         let arrives = match prefetched.filter(|_| !self.csrs.cfg0().contains(Cfg0::NO_PREFETCH)) {
             Some(arrives) => arrives.max(slot.at),
             None => slot.at + self.timing.l1_load_latency + delay,
         };
-        self.icache.fill(number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
+        self.icache.fill(self.variant, number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
         Ok(arrives)
     }
 
@@ -340,17 +389,4 @@ impl Core {
         let cycles = (bits + self.timing.divide_overhead).min(self.timing.slowest_divide_cycles);
         if trivial { self.timing.trivial_divide_cycles } else { cycles }
     }
-}
-
-#[cold]
-fn bad_jump(target: u32) -> Pause {
-    let rule = if target.is_multiple_of(4) { "can be fetched only from L1" } else { "are aligned to 4 bytes" };
-    Breach::rule(format!("jump to {target:#x}: instructions {rule}")).into()
-}
-
-#[cold]
-pub(super) fn illegal(word: u32) -> Breach {
-    Breach::rule(format!(
-        "illegal instruction {word:#010x}: the cores have RV32IM, Zicsr, Zaamo, Zba, Zbb and parts of F, Zfh and V"
-    ))
 }

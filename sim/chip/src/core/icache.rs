@@ -3,6 +3,7 @@
 //! It holds its lines decoded, and is all the decode cache there is. As on the chip, a write to L1 does not reach it:
 //! code that is replaced without an invalidation goes on running.
 
+use super::Variant;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::rv32::{Instruction, decode};
 use ttsim_traces::Cycle;
@@ -23,15 +24,19 @@ struct Set {
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct InstructionCache {
     sets: Vec<Set>,
-    /// The line after the one last filled, which the prefetcher fetches next.
+    /// Where the last jump went, unless it closed a loop as predicted. The prefetcher did not see it coming.
+    redirected: u32,
+    /// The line after the one last filled.
     next_line: u32,
-    last_fill: Cycle,
+    /// When the prefetcher can have another line, and how long each takes, in tenths of a cycle.
+    next_fill: u64,
+    interval: u32,
 }
 
 impl InstructionCache {
-    pub(super) fn new(sets: u32) -> Self {
+    pub(super) fn new(sets: u32, interval: u32) -> Self {
         let empty = Set { numbers: [EMPTY; 2], lines: [[decode(u32::MAX); 4]; 2] };
-        Self { sets: vec![empty; sets as usize], next_line: EMPTY, last_fill: Cycle::ZERO }
+        Self { sets: vec![empty; sets as usize], redirected: EMPTY, next_line: EMPTY, next_fill: 0, interval }
     }
 
     pub(super) fn invalidate(&mut self) {
@@ -46,20 +51,31 @@ impl InstructionCache {
         (set.numbers[way] == number).then(|| &set.lines[way])
     }
 
-    /// When the prefetcher has the line, if it is the one that it went on to.
-    pub(super) fn prefetched(&self, number: u32, interval: u32) -> Option<Cycle> {
-        (number == self.next_line).then(|| self.last_fill + interval)
+    #[inline]
+    pub(super) fn redirect(&mut self, pc: u32) {
+        self.redirected = pc;
+    }
+
+    #[inline]
+    pub(super) fn follow_loop(&mut self) {
+        self.redirected = EMPTY;
+    }
+
+    /// When the prefetcher has the line that holds `pc`, if that is on the path which it follows.
+    pub(super) fn prefetched(&self, pc: u32) -> Option<Cycle> {
+        (pc != self.redirected || pc / LINE_BYTES == self.next_line).then_some(Cycle(self.next_fill / 10))
     }
 
     /// Replaces the older line of the set. A hit changes nothing, which lets a loop in the cache be parked.
-    pub(super) fn fill(&mut self, number: u32, bytes: &[u8], at: Cycle) {
+    pub(super) fn fill(&mut self, variant: Variant, number: u32, bytes: &[u8], at: Cycle) {
         let index = number as usize & (self.sets.len() - 1);
         let set = &mut self.sets[index];
         (set.numbers[1], set.lines[1]) = (set.numbers[0], set.lines[0]);
         set.numbers[0] = number;
         for (slot, word) in set.lines[0].iter_mut().zip(bytes.as_chunks().0) {
-            *slot = decode(u32::from_le_bytes(*word));
+            *slot = variant.decode(u32::from_le_bytes(*word));
         }
-        (self.next_line, self.last_fill) = (number + 1, at);
+        let filled = if self.next_fill / 10 == at.0 { self.next_fill } else { at.0.saturating_mul(10) };
+        (self.next_line, self.next_fill) = (number + 1, filled.saturating_add(self.interval.into()));
     }
 }

@@ -15,6 +15,8 @@ use ttsim_traces::Cycle;
 
 /// Entries in the store queue, and loads from L1 that can be in flight.
 const DEPTH: usize = 4;
+/// The upper half of the addresses of TDMA-RISC.
+const TDMA_PAGE: u32 = 0xFFB1;
 
 /// The store at the rear of the queue, which the next one may still join.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
@@ -208,6 +210,7 @@ impl Core {
         let ready = slot.at
             + match region {
                 Region::PcBuf | Region::Mailbox => self.timing.fifo_load_latency,
+                Region::Tensix if address >> 16 == TDMA_PAGE => self.timing.tdma_load_latency,
                 Region::Tensix | Region::Push => self.timing.tensix_load_latency,
                 Region::OtherLocalRam => self.timing.l1_load_latency,
                 _ => self.timing.register_load_latency,
@@ -349,6 +352,9 @@ impl Core {
     /// Returns when the next instruction can start.
     #[inline]
     pub(super) fn fence(&mut self, bus: &mut Bus, slot: Slot) -> Result<Cycle, Pause> {
+        if !self.variant.fences {
+            return Ok(slot.at + 1);
+        }
         if self.memory.open.is_some() {
             slot.synchronize()?;
         }

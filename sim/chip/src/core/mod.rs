@@ -8,6 +8,7 @@ mod execute;
 mod extension;
 mod guest_calls;
 mod icache;
+mod instruction_ram;
 mod interrupt;
 mod journal;
 mod l0;
@@ -15,6 +16,10 @@ mod load_store;
 mod predictor;
 mod probe;
 mod spin;
+mod variant;
+
+pub(crate) use instruction_ram::InstructionRam;
+pub(crate) use variant::Variant;
 
 use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -32,7 +37,11 @@ parameters! {
     /// The pipeline and caches of a core.
     pub struct CoreTiming in "core" {
         /// Cycles lost to a mispredicted branch.
-        mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1";
+        mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1",
+            wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
+        /// Cycles for which a multiplication holds up the next instruction.
+        multiply_cycles in 1..=100 = 1, Documented, "BabyRISCV/README.md#ex2",
+            wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
         /// Latency of a multiplication.
         multiply_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex2";
         /// Latency of a floating-point operation.
@@ -53,8 +62,11 @@ parameters! {
         local_load_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from a mailbox, a PCBuf, TTSync or a Tensix semaphore.
         fifo_load_latency in 1..=100 = 3, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from Tensix GPRs, Tensix configuration or TDMA-RISC.
+        /// Latency of a load from Tensix GPRs or Tensix configuration.
         tensix_load_latency in 1..=100 = 4, Documented, "BabyRISCV/README.md#loadstore-unit";
+        /// Latency of a load from TDMA-RISC.
+        tdma_load_latency in 1..=100 = 4, Documented, "BabyRISCV/README.md#loadstore-unit",
+            wormhole = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from a NoC, overlay, interrupt or debug register.
         register_load_latency in 1..=100 = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Latency of a load from L1 that meets no conflict.
@@ -63,14 +75,23 @@ parameters! {
         atomic_latency in 1..=100 = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Instructions that can be issued and not yet retired.
         retire_queue in 1..=8 = 8, Documented, "BabyRISCV/README.md#retire-unit";
-        /// Sets in the instruction cache, each of two 16-byte lines. A power of two.
-        icache_sets in 1..=4096 by doubling = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for all five cores";
-        /// Cycles between lines that the prefetcher brings in.
-        prefetch_interval in 1..=100 = 5, Measured, "silicon/riscv.csv, rv_loop";
+        /// Sets in the instruction caches of BRISC, TRISC0 and TRISC2, each of two 16-byte lines.
+        icache_sets in 1..=4096 by doubling = 128, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
+            wormhole = 64, Documented, "BabyRISCV/InstructionCache.md";
+        /// Likewise for TRISC1 and NCRISC.
+        small_icache_sets in 1..=4096 by doubling = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
+            wormhole = 16, Documented, "BabyRISCV/InstructionCache.md";
+        /// Tenths of a cycle between the lines that are prefetched for BRISC, TRISC0 and TRISC2.
+        prefetch_tenths in 10..=1000 = 50, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
+            wormhole = 46, Measured, "silicon/riscv.csv, rv_loop on TRISC0";
+        /// Likewise for TRISC1 and NCRISC.
+        small_prefetch_tenths in 10..=1000 = 50, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
+            wormhole = 56, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC";
         /// One access to the L0 cache in this many flushes it.
         l0_flush_period in 1..=65_536 = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
         /// Step commands that the debug interface needs for one instruction.
-        debug_step_commands in 1..=2 = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py";
+        debug_step_commands in 1..=2 = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py",
+            wormhole = 1, Documented, "BabyRISCV/DebugInterface.md";
         /// Bytes of local RAM that are zeroed in a cycle after reset.
         local_clear_bytes in 1..=100 = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
     }
@@ -165,6 +186,7 @@ pub(crate) struct Core {
     requested_at: Cycle,
     /// No register's entry in `ready` is later than this.
     all_ready: Cycle,
+    variant: Variant,
     timing: CoreTiming,
     csrs: Csrs,
     /// In an interrupt handler, where `mret` goes.
@@ -183,7 +205,7 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(crate) fn new(kind: CoreKind, timing: CoreTiming) -> Self {
+    pub(crate) fn new(kind: CoreKind, variant: Variant, timing: CoreTiming) -> Self {
         Self {
             kind,
             state: State::Reset,
@@ -198,8 +220,9 @@ impl Core {
             all_ready: Cycle::ZERO,
             x: [0; REGISTERS],
             ready: [Cycle::ZERO; REGISTERS],
+            variant,
             timing,
-            csrs: Csrs::default(),
+            csrs: Csrs::new(variant.cfg0_at_reset()),
             interrupted_at: None,
             predictor: Predictor::default(),
             memory: LoadStoreUnit::default(),
@@ -214,8 +237,21 @@ impl Core {
     /// Leaves reset, with the first instruction at `pc` in cycle `at`.
     pub(crate) fn start(&mut self, pc: u32, at: Cycle) {
         let retired = self.retired;
-        *self = Self { state: State::Running, pc, time: at, due: at, retired, ..Self::new(self.kind, self.timing) };
-        self.icache = InstructionCache::new(self.timing.icache_sets);
+        *self = Self {
+            state: State::Running,
+            pc,
+            time: at,
+            due: at,
+            retired,
+            ..Self::new(self.kind, self.variant, self.timing)
+        };
+        self.icache = match self.kind {
+            CoreKind::Trisc1 | CoreKind::Ncrisc => {
+                InstructionCache::new(self.timing.small_icache_sets, self.timing.small_prefetch_tenths)
+            }
+            _ => InstructionCache::new(self.timing.icache_sets, self.timing.prefetch_tenths),
+        };
+        self.icache.redirect(pc);
         self.csrs.restart_counters(retired);
     }
 

@@ -6,7 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 pub(super) struct Predictor {
     /// 32 two-bit counters; 2 and 3 predict that the branch is taken.
     counters: u64,
-    /// Where each indirect jump went last.
+    /// Where each jump went last.
     targets: [u32; 8],
 }
 
@@ -24,7 +24,7 @@ impl Predictor {
         (counter >= 2) == taken
     }
 
-    /// Learns an indirect jump's target, and tells whether it was predicted.
+    /// Learns a jump's target, and tells whether it was predicted.
     #[inline]
     pub(super) fn jump(&mut self, pc: u32, target: u32) -> bool {
         std::mem::replace(&mut self.targets[(pc >> 2) as usize % 8], target) == target

@@ -3,12 +3,11 @@
 //! The interpreter knows nothing of this. It is called for one cycle at a time, which changes no timing.
 
 use super::execute::Slot;
-use super::icache::LINE_BYTES;
 use super::{Core, Pause, Predictor, Requests, State, epoch_end};
 use crate::observe::{CoreId, Executed, MemoryAccess, RegisterChange, Registers};
 use crate::tile::{Actions, Bus, DebugCommand, Region};
 use ttsim_base::Breach;
-use ttsim_isa::rv32::{Format, Instruction, Op, decode};
+use ttsim_isa::rv32::{Format, Instruction, Op};
 use ttsim_traces::Cycle;
 
 impl Core {
@@ -48,7 +47,7 @@ impl Core {
             Pause::Until(at) => at,
             pause => return pause,
         };
-        let Some(&line) = self.icache.line(self.pc / LINE_BYTES).filter(|_| at < end) else { return Pause::Until(at) };
+        let Some(&line) = self.line(bus, self.pc).filter(|_| at < end) else { return Pause::Until(at) };
         let (first_pc, retired, before) = (self.pc, self.retired, self.registers());
         let instructions = &line[(first_pc / 4) as usize % 4..];
         let access = self.access_of(bus, instructions[0]);
@@ -74,7 +73,7 @@ impl Core {
             if bus.io.logged >> self.kind as u8 & 1 == 0 {
                 continue;
             }
-            let word = bus.io.ram_word(self.kind, pc).filter(|&word| decode(word) == instruction);
+            let word = bus.io.ram_word(self.kind, pc).filter(|&word| self.variant.decode(word) == instruction);
             // Guest calls and the extensions do not decode their destination into `rd`.
             let changed = (0..32).find(|&register| before.x[usize::from(register)] != self.x[usize::from(register)]);
             let register = changed.unwrap_or(instruction.rd);

@@ -14,8 +14,11 @@ impl Io {
         (self.logged | self.debug.accessed) >> core as u8 & 1 != 0
     }
 
-    /// The word around `address`, if that is in L1 or the core's own RAM.
+    /// The word around `address`, if that is in L1 or one of the core's own RAMs.
     pub(crate) fn ram_word(&self, core: CoreKind, address: u32) -> Option<u32> {
+        if let Some(word) = self.instruction_ram.word(address).filter(|_| core == CoreKind::Ncrisc) {
+            return Some(word);
+        }
         let (memory, offset) = match address.checked_sub(LOCAL_RAM_BASE) {
             Some(offset) => (self.local_ram(core), offset),
             None => (self.l1.peek(), address),

@@ -7,6 +7,7 @@ use super::pic::Pic;
 use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
 use super::{Region, Signals, debug_bus};
+use crate::core::{InstructionRam, Variant};
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::observe::Executed;
 use crate::spec::LOCAL_RAM_BASE;
@@ -36,6 +37,7 @@ pub(crate) struct Io {
     pub(crate) log: Vec<Executed>,
     pub(crate) debug: DebugInterface,
     local_rams: [Vec<u8>; 5],
+    pub(crate) instruction_ram: InstructionRam,
     /// Where each core was when it last gave way.
     pub(super) pcs: [u32; 5],
     pub(crate) nius: [NiuRegisters; 2],
@@ -65,6 +67,7 @@ impl Io {
             log: Vec::new(),
             debug: DebugInterface::default(),
             local_rams: local_ram_bytes.map(|bytes| vec![0; bytes as usize]),
+            instruction_ram: InstructionRam::default(),
             pcs: [0; 5],
             nius,
             streams: Streams::new(),
@@ -268,6 +271,10 @@ impl TileBus for Port<'_> {
     #[inline]
     fn memory(&mut self) -> (&mut L1, &mut Notes) {
         (&mut self.io.l1, &mut self.io.notes)
+    }
+
+    fn write_ncrisc_iram(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
+        self.io.instruction_ram.write(Variant::of(self.spec.arch), offset, bytes)
     }
 
     fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach> {

@@ -20,7 +20,7 @@ pub(crate) use bus::{Bus, Region};
 pub(crate) use debug_interface::{Actions, DEBUG_CONTROL, DebugCommand};
 
 use crate::chip::{Fault, Setup, Start};
-use crate::core::{Core, Limits, State};
+use crate::core::{Core, Limits, State, Variant};
 use crate::niu::{Niu, Packets, Surroundings};
 use crate::outbox::Outbox;
 use crate::spec::{Coord, LOCAL_RAM_BASE};
@@ -132,7 +132,7 @@ impl Tile {
             tensix_version: 0,
             io,
             nius: [niu0, niu1],
-            cores: CoreKind::ALL.map(|kind| Core::new(kind, spec.timings.core)),
+            cores: CoreKind::ALL.map(|kind| Core::new(kind, Variant::of(spec.arch), spec.timings.core)),
             tensix: (!is_ethernet).then(|| Coprocessor::new(spec.arch, spec.timings.tensix, tensix_options)),
             mailboxes: Mailboxes::default(),
             pc_bufs: Default::default(),

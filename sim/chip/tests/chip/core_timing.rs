@@ -75,7 +75,7 @@ fn of_two_cores_that_load_from_one_bank_in_one_cycle_the_second_waits() {
     let latencies = |second_address: u32| {
         let mut chip = chip(Options::default());
         for (index, (core, address)) in
-            [(CoreKind::Brisc, 0x1000), (CoreKind::Ncrisc, second_address)].into_iter().enumerate()
+            [(CoreKind::Brisc, 0x1000), (CoreKind::Trisc1, second_address)].into_iter().enumerate()
         {
             // The first round fills the instruction cache; the wait lines the cores up for the second.
             let source = format!(

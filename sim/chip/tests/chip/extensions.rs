@@ -125,7 +125,7 @@ fn the_assembler_turns_the_disassembly_back_into_the_same_words() {
         (_, vector) => vector.is_some(),
     };
     let words: Vec<_> = std::iter::repeat_with(|| random_word(&mut random)).filter(spelled).take(20_000).collect();
-    let lines: Vec<_> = words.iter().map(|&word| disassemble(word, 0)).collect();
+    let lines: Vec<_> = words.iter().map(|&word| disassemble(ttsim_isa::Arch::Blackhole, word, 0)).collect();
     let bytes = assemble(&lines.join("\n"));
     for (index, (word, line)) in words.iter().zip(&lines).enumerate() {
         assert_eq!(bytes[4 * index..][..4], word.to_le_bytes(), "{line}");

@@ -95,6 +95,10 @@ pub trait TileBus {
     fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach>;
     /// Writes one. The coprocessor needs no [`Coprocessor::streams_changed`] for its own stores.
     fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach>;
+    /// Takes what the Mover has copied to NCRISC's instruction RAM.
+    fn write_ncrisc_iram(&mut self, _offset: u32, _bytes: &[u8]) -> Result<(), Breach> {
+        Err(Breach::not_modelled("NCRISC's instruction RAM"))
+    }
 }
 
 /// Why a core's access did not happen. It has changed nothing.

@@ -1,0 +1,49 @@
+//! NCRISC's instruction RAM, which only the Mover writes and only NCRISC's frontend reads.
+//! `WormholeB0/TensixTile/BabyRISCV/InstructionRAM.md`
+
+use super::Variant;
+use super::icache::{LINE_BYTES, Line};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::Range;
+use ttsim_base::Breach;
+
+/// It takes host memory only up to the last line written.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+pub(crate) struct InstructionRam {
+    words: Vec<[u32; 4]>,
+    lines: Vec<Line>,
+}
+
+impl InstructionRam {
+    pub(super) const ADDRESSES: Range<u32> = 0xFFC0_0000..0xFFC0_4000;
+
+    /// Takes whole lines.
+    pub(crate) fn write(&mut self, variant: Variant, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
+        let end = offset as usize + bytes.len();
+        if !variant.has_instruction_ram() || end > Self::ADDRESSES.len() {
+            return Err(Breach::rule("the Mover wrote outside NCRISC's instruction RAM"));
+        }
+        let lines = end.div_ceil(LINE_BYTES as usize).max(self.lines.len());
+        self.words.resize(lines, [0; 4]);
+        self.lines.resize(lines, [variant.decode(0); 4]);
+        for (index, &word) in (offset as usize / 4..).zip(bytes.as_chunks().0) {
+            let word = u32::from_le_bytes(word);
+            (self.words[index / 4][index % 4], self.lines[index / 4][index % 4]) = (word, variant.decode(word));
+        }
+        Ok(())
+    }
+
+    fn index(address: u32) -> usize {
+        (address.wrapping_sub(Self::ADDRESSES.start) / LINE_BYTES) as usize
+    }
+
+    #[inline]
+    pub(super) fn line(&self, pc: u32) -> Option<&Line> {
+        self.lines.get(Self::index(pc))
+    }
+
+    /// For a debugger.
+    pub(crate) fn word(&self, address: u32) -> Option<u32> {
+        self.words.get(Self::index(address)).map(|words| words[(address / 4) as usize % 4])
+    }
+}
