@@ -11,8 +11,8 @@ pub struct Cycle(pub u64);
 impl Cycle {
     /// Power-on.
     pub const ZERO: Self = Self(0);
-    /// Later than any run, with room left so that adding a latency cannot overflow.
-    pub const NEVER: Self = Self(1 << 62);
+    /// Later than any run, with room left so that adding a latency, or counting a cycle's eighths, cannot overflow.
+    pub const NEVER: Self = Self(1 << 59);
 
     /// The cycles from `earlier` to `self`, or zero if `earlier` is not earlier.
     #[inline]

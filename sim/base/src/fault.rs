@@ -97,6 +97,12 @@ impl Notes {
         self.undefined(site, "", what);
     }
 
+    /// Whether [`Self::take_new`] has any.
+    #[inline]
+    pub fn has_new(&self) -> bool {
+        self.reported < self.all.len()
+    }
+
     /// The notes recorded since the last call.
     #[inline]
     pub fn take_new(&mut self) -> &[Note] {

@@ -5,12 +5,14 @@
 //! the networks catch up. An agent with nothing due is not visited, time jumps to the next thing due, and an agent that
 //! is the only one awake runs on until it sends something. The result does not depend on how time is cut.
 
-use crate::chip::{Chip, Fault, Stop};
+use crate::chip::{Chip, Fault, Setup, Stop};
 use crate::console::Console;
+use crate::dram::DramChannel;
+use crate::niu::Packets;
 use crate::outbox::Outbox;
 use crate::pcie::{HostMemory, NoHost};
 use crate::spec::{Coord, Layout, TileKind};
-use crate::tile::Window;
+use crate::tile::{Tile, Window};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeSet;
 use ttsim_base::{CoreKind, Note};
@@ -21,9 +23,9 @@ use ttsim_traces::Cycle;
 const LAST_CYCLE: Cycle = Cycle(1 << 56);
 /// After the last exit call, work in flight is given this long to end.
 const DRAIN_CYCLES: u32 = 1 << 20;
-/// With fewer tiles awake, or fewer events from each network, a window is not worth sharing among threads.
-const TILES_WORTH_SHARING: usize = 12;
-const EVENTS_WORTH_SHARING: usize = 8;
+/// With fewer agents awake, or fewer events from each network, a window is not worth sharing among threads.
+const AGENTS_WORTH_SHARING: usize = 8;
+const EVENTS_WORTH_SHARING: usize = 3;
 
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 enum Agent {
@@ -139,6 +141,34 @@ fn run_steps<A>(
     Ok(end)
 }
 
+/// An agent that any thread can run.
+enum Movable<'a> {
+    Tile(&'a mut Tile),
+    Dram(&'a mut DramChannel),
+}
+
+/// A window's work for a thread, and what came of it.
+struct Task<'a> {
+    agent: Movable<'a>,
+    ran: Result<Cycle, Fault>,
+    /// When the agent is next due, if there is nothing else to take up: its state then stays in that thread's cache.
+    quiet_until: Option<Cycle>,
+}
+
+impl Task<'_> {
+    fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) {
+        match &mut self.agent {
+            Movable::Tile(tile) => {
+                self.ran = tile.run(setup, packets, window);
+                self.quiet_until = (!tile.has_news()).then(|| tile.due());
+            }
+            Movable::Dram(channel) => {
+                self.ran = run_steps(*channel, window, DramChannel::due, |channel, now| channel.step(now, packets));
+            }
+        }
+    }
+}
+
 impl Chip {
     /// The tile with cores that is at `place`.
     pub(crate) fn tile_index(&self, place: Coord) -> Option<usize> {
@@ -174,6 +204,7 @@ impl Chip {
     /// Simulates up to cycle `until`, with a host's memory behind the PCIe tile.
     pub fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
         let until = until.min(LAST_CYCLE);
+        self.pool.mind_fork();
         let crossing = self.setup.spec.timings.niu.crossing();
         loop {
             let ((first, second), network) = (self.schedule.earliest_two(), self.fabric.due());
@@ -196,7 +227,8 @@ impl Chip {
                     stop: until,
                 }
             };
-            let ran = self.run_window(window, host);
+            let shares = self.pool.shares_next_window();
+            let ran = self.run_window(window, shares, host);
             let failed = self.schedule.failure.map_or(Cycle::NEVER, |failure| failure.0);
             self.schedule.console.end_window(ran.as_ref().err().map_or(failed, |fault| fault.at));
             match ran {
@@ -206,7 +238,7 @@ impl Chip {
                     return Stop::Fault(fault);
                 }
             }
-            self.run_networks(self.now + crossing);
+            self.run_networks(self.now + crossing, shares);
         }
     }
 
@@ -216,7 +248,7 @@ impl Chip {
         while self.setup.options.plain && self.now < cycle {
             let end = self.now + 1;
             // Only spins run, and they cannot fail.
-            self.now = self.run_window(Window { end, lookahead: 1, stop: end }, &mut NoHost).unwrap_or(end);
+            self.now = self.run_window(Window { end, lookahead: 1, stop: end }, false, &mut NoHost).unwrap_or(end);
         }
         self.now = self.now.max(cycle);
     }
@@ -262,16 +294,21 @@ impl Chip {
     }
 
     /// Runs every agent that is due in the window. Returns where it ended, or the earliest fault in it.
-    fn run_window(&mut self, window: Window, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
+    fn run_window(&mut self, window: Window, shares: bool, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
         let mut awake = std::mem::take(&mut self.schedule.awake);
-        awake.clear();
-        let (plain, now, tiles) = (self.setup.options.plain, self.now, &mut self.tiles);
-        let mut is_awake = |agent: usize, due: Cycle| {
-            plain && tiles.get_mut(agent).is_some_and(|tile| tile.rouse(now)) || due < window.end
-        };
-        awake.extend(
-            self.schedule.dues.iter().enumerate().filter(|&(agent, &due)| is_awake(agent, due)).map(|(agent, _)| agent),
-        );
+        if self.setup.options.plain {
+            for (tile, due) in self.tiles.iter_mut().zip(&mut self.schedule.dues) {
+                *due = if tile.rouse(self.now) { self.now } else { *due };
+            }
+        }
+        // Which agents are awake is hard to predict, so this has no branch.
+        awake.resize(self.schedule.dues.len(), 0);
+        let mut count = 0;
+        for (agent, &due) in self.schedule.dues.iter().enumerate() {
+            awake[count] = agent;
+            count += usize::from(due < window.end);
+        }
+        awake.truncate(count);
 
         let mut outcome: Result<Cycle, Fault> = Ok(window.end);
         let mut record = |ran: Result<Cycle, Fault>| match (&mut outcome, ran) {
@@ -280,66 +317,71 @@ impl Chip {
             (Err(_), Ok(_)) => {}
             (outcome, fault) => *outcome = fault,
         };
-        let tiles = awake.partition_point(|&agent| agent < self.tiles.len());
-        let shared = if tiles >= TILES_WORTH_SHARING && self.pool.has_workers() { tiles } else { 0 };
-        for (&index, ran) in awake.iter().zip(self.run_on_threads(&awake[..shared], window)) {
-            self.reschedule(index);
-            record(ran);
+        let pcie = self.schedule.dues.len() - 1;
+        let movable = &awake[..awake.partition_point(|&agent| agent < pcie)];
+        if shares && movable.len() >= AGENTS_WORTH_SHARING {
+            for (&agent, (ran, quiet_until)) in movable.iter().zip(self.run_on_threads(movable, window)) {
+                self.take_up(agent, quiet_until);
+                record(ran);
+            }
+        } else {
+            for &index in movable {
+                let agent = match index.checked_sub(self.tiles.len()) {
+                    None => Movable::Tile(&mut self.tiles[index]),
+                    Some(channel) => Movable::Dram(&mut self.dram[channel]),
+                };
+                let mut task = Task { agent, ran: Ok(window.end), quiet_until: None };
+                task.run(&self.setup, &self.fabric.packets, window);
+                let Task { ran, quiet_until, .. } = task;
+                self.take_up(index, quiet_until);
+                record(ran);
+            }
         }
-        for &agent in &awake[shared..] {
-            record(self.run_agent(agent, window, host));
+        if awake.last() == Some(&pcie) {
+            let packets = &self.fabric.packets;
+            record(run_steps(&mut self.pcie, window, |pcie| pcie.due(), |pcie, now| pcie.step(now, packets, host)));
+            self.schedule.dues[pcie] = self.pcie.due();
+            self.fabric.collect(&mut self.pcie.outbox);
         }
         self.schedule.awake = awake;
         outcome
     }
 
-    /// Runs tiles, which are listed in order.
-    fn run_on_threads(&mut self, indices: &[usize], window: Window) -> Vec<Result<Cycle, Fault>> {
-        if indices.is_empty() {
-            return Vec::new();
+    /// Runs tiles and DRAM channels, which are listed in order.
+    fn run_on_threads(&mut self, agents: &[usize], window: Window) -> Vec<(Result<Cycle, Fault>, Option<Cycle>)> {
+        let mut rest = self.tiles.iter_mut().map(Movable::Tile).chain(self.dram.iter_mut().map(Movable::Dram));
+        let (mut tasks, mut next) = (Vec::with_capacity(agents.len()), 0);
+        for &index in agents {
+            let agent = rest.nth(index - std::mem::replace(&mut next, index + 1));
+            tasks.extend(agent.map(|agent| (index, Task { agent, ran: Ok(window.end), quiet_until: None })));
         }
-        let mut wanted = indices.iter().peekable();
-        let tiles = self.tiles.iter_mut().enumerate().filter(|(index, _)| wanted.next_if_eq(&index).is_some());
-        let mut runs: Vec<_> = tiles.map(|(_, tile)| (tile, Ok(window.end))).collect();
         let (setup, packets) = (&self.setup, &self.fabric.packets);
-        self.pool.for_each(&mut runs, |(tile, ran)| *ran = tile.run(setup, packets, window));
-        runs.into_iter().map(|(_, ran)| ran).collect()
+        self.pool.for_each(&mut tasks, |task| task.run(setup, packets, window));
+        tasks.into_iter().map(|(_, task)| (task.ran, task.quiet_until)).collect()
     }
 
-    fn run_agent(&mut self, agent: usize, window: Window, host: &mut dyn HostMemory) -> Result<Cycle, Fault> {
-        let packets = &self.fabric.packets;
-        if let Some(tile) = self.tiles.get_mut(agent) {
-            let ran = tile.run(&self.setup, packets, window);
-            self.reschedule(agent);
-            return ran;
+    /// Takes up what a tile or a DRAM channel has done in a window.
+    fn take_up(&mut self, agent: usize, quiet_until: Option<Cycle>) {
+        match (quiet_until.filter(|_| self.observer.is_none()), agent.checked_sub(self.tiles.len())) {
+            (Some(due), _) => self.schedule.dues[agent] = due,
+            (None, None) => self.reschedule(agent),
+            (None, Some(channel)) => {
+                self.schedule.dues[agent] = self.dram[channel].due();
+                self.fabric.collect(&mut self.dram[channel].outbox);
+            }
         }
-        let (ran, due, outbox) = match self.dram.get_mut(agent - self.tiles.len()) {
-            Some(channel) => {
-                let ran =
-                    run_steps(channel, window, |channel| channel.due(), |channel, now| channel.step(now, packets));
-                (ran, channel.due(), &mut channel.outbox)
-            }
-            None => {
-                let ran =
-                    run_steps(&mut self.pcie, window, |pcie| pcie.due(), |pcie, now| pcie.step(now, packets, host));
-                (ran, self.pcie.due(), &mut self.pcie.outbox)
-            }
-        };
-        self.schedule.dues[agent] = due;
-        self.fabric.collect(outbox);
-        ran
     }
 
     /// Lets the networks catch up, and hands what comes out of them to the NIUs.
-    fn run_networks(&mut self, until: Cycle) {
+    fn run_networks(&mut self, until: Cycle, shares: bool) {
         let mut all_events = std::mem::take(&mut self.schedule.events);
         let ([first, second], [first_events, second_events]) = (&mut self.fabric.networks, &mut all_events);
-        let mut runs = [(first, first_events), (second, second_events)];
+        let mut runs = [(0, (first, first_events)), (1, (second, second_events))];
         let advance = |(network, events): &mut (&mut Network, &mut Vec<Event>)| network.advance(until, events);
-        if self.schedule.events_lately >= EVENTS_WORTH_SHARING && self.pool.has_workers() {
+        if shares && self.schedule.events_lately >= EVENTS_WORTH_SHARING {
             self.pool.for_each(&mut runs, advance);
         } else {
-            runs.iter_mut().for_each(advance);
+            runs.iter_mut().for_each(|(_, run)| advance(run));
         }
         self.schedule.events_lately = all_events[0].len().min(all_events[1].len());
         for (noc, events) in all_events.iter_mut().enumerate() {

@@ -5,6 +5,7 @@ import os
 import signal
 import struct
 import sys
+import time
 import threading
 
 library = ctypes.CDLL(os.environ["TT_METAL_SIMULATOR"])
@@ -76,6 +77,10 @@ def twice():
         start(COUNT_FOR_EVER)
         print(read(TILES[0], COUNTER), count())
         library.libttsim_exit()
+    # The kernel lists a thread for a moment after it has been joined.
+    deadline = time.monotonic() + 10
+    while len(os.listdir("/proc/self/task")) > 1 and time.monotonic() < deadline:
+        time.sleep(0.01)
     print(len(os.listdir("/proc/self/task")))
 
 

@@ -142,8 +142,24 @@ impl Tile {
 
     /// The next cycle in which the tile has work. The rounds of a spin, which only the plain twin runs, do not count.
     pub(crate) fn due(&self) -> Cycle {
-        let counts = |actor: &usize| *actor < FIRST_CORE || self.spinning >> (actor - FIRST_CORE) & 1 == 0;
-        (0..ACTORS).filter(counts).map(|actor| self.dues[actor]).min().unwrap_or(Cycle::NEVER)
+        let spins = u64::from(self.spinning) << FIRST_CORE;
+        let due = |actor: usize| self.dues[actor].0 | (spins >> actor & 1) << Cycle::NEVER.0.ilog2();
+        Cycle((0..ACTORS).map(due).fold(Cycle::NEVER.0, u64::min))
+    }
+
+    /// Whether the tile has left anything for the rest of the chip, or for the user.
+    pub(crate) fn has_news(&self) -> bool {
+        let Outbox { messages, prints, exits, .. } = &self.outbox;
+        !(messages.is_empty() && prints.is_empty() && exits.is_empty())
+            || self.io.logged != 0
+            || self.io.notes.has_new()
+    }
+
+    /// The earliest turn, which is a cycle and an actor in one number.
+    #[inline(always)]
+    fn next_turn(&self) -> u64 {
+        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|actor| self.dues[actor].0 * ACTORS as u64 + actor as u64);
+        (a.min(b).min(c.min(d))).min(e.min(f).min(g.min(h)))
     }
 
     /// Whether anything but the cores has work.
@@ -182,13 +198,8 @@ impl Tile {
     pub(crate) fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) -> Result<Cycle, Fault> {
         let mut end = window.end;
         loop {
-            // A turn is a cycle and an actor in one number. Find the earliest two.
-            let (mut first, mut second) = (u64::MAX, end.0 * ACTORS as u64);
-            for (actor, due) in self.dues.iter().enumerate() {
-                let turn = due.0.min(end.0) * ACTORS as u64 + actor as u64;
-                (first, second) = (first.min(turn), second.min(first.max(turn)));
-            }
-            let (now, actor) = (Cycle(first / ACTORS as u64), first as usize % ACTORS);
+            let turn = self.next_turn();
+            let (now, actor) = (Cycle(turn / ACTORS as u64), turn as usize % ACTORS);
             if now >= end {
                 return Ok(end);
             }
@@ -205,6 +216,9 @@ impl Tile {
                 }
                 TENSIX => self.step_tensix(setup, now).map_err(|breach| Fault { at: now, tile: self.place, breach })?,
                 _ => {
+                    self.dues[actor] = Cycle::NEVER;
+                    let second = self.next_turn().min(end.0 * ACTORS as u64);
+                    self.dues[actor] = now;
                     let shared = Cycle((second - actor as u64).div_ceil(ACTORS as u64));
                     let cycle = self.step_core(setup, actor - FIRST_CORE, Limits { now, shared, end: window.stop })?;
                     if !self.outbox.exits.is_empty() {
