@@ -3,8 +3,8 @@
 //! AVX2 cannot shift 16-bit elements by separate amounts. A rounding multiply-high by a power of two does it, and a
 //! byte shuffle looks the power up.
 
-use super::float::{LANE_EXPONENT_LIMIT, LANE_TERMS};
-use super::{Accumulator, Arithmetic, COLUMNS, Elementwise, LOW_HALVES, Precision, SrcRow};
+use super::float::{LANE_EXPONENT_LIMIT, LANE_TERMS, MISNORMALISED_MINUS_ONE};
+use super::{Accumulator, Arithmetic, COLUMNS, Elementwise, LOW_HALVES, Precision, SrcRow, Truncation};
 use bytemuck::cast;
 use std::arch::x86_64::*;
 use std::mem::MaybeUninit;
@@ -55,8 +55,9 @@ fn splat(value: i16) -> Row {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn planes(row: &SrcRow) -> (Row, Row) {
-    (cast(row.fractions), _mm256_cvtepu8_epi16(cast(row.exponents)))
+fn planes(row: &SrcRow, kept: Truncation) -> (Row, Row) {
+    let exponents = _mm256_and_si256(_mm256_cvtepu8_epi16(cast(row.exponents)), splat(kept.exponents.into()));
+    (_mm256_and_si256(cast(row.fractions), splat(kept.fractions as i16)), exponents)
 }
 
 /// Negates the values whose `signs` have the top bit set.
@@ -88,7 +89,7 @@ fn align(negated: Row, exponents: Row, common: Row) -> Row {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn factors<const SRC_B: bool>(unit: Arithmetic, row: &SrcRow) -> Factors {
-    let (fractions, exponents) = planes(row);
+    let (fractions, exponents) = planes(row, unit.truncations[usize::from(SRC_B)]);
     let (low_part, low_shift, low_bits, high_bits) =
         if SRC_B { (unit.low_part_of_b(), 7, 0x7800, 0x3F00) } else { (unit.low_part_of_a(), 5, 0x7C00, 0x3C00) };
     let (shift, bits, implicit) = if low_part { (low_shift, low_bits, 0) } else { (0, high_bits, 0x4000) };
@@ -186,7 +187,8 @@ fn align_operand(fractions: Row, exponents: Row, present: Row, common: Row) -> R
 #[inline]
 #[target_feature(enable = "avx2")]
 fn sum(unit: Arithmetic, a: &SrcRow, b: &SrcRow, flip: Row) -> Lane {
-    let ((a_fractions, a_exponents), (b_fractions, b_exponents)) = (planes(a), planes(b));
+    let ((a_fractions, a_exponents), (b_fractions, b_exponents)) =
+        (planes(a, unit.truncations[0]), planes(b, unit.truncations[1]));
     let b_fractions = _mm256_xor_si256(b_fractions, flip);
     let denormals = if unit.keep_src_b_denormals { _mm256_srli_epi16::<1>(b_fractions) } else { splat(0) };
     let b_present = _mm256_or_si256(b_exponents, denormals);
@@ -277,6 +279,7 @@ fn wide_sums<const UPPER: bool, const LANES: usize>(
     lanes: &[Lane; LANES],
     common: Row,
     [leading, low, exponents, signs]: [Row; 4],
+    misnormalises_minus_one: bool,
 ) -> (Row, Row) {
     let align = |doubled, exponents| {
         let shifted = _mm256_srav_epi32(doubled, join::<UPPER>(splat(0), _mm256_sub_epi16(common, exponents)));
@@ -288,6 +291,10 @@ fn wide_sums<const UPPER: bool, const LANES: usize>(
         let values = join::<UPPER>(_mm256_sub_epi16(splat(0), lane.negated), splat(0));
         sums = _mm256_add_epi32(sums, align(_mm256_srai_epi32::<2>(values), lane.exponents));
     }
+    if misnormalises_minus_one {
+        let minus_one = _mm256_cmpeq_epi32(sums, splat(-1));
+        sums = _mm256_xor_si256(sums, _mm256_and_si256(minus_one, _mm256_set1_epi32(!MISNORMALISED_MINUS_ONE)));
+    }
     // The host sends ties to even, so a magnitude that it will round gets a last bit, which leaves no ties.
     let magnitudes = _mm256_abs_epi32(sums);
     let inexact = _mm256_cmpgt_epi32(magnitudes, _mm256_set1_epi32((1 << 24) - 1));
@@ -297,14 +304,15 @@ fn wide_sums<const UPPER: bool, const LANES: usize>(
 /// Adds lanes to the high and low halves of a row of FP32.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate_wide<const LANES: usize>(lanes: &[Lane; LANES], high: Row, low: Row) -> (Row, Row) {
+fn accumulate_wide<const LANES: usize>(unit: Arithmetic, lanes: &[Lane; LANES], high: Row, low: Row) -> (Row, Row) {
     let exponents = _mm256_and_si256(high, splat(0xFF));
     let common = common_exponents(lanes, exponents);
     // The joined sign and exponent are zero exactly where the old datum is.
     let leading = _mm256_or_si256(_mm256_srli_epi16::<8>(high), splat(0x80));
     let signs = _mm256_andnot_si256(_mm256_cmpeq_epi16(exponents, splat(0)), high);
     let old = [leading, low, exponents, signs];
-    let (lower, upper) = (wide_sums::<false, LANES>(lanes, common, old), wide_sums::<true, LANES>(lanes, common, old));
+    let lower = wide_sums::<false, LANES>(lanes, common, old, unit.misnormalises_minus_one);
+    let upper = wide_sums::<true, LANES>(lanes, common, old, unit.misnormalises_minus_one);
     let high = _mm256_packus_epi32(_mm256_srli_epi32::<16>(lower.1), _mm256_srli_epi32::<16>(upper.1));
     let low_half = |bits| _mm256_and_si256(bits, _mm256_set1_epi32(0xFFFF));
     let low = _mm256_packus_epi32(low_half(lower.1), low_half(upper.1));
@@ -316,18 +324,18 @@ fn accumulate_wide<const LANES: usize>(lanes: &[Lane; LANES], high: Row, low: Ro
 /// Adds the lanes of each row to Dst.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate<const LANES: usize>(precision: Precision, lanes: [&[Lane; 8]; LANES], dst: Accumulator) {
+fn accumulate<const LANES: usize>(unit: Arithmetic, lanes: [&[Lane; 8]; LANES], dst: Accumulator) {
     for (row, &stored) in dst.rows.iter().enumerate() {
         let mut gathered = room::<_, LANES>();
         let lanes = fill(&mut gathered, |nth| lanes[nth][row % 8]);
         let keep = _mm256_set1_epi32(-i32::from(dst.read >> row & 1));
         let old = _mm256_and_si256(cast(dst.storage[stored]), keep);
-        dst.storage[stored] = cast(match precision {
+        dst.storage[stored] = cast(match unit.precision {
             Precision::Bf16 => accumulate_narrow::<false, LANES>(lanes, old),
             Precision::Fp16 => accumulate_narrow::<true, LANES>(lanes, old),
             _ => {
                 let low = &mut dst.storage[stored + LOW_HALVES];
-                let new = accumulate_wide(lanes, old, cast(*low));
+                let new = accumulate_wide(unit, lanes, old, cast(*low));
                 *low = cast(new.1);
                 new.0
             }
@@ -344,7 +352,7 @@ pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRo
     let used = |row| row < dst.rows.len();
     let first = fill(&mut first, |row| if used(row) { sum_of_products::<0>(a, &b[row], rebias) } else { unused });
     let second = fill(&mut second, |row| if used(row) { sum_of_products::<1>(a, &b[row], rebias) } else { unused });
-    accumulate(unit.precision, [first, second], dst);
+    accumulate(unit, [first, second], dst);
 }
 
 #[target_feature(enable = "avx2")]
@@ -361,5 +369,5 @@ pub(super) fn elementwise(
         Elementwise::Multiply => fill(&mut lanes, |row| product(unit, &a[row], &b[row])),
         _ => fill(&mut lanes, |row| sum(unit, &a[row], &b[row], flip)),
     };
-    accumulate(unit.precision, [lanes], dst);
+    accumulate(unit, [lanes], dst);
 }

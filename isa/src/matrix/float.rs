@@ -3,13 +3,17 @@
 //! A lane sums up to eight terms in fixed point, aligned to the largest of their exponents. The sums of one or two
 //! lanes and the old datum of Dst are then aligned again, added, and rounded to Dst's format.
 
-use super::{Accumulator, Arithmetic, COLUMNS, Elementwise, Precision, SrcRow, dst_decode_fp32, dst_encode_fp32};
+use super::{
+    Accumulator, Arithmetic, COLUMNS, Elementwise, Precision, SrcRow, Truncation, dst_decode_fp32, dst_encode_fp32,
+};
 use std::array::from_fn;
 
 /// Products that one lane sums.
 pub(super) const LANE_TERMS: usize = 8;
 /// A lane's exponent has nine bits, and a larger one reads as an underflow.
 pub(super) const LANE_EXPONENT_LIMIT: i32 = 512;
+/// What a sum of minus one is taken for, where it is normalised wrongly.
+pub(super) const MISNORMALISED_MINUS_ONE: i32 = -1 << 27;
 
 /// A signed fixed-point number, and the biased exponent that scales it.
 #[derive(Clone, Copy, Default)]
@@ -29,8 +33,9 @@ struct Operand {
 }
 
 impl Operand {
-    fn read(row: &SrcRow, column: usize) -> Self {
-        let (fraction, exponent) = (i32::from(row.fractions[column]), i32::from(row.exponents[column]));
+    fn read(row: &SrcRow, column: usize, kept: Truncation) -> Self {
+        let fraction = i32::from(row.fractions[column] & kept.fractions);
+        let exponent = i32::from(row.exponents[column] & kept.exponents);
         let sign = if fraction & 0x8000 == 0 { 1 } else { -1 };
         Self { sign, significand: 0x400 | (fraction >> 5) & 0x3FF, exponent, zero: exponent == 0 }
     }
@@ -92,7 +97,13 @@ impl Arithmetic {
         let aligned =
             lanes.iter().map(|lane| round_half_up(lane.value << (fraction_bits - 10), common - lane.exponent));
         let sum = aligned.sum::<i32>() + round_half_away(old.value, common - old.exponent);
-        if sum == 0 { 0 } else { self.encode(sum, common - fraction_bits) }
+        match sum {
+            0 => 0,
+            -1 if self.misnormalises_minus_one && self.precision.is_wide() => {
+                self.encode(MISNORMALISED_MINUS_ONE, common - fraction_bits)
+            }
+            _ => self.encode(sum, common - fraction_bits),
+        }
     }
 
     /// Rounds `value`, whose last bit has the biased exponent `unit`, to a datum of Dst.
@@ -119,9 +130,10 @@ impl Arithmetic {
 }
 
 pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRow; 8], dst: Accumulator) {
+    let [of_a, of_b] = unit.truncations;
     dst.update(unit.precision.is_wide(), |row, column, datum| {
         let products: [Term; COLUMNS] =
-            from_fn(|k| unit.product(Operand::read(&a[k], column), Operand::read(&b[row], k)));
+            from_fn(|k| unit.product(Operand::read(&a[k], column, of_a), Operand::read(&b[row], k, of_b)));
         let (first, second) = products.split_at(LANE_TERMS);
         unit.for_datum(row, column).accumulate(&[unit.lane(first), unit.lane(second)], datum)
     });
@@ -134,8 +146,9 @@ pub(super) fn elementwise(
     b: &[SrcRow; 8],
     dst: Accumulator,
 ) {
+    let [of_a, of_b] = unit.truncations;
     dst.update(unit.precision.is_wide(), |row, column, datum| {
-        let (a, mut b) = (Operand::read(&a[row], column), Operand::read(&b[row], column));
+        let (a, mut b) = (Operand::read(&a[row], column, of_a), Operand::read(&b[row], column, of_b));
         let lane = if operation == Elementwise::Multiply {
             unit.lane(&[unit.product(a, b)])
         } else {

@@ -1,5 +1,6 @@
 //! How Dst and Src lay out their data. Both put the exponent below the mantissa. `Dst.md`, `SrcASrcB.md`
 
+use crate::formats::DataFormat;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 /// Datums in a row of Dst, SrcA or SrcB.
@@ -56,6 +57,31 @@ pub const fn dst_decode_fp32(datum: u32) -> u32 {
 #[inline]
 pub const fn dst_encode_fp32(value: u32) -> u32 {
     (value & 0x8000_FFFF) | (value & 0x7F80_0000) >> 7 | (value & 0x007F_0000) << 8
+}
+
+/// The bits of a Src datum that the Matrix Unit reads: the manual's `TruncateSrc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Truncation {
+    pub(super) fractions: u16,
+    pub(super) exponents: u8,
+}
+
+impl Truncation {
+    /// Every bit is read.
+    pub const NONE: Self = Self { fractions: 0xFFE0, exponents: 0xFF };
+
+    /// Only the bits that `format` can fill are read.
+    #[inline]
+    pub const fn to(format: DataFormat) -> Self {
+        match format {
+            DataFormat::Tf32 => Self::NONE,
+            DataFormat::Fp16 | DataFormat::Fp8 | DataFormat::Bfp8a | DataFormat::Int8 => {
+                Self { exponents: 0x1F, ..Self::NONE }
+            }
+            DataFormat::Bfp4a | DataFormat::Bfp2a => Self { fractions: 0xFF00, exponents: 0x1F },
+            _ => Self { fractions: 0xFF00, ..Self::NONE },
+        }
+    }
 }
 
 /// A row of SrcA or SrcB.
@@ -163,6 +189,12 @@ impl SrcRow {
     pub fn without_denormals(&self) -> Self {
         let keep = |i: usize| if self.exponents[i] == 0 { 0 } else { u16::MAX };
         Self { fractions: each_column(|i| self.fractions[i] & keep(i)), exponents: self.exponents }
+    }
+
+    /// Without the bits that are not read.
+    #[inline(always)]
+    pub fn truncated(&self, kept: Truncation) -> Self {
+        Self::from_columns(|i| (self.fractions[i] & kept.fractions, self.exponents[i] & kept.exponents))
     }
 
     /// With the first datum in every column.

@@ -12,7 +12,7 @@ mod tests;
 use crate::Simd;
 use layout::each_column;
 pub use layout::{
-    COLUMNS, LOW_HALVES, Row16, SrcRow, dst_decode_bf16, dst_decode_fp16, dst_decode_fp32, dst_encode_bf16,
+    COLUMNS, LOW_HALVES, Row16, SrcRow, Truncation, dst_decode_bf16, dst_decode_fp16, dst_decode_fp32, dst_encode_bf16,
     dst_encode_fp16, dst_encode_fp32,
 };
 pub use pool::{MaxPool, PoolFormat};
@@ -112,9 +112,25 @@ pub struct Arithmetic {
     pub keep_src_b_denormals: bool,
     /// Makes the last rounding of floating-point results stochastic, with random bits that follow from this seed.
     pub noise: Option<u32>,
+    /// The bits of SrcA and of SrcB that floating-point arithmetic reads.
+    pub truncations: [Truncation; 2],
+    /// Wormhole's erratum: a 32-bit sum of minus one last place comes out 2^27 times too large.
+    pub misnormalises_minus_one: bool,
 }
 
 impl Arithmetic {
+    /// The first fidelity phase, with no option or erratum.
+    pub const fn new(precision: Precision) -> Self {
+        Self {
+            precision,
+            fidelity_phase: 0,
+            keep_src_b_denormals: false,
+            noise: None,
+            truncations: [Truncation::NONE; 2],
+            misnormalises_minus_one: false,
+        }
+    }
+
     /// `dst += b @ a`, for as many rows of `b` as `dst` has.
     pub fn matrix_product(self, simd: Simd, a: &[SrcRow; COLUMNS], b: &[SrcRow; 8], dst: Accumulator) {
         match self.precision {

@@ -1,11 +1,12 @@
 use super::*;
+use crate::formats::DataFormat;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
 
 const ROWS: [usize; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 fn unit(precision: Precision, fidelity_phase: u8) -> Arithmetic {
-    Arithmetic { precision, fidelity_phase, keep_src_b_denormals: false, noise: None }
+    Arithmetic { fidelity_phase, ..Arithmetic::new(precision) }
 }
 
 fn filled(value: f32) -> SrcRow {
@@ -54,6 +55,25 @@ fn a_lanes_sum_is_aligned_to_dst_with_ties_upwards() {
 }
 
 #[test]
+fn wormhole_turns_a_sum_of_minus_one_last_place_into_minus_sixteen() {
+    let wormhole = |precision| Arithmetic { misnormalises_minus_one: true, ..unit(precision, 0) };
+    let old = 1.0 + f32::EPSILON;
+    assert_eq!(dot(unit(Precision::Fp32, 0), &[1.0], 1.0, -old), -f32::EPSILON);
+    assert_eq!(dot(wormhole(Precision::Fp32), &[1.0], 1.0, -old), -16.0);
+    assert_eq!(dot(wormhole(Precision::Fp32), &[-1.0], 1.0, old), f32::EPSILON);
+    assert_eq!(dot(wormhole(Precision::Bf16), &[1.0, -1.0 / 1024.0], 1.0, -1.0), -1.0 / 1024.0);
+}
+
+#[test]
+fn truncation_hides_the_bits_beyond_an_operands_format() {
+    let low_part = |format| {
+        let truncations = [Truncation::to(format), Truncation::NONE];
+        dot(Arithmetic { truncations, ..unit(Precision::Fp32, 1) }, &[1.0 + 5.0 / 512.0], 1.0, 0.0)
+    };
+    assert_eq!([DataFormat::Tf32, DataFormat::Bf16].map(low_part), [5.0 / 512.0, 4.0 / 512.0]);
+}
+
+#[test]
 fn stochastic_rounding_goes_up_as_often_as_the_dropped_bits_say() {
     let (ulp, seeded) = (1.0 / 128.0, |seed| Arithmetic { noise: Some(seed), ..unit(Precision::Bf16, 0) });
     let raised = |term| (0..400).filter(|&seed| dot(seeded(seed), &[term], 1.0, 1.0) == 1.0 + ulp).count();
@@ -99,8 +119,13 @@ fn the_vector_form_gives_the_scalar_forms_bits() {
     let mut rng = SmallRng::seed_from_u64(1);
     for case in 0..4000 {
         let precision = [Bf16, Fp16, Fp32, Fp32FromFp16][case % 4];
-        let unit =
-            Arithmetic { keep_src_b_denormals: rng.random_ratio(1, 8), ..unit(precision, rng.random_range(0..4)) };
+        let formats = [DataFormat::Tf32, DataFormat::Tf32, DataFormat::Bf16, DataFormat::Fp16, DataFormat::Bfp4a];
+        let unit = Arithmetic {
+            keep_src_b_denormals: rng.random_ratio(1, 8),
+            truncations: from_fn(|_| Truncation::to(formats[rng.random_range(0..formats.len())])),
+            misnormalises_minus_one: rng.random(),
+            ..unit(precision, rng.random_range(0..4))
+        };
         let one = precision.exponent_of_one();
         let [a_centre, b_centre] = from_fn(|_| if rng.random() { one } else { rng.random_range(0..=2 * one + 1) });
         let spread = [0, 1, 3, 12, 255][rng.random_range(0..5)];

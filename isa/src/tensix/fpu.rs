@@ -147,7 +147,7 @@ instructions! {
     }
     /// Sets register word counters. `SETRWC.md`
     SETRWC SetRwc = 0x37, Fpu {
-        src_a: bool = 0..1, src_b: bool = 1..2, dst: bool = 2..3, fidelity: bool = 3..4, sp: bool = 4..5,
+        src_a: bool = 0..1, src_b: bool = 1..2, dst: bool = 2..3, fidelity: bool = 3..4, sp: bool = 4..5 | 0..0,
         src_a_val: usize = 6..10, src_b_val: usize = 10..14, dst_val: usize = 14..18, src_a_cr: bool = 18..19,
         src_b_cr: bool = 19..20, dst_cr: bool = 20..21, dst_c_to_cr: bool = 21..22, flip_src_a: bool = 22..23,
         flip_src_b: bool = 23..24,
@@ -157,7 +157,7 @@ instructions! {
         src_a_inc: usize = 6..10, src_b_inc: usize = 10..14, dst_inc: usize = 14..18, src_a_cr: bool = 18..19,
         src_b_cr: bool = 19..20, dst_cr: bool = 20..21,
     }
-    /// Sets or steps the legacy bias counter, which Blackhole does not use. `RWCs.md`
+    /// Sets or steps the legacy bias counter, which no documented instruction reads. `RWCs.md`
     SETIBRWC SetIBRwc = 0x39, Fpu {
         set_inc_ctrl: u8 = 0..6, rwc_bias: u16 = 6..18, rwc_cr: bool = 18..19,
     }

@@ -1,14 +1,14 @@
-//! Blackhole's partly fused multiply-add, which the Vector Unit and the RISC-V cores share. `Miscellaneous/FMA`
+//! The partly fused multiply-add of the Vector Unit, which Blackhole's RISC-V cores share. `Miscellaneous/FMA`
 
 use super::{EXPONENT, HIDDEN_BIT, MANTISSA, SIGN, Vector, exponent, flush_denormal, significand};
-use crate::Simd;
+use crate::{Arch, Simd};
 
-/// The only NaN that arithmetic produces.
+/// The only NaN that Blackhole's arithmetic produces.
 pub(super) const NAN: u32 = 0x7FC0_0000;
 /// Bits below the binary point in the adder: the mantissa's, then guard, round and sticky.
 pub(super) const FRACTION_BITS: i32 = 26;
 
-/// `a * b + c`, rounded to nearest even.
+/// Blackhole's `a * b + c`, rounded to nearest even.
 ///
 /// It departs from IEEE 754 in that denormals count as zeros, the product keeps only three bits more than a float,
 /// and a product that is out of range by itself overflows or vanishes whatever `c` is.
@@ -27,25 +27,73 @@ pub fn multiply_add(a: u32, b: u32, c: u32) -> u32 {
         return if c_exponent == 0 { zero } else { c };
     }
 
-    let exact = u64::from(significand(a)) * u64::from(significand(b));
-    let product = (exact >> 20) as u32 | u32::from(exact & 0xF_FFFF != 0);
-    let addend = if c_exponent == 0 { 0 } else { significand(c) << 3 };
-    let scale = product_exponent.max(c_exponent);
-    let sum = aligned(product, product_sign, scale - product_exponent) + aligned(addend, c & SIGN, scale - c_exponent);
+    let (sum, scale) = aligned_sum(sticky_product(a, b), product_sign, product_exponent, c);
     if sum == 0 { zero } else { sum as u32 & SIGN | rounded(sum.unsigned_abs(), scale) }
 }
 
-/// [`multiply_add`] in every lane.
+/// Wormhole's `a * b + c`. Every zero is positive, a sum that grows by two places loses the higher of the bits that
+/// it sheds, and a NaN is one bit of mantissa laid over whatever the adder makes of the operands.
+pub(super) fn wormhole_multiply_add(a: u32, b: u32, c: u32) -> u32 {
+    let [a, b, c] = [a, b, c].map(flush_denormal);
+    let (smaller, larger) = ((a & !SIGN).min(b & !SIGN), (a & !SIGN).max(b & !SIGN));
+    let (product_sign, product_exponent) = ((a ^ b) & SIGN, (exponent(a) + exponent(b)) as i32 - 127);
+    let (infinite_product, overflows) = (product_sign | EXPONENT, larger >= EXPONENT || product_exponent >= 255);
+    let invalid = larger > EXPONENT || larger == EXPONENT && smaller == 0 || overflows && c == infinite_product ^ SIGN;
+    let nan = match c & !SIGN {
+        _ if invalid => infinite_product | 1,
+        EXPONENT => return c,
+        EXPONENT.. => c & !MANTISSA | 1,
+        _ if overflows => return infinite_product,
+        _ => 0,
+    };
+    let (sum, scale) = if smaller == 0 || product_exponent < 0 {
+        aligned_sum(0, 0, 0, c)
+    } else {
+        aligned_sum(sticky_product(a, b), product_sign, product_exponent.min(255), c)
+    };
+    let Some(top) = sum.unsigned_abs().checked_ilog2() else { return nan };
+    let (magnitude, growth) = (sum.unsigned_abs(), top as i32 - FRACTION_BITS);
+    let bits = if growth > 0 { magnitude >> growth | magnitude & 1 } else { magnitude << -growth };
+    let unsigned = match scale + growth {
+        ..0 => 0,
+        255.. => EXPONENT,
+        exponent => nearest(exponent, bits),
+    };
+    if unsigned < HIDDEN_BIT { nan } else { unsigned | if nan == 0 { sum as u32 & SIGN } else { nan } }
+}
+
+/// The chip's multiply-add in every lane.
 #[inline]
-pub fn multiply_add_lanes(simd: Simd, a: &Vector, b: &Vector, c: &Vector) -> Vector {
+pub fn multiply_add_lanes(arch: Arch, simd: Simd, a: &Vector, b: &Vector, c: &Vector) -> Vector {
     #[cfg(target_arch = "x86_64")]
     if simd.avx2() {
+        use super::multiply_add_avx2::multiply_add_lanes;
         // SAFETY: the host has AVX2.
-        return unsafe { super::multiply_add_avx2::multiply_add_lanes(a, b, c) };
+        return unsafe {
+            match arch {
+                Arch::Blackhole => multiply_add_lanes::<false>(a, b, c),
+                Arch::Wormhole => multiply_add_lanes::<true>(a, b, c),
+            }
+        };
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = simd;
-    std::array::from_fn(|lane| multiply_add(a[lane], b[lane], c[lane]))
+    let scalar = arch.pick::<fn(_, _, _) -> _>(multiply_add, wormhole_multiply_add);
+    std::array::from_fn(|lane| scalar(a[lane], b[lane], c[lane]))
+}
+
+/// The product of the significands, at the adder's precision.
+fn sticky_product(a: u32, b: u32) -> u32 {
+    let exact = u64::from(significand(a)) * u64::from(significand(b));
+    (exact >> 20) as u32 | u32::from(exact & 0xF_FFFF != 0)
+}
+
+/// A product plus `c`, and the biased exponent of the larger, to which both are aligned.
+fn aligned_sum(product: u32, product_sign: u32, product_exponent: i32, c: u32) -> (i32, i32) {
+    let c_exponent = exponent(c) as i32;
+    let addend = if c_exponent == 0 { 0 } else { significand(c) << 3 };
+    let scale = product_exponent.max(c_exponent);
+    (aligned(product, product_sign, scale - product_exponent) + aligned(addend, c & SIGN, scale - c_exponent), scale)
 }
 
 /// The result when an operand is infinite or NaN.
@@ -83,9 +131,14 @@ fn rounded(magnitude: u32, scale: i32) -> u32 {
     // However deep an underflow is, the hardware denormalises by one place only.
     let distance = growth + i32::from(exponent <= 0);
     let bits = if distance > 0 { shift_right_sticky(magnitude, distance) } else { magnitude << -distance };
-    let truncated = (exponent.max(0) as u32) << 23 | bits >> 3 & MANTISSA;
-    let nearest = truncated + u32::from((bits & 7) + (truncated & 1) > 4);
-    if nearest < HIDDEN_BIT { 0 } else { nearest.min(EXPONENT) }
+    let float = nearest(exponent.max(0), bits);
+    if float < HIDDEN_BIT { 0 } else { float.min(EXPONENT) }
+}
+
+/// Rounds normalised `bits` to a float, with ties to even.
+fn nearest(exponent: i32, bits: u32) -> u32 {
+    let truncated = (exponent as u32) << 23 | bits >> 3 & MANTISSA;
+    truncated + u32::from((bits & 7) + (truncated & 1) > 4)
 }
 
 #[cfg(test)]
@@ -114,6 +167,31 @@ mod tests {
     }
 
     #[test]
+    fn wormholes_documented_departures_from_blackhole_hold() {
+        let cases = [
+            ("a zero is positive", [SIGN, ONE, SIGN], 0),
+            ("so is an underflow", [SIGN | HIDDEN_BIT, 0x3F00_0000, 0], 0),
+            ("infinity times zero is the least NaN", [SIGN | EXPONENT, 0, 0], SIGN | EXPONENT | 1),
+            ("the addend leaks into that NaN", [EXPONENT, 0, 0x3FC0_0000], 0x7FC0_0001),
+            (
+                "an overflow against an infinite addend is NaN",
+                [0x7F00_0000, 0x7F00_0000, SIGN | EXPONENT],
+                EXPONENT | 1,
+            ),
+        ];
+        for (case, [a, b, c], expected) in cases {
+            assert_eq!(wormhole_multiply_add(a, b, c), expected, "{case}");
+        }
+    }
+
+    /// The sum is 4.25 and one bit more than half of a last place; Wormhole drops that bit, and sees a tie.
+    #[test]
+    fn wormhole_loses_a_sticky_bit_when_the_sum_grows_by_two_places() {
+        let [a, b, c] = [0x3FC0_0003, 0x3FE0_0000, 0x3FCF_FFFD];
+        assert_eq!([multiply_add(a, b, c), wormhole_multiply_add(a, b, c)], [0x4088_0001, 0x4088_0000]);
+    }
+
+    #[test]
     fn a_lone_add_or_multiply_is_ieee_754() {
         let mut random = SmallRng::seed_from_u64(1);
         for _ in 0..100_000 {
@@ -137,7 +215,7 @@ mod tests {
     #[test]
     fn the_vector_form_gives_the_scalar_forms_bits() {
         let mut random = SmallRng::seed_from_u64(2);
-        for round in 0..40_000 {
+        for round in 0..60_000 {
             let [mut a, mut b, mut c]: [Vector; 3] = from_fn(|_| from_fn(|_| awkward_float(&mut random)));
             let product = |lane: usize| multiply_add(a[lane], b[lane], 0);
             match round % 7 {
@@ -149,8 +227,9 @@ mod tests {
                 5 => c = from_fn(|lane| product(lane) ^ SIGN ^ random.random_range(0..1 << 26)),
                 _ => {}
             }
-            let [scalar, vector] = [Simd::Off, Simd::Auto].map(|simd| multiply_add_lanes(simd, &a, &b, &c));
-            assert_eq!(vector, scalar, "{a:x?} {b:x?} {c:x?}");
+            let arch = Arch::ALL[round % 2];
+            let [scalar, vector] = [Simd::Off, Simd::Auto].map(|simd| multiply_add_lanes(arch, simd, &a, &b, &c));
+            assert_eq!(vector, scalar, "{arch:?} {a:x?} {b:x?} {c:x?}");
         }
     }
 }

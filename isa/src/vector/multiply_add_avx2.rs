@@ -1,6 +1,6 @@
 //! The multiply-add over whole vectors. Lanes at the ends of the exponent's range fall back on the scalar form.
 
-use super::multiply_add::{FRACTION_BITS, NAN, multiply_add};
+use super::multiply_add::{FRACTION_BITS, NAN, multiply_add, wormhole_multiply_add};
 use super::{EXPONENT, ONE, SIGN, Vector};
 use bytemuck::cast;
 use std::arch::x86_64::*;
@@ -9,13 +9,14 @@ use std::arch::x86_64::*;
 type Quarters = [__m256i; 4];
 
 #[target_feature(enable = "avx2")]
-pub(super) fn multiply_add_lanes(a: &Vector, b: &Vector, c: &Vector) -> Vector {
+pub(super) fn multiply_add_lanes<const WORMHOLE: bool>(a: &Vector, b: &Vector, c: &Vector) -> Vector {
     let [x, y, z]: [Quarters; 3] = [cast(*a), cast(*b), cast(*c)];
     let (mut results, mut unsure) = ([splat(0); 4], 0);
     macro_rules! each_quarter {
-        ($operation:ident) => {
+        ($operation:expr) => {
             for quarter in 0..4 {
                 let (result, doubt) = $operation(x[quarter], y[quarter], z[quarter]);
+                let (result, doubt) = if WORMHOLE { for_wormhole(result, doubt) } else { (result, doubt) };
                 results[quarter] = result;
                 unsure |= (_mm256_movemask_ps(cast(doubt)) as u32) << (8 * quarter);
             }
@@ -27,12 +28,12 @@ pub(super) fn multiply_add_lanes(a: &Vector, b: &Vector, c: &Vector) -> Vector {
     } else if all_match(c, EXPONENT, 0) {
         each_quarter!(multiply);
     } else {
-        each_quarter!(general);
+        each_quarter!(general::<WORMHOLE>);
     }
     let mut results: Vector = cast(results);
     while unsure != 0 {
         let lane = unsure.trailing_zeros() as usize;
-        results[lane] = multiply_add(a[lane], b[lane], c[lane]);
+        results[lane] = (if WORMHOLE { wormhole_multiply_add } else { multiply_add })(a[lane], b[lane], c[lane]);
         unsure &= unsure - 1;
     }
     results
@@ -72,6 +73,14 @@ fn flushed(floats: __m256i) -> __m256 {
 #[target_feature(enable = "avx2")]
 fn canonical(floats: __m256) -> __m256i {
     cast(_mm256_blendv_ps(floats, cast(splat(NAN)), _mm256_cmp_ps::<_CMP_UNORD_Q>(floats, floats)))
+}
+
+/// Makes zeros positive, and leaves NaNs to the scalar form.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn for_wormhole(results: __m256i, unsure: __m256i) -> (__m256i, __m256i) {
+    let nan = _mm256_cmpeq_epi32(results, splat(NAN));
+    (_mm256_andnot_si256(_mm256_cmpeq_epi32(results, splat(SIGN)), results), _mm256_or_si256(unsure, nan))
 }
 
 /// For `a` or `b` of magnitude one. Returns, as its siblings do, the results and the lanes in which they may be wrong.
@@ -126,7 +135,7 @@ fn aligned(magnitude: __m256i, sign: __m256i, distance: __m256i) -> __m256i {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn general(a: __m256i, b: __m256i, c: __m256i) -> (__m256i, __m256i) {
+fn general<const WORMHOLE: bool>(a: __m256i, b: __m256i, c: __m256i) -> (__m256i, __m256i) {
     let (a_exponent, b_exponent, c_exponent) = (exponents(a), exponents(b), exponents(c));
     // A zero factor makes this negative, so that one test finds every product that vanishes.
     let exponent_sum =
@@ -136,10 +145,16 @@ fn general(a: __m256i, b: __m256i, c: __m256i) -> (__m256i, __m256i) {
     let addend = _mm256_sign_epi32(_mm256_srli_epi32::<5>(significands(c)), c_exponent);
 
     let (product_sign, scale) = (_mm256_xor_si256(a, b), _mm256_max_epi32(product_exponent, c_exponent));
-    let sum = _mm256_add_epi32(
+    let mut sum = _mm256_add_epi32(
         aligned(product, product_sign, _mm256_sub_epi32(scale, product_exponent)),
         aligned(addend, c, _mm256_sub_epi32(scale, c_exponent)),
     );
+    if WORMHOLE {
+        // A sum that has grown by two places loses its second bit.
+        let magnitude = _mm256_abs_epi32(sum);
+        let lost = _mm256_and_si256(_mm256_srli_epi32::<{ FRACTION_BITS + 1 }>(magnitude), splat(2));
+        sum = _mm256_sign_epi32(_mm256_andnot_si256(lost, magnitude), sum);
+    }
 
     // The conversion normalises and rounds to nearest even; only the exponent is left to mend.
     let rescale = _mm256_slli_epi32::<23>(_mm256_sub_epi32(scale, splat(127 + FRACTION_BITS as u32)));

@@ -5,12 +5,14 @@
 //! cycle or more later, and shipped kernels count on that.
 
 use crate::config::{BANK_WORDS, Config, Field, Layout};
+use crate::frontend::opcode;
 use crate::scalar::Gprs;
 use crate::sync::{selected_stream, stream_register};
 use crate::unit::{Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Breach, Notes};
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{CfgShiftMask, ControlInstruction, RdCfg, RmwCib0, SetC16, StreamWrCfg, WrCfg};
 use ttsim_traces::{Cycle, parameters};
 
@@ -19,6 +21,9 @@ parameters! {
     pub struct ConfigTiming in "config" {
         /// Stages of `WRCFG` before its write.
         gpr_read_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
+        /// Cycles for which `RDCFG` holds the unit and its thread.
+        read_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md",
+            wormhole = 2, Measured, "mesham/tt-sim, 8,192 RDCFG in 16,339 cycles";
         /// Stages of `RDCFG` after its read.
         gpr_write_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
         /// Stages of `STREAMWRCFG` before its write.
@@ -30,6 +35,11 @@ parameters! {
 
 /// The first of the three `SCRATCH_SEC` words.
 const SCRATCH: u8 = 209;
+
+/// Whether threads take turns at `RDCFG`. Wormhole lets them all pass at once. `RDCFG.md`
+const fn arbitrates_reads(arch: Arch) -> bool {
+    arch.pick(true, false)
+}
 
 /// A `STREAMWRCFG` on its way.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
@@ -44,6 +54,8 @@ struct StreamWrite {
 pub(crate) struct ConfigUnit {
     timing: ConfigTiming,
     free: Cycle,
+    /// The cycle of the last `RDCFG`, on a chip that lets several threads issue one together.
+    last_read: Cycle,
     /// The first cycle in which no stage holds an instruction of each thread.
     drained: [Cycle; 3],
     stream_writes: VecDeque<StreamWrite>,
@@ -51,7 +63,13 @@ pub(crate) struct ConfigUnit {
 
 impl ConfigUnit {
     pub(crate) fn new(timing: ConfigTiming) -> Self {
-        Self { timing, free: Cycle::ZERO, drained: [Cycle::ZERO; 3], stream_writes: VecDeque::new() }
+        Self {
+            timing,
+            free: Cycle::ZERO,
+            last_read: Cycle::NEVER,
+            drained: [Cycle::ZERO; 3],
+            stream_writes: VecDeque::new(),
+        }
     }
 
     /// Enters the pipeline `before` stages ahead of stage 0, to stay there for `cycles` and leave `after` that.
@@ -71,7 +89,7 @@ impl ConfigUnit {
         self.free = self.free.max(now) + 1;
     }
 
-    /// Executes any of the unit's instructions but `STREAMWRCFG`.
+    /// Executes any of the unit's instructions but `STREAMWRCFG`, and returns when the thread may issue another.
     #[inline]
     pub(crate) fn issue(
         &mut self,
@@ -80,8 +98,12 @@ impl ConfigUnit {
         config: &mut Config,
         gprs: &mut Gprs,
         notes: &mut Notes,
-    ) -> Result<(), Refusal> {
+    ) -> Result<Cycle, Refusal> {
         let Issued { word, thread, site } = instruction;
+        let joins_read = self.last_read == now && opcode(word) == RdCfg::OPCODE;
+        if joins_read {
+            notes.undefined(site, "RDCFG.md", "two threads issued RDCFG in one cycle, and a card executes only one");
+        }
         let (bank, &Layout { bank_words, thread_words, .. }) = (config.bank_of(thread), config.layout());
         let mut exists = |index: usize, words: usize| {
             if index >= words {
@@ -103,8 +125,12 @@ impl ConfigUnit {
                 }
             }
             Some(ControlInstruction::RdCfg(RdCfg { cfg_index, result_reg })) => {
-                self.enter(thread, now, [0, 1, self.timing.gpr_write_cycles])?;
+                if !joins_read {
+                    self.enter(thread, now, [0, self.timing.read_cycles, self.timing.gpr_write_cycles])?;
+                }
+                self.last_read = if arbitrates_reads(config.arch) { Cycle::NEVER } else { now };
                 gprs[result_reg] = if exists(cfg_index, bank_words) { config.word(bank, cfg_index) } else { 0 };
+                return Ok(now + self.timing.read_cycles);
             }
             Some(ControlInstruction::CfgShiftMask(operation)) => {
                 self.enter(thread, now, [0, self.timing.shift_mask_cycles, 0])?;
@@ -124,7 +150,7 @@ impl ConfigUnit {
                 }
             }
         }
-        Ok(())
+        Ok(now + 1)
     }
 
     /// Starts a `STREAMWRCFG`; `read` loads a register of the tile.

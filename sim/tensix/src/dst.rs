@@ -10,6 +10,7 @@ use crate::config::{Field, View};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::array::from_fn;
 use std::ops::Range;
+use ttsim_isa::Arch;
 pub(crate) use ttsim_isa::matrix::Row16;
 use ttsim_isa::matrix::{COLUMNS, LOW_HALVES};
 use ttsim_traces::Cycle;
@@ -19,8 +20,8 @@ pub(crate) const DST_ROWS: usize = 1024;
 /// Rows in a block, the grain of hazards.
 const BLOCK_ROWS: usize = 8;
 
-const SWIZZLE_32B: Field = Field::new(220, 0, 1);
-const REMAP_ADDRS: Field = Field::new(220, 1, 1);
+const SWIZZLE_32B: Field = Field::new(220, 0, 1).only(Arch::Blackhole);
+const REMAP_ADDRS: Field = Field::new(220, 1, 1).only(Arch::Blackhole);
 
 /// How instructions' row numbers map to rows of storage. Get it from [`Dst::map`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]

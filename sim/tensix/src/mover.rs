@@ -4,18 +4,23 @@ use crate::config::{Field, View};
 use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
+use std::ops::Range;
 use ttsim_base::{Access, Breach, Client, CoreKind, Notes, Origin, Site};
+use ttsim_isa::Arch;
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// Timing of the Mover.
     pub struct MoverTiming in "mover" {
         /// Cycles to copy a batch of eight 16-byte rows.
-        copy_cycles in 1..=100 = 11, Approximate, "WormholeB0/TensixTile/Mover.md";
+        copy_cycles in 1..=100 = 11, Approximate, "WormholeB0/TensixTile/Mover.md",
+            wormhole = 11, Documented, "WormholeB0/TensixTile/Mover.md";
         /// Commands that TDMA-RISC queues.
-        queue_depth in 1..=4 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
+        queue_depth in 1..=4 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
+            wormhole = 4, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
         /// Those of them that can have parameters.
-        parameter_depth in 1..=4 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md";
+        parameter_depth in 1..=4 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
+            wormhole = 2, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
     }
 }
 
@@ -28,6 +33,18 @@ const ROW_BYTES: u32 = 16;
 const BATCH_BYTES: u32 = 8 * ROW_BYTES;
 const L1_TO_CONFIG: u32 = 1;
 const L1_TO_L1: u32 = 3;
+
+/// The destinations outside L1 that are NCRISC's instruction RAM, which Blackhole lacks.
+const fn iram_window(arch: Arch) -> Range<u32> {
+    0x4_0000..arch.pick(0x4_0000, 0x5_0000)
+}
+
+/// Bytes that have reached NCRISC's instruction RAM.
+pub(crate) struct IramWrite {
+    pub(crate) site: Site,
+    pub(crate) offset: u32,
+    pub(crate) bytes: Vec<u8>,
+}
 
 const MOVE: u8 = 0x40;
 const WAIT: u8 = 0x46;
@@ -136,15 +153,19 @@ impl Mover {
         self.transfer = Some(transfer);
     }
 
-    fn land_batch(&mut self, mut transfer: Transfer, context: &mut Context) -> Result<(), Breach> {
+    fn land_batch(&mut self, mut transfer: Transfer, context: &mut Context) -> Result<Option<IramWrite>, Breach> {
         let (origin, bytes) = (Origin { client: Client::Mover, site: transfer.site }, transfer.bytes.min(BATCH_BYTES));
         let batch = &mut [0; BATCH_BYTES as usize][..bytes as usize];
         if let Some(source) = &mut transfer.source {
             batch.copy_from_slice(context.l1.read(origin, *source, bytes as usize)?);
             *source += bytes;
         }
+        let (iram, mut to_iram) = (iram_window(context.arch()), None);
         if transfer.to_l1 {
             context.l1.write(origin, transfer.destination, batch)?;
+        } else if iram.contains(&transfer.destination) {
+            let offset = transfer.destination - iram.start;
+            to_iram = Some(IramWrite { site: transfer.site, offset, bytes: batch.to_vec() });
         } else {
             // Whatever lies outside the configuration is discarded.
             for (index, &word) in (transfer.destination as usize / 4..).zip(batch.as_chunks().0) {
@@ -154,12 +175,14 @@ impl Mover {
         transfer.destination = transfer.destination.saturating_add(bytes);
         transfer.bytes -= bytes;
         self.start_batch(transfer, context);
-        Ok(())
+        Ok(to_iram)
     }
 
-    pub(crate) fn advance(&mut self, context: &mut Context) -> Result<(), Breach> {
+    /// Lands what is due, but for a write to the instruction RAM, which the caller passes on.
+    pub(crate) fn advance(&mut self, context: &mut Context) -> Result<Option<IramWrite>, Breach> {
+        let mut to_iram = None;
         if let Some(transfer) = self.transfer.take_if(|transfer| transfer.batch_end <= context.now) {
-            self.land_batch(transfer, context)?;
+            to_iram = self.land_batch(transfer, context)?;
         }
         if self.next_command_at() <= context.now
             && let Some(command) = self.commands.pop_front()
@@ -168,7 +191,7 @@ impl Mover {
             self.execute(command, context)?;
         }
         self.schedule();
-        Ok(())
+        Ok(to_iram)
     }
 
     fn execute(

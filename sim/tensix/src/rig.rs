@@ -14,6 +14,8 @@ pub struct RigTile {
     pub notes: Notes,
     /// The registers that have been written, by address.
     pub registers: BTreeMap<u32, u32>,
+    /// The bytes that have been written to NCRISC's instruction RAM, by offset.
+    pub iram: BTreeMap<u32, u8>,
 }
 
 impl TileBus for RigTile {
@@ -27,6 +29,11 @@ impl TileBus for RigTile {
 
     fn store_register(&mut self, _: Site, address: u32, value: u32) -> Result<(), Breach> {
         self.registers.insert(address, value);
+        Ok(())
+    }
+
+    fn write_ncrisc_iram(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
+        self.iram.extend((offset..).zip(bytes.iter().copied()));
         Ok(())
     }
 }
@@ -56,7 +63,7 @@ impl Rig {
     pub fn new(arch: Arch, options: Options) -> std::io::Result<Self> {
         let l1 = L1::new(arch.pick(1536, 1464) * 1024, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE))?;
         let timing = arch.pick(TensixTiming::BLACKHOLE, TensixTiming::WORMHOLE);
-        let tile = RigTile { l1, notes: Notes::default(), registers: BTreeMap::new() };
+        let tile = RigTile { l1, notes: Notes::default(), registers: BTreeMap::new(), iram: BTreeMap::new() };
         Ok(Self { coprocessor: Coprocessor::new(arch, timing, options), tile, now: Cycle::ZERO })
     }
 

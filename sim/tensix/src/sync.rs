@@ -5,13 +5,16 @@ use crate::frontend::Blocks;
 use crate::unit::{Issued, Refusal, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, Site};
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{AtGetM, AtRelM, ControlInstruction, SemInit, SemWait, StallWait, StreamWait};
 use ttsim_traces::Cycle;
 
 pub(crate) const SEMAPHORES: usize = 8;
 const SEMAPHORE_LIMIT: u8 = 15;
-/// The indices of the mutexes that exist.
-const MUTEXES: [u16; 4] = [0, 2, 3, 4];
+/// Mutexes are numbered below this on each chip, and there is no mutex 1.
+const fn mutex_limit(arch: Arch) -> usize {
+    arch.pick(5, 8)
+}
 
 const STREAM_BASE: u32 = 0xFFB4_0000;
 const STREAM_BYTES: u32 = 0x1000;
@@ -30,7 +33,7 @@ pub(crate) fn stream_register(stream: u32, index: u32) -> u32 {
 }
 
 bitflags::bitflags! {
-    /// What `STALLWAIT` and `FLUSHDMA` wait for. `STALLWAIT.md`
+    /// What `STALLWAIT` and `FLUSHDMA` wait for, in Blackhole's order. `STALLWAIT.md`
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub(crate) struct Conditions: u16 {
         const SCALAR = 1 << 0;
@@ -51,6 +54,13 @@ bitflags::bitflags! {
 }
 
 impl Conditions {
+    /// `STALLWAIT`'s mask in Blackhole's order. Wormhole has a bit for each of its four packers.
+    #[inline]
+    fn reordered(arch: Arch, mask: u16) -> u16 {
+        let packers = if mask >> 3 & 0xF == 0 { 0 } else { Self::PACKERS.bits() };
+        arch.pick(mask, mask & 7 | packers | mask >> 7 << 4)
+    }
+
     /// From an instruction's mask, in which zero selects the first four.
     #[inline]
     pub(crate) fn from_mask(mask: u16) -> Self {
@@ -61,7 +71,7 @@ impl Conditions {
 /// What a latched wait waits for.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Awaited {
-    /// `STALLWAIT`'s condition mask.
+    /// A mask of [`Conditions`].
     Units(u16),
     /// The semaphores that must not be zero, and those that must be below their maximum.
     Semaphores { not_zero: u8, below_max: u8 },
@@ -104,7 +114,7 @@ pub(crate) struct SyncUnit {
     maxima: [u8; SEMAPHORES],
     /// Counts changes to the semaphores.
     pub(crate) version: u64,
-    mutexes: [Mutex; MUTEXES.len()],
+    mutexes: [Mutex; mutex_limit(Arch::Wormhole)],
 }
 
 impl Default for SyncUnit {
@@ -124,10 +134,10 @@ impl Default for SyncUnit {
 
 impl SyncUnit {
     pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, config: View) -> Result<(), Refusal> {
-        let decoded = ControlInstruction::decode(instruction.word);
+        let (arch, decoded) = (config.arch, ControlInstruction::decode_on(config.arch, instruction.word));
         match decoded {
-            Some(ControlInstruction::AtGetM(AtGetM { index })) => return self.acquire(index, instruction, now),
-            Some(ControlInstruction::AtRelM(AtRelM { index })) => return self.release(index, instruction, now),
+            Some(ControlInstruction::AtGetM(AtGetM { index })) => return self.acquire(arch, index, instruction, now),
+            Some(ControlInstruction::AtRelM(AtRelM { index })) => return self.release(arch, index, instruction, now),
             _ if now < self.free => return Err(Refusal::Until(self.free)),
             _ => self.free = now + 1,
         }
@@ -138,7 +148,7 @@ impl SyncUnit {
             Some(ControlInstruction::SemPost(post)) => self.post(post.semaphores),
             Some(ControlInstruction::SemGet(get)) => self.get(get.semaphores),
             Some(ControlInstruction::StallWait(StallWait { condition_mask, block_mask })) => {
-                self.latch(instruction, block_mask, Awaited::Units(condition_mask));
+                self.latch(arch, instruction, block_mask, Awaited::Units(Conditions::reordered(arch, condition_mask)));
             }
             Some(ControlInstruction::SemWait(SemWait { while_zero, while_max, semaphores, block_mask })) => {
                 let those = |selected| if selected { semaphores } else { 0 };
@@ -146,24 +156,24 @@ impl SyncUnit {
                     true => Awaited::Semaphores { not_zero: those(while_zero), below_max: those(while_max) },
                     false => Awaited::Units(0),
                 };
-                self.latch(instruction, block_mask, awaited);
+                self.latch(arch, instruction, block_mask, awaited);
             }
             Some(ControlInstruction::StreamWait(wait)) => {
                 let StreamWait { stream_select, condition_index, target_value_lo, block_mask } = wait;
                 let (register, target_hi) = STREAM_CONDITIONS[condition_index];
                 let target = config.own(target_hi) << 10 | target_value_lo;
                 let stream = selected_stream(config, stream_select);
-                self.latch(instruction, block_mask, Awaited::Stream { stream, register, target, reached: false });
+                self.latch(arch, instruction, block_mask, Awaited::Stream { stream, register, target, reached: false });
             }
             _ => unreachable!("only the Sync Unit's opcodes are routed to it"),
         }
         Ok(())
     }
 
-    fn latch(&mut self, instruction: Issued, block_mask: u16, awaited: Awaited) {
+    fn latch(&mut self, arch: Arch, instruction: Issued, block_mask: u16, awaited: Awaited) {
         self.waits[instruction.thread] = LatchedWait {
             met_at: Cycle::NEVER,
-            blocks: Blocks::from_mask(block_mask),
+            blocks: Blocks::from_mask(arch, block_mask),
             awaited,
             site: instruction.site,
         };
@@ -211,16 +221,18 @@ impl SyncUnit {
     }
 
     /// A mutex that no other instruction has used in this cycle.
-    fn mutex(&mut self, index: u16, now: Cycle) -> Result<&mut Mutex, Refusal> {
-        let slot = MUTEXES.iter().position(|&existing| existing == index).ok_or_else(|| {
-            Breach::rule(format!("there is no mutex {index}, so the thread would wait for ever; 0, 2, 3 and 4 exist"))
+    fn mutex(&mut self, arch: Arch, index: u16, now: Cycle) -> Result<&mut Mutex, Refusal> {
+        let last = mutex_limit(arch) - 1;
+        let mutex = self.mutexes[..=last].get_mut(usize::from(index)).filter(|_| index != 1).ok_or_else(|| {
+            Breach::rule(format!(
+                "there is no mutex {index}, so the thread would wait for ever; 0 and 2 to {last} exist"
+            ))
         })?;
-        let mutex = &mut self.mutexes[slot];
         if now < mutex.free { Err(Refusal::Until(mutex.free)) } else { Ok(mutex) }
     }
 
-    fn acquire(&mut self, index: u16, instruction: Issued, now: Cycle) -> Result<(), Refusal> {
-        let (mutex, thread) = (self.mutex(index, now)?, instruction.thread as u8);
+    fn acquire(&mut self, arch: Arch, index: u16, instruction: Issued, now: Cycle) -> Result<(), Refusal> {
+        let (mutex, thread) = (self.mutex(arch, index, now)?, instruction.thread as u8);
         if let Some(holder) = mutex.holder.filter(|&holder| holder != thread) {
             return Err(Refusal::Waits(Stall::Mutex { index: index as u8, holder }));
         }
@@ -228,8 +240,8 @@ impl SyncUnit {
         Ok(())
     }
 
-    fn release(&mut self, index: u16, instruction: Issued, now: Cycle) -> Result<(), Refusal> {
-        let mutex = self.mutex(index, now)?;
+    fn release(&mut self, arch: Arch, index: u16, instruction: Issued, now: Cycle) -> Result<(), Refusal> {
+        let mutex = self.mutex(arch, index, now)?;
         *mutex =
             Mutex { holder: mutex.holder.filter(|&holder| usize::from(holder) != instruction.thread), free: now + 1 };
         Ok(())

@@ -21,7 +21,7 @@ fn main() {
         ("ELWADD into BF16", Some(Elementwise::Add), Precision::Bf16, Simd::Auto),
         ("ELWMUL into FP32", Some(Elementwise::Multiply), Precision::Fp32, Simd::Auto),
     ] {
-        let unit = Arithmetic { precision, fidelity_phase: 0, keep_src_b_denormals: false, noise: None };
+        let unit = Arithmetic::new(precision);
         let mut storage = [[0; COLUMNS]; 16];
         let mut instruction = || {
             let dst = black_box(Accumulator { storage: &mut storage, rows: &[0, 1, 2, 3, 4, 5, 6, 7], read: u8::MAX });

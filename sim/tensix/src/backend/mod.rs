@@ -146,7 +146,7 @@ impl Backend {
             }
             Target::Config => {
                 let (config, gprs) = (&mut context.shared.config, &mut self.scalar.gprs[thread]);
-                self.config_unit.issue(instruction, now, config, gprs, context.notes)?;
+                thread_free = self.config_unit.issue(instruction, now, config, gprs, context.notes)?;
                 if opcode(word) == SetC16::OPCODE {
                     self.unpackers.own_word_written(thread, SetC16::decode(word).cfg_index, config.view(thread));
                 }
@@ -212,8 +212,10 @@ impl Backend {
         let context = &mut context(now, self.options, &mut self.shared, bus);
         self.scalar.finish_attempt(context)?;
         self.config_unit.advance(now, &mut context.shared.config);
-        if self.mover.next_event() <= now {
-            self.mover.advance(context)?;
+        if self.mover.next_event() <= now
+            && let Some(write) = self.mover.advance(context)?
+        {
+            bus.write_ncrisc_iram(write.offset, &write.bytes).map_err(|breach| breach.at(write.site))?;
         }
         self.take_seed();
         if self.streams_due <= now {

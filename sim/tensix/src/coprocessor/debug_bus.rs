@@ -11,10 +11,33 @@ use ttsim_traces::Cycle;
 
 /// The first bit of each axis's counter and of its carriage-return value, and how many bits of them are shown.
 const ADC_FIELDS: [(u32, u32, u32); 4] = [(0, 18, 18), (64, 80, 13), (96, 104, 8), (112, 120, 8)];
-/// For SrcA, SrcB and Dst: the first bit of thread 0's counter, and the steps to its carriage-return value and to the
-/// next thread. They fill two groups.
-const RWC_FIELDS: [(u32, u32, u32); 3] = [(0, 8, 16), (60, 8, 16), (120, 10, 20)];
-const FIDELITY_PHASES: u32 = 60;
+
+/// Where a chip has the signals that move between chips.
+struct Positions {
+    /// The instruction at the gate, whether there is none, and whether the FIFO before it is full and is empty.
+    frontend: [u32; 4],
+    /// For SrcA, SrcB and Dst: the first bit of thread 0's counter, and the steps to its carriage-return value and to
+    /// the next thread. They fill two groups.
+    rwcs: [(u32, u32, u32); 3],
+    fidelity_phases: u32,
+    /// The bits of each of SrcB's signals, in the order of [`SRC_A_BITS`].
+    src_b: [&'static [u32]; 6],
+}
+
+const BLACKHOLE: Positions = Positions {
+    frontend: [40, 73, 75, 76],
+    rwcs: [(0, 8, 16), (60, 8, 16), (120, 10, 20)],
+    fidelity_phases: 60,
+    src_b: [&[], &[], &[106], &[105], &[100, 101], &[102]],
+};
+const WORMHOLE: Positions = Positions {
+    frontend: [55, 87, 89, 90],
+    rwcs: [(0, 8, 16), (48, 8, 16), (96, 16, 32)],
+    fidelity_phases: 58,
+    src_b: [&[100], &[101], &[106], &[107], &[108], &[110]],
+};
+/// Whether the unpacker and the FPU may use their banks, whether banks 1 and 0 are valid, and each client's bank.
+const SRC_A_BITS: [&[u32]; 6] = [&[84], &[85], &[90], &[91], &[92], &[94]];
 
 /// Puts each value at its first bit, which may be below the group or above it.
 fn group(first: u32, fields: impl IntoIterator<Item = (u32, u32)>) -> u128 {
@@ -28,19 +51,19 @@ fn group(first: u32, fields: impl IntoIterator<Item = (u32, u32)>) -> u128 {
 impl Coprocessor {
     /// A group of the debug bus, if the model has it. Signals that the manual does not describe read zero.
     pub fn debug_signals(&self, daisy: u32, selector: u32) -> Option<u128> {
-        let shared = &self.backend.shared;
+        let (shared, positions) = (&self.backend.shared, self.arch().pick(&BLACKHOLE, &WORMHOLE));
         Some(match (daisy, selector) {
             (1, 4 | 8 | 12) => {
                 let frontend = &self.threads[3 - selector as usize / 4].frontend;
                 let empty = frontend.is_empty();
-                let fifo = [(75, !frontend.has_room_after_mop()), (76, frontend.is_empty_after_mop()), (73, empty)];
                 let word = if empty { 0 } else { frontend.head.word };
-                group(0, fifo.map(|(bit, flag)| (bit, u32::from(flag)))) | group(0, [(40, word)])
+                let [full, drained] = [!frontend.has_room_after_mop(), frontend.is_empty_after_mop()].map(u32::from);
+                group(0, positions.frontend.into_iter().zip([word, empty.into(), full, drained]))
             }
             (3, 2 | 3) => {
                 let fields = (0..).zip(&shared.rwcs).flat_map(|(thread, rwc)| {
                     let [a, b] = rwc.src.map(|counter| (counter.get(), counter.carriage()));
-                    let counters = RWC_FIELDS.into_iter().zip([a, b, (rwc.dst.get(), rwc.dst.carriage())]);
+                    let counters = positions.rwcs.into_iter().zip([a, b, (rwc.dst.get(), rwc.dst.carriage())]);
                     counters.flat_map(move |((first, to_carriage, to_thread), (value, carriage))| {
                         let bit = first + thread * to_thread;
                         [(bit, value as u32), (bit + to_carriage, carriage as u32)]
@@ -50,7 +73,7 @@ impl Coprocessor {
             }
             (3, 4) => {
                 let phases = shared.rwcs.iter().map(|rwc| u32::from(rwc.fidelity_phase & 3));
-                group(0, (FIDELITY_PHASES..).step_by(2).zip(phases))
+                group(0, (positions.fidelity_phases..).step_by(2).zip(phases))
             }
             (6, 0..6) => {
                 let unit = selector as usize / 2;
@@ -62,11 +85,12 @@ impl Coprocessor {
                 group(0, fields)
             }
             (6, 9) => {
-                let [a, b] = &shared.src;
-                let [([a0, a1], a_fpu, a_unpacker), ([b0, b1], b_fpu, b_unpacker)] = [a.bank_state(), b.bank_state()];
-                let src_a = [(84, a.unpacker_may_write()), (85, a.fpu_may_read()), (90, a1), (91, a0), (92, a_fpu)];
-                let rest = [(94, a_unpacker), (100, b_fpu), (101, b_fpu), (102, b_unpacker), (105, b0), (106, b1)];
-                group(0, src_a.into_iter().chain(rest).map(|(bit, flag)| (bit, u32::from(flag))))
+                let fields = shared.src.iter().zip([SRC_A_BITS, positions.src_b]).flat_map(|(src, bits)| {
+                    let ([valid_0, valid_1], fpu, unpacker) = src.bank_state();
+                    let signals = [src.unpacker_may_write(), src.fpu_may_read(), valid_1, valid_0, fpu, unpacker];
+                    bits.into_iter().zip(signals).flat_map(|(bits, set)| bits.iter().map(move |&bit| (bit, set.into())))
+                });
+                group(0, fields)
             }
             _ => return None,
         })

@@ -6,6 +6,7 @@ use crate::config::BANK_WORDS;
 use crate::frontend::{CoreAccess, Resource};
 use crate::sync::SEMAPHORES;
 use ttsim_base::{Breach, CoreKind, Notes, Site};
+use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
 const MOP_CONFIG: u32 = 0xFFB8_0000;
@@ -51,6 +52,12 @@ impl Place {
         })
     }
 
+    /// Only Blackhole maps Dst.
+    #[inline]
+    fn exists_on(self, arch: Arch) -> bool {
+        arch.pick(true, !matches!(self, Self::Dst { .. }))
+    }
+
     /// What Auto TTSync takes an access to be to.
     #[inline]
     fn resource(self) -> Option<Resource> {
@@ -86,7 +93,9 @@ impl Coprocessor {
     #[inline]
     fn reach(&self, site: Site, address: u32, access: CoreAccess) -> Result<Place, Blocked> {
         let verb = if access == CoreAccess::Load { "read" } else { "write" };
-        let place = Place::of(site.core, address).ok_or_else(|| unmapped(site, verb, address))?;
+        let place = Place::of(site.core, address)
+            .filter(|place| place.exists_on(self.arch()))
+            .ok_or_else(|| unmapped(site, verb, address))?;
         if let (Some(thread), Some(resource)) = (site.core.thread(), place.resource())
             && self.threads[thread].frontend.holds_back(self.backend.shared.config.view(thread), access, resource)
         {

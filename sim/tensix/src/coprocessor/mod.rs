@@ -95,10 +95,8 @@ pub trait TileBus {
     fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach>;
     /// Writes one. The coprocessor needs no [`Coprocessor::streams_changed`] for its own stores.
     fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach>;
-    /// Takes what the Mover has copied to NCRISC's instruction RAM.
-    fn write_ncrisc_iram(&mut self, _offset: u32, _bytes: &[u8]) -> Result<(), Breach> {
-        Err(Breach::not_modelled("NCRISC's instruction RAM"))
-    }
+    /// Takes the Mover's write to NCRISC's instruction RAM, on a chip that has one. `offset` is below 64 KiB.
+    fn write_ncrisc_iram(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Breach>;
 }
 
 /// Why a core's access did not happen. It has changed nothing.
@@ -148,6 +146,7 @@ impl Coprocessor {
     /// A coprocessor as it is after power-on, with no unit held in reset.
     pub fn new(arch: Arch, timing: TensixTiming, options: Options) -> Self {
         let latency_cycles = if options.instant { 1 } else { timing.frontend.latency_cycles };
+        let frontend = FrontendTiming { latency_cycles, ..timing.frontend };
         Self {
             next_event: Cycle::NEVER,
             backend_due: Cycle::NEVER,
@@ -156,7 +155,7 @@ impl Coprocessor {
             instructions: 0,
             perf_counters: None,
             soft_resets: VecDeque::new(),
-            threads: [(); 3].map(|()| Thread::new(Frontend::new(FrontendTiming { latency_cycles, ..timing.frontend }))),
+            threads: [0, 1, 2].map(|thread| Thread::new(Frontend::new(arch, thread, frontend))),
             backend: Backend::new(arch, &timing, options),
             told: Default::default(),
         }

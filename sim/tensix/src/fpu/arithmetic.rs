@@ -56,6 +56,8 @@ impl Execution<'_, '_> {
             fidelity_phase,
             keep_src_b_denormals: config.is(fields::ZERO_FLAG_DISABLED_SRC),
             noise,
+            truncations: [fields::truncation(config, SRC_A), fields::truncation(config, SRC_B)],
+            misnormalises_minus_one: self.variant().misnormalises_minus_one,
         })
     }
 
@@ -107,11 +109,19 @@ impl Execution<'_, '_> {
             Product::Broadcast => (self.claim_four_rows(wide, row, [row & 1, 2], 0xF0 | 1 << (row & 7))?, 4),
         };
         let [a_row, b_row] = self.rwc().src_rows();
+        let a_row = (a_row % SRC_ROWS) & !(self.variant().src_a_alignment - 1);
+        if a_row + COLUMNS > SRC_ROWS {
+            self.undefined("MVMUL.md", "a product read past the last row of SrcA, and wraps to the first here");
+        }
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
+        let a: &[SrcRow; COLUMNS] = match a.fpu_rows()[a_row..].first_chunk() {
+            Some(rows) => rows,
+            None => &from_fn(|row| a.fpu_rows()[(a_row + row) % SRC_ROWS]),
+        };
         let (a, b) = match product {
             Product::Zero => (&[SrcRow::ZERO; COLUMNS], group(b, b_row)),
-            Product::Broadcast => (group(a, a_row), &[b.fpu_rows()[b_row % SRC_ROWS]; 8]),
-            _ => (group(a, a_row), group(b, b_row)),
+            Product::Broadcast => (a, &[b.fpu_rows()[b_row % SRC_ROWS]; 8]),
+            _ => (a, group(b, b_row)),
         };
         let dst = Accumulator { storage: dst.storage(), rows: &target.rows[..count], read: target.read };
         unit.matrix_product(self.context.simd, a, b, dst);

@@ -10,8 +10,9 @@ mod moves;
 mod registers;
 #[cfg(test)]
 mod tests;
+mod variant;
 
-pub(crate) use fields::{Formats, Style};
+pub(crate) use fields::{Formats, Style, configured_format};
 
 use crate::dst::DstMap;
 use crate::rwc::Rwc;
@@ -23,6 +24,7 @@ use ttsim_isa::Arch;
 use ttsim_isa::matrix::{Elementwise, SrcRow};
 use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, GmPool, MovA2D, MovB2D, MovD2A};
 use ttsim_traces::{Cycle, parameters};
+use variant::Variant;
 
 parameters! {
     /// The timing of the Matrix Unit. It takes one instruction in each cycle.
@@ -30,7 +32,8 @@ parameters! {
         /// Cycles from the issue of an arithmetic instruction to its result.
         arithmetic_latency in 1..=100 = 5, Documented, "TensixCoprocessor/MatrixUnit.md";
         /// Cycles from an arithmetic instruction to the next that reads the same 8x16 block of Dst.
-        dst_block_cycles in 1..=100 = 6, Measured, "mesham/tt-sim, 8,192 MVMUL or ELWADD on one block in 49,088 cycles";
+        dst_block_cycles in 1..=100 = 6, Measured, "mesham/tt-sim, 8,192 MVMUL or ELWADD on one block in 49,088 cycles",
+            wormhole = 5, Documented, "WormholeB0/TensixTile/TensixCoprocessor/Dst.md#instruction-scheduling";
         /// Cycles from a move into Dst to the next multiplication, pool or move out of Dst.
         move_to_dst_cycles in 1..=100 = 4, Documented, "TensixCoprocessor/MOVA2D.md";
         /// Cycles from a move into SrcA to the next instruction of another kind.
@@ -276,6 +279,11 @@ impl Execution<'_, '_> {
     #[inline]
     fn config(&self) -> crate::config::View<'_> {
         self.context.shared.config.view(self.instruction.thread)
+    }
+
+    #[inline]
+    fn variant(&self) -> &'static Variant {
+        Variant::of(self.context.arch())
     }
 
     #[inline]

@@ -52,15 +52,15 @@ impl Execution<'_, '_> {
             (false, false) => (1, 1),
         };
         let first = self.src_row(SRC_B, instruction.src_row, src_count);
+        let kept = fields::truncation(self.config(), SRC_B);
         self.move_to_dst(SRC_B, instruction.dst_row, count, instruction.use_dst32b_lo, |rows, nth| {
-            let row = rows[first + (nth & (src_count - 1))];
+            let row = rows[first + (nth & (src_count - 1))].truncated(kept);
             if instruction.broadcast_col0 { row.first_column_broadcast() } else { row }
         });
         self.apply_addr_mod(instruction.addr_mod);
     }
 
-    /// TF32 is written as 32 bits. On Blackhole cards, though not in the manual, so is any format with `Fp32_enabled`
-    /// (tenstorrent/tt-llk#1680, and `llk_math_fast_tilize.h` there).
+    /// TF32 is written as 32 bits.
     #[inline]
     fn move_to_dst(
         &mut self,
@@ -71,7 +71,8 @@ impl Execution<'_, '_> {
         read: impl Fn(&[SrcRow], usize) -> SrcRow,
     ) {
         let Formats { style, wide, .. } = Formats::of(self.config(), &self.context.shared.src[src]);
-        let both_halves = style == Style::Tf32 || (wide && !low_halves && self.config().is(fields::FP32_ENABLED));
+        let widened = wide && !low_halves && self.variant().widens_moves && self.config().is(fields::FP32_ENABLED);
+        let both_halves = style == Style::Tf32 || widened;
         let (first, map) = (self.dst_row(dst_row) & !(count - 1), self.map);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
         if style == Style::Tf32 && low_halves {
@@ -144,9 +145,11 @@ impl Execution<'_, '_> {
         let from = self.src_row(SRC_B, instruction.src_b_row, count);
         let to = self.src_row(SRC_A, instruction.src_a_row, count);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
+        let kept = fields::truncation(self.config(), SRC_B);
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
         for (row, new) in a.fpu_rows_mut()[to..][..count].iter_mut().zip(&b.fpu_rows()[from..]) {
-            write_src(row, if keep_denormals { *new } else { new.without_denormals() }, dst.unmoved_columns);
+            let new = if keep_denormals { *new } else { new.without_denormals() };
+            write_src(row, new.truncated(kept), dst.unmoved_columns);
         }
         self.apply_addr_mod(instruction.addr_mod);
     }

@@ -22,18 +22,15 @@ impl Execution<'_, '_> {
         let row = self.dst_row(imm10) % DST_ROWS;
         match mode & 3 {
             ONE_ROW => {
-                let (_, flag) = self.map.locate(wide, row);
-                self.context.shared.dst.set_valid(flag, revert);
+                self.zero_row(row, wide, revert);
                 self.apply_addr_mod(addr_mod);
             }
             FACE => {
-                // The face counts from the half of Dst that the thread addresses.
-                let rows = if wide { DST_ROWS / 2 } else { DST_ROWS };
-                let upper = row >= rows / 2 && !self.config().is(fields::ZEROACC_ABSOLUTE_TILE_MODE);
-                let first = (imm10 * FACE_ROWS + if upper { rows / 2 } else { 0 }) % rows;
-                for block in [first, first + FACE_ROWS / 2] {
-                    let (_, flag) = self.map.locate(wide, block);
-                    self.context.shared.dst.set_valid_from(flag, u8::MAX, revert);
+                if let Some(first) = self.first_row_of_face(imm10, row, wide) {
+                    for block in [first, first + FACE_ROWS / 2] {
+                        let (_, flag) = self.map.locate(wide, block);
+                        self.context.shared.dst.set_valid_from(flag, u8::MAX, revert);
+                    }
                 }
                 self.apply_addr_mod(addr_mod);
             }
@@ -43,6 +40,29 @@ impl Execution<'_, '_> {
             }
             _ => self.context.shared.dst.fill_valid(0..DST_ROWS, revert),
         }
+    }
+
+    fn zero_row(&mut self, row: usize, wide: bool, revert: bool) {
+        const QUARTER: usize = DST_ROWS / 4;
+        let (config, configured) = (self.config(), self.variant().clears_rows_of_configured_width);
+        let wide =
+            if configured { config.is(fields::FP32_ENABLED) || config.is(fields::INT8_MATH_ENABLED) } else { wide };
+        let (_, flag) = self.map.locate(wide, row);
+        self.context.shared.dst.set_valid(flag, revert);
+        // An erratum: the quarter of Dst that the row's own number falls in also takes that number.
+        if configured && wide && flag / QUARTER != row / QUARTER {
+            self.context.shared.dst.set_valid(row, revert);
+        }
+    }
+
+    /// The start of the face that `ZEROACC` names, if there is such a face. `row` is the one that the thread addresses.
+    fn first_row_of_face(&self, face: usize, row: usize, wide: bool) -> Option<usize> {
+        let rows = if wide { DST_ROWS / 2 } else { DST_ROWS };
+        if !self.variant().clears_relative_faces {
+            return Some(face % 256 * FACE_ROWS).filter(|&first| first < rows);
+        }
+        let upper = row >= rows / 2 && !self.config().is(fields::ZEROACC_ABSOLUTE_TILE_MODE);
+        Some((face * FACE_ROWS + if upper { rows / 2 } else { 0 }) % rows)
     }
 
     /// `ZEROSRC.md`
@@ -74,8 +94,10 @@ impl Execution<'_, '_> {
             LEFT => (1, COLUMNS - 1),
             _ => return self.undefined("SHIFTXA.md", "SHIFTXA with a reserved direction, which moves nothing"),
         };
+        let first = if self.variant().shifts_last_face { self.fpu.last_src_a_row.into() } else { 0 };
+        let kept = fields::truncation(self.config(), SRC_A);
         let src = &mut self.context.shared.src[SRC_A];
-        let mut face = *group::<FACE_ROWS>(src, self.fpu.last_src_a_row.into());
+        let mut face = group::<FACE_ROWS>(src, first).map(|row| row.truncated(kept));
         for row in &mut face {
             row.rotate_left(rotation);
             row.set(vacated, 0);

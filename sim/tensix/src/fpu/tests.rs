@@ -1,4 +1,5 @@
 use super::*;
+use crate::config::Config;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
 use ttsim_base::{L1, L1Timing, Notes};
@@ -37,6 +38,21 @@ impl Bench {
         Self::new(DataFormat::Bf16, |_, row, column| {
             (row % 16 * 16 + column) as f32 * if row < 16 { 1.0 } else { -1.0 }
         })
+    }
+
+    /// The same registers on Wormhole, configured for `format`.
+    fn on_wormhole(mut self, format: DataFormat) -> Self {
+        (self.fpu, self.shared.config) = (Fpu::new(FpuTiming::WORMHOLE), Config::new(Arch::Wormhole));
+        self.shared.config.write(0, 1, format.code() << 17 | format.code() << 21);
+        self
+    }
+
+    fn enable_fp32_dst(&mut self) {
+        self.shared.config.set(fields::FP32_ENABLED, 1);
+    }
+
+    fn invalid_rows(&self) -> Vec<usize> {
+        (0..1024).filter(|&row| !self.shared.dst.is_valid(row)).collect()
     }
 
     /// Issues an instruction as soon as the interlocks allow.
@@ -196,8 +212,10 @@ fn transposes_and_shifts_move_datums_between_columns() {
         copy_b(1, 1),
     ]);
     assert_eq!([bench.bf16(0, 5), bench.bf16(1, 0), bench.bf16(1, 15)], [-82.0, 17.0, 16.0]);
-    bench.run(&[copy_a(16, 8), ShiftXA { direction: 2 }.encode(), copy_a(0, 8)]);
-    assert_eq!([bench.bf16(9, 0), bench.bf16(9, 1)], [0.0, -16.0]);
+    for (mut bench, shifted) in [(bench, 16.0), (Bench::numbered().on_wormhole(DataFormat::Bf16), -16.0)] {
+        bench.run(&[copy_a(16, 8), ShiftXA { direction: 2 }.encode(), copy_a(0, 8)]);
+        assert_eq!([bench.bf16(9, 0), bench.bf16(9, 1)], [0.0, shifted]);
+    }
 }
 
 #[test]
@@ -217,10 +235,60 @@ fn zeroacc_counts_faces_from_the_half_that_the_thread_addresses() {
 }
 
 #[test]
+fn wormholes_zeroacc_takes_absolute_faces_and_rows_of_the_configured_width() {
+    let cleared = |wide, instruction: ZeroAcc| {
+        let mut bench = Bench::numbered().on_wormhole(DataFormat::Bf16);
+        bench.shared.config.set(fields::FP32_ENABLED, wide);
+        bench.shared.config.write_own(1, 1, 512 * u16::from(instruction.mode));
+        bench.run(&[instruction.encode_on(Arch::Wormhole)]);
+        bench.invalid_rows()
+    };
+    let face = |imm10, use_dst32b| ZeroAcc { mode: 1, imm10, use_dst32b, ..ZeroAcc::default() };
+    assert!(cleared(0, face(2, false)).into_iter().eq(32..48));
+    assert!(cleared(0, face(1, true)).into_iter().eq((32..40).chain(48..56)));
+    assert_eq!([cleared(0, face(0xFF, false)), cleared(0, face(32, true))], [[]; 2]);
+    let row = |imm10| ZeroAcc { imm10, ..ZeroAcc::default() };
+    assert_eq!([cleared(0, row(68)), cleared(1, row(68)), cleared(1, row(132))], [&[68][..], &[132], &[132, 260]]);
+}
+
+#[test]
+fn wormhole_multiplies_sixteen_rows_of_src_a_from_any_multiple_of_eight() {
+    let first_rows = || Bench::new(DataFormat::Bf16, |src, row, _| f32::from(src == SRC_B || row < 12));
+    for (mut bench, expected) in [(first_rows(), 12.0), (first_rows().on_wormhole(DataFormat::Bf16), 4.0)] {
+        bench.run(&[IncRwc { src_a_inc: 8, ..IncRwc::default() }.encode(), multiply(0)]);
+        assert_eq!(bench.bf16(0, 0), expected);
+    }
+}
+
+#[test]
+fn wormhole_reads_src_in_the_configured_format_and_no_other() {
+    let sum = |format| {
+        let mut bench = Bench::new(DataFormat::Tf32, |_, _, _| 1.0 + 1.0 / 1024.0).on_wormhole(format);
+        bench.enable_fp32_dst();
+        bench.run(&[ElwAdd::default().encode()]);
+        f32::from_bits(dst_decode_fp32(bench.shared.dst.get32(DstMap::default(), 0, 0)))
+    };
+    assert_eq!([DataFormat::Tf32, DataFormat::Bf16].map(sum), [2.0 + 2.0 / 1024.0, 2.0]);
+}
+
+#[test]
+fn wormholes_moves_write_16_bit_rows_whatever_the_width_of_dst() {
+    let mut bench = Bench::numbered().on_wormhole(DataFormat::Bf16);
+    bench.enable_fp32_dst();
+    bench.run(&[MovB2D { src_row: 4, dst_row: 8, move_4_rows: true, ..MovB2D::default() }.encode_on(Arch::Wormhole)]);
+    assert_eq!([8, 11, 16].map(|row| bench.bf16(row, 1)), [65.0, 113.0, 0.0]);
+}
+
+#[test]
 fn random_programs_leave_the_same_state_with_and_without_simd() {
-    let opcodes: Vec<u8> = ttsim_isa::tensix::rows(ttsim_isa::Arch::Blackhole).map(|row| row.opcode).collect();
+    Arch::ALL.into_iter().for_each(compare_random_programs);
+}
+
+fn compare_random_programs(arch: Arch) {
+    let opcodes: Vec<u8> = ttsim_isa::tensix::rows(arch).map(|row| row.opcode).collect();
     let [scalar, vector] = [Simd::Off, Simd::Auto].map(|simd| {
         let (mut bench, mut rng) = (Bench { simd, ..Bench::numbered() }, SmallRng::seed_from_u64(2));
+        bench.shared.config = Config::new(arch);
         for _ in 0..20_000 {
             bench.shared.config.write(0, [0, 1, 2, 6, 220][rng.random_range(0..5)], rng.random::<u32>() & !(1 << 13));
             bench.shared.config.write_own(1, rng.random_range(1..56), rng.random());

@@ -7,6 +7,7 @@ mod auto_sync;
 mod mop;
 mod replay;
 mod route;
+mod variant;
 
 pub(crate) use auto_sync::{CoreAccess, Resource};
 pub(crate) use route::{Blocks, Route, Target};
@@ -16,14 +17,21 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use mop::MopExpander;
 use replay::ReplayExpander;
 use ttsim_base::{Notes, Site};
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Mop, MopCfg, ResourceDecl};
 use ttsim_traces::{Cycle, parameters};
+use variant::Variant;
 
 parameters! {
     /// Depths and latencies of a thread's frontend.
     pub struct FrontendTiming in "frontend" {
-        /// Instructions that a TRISC may have before the Wait Gate and still push; fusion adds up to four. At most 28.
-        push_limit in 1..=28 = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md";
+        /// Instructions that the first FIFO may hold and still take a push. Blackhole's keeps each until it has passed
+        /// the Wait Gate, and fusion adds up to four.
+        push_limit in 1..=28 = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md",
+            wormhole = 15, Documented, "Diagrams/Out/TensixFrontend.svg";
+        /// Further instructions that thread 0's first FIFO holds, up to 32 in all.
+        thread_0_extra_depth in 0..=16 = 0, Documented, "Diagrams/Out/TensixFrontend_BH.svg",
+            wormhole = 16, Documented, "Diagrams/Out/TensixFrontend.svg";
         /// Instructions in the two FIFOs between the MOP Expander and the Wait Gate. From 2 to 17.
         expanded_depth in 2..=17 = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
         /// Cycles from a push to the Wait Gate.
@@ -35,7 +43,6 @@ parameters! {
 
 const PUSHED_SLOTS: usize = 32;
 const EXPANDED_SLOTS: usize = 16;
-const FUSED_PUSHES: u8 = 4;
 
 /// An instruction on its way to the gate.
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
@@ -57,6 +64,7 @@ pub(crate) struct Frontend {
     /// The instruction at the gate; its `ready` is `Cycle::NEVER` when the whole frontend is empty.
     pub(crate) head: Queued,
     timing: FrontendTiming,
+    variant: Variant,
     /// Counts of pushes, and of those that the MOP Expander has taken.
     pushes: u8,
     taken: u8,
@@ -75,13 +83,16 @@ pub(crate) struct Frontend {
 }
 
 impl Frontend {
-    pub(crate) fn new(mut timing: FrontendTiming) -> Self {
-        timing.push_limit = timing.push_limit.min(PUSHED_SLOTS as u32 - u32::from(FUSED_PUSHES));
+    pub(crate) fn new(arch: Arch, thread: usize, mut timing: FrontendTiming) -> Self {
+        let variant = Variant::of(arch);
+        timing.push_limit += if thread == 0 { timing.thread_0_extra_depth } else { 0 };
+        timing.push_limit = timing.push_limit.min(PUSHED_SLOTS as u32 - u32::from(variant.fused_pushes));
         timing.expanded_depth = timing.expanded_depth.clamp(2, EXPANDED_SLOTS as u32 + 1);
         timing.latency_cycles = timing.latency_cycles.max(1);
         Self {
             head: Queued { ready: Cycle::NEVER, ..Queued::default() },
             timing,
+            variant,
             pushes: 0,
             taken: 0,
             emitted: 0,
@@ -108,7 +119,13 @@ impl Frontend {
         if self.is_empty() { 0 } else { self.pushes.wrapping_sub(self.head.push) }
     }
 
-    /// Those pushes, newest first.
+    /// The number of pushes that take up room in the first FIFO.
+    #[inline]
+    fn held(&self) -> u32 {
+        (if self.variant.has_auto_sync { self.tracked() } else { self.pushes.wrapping_sub(self.taken) }).into()
+    }
+
+    /// The tracked pushes, newest first.
     pub(crate) fn tracked_pushes(&self) -> impl Iterator<Item = &Queued> {
         (1..=self.tracked()).map(|age| &self.pushed[usize::from(self.pushes.wrapping_sub(age)) % PUSHED_SLOTS])
     }
@@ -127,14 +144,14 @@ impl Frontend {
     /// Whether the first FIFO would refuse the first push of a cycle.
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        u32::from(self.tracked()) > self.timing.push_limit
+        self.held() > self.timing.push_limit
     }
 
     /// Takes a TRISC's push, unless the first FIFO is full.
     #[inline]
     pub(crate) fn push(&mut self, now: Cycle, site: Site, word: u32) -> bool {
-        let fused = if self.last_push == now { FUSED_PUSHES - 1 } else { 0 };
-        if u32::from(self.tracked()) > self.timing.push_limit + u32::from(fused) {
+        let fused = if self.last_push == now { self.variant.fused_pushes - 1 } else { 0 };
+        if self.held() > self.timing.push_limit + u32::from(fused) {
             return false;
         }
         self.last_push = now;
@@ -211,10 +228,10 @@ impl Frontend {
                 match opcode(queued.word) {
                     Mop::OPCODE => {
                         self.queued_mops -= 1;
-                        self.mop.start(*queued);
+                        self.mop.start(*queued, self.variant);
                     }
                     MopCfg::OPCODE => self.mop.set_mask_hi(*queued),
-                    ResourceDecl::OPCODE => {}
+                    ResourceDecl::OPCODE if self.variant.has_auto_sync => {}
                     _ => {
                         let ready = self.mop.pass(queued.ready);
                         self.emit(*queued).ready = ready;

@@ -1,12 +1,9 @@
 //! The MOP Expander. `MOPExpander.md`
 
-use super::{Queued, opcode};
+use super::{Queued, Variant, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::tensix::control::{Mop, MopCfg, Nop};
 use ttsim_traces::Cycle;
-
-/// The width of template 1's loop counts.
-const COUNT_BITS: u32 = 10;
 
 /// A short run of instructions.
 #[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
@@ -77,9 +74,10 @@ impl MopExpander {
         self.mask_hi = MopCfg::decode(queued.word).mask_hi;
     }
 
-    pub(super) fn start(&mut self, queued: Queued) {
+    pub(super) fn start(&mut self, queued: Queued, variant: Variant) {
         let mop = Mop::decode(queued.word);
-        (self.template, self.iterations) = if mop.template == 0 { self.masked(mop) } else { self.nested(queued.word) };
+        (self.template, self.iterations) =
+            if mop.template == 0 { self.masked(mop) } else { self.nested(queued.word, variant) };
         (self.mop, self.position) = (queued, 0);
     }
 
@@ -93,21 +91,22 @@ impl MopExpander {
         (Template::Masked { mask: self.mask_hi << 16 | mop.mask_lo, runs }, mop.count1 + 1)
     }
 
-    fn nested(&self, word: u32) -> (Template, u32) {
+    fn nested(&self, word: u32, variant: Variant) -> (Template, u32) {
+        let (word, count_bits) = (if variant.mop_has_counts { word } else { 0 }, variant.count_bits);
         let [outer, inner, start, end0, end1, loop0, loop1, very_last, last] = self.config;
-        let count = |overriding: u32, configured: u32| match overriding % (1 << COUNT_BITS) {
-            0 => configured % (1 << COUNT_BITS),
+        let count = |overriding: u32, configured: u32| match overriding % (1 << count_bits) {
+            0 => configured % (1 << count_bits),
             count => count,
         };
-        let (mut outer, inner) = (count(word >> COUNT_BITS, outer), count(word, inner));
+        let (mut outer, inner) = (count(word >> count_bits, outer), count(word, inner));
         let (inner, alternates) = if is_used(loop1) { (2 * inner, [loop0, loop1]) } else { (inner, [loop0; 2]) };
         let start = Run::of([(start, is_used(start))]);
         let end = Run::of([(end0, is_used(end0)), (end1, is_used(end0) && is_used(end1))]);
         // With nothing before the end, the hardware miscounts.
         match (start.len + inner, end.len) {
             (0, 0) => outer = 0,
-            (0, 1) => outer += 1,
-            (0, _) if outer == 1 => outer += 1 << COUNT_BITS,
+            (0, 1) if variant.repeats_lone_end => outer += 1,
+            (0, _) if outer == 1 => outer += 1 << count_bits,
             _ => {}
         }
         (Template::Nested { start, inner, alternates, last, very_last, end }, outer)
@@ -164,12 +163,17 @@ impl MopExpander {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use ttsim_isa::Arch;
 
     const NOP: u32 = (Nop::OPCODE as u32) << 24;
 
     fn expand(config: [u32; 9], mask_hi: u32, mop: Mop) -> Vec<u32> {
+        expand_on(Arch::Blackhole, config, mask_hi, mop)
+    }
+
+    fn expand_on(arch: Arch, config: [u32; 9], mask_hi: u32, mop: Mop) -> Vec<u32> {
         let mut expander = MopExpander { config, mask_hi, ..MopExpander::default() };
-        expander.start(Queued { word: mop.encode(), ..Queued::default() });
+        expander.start(Queued { word: mop.encode(), ..Queued::default() }, Variant::of(arch));
         std::iter::from_fn(|| expander.next(Cycle::ZERO, 1)).map(|queued| queued.word).collect()
     }
 
@@ -193,6 +197,13 @@ mod tests {
     fn a_template_1_mop_can_override_its_counts() {
         let mop = Mop { mask_lo: 1 << 10 | 3, count1: 0, template: 1 };
         assert_eq!(expand([9, 9, NOP, NOP, NOP, 5, NOP, 7, 8], 0, mop), [5, 5, 7]);
+    }
+
+    #[test]
+    fn wormholes_counts_have_seven_bits_and_come_only_from_the_configuration() {
+        let expand = |config| expand_on(Arch::Wormhole, config, 0, Mop { mask_lo: 3, count1: 0, template: 1 });
+        assert_eq!(expand([129, 130, NOP, NOP, NOP, 5, NOP, 7, 8]), [5, 7]);
+        assert_eq!([1, 2].map(|outer| expand([outer, 0, NOP, 3, NOP, 5, NOP, 7, 8]).len()), [129, 2]);
     }
 
     #[test]

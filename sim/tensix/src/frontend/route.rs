@@ -1,6 +1,6 @@
 //! Where each opcode goes from the Wait Gate, and which waits hold it there. `STALLWAIT.md`
 
-use super::opcode;
+use super::{Variant, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Nop, SemWait, StallWait, StreamWait};
@@ -38,16 +38,19 @@ const SFPU: u16 = 1 << 8;
 const ALL: u16 = (1 << 9) - 1;
 /// No bit of the instruction: it stands for all nine together, which alone hold a `NOP`.
 const WHOLE_THREAD: u16 = 1 << 9;
+/// Nor is this: every wait has it, on a chip where every wait holds a `SEMWAIT`.
+const ANY_WAIT: u16 = 1 << 10;
 
 impl Blocks {
     /// From the block mask of a wait instruction.
     #[inline]
-    pub(crate) fn from_mask(mask: u16) -> Self {
-        Self(match mask {
+    pub(crate) fn from_mask(arch: Arch, mask: u16) -> Self {
+        let blocks = match mask {
             0 => FPU,
             ALL => ALL | WHOLE_THREAD,
             mask => mask,
-        })
+        };
+        Self(blocks | if Variant::of(arch).any_wait_holds_semwait { ANY_WAIT } else { 0 })
     }
 
     #[inline]
@@ -86,7 +89,8 @@ static ROUTES: [Route; 256] = {
             };
             route.blocked_by = match row.opcode {
                 Nop::OPCODE => WHOLE_THREAD,
-                StallWait::OPCODE | SemWait::OPCODE | StreamWait::OPCODE => ALL,
+                StallWait::OPCODE | StreamWait::OPCODE => ALL,
+                SemWait::OPCODE => SYNC | ANY_WAIT,
                 CLREXPHIST => FPU,
                 _ => blocked_by,
             };

@@ -2,10 +2,11 @@
 
 use super::flags::Flags;
 use super::lane_config::{LaneConfig, Switch};
-use super::lanes::{Build, Mask, all_if, vectorised};
+use super::lanes::{Build, Mask, ROWS, all_if, vectorised};
 use super::lreg::{GENERAL, LRegs, STAGING};
 use super::operation::{Operation, SubUnit};
 use super::swap::Exchange;
+use super::variant::Variant;
 use super::{Context, SfpuTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::tensix::sfpu::{SfpLut, SfpLutFp32, SfpuInstruction};
@@ -24,6 +25,8 @@ pub(super) struct Datapath {
     pub(super) exchange: Option<Exchange>,
     pub(super) flags: Flags,
     pub(super) config: LaneConfig,
+    /// What a sideways shift brings into each row of lanes.
+    pub(super) shifted_in: [u32; ROWS],
 }
 
 impl Datapath {
@@ -36,6 +39,7 @@ impl Datapath {
             exchange: None,
             flags: Flags::default(),
             config: LaneConfig::default(),
+            shifted_in: [0; ROWS],
         }
     }
 
@@ -132,6 +136,9 @@ impl Datapath {
                 }
             }),
             I::SfpPopC(i) => vectorised!(build, {
+                if i.mod1 != 0 && Variant::of(context.arch()).corrupts_full_stack {
+                    self.flags.copy_top_to_bottom_if_full(operation.lanes);
+                }
                 if !self.flags.pop(operation.lanes, i.mod1) {
                     operation.undefined(context, "SFPPOPC.md", "SFPPOPC popped an empty stack");
                 }

@@ -128,6 +128,11 @@ impl Flags {
         allowed
     }
 
+    pub(super) fn copy_top_to_bottom_if_full(&mut self, lanes: Mask) {
+        let top = self.stack[0];
+        self.stack[STACK_DEPTH - 1].assign(lanes & self.occupied[STACK_DEPTH - 1], top);
+    }
+
     #[inline(always)]
     fn set_level(&mut self, level: usize, lanes: Mask, entry: Entry, occupied: Mask) {
         self.stack[level].assign(lanes, entry);

@@ -139,7 +139,7 @@ fn instantiate(
         3 => SfpStore::default().encode(),
         template => config.word(TEMPLATES + template - 4)[column],
     };
-    let mut operation = Operation::new(Issued { word, ..load.issued });
+    let mut operation = Operation::new(context.arch(), Issued { word, ..load.issued });
     let fits =
         operation.sub_unit == sub_unit && tensix::row(context.arch(), word).is_some_and(|row| row.unit == Unit::Sfpu);
     if sub_unit == SubUnit::Store {

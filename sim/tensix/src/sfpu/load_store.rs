@@ -4,16 +4,18 @@ use super::lane_config::Switch;
 use super::lanes::{ALL_LANES, COLUMNS, Mask, ROWS, all_if, has, lanewise, merge};
 use super::lreg::GENERAL;
 use super::operation::Operation;
+use super::variant::Variant;
 use super::{Context, Datapath, fields};
 use crate::config::View;
 use crate::dst::{DST_ROWS, Dst, DstMap, Row16};
+use crate::fpu::configured_format;
 use crate::rwc::DEST_TARGET_MATH_OFFSET;
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast;
 use ttsim_isa::formats::DataFormat;
 use ttsim_isa::matrix::{LOW_HALVES, dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
 use ttsim_isa::tensix::sfpu::{SfpLoad, SfpLoadI, SfpStore};
-use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal};
+use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal, negate_if_negative};
 
 const ALL_ROWS: u8 = (1 << ROWS) - 1;
 const LOW_HALF: u32 = 0xFFFF;
@@ -39,16 +41,25 @@ pub(super) enum Format {
     Int8Comp,
     Lo16Only,
     Hi16Only,
+    /// Wormhole's `INT8`, `INT8_COMP` and `INT32_SM`.
+    Int7,
+    Int8Complement,
+    Int32Complement,
 }
 
 impl Format {
     #[inline(always)]
     pub(super) fn new(mod0: u8, config: View) -> Self {
+        let older = Variant::of(config.arch).has_older_formats;
         match mod0 {
-            0 => Self::configured(config),
+            0 if !config.is(fields::SFPU_FP32_ENABLED) => Self::configured(config),
+            0 | 3 if older => Self::Int32,
+            5 if older => Self::Int7,
+            12 if older => Self::Int32Complement,
+            13 if older => Self::Int8Complement,
             1 => Self::Fp16,
             2 => Self::Bf16,
-            3 => Self::Fp32,
+            0 | 3 => Self::Fp32,
             4 | 12 => Self::Int32,
             5 => Self::Int8,
             6 => Self::Uint16,
@@ -74,13 +85,10 @@ impl Format {
         use DataFormat::{Bf16, Bfp2, Bfp4, Bfp8, Fp32, Int16, Int32, Tf32};
         let code = if config.own(fields::SFPU_DEST_FMT_ENABLE) != 0 {
             config.own(fields::SFPU_DEST_FMT_BASE)
-        } else if config.is(fields::ALU_FORMAT_SRCB_OVERRIDE) {
-            config.get(fields::ALU_FORMAT_SRCB_VAL)
         } else {
-            config.get(fields::ALU_FORMAT_SRCB)
+            configured_format(config, 1)
         };
         match DataFormat::from_code(code) {
-            _ if config.is(fields::SFPU_FP32_ENABLED) => Self::Fp32,
             Some(Fp32 | Tf32 | Bf16 | Bfp8 | Bfp4 | Bfp2 | Int32 | Int16) => Self::Bf16,
             _ => Self::Fp16,
         }
@@ -88,7 +96,7 @@ impl Format {
 
     #[inline(always)]
     fn loads_32_bits(self) -> bool {
-        matches!(self, Self::Fp32 | Self::Int32 | Self::Int32All)
+        matches!(self, Self::Fp32 | Self::Int32 | Self::Int32All | Self::Int32Complement)
     }
 
     #[inline(always)]
@@ -109,7 +117,7 @@ impl Window {
     /// Works out where a load or a store goes, and steps the thread's counters.
     #[inline(always)]
     pub(super) fn latch(operation: &Operation, context: &mut Context) -> Self {
-        let SfpLoad { mod0, addr_mod, imm10, .. } = SfpLoad::decode(operation.issued.word);
+        let SfpLoad { mod0, addr_mod, imm10, .. } = SfpLoad::decode_on(context.arch(), operation.issued.word);
         let thread = operation.issued.thread;
         let (config, rwc) = (context.shared.config.view(thread), &mut context.shared.rwcs[thread]);
         let (format, pointer) = (Format::new(mod0, config), u32::from(rwc.sp));
@@ -194,6 +202,9 @@ impl Datapath {
             }
             Format::Int8 => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0xFF),
             Format::Int8Comp => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0x3FF),
+            Format::Int7 => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 21 & 0x7F),
+            Format::Int8Complement => lanewise!(|lane| complement(bits[lane] & SIGN | bits[lane] >> 21 & 0x3FF)),
+            Format::Int32Complement => lanewise!(|lane| complement(dst_decode_fp32(bits[lane]))),
             Format::Int16 => lanewise!(|lane| bits[lane] & SIGN | bits[lane] >> 16 & 0x7FFF),
             Format::Uint16 | Format::Lo16 => lanewise!(|lane| bits[lane] >> 16),
             Format::Hi16 => bits,
@@ -258,7 +269,13 @@ impl Datapath {
             Format::Bf16 | Format::Fp32 => lanewise!(|lane| dst_encode_fp32(flush_denormal(value[lane]))),
             Format::Int32 | Format::Int32All => lanewise!(|lane| dst_encode_fp32(value[lane])),
             Format::Fp16 => lanewise!(|lane| value[lane] & SIGN | fp16_layout(fp16_magnitude(value[lane]))),
-            Format::Int8 | Format::Int8Comp => {
+            Format::Int32Complement => {
+                lanewise!(|lane| dst_encode_fp32(value[lane] & SIGN | negate_if_negative(value[lane])))
+            }
+            Format::Int8Complement => {
+                lanewise!(|lane| value[lane] & SIGN | fp16_layout(16 << 10 | negate_if_negative(value[lane]) & 0x3FF))
+            }
+            Format::Int7 | Format::Int8 | Format::Int8Comp => {
                 lanewise!(|lane| value[lane] & SIGN | fp16_layout(16 << 10 | value[lane] & 0x3FF))
             }
             Format::Int16 => lanewise!(|lane| merge(SIGN, value[lane], value[lane] << 16)),
@@ -296,6 +313,12 @@ fn four_rows(dst: &mut Dst, stored: usize) -> &mut [Row16; ROWS] {
 fn merge_rows(rows: &mut [Row16; ROWS], written: &Vector, new: &Vector) {
     let old: Vector = cast(*rows);
     *rows = cast(lanewise!(|lane| merge(written[lane], new[lane], old[lane])));
+}
+
+/// A sign-magnitude integer in two's complement.
+#[inline(always)]
+fn complement(integer: u32) -> u32 {
+    if integer & SIGN == 0 { integer } else { (integer & !SIGN).wrapping_neg() }
 }
 
 /// FP16 has no infinity in Dst, unless its largest magnitude is to stand for one. Denormals stay denormal.

@@ -33,7 +33,7 @@ impl Datapath {
         let a = if indirect_va { &self.indirect_factor() } else { &self.lregs[va] };
         let a = negated_if(negate_a, a);
         let c = negated_if(negate_c, &self.lregs[operation.vc]);
-        let result = multiply_add_lanes(context.simd, &a, &self.lregs[operation.vb], &c);
+        let result = multiply_add_lanes(context.arch(), context.simd, &a, &self.lregs[operation.vb], &c);
         self.deliver(operation, mod1, enabled, &result, context);
     }
 
@@ -47,7 +47,7 @@ impl Datapath {
         context: &mut Context,
     ) {
         let c = negated_if(i.mod1 & 2 != 0, &self.lregs[operation.vc]);
-        let result = multiply_add_lanes(context.simd, &[i.imm16 << 16; LANES], &c, &[0; LANES]);
+        let result = multiply_add_lanes(context.arch(), context.simd, &[i.imm16 << 16; LANES], &c, &[0; LANES]);
         self.deliver(operation, i.mod1, enabled, &result, context);
     }
 
@@ -55,7 +55,7 @@ impl Datapath {
     #[inline(always)]
     pub(super) fn add_immediate(&mut self, operation: &Operation, i: SfpAddI, enabled: Mask, context: &mut Context) {
         let c = negated_if(i.mod1 & 2 != 0, &self.lregs[operation.vc]);
-        let result = multiply_add_lanes(context.simd, &[ONE; LANES], &[i.imm16 << 16; LANES], &c);
+        let result = multiply_add_lanes(context.arch(), context.simd, &[ONE; LANES], &[i.imm16 << 16; LANES], &c);
         self.deliver(operation, i.mod1, enabled, &result, context);
     }
 
@@ -129,7 +129,8 @@ impl Datapath {
                 lanewise!(|lane| lut16_to_fp32(second[lane] >> shifts[lane])),
             )
         };
-        let y = multiply_add_lanes(context.simd, &slope, &lanewise!(|lane| x[lane] & !SIGN), &intercept);
+        let y =
+            multiply_add_lanes(context.arch(), context.simd, &slope, &lanewise!(|lane| x[lane] & !SIGN), &intercept);
         let result = lanewise!(|lane| merge(all_if(retain_sign) & SIGN, x[lane], y[lane]));
         self.deliver(operation, mode, enabled, &result, context);
     }

@@ -20,6 +20,7 @@ mod simple;
 mod swap;
 #[cfg(test)]
 mod tests;
+mod variant;
 
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -30,16 +31,17 @@ use load_store::Window;
 use lreg::RegisterSet;
 use operation::{Operation, SubUnit};
 use ttsim_base::Breach;
-use ttsim_isa::tensix::sfpu::{SfpConfig, SfpLoad, SfpLoadMacro, SfpNop, SfpStore};
+use ttsim_isa::tensix::sfpu::{SfpConfig, SfpLoad, SfpLoadMacro, SfpNop, SfpStore, SfpSwap};
 use ttsim_isa::vector::Vector;
 use ttsim_traces::Cycle;
+use variant::Variant;
 
 ttsim_traces::parameters! {
     /// Timing of the Vector Unit.
     pub struct SfpuTiming in "sfpu" {
-        /// Cycles from an instruction of the MAD sub-unit to one that is seen to read its result.
+        /// Cycles from an instruction of the MAD sub-unit to one that Blackhole sees to read its result.
         mad_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
-        /// Cycles from SFPSWAP, or an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
+        /// Cycles from SFPSWAP, or on Blackhole an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
         shuffle_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
         /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
         store_cycles in 1..=100 = 5, Documented, "TensixCoprocessor/Dst.md#instruction-scheduling";
@@ -62,6 +64,8 @@ pub(crate) struct Sfpu {
     /// The registers that the stalling logic guards, and until when.
     guarded: RegisterSet,
     guarded_until: Cycle,
+    /// The second cycle of a shuffle that nothing stalls for.
+    shuffling_at: Cycle,
     drained_at: [Cycle; 3],
     busy_cycles: u64,
     /// Room for the operations of a shared cycle.
@@ -78,6 +82,7 @@ impl Sfpu {
             free_at: Cycle::ZERO,
             guarded: 0,
             guarded_until: Cycle::ZERO,
+            shuffling_at: Cycle::NEVER,
             drained_at: [Cycle::ZERO; 3],
             busy_cycles: 0,
             together: Vec::new(),
@@ -120,6 +125,13 @@ impl Sfpu {
             return Ok(false);
         }
         let (seen, overlooked) = operation.reads();
+        if !Variant::of(context.arch()).stalls && !context.instant {
+            let reads_stale_value = (seen | overlooked) & stale != 0;
+            if reads_stale_value || self.shuffling_at == context.now {
+                self.note_missing_gap(operation, guarded & stale, context);
+            }
+            return Ok(reads_stale_value);
+        }
         if guarded & if context.instant { seen | overlooked } else { seen } != 0 {
             return Err(Refusal::Until(self.guarded_until));
         }
@@ -131,9 +143,31 @@ impl Sfpu {
         Ok((seen | overlooked) & stale != 0)
     }
 
+    /// Notes an instruction that needed an `SFPNOP` before it, given the registers whose results are late.
+    #[inline(never)]
+    fn note_missing_gap(&self, operation: &Operation, late: RegisterSet, context: &mut Context) {
+        let (reads_late, shuffling) = (operation.certain_reads() & late != 0, self.shuffling_at == context.now);
+        match (reads_late, shuffling) {
+            _ if operation.vd >= BACKDOOR && operation.opcode() != SfpConfig::OPCODE => {}
+            (true, _) => operation.undefined(
+                context,
+                if shuffling { "SFPSHFT2.md" } else { "SFPMAD.md" },
+                "an SFPU instruction read a result one cycle early, and got the old value; this chip needs an SFPNOP",
+            ),
+            (false, true) if operation.collides_with_shuffle() => {
+                operation.undefined(
+                    context,
+                    "SFPSHFT2.md",
+                    "a shuffle's second cycle was not left free for its result",
+                );
+            }
+            _ => {}
+        }
+    }
+
     /// Latches what the operation takes from outside the unit, and diverts one that is a template.
     #[inline]
-    fn prepare(&mut self, operation: &mut Operation, context: &mut Context) {
+    fn prepare(&mut self, operation: &mut Operation, word: u32, context: &mut Context) {
         let opcode = operation.opcode();
         if matches!(opcode, SfpLoad::OPCODE | SfpStore::OPCODE | SfpLoadMacro::OPCODE) {
             operation.window = Window::latch(operation, context);
@@ -143,7 +177,7 @@ impl Sfpu {
         } else if operation.vd >= BACKDOOR && opcode != SfpConfig::OPCODE {
             let config = &mut self.datapath.config;
             operation.lanes = config.lanes_with(Switch::DisableBackdoorLoad);
-            config.change(TEMPLATES + operation.vd - BACKDOOR, !operation.lanes, |_, _| operation.issued.word);
+            config.change(TEMPLATES + operation.vd - BACKDOOR, !operation.lanes, |_, _| word);
         }
     }
 
@@ -190,13 +224,13 @@ impl Sfpu {
 impl BackendUnit for Sfpu {
     #[inline(never)]
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let (mut operation, now) = (Operation::new(instruction), context.now);
+        let (mut operation, now) = (Operation::new(context.arch(), instruction), context.now);
         let earliest = if operation.opcode() == SfpNop::OPCODE { self.next_cycle } else { self.free_at };
         if now < earliest {
             return Err(Refusal::Until(earliest));
         }
         let reads_stale_value = self.reads_stale_value(&operation, context)?;
-        self.prepare(&mut operation, context);
+        self.prepare(&mut operation, instruction.word, context);
         if reads_stale_value || self.has_outstanding_work() {
             self.shared_cycle(Some(operation), context);
         } else {
@@ -210,8 +244,16 @@ impl BackendUnit for Sfpu {
         if operation.sub_unit == SubUnit::Mad {
             (self.guarded, self.guarded_until) = (operation.presumed_writes(), now + timing.mad_cycles);
         }
+        let mut blocks = operation.opcode() == SfpSwap::OPCODE;
+        if operation.is_shuffle() {
+            blocks = Variant::of(context.arch()).stalls || context.instant;
+            if !blocks {
+                (self.guarded, self.guarded_until) = (self.datapath.lregs.stale(now + 1), now + 2);
+                self.shuffling_at = now + 1;
+            }
+        }
         if now >= self.free_at {
-            let cycles = if operation.blocks_next_cycle() { timing.shuffle_cycles.max(1) } else { 1 };
+            let cycles = if blocks { timing.shuffle_cycles.max(1) } else { 1 };
             self.free_at = now + cycles;
             self.busy_cycles += u64::from(cycles);
         }

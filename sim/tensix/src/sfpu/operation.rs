@@ -6,6 +6,7 @@ use super::lreg::{GENERAL, INDIRECTION, RegisterSet};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::hint::select_unpredictable;
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::sfpu::{SfpuInstruction as Instruction, *};
 
 /// The sub-units, the first four in the order of a macro's sequence. `VectorUnit.md#sub-units`
@@ -49,6 +50,8 @@ struct Form {
     /// VD stands in for VB, with the lowest mode bit clear and set.
     vd_is_vb: [bool; 2],
     vd_is_vc: bool,
+    /// The bits that each chip looks at. Wormhole ignores those of the modes that came with Blackhole.
+    decoded_bits: [u32; 2],
 }
 
 impl Form {
@@ -68,7 +71,15 @@ impl Form {
             _ => [false; 2],
         };
         let high_vd = matches!(opcode, SfpLoad::OPCODE | SfpLoadI::OPCODE | SfpStore::OPCODE | SfpLut::OPCODE);
-        Self { sub_unit, high_vd, vd_is_vb, vd_is_vc: matches!(opcode, SfpMulI::OPCODE | SfpAddI::OPCODE) }
+        let vd_is_vc = matches!(opcode, SfpMulI::OPCODE | SfpAddI::OPCODE);
+        let newer_modes = match opcode {
+            SfpMad::OPCODE | SfpAdd::OPCODE | SfpMul::OPCODE | SfpAddI::OPCODE | SfpMulI::OPCODE => 0b0011,
+            SfpAnd::OPCODE | SfpOr::OPCODE | SfpPushC::OPCODE => 0b1111,
+            SfpShft::OPCODE | SfpCast::OPCODE => 0b1110,
+            SfpStochRnd::OPCODE => 1 << 22,
+            _ => 0,
+        };
+        Self { sub_unit, high_vd, vd_is_vb, vd_is_vc, decoded_bits: [u32::MAX, !newer_modes] }
     }
 }
 
@@ -84,9 +95,10 @@ static FORMS: [Form; 256] = {
 
 impl Operation {
     #[inline(always)]
-    pub(super) fn new(issued: Issued) -> Self {
-        let (form, SfpMad { vb, vc, vd, mod1, .. }) =
-            (&FORMS[(issued.word >> 24) as usize], SfpMad::decode(issued.word));
+    pub(super) fn new(arch: Arch, mut issued: Issued) -> Self {
+        let form = &FORMS[(issued.word >> 24) as usize];
+        issued.word &= form.decoded_bits[arch as usize];
+        let SfpMad { vb, vc, vd, mod1, .. } = SfpMad::decode(issued.word);
         let vd = select_unpredictable(form.high_vd, SfpLoad::decode(issued.word).vd, vd);
         let vb = select_unpredictable(form.vd_is_vb[usize::from(mod1 % 2)], vd, vb);
         let vc = select_unpredictable(form.vd_is_vc, vd, vc);
@@ -108,10 +120,32 @@ impl Operation {
         context.notes.undefined(self.issued.site, page, what);
     }
 
-    /// Whether the unit takes nothing but `SFPNOP` in the next cycle. `SFPSWAP.md`, `SFPSHFT2.md`
+    /// Whether it moves lanes sideways, which takes the round sub-unit a second cycle. `SFPSHFT2.md`
     #[inline(always)]
-    pub(super) fn blocks_next_cycle(&self) -> bool {
-        self.opcode() == SfpSwap::OPCODE || self.opcode() == SfpShft2::OPCODE && matches!(self.mod1(), 2..=4)
+    pub(super) fn is_shuffle(&self) -> bool {
+        self.opcode() == SfpShft2::OPCODE && matches!(self.mod1(), 2..=4)
+    }
+
+    /// Whether its result would leave the unit together with that of a shuffle from the cycle before.
+    pub(super) fn collides_with_shuffle(&self) -> bool {
+        let on_flags = [SfpSetCc::OPCODE, SfpEnCc::OPCODE, SfpCompC::OPCODE, SfpPushC::OPCODE, SfpPopC::OPCODE];
+        let exempt = on_flags.contains(&self.opcode())
+            || matches!(self.opcode(), SfpSwap::OPCODE | SfpTransp::OPCODE | SfpConfig::OPCODE);
+        matches!(self.sub_unit, SubUnit::Simple | SubUnit::Round) && !exempt && !self.is_shuffle()
+    }
+
+    /// The registers that it is sure to read: [`Self::reads`], without the stalling logic's caution.
+    pub(super) fn certain_reads(&self) -> RegisterSet {
+        use Instruction as I;
+        let (b, c, (seen, overlooked)) = (1 << self.vb, 1 << self.vc, self.reads());
+        match Instruction::decode(self.issued.word) {
+            Some(I::SfpMad(_) | I::SfpAdd(_) | I::SfpMul(_)) if self.mod1() & 4 != 0 => b | c | 1 << INDIRECTION,
+            Some(I::SfpLutFp32(SfpLutFp32 { mod1, .. })) if mod1 & 10 == 10 => 0x0F | overlooked,
+            Some(I::SfpStochRnd(SfpStochRnd { mod1, use_imm5, .. })) if use_imm5 || !matches!(mod1, 4 | 5) => c,
+            Some(I::SfpShft2(SfpShft2 { mod1: 5, .. })) => b | c,
+            Some(I::SfpShft2(SfpShft2 { mod1: 6, .. })) => b,
+            _ => seen | overlooked,
+        }
     }
 
     /// The registers that the stalling logic takes an instruction of the MAD sub-unit to write.

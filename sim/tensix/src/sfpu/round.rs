@@ -3,6 +3,7 @@
 use super::lanes::{COLUMNS, Mask, all_if, lanewise};
 use super::operation::Operation;
 use super::simple::sign_extended;
+use super::variant::Variant;
 use super::{Context, Datapath};
 use ttsim_isa::tensix::sfpu::{SfpShft2, SfpStochRnd};
 use ttsim_isa::vector::{self, LANES, MANTISSA, SIGN, Vector};
@@ -55,11 +56,14 @@ impl Datapath {
             2 | 3 => rotated(c),
             4 => {
                 let rotated = rotated(c);
-                lanewise!(|lane| rotated[lane] & all_if(lane % COLUMNS != 0))
+                lanewise!(|lane| if lane % COLUMNS == 0 { self.shifted_in[lane / COLUMNS] } else { rotated[lane] })
             }
             6 => lanewise!(|lane| vector::shift(b[lane], sign_extended(imm12), false)),
             _ => lanewise!(|lane| vector::shift(b[lane], c[lane], false)),
         };
+        if matches!(mod1, 2 | 3) && operation.lanes != 0 && Variant::of(context.arch()).shifts_in_stale_lanes {
+            self.shifted_in = std::array::from_fn(|row| value[row * COLUMNS]);
+        }
         let mut target = operation.target;
         if mod1 <= 2 {
             target = 3;
@@ -68,7 +72,7 @@ impl Datapath {
             }
         }
         self.check_index_tracking(&Operation { target, ..*operation }, enabled, context);
-        if operation.blocks_next_cycle() {
+        if operation.is_shuffle() {
             self.lregs.write_late(target, enabled, value, context.now);
         } else {
             self.lregs.write(target, enabled, value);

@@ -1,32 +1,38 @@
 //! docs/coverage.md is generated from the instruction table. `TTSIM_BLESS=1` rewrites it.
 
 use std::fmt::Write;
-use ttsim_isa::{Arch, tensix::rows};
+use ttsim_isa::Arch;
+use ttsim_isa::tensix::{Row, row, rows};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/coverage.md");
 
 fn page() -> String {
-    let (all, modelled) =
-        (rows(Arch::Blackhole).count(), rows(Arch::Blackhole).filter(|row| row.missing.is_none()).count());
+    let [blackhole, wormhole] = Arch::ALL.map(|arch| {
+        format!("{} of {arch:?}'s {}", rows(arch).filter(|row| row.missing.is_none()).count(), rows(arch).count())
+    });
     let mut page = format!(
         "# Tensix instruction coverage\n\n\
-         {modelled} of Blackhole's {all} opcodes are modelled. Any other stops the run with exit status 125 and the \
-         reason below.\nThe last column ends with the page of the manual.\n\n\
+         {blackhole} opcodes are modelled, and {wormhole}. A dash marks one that the chip lacks.\n\
+         Any other stops the run with exit status 125 and the reason below. The last column ends with the page of the \
+         manual.\n\n\
          This page is generated from the tables in `isa/src/tensix`, by\n\
          `TTSIM_BLESS=1 cargo test -p ttsim-tensix --test control coverage`.\n\n\
-         | Opcode | Instruction | Unit | Modelled | What it does |\n|---|---|---|---|---|\n"
+         | Opcode | Instruction | Unit | Blackhole | Wormhole | What it does |\n|---|---|---|---|---|---|\n"
     );
-    for row in rows(Arch::Blackhole) {
-        let modelled = row.missing.map_or("yes".into(), |why| format!("no: {why}"));
-        let (opcode, mnemonic, summary) = (row.opcode, row.mnemonic, row.summary.replace('|', "\\|"));
-        writeln!(page, "| `{opcode:#04x}` | `{mnemonic}` | {:?} | {modelled} | {summary} |", row.unit).unwrap();
+    for opcode in 0..=u32::from(u8::MAX) {
+        let both = Arch::ALL.map(|arch| row(arch, opcode << 24));
+        let Some(&Row { mnemonic, unit, summary, missing, .. }) = both[0].or(both[1]) else { continue };
+        let [first, second] = both.map(|row| row.map_or("-", |row| if row.missing.is_some() { "no" } else { "yes" }));
+        let what = summary.replace('|', "\\|") + &missing.map_or(String::new(), |why| format!(" Not modelled: {why}."));
+        writeln!(page, "| `{opcode:#04x}` | `{mnemonic}` | {unit:?} | {first} | {second} | {what} |").unwrap();
     }
     page
 }
 
+/// The counts are those of each chip's `ckernel_ops.h`.
 #[test]
-fn the_table_lists_all_137_opcodes() {
-    assert_eq!(rows(Arch::Blackhole).count(), 137);
+fn the_table_lists_every_opcode_of_both_chips() {
+    assert_eq!(Arch::ALL.map(|arch| rows(arch).count()), [137, 128]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod mover;
 mod scalar;
 mod sync;
 mod twin;
+mod wormhole;
 
 use ttsim_base::{CoreKind, Site};
 use ttsim_isa::tensix::control::{AddDmaReg, SetDmaReg};

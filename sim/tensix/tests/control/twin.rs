@@ -21,6 +21,7 @@ enum Access {
 
 /// Draws accesses. Tame ones mostly run on; wild ones have random operands and configuration.
 struct Programmer {
+    arch: Arch,
     random: SmallRng,
     rows: Vec<&'static Row>,
     wild: bool,
@@ -49,14 +50,14 @@ impl Programmer {
             return *supplies.choose(&mut self.random).unwrap();
         }
         match (self.random.random_range(0..20), row.opcode) {
-            (0..2, _) => StallWait { condition_mask: self.sparse() as u16, block_mask }.encode(),
+            (0..2, _) => StallWait { condition_mask: self.sparse() as u16, block_mask }.encode_on(self.arch),
             (2, _) => {
                 SemWait { while_zero: bits & 1 != 0, while_max: bits & 2 != 0, semaphores: 1, block_mask }.encode()
             }
             (3, _) => SemInit { semaphores: 1, new_value: bits as u8 % 3, new_max: 2 }.encode(),
             // UNPACR and UNPACR_NOP that hand over a bank, and SETRWC that gives them back.
             (4, _) => 0x4200_0040 | bits & 0x80_0000,
-            (5, _) => 0x4300_0101 | bits & 0x80_0000,
+            (5, _) => self.arch.pick(0x4300_0101, 0x4300_0007) | bits & 0x80_0000,
             (6 | 7, _) => 0x3700_0000 | bits & 0xC0_0000,
             (8, _) => 0x4100_0000 | bits & 1,
             (9, _) => AtRelM { index: 0 }.encode(),
@@ -126,7 +127,8 @@ fn prepare(rig: &mut Rig) {
         rig.run(thread, [record].into_iter().chain([NOP; 32])).unwrap();
     }
     let tile_descriptor = 16 << 16 | 1 << 4 | 5;
-    for (word, value) in [(64, tile_descriptor), (112, tile_descriptor), (72, 5), (120, 5), (70, 0x551), (69, 0x400)] {
+    let words = rig.coprocessor.arch().pick([64, 112, 72, 120, 70, 69], [52, 100, 60, 108, 58, 57]);
+    for (word, value) in words.into_iter().zip([tile_descriptor, tile_descriptor, 5, 5, 0x551, 0x400]) {
         rig.store(0, CONFIG + 4 * word, value).unwrap();
     }
 }
@@ -142,15 +144,12 @@ struct History {
 }
 
 fn run(seed: u64, plain: bool) -> History {
-    let wild = seed.is_multiple_of(3);
+    let (arch, wild) = (Arch::ALL[usize::from(seed >= 120)], seed.is_multiple_of(3));
     let usable = |row: &&Row| row.missing.is_none() && row.unit != Unit::Frontend;
-    let mut programmer = Programmer {
-        random: SmallRng::seed_from_u64(seed),
-        rows: rows(Arch::Blackhole).filter(usable).collect(),
-        wild,
-    };
+    let mut programmer =
+        Programmer { arch, random: SmallRng::seed_from_u64(seed), rows: rows(arch).filter(usable).collect(), wild };
     let simd = if plain { Simd::Off } else { Simd::Auto };
-    let mut rig = Rig::new(Arch::Blackhole, Options { simd, instant: seed % 8 == 7 }).unwrap();
+    let mut rig = Rig::new(arch, Options { simd, instant: seed % 8 == 7 }).unwrap();
     prepare(&mut rig);
     let mut history = History::default();
     // Each core's next access, when it starts, and whether it has been refused.
@@ -197,7 +196,7 @@ fn run(seed: u64, plain: bool) -> History {
 #[test]
 fn stepping_in_every_cycle_and_resuming_from_a_checkpoint_change_nothing() {
     let mut instructions = 0;
-    for seed in 0..150 {
+    for seed in 0..200 {
         let (fast, plain) = (run(seed, false), run(seed, true));
         let access = fast.accesses.iter().zip(&plain.accesses).find(|(fast, plain)| fast != plain);
         let change = fast.changes.iter().zip(&plain.changes).find(|(fast, plain)| fast != plain);

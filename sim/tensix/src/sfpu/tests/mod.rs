@@ -1,12 +1,14 @@
+mod wormhole;
+
 use super::{lreg::ZERO, *};
 use crate::dst::DstMap;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
 use ttsim_base::{L1, L1Timing, Notes, Site};
-use ttsim_isa::Simd;
 use ttsim_isa::matrix::{dst_decode_fp32, dst_encode_fp32};
 use ttsim_isa::tensix::{self, sfpu::*};
 use ttsim_isa::vector::{ONE, SIGN};
+use ttsim_isa::{Arch, Simd};
 
 const UNITY: u8 = 10;
 /// Lane `i` of this register holds `2 * i`.
@@ -25,8 +27,19 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
+        Self::on(Arch::Blackhole)
+    }
+
+    fn on(arch: Arch) -> Self {
         let (sfpu, l1) = (Sfpu::new(SfpuTiming::BLACKHOLE), L1::new(4096, L1Timing::BLACKHOLE).unwrap());
-        Self { sfpu, shared: Box::default(), l1, notes: Notes::default(), now: Cycle::ZERO, simd: Simd::Auto }
+        Self {
+            sfpu,
+            shared: Box::new(Shared::new(arch)),
+            l1,
+            notes: Notes::default(),
+            now: Cycle::ZERO,
+            simd: Simd::Auto,
+        }
     }
 
     /// Passes a cycle, and returns whether the unit took `word` in it.
@@ -306,13 +319,12 @@ fn columns_may_hold_different_macros() {
 
 #[test]
 fn random_programs_give_the_same_state_with_and_without_simd() {
-    let opcodes: Vec<u32> = tensix::rows(ttsim_isa::Arch::Blackhole)
-        .filter(|row| row.unit == tensix::Unit::Sfpu)
-        .map(|row| row.opcode.into())
-        .collect();
-    for seed in 0..100 {
+    for seed in 0..120 {
+        let arch = Arch::ALL[seed as usize % 2];
+        let opcodes: Vec<u32> =
+            tensix::rows(arch).filter(|row| row.unit == tensix::Unit::Sfpu).map(|row| row.opcode.into()).collect();
         let [plain, fast] = [Simd::Off, Simd::Auto].map(|simd| {
-            let (mut bench, mut random) = (Bench { simd, ..Bench::new() }, SmallRng::seed_from_u64(seed));
+            let (mut bench, mut random) = (Bench { simd, ..Bench::on(arch) }, SmallRng::seed_from_u64(seed));
             bench.sfpu.seed_prng(random.random());
             (0..512).for_each(|row| bench.shared.dst.write32(DstMap::default(), row, &from_fn(|_| random.random())));
             for _ in 0..1000 {
