@@ -24,6 +24,9 @@ pub struct FormatVariants {
     pub exponent_4b: bool,
     /// The unpacker runs at x4, which changes BFP4a's largest value.
     pub at_x4: bool,
+    /// The largest values of FP8 and of the BFP formats with five bits of exponent become FP16's largest, as on
+    /// Blackhole.
+    pub saturates: bool,
 }
 
 /// One of the unpackers' format conversions.
@@ -63,6 +66,14 @@ pub enum UnpackConversion {
     Bfp4aAtX4,
     /// BFP2a to FP16.
     Bfp2a,
+    /// FP8 with five bits of exponent, to FP16, with no special case for its largest value.
+    PlainFp8,
+    /// BFP8a to FP16, likewise.
+    PlainBfp8a,
+    /// BFP4a to FP16, likewise.
+    PlainBfp4a,
+    /// BFP2a to FP16, likewise.
+    PlainBfp2a,
 }
 
 /// Rows in a face, which is square.
@@ -83,6 +94,10 @@ impl UnpackConversion {
             DataFormat::Bf16 => Self::Bf16,
             DataFormat::Fp16 => Self::Fp16,
             DataFormat::Int16 => Self::Int16,
+            DataFormat::Fp8 if !variants.saturates => Self::PlainFp8,
+            DataFormat::Bfp8a if !variants.saturates => Self::PlainBfp8a,
+            DataFormat::Bfp4a if !variants.saturates => Self::PlainBfp4a,
+            DataFormat::Bfp2a if !variants.saturates => Self::PlainBfp2a,
             DataFormat::Fp8 if variants.exponent_4b => Self::Fp8E4M3,
             DataFormat::Fp8 => Self::Fp8E5M2,
             DataFormat::Int8 if variants.unsigned => Self::Uint8,
@@ -103,9 +118,10 @@ impl UnpackConversion {
         match self {
             Self::Keep32 | Self::Fp32ToBf16 | Self::Fp32ToFp16 => 32,
             Self::Bf16 | Self::Fp16 | Self::Int16 => 16,
-            Self::Fp8E5M2 | Self::Fp8E4M3 | Self::Int8 | Self::Uint8 | Self::Bfp8 | Self::Bfp8a => 8,
-            Self::Bfp4 | Self::Bfp4a | Self::Bfp4aAtX4 => 4,
-            Self::Bfp2 | Self::Bfp2a => 2,
+            Self::Fp8E5M2 | Self::Fp8E4M3 | Self::PlainFp8 | Self::Int8 | Self::Uint8 => 8,
+            Self::Bfp8 | Self::Bfp8a | Self::PlainBfp8a => 8,
+            Self::Bfp4 | Self::Bfp4a | Self::Bfp4aAtX4 | Self::PlainBfp4a => 4,
+            Self::Bfp2 | Self::Bfp2a | Self::PlainBfp2a => 2,
         }
     }
 
@@ -123,6 +139,7 @@ impl UnpackConversion {
     #[inline]
     pub const fn is_short_block(self) -> bool {
         matches!(self, Self::Bfp8a | Self::Bfp4a | Self::Bfp4aAtX4 | Self::Bfp2a)
+            || matches!(self, Self::PlainBfp8a | Self::PlainBfp4a | Self::PlainBfp2a)
     }
 
     /// Whether a datum's normalised exponent falls outside FP16's five bits, which the manual leaves undefined.
@@ -156,6 +173,10 @@ impl UnpackConversion {
             Self::Bfp4a => bfp_to_fp16(low << 4, exponent, 0x70, 0x7FFF),
             Self::Bfp4aAtX4 => bfp_to_fp16(low << 4, exponent, 0x70, 0x7F80),
             Self::Bfp2a => bfp_to_fp16(low << 6, exponent, 0x40, 0x7FFF),
+            Self::PlainFp8 => low << 8,
+            Self::PlainBfp8a => plain_bfp_to_fp16(low, exponent),
+            Self::PlainBfp4a => plain_bfp_to_fp16(low << 4, exponent),
+            Self::PlainBfp2a => plain_bfp_to_fp16(low << 6, exponent),
         })
     }
 
@@ -171,7 +192,7 @@ impl UnpackConversion {
             };
         }
         specialise!(Keep32 Fp32ToBf16 Fp32ToFp16 Bf16 Fp16 Int16 Fp8E5M2 Fp8E4M3 Int8 Uint8
-            Bfp8 Bfp4 Bfp2 Bfp8a Bfp4a Bfp4aAtX4 Bfp2a);
+            Bfp8 Bfp4 Bfp2 Bfp8a Bfp4a Bfp4aAtX4 Bfp2a PlainFp8 PlainBfp8a PlainBfp4a PlainBfp2a);
     }
 
     /// Flat loops over all of the datums vectorise more surely than a loop for each row.
@@ -260,6 +281,12 @@ fn bfp_to_fp16(byte: u16, exponent: u16, largest: u16, saturated: u16) -> u16 {
     (byte << 8) & SIGN | if saturates { saturated } else { scaled }
 }
 
+/// No magnitude saturates, and the negative zero has the largest exponent and no mantissa.
+#[inline(always)]
+fn plain_bfp_to_fp16(byte: u16, exponent: u16) -> u16 {
+    bfp_to_fp16(byte, exponent, u16::MAX, 0x7C00)
+}
+
 #[cfg(test)]
 mod tests {
     use super::UnpackConversion::*;
@@ -286,6 +313,10 @@ mod tests {
             ("negative zero saturates", Bfp8a, 0x80, 5, 0xFFFF),
             ("the largest value saturates", Bfp2a, 0x1, 31, 0x7FFF),
             ("x4 saturates lower", Bfp4aAtX4, 0xF, 31, 0xFF80),
+            ("negative zero has no mantissa", PlainBfp4a, 0x8, 5, 0xFC00),
+            ("the largest value is ordinary", PlainBfp8a, 0x7F, 31, 0x7FF0),
+            ("the largest value is ordinary", PlainBfp2a, 0x1, 31, 0x7C00),
+            ("all ones are not padded", PlainFp8, 0xFF, 0, 0xFF00),
             ("denormals flush", Fp32ToBf16, 0x807F_FFFF, 0, 0x8000),
             ("no rounding", Fp32ToBf16, 0x3F80_FFFF, 0, 0x3F80),
             ("no rounding", Fp32ToFp16, 0xBF80_3FFF, 0, 0xBC01),

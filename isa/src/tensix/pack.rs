@@ -8,7 +8,7 @@ instructions! {
     CLREXPHIST ClrExpHist = 0x21, Pack {}
 
     /// Moves up to four rows of datums from Dst to L1. `PACR.md`
-    PACR Pacr = 0x41, Pack {
+    PACR Pacr = 0x41, Pack on Blackhole {
         last: bool = 0..1,
         flush: bool = 1..2,
         ctxt_ctrl: u8 = 2..4,
@@ -23,13 +23,34 @@ instructions! {
         cfg_context: usize = 21..23,
     }
 
+    /// Has each of up to four packers move a run of datums from Dst to L1. `PACR.md`
+    PACR PacrWormhole = 0x41, Pack on Wormhole {
+        last: bool = 0..1,
+        flush: bool = 1..2,
+        concat: bool = 4..5,
+        ovrd_thread_id: bool = 7..8,
+        packer_mask: u8 = 8..12,
+        zero_write: bool = 12..13,
+        addr_mod: usize = 15..17,
+    }
+
     /// Writes a register once earlier packs have finished. `PACR_SETREG.md`
-    PACR_SETREG PacrSetReg = 0x4A, Pack {
+    PACR_SETREG PacrSetReg = 0x4A, Pack on Blackhole {
         flush: bool = 1..2,
         stream_id: u32 = 2..8,
         addr_sel: usize = 8..10,
         disable_stall: bool = 10..11,
         mode_sel: bool = 22..23,
+        push: bool = 23..24,
+    }
+
+    /// Writes a register once earlier packs have finished. `PACR_SETREG.md`
+    PACR_SETREG PacrSetRegWormhole = 0x4A, Pack on Wormhole {
+        flush: bool = 1..2,
+        addr_mid: u32 = 2..8,
+        packer_mask: u8 = 8..12,
+        value: u32 = 12..22,
+        addr_sel: bool = 22..23,
         push: bool = 23..24,
     }
 }

@@ -14,9 +14,23 @@ instructions! {
     }
 
     /// Clears a Src bank, hands it over, frees a stream's buffer or idles, in order with `UNPACR`. `UNPACR_NOP.md`
-    UNPACR_NOP UnpacrNop = 0x43, Unpack {
+    UNPACR_NOP UnpacrNop = 0x43, Unpack on Blackhole {
         which_unpacker: usize = 23..24, stream_id: u32 = 16..22, msg_clr_cnt: u32 = 12..15, set_dvalid: bool = 8..9,
         clr_to1_fmt_ctrl: u8 = 6..8, wait_like_unpacr: bool = 5..6, both_banks: bool = 4..5, clear_value: u8 = 2..4,
         mode: u8 = 0..2,
+    }
+
+    /// Clears a Src bank, hands it over, writes a register or idles, in order with `UNPACR`. `UNPACR_NOP.md`
+    UNPACR_NOP UnpacrNopWormhole = 0x43, Unpack on Wormhole {
+        which_unpacker: usize = 23..24, addr_sel: bool = 22..23, stream_id: u32 = 16..22, value: u32 = 4..15,
+        accumulate: bool = 3..4, mode: u8 = 0..3,
+    }
+}
+
+impl UnpacrNopWormhole {
+    /// The modes that clear a bank have their options in place of other fields: `BothBanks`, `WaitLikeUnpacr`, and
+    /// whether the bank is then handed over.
+    pub fn clear_options(self) -> [bool; 3] {
+        [self.accumulate, self.value & 1 != 0, self.value & 4 != 0]
     }
 }

@@ -1,6 +1,7 @@
 //! The address counters of the unpackers and packers. `ADCs.md`
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::Arch;
 
 /// A dimension of a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +16,7 @@ impl Axis {
     /// In the order that instructions number them.
     pub(crate) const ALL: [Self; 4] = [Self::X, Self::Y, Self::Z, Self::W];
 
-    /// The bits that a counter keeps.
+    /// The bits that a counter keeps on Blackhole. Counters only add, so Wormhole's are cut when they are read.
     #[inline]
     fn mask(self) -> u32 {
         const WIDTHS: [u32; 4] = [18, 13, 13, 13];
@@ -34,6 +35,12 @@ impl Channel {
     #[inline]
     pub(crate) fn get(&self, axis: Axis) -> u32 {
         self.counters[axis as usize]
+    }
+
+    /// The counter as the chip's address generators see it: Wormhole's Z and W have eight bits.
+    #[inline]
+    pub(crate) fn get_on(&self, arch: Arch, axis: Axis) -> u32 {
+        self.get(axis) & if matches!(axis, Axis::Z | Axis::W) { arch.pick(u32::MAX, 0xFF) } else { u32::MAX }
     }
 
     pub(crate) fn carriage(&self, axis: Axis) -> u32 {

@@ -14,6 +14,7 @@ mod pack;
 mod rig;
 mod rwc;
 mod scalar;
+mod set_register;
 mod sfpu;
 mod src;
 mod sync;

@@ -2,8 +2,8 @@
 
 use super::late::{flush_denormal, to_fp16, widen_exponent};
 use super::{EXPONENT, REBIAS, SIGN, from_fp16};
-use crate::Simd;
 use crate::formats::DataFormat;
+use crate::{Arch, Simd};
 use borsh::{BorshDeserialize, BorshSerialize};
 
 const BF16_INFINITY: u16 = 0x7F80;
@@ -20,6 +20,8 @@ pub enum Adder {
     Fp16,
     /// Sign and magnitude, saturating.
     Int32,
+    /// Wormhole's: the largest magnitude is an ordinary term, and a sum of -2^31 becomes zero.
+    PlainInt32,
     /// Sign and magnitude, saturating.
     Int8,
     /// Saturating.
@@ -28,13 +30,14 @@ pub enum Adder {
 
 impl Adder {
     /// The adder for `format`; `unsigned` modifies `Int8`.
-    pub fn of(format: DataFormat, unsigned: bool) -> Self {
-        match format {
-            DataFormat::Bf16 => Self::Bf16,
-            DataFormat::Fp16 => Self::Fp16,
-            DataFormat::Int32 => Self::Int32,
-            DataFormat::Int8 if unsigned => Self::Uint8,
-            DataFormat::Int8 => Self::Int8,
+    pub fn of(arch: Arch, format: DataFormat, unsigned: bool) -> Self {
+        match (format, arch) {
+            (DataFormat::Bf16, _) => Self::Bf16,
+            (DataFormat::Fp16, _) => Self::Fp16,
+            (DataFormat::Int32, Arch::Blackhole) => Self::Int32,
+            (DataFormat::Int32, Arch::Wormhole) => Self::PlainInt32,
+            (DataFormat::Int8, Arch::Blackhole) if unsigned => Self::Uint8,
+            (DataFormat::Int8, Arch::Blackhole) => Self::Int8,
             _ => Self::Fp32,
         }
     }
@@ -64,6 +67,7 @@ impl Adder {
             Self::Bf16 => halves(l1, terms, add_bf16),
             Self::Fp16 => halves(l1, terms, add_fp16),
             Self::Int32 => words(l1, terms, |l1, term| add_sign_magnitude(l1, term, 31)),
+            Self::PlainInt32 => words(l1, terms, add_plain_int32),
             Self::Int8 => pairs(l1, terms, |[l1], [term]| [add_sign_magnitude(l1.into(), term.into(), 7) as u8]),
             Self::Uint8 => pairs(l1, terms, |[l1], [term]| [l1.saturating_add(term)]),
         }
@@ -148,6 +152,14 @@ fn add_fp16(l1: u16, term: u16) -> u16 {
         magnitude => round_to_even(magnitude - REBIAS, 13).min(FP16_MAX),
     };
     (to_fp16(sum & SIGN) | magnitude) as u16
+}
+
+#[inline(always)]
+fn add_plain_int32(l1: u32, term: u32) -> u32 {
+    let value = |bits: u32| if bits & SIGN == 0 { i64::from(bits) } else { -i64::from(bits & !SIGN) };
+    let sum = value(l1) + value(term);
+    let magnitude = sum.unsigned_abs().min((!SIGN).into()) as u32;
+    if sum == i32::MIN.into() { 0 } else { u32::from(sum < 0) << 31 | magnitude }
 }
 
 /// The largest magnitude acts as an infinity.

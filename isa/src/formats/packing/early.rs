@@ -1,6 +1,6 @@
 //! The early format conversion, which reads Dst and rounds. `Packers/FormatConversion.md`
 
-use super::{EXPONENT, Kind, MANTISSA, MANTISSA_BITS, SHORT_MAX, SIGN, Settings, from_fp16};
+use super::{Corners, EXPONENT, Kind, MANTISSA, MANTISSA_BITS, SHORT_MAX, SIGN, Settings, from_fp16};
 use crate::formats::DataFormat;
 use crate::matrix::{dst_decode_bf16, dst_decode_fp16};
 
@@ -9,17 +9,13 @@ use crate::matrix::{dst_decode_bf16, dst_decode_fp16};
 pub(super) struct Rounding {
     /// The bits that remain.
     kept: u32,
+    /// What rounds to nearest with ties away from zero.
+    pub(super) half: u32,
     /// The largest magnitude of a result: infinity, so that NaNs become infinite.
     limit: u32,
 }
 
 impl Rounding {
-    /// What rounds to nearest with ties away from zero.
-    #[inline(always)]
-    pub(super) fn half(self) -> u32 {
-        self.kept.wrapping_neg() / 2
-    }
-
     /// Adds `increment` to the magnitude and truncates. A result with no exponent is +0.
     #[inline(always)]
     pub(super) fn apply(self, datum: u32, increment: u32) -> u32 {
@@ -55,7 +51,7 @@ impl Early {
         use DataFormat::*;
         use Kind::*;
         let &Settings { read_32b_data: wide, read_raw: raw, round_10b_mant: round_10b, .. } = settings;
-        let format = settings.intermediate;
+        let (format, corners) = (settings.intermediate, Corners::of(settings.arch));
         let sign_only = Self { step: Step::Truncate(SIGN), ..Self::truncate(Integer(8)) };
         let narrowed = |early| Self { narrows: true, ..early };
         let mut remark = |applies: bool, what| *undefined = undefined.or(applies.then_some(what));
@@ -81,10 +77,12 @@ impl Early {
             }
             Bfp8 | Bfp4 | Bfp2 if raw && !wide => Self { step: Step::RawBfp8, ..Self::truncate(Long(7)) },
             Bf16 | Bfp8 | Bfp4 | Bfp2 if raw => Self::truncate(Long(7)),
-            Bf16 => Self::round(Long(if round_10b { 10 } else { 7 })),
+            Bf16 if !round_10b => Self::round(Long(7)),
+            Bf16 if corners.keeps_10_bits || settings.output == Fp16 => Self::round(Long(10)),
+            Bf16 => Self::round_and_truncate(Long(10), Long(7)),
             Bfp8 | Bfp4 | Bfp2 => Self::round(Long(6)),
-            Fp16 if round_10b && wide && !raw => narrowed(Self::round(Long(10))),
-            Fp16 if round_10b => narrowed(Self::truncate(Long(10))),
+            Fp16 if round_10b && corners.narrows_early && wide && !raw => narrowed(Self::round(Long(10))),
+            Fp16 if round_10b && corners.narrows_early => narrowed(Self::truncate(Long(10))),
             _ if wide => {
                 remark(true, "a packer reads 32-bit Dst with a 5-bit exponent; it is truncated to FP16 here");
                 narrowed(Self::truncate(Long(10)))
@@ -112,9 +110,13 @@ impl Early {
     }
 
     fn round(kind: Kind) -> Self {
-        let kept = Self::kept_bits(kind);
+        Self::round_and_truncate(kind, kind)
+    }
+
+    fn round_and_truncate(rounded: Kind, kind: Kind) -> Self {
+        let (kept, half) = (Self::kept_bits(kind), Self::kept_bits(rounded).wrapping_neg() / 2);
         let limit = if matches!(kind, Kind::Short(_)) { SHORT_MAX & kept } else { EXPONENT };
-        Self { step: Step::Round(Rounding { kept, limit }), kind, narrows: false }
+        Self { step: Step::Round(Rounding { kept, half, limit }), kind, narrows: false }
     }
 
     /// What edge masking and ReLU see.
@@ -141,7 +143,7 @@ impl Early {
             Step::Truncate(kept) => datum & kept,
             // The random increment is never zero, which is the bias towards larger magnitudes that the manual reports.
             Step::Round(rounding) => {
-                rounding.apply(datum, noise.map_or(rounding.half(), |noise| (noise & !rounding.kept) + 1))
+                rounding.apply(datum, noise.map_or(rounding.half, |noise| (noise & !rounding.kept) + 1))
             }
             Step::RawBfp8 if datum == SIGN => SIGN | EXPONENT,
             Step::RawBfp8 => datum,

@@ -16,6 +16,7 @@ pub use accumulate::Adder;
 pub use rows::{BATCH_ROWS, DstRows, Packed};
 
 use super::DataFormat;
+use crate::Arch;
 use early::Early;
 use late::Late;
 use relu::Relu;
@@ -30,8 +31,10 @@ const SHORT_MAX: u32 = 0x7FFF << 13;
 const REBIAS: u32 = (127 - 15) << MANTISSA_BITS;
 
 /// The configuration fields that choose a [`Conversion`], by the manual's names.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Settings {
+    /// The chip, on which a few corners depend.
+    pub arch: Arch,
     /// The format between the two conversions.
     pub intermediate: DataFormat,
     /// The format in L1.
@@ -59,6 +62,25 @@ impl Settings {
     pub fn without_early_stages(self) -> Self {
         let read_32b_data = self.intermediate.bits() == 32;
         Self { read_32b_data, read_raw: true, read_unsigned: false, round_10b_mant: false, apply_relu: 0, ..self }
+    }
+}
+
+/// The corners in which the chips' packers differ.
+struct Corners {
+    /// `Round_10b_mant` has the early conversion to FP16 narrow an 8-bit exponent.
+    narrows_early: bool,
+    /// The bits that `Round_10b_mant` adds to BF16 reach every late conversion, and not only that to FP16.
+    keeps_10_bits: bool,
+    /// The columns in which ReLU may keep an FP16 datum that equals its minimum threshold.
+    keep_equal: u16,
+}
+
+impl Corners {
+    fn of(arch: Arch) -> Self {
+        match arch {
+            Arch::Blackhole => Self { narrows_early: true, keeps_10_bits: true, keep_equal: 0x00FF },
+            Arch::Wormhole => Self { narrows_early: false, keeps_10_bits: false, keep_equal: 0x0F0F },
+        }
     }
 }
 

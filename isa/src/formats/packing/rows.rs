@@ -103,7 +103,7 @@ impl Conversion {
         }
         match self.early.step {
             Step::Truncate(kept) => each(datums, |datum, _| datum & kept),
-            Step::Round(rounding) => each(datums, |datum, _| rounding.apply(datum, rounding.half())),
+            Step::Round(rounding) => each(datums, |datum, _| rounding.apply(datum, rounding.half)),
             Step::RawBfp8 | Step::Byte { .. } => debug_assert!(self.works_on_rows()),
         }
         if masks != [u16::MAX; _] {

@@ -7,7 +7,19 @@ use DataFormat::*;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 
 fn narrow(intermediate: DataFormat, output: DataFormat) -> Settings {
-    Settings { intermediate, output, ..Settings::default() }
+    Settings {
+        arch: Arch::Blackhole,
+        intermediate,
+        output,
+        read_32b_data: false,
+        read_raw: false,
+        read_unsigned: false,
+        round_10b_mant: false,
+        lf8_4b_exp: false,
+        apply_relu: 0,
+        relu_threshold: 0,
+        exp_threshold: 0,
+    }
 }
 
 fn wide(intermediate: DataFormat, output: DataFormat) -> Settings {
@@ -141,6 +153,20 @@ fn exponents_below_the_threshold_become_zero() {
     assert_eq!([0xB87F_FFFF, 0x3880_0000].map(|value| pack(settings, value)), [0, 0x0400]);
 }
 
+#[test]
+fn wormhole_shows_round_10b_mants_extra_bits_only_to_fp16() {
+    let settings = |output| Settings { arch: Arch::Wormhole, round_10b_mant: true, ..wide(Bf16, output) };
+    assert_eq!(pack(settings(Fp16), 0x3F80_3000), 0x3C02);
+    assert_eq!([0x3F80_EFFF, 0x3F80_F000].map(|datum| pack(settings(Fp32), datum)), [0x3F80_0000, 0x3F81_0000]);
+    assert!(Conversion::new(&Settings { intermediate: Fp16, ..settings(Fp16) }).undefined().is_some());
+}
+
+#[test]
+fn wormholes_relu_keeps_an_equal_fp16_datum_in_alternate_groups_of_four_columns() {
+    let settings = Settings { arch: Arch::Wormhole, apply_relu: 2, relu_threshold: 0x3C01, ..narrow(Fp16, Fp16) };
+    assert_eq!([3, 4, 8, 12].map(|column| pack_fp16(settings, 0x3C01, column)), [0x3C01, 0, 0x3C01, 0]);
+}
+
 fn add(adder: Adder, l1: u32, term: u32) -> u32 {
     let mut sum = l1.to_le_bytes();
     adder.accumulate(Simd::Off, &mut sum, &term.to_le_bytes());
@@ -159,6 +185,9 @@ fn accumulation_follows_each_formats_rules() {
         ("large values cancel to the largest", Adder::Fp16, 0x7800, 0xF800, 0x7FFF),
         ("deep underflow saturates", Adder::Fp16, 0x0400, 0x8401, 0xFFFF),
         ("shallow underflow is zero", Adder::Fp16, 0x0400, 0x8600, 0x8000),
+        ("the largest magnitude is ordinary", Adder::PlainInt32, 0x7FFF_FFFF, 0x8000_0001, 0x7FFF_FFFE),
+        ("-2^31 wraps", Adder::PlainInt32, 0xFFFF_FFFF, 0x8000_0001, 0),
+        ("anything lower saturates", Adder::PlainInt32, 0xFFFF_FFFF, 0x8000_0002, 0xFFFF_FFFF),
         ("overflow saturates", Adder::Fp16, 0x7FFF, 0x7FFF, 0x7FFF),
         ("sign and magnitude", Adder::Int32, 5, SIGN | 7, SIGN | 2),
         ("saturation", Adder::Int32, SIGN | 1 << 30, SIGN | 1 << 30, u32::MAX),

@@ -80,7 +80,7 @@ impl Backend {
             mover: Mover::new(timing.mover),
             scalar: ScalarUnit::new(timing.scalar),
             unpackers: Unpackers::new(timing.unpack),
-            packers: Packers::new(timing.pack),
+            packers: Packers::new(arch, timing.pack),
             fpu: Fpu::new(timing.fpu),
             sfpu: Sfpu::new(timing.sfpu),
             shared: Shared::new(arch),

@@ -7,7 +7,8 @@ use crate::unit::BackendUnit;
 use ttsim_isa::tensix::control::{DmaNop, SetDmaReg};
 
 const UNPACKERS: u32 = 1 << 0 | 1 << 1 | 1 << 7;
-const PACKER: u32 = 1 << 2;
+/// A bit for each of up to four packers.
+const PACKERS: u32 = 0b1111 << 2;
 const MOVER: u32 = 1 << 6;
 /// Also the glue between the Scalar Unit, the packers, the unpackers, the Mover and L1.
 pub(super) const TDMA: u32 = 1 << 8;
@@ -21,7 +22,7 @@ const SRC_DATA: [[u32; 4]; 2] = [[MATH | 1 << 19, MATH | 1 << 20, MATH | 1 << 21
 /// The bits that keep each unit from starting instructions.
 const HOLDS: [(Target, u32); 6] = [
     (Target::Unpack, UNPACKERS | TDMA),
-    (Target::Pack, PACKER | TDMA),
+    (Target::Pack, PACKERS | TDMA),
     (Target::Mover, TDMA),
     (Target::Scalar, THCON | TDMA),
     (Target::Fpu, MATH),
@@ -34,12 +35,14 @@ impl Backend {
         let old = std::mem::replace(&mut self.soft_reset, bits);
         // Resetting on both edges also discards whatever was written in between.
         let edge = |mask: u32| (old ^ bits) & mask != 0;
-        self.held_units = HOLDS.iter().filter(|(_, mask)| bits & mask != 0).map(|&(unit, _)| 1 << unit as u16).sum();
+        let packers = ((1 << self.packers.count()) - 1) << PACKERS.trailing_zeros();
+        let holding = bits & (packers | !PACKERS);
+        self.held_units = HOLDS.iter().filter(|(_, mask)| holding & mask != 0).map(|&(unit, _)| 1 << unit as u16).sum();
         if edge(UNPACKERS) {
             self.unpackers.reset();
         }
-        if edge(PACKER) {
-            self.packers.reset();
+        if edge(packers) {
+            self.packers.reset_packers(((old ^ bits) & packers) >> PACKERS.trailing_zeros());
         }
         self.mover.hold_in_reset(bits & MOVER != 0);
         if edge(TDMA) {

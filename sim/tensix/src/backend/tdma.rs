@@ -16,16 +16,14 @@ const STATUS: u32 = 0x14;
 const CLOCK_GATE_ENABLE: u32 = 0x24;
 const CLOCK_GATE_HYSTERESIS: u32 = 0x28;
 const MOVER_BASE: u32 = 0x2C;
-const SCALERS: [u32; 2] = [0x3C, 0x13C];
-/// Wormhole's other three packers have their registers up to here; they read as zero.
+/// The packers have their registers up to here. Those of packers that the chip lacks read as zero.
 const END_OF_PACKERS: u32 = 0x400;
 
-/// Registers that only hold a value: clock gating is not modelled, and Blackhole's `PACR_SETREG` has no scalers.
+/// Clock gating is not modelled, but these registers' high bits configure the unpackers' and packers' register writes.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Registers {
     clock_gate_enable: u32,
     clock_gate_hysteresis: u32,
-    scalers: u32,
 }
 
 fn unmapped(address: u32) -> Blocked {
@@ -35,7 +33,7 @@ fn unmapped(address: u32) -> Blocked {
 impl Backend {
     pub(crate) fn load_tdma(&mut self, site: Site, address: u32) -> Result<u32, Blocked> {
         let offset = address - TDMA_REGISTERS.start;
-        match self.packers.read_register(offset) {
+        match self.packers.read_register(offset, self.unpackers.register_sums()) {
             Some(Poll::Ready(value)) => return Ok(value),
             Some(Poll::Pending) => return Err(Blocked::Retry),
             None => {}
@@ -45,7 +43,6 @@ impl Backend {
             CLOCK_GATE_ENABLE => self.tdma.clock_gate_enable,
             CLOCK_GATE_HYSTERESIS => self.tdma.clock_gate_hysteresis,
             MOVER_BASE => self.mover.base(site.core),
-            _ if SCALERS.contains(&offset) => self.tdma.scalers,
             ..END_OF_PACKERS => 0,
             _ => return Err(unmapped(address)),
         })
@@ -66,10 +63,15 @@ impl Backend {
         match offset {
             _ if offset <= LAST_PARAMETER => self.mover.parameters[offset as usize / 4] = value,
             COMMAND if !self.mover.enqueue(now, site, value, notes) => return Err(Blocked::Retry),
-            CLOCK_GATE_ENABLE => self.tdma.clock_gate_enable = value & 0xFFFF_FF7F,
-            CLOCK_GATE_HYSTERESIS => self.tdma.clock_gate_hysteresis = value & 0x01FF_007F,
+            CLOCK_GATE_ENABLE => {
+                self.tdma.clock_gate_enable = value & 0xFFFF_FF7F;
+                self.unpackers.set_register_bases(value);
+            }
+            CLOCK_GATE_HYSTERESIS => {
+                self.tdma.clock_gate_hysteresis = value & 0x01FF_007F;
+                self.packers.set_scaler(3, value >> 16);
+            }
             MOVER_BASE => self.mover.set_base(site.core, value),
-            _ if SCALERS.contains(&offset) => self.tdma.scalers = value & 0x07FF_FFFF,
             ..END_OF_PACKERS => {}
             _ => return Err(unmapped(address)),
         }

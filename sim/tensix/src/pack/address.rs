@@ -4,13 +4,16 @@ use super::fields::{AddrMod, ConfigContext, INPUT, INPUT_X_STRIDE, OUTPUT, Strid
 use super::latch::Latch;
 use super::plan::Plan;
 use super::stream::UNIT_BYTES;
+use super::traits::Traits;
 use crate::adc::{Adc, Axis, Channel};
 use crate::config::View;
+use ttsim_isa::Arch;
 use ttsim_isa::matrix::COLUMNS;
 
 /// A base and a stride for each axis, in bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Generator {
+    arch: Arch,
     base: u32,
     strides: [u32; 4],
 }
@@ -19,7 +22,7 @@ impl Generator {
     #[inline]
     fn new(config: View, fields: &Strides, x_stride: u32) -> Self {
         let strides = [x_stride, config.get(fields.y), config.get(fields.z), config.get(fields.w)];
-        Self { base: config.get(fields.base), strides }
+        Self { arch: config.arch, base: config.get(fields.base), strides }
     }
 
     #[inline]
@@ -29,15 +32,24 @@ impl Generator {
 
     #[inline]
     fn address(&self, channel: &Channel) -> u32 {
-        let term = |axis| channel.get(axis) * self.strides[axis as usize];
+        let term = |axis| channel.get_on(self.arch, axis) * self.strides[axis as usize];
         self.base + term(Axis::X) + term(Axis::Y) + term(Axis::Z) + term(Axis::W)
     }
 }
 
-/// The row of Dst at which an instruction starts.
+/// The row of Dst at which one of Blackhole's instructions starts.
 #[inline]
 pub(super) fn start_row(latch: &Latch, adc: &Adc) -> usize {
     (latch.input.address(&adc[0]) >> latch.plan.datum_shift) as usize / COLUMNS + latch.dst_offset
+}
+
+/// The datum of Dst at which a run of Wormhole's starts. Only X can reach within a unit.
+#[inline]
+pub(super) fn start_datum(latch: &Latch, adc: &Adc) -> usize {
+    let within_unit = (UNIT_BYTES >> latch.plan.datum_shift) - 1;
+    let datum =
+        latch.input.address(&adc[0]) >> latch.plan.datum_shift & !within_unit | adc[0].get(Axis::X) & within_unit;
+    datum as usize + latch.dst_offset * COLUMNS
 }
 
 /// The byte of L1 at which an instruction starts, given `L1_source_addr`. Only X can reach within a unit.
@@ -49,10 +61,15 @@ pub(super) fn start_in_l1(latch: &Latch, adc: &Adc, high_bits: u32) -> u32 {
 /// Where a tile's row starts, exponents and data go, in bytes. `offset` is the one that TDMA-RISC sets.
 #[inline]
 pub(super) fn sections(config: View, context: ConfigContext, plan: &Plan, adc: &Adc, offset: u16) -> [u32; 3] {
-    let header = u32::from(!config.is(context.sub_l1_tile_header_size()));
+    let (traits, first) = (Traits::of(config.arch), ConfigContext::new(0));
+    let past_header = |context: ConfigContext| {
+        config.get(context.l1_dest_addr()).wrapping_add((!config.is(context.sub_l1_tile_header_size())).into())
+    };
+    let is_relative = traits.relative_addresses && context != first && past_header(first) >> 31 != 0;
+    let base = past_header(context).wrapping_add(if is_relative { past_header(first) } else { 0 });
     let offset = u32::from(offset) * config.get(context.add_l1_dest_addr_offset());
-    let counted = Generator::new(config, &OUTPUT, 0).address(&adc[1]) / UNIT_BYTES;
-    let mut start = config.get(context.l1_dest_addr()).wrapping_add(header + offset + counted);
+    let counted = (Generator::new(config, &OUTPUT, 0).address(&adc[1]) & !15) >> traits.output_shift;
+    let mut start = base.wrapping_add(offset + counted);
     if start > config.get(context.limit_address()) * 2 + 1 {
         start = start.wrapping_sub(config.get(context.fifo_size()) * 2);
     }

@@ -4,6 +4,7 @@ use super::address::Generator;
 use super::fields::*;
 use super::plan::Plan;
 use super::position;
+use super::traits::Traits;
 use crate::config::Config;
 use crate::unit::Issued;
 use ttsim_base::{Breach, Notes};
@@ -35,8 +36,23 @@ impl Latch {
         (self.version, self.thread, self.context) == (config.version(), thread, context)
     }
 
+    /// `old`, brought up to date.
+    #[inline]
+    pub(super) fn current(
+        old: Option<Box<Self>>,
+        all: &Config,
+        issued: Issued,
+        context: ConfigContext,
+        notes: &mut Notes,
+    ) -> Result<Box<Self>, Breach> {
+        match old {
+            Some(latch) if latch.is_current(all, issued.thread, context) => Ok(latch),
+            stale => Self::renew(stale, all, issued, context, notes),
+        }
+    }
+
     /// Keeps the plan of `old` if its words are unchanged, as they usually are.
-    pub(super) fn renew(
+    fn renew(
         old: Option<Box<Self>>,
         all: &Config,
         Issued { thread, site, .. }: Issued,
@@ -51,8 +67,12 @@ impl Latch {
         if plan.compresses && config.is(context.concat_mask()) {
             return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,"));
         }
+        if config.is(context.xys_per_tile()) {
+            return Err(Breach::not_modelled("ending tiles by pack_xys_per_tile, which has no description,"));
+        }
         let uniform_mask = position::uniform_mask(config, context);
-        if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || config.is(context.yz_transposed())) {
+        let transposes = config.is(context.yz_transposed()) && !Traits::of(all.arch).masks_transposed_tiles;
+        if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || transposes) {
             let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
             notes.undefined(site, "Packers/EdgeMasking.md", what);
         }

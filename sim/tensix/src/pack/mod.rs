@@ -1,4 +1,7 @@
-//! The packer, which moves datums from Dst to L1. `PACR.md`, `Packers/README.md`
+//! The packers, which move datums from Dst to L1. `PACR.md`, `Packers/README.md`
+//!
+//! Each chip has a front end of its own, `pacr` for Blackhole's one packer and `runs` for Wormhole's four. The stages
+//! behind them are the same.
 //!
 //! An instruction latches its configuration, reads Dst and is converted in the cycle that the packer accepts it. Its
 //! bytes then wait in the output streams, and reach L1 when the pipeline and L1's ports have had their time.
@@ -12,35 +15,50 @@ mod pipeline;
 mod plan;
 mod position;
 mod reads;
+mod runs;
+mod set_register;
 mod status;
 mod steady;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod traits;
 
+use crate::adc::{Adc, Axis};
+use crate::config::View;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
 use borsh::{BorshDeserialize, BorshSerialize};
+use fields::ConfigContext;
 use latch::Latch;
 use pacr::ContextCounter;
 use pipeline::Pipeline;
 use position::TilePosition;
+use set_register::SetRegister;
 use status::{FinishedTile, Status};
 use std::collections::VecDeque;
-use stream::{Section, Stream};
+use stream::{Section, UNIT_BYTES};
 use tile::OpenTile;
+use traits::Traits;
 use ttsim_base::{Access, Breach, Client, Origin, Site};
+use ttsim_isa::Arch;
 use ttsim_isa::formats::packing::Adder;
-use ttsim_isa::tensix::pack::{PackInstruction, PacrSetReg};
+use ttsim_isa::tensix::pack::PackInstruction;
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
-    /// Timing of the packer. Its rate into L1 is among L1's parameters.
+    /// Timing of the packers. Their joint rate into L1 is among L1's parameters.
     pub struct PackTiming in "pack" {
-        /// Cycles in which the read interfaces take a 16-bit row each.
-        read_16b_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile";
-        /// Cycles in which the read interfaces take a 32-bit row each.
-        read_32b_cycles in 1..=100 = 2, Documented, "Packers/EdgeMasking.md";
+        /// Cycles in which each read interface, or each of Wormhole's packers, takes a 16-bit row.
+        read_16b_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile",
+            wormhole = 2, Approximate, "Packers/InputAddressGenerator.md: input is fetched 16 bytes at a time";
+        /// The same for a 32-bit row.
+        read_32b_cycles in 1..=100 = 2, Documented, "Packers/EdgeMasking.md",
+            wormhole = 4, Approximate, "Packers/InputAddressGenerator.md: input is fetched 16 bytes at a time";
+        /// Cycles in which one of Wormhole's packers writes 16 bytes.
+        write_cycles in 1..=100 = 1, Documented, "WormholeB0/TensixTile/L1.md";
+        /// Cycles in which one of Wormhole's packers adds 16 bytes to L1.
+        accumulate_cycles in 1..=100 = 2, Documented, "WormholeB0/TensixTile/L1.md: a non-atomic accumulation";
         /// Cycles from an instruction's start until its output asks for L1.
         latency_cycles in 1..=100 = 6, Fitted, "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
         /// Cycles of output that may wait for L1 before the packer refuses instructions.
@@ -52,14 +70,13 @@ parameters! {
     }
 }
 
-/// The window that `PACR_SETREG` addresses, and the part of it that holds registers.
-const REGISTER_WINDOW: u32 = 0xFFB0_0000;
-const REGISTERS: std::ops::Range<u32> = 0xFFB1_1000..0xFFB8_0000;
+const MOST_PACKERS: usize = 4;
 
 /// The oldest bytes of a section's stream, on their way to L1.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 struct Write {
     issued: Issued,
+    packer: u8,
     section: Section,
     address: u32,
     bytes: u32,
@@ -70,19 +87,64 @@ impl Write {
     #[inline]
     fn is_continued_by(&self, next: &Self) -> bool {
         self.address.wrapping_add(self.bytes) == next.address
-            && (self.section, self.adder, self.issued.thread) == (next.section, next.adder, next.issued.thread)
+            && (self.packer, self.section, self.adder) == (next.packer, next.section, next.adder)
+            && self.issued.thread == next.issued.thread
     }
 }
 
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 enum Effect {
     Write(Write),
-    Finish(FinishedTile),
+    Finish(u8, FinishedTile),
     SetRegister { site: Site, address: u32, value: u32 },
+}
+
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Packer {
+    #[borsh(skip)]
+    latch: Option<Box<Latch>>,
+    pipeline: Pipeline,
+    position: TilePosition,
+    tile: OpenTile,
+    status: Status,
+    /// When it takes another run, on Wormhole.
+    free: Cycle,
+}
+
+impl Packer {
+    /// Gives the output streams the addresses of a new tile.
+    #[inline(never)]
+    fn place_tile(&mut self, config: View, latch: &Latch, adc: &Adc) {
+        let sections = address::sections(config, latch.context, &latch.plan, adc, self.status.l1_dest_addr_offset);
+        self.pipeline.streams.iter_mut().zip(sections).for_each(|(stream, address)| stream.address = address);
+        self.tile.start = sections[0];
+    }
+
+    /// Reads the whole X range from L1, and returns the numbers of datums read and kept.
+    /// `Packers/InputAddressGenerator.md`
+    #[inline(never)]
+    fn feed_from_l1(
+        &mut self,
+        latch: &Latch,
+        adc: &Adc,
+        high_bits: u32,
+        site: Site,
+        context: &mut Context,
+    ) -> Result<(u32, u32), Breach> {
+        let count = (adc[1].get(Axis::X) + 1).saturating_sub(adc[0].get(Axis::X));
+        let (address, bytes) = (address::start_in_l1(latch, adc, high_bits), count << latch.plan.datum_shift);
+        let input = context.l1.read(Origin { client: Client::Packer, site }, address, bytes as usize)?;
+        let kept = self.pipeline.pack_bytes(&latch.plan, input);
+        if !context.instant {
+            context.l1.book(Client::Packer, Access::Read, context.now, address, bytes);
+        }
+        Ok((count, kept))
+    }
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Packers {
+    arch: Arch,
     timing: PackTiming,
     /// When the read interfaces are free.
     reads_end: Cycle,
@@ -92,42 +154,53 @@ pub(crate) struct Packers {
     busy_cycles: u64,
     /// In order of time.
     effects: VecDeque<(Cycle, Effect)>,
-    #[borsh(skip)]
-    latch: Option<Box<Latch>>,
-    pipeline: Pipeline,
-    position: TilePosition,
-    tile: OpenTile,
-    status: Status,
-    /// For each bank of configuration.
+    /// Blackhole uses only the first.
+    packers: [Packer; MOST_PACKERS],
+    set_register: SetRegister,
+    /// For each bank of configuration. This and what follows are Blackhole's.
     context_counters: [ContextCounter; 2],
     /// Datums packed since the count was last padded, modulo 16.
     running_count: u32,
     has_packed: bool,
     holds_output_of: Option<usize>,
-    /// What `PACR_SETREG` writes.
-    register_value: u32,
 }
 
 impl Packers {
-    pub(crate) fn new(timing: PackTiming) -> Self {
+    pub(crate) fn new(arch: Arch, timing: PackTiming) -> Self {
         Self {
+            arch,
             timing,
             reads_end: Cycle::ZERO,
             work_end: Cycle::ZERO,
             drained: [Cycle::ZERO; 3],
             busy_cycles: 0,
             effects: VecDeque::new(),
-            latch: None,
-            pipeline: Pipeline::default(),
-            position: TilePosition::default(),
-            tile: OpenTile::default(),
-            status: Status::default(),
+            packers: Default::default(),
+            set_register: SetRegister::default(),
             context_counters: Default::default(),
             running_count: 0,
             has_packed: false,
             holds_output_of: None,
-            register_value: 0,
         }
+    }
+
+    /// How many packers the chip has.
+    #[inline]
+    pub(crate) fn count(&self) -> usize {
+        Traits::of(self.arch).packers
+    }
+
+    /// Puts the packers of `mask` through a soft reset.
+    pub(crate) fn reset_packers(&mut self, mask: u32) {
+        if mask.count_ones() as usize == self.count() {
+            return self.reset();
+        }
+        let is_reset = |packer: u8| mask >> packer & 1 != 0;
+        self.effects.retain(|(_, effect)| match *effect {
+            Effect::Write(Write { packer, .. }) | Effect::Finish(packer, _) => !is_reset(packer),
+            Effect::SetRegister { .. } => false,
+        });
+        (0..).zip(&mut self.packers).filter(|it| is_reset(it.0)).for_each(|(_, packer)| *packer = Packer::default());
     }
 
     /// Whether a card would keep the thread's last `PACR` in the pipeline until another one comes, so that a
@@ -138,7 +211,14 @@ impl Packers {
 
     /// The format in L1 of what the last `PACR` packed.
     pub(crate) fn output_format(&self) -> Option<ttsim_isa::formats::DataFormat> {
-        self.latch.as_ref().map(|latch| latch.plan.output)
+        self.packers[0].latch.as_ref().map(|latch| latch.plan.output)
+    }
+
+    /// When the output that waits for L1 is little enough for another instruction to start.
+    #[inline]
+    fn backlog_clears_at(&self) -> Cycle {
+        let in_flight = u64::from(self.timing.latency_cycles) + u64::from(self.timing.backlog_cycles);
+        Cycle(self.work_end.0.saturating_sub(in_flight))
     }
 
     #[inline]
@@ -146,13 +226,16 @@ impl Packers {
         if wide { self.timing.read_32b_cycles } else { self.timing.read_16b_cycles }
     }
 
-    /// Any instruction, once the packer is free for it.
     #[inline(never)]
     fn execute(&mut self, issued: Issued, context: &mut Context) -> Result<(), Refusal> {
-        match PackInstruction::decode(issued.word) {
-            Some(PackInstruction::ClrExpHist(_)) => self.pipeline.histogram = Default::default(),
+        match PackInstruction::decode_on(self.arch, issued.word) {
+            Some(PackInstruction::ClrExpHist(_)) => {
+                self.packers.iter_mut().for_each(|packer| packer.pipeline.histogram = Default::default());
+            }
             Some(PackInstruction::Pacr(pacr)) => self.pacr(pacr, issued, context)?,
-            Some(PackInstruction::PacrSetReg(fields)) => self.set_register(fields, issued, context)?,
+            Some(PackInstruction::PacrSetReg(fields)) => self.set_loaded_register(fields, issued, context)?,
+            Some(PackInstruction::PacrWormhole(pacr)) => self.pack_runs(pacr, issued, context)?,
+            Some(PackInstruction::PacrSetRegWormhole(fields)) => self.set_scaled_register(fields, issued, context)?,
             None => return Err(Breach::rule(format!("{:#010x} is no instruction of the packer", issued.word)).into()),
         }
         Ok(())
@@ -182,18 +265,25 @@ impl Packers {
         self.effects.push_back((self.work_end, effect));
     }
 
-    /// Sends the whole units in the output buffers to L1.
+    /// Sends the whole units in a packer's output buffers to L1.
     #[inline]
-    fn send(&mut self, issued: Issued, context: &mut Context) {
-        self.send_section(Section::Data, self.tile.adder, issued, context);
-        self.send_section(Section::Exponents, None, issued, context);
-        self.send_section(Section::RowStarts, None, issued, context);
+    fn send(&mut self, index: usize, issued: Issued, context: &mut Context) {
+        self.send_section(index, Section::Data, self.packers[index].tile.adder, issued, context);
+        self.send_section(index, Section::Exponents, None, issued, context);
+        self.send_section(index, Section::RowStarts, None, issued, context);
     }
 
     #[inline(always)]
-    fn send_section(&mut self, section: Section, adder: Option<Adder>, issued: Issued, context: &mut Context) {
-        if let Some((address, bytes)) = self.pipeline.stream(section).send() {
-            self.start_write(Write { issued, section, address, bytes, adder }, context);
+    fn send_section(
+        &mut self,
+        index: usize,
+        section: Section,
+        adder: Option<Adder>,
+        issued: Issued,
+        context: &mut Context,
+    ) {
+        if let Some((address, bytes)) = self.packers[index].pipeline.stream(section).send() {
+            self.start_write(Write { issued, packer: index as u8, section, address, bytes, adder }, context);
         }
     }
 
@@ -218,8 +308,8 @@ impl Packers {
     #[inline(never)]
     fn land(&mut self, context: &mut Context) -> Result<(), Breach> {
         match self.effects.pop_front().map(|(_, effect)| effect) {
-            Some(Effect::Write(Write { issued, section, address, bytes, adder })) => {
-                let data = self.pipeline.stream(section).land(bytes as usize);
+            Some(Effect::Write(Write { issued, packer, section, address, bytes, adder })) => {
+                let data = self.packers[usize::from(packer)].pipeline.stream(section).land(bytes as usize);
                 let l1 =
                     context.l1.modify(Origin { client: Client::Packer, site: issued.site }, address, data.len())?;
                 match adder {
@@ -227,7 +317,9 @@ impl Packers {
                     None => l1.copy_from_slice(data),
                 }
             }
-            Some(Effect::Finish(tile)) => self.status.record(tile, self.timing.metadata_fifo_depth),
+            Some(Effect::Finish(packer, tile)) => {
+                self.packers[usize::from(packer)].status.record(tile, self.timing.metadata_fifo_depth);
+            }
             Some(Effect::SetRegister { site, address, value }) => {
                 context.shared.register_writes.push((site, address, value));
             }
@@ -236,45 +328,49 @@ impl Packers {
         Ok(())
     }
 
-    /// The encoding is Blackhole's own, from `assembly.yaml`: the value is loaded beforehand, in halves.
-    fn set_register(&mut self, fields: PacrSetReg, issued: Issued, context: &mut Context) -> Result<(), Breach> {
-        let base = self.status.set_reg_base(fields.addr_sel);
-        if fields.mode_sel {
-            let (high, half) = PacrSetReg::value_half(issued.word);
-            let shift = if high { 16 } else { 0 };
-            self.register_value = self.register_value & !(0xFFFF << shift) | u32::from(half) << shift;
-        } else if fields.push && base.is_none() {
-            return Err(Breach::not_modelled("PACR_SETREG with an AddrSel above 1, whose base has no description,"));
+    /// Empties a packer's buffers, so that its next instruction starts at a fresh address.
+    #[inline(never)]
+    fn end_tile(&mut self, index: usize, latch: &Latch, last: bool, issued: Issued, context: &mut Context) {
+        let all_zero_flags = self.packers[index].pipeline.end_tile(&latch.plan);
+        self.send(index, issued, context);
+        let packer = &mut self.packers[index];
+        let bytes = packer.pipeline.stream(Section::Data).address.wrapping_sub(packer.tile.start);
+        (packer.tile, packer.position) = Default::default();
+        if last {
+            self.report_tile(index, latch.context, (bytes, all_zero_flags), issued, context);
         }
-        self.occupy(issued.thread, 1, context);
-        if fields.mode_sel || !fields.flush {
-            return Ok(());
-        }
-        if self.tile.datums != 0 {
-            self.tile.placed = true;
-            self.pipeline.streams.iter_mut().for_each(Stream::pad);
-            self.send(issued, context);
-        }
-        if let Some(base) = base.filter(|_| fields.push) {
-            let address = REGISTER_WINDOW + base + (fields.stream_id << 12);
-            if REGISTERS.contains(&address) {
-                self.queue(Effect::SetRegister { site: issued.site, address, value: self.register_value });
-            } else if address < REGISTERS.start {
-                context.notes.undefined(issued.site, "PACR_SETREG.md", "PACR_SETREG writes below the tile's registers");
-            }
-        }
-        Ok(())
+    }
+
+    /// Makes a tile's size and flags known, once it is in L1.
+    fn report_tile(
+        &mut self,
+        index: usize,
+        own: ConfigContext,
+        (bytes, all_zero_flags): (u32, u32),
+        issued: Issued,
+        context: &Context,
+    ) {
+        let config = context.shared.config.view(issued.thread);
+        let tile = FinishedTile {
+            thread: issued.thread,
+            size: (bytes / UNIT_BYTES) as u16,
+            all_zero_flags: if config.is(own.disable_pack_zero_flags()) { 0 } else { all_zero_flags },
+            counts_header: config.is(own.add_tile_header_size()),
+            enters_fifo: config.is(own.enable_out_fifo()),
+        };
+        self.queue(Effect::Finish(index as u8, tile));
     }
 }
 
 impl BackendUnit for Packers {
     fn issue(&mut self, issued: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let in_flight = u64::from(self.timing.latency_cycles) + u64::from(self.timing.backlog_cycles);
-        let free = self.reads_end.max(Cycle(self.work_end.0.saturating_sub(in_flight)));
-        if free > context.now {
+        // Where there are several packers, an instruction waits only for those that it names.
+        let is_single = self.count() == 1;
+        let free = self.reads_end.max(self.backlog_clears_at());
+        if is_single && free > context.now {
             return Err(Refusal::Until(free));
         }
-        if self.continue_tile(issued, context).is_none() {
+        if !is_single || self.continue_tile(issued, context).is_none() {
             self.execute(issued, context)?;
         }
         if context.instant {
@@ -306,6 +402,6 @@ impl BackendUnit for Packers {
     }
 
     fn reset(&mut self) {
-        *self = Self { busy_cycles: self.busy_cycles, ..Self::new(self.timing) };
+        *self = Self { busy_cycles: self.busy_cycles, ..Self::new(self.arch, self.timing) };
     }
 }

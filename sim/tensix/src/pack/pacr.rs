@@ -3,17 +3,13 @@
 use super::fields::ConfigContext;
 use super::latch::Latch;
 use super::pipeline::Selection;
-use super::reads::{ALL_INTERFACES, Halves, INTERFACES, Reads};
-use super::status::FinishedTile;
-use super::stream::{Section, UNIT_BYTES};
-use super::tile::OpenTile;
-use super::{Effect, Packers, address};
+use super::reads::{ALL_INTERFACES, INTERFACES, Reads};
+use super::{Packers, address};
 use crate::adc::{Adc, Axis, PACKERS};
 use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast_ref;
-use ttsim_base::{Access, Breach, Client, Origin};
-use ttsim_isa::Simd;
+use ttsim_base::Breach;
 use ttsim_isa::formats::packing::DstRows;
 use ttsim_isa::matrix::COLUMNS;
 use ttsim_isa::tensix::pack::Pacr;
@@ -122,12 +118,10 @@ impl Packers {
             self.occupy(issued.thread, 1, context);
             false
         } else {
-            let latch = match self.latch.take() {
-                Some(latch) if latch.is_current(&context.shared.config, issued.thread, selected) => latch,
-                stale => Latch::renew(stale, &context.shared.config, issued, selected, context.notes)?,
-            };
+            let latch =
+                Latch::current(self.packers[0].latch.take(), &context.shared.config, issued, selected, context.notes)?;
             let packed = self.pack(&Work { pacr, issued, latch: &latch, counters }, context);
-            self.latch = Some(latch);
+            self.packers[0].latch = Some(latch);
             packed?.ends_plane
         };
         let counter = &mut self.context_counters[bank];
@@ -167,11 +161,13 @@ impl Packers {
         if let Some(what) = work.uncharacterised(work.adc(context)) {
             context.notes.undefined(issued.site, PAGE, what);
         }
-        if std::mem::replace(&mut self.tile.context, work.latch.context) != work.latch.context && self.tile.rows != 0 {
+        if std::mem::replace(&mut self.packers[0].tile.context, work.latch.context) != work.latch.context
+            && self.packers[0].tile.rows != 0
+        {
             context.notes.undefined(issued.site, PAGE, "PACR changes its configuration context within a tile");
         }
-        (self.has_packed, self.tile.adder) = (true, plan.adder);
-        self.count(work, &fed);
+        (self.has_packed, self.packers[0].tile.adder) = (true, plan.adder);
+        self.count_fed(work, &fed);
 
         self.occupy(
             issued.thread,
@@ -182,15 +178,20 @@ impl Packers {
         self.holds_output_of = holds_output.then_some(issued.thread);
 
         if plan.compresses && (!pacr.concat && !pacr.flush || pacr.last) {
-            self.pipeline.end_compression_row(plan);
+            self.packers[0].pipeline.end_compression_row(plan);
         }
-        if !self.tile.placed {
-            self.place_tile(work, context);
+        let packer = &mut self.packers[0];
+        if !packer.tile.placed {
+            packer.place_tile(context.shared.config.view(issued.thread), work.latch, work.adc(context));
+            packer.tile.placed = packer.tile.has_output(plan);
         }
         if work.ends_tile() {
-            self.end_tile(work, context);
-        } else if self.tile.placed {
-            self.send(issued, context);
+            if !plan.compresses {
+                packer.pipeline.pack_zeros(plan, packer.tile.trailing_zeros(plan));
+            }
+            self.end_tile(0, work.latch, pacr.last, issued, context);
+        } else if self.packers[0].tile.placed {
+            self.send(0, issued, context);
         }
         Ok(fed)
     }
@@ -207,15 +208,8 @@ impl Packers {
             stride_bits: if work.pacr.dst_access_mode { 3 + u32::from(map.remap) } else { 0 },
             interfaces: self.interfaces(work),
         };
-        let mut gathered: Halves;
-        let ([high, low], count, readable) = match reads.in_place(dst).filter(|_| context.simd == Simd::Auto) {
-            Some((halves, readable)) => (halves, INTERFACES, readable),
-            None => {
-                gathered = [[[0; COLUMNS]; INTERFACES]; 2];
-                let (count, readable) = reads.gather(dst, &mut gathered);
-                (gathered.each_ref(), count, readable)
-            }
-        };
+        let mut copies = None;
+        let ([high, low], count, readable) = reads.lend(dst, context.simd, &mut copies);
         if readable > context.now && !context.instant {
             return Err(Refusal::Until(readable));
         }
@@ -231,36 +225,30 @@ impl Packers {
         if selection.fetched == 0 {
             undefined("PACR's X range ends before it starts; it packs nothing here");
         }
-        let position = self.position;
+        let position = self.packers[0].position;
         let unmasked = latch.uniform_mask == Some(u16::MAX);
         let masks = if unmasked { [u16::MAX; INTERFACES] } else { position.edge_masks(config, latch, count) };
         let rows = DstRows { count, high: cast_ref(high), low: cast_ref(low), masks, masked: latch.masked };
         let shift = |nth| position.descale_shift(config, latch.context, nth);
-        self.pipeline.pack(&latch.plan, context.simd, &rows, selection, shift);
-        self.position.advance(latch, count as u8);
+        self.packers[0].pipeline.pack(&latch.plan, context.simd, &rows, selection, shift);
+        self.packers[0].position.advance(latch, count as u8);
         let ends_plane = usize::from(position.rows_left(latch)) == count;
         Ok(Fed { rows: count as u32, datums: count as u32 * selection.row_len(), ends_plane })
     }
 
-    /// Reads the whole X range from L1, whatever the read interfaces. `Packers/InputAddressGenerator.md`
+    /// Reads the whole X range from L1, whatever the read interfaces.
     #[inline(never)]
     fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<Fed, Breach> {
-        let (adc, plan, site) = (work.adc(context), &work.latch.plan, work.issued.site);
-        let count = (adc[1].get(Axis::X) + 1).saturating_sub(adc[0].get(Axis::X));
-        let (address, bytes) = (address::start_in_l1(work.latch, adc, high_bits), count << plan.datum_shift);
+        let (adc, site) = (*work.adc(context), work.issued.site);
         context.notes.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
-        let input = context.l1.read(Origin { client: Client::Packer, site }, address, bytes as usize)?;
-        let datums = self.pipeline.pack_bytes(plan, input);
-        if !context.instant {
-            context.l1.book(Client::Packer, Access::Read, context.now, address, bytes);
-        }
+        let (count, datums) = self.packers[0].feed_from_l1(work.latch, &adc, high_bits, site, context)?;
         Ok(Fed { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
     }
 
     /// The read interfaces that are enabled, counted from the first row's.
     #[inline]
     fn interfaces(&self, work: &Work) -> u8 {
-        match self.position.rows_left(work.latch) {
+        match self.packers[0].position.rows_left(work.latch) {
             left @ 1..=4 if work.latch.trims_to_plane => (1 << left) - 1,
             _ if work.pacr.read_intf_sel == 0 => ALL_INTERFACES,
             _ => work.pacr.read_intf_sel,
@@ -271,64 +259,30 @@ impl Packers {
     fn feed_zeros(&mut self, work: &Work, context: &Context) -> Fed {
         if work.pacr.read_intf_sel == 0 {
             let datums = work.adc(context)[1].get(Axis::X) + 1;
-            self.pipeline.pack_zeros(&work.latch.plan, datums);
+            self.packers[0].pipeline.pack_zeros(&work.latch.plan, datums);
             return Fed { rows: datums.div_ceil(COLUMNS as u32), datums, ends_plane: false };
         }
         let row_len = work.selection(work.adc(context)).row_len();
         let rows = work.pacr.read_intf_sel.count_ones();
-        (0..rows).for_each(|_| self.pipeline.pack_zeros(&work.latch.plan, row_len));
+        (0..rows).for_each(|_| self.packers[0].pipeline.pack_zeros(&work.latch.plan, row_len));
         Fed { rows, datums: rows * row_len, ends_plane: false }
     }
 
     /// Adds what was fed to the tile and to the running count, and pads the latter if the instruction asks.
     #[inline]
-    fn count(&mut self, work: &Work, fed: &Fed) {
-        self.tile.rows += u64::from(fed.rows);
-        self.tile.datums += u64::from(fed.datums);
+    fn count_fed(&mut self, work: &Work, fed: &Fed) {
+        self.packers[0].tile.rows += u64::from(fed.rows);
+        self.packers[0].tile.datums += u64::from(fed.datums);
         self.running_count = (self.running_count + fed.datums) % COLUMNS as u32;
         let pads_count = work.pacr.row_pad_zero & PAD_COUNT != 0 && work.pads();
         let zeros = if pads_count && self.running_count != 0 {
             COLUMNS as u32 - std::mem::take(&mut self.running_count)
         } else if work.pacr.last && !work.pacr.flush && (pads_count || fed.datums == 0) {
-            self.tile.empty_group(&work.latch.plan)
+            self.packers[0].tile.empty_group(&work.latch.plan)
         } else {
             return;
         };
-        self.pipeline.pack_zeros(&work.latch.plan, zeros);
-        self.tile.datums += u64::from(zeros);
-    }
-
-    #[inline(never)]
-    fn place_tile(&mut self, work: &Work, context: &Context) {
-        let (config, offset) = (context.shared.config.view(work.issued.thread), self.status.l1_dest_addr_offset);
-        let sections = address::sections(config, work.latch.context, &work.latch.plan, work.adc(context), offset);
-        self.pipeline.streams.iter_mut().zip(sections).for_each(|(stream, address)| stream.address = address);
-        self.tile.start = sections[0];
-        self.tile.placed = self.tile.has_output(&work.latch.plan);
-    }
-
-    #[inline(never)]
-    fn end_tile(&mut self, work: &Work, context: &mut Context) {
-        if !work.latch.plan.compresses {
-            self.pipeline.pack_zeros(&work.latch.plan, self.tile.trailing_zeros(&work.latch.plan));
-        }
-        let all_zero_flags = self.pipeline.end_tile(&work.latch.plan);
-        self.send(work.issued, context);
-        if work.pacr.last {
-            let config = context.shared.config.view(work.issued.thread);
-            let end = self.pipeline.stream(Section::Data).address;
-            self.queue(Effect::Finish(FinishedTile {
-                thread: work.issued.thread,
-                size: (end.wrapping_sub(self.tile.start) / UNIT_BYTES) as u16,
-                all_zero_flags: if config.is(work.latch.context.disable_pack_zero_flags()) {
-                    0
-                } else {
-                    all_zero_flags
-                },
-                counts_header: config.is(work.latch.context.add_tile_header_size()),
-                enters_fifo: config.is(work.latch.context.enable_out_fifo()),
-            }));
-        }
-        (self.tile, self.position) = (OpenTile::default(), Default::default());
+        self.packers[0].pipeline.pack_zeros(&work.latch.plan, zeros);
+        self.packers[0].tile.datums += u64::from(zeros);
     }
 }

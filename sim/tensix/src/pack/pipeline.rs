@@ -44,6 +44,8 @@ pub(super) struct Pipeline {
     pub(super) streams: [Stream; 3],
     pub(super) histogram: Histogram,
     compressor: Compressor,
+    /// Fewer than 16 datums that wait for the rest of their block.
+    block: Vec<u32>,
     /// The source of stochastic rounding. The hardware's generator is not published; this one is congruential.
     noise: u64,
 }
@@ -64,7 +66,7 @@ impl Pipeline {
         selection: Selection,
         shift: impl Fn(u32) -> u32,
     ) {
-        let whole = selection.kept == u16::MAX && !selection.counts_exponents && self.ends_on_a_byte();
+        let whole = selection.kept == u16::MAX && !selection.counts_exponents && self.takes_rows();
         if whole && plan.works_on_rows && simd == Simd::Auto {
             self.pack_rows(plan, simd, rows);
         } else {
@@ -72,12 +74,13 @@ impl Pipeline {
         }
     }
 
+    /// Whether the output ends on a byte and on a block.
     #[inline]
-    pub(super) fn ends_on_a_byte(&self) -> bool {
-        self.streams[Section::Data as usize].ends_on_a_byte()
+    pub(super) fn takes_rows(&self) -> bool {
+        self.streams[Section::Data as usize].ends_on_a_byte() && self.block.is_empty()
     }
 
-    /// Packs whole rows at once, where the plan works on rows and the output ends on a byte.
+    /// Packs whole rows at once, where the plan works on rows and the pipeline takes them.
     #[inline(always)]
     pub(super) fn pack_rows(&mut self, plan: &Plan, simd: Simd, rows: &DstRows) {
         let [_, exponents, data] = &mut self.streams;
@@ -142,14 +145,26 @@ impl Pipeline {
     }
 
     fn output(&mut self, plan: &Plan, datums: &[u32]) {
-        if !plan.compresses {
+        if !plan.compresses && !plan.gathers_blocks {
             return self.encode_block(plan, datums);
         }
         for &datum in datums {
-            if let Some(group) = self.compressor.push(datum) {
+            if !plan.compresses {
+                self.block.push(datum);
+                if self.block.len() == COLUMNS {
+                    self.end_block(plan);
+                }
+            } else if let Some(group) = self.compressor.push(datum) {
                 self.encode_group(plan, &group);
             }
         }
+    }
+
+    fn end_block(&mut self, plan: &Plan) {
+        let mut block = std::mem::take(&mut self.block);
+        self.encode_block(plan, &block);
+        block.clear();
+        self.block = block;
     }
 
     /// Encodes up to 16 datums, which in a BFP format share an exponent.
@@ -188,6 +203,9 @@ impl Pipeline {
     #[inline]
     pub(super) fn end_tile(&mut self, plan: &Plan) -> u32 {
         let mut all_zero_flags = 0;
+        if !self.block.is_empty() {
+            self.end_block(plan);
+        }
         if plan.compresses {
             let compressor = std::mem::take(&mut self.compressor);
             if compressor.group.len != 0 {

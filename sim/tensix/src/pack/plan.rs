@@ -1,6 +1,7 @@
 //! The configuration that shapes a packer's pipeline, decoded once for each change.
 
 use super::fields::*;
+use super::traits::Traits;
 use crate::config::{Field, View};
 use ttsim_base::{Breach, Notes, Site};
 use ttsim_isa::formats::DataFormat;
@@ -8,7 +9,7 @@ use ttsim_isa::formats::packing::{Adder, Conversion, Settings};
 use ttsim_isa::matrix::COLUMNS;
 
 /// The words that a [`Plan`] depends on. Addresses, strides and edge masks change too often to be among them.
-type Key = [u32; 8];
+type Key = [u32; 10];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
@@ -20,6 +21,8 @@ pub(super) struct Plan {
     /// Bytes of output for a whole row, without any exponent.
     pub(super) row_bytes: usize,
     pub(super) shares_exponents: bool,
+    /// Datums wait until 16 of them can share an exponent.
+    pub(super) gathers_blocks: bool,
     pub(super) conversion: Conversion,
     pub(super) reads_32b: bool,
     /// The high bits of the input's address, if that is in L1 and not in Dst.
@@ -49,6 +52,8 @@ impl Plan {
             word(context.in_data_format()),
             word(context.l1_acc()),
             config.get(context.lf8_4b_exp()),
+            config.get(DSTACC),
+            context.compresses(config).into(),
         ]
     }
 
@@ -64,8 +69,25 @@ impl Plan {
         if output.is_bfp() && config.is(context.dis_shared_exp_assembler()) {
             return Err(Breach::not_modelled("packing with Dis_shared_exp_assembler, which has no description,"));
         }
-        let intermediate = if config.is(DSTACC_OVERRIDE) { format(config, DSTACC_VAL, "Dstacc_val")? } else { input };
+        let undescribed = [
+            (context.force_pack_per_max_xy_plane(), "Force_pack_per_max_xy_plane"),
+            (context.downsample_shift_count(), "Downsample_rate"),
+            (context.read_mode(), "Read_mode"),
+        ];
+        if let Some((_, name)) = undescribed.into_iter().find(|&(field, _)| config.is(field)) {
+            return Err(Breach::not_modelled(format!("packing with {name}, which has no description,")));
+        }
+        let traits = Traits::of(config.arch);
+        let l1_source = config.is(context.source_interface_selection()).then(|| config.get(context.l1_source_addr()));
+        let intermediate = if config.is(DSTACC_OVERRIDE) {
+            format(config, DSTACC_VAL, "Dstacc_val")?
+        } else if traits.follows_dstacc && l1_source.is_none() {
+            format(config, DSTACC, "Dstacc")?
+        } else {
+            input
+        };
         let settings = Settings {
+            arch: config.arch,
             intermediate,
             output,
             read_32b_data: config.is(READ_32B_DATA),
@@ -77,7 +99,6 @@ impl Plan {
             relu_threshold: config.get(RELU_THRESHOLD) as u16,
             exp_threshold: (config.get(context.exp_threshold_en()) * config.get(context.exp_threshold())) as u8,
         };
-        let l1_source = config.is(context.source_interface_selection()).then(|| config.get(context.l1_source_addr()));
         let conversion = Conversion::new(&if l1_source.is_some() { settings.without_early_stages() } else { settings });
         let downsample_mask = config.get(context.downsample_mask()) as u16;
         let mut plan = Self {
@@ -87,13 +108,14 @@ impl Plan {
             datum_shift: 2_u32.saturating_sub(input.code() & 3),
             row_bytes: COLUMNS * output.bits() as usize / 8,
             shares_exponents: output.is_bfp(),
+            gathers_blocks: output.is_bfp() && traits.blocks_span_rows,
             conversion,
             reads_32b: settings.read_32b_data,
             l1_source,
             stochastic_early: config.is(GASKET_SRND_EN),
             stochastic_late: config.is(PACKER_SRND_EN) && output.is_bfp(),
-            compresses: !config.is(context.disable_zero_compress()),
-            adder: config.is(context.l1_acc()).then(|| Adder::of(output, settings.read_unsigned)),
+            compresses: context.compresses(config),
+            adder: config.is(context.l1_acc()).then(|| Adder::of(config.arch, output, settings.read_unsigned)),
             kept: if downsample_mask == 0 { u16::MAX } else { downsample_mask },
             forced_mask: config.is(context.downsample_rate()).then_some(downsample_mask),
             works_on_rows: false,
@@ -105,17 +127,25 @@ impl Plan {
         const CONVERSION: &str = "Packers/FormatConversion.md";
         let remarks = [
             (CONVERSION, conversion.undefined()),
-            (CONVERSION, (intermediate != input).then_some("Dstacc_val overrides a different In_data_format")),
+            (CONVERSION, (intermediate != input).then_some("a packer's Dstacc format differs from In_data_format")),
             (CONVERSION, stochastic.then_some("a packer rounds stochastically; a card draws other random bits")),
             (
                 "Packers/Accumulation.md",
-                (plan.adder.is_some() && output.is_bfp()).then_some("a packer accumulates into a BFP format"),
+                (plan.adder.is_some() && output.is_bfp() && traits.forbids_bfp_accumulation)
+                    .then_some("a packer accumulates into a BFP format"),
             ),
         ];
         for (page, what) in remarks {
             what.into_iter().for_each(|what| notes.undefined(site, page, what));
         }
         Ok(plan)
+    }
+
+    /// How many of a run of datums downsampling keeps.
+    #[inline]
+    pub(super) fn downsampled(&self, count: u32) -> u32 {
+        let (rows, rest) = (count / COLUMNS as u32, count % COLUMNS as u32);
+        rows * self.kept.count_ones() + (self.kept & !(u16::MAX << rest)).count_ones()
     }
 
     /// Whether `In_data_format` has 32 bits.

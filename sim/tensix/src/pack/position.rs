@@ -6,12 +6,15 @@ use super::plan::Plan;
 use crate::config::View;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::formats::packing::BATCH_ROWS;
+use ttsim_isa::matrix::COLUMNS;
 
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct TilePosition {
     /// Rows read in this plane: Y, or Z if the two are transposed.
     row: u8,
     plane: u8,
+    /// Datums read in this row. Only Wormhole counts them.
+    column: u8,
 }
 
 impl TilePosition {
@@ -32,16 +35,18 @@ impl TilePosition {
         }
         let y_start = y_start(config, context, &latch.plan);
         for (mask, nth) in masks[..count].iter_mut().zip(0..) {
-            let (y, z) = self.coordinates(config, context, nth);
-            let by_face = config.is(FACE_SET_SELECT_ENABLE);
-            let select = if by_face {
-                face_set_mapping(config.get(context.face_set_select()), z)
-            } else {
-                context.row_set_select()
-            };
-            *mask = config.get(edge_mask(config.get(row_set_mapping(config.get(select), y + y_start)))) as u16;
+            *mask = self.edge_mask(config, context, nth, y_start);
         }
         masks
+    }
+
+    /// The edge mask of the `nth` row that the next instruction reads.
+    pub(super) fn edge_mask(self, config: View, context: ConfigContext, nth: u32, y_start: u32) -> u16 {
+        let (y, z) = self.coordinates(config, context, nth);
+        let by_face = config.is(FACE_SET_SELECT_ENABLE);
+        let select =
+            if by_face { face_set_mapping(config.get(context.face_set_select()), z) } else { context.row_set_select() };
+        config.get(edge_mask(config.get(row_set_mapping(config.get(select), y + y_start)))) as u16
     }
 
     /// How far the early conversion shifts the integers of the `nth` row.
@@ -60,10 +65,24 @@ impl TilePosition {
     #[inline]
     pub(super) fn advance(&mut self, latch: &Latch, rows: u8) {
         *self = if self.rows_left(latch) == rows {
-            Self { row: 0, plane: self.plane.wrapping_add(1) }
+            Self { row: 0, plane: self.plane.wrapping_add(1), ..*self }
         } else {
             Self { row: self.row.wrapping_add(rows), ..*self }
         };
+    }
+
+    #[inline]
+    pub(super) fn column(self) -> usize {
+        self.column.into()
+    }
+
+    /// Steps over datums that do not go beyond the row.
+    #[inline]
+    pub(super) fn advance_columns(&mut self, latch: &Latch, columns: usize) {
+        self.column = ((self.column() + columns) % COLUMNS) as u8;
+        if self.column == 0 {
+            self.advance(latch, 1);
+        }
     }
 }
 

@@ -1,6 +1,8 @@
-//! Blackhole's four read interfaces, each of which takes a row of Dst. `PACR.md`
+//! Reads of up to four rows of Dst, one for each of Blackhole's read interfaces. `PACR.md`
 
 use crate::dst::{Dst, DstMap, Row16};
+use std::ops::Range;
+use ttsim_isa::Simd;
 use ttsim_isa::formats::packing::BATCH_ROWS;
 use ttsim_isa::matrix::COLUMNS;
 use ttsim_traces::Cycle;
@@ -24,6 +26,29 @@ pub(super) struct Reads {
 pub(super) type Halves = [[Row16; INTERFACES]; 2];
 
 impl Reads {
+    /// The cycle from which all of `rows` may be read.
+    #[inline]
+    pub(super) fn readable_at(dst: &Dst, map: DstMap, wide: bool, rows: Range<usize>) -> Cycle {
+        let quads = rows.start / INTERFACES..rows.end.div_ceil(INTERFACES);
+        quads.fold(Cycle::ZERO, |at, quad| at.max(dst.readable_at(map.locate(wide, quad * INTERFACES).1)))
+    }
+
+    /// Lends the rows where they lie, or else as `copies`, with their number and the cycle from which they may be read.
+    #[inline(always)]
+    pub(super) fn lend<'a>(
+        self,
+        dst: &'a Dst,
+        simd: Simd,
+        copies: &'a mut Option<Halves>,
+    ) -> ([&'a [Row16; INTERFACES]; 2], usize, Cycle) {
+        if let Some((halves, readable)) = self.in_place(dst).filter(|_| simd == Simd::Auto) {
+            return (halves, INTERFACES, readable);
+        }
+        let copies = copies.insert([[[0; COLUMNS]; INTERFACES]; 2]);
+        let (count, readable) = self.gather(dst, copies);
+        (copies.each_ref(), count, readable)
+    }
+
     /// Lends the usual four neighbouring rows where they lie, with the cycle from which they may be read.
     #[inline]
     pub(super) fn in_place(self, dst: &Dst) -> Option<([&[Row16; INTERFACES]; 2], Cycle)> {
@@ -36,7 +61,7 @@ impl Reads {
     }
 
     /// Copies any rows, and returns their number and the cycle from which they may be read.
-    pub(super) fn gather(self, dst: &Dst, [high, low]: &mut Halves) -> (usize, Cycle) {
+    fn gather(self, dst: &Dst, [high, low]: &mut Halves) -> (usize, Cycle) {
         let (mut count, mut readable) = (0, Cycle::ZERO);
         for interface in (0..INTERFACES).filter(|interface| self.interfaces >> interface & 1 != 0) {
             let row = self.start + (interface << self.stride_bits);

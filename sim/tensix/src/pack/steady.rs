@@ -1,4 +1,4 @@
-//! A shortcut for the commonest `PACR`: four whole, neighbouring rows in the middle of a tile, with no option set.
+//! A shortcut for Blackhole's commonest `PACR`: four whole, neighbouring rows in the middle of a tile, with no option set.
 //! `pacr.rs` is its specification.
 
 use super::fields::ConfigContext;
@@ -20,15 +20,15 @@ impl Packers {
         let Pacr { addr_mod, concat, read_intf_sel, .. } = Pacr::decode(word);
         let is_plain = word == Pacr { addr_mod, concat, read_intf_sel, ..Pacr::default() }.encode()
             && matches!(read_intf_sel, 0 | ALL_INTERFACES);
-        let latch = self.latch.as_deref().filter(|latch| {
+        let latch = self.packers[0].latch.as_deref().filter(|latch| {
             is_plain && latch.is_steady && latch.is_current(&shared.config, thread, ConfigContext::new(0))
         })?;
         let (config, adc) = (shared.config.view(thread), shared.adcs.of_mut(thread, PACKERS));
         let whole_rows = adc[0].get(Axis::X) == 0 && adc[1].get(Axis::X) == COLUMNS as u32 - 1;
         if !(whole_rows
-            && self.tile.placed
-            && self.tile.context == latch.context
-            && self.pipeline.ends_on_a_byte()
+            && self.packers[0].tile.placed
+            && self.packers[0].tile.context == latch.context
+            && self.packers[0].pipeline.takes_rows()
             && context.simd == Simd::Auto)
         {
             return None;
@@ -38,16 +38,20 @@ impl Packers {
         let ([high, low], _) = reads.in_place(&shared.dst).filter(|&(_, readable)| readable <= context.now)?;
 
         let (high, low, masks) = (cast_ref(high), cast_ref(low), [u16::MAX; INTERFACES]);
-        self.pipeline.pack_rows(&latch.plan, Simd::Auto, &DstRows { count: INTERFACES, high, low, masks, masked: 0 });
-        self.position.advance(latch, INTERFACES as u8);
-        self.tile.rows += INTERFACES as u64;
-        self.tile.datums += (INTERFACES * COLUMNS) as u64;
-        self.tile.adder = latch.plan.adder;
+        self.packers[0].pipeline.pack_rows(
+            &latch.plan,
+            Simd::Auto,
+            &DstRows { count: INTERFACES, high, low, masks, masked: 0 },
+        );
+        self.packers[0].position.advance(latch, INTERFACES as u8);
+        self.packers[0].tile.rows += INTERFACES as u64;
+        self.packers[0].tile.datums += (INTERFACES * COLUMNS) as u64;
+        self.packers[0].tile.adder = latch.plan.adder;
         self.holds_output_of = latch.plan.has_wide_input().then_some(thread);
         self.context_counters[shared.config.bank_of(thread)] = Default::default();
         address::apply_addr_mod(config, addr_mod, adc);
         self.occupy(thread, self.read_cycles(wide), context);
-        self.send(issued, context);
+        self.send(0, issued, context);
         Some(())
     }
 }

@@ -1,5 +1,7 @@
 //! The packer alone, against the manual's rules and examples.
 
+mod wormhole;
+
 use super::fields::*;
 use super::*;
 use crate::adc::{Axis, PACKERS};
@@ -12,7 +14,7 @@ use ttsim_base::{L1, L1Timing, Notes};
 use ttsim_isa::Simd;
 use ttsim_isa::formats::DataFormat::{self, *};
 use ttsim_isa::matrix::{dst_encode_bf16, dst_encode_fp32};
-use ttsim_isa::tensix::pack::{ClrExpHist, Pacr};
+use ttsim_isa::tensix::pack::{ClrExpHist, Pacr, PacrSetReg};
 
 const THREAD: usize = 2;
 const OUT: u32 = 0x1000;
@@ -39,8 +41,13 @@ struct Bench {
 impl Bench {
     /// Packs whole rows to `OUT` in every context. Dst holds BF16 that counts up from 1.0.
     fn new(input: DataFormat, output: DataFormat) -> Self {
-        let l1 = L1::new(0x8000, L1Timing::BLACKHOLE).unwrap();
-        let (packers, shared) = (Packers::new(PackTiming::BLACKHOLE), Box::default());
+        Self::on(Arch::Blackhole, input, output)
+    }
+
+    fn on(arch: Arch, input: DataFormat, output: DataFormat) -> Self {
+        let l1 = L1::new(0x8000, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE)).unwrap();
+        let packers = Packers::new(arch, arch.pick(PackTiming::BLACKHOLE, PackTiming::WORMHOLE));
+        let shared = Box::new(Shared::new(arch));
         let mut bench = Self { packers, shared, l1, notes: Notes::default(), now: Cycle(100), simd: Simd::Auto };
         bench.l1.write(Origin::HOST, OUT, &[UNTOUCHED as u8; 0x1000]).unwrap();
         for context in (0..4).map(ConfigContext::new) {
@@ -48,7 +55,7 @@ impl Bench {
             bench.set(context.disable_zero_compress(), 1).set(context.l1_dest_addr(), OUT / 16 - 1);
             bench.set(context.reads_per_xy_plane(), 16).set(context.exp_section_size(), 1);
         }
-        bench.set(edge_mask(0), 0xFFFF).set(READ_32B_DATA, (input.bits() == 32).into());
+        bench.set(DSTACC, input.code()).set(edge_mask(0), 0xFFFF).set(READ_32B_DATA, (input.bits() == 32).into());
         bench.set(INPUT.y, 2 * input.bits()).columns(0, 15);
         (0..128).for_each(|row| bench.fill(row, from_fn(|column| ONE + (16 * row + column) as u16)));
         bench
@@ -317,9 +324,9 @@ fn the_histogram_counts_exponents_until_it_is_cleared() {
 fn a_finished_tile_shows_in_the_size_registers_and_the_fifo() {
     let mut bench = Bench::new(Bf16, Bf16);
     bench.set(first().enable_out_fifo(), 1).set(first().add_tile_header_size(), 1).issue(last(0)).issue(last(1));
-    assert_eq!(bench.packers.read_register(0x30), Some(Poll::Pending));
+    assert_eq!(bench.packers.read_register(0x30, [0; 2]), Some(Poll::Pending));
     bench.try_drain().unwrap();
-    let reads = [0x98, 0x18, 0x9C, 0x30, 0x34, 0x30].map(|offset| bench.packers.read_register(offset).unwrap());
+    let reads = [0x98, 0x18, 0x9C, 0x30, 0x34, 0x30].map(|offset| bench.packers.read_register(offset, [0; 2]).unwrap());
     assert_eq!(reads, [2, 0, 12, 8, 0, 2].map(Poll::Ready));
 }
 
@@ -381,11 +388,11 @@ fn what_the_manual_leaves_open_is_noted_and_an_ordinary_tile_is_not() {
 }
 
 /// Random but mostly usable configuration, operands and instructions; returns all that a program could observe.
-fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle, u8) {
+fn random_run(arch: Arch, seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle, u8) {
     let mut random = SmallRng::seed_from_u64(seed);
     let any_formats = from_fn(|_| DataFormat::ALL[random.random_range(0..DataFormat::ALL.len())]);
     let [input, output] = if random.random_ratio(1, 5) { [Bf16; 2] } else { any_formats };
-    let mut bench = Bench { simd, ..Bench::new(input, output) };
+    let mut bench = Bench { simd, ..Bench::on(arch, input, output) };
     for row in 0..64 {
         let (base, spread): (u16, u16) = (random.random(), [0xFFFF, 0xFF07, 0x8000, 0][random.random_range(0..4)]);
         let base = [base, base | 0xFF, base & 0xFF00, base & 0xFF07 | 0x70][random.random_range(0..4)];
@@ -401,7 +408,8 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
             bench.set(field, random.random());
         }
     }
-    bench.shared.config.write_own(THREAD, 37, random.random::<u16>() & 0xFFFC);
+    bench.shared.config.write_own(THREAD, arch.pick(37, 31), random.random::<u16>() & 0xFFFC);
+    bench.columns(0, arch.pick(15, [15, 23, 63, 127][random.random_range(0..4)]));
     let wild = seed.is_multiple_of(4);
     let mut results = Vec::new();
     for _ in 0..12 {
@@ -411,18 +419,21 @@ fn random_run(seed: u64, simd: Simd) -> (Vec<u8>, Vec<Result<(), Breach>>, Cycle
         if wild {
             word ^= random.random::<u32>() >> 8 & random.random::<u32>();
             bench.set(Field::new(random.random_range(0..200), 0, 32), random.random());
-            bench.set(Field::new(random.random_range(70..72), random.random_range(0..32), 1), random.random());
+            bench.set(
+                Field::new(arch.pick(70, 58) + random.random_range(0..2), random.random_range(0..32), 1),
+                random.random(),
+            );
             bench.columns(random.random_range(0..4), random.random_range(0..20));
         }
         results.push(bench.try_issue(word));
     }
     results.push(bench.try_drain());
-    (bench.l1.peek().to_vec(), results, bench.now, bench.packers.pipeline.histogram.max_exponent)
+    (bench.l1.peek().to_vec(), results, bench.now, bench.packers.packers[0].pipeline.histogram.max_exponent)
 }
 
 #[test]
 fn whole_rows_give_the_bytes_and_cycles_of_single_datums() {
-    for seed in 0..3000 {
-        assert!(random_run(seed, Simd::Auto) == random_run(seed, Simd::Off), "seed {seed}");
+    for (arch, seed) in Arch::ALL.into_iter().flat_map(|arch| (0..2000).map(move |seed| (arch, seed))) {
+        assert!(random_run(arch, seed, Simd::Auto) == random_run(arch, seed, Simd::Off), "{arch:?}, seed {seed}");
     }
 }

@@ -1,4 +1,4 @@
-//! What Blackhole's packer counts within a tile, and the zeros with which it ends one. `PACR.md`
+//! What a packer knows of the tile that it is packing, and the zeros with which Blackhole's ends one. `PACR.md`
 
 use super::fields::ConfigContext;
 use super::plan::Plan;
@@ -16,7 +16,7 @@ const BFP_GROUP_ROWS: u64 = 4;
 /// The instructions since the last one with `Last` set.
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct OpenTile {
-    /// Datums packed, with any padding.
+    /// Datums packed, with any padding. Only Blackhole counts them, and the rows.
     pub(super) datums: u64,
     pub(super) rows: u64,
     /// The address of its first section.

@@ -1,6 +1,7 @@
 //! Where the unpackers' configuration is. The names are those of `UNPACR_Regular.md`.
 
 use crate::config::{Field, ThreadField};
+use ttsim_isa::Arch::Blackhole;
 
 /// One unpacker's fields. An array has an entry for each context, or for each of the first four.
 pub(super) struct Fields {
@@ -71,75 +72,84 @@ macro_rules! for_each {
     }};
 }
 
+/// A field of `THCON_SEC0` or `THCON_SEC1`.
+const fn thcon(unpacker: u8, word: u8, shift: u8, width: u8) -> Field {
+    Field::new(64 + 48 * unpacker + word, shift, width).wormhole_word(52 + 40 * unpacker + word)
+}
+
+/// A field of `UNPACK_MISC_CFG`.
+const fn context_control(shift: u8, width: u8) -> ThreadField {
+    ThreadField::new(41, shift, width).wormhole_word(39)
+}
+
 const fn fields(unpacker: u8) -> Fields {
-    // The first word of `THCON_SEC0` or `THCON_SEC1`.
-    let section = 64 + 48 * unpacker;
     let (strides, bases) = (56 + 2 * unpacker, 49 + 12 * unpacker);
+    let (wormhole_strides, wormhole_bases) = (44 + 2 * unpacker, 40 + 8 * unpacker);
     Fields {
-        in_data_format: Field::new(section, 0, 4),
-        is_uncompressed: Field::new(section, 4, 1),
-        no_bfp_exp_section: Field::new(section, 5, 1),
-        blobs_per_xy_plane: Field::new(section, 8, 3),
+        in_data_format: thcon(unpacker, 0, 0, 4),
+        is_uncompressed: thcon(unpacker, 0, 4, 1),
+        no_bfp_exp_section: thcon(unpacker, 0, 5, 1),
+        blobs_per_xy_plane: thcon(unpacker, 0, 8, 3),
         dims: [
-            Field::new(section, 16, 16),
-            Field::new(section + 1, 0, 8),
-            Field::new(section + 1, 16, 8),
-            Field::new(section + 2, 0, 8),
+            thcon(unpacker, 0, 16, 16),
+            thcon(unpacker, 1, 0, 8),
+            thcon(unpacker, 1, 16, 8),
+            thcon(unpacker, 2, 0, 8),
         ],
-        blobs_y_start: [Field::new(section + 2, 16, 16), Field::new(section + 3, 0, 16)],
-        digest_size: Field::new(section + 3, 24, 8),
-        lf8_4b_exp: Field::new(section + 7, 22, 1),
-        out_data_format: Field::new(section + 8, 0, 4),
-        throttle_mode: Field::new(section + 8, 4, 2),
-        context_count: Field::new(section + 8, 6, 2),
-        context_count_non_log2: Field::new(section + 9, 9, 3),
-        context_count_non_log2_en: Field::new(section + 9, 12, 1),
-        haloize_mode: Field::new(section + 8, 8, 1),
-        tileize_mode: Field::new(section + 8, 9, 1),
-        row_stride: Field::new(section + 8, 16, 12),
-        src_reg_set_upd: Field::new(section + 8, 10, 1),
-        unpack_if_sel: Field::new(section + 8, 11, 1),
-        upsample_rate: Field::new(section + 8, 12, 2),
-        upsample_and_interleave: Field::new(section + 8, 15, 1),
-        ovrd_data_format: Field::new(section + 8, 14, 1),
-        force_shared_exp: Field::new(section + 9, 8, 1),
-        fifo: [Field::new(section + 10, 0, 17), Field::new(section + 11, 0, 17)],
-        second_fifo: [Field::new(section + 40, 0, 17), Field::new(section + 41, 0, 17)],
-        second_fifo_enabled: Field::new(section + 41, 17, 1),
-        shift_amount: for_each!(i in 4: Field::new(section + 8, 16 + 4 * i, 4)),
-        disable_zero_compress: for_each!(i in 8: Field::new(section + 9, i / 4 * 16 + i % 4, 1)),
-        context_unpack_if_sel: for_each!(i in 8: Field::new(section + 9, i / 4 * 16 + 4 + i % 4, 1)),
-        base_address: for_each!(i in 8: Field::new(section + 12 + i, 0, 32)),
-        offset_address: for_each!(i in 4: Field::new(section + 28 + i, 0, 16)),
-        context_in_data_format: for_each!(i in 8: Field::new(section + 28 + i % 4, 16 + i / 4 * 8, 4)),
-        context_out_data_format: for_each!(i in 8: Field::new(section + 28 + i % 4, 20 + i / 4 * 8, 4)),
-        dest_address: for_each!(i in 4: Field::new(section + 20 + i / 2, i % 2 * 16, 16)),
-        tile_x_dim: for_each!(i in 4: Field::new(section + 22 + i / 2, i % 2 * 16, 16)),
-        out_base: Field::new(bases, 0, 18),
-        out_strides: [Field::new(strides, 16, 16), Field::new(strides + 1, 0, 16), Field::new(strides + 1, 16, 16)],
-        forced_shared_exp: Field::new(bases + 1, 0, 8),
-        add_dest_addr_cntr: Field::new(bases + 1, 8, 1),
+        blobs_y_start: [thcon(unpacker, 2, 16, 16), thcon(unpacker, 3, 0, 16)],
+        digest_size: thcon(unpacker, 3, 24, 8),
+        lf8_4b_exp: thcon(unpacker, 7, 22, 1).only(Blackhole),
+        out_data_format: thcon(unpacker, 8, 0, 4),
+        throttle_mode: thcon(unpacker, 8, 4, 2),
+        context_count: thcon(unpacker, 8, 6, 2),
+        context_count_non_log2: thcon(unpacker, 9, 9, 3).only(Blackhole),
+        context_count_non_log2_en: thcon(unpacker, 9, 12, 1).only(Blackhole),
+        haloize_mode: thcon(unpacker, 8, 8, 1),
+        tileize_mode: thcon(unpacker, 8, 9, 1),
+        row_stride: thcon(unpacker, 8, 16, 12),
+        src_reg_set_upd: thcon(unpacker, 8, 10, 1),
+        unpack_if_sel: thcon(unpacker, 8, 11, 1),
+        upsample_rate: thcon(unpacker, 8, 12, 2),
+        upsample_and_interleave: thcon(unpacker, 8, 15, 1),
+        ovrd_data_format: thcon(unpacker, 8, 14, 1),
+        force_shared_exp: thcon(unpacker, 9, 8, 1),
+        fifo: [thcon(unpacker, 10, 0, 17), thcon(unpacker, 11, 0, 17)],
+        second_fifo: [thcon(unpacker, 40, 0, 17), thcon(unpacker, 41, 0, 17)],
+        second_fifo_enabled: thcon(unpacker, 41, 17, 1).only(Blackhole),
+        shift_amount: for_each!(i in 4: thcon(unpacker, 8, 16 + 4 * i, 4)),
+        disable_zero_compress: for_each!(i in 8: thcon(unpacker, 9, i / 4 * 16 + i % 4, 1)),
+        context_unpack_if_sel: for_each!(i in 8: thcon(unpacker, 9, i / 4 * 16 + 4 + i % 4, 1)),
+        base_address: for_each!(i in 8: thcon(unpacker, 12 + i, 0, 32)),
+        offset_address: for_each!(i in 4: thcon(unpacker, 28 + i, 0, 16)),
+        context_in_data_format: for_each!(i in 8: thcon(unpacker, 28 + i % 4, 16 + i / 4 * 8, 4)),
+        context_out_data_format: for_each!(i in 8: thcon(unpacker, 28 + i % 4, 20 + i / 4 * 8, 4)),
+        dest_address: for_each!(i in 4: thcon(unpacker, 20 + i / 2, i % 2 * 16, 16)),
+        tile_x_dim: for_each!(i in 4: thcon(unpacker, 22 + i / 2, i % 2 * 16, 16)),
+        out_base: Field::new(bases, 0, 18).on_wormhole(wormhole_bases, 16, 16),
+        out_strides: [
+            Field::new(strides, 16, 16).on_wormhole(wormhole_strides, 12, 12),
+            Field::new(strides + 1, 0, 16).on_wormhole(wormhole_strides + 1, 0, 12),
+            Field::new(strides + 1, 16, 16).on_wormhole(wormhole_strides + 1, 12, 16),
+        ],
+        forced_shared_exp: Field::new(bases + 1, 0, 8).wormhole_word(wormhole_bases + 1),
+        add_dest_addr_cntr: Field::new(bases + 1, 8, 1).wormhole_word(wormhole_bases + 1),
         src_unsigned: Field::new(1, 15 + unpacker, 1),
-        clear_value: Field::new(53 + 10 * unpacker, 0, 19),
-        src_set_base: ThreadField::new(5 + unpacker, 0, 2),
-        context_offset: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker, 4),
-        context_counter_reset: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker + 4, 1),
-        context_counter_increment: ThreadField::new(CONTEXT_CONTROL_WORD, 8 * unpacker + 5, 1),
-        clear_stream_id: ThreadField::new(42 + unpacker, 0, 6),
+        clear_value: Field::new(53 + 10 * unpacker, 0, 19).only(Blackhole),
+        src_set_base: ThreadField::new(5 + unpacker, 0, 2).wormhole_word(3 + unpacker),
+        context_offset: context_control(8 * unpacker, 4),
+        context_counter_reset: context_control(8 * unpacker + 4, 1),
+        context_counter_increment: context_control(8 * unpacker + 5, 1),
+        clear_stream_id: ThreadField::new(42 + unpacker, 0, 6).wormhole_word(40 + unpacker),
     }
 }
 
 pub(super) static FIELDS: [Fields; 2] = [fields(0), fields(1)];
 
-/// `UNPACK_MISC_CFG`, among a thread's own words.
-pub(super) const CONTEXT_CONTROL_WORD: u8 = 41;
+/// The whole of `UNPACK_MISC_CFG`.
+pub(super) const CONTEXT_CONTROL: ThreadField = context_control(0, 16);
 /// Unpacker 0's `BlobsYStart` for contexts 0 and 1, then 2 and 3.
-pub(super) const CONTEXT_BLOBS_Y_START: [Field; 2] = [Field::new(51, 0, 32), Field::new(52, 0, 32)];
+pub(super) const CONTEXT_BLOBS_Y_START: [Field; 2] =
+    [Field::new(51, 0, 32).wormhole_word(42), Field::new(52, 0, 32).wormhole_word(43)];
 /// One bit serves both unpackers.
-pub(super) const OVRD_DEFAULT_THROTTLE_MODE: Field = Field::new(70, 3, 1);
-pub(super) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField::new(5, 2, 1);
-
-/// The address of stream 0's `STREAM_MSG_DATA_CLEAR_REG_INDEX`.
-pub(super) const STREAM_DATA_CLEAR: u32 = 0xFFB4_0000 + 266 * 4;
-/// The distance between two streams' registers.
-pub(super) const STREAM_STRIDE: u32 = 0x1000;
+pub(super) const OVRD_DEFAULT_THROTTLE_MODE: Field = Field::new(70, 3, 1).only(Blackhole);
+pub(super) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField::new(5, 2, 1).wormhole_word(3);

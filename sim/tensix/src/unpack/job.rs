@@ -1,16 +1,18 @@
 //! What an instruction does when it reaches the end of an unpacker's pipeline.
 
-use super::fields::{FIELDS, STREAM_DATA_CLEAR, STREAM_STRIDE};
+use super::fields::FIELDS;
+use super::traits::Traits;
 use super::transfer::Transfer;
 use super::{UNPACR_PAGE, datums, rows};
 use crate::config::View;
+use crate::set_register::RegisterBases;
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, Client, Event, Notes, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::matrix::{COLUMNS, SrcRow};
-use ttsim_isa::tensix::unpack::UnpacrNop;
+use ttsim_isa::tensix::unpack::{UnpacrNop, UnpacrNopWormhole};
 
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(super) enum Work {
@@ -21,9 +23,10 @@ pub(super) enum Work {
         datum: u32,
         both_banks: bool,
     },
-    /// Tells a stream of the NoC overlay that a message has been consumed.
-    FreeMessage {
-        stream: u32,
+    /// Writes one of the tile's registers.
+    SetRegister {
+        address: u32,
+        value: u32,
     },
 }
 
@@ -66,11 +69,69 @@ impl Job {
         }
     }
 
-    /// `UNPACR_NOP.md`. The modes that it names without describing follow Wormhole's pages and `assembly.yaml`.
+    /// A job that tells a stream of the NoC overlay that a message has been consumed.
+    fn free_message(instruction: Issued, view: View, stream: u32) -> Self {
+        let address = Traits::of(view.arch).data_clear_register(stream);
+        Self { work: Work::SetRegister { address, value: 1 }, ..Self::idle(instruction) }
+    }
+
+    /// Wormhole's `UNPACR_NOP`. `sum` is the unpacker's `SetRegAcc`.
+    pub(super) fn of_wormhole_nop(
+        instruction: Issued,
+        nop: UnpacrNopWormhole,
+        (bases, sum): (RegisterBases, &mut u32),
+        view: View,
+        notes: &mut Notes,
+    ) -> Self {
+        let (fields, idle, site) = (&FIELDS[nop.which_unpacker], Self::idle(instruction), instruction.site);
+        let handing_over = || Self {
+            hand_over: Some(view.get(fields.out_data_format) as u8),
+            row_pointer: RowPointer::Set(16 * view.own(fields.src_set_base) as u8),
+            ..idle
+        };
+        match nop.mode {
+            3 if nop.value != 0 => Self::free_message(instruction, view, nop.stream_id),
+            0 | 3 => Self::free_message(instruction, view, view.own(fields.clear_stream_id)),
+            1 | 5 => {
+                let [both_banks, wait_like_unpacr, hands_over] = nop.clear_options();
+                let datum = if nop.mode == 5 && nop.which_unpacker == 0 { MINUS_INFINITY } else { 0 };
+                Self {
+                    needs: if wait_like_unpacr { Needs::UnpackerBank } else { Needs::FpuBank },
+                    work: Work::Fill { datum, both_banks },
+                    ..if hands_over { handing_over() } else { idle }
+                }
+            }
+            4 if nop.accumulate && nop.value == 0 => {
+                *sum = 0;
+                idle
+            }
+            4 => {
+                notes.unmodelled(site, "UNPACR_NOP's register bases are taken to be laid out as the packers' are");
+                if nop.accumulate {
+                    *sum = (*sum + nop.value) & 0x1_FFFF;
+                }
+                let address = bases.address(nop.addr_sel, nop.stream_id);
+                let work = Work::SetRegister { address, value: if nop.accumulate { *sum } else { nop.value } };
+                if RegisterBases::reaches(address, site, "UNPACR_NOP_SETREG.md", notes) {
+                    Self { work, ..idle }
+                } else {
+                    idle
+                }
+            }
+            6 => {
+                notes.undefined(site, "UNPACR_NOP.md", "UNPACR_NOP has a reserved mode; it does nothing here");
+                idle
+            }
+            7 => handing_over(),
+            _ => idle,
+        }
+    }
+
+    /// Blackhole's `UNPACR_NOP.md`. The modes that it only names follow Wormhole's pages and `assembly.yaml`.
     pub(super) fn of_nop(instruction: Issued, nop: UnpacrNop, view: View, notes: &mut Notes) -> Result<Self, Breach> {
         let fields = &FIELDS[nop.which_unpacker];
         let idle = Self::idle(instruction);
-        let free = |stream| Ok(Self { work: Work::FreeMessage { stream }, ..idle });
+        let free = |stream| Ok(Self::free_message(instruction, view, stream));
         let format = view.get(fields.out_data_format) as u8;
         let datum = match (nop.mode, nop.clear_value, nop.clr_to1_fmt_ctrl) {
             (2, ..) => return Ok(idle),
@@ -105,6 +166,12 @@ impl Job {
             Needs::UnpackerBank => src.unpacker_may_write(),
             Needs::FpuBank => !src.fpu_may_read(),
         }
+    }
+
+    /// Whether it reads L1 at x2 or faster.
+    #[inline]
+    pub(super) fn needs_shared_ports(&self) -> bool {
+        matches!(&self.work, Work::Move(transfer) if transfer.route.speed > 0)
     }
 
     /// Applies the job's effects.
@@ -144,9 +211,7 @@ impl Job {
                 let (src, row) = (&mut shared.src[unpacker], SrcRow::from_bits(&[datum; COLUMNS]));
                 if both_banks { src.fill_both_banks(row) } else { src.unpacker_rows().fill(row) }
             }
-            Work::FreeMessage { stream } => {
-                shared.register_writes.push((site, STREAM_DATA_CLEAR + stream * STREAM_STRIDE, 1));
-            }
+            &Work::SetRegister { address, value } => shared.register_writes.push((site, address, value)),
         }
         let src = &mut shared.src[unpacker];
         if let Some(format) = self.hand_over {

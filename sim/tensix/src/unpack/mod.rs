@@ -10,16 +10,20 @@ mod rows;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod traits;
 mod transfer;
 
 use crate::adc::Axis;
 use crate::config::View;
+use crate::set_register::RegisterBases;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
-use fields::{CONTEXT_CONTROL_WORD, FIELDS};
+use fields::{CONTEXT_CONTROL, FIELDS};
 use job::{Job, Needs, RowPointer, Work};
 use settings::{Settings, Target};
 use std::collections::VecDeque;
+use std::ops::Range;
+use traits::Traits;
 use transfer::{Counters, Transfer};
 use ttsim_base::{Breach, Client, Origin};
 use ttsim_isa::tensix::unpack::{UnpackInstruction, Unpacr};
@@ -54,6 +58,10 @@ struct Unpacker {
     queue: VecDeque<(Job, Cycle)>,
     /// When the first job lands, if it has started.
     finish: Option<Cycle>,
+    /// The cycles in which that job reads through ports of L1 that the other unpacker can want too.
+    shared_reads: Range<Cycle>,
+    /// `SetRegAcc`, the sum that Wormhole's `UNPACR_NOP` keeps.
+    register_sum: u32,
     /// For each thread.
     context_counters: [u8; 3],
     /// Whether the last `UNPACR` went to Dst.
@@ -66,6 +74,7 @@ struct Unpacker {
 pub(crate) struct Unpackers {
     timing: UnpackTiming,
     units: [Unpacker; 2],
+    register_bases: RegisterBases,
     front_end_free: Cycle,
     busy_cycles: u64,
     busy_until: Cycle,
@@ -73,7 +82,24 @@ pub(crate) struct Unpackers {
 
 impl Unpackers {
     pub(crate) fn new(timing: UnpackTiming) -> Self {
-        Self { timing, units: Default::default(), front_end_free: Cycle::ZERO, busy_cycles: 0, busy_until: Cycle::ZERO }
+        Self {
+            timing,
+            units: Default::default(),
+            register_bases: RegisterBases::default(),
+            front_end_free: Cycle::ZERO,
+            busy_cycles: 0,
+            busy_until: Cycle::ZERO,
+        }
+    }
+
+    /// Takes the register of TDMA-RISC whose high 24 bits hold `SetRegBase`.
+    pub(crate) fn set_register_bases(&mut self, register: u32) {
+        self.register_bases = RegisterBases(register >> 8);
+    }
+
+    /// Each unpacker's `SetRegAcc`.
+    pub(crate) fn register_sums(&self) -> [u32; 2] {
+        self.units.each_ref().map(|unit| unit.register_sum)
     }
 
     /// The first cycle in which the thread that issued the latest instruction may issue another of any kind.
@@ -104,7 +130,7 @@ impl Unpackers {
     /// Acts on a write to one of a thread's own words: some bits there reset or step the context counters.
     #[inline]
     pub(crate) fn own_word_written(&mut self, thread: usize, word: usize, view: View) {
-        if word != usize::from(CONTEXT_CONTROL_WORD) {
+        if word != usize::from(CONTEXT_CONTROL.place(view.arch).word) {
             return;
         }
         for (index, (unit, fields)) in self.units.iter_mut().zip(&FIELDS).enumerate() {
@@ -120,7 +146,8 @@ impl Unpackers {
     /// Starts an unpacker's first job if it can, and lands each job that is due.
     #[inline]
     fn run(&mut self, index: usize, context: &mut Context) -> Result<(), Breach> {
-        let unit = &mut self.units[index];
+        let [first, second] = &mut self.units;
+        let (unit, other) = if index == 0 { (first, second) } else { (second, first) };
         while let Some((job, ready)) = unit.queue.front() {
             let finish = match unit.finish {
                 Some(finish) => finish,
@@ -128,12 +155,17 @@ impl Unpackers {
                 None if context.instant => context.now,
                 None => {
                     let start = context.now.max(*ready);
-                    let finish = match &job.work {
+                    let mut finish = match &job.work {
                         Work::Move(transfer) => transfer.book(context.l1, Client::Unpacker(index as u8), start),
                         _ => start + self.timing.nop_cycles,
                     };
-                    self.busy_cycles += finish.since(start.max(self.busy_until));
-                    self.busy_until = self.busy_until.max(finish);
+                    let mut busy_until = finish;
+                    if Traits::of(context.arch()).shares_ports && job.needs_shared_ports() {
+                        finish += other.share_ports(start..finish);
+                        (unit.shared_reads, busy_until) = (start..finish, finish.max(other.shared_reads.end));
+                    }
+                    self.busy_cycles += busy_until.since(start.max(self.busy_until));
+                    self.busy_until = self.busy_until.max(busy_until);
                     *unit.finish.insert(finish)
                 }
             };
@@ -161,6 +193,18 @@ fn next_context(view: View, unpacker: usize, context: u8) -> u8 {
 }
 
 impl Unpacker {
+    /// Makes room for the other unpacker, which alone would read during `reads`. While both read, each goes at half
+    /// speed, so both end later by the cycles that they have in common; returns those.
+    #[inline]
+    fn share_ports(&mut self, reads: Range<Cycle>) -> u32 {
+        let common = reads.end.min(self.shared_reads.end).since(reads.start.max(self.shared_reads.start)) as u32;
+        if common != 0 {
+            self.shared_reads.end += common;
+            self.finish = Some(self.shared_reads.end);
+        }
+        common
+    }
+
     /// The front end's work for an `UNPACR`.
     #[inline]
     fn latch(&mut self, instruction: Issued, unpacr: Unpacr, context: &mut Context) -> Result<Job, Breach> {
@@ -236,12 +280,13 @@ impl Unpacker {
 
 impl BackendUnit for Unpackers {
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let Some(decoded) = UnpackInstruction::decode(instruction.word) else {
+        let Some(decoded) = UnpackInstruction::decode_on(context.arch(), instruction.word) else {
             return Err(Breach::rule("the instruction is not one of the unpackers'").into());
         };
         let index = match decoded {
             UnpackInstruction::Unpacr(unpacr) => unpacr.which_unpacker,
             UnpackInstruction::UnpacrNop(nop) => nop.which_unpacker,
+            UnpackInstruction::UnpacrNopWormhole(nop) => nop.which_unpacker,
         };
         let (unit, timing) = (&mut self.units[index], &self.timing);
         if context.now < self.front_end_free {
@@ -257,6 +302,11 @@ impl BackendUnit for Unpackers {
             UnpackInstruction::Unpacr(unpacr) => unit.latch(instruction, unpacr, context),
             UnpackInstruction::UnpacrNop(nop) => {
                 Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread), context.notes)
+            }
+            UnpackInstruction::UnpacrNopWormhole(nop) => {
+                let (registers, view) =
+                    ((self.register_bases, &mut unit.register_sum), context.shared.config.view(instruction.thread));
+                Ok(Job::of_wormhole_nop(instruction, nop, registers, view, context.notes))
             }
         };
         let job = job.map_err(|breach| breach.at(instruction.site))?;

@@ -1,10 +1,12 @@
 //! One context of one unpacker's configuration, decoded. `UNPACR_Regular.md`
 
 use super::fields::{CONTEXT_BLOBS_Y_START, FIELDS, OVRD_DEFAULT_THROTTLE_MODE, SRCA_SET_OVRD_WITH_ADDR};
+use super::traits::Traits;
 use crate::config::{Field, View};
 use crate::dst::DstMap;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
+use ttsim_isa::Arch;
 use ttsim_isa::formats::{DataFormat, FormatVariants, UnpackConversion};
 
 /// The unit of addresses and of the sections of a tile, in bytes.
@@ -39,6 +41,7 @@ impl Fifo {
 /// How datums travel: the part of the configuration that an `UNPACR` carries down the pipeline.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(super) struct Route {
+    pub(super) arch: Arch,
     pub(super) input: DataFormat,
     pub(super) conversion: UnpackConversion,
     pub(super) target: Target,
@@ -61,7 +64,7 @@ impl Route {
     /// Datums that are read before the address steps by the row stride: the manual's `UnpackRowWidth`.
     #[inline]
     pub(super) fn input_row_datums(&self) -> u32 {
-        if self.conversion.input_bits() <= 8 { 16 } else { 32 }
+        if self.conversion.input_bits() <= 8 { 16 } else { Traits::of(self.arch).wide_row_datums.into() }
     }
 }
 
@@ -107,7 +110,7 @@ impl Settings {
         context: Option<usize>,
         undefined: &mut impl FnMut(&'static str),
     ) -> Result<Self, Breach> {
-        let fields = &FIELDS[unpacker];
+        let (fields, traits) = (&FIELDS[unpacker], Traits::of(view.arch));
         let index = context.unwrap_or(0);
         // Unpacker 0 alone has a geometry for each context.
         let own_geometry = context.is_some() && unpacker == 0;
@@ -121,15 +124,18 @@ impl Settings {
         let to_dst = unpacker == 0 && view.is(for_context(&fields.context_unpack_if_sel, fields.unpack_if_sel));
         let compressed = !view.is(for_context(&fields.disable_zero_compress, fields.is_uncompressed));
         let tileize = view.is(fields.tileize_mode);
-        let throttle = view.is(OVRD_DEFAULT_THROTTLE_MODE).then(|| view.get(fields.throttle_mode) as u8);
+        let throttled = !traits.reads_wide || view.is(OVRD_DEFAULT_THROTTLE_MODE);
+        let throttle = throttled.then(|| view.get(fields.throttle_mode) as u8);
         let variants = FormatVariants {
             unsigned: view.is(fields.src_unsigned),
             exponent_4b: view.is(fields.lf8_4b_exp),
             at_x4: throttle.is_none() || view.get(fields.throttle_mode) == 2,
+            saturates: traits.saturates,
         };
         let whole_bank = view.own(SRCA_SET_OVRD_WITH_ADDR) != 0;
         let fifo = if index == 1 && view.is(fields.second_fifo_enabled) { fields.second_fifo } else { fields.fifo };
         let mut route = Route {
+            arch: view.arch,
             input: in_format,
             conversion: UnpackConversion::select(in_format, out_format, variants),
             target: match unpacker {
@@ -152,7 +158,9 @@ impl Settings {
         if tileize && (in_format.bits() < 8 || route.upsample_zeros > 0 || compressed) {
             undefined("UNPACR tileizes data that is compressed, upsampled or narrower than a byte");
         }
-        if throttle == Some(3) && !matches!(in_format.bits(), 2 | 8) {
+        if throttle == Some(3) && !traits.reads_wide {
+            undefined("UNPACR asks for x8, which this chip lacks");
+        } else if throttle == Some(3) && !matches!(in_format.bits(), 2 | 8) {
             undefined("UNPACR runs at x8 on data that is not 8 bits wide");
         }
         if to_dst && (route.column_shift != 0 || route.transpose || whole_bank) {
@@ -232,6 +240,9 @@ fn speed(route: &Route, throttle: Option<u8>, compressed: bool) -> u8 {
     } else {
         wanted
     };
-    // Wide formats get twice what x4 names.
-    if mode == X4 && bits >= 16 { X8 } else { mode }
+    match Traits::of(route.arch).reads_wide {
+        true if mode == X4 && bits >= 16 => X8,
+        true => mode,
+        false => mode.min(X4),
+    }
 }

@@ -1,14 +1,16 @@
 //! The unpackers, driven through their instructions.
 
-use super::fields::{Fields, OVRD_DEFAULT_THROTTLE_MODE};
+mod wormhole;
+
+use super::fields::{Fields, OVRD_DEFAULT_THROTTLE_MODE, SRCA_SET_OVRD_WITH_ADDR};
 use super::*;
 use crate::config::Field;
 use rand::prelude::*;
 use ttsim_base::{L1, L1Timing, Notes, Site};
-use ttsim_isa::Simd;
 use ttsim_isa::formats::DataFormat::{self, *};
 use ttsim_isa::matrix::{SrcRow, dst_decode_fp32};
 use ttsim_isa::tensix::unpack::UnpacrNop;
+use ttsim_isa::{Arch, Simd};
 
 /// Where the tests put a tile, after its header.
 const TILE: u32 = 0x1000;
@@ -31,15 +33,19 @@ fn unpacr(which_unpacker: usize) -> Unpacr {
 impl Rig {
     /// Both unpackers, set up as kernels do to move `count` datums of a four-face tile.
     fn new(format: DataFormat, count: u32) -> Self {
+        Self::on(Arch::Blackhole, format, count)
+    }
+
+    fn on(arch: Arch, format: DataFormat, count: u32) -> Self {
         let mut rig = Self {
-            unpackers: Unpackers::new(UnpackTiming::BLACKHOLE),
-            shared: Box::default(),
-            l1: L1::new(0x4_0000, L1Timing::BLACKHOLE).unwrap(),
+            unpackers: Unpackers::new(arch.pick(UnpackTiming::BLACKHOLE, UnpackTiming::WORMHOLE)),
+            shared: Box::new(Shared::new(arch)),
+            l1: L1::new(0x4_0000, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE)).unwrap(),
             notes: Notes::default(),
             now: Cycle::ZERO,
             simd: Simd::Auto,
         };
-        rig.shared.config.write_own(0, 5, 4);
+        rig.shared.config.set_own(0, SRCA_SET_OVRD_WITH_ADDR, 1);
         for (index, fields) in FIELDS.iter().enumerate() {
             rig.set(&[(fields.in_data_format, format.code()), (fields.out_data_format, format.code())]);
             rig.set(&[(fields.dims[0], 256), (fields.dims[1], 1), (fields.dims[2], 4)]);
@@ -384,9 +390,9 @@ fn faces_follow_each_other_without_a_gap() {
 }
 
 /// Src, Dst and the time after `scenario`, with and without the row path.
-fn both_forms(scenario: impl Fn(&mut Rig)) -> [Vec<u8>; 2] {
+fn both_forms(arch: Arch, scenario: impl Fn(&mut Rig)) -> [Vec<u8>; 2] {
     [Simd::Off, Simd::Auto].map(|simd| {
-        let mut rig = Rig { simd, ..Rig::new(Bf16, 16) };
+        let mut rig = Rig { simd, ..Rig::on(arch, Bf16, 16) };
         scenario(&mut rig);
         borsh::to_vec(&(&rig.shared.src, &rig.shared.dst, rig.now, rig.notes.take_new())).unwrap()
     })
@@ -394,8 +400,8 @@ fn both_forms(scenario: impl Fn(&mut Rig)) -> [Vec<u8>; 2] {
 
 #[test]
 fn whole_rows_equal_single_datums() {
-    for seed in 0..600 {
-        let [datums, rows] = both_forms(|rig| {
+    for seed in 0..900 {
+        let [datums, rows] = both_forms(Arch::ALL[seed as usize % 2], |rig| {
             let mut rng = SmallRng::seed_from_u64(seed);
             rng.fill(rig.l1.modify(Origin::HOST, TILE, 0x6000).unwrap());
             let index = rng.random_range(0..2);
@@ -426,14 +432,14 @@ fn whole_rows_equal_single_datums() {
 
 #[test]
 fn random_instructions_and_configuration_never_panic_or_tell_the_forms_apart() {
-    for seed in 0..300 {
-        let [datums, rows] = both_forms(|rig| {
+    for seed in 0..450 {
+        let [datums, rows] = both_forms(Arch::ALL[seed as usize % 2], |rig| {
             let mut rng = SmallRng::seed_from_u64(seed);
             rng.fill(rig.l1.modify(Origin::HOST, 0, 0x2000).unwrap());
             for _ in 0..8 {
                 for _ in 0..12 {
                     let value = rng.random::<u32>() >> rng.random_range(0..32);
-                    rig.shared.config.write(0, rng.random_range(48..156), value);
+                    rig.shared.config.write(0, rng.random_range(40..156), value);
                 }
                 let adc = rig.shared.adcs.of_mut(0, rng.random_range(0..2));
                 let value = rng.random::<u32>() >> rng.random_range(14..32);

@@ -1,6 +1,7 @@
 //! The address generators: from settings and counters to the datums that one `UNPACR` moves. `UNPACR_Regular.md`
 
 use super::settings::{Route, Settings, Target, WORD_BYTES};
+use super::traits::Traits;
 use crate::adc::{Axis, Channel};
 use crate::dst::DST_ROWS;
 use crate::src::SRC_ROWS;
@@ -130,7 +131,8 @@ impl Transfer {
         if matches!(route.target, Target::SrcA { .. }) && self.count > 16 {
             let row = (self.output / 16).wrapping_sub(HEADER_ROWS);
             let burst_rows = ((8 << route.speed) >> bits.ilog2()).clamp(1, 8);
-            if (row & (burst_rows - 1) != 0 || misalignment != 0) && row % 16 * 16 + self.count > 256 {
+            let misaligned = misalignment != 0 && Traits::of(route.arch).drops_misaligned_bursts;
+            if (row & (burst_rows - 1) != 0 || misaligned) && row % 16 * 16 + self.count > 256 {
                 undefined("UNPACR crosses a set of 16 SrcA rows in a misaligned burst, which can drop datums");
             }
         }
@@ -157,7 +159,10 @@ impl Transfer {
         match self.route.target {
             _ if self.expansion.is_some() => false,
             Target::SrcB => self.row_of(last, set_row) >= SRC_ROWS,
-            Target::SrcA { within_set } => within_set && last / 16 >= HEADER_ROWS + 16,
+            Target::SrcA { within_set: true } => last / 16 >= HEADER_ROWS + 16,
+            Target::SrcA { within_set: false } => {
+                !Traits::of(self.route.arch).wraps_src_a && last / 16 >= HEADER_ROWS + SRC_ROWS as u32
+            }
             Target::Dst(_) => false,
         }
     }
@@ -234,7 +239,8 @@ fn find_compressed(
 #[inline]
 fn output_address(settings: &Settings, channel: &Channel, undefined: &mut impl FnMut(&'static str)) -> u32 {
     let [y, z, w] = settings.out_strides;
-    let bytes = settings.out_base + channel.get(Axis::Y) * y + channel.get(Axis::Z) * z + channel.get(Axis::W) * w;
+    let counter = |axis| channel.get_on(settings.route.arch, axis);
+    let bytes = settings.out_base + counter(Axis::Y) * y + counter(Axis::Z) * z + counter(Axis::W) * w;
     let shift = (settings.out_format.bits() / 8).max(1).ilog2();
     if bytes.trailing_zeros() < shift {
         undefined("UNPACR's output address is not a multiple of its output format's size");
