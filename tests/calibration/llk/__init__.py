@@ -1,0 +1,1 @@
+"""Runs the benchmarks of tt-llk, which come with TT-NN."""
