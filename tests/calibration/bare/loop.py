@@ -110,7 +110,9 @@ class Loop:
         body = [*self.body.lines, *each, "addi s0, s0, 1"]
         # A conditional branch reaches 4 KiB.
         back = ["bne s0, s1, 4b"] if len(body) <= 1024 else ["beq s0, s1, 5f", "j 4b", "5:"]
-        loop = [*ahead, "li s0, 0", "4:", *body, *back] if any(self.passes) else []
+        # It stands for the compiler's test for no iterations.
+        guard = ["beqz s1, 4f"]
+        loop = [*ahead, "li s0, 0", *guard, "4:", *body, *back] if any(self.passes) else []
         loop += DRAIN if self.drain_after else []
         if self.counters:
             return ["csrr t0, mcycle", "csrr t3, minstret", *loop, "csrr t3, minstret", "csrr t1, mcycle"]

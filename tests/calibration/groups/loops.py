@@ -39,8 +39,8 @@ def queue(row: Row, bench: Bench) -> float:
 @group("rv_brisc", quick=is_short)
 def cold_pass(row: Row, bench: Bench) -> float:
     body, iterations = Body(row.text("body"), row.arch), row.number("iterations")
-    # The first reading of `minstret` counts itself, and one instruction clears the loop's counter.
-    own = iterations * (len(body.lines) + 2) + 2
+    # The first reading of `minstret` counts itself, and two instructions lead into the loop.
+    own = iterations * (len(body.lines) + 2) + 3
     padding = divmod(max(0, row.number("retired", own) - own), iterations) if iterations else (0, 0)
     return Loop(row.arch, body, [iterations], ["BRISC"], "BRISC", counters=True, padding=padding).measure(bench)[0]
 

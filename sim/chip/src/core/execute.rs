@@ -51,6 +51,10 @@ impl Core {
                 let mut at = time;
                 if time < self.all_ready {
                     at = time.max(self.ready[rs1].max(self.ready[rs2]));
+                    if !self.variant.forwards_freely && time + 1 < self.all_ready {
+                        at = self.start_in_order(*instruction, retired, time, at);
+                        time = at;
+                    }
                 }
                 if at >= end {
                     break 'run Pause::Until(at);
@@ -105,22 +109,17 @@ impl Core {
                     ($value:expr) => { result!($value, next at + 1) };
                 }
                 macro_rules! jump {
-                    ($target:expr, $predicted:expr, $link:expr) => {{
+                    ($target:expr, $link:expr) => {{
                         let target: u32 = $target;
                         if !target.is_multiple_of(4) || $link && target >= bus.io.l1.size() {
                             attempt!(self.check_target(target, Slot { at, shared }));
                         }
-                        let predicted = $predicted;
+                        let predicted = self.predict_taken(pc, target);
                         if $link {
                             (self.x[rd], self.ready[rd]) = (pc.wrapping_add(4), Cycle::ZERO);
                         }
                         let backward = target <= pc;
-                        if !$link && backward && predicted {
-                            self.icache.follow_loop();
-                        } else {
-                            self.icache.redirect(target);
-                        }
-                        (time, pc, retired) = (self.after_jump(at, predicted), target, retired + 1);
+                        (time, pc, retired) = (self.after_jump(at, target, predicted), target, retired + 1);
                         if backward && self.looped(pc, at, time, retired) {
                             break 'run Pause::Disturbed;
                         }
@@ -129,15 +128,12 @@ impl Core {
                 }
                 macro_rules! branch {
                     ($taken:expr) => {{
-                        if imm == 4 && self.variant.decodes_targets {
-                            retire!(at + 1)
-                        }
                         if $taken {
-                            let target = pc.wrapping_add(imm);
-                            jump!(target, self.predictor.branch(pc, true) & self.knows_target(pc, target), false)
+                            jump!(pc.wrapping_add(imm), false)
                         }
-                        let predicted = self.predictor.branch(pc, false);
-                        retire!(at + 1 + if predicted { 0 } else { self.timing.mispredict_bubble })
+                        let (entries, evicts) = (self.timing.predictor_entries, !self.variant.predicts_addresses);
+                        let predicted = self.predictor.not_taken(entries, pc, evicts);
+                        retire!(if predicted { at + 1 } else { self.mispredict(at, pc.wrapping_add(4)) })
                     }};
                 }
                 macro_rules! multiply {
@@ -176,8 +172,8 @@ impl Core {
                 match op {
                     Op::Lui => result!(imm),
                     Op::Auipc => result!(pc.wrapping_add(imm)),
-                    Op::Jal => jump!(pc.wrapping_add(imm), self.knows_target(pc, pc.wrapping_add(imm)), true),
-                    Op::Jalr => jump!(a.wrapping_add(imm) & !1, self.predictor.jump(pc, a.wrapping_add(imm)), true),
+                    Op::Jal => jump!(pc.wrapping_add(imm), true),
+                    Op::Jalr => jump!(a.wrapping_add(imm) & !1, true),
                     Op::Beq => branch!(a == b),
                     Op::Bne => branch!(a != b),
                     Op::Blt => branch!(signed_a < signed_b),
@@ -295,7 +291,7 @@ impl Core {
                     Op::Mret => {
                         attempt!(Slot { at, shared }.synchronize());
                         pc = attempt!(self.leave_handler(bus).map_err(Pause::from));
-                        (time, retired, self.acted_at) = (self.after_jump(at, false), retired + 1, at);
+                        (time, retired, self.acted_at) = (self.after_jump(at, pc, false), retired + 1, at);
                         break 'run Pause::Disturbed;
                     }
                     Op::Illegal => {
@@ -315,14 +311,15 @@ impl Core {
         self.icache.line(pc / LINE_BYTES).or_else(in_ram)
     }
 
-    /// Whether the frontend knows where a direct jump or branch goes.
+    /// Whether the frontend foresaw that the instruction at `pc` goes to `target`.
     #[inline(always)]
-    fn knows_target(&mut self, pc: u32, target: u32) -> bool {
-        self.variant.decodes_targets || self.predictor.jump(pc, target)
+    fn predict_taken(&mut self, pc: u32, target: u32) -> bool {
+        target == pc.wrapping_add(4) && self.variant.predicts_addresses
+            || self.predictor.taken(self.timing.predictor_entries, pc, target)
     }
 
     fn is_in_instruction_ram(&self, pc: u32) -> bool {
-        self.kind == CoreKind::Ncrisc && self.variant.has_instruction_ram() && InstructionRam::ADDRESSES.contains(&pc)
+        self.kind == CoreKind::Ncrisc && self.variant.instruction_ram && InstructionRam::ADDRESSES.contains(&pc)
     }
 
     /// For a jump to anything but an aligned address in L1.
@@ -340,7 +337,7 @@ impl Core {
             "instructions are aligned to 4 bytes"
         } else if self.is_in_instruction_ram(target) {
             "the Mover has put nothing in that part of the instruction RAM"
-        } else if self.variant.has_instruction_ram() {
+        } else if self.variant.instruction_ram {
             "instructions can be fetched only from L1, and by NCRISC from its instruction RAM"
         } else {
             "instructions can be fetched only from L1"
@@ -359,11 +356,9 @@ impl Core {
             return Err(self.bad_jump(pc));
         }
         let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
-        let prefetched = self.icache.prefetched(pc);
-        let arrives = match prefetched.filter(|_| !self.csrs.cfg0().contains(Cfg0::NO_PREFETCH)) {
-            Some(arrives) => arrives.max(slot.at),
-            None => slot.at + self.timing.l1_load_latency + delay,
-        };
+        let no_prefetch = self.csrs.cfg0().contains(Cfg0::NO_PREFETCH);
+        let ready = if no_prefetch { slot.at + self.timing.l1_load_latency } else { self.icache.next_fill() };
+        let arrives = if ready > slot.at { ready + delay } else { slot.at };
         self.icache.fill(self.variant, number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
         Ok(arrives)
     }
@@ -375,9 +370,16 @@ impl Core {
     }
 
     #[inline]
-    fn after_jump(&self, at: Cycle, predicted: bool) -> Cycle {
-        let predicted = predicted && !self.csrs.cfg0().contains(Cfg0::NO_PREDICTOR);
-        at + 1 + if predicted { 0 } else { self.timing.mispredict_bubble }
+    fn after_jump(&mut self, at: Cycle, target: u32, predicted: bool) -> Cycle {
+        if predicted && !self.csrs.cfg0().contains(Cfg0::NO_PREDICTOR) { at + 1 } else { self.mispredict(at, target) }
+    }
+
+    /// Sends the frontend to `target`, and returns when that instruction can start if it is in the cache.
+    #[inline]
+    fn mispredict(&mut self, at: Cycle, target: u32) -> Cycle {
+        let next = at + 1 + self.timing.mispredict_bubble;
+        self.icache.restart(target, next + self.timing.l1_load_latency);
+        next
     }
 
     pub(super) fn after_serializing(&self, at: Cycle) -> Cycle {

@@ -24,8 +24,6 @@ struct Set {
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct InstructionCache {
     sets: Vec<Set>,
-    /// Where the last jump went, unless it closed a loop as predicted. The prefetcher did not see it coming.
-    redirected: u32,
     /// The line after the one last filled.
     next_line: u32,
     /// When the prefetcher can have another line, and how long each takes, in tenths of a cycle.
@@ -36,7 +34,7 @@ pub(super) struct InstructionCache {
 impl InstructionCache {
     pub(super) fn new(sets: u32, interval: u32) -> Self {
         let empty = Set { numbers: [EMPTY; 2], lines: [[decode(u32::MAX); 4]; 2] };
-        Self { sets: vec![empty; sets as usize], redirected: EMPTY, next_line: EMPTY, next_fill: 0, interval }
+        Self { sets: vec![empty; sets as usize], next_line: EMPTY, next_fill: 0, interval }
     }
 
     pub(super) fn invalidate(&mut self) {
@@ -51,19 +49,21 @@ impl InstructionCache {
         (set.numbers[way] == number).then(|| &set.lines[way])
     }
 
+    /// The frontend has gone the wrong way, so no line comes before cycle `first`, unless `pc` is in the next one.
     #[inline]
-    pub(super) fn redirect(&mut self, pc: u32) {
-        self.redirected = pc;
+    pub(super) fn restart(&mut self, pc: u32, first: Cycle) {
+        if pc / LINE_BYTES != self.next_line {
+            self.next_fill = first.0.saturating_mul(10);
+        }
     }
 
-    #[inline]
-    pub(super) fn follow_loop(&mut self) {
-        self.redirected = EMPTY;
+    /// When the prefetcher, which follows the predicted path, can have another line.
+    pub(super) fn next_fill(&self) -> Cycle {
+        Cycle(self.next_fill / 10)
     }
 
-    /// When the prefetcher has the line that holds `pc`, if that is on the path which it follows.
-    pub(super) fn prefetched(&self, pc: u32) -> Option<Cycle> {
-        (pc != self.redirected || pc / LINE_BYTES == self.next_line).then_some(Cycle(self.next_fill / 10))
+    pub(super) fn delay(&mut self, cycles: u64) {
+        self.next_fill = self.next_fill.saturating_add(cycles.saturating_mul(10));
     }
 
     /// Replaces the older line of the set. A hit changes nothing, which lets a loop in the cache be parked.
@@ -75,7 +75,7 @@ impl InstructionCache {
         for (slot, word) in set.lines[0].iter_mut().zip(bytes.as_chunks().0) {
             *slot = variant.decode(u32::from_le_bytes(*word));
         }
-        let filled = if self.next_fill / 10 == at.0 { self.next_fill } else { at.0.saturating_mul(10) };
+        let filled = if self.next_fill() == at { self.next_fill } else { at.0.saturating_mul(10) };
         (self.next_line, self.next_fill) = (number + 1, filled.saturating_add(self.interval.into()));
     }
 }

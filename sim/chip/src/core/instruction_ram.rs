@@ -20,7 +20,7 @@ impl InstructionRam {
     /// Takes whole lines.
     pub(crate) fn write(&mut self, variant: Variant, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
         let end = offset as usize + bytes.len();
-        if !variant.has_instruction_ram() || end > Self::ADDRESSES.len() {
+        if !variant.instruction_ram || end > Self::ADDRESSES.len() {
             return Err(Breach::rule("the Mover wrote outside NCRISC's instruction RAM"));
         }
         let lines = end.div_ceil(LINE_BYTES as usize).max(self.lines.len());

@@ -8,6 +8,7 @@ mod execute;
 mod extension;
 mod guest_calls;
 mod icache;
+mod in_order;
 mod instruction_ram;
 mod interrupt;
 mod journal;
@@ -26,6 +27,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use csr::Csrs;
 use extension::Extensions;
 use icache::InstructionCache;
+use in_order::Queued;
 use l0::L0Cache;
 use load_store::LoadStoreUnit;
 use predictor::Predictor;
@@ -39,6 +41,9 @@ parameters! {
         /// Cycles lost to a mispredicted branch.
         mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1",
             wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
+        /// Branches that the predictor remembers.
+        predictor_entries in 1..=32 by doubling = 32, Fitted, "not published; taken as twice Wormhole's",
+            wormhole = 16, Approximate, "BabyRISCV/InstructionRAM.md: 28 branches overwrite them all";
         /// Cycles for which a multiplication holds up the next instruction.
         multiply_cycles in 1..=100 = 1, Documented, "BabyRISCV/README.md#ex2",
             wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
@@ -186,6 +191,7 @@ pub(crate) struct Core {
     requested_at: Cycle,
     /// No register's entry in `ready` is later than this.
     all_ready: Cycle,
+    queued: Queued,
     variant: Variant,
     timing: CoreTiming,
     csrs: Csrs,
@@ -220,6 +226,7 @@ impl Core {
             all_ready: Cycle::ZERO,
             x: [0; REGISTERS],
             ready: [Cycle::ZERO; REGISTERS],
+            queued: Queued::NONE,
             variant,
             timing,
             csrs: Csrs::new(variant.cfg0_at_reset()),
@@ -251,7 +258,7 @@ impl Core {
             }
             _ => InstructionCache::new(self.timing.icache_sets, self.timing.prefetch_tenths),
         };
-        self.icache.redirect(pc);
+        self.icache.restart(pc, at + self.timing.l1_load_latency);
         self.csrs.restart_counters(retired);
     }
 

@@ -24,6 +24,9 @@ struct Picture {
     x: [u32; 32],
     waits: [u8; 32],
     memory_waits: [u8; 5],
+    /// Until all results are ready, and until just after the prefetcher has its next line.
+    other_waits: [u8; 2],
+    queued: u8,
     predictor: Predictor,
     l0: Tags,
 }
@@ -153,6 +156,8 @@ impl Core {
             x: std::array::from_fn(|register| self.x[register]),
             waits: std::array::from_fn(|register| wait(self.ready[register])),
             memory_waits: self.memory.pending().map(wait),
+            other_waits: [self.all_ready, self.icache.next_fill() + 1].map(wait),
+            queued: self.queued.destination(retired),
             predictor: self.predictor,
             l0: self.l0.tags,
         };
@@ -219,6 +224,8 @@ impl Core {
         self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
         self.all_ready.0 += skipped;
         self.memory.delay(skipped);
+        self.icache.delay(skipped);
+        self.queued.skip(rounds * self.spin.round_instructions);
     }
 
     /// The cycles in a round, if the core spins or seems to.

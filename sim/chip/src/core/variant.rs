@@ -12,23 +12,33 @@ pub(crate) struct Variant {
     extended: bool,
     /// `fence` drains the queues; otherwise it is a `nop`.
     pub(super) fences: bool,
-    /// The frontend reads a direct jump's target from the instruction, and so knows when it is just the next one.
-    /// Otherwise it has to remember each target.
-    pub(super) decodes_targets: bool,
+    /// A prediction is an address, so going to the next instruction is all one whether or not a branch is taken.
+    /// Otherwise it is an outcome, and each branch takes an entry of the predictor.
+    pub(super) predicts_addresses: bool,
+    /// Results are forwarded from behind a load that is still in flight; see `in_order.rs`.
+    pub(super) forwards_freely: bool,
     /// NCRISC has an instruction RAM.
-    instruction_ram: bool,
+    pub(super) instruction_ram: bool,
 }
 
 impl Variant {
     pub(crate) fn of(arch: Arch) -> Self {
         match arch {
-            Arch::Blackhole => Self { extended: true, fences: true, decodes_targets: true, instruction_ram: false },
-            Arch::Wormhole => Self { extended: false, fences: false, decodes_targets: false, instruction_ram: true },
+            Arch::Blackhole => Self {
+                extended: true,
+                fences: true,
+                predicts_addresses: true,
+                forwards_freely: true,
+                instruction_ram: false,
+            },
+            Arch::Wormhole => Self {
+                extended: false,
+                fences: false,
+                predicts_addresses: false,
+                forwards_freely: false,
+                instruction_ram: true,
+            },
         }
-    }
-
-    pub(super) fn has_instruction_ram(self) -> bool {
-        self.instruction_ram
     }
 
     /// A core without `cfg0` also lacks what that register can turn off.

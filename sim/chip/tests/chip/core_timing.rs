@@ -58,10 +58,16 @@ fn operations_take_their_documented_cycles() {
 
 #[test]
 fn a_mispredicted_branch_takes_five_cycles_and_a_predicted_one_takes_one() {
-    let skip = "beq zero, zero, 2f; nop; 2:";
-    assert_eq!(sixteenths("", "j 2f; nop; 2:"), 16);
-    assert_eq!(sixteenths("", &format!("{skip}; nop")), 2 * 16);
-    assert_eq!(sixteenths("csrsi 0x7c0, 2", skip), 5 * 16);
+    // An odd count of words gives each of up to 32 copies an entry of the predictor, but for one that the loop takes.
+    for skip in ["j 2f; nop; nop; 2:", "beq zero, zero, 2f; nop; nop; 2:"] {
+        assert!((16..=16 + 4).contains(&sixteenths("", skip)), "{skip}");
+        assert_eq!(sixteenths("csrsi 0x7c0, 2", skip), 5 * 16);
+    }
+}
+
+#[test]
+fn a_warm_loop_pays_for_its_first_branch_and_its_last() {
+    assert_eq!(sixteenths("", "li a1, 10; 2: addi a1, a1, -1; bnez a1, 2b"), 16 * (1 + 2 * 10 + 2 * 4));
 }
 
 #[test]

@@ -23,3 +23,5 @@ mod tile_registers;
 mod twin;
 
 mod waits;
+
+mod wormhole_core;
