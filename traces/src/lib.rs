@@ -1,10 +1,15 @@
 //! Simulated time, named parameters, counters and their file formats.
 
+mod launch;
 mod parameters;
 mod stats;
 mod time;
 pub mod whole_file;
 
+pub use launch::{
+    Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Summary,
+    TileStats, Units, Verdict,
+};
 pub use parameters::{Basis, Evidence, Parameter, Parameters};
 pub use stats::{Stats, Utilisation};
 pub use time::Cycle;

@@ -8,6 +8,7 @@ use ttsim_base::Breach;
 use ttsim_chip::{Chip, HostMemory};
 use ttsim_debug::{Checker, HangWatch, Sources};
 use ttsim_gdb::{Abort, Debuggers};
+use ttsim_profile::Profiler;
 
 /// Why the process has to end.
 pub(crate) enum Failure {
@@ -120,6 +121,7 @@ pub(crate) struct Device {
     sources: Sources,
     hang_watch: Option<HangWatch>,
     checker: Option<Checker>,
+    profiler: Profiler,
 }
 
 impl Device {
@@ -134,7 +136,9 @@ impl Device {
         let debuggers = ttsim_gdb::Settings::parse(&settings.spec, std::env::var_os)
             .and_then(|settings| Debuggers::new(settings, &chip, &sources))
             .map_err(Abort::Failed)?;
-        Ok(Self { chip, debuggers, settings, sources, hang_watch, checker })
+        let profiler = Profiler::attach(&mut chip, &sources, &settings.outputs);
+        let profiler = profiler.map_err(|error| Failure::Usage(error.to_string()))?;
+        Ok(Self { chip, debuggers, settings, sources, hang_watch, checker, profiler })
     }
 
     pub(crate) fn clock(&mut self, cycles: u32, mut dma: DmaCallbacks) -> Result<(), Failure> {
@@ -169,12 +173,8 @@ impl Device {
 
     /// Writes the reports that the settings ask for.
     pub(crate) fn finish(&mut self) -> Result<(), Failure> {
-        let Some(path) = &self.settings.stats else { return Ok(()) };
-        let json = |file: &mut dyn Write| {
-            serde_json::to_writer_pretty(&mut *file, &self.chip.stats())?;
-            writeln!(file)
-        };
-        ttsim_traces::whole_file::write(path, json)
-            .map_err(|error| Failure::Usage(format!("cannot write {}: {error}", path.display())))
+        let remarks = self.profiler.finish(&mut self.chip).map_err(|error| Failure::Usage(error.to_string()))?;
+        remarks.iter().for_each(|remark| say(format_args!("{remark}")));
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use ttsim_chip::{ChipSpec, Options};
 use ttsim_debug::Suppression;
+use ttsim_profile::Outputs;
 
 const DESCRIPTOR: &str = "soc_descriptor.yaml";
 const HANG_GRACE: Duration = Duration::from_secs(2);
@@ -14,7 +15,7 @@ const HANG_GRACE: Duration = Duration::from_secs(2);
 pub(crate) struct Settings {
     pub(crate) spec: ChipSpec,
     pub(crate) options: Options,
-    pub(crate) stats: Option<PathBuf>,
+    pub(crate) outputs: Outputs,
     pub(crate) max_cycles: Option<u64>,
     pub(crate) check: bool,
     pub(crate) suppress: Vec<Suppression>,
@@ -35,7 +36,7 @@ impl Settings {
                 threads,
                 jitter: number("TTSIM_JITTER")?,
             },
-            stats: path("TTSIM_STATS"),
+            outputs: Outputs::from_variables(env::var_os).map_err(|error| error.to_string())?,
             check: switch("TTSIM_CHECK")?,
             suppress: suppressions("TTSIM_SUPPRESS")?,
             check_log: path("TTSIM_CHECK_LOG"),

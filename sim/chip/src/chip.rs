@@ -94,6 +94,7 @@ pub struct Chip {
     pub(crate) schedule: Schedule,
     pub(crate) host: HostPort,
     pub(crate) observer: Option<crate::Observer>,
+    pub(crate) metering: Option<crate::meter::Metering>,
     pub(crate) pool: Pool,
     pub(crate) observed: Observed,
 }
@@ -119,6 +120,7 @@ impl Chip {
             schedule: Schedule::new(layout),
             host: HostPort::default(),
             observer: None,
+            metering: None,
             pool: Pool::new(setup.options.threads),
             tiles,
             setup,

@@ -14,6 +14,8 @@ mod fabric;
 
 mod host;
 
+mod meter;
+
 mod niu;
 
 mod observe;
@@ -42,6 +44,7 @@ pub use chip::{Chip, Fault, Options, Start, Stop};
 pub use dram::DramLoad;
 pub use fabric::LinkLoad;
 pub use host::HostPoll;
+pub use meter::{Delay, Entry, Exit, Gate, Listener, Mark, Work};
 pub use niu::Progress;
 pub use niu::Transfer;
 pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Registers};

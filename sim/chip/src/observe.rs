@@ -102,7 +102,7 @@ impl Observed {
 
 /// These calls name tiles by their place on NoC 0, and ignore a place that has no cores.
 impl Chip {
-    fn tile_at(&self, place: Coord) -> Option<usize> {
+    pub(crate) fn tile_at(&self, place: Coord) -> Option<usize> {
         self.setup.spec.layout.kind(place).and_then(|_| self.tile_index(place))
     }
 

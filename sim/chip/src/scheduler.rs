@@ -184,6 +184,9 @@ impl Chip {
             self.show_journal(index);
         }
         let (tile, schedule) = (&mut self.tiles[index], &mut self.schedule);
+        if let Some(metering) = self.metering.as_mut().filter(|_| tile.has_marks()) {
+            metering.marked.push(index);
+        }
         schedule.dues[index] = tile.due();
         if !tile.outbox.messages.is_empty() {
             self.fabric.collect(&mut tile.outbox);
@@ -229,6 +232,9 @@ impl Chip {
             };
             let shares = self.pool.shares_next_window();
             let ran = self.run_window(window, shares, host);
+            if self.metering.is_some() {
+                self.pass_marks_on();
+            }
             let failed = self.schedule.failure.map_or(Cycle::NEVER, |failure| failure.0);
             self.schedule.console.end_window(ran.as_ref().err().map_or(failed, |fault| fault.at));
             match ran {

@@ -96,6 +96,11 @@ impl<'a> TileView<'a> {
         in_ram.or_else(|| self.tile.peek(address)).or_else(|| self.tile.tensix.as_ref()?.peek(core, address & !3))
     }
 
+    /// The running totals of its units.
+    pub fn work(self) -> crate::Work {
+        self.tile.work()
+    }
+
     /// What a thread of the coprocessor is stuck on.
     pub fn thread(self, thread: usize) -> Option<ThreadStatus> {
         self.tile.tensix.as_ref()?.thread_status(thread)
@@ -146,7 +151,7 @@ impl Chip {
 
     /// The tile with cores at these physical coordinates.
     pub fn tile(&self, place: Coord) -> Option<TileView<'_>> {
-        self.tiles().find(|tile| tile.place() == place)
+        Some(TileView { tile: &self.tiles[self.tile_at(place)?], spec: &self.setup.spec })
     }
 
     /// The packets that have entered a NoC so far; `None` while any is in flight.

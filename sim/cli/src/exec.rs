@@ -36,7 +36,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         Some(path) => existing_file(path).ok_or_else(|| Error::new("no such library").within(path.display()))?,
         None => find_library()?,
     };
-    arguments.simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
+    arguments.simulation.profiling.outputs().check().map_err(Error::new)?;
     arguments.simulation.debugging.settings(&arguments.simulation.spec()?)?;
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", stage(&library, &arguments.simulation.spec()?)?);

@@ -3,9 +3,11 @@
 mod checkpoint;
 mod debuggers;
 mod descriptor;
+mod diff;
 mod disasm;
 mod exec;
 mod options;
+mod profiling;
 mod run;
 mod summary;
 mod terminal;
@@ -22,6 +24,8 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Run a host program, such as a TT-NN script, with the simulator in place of a card
     Exec(Box<exec::Arguments>),
+    /// Compare the statistics of two runs, launch by launch
+    Diff(diff::Arguments),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
 }
@@ -39,6 +43,7 @@ fn main() -> ExitCode {
     let outcome = match parse() {
         Ok(Command::Run(arguments)) => run::main(&arguments),
         Ok(Command::Exec(arguments)) => exec::main(&arguments),
+        Ok(Command::Diff(arguments)) => diff::main(&arguments),
         Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
         Err(usage) => match usage.render().to_string().strip_prefix("error: ") {
             Some(cause) => Err(ttsim_job::Error::new(cause.trim_end())),

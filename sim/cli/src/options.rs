@@ -1,6 +1,7 @@
 //! The options that `run` and `exec` share. Each is also a variable, which is how the library receives it.
 
 use crate::debuggers::Debugging;
+use crate::profiling::Profiling;
 use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -10,7 +11,6 @@ use ttsim_job::{ChipSpec, Choice, Error, Options};
 const ARCH: &str = "TTSIM_ARCH";
 const BOARD: &str = "TTSIM_BOARD";
 const HARVEST: &str = "TTSIM_HARVEST";
-const STATS: &str = "TTSIM_STATS";
 const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
 const THREADS: &str = "TTSIM_THREADS";
 const PLAIN: &str = "TTSIM_PLAIN";
@@ -47,9 +47,6 @@ impl ChipChoice {
 pub struct Simulation {
     #[command(flatten)]
     pub chip: ChipChoice,
-    /// Write statistics to this file, as JSON
-    #[arg(long, env = STATS, value_name = "FILE")]
-    pub stats: Option<PathBuf>,
     /// Stop with status 124 after this many cycles
     #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = count)]
     pub max_cycles: Option<u64>,
@@ -75,6 +72,8 @@ pub struct Simulation {
     #[arg(long, env = JITTER, value_name = "SEED", value_parser = count)]
     jitter: Option<u64>,
     #[command(flatten)]
+    pub profiling: Profiling,
+    #[command(flatten)]
     pub debugging: Debugging,
 }
 
@@ -91,7 +90,6 @@ impl Simulation {
     /// The options as variables, each in its one spelling, or `None` if it is to be unset.
     pub fn variables(&self) -> Result<Vec<(&'static str, Option<OsString>)>, Error> {
         // The host program may change its directory.
-        let stats = self.stats.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let check_log = self.check_log.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let suppress = self.suppress.iter().map(Suppression::to_string).reduce(|all, next| all + "," + &next);
         let Choice { arch, board, harvest } = self.spec()?.choice();
@@ -99,7 +97,6 @@ impl Simulation {
             (ARCH, arch.map(OsString::from)),
             (BOARD, board.map(OsString::from)),
             (HARVEST, harvest.map(OsString::from)),
-            (STATS, stats.map(PathBuf::into_os_string)),
             (MAX_CYCLES, self.max_cycles.map(|cycles| cycles.to_string().into())),
             (THREADS, self.threads.map(|threads| threads.to_string().into())),
             (PLAIN, self.plain.then(|| "1".into())),
@@ -109,6 +106,7 @@ impl Simulation {
             (CHECK_LOG, check_log.map(PathBuf::into_os_string)),
             (JITTER, self.jitter.map(|seed| seed.to_string().into())),
         ];
+        variables.extend(self.profiling.outputs().variables());
         variables.extend(self.debugging.variables()?);
         Ok(variables)
     }

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use ttsim_debug::Checker;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Results, Run, Stop, TileRange};
+use ttsim_profile::Profiler;
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
 const SLICE_CYCLES: u64 = 16_384;
@@ -81,12 +82,14 @@ fn is_manifest(path: &Path) -> bool {
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let simulation = &arguments.simulation;
     let Manifest { job, results } = arguments.manifest()?;
-    simulation.stats.as_deref().map(ttsim_job::check_writable).transpose()?;
+    let outputs = simulation.profiling.outputs();
+    outputs.check().map_err(Error::new)?;
     let mut run = job.start(simulation.chip_options())?;
     let mut debuggers = Debuggers::new(simulation.debugging.settings(run.chip.spec())?, &run.chip, &run.sources)?;
     let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, &mut run)?;
     let attach = || Checker::attach(&mut run.chip, &run.sources, &simulation.suppress, simulation.check_log.as_deref());
     let mut checker = simulation.check.then(attach).transpose().map_err(Error::new)?;
+    let mut profiler = Profiler::attach(&mut run.chip, &run.sources, &outputs).map_err(Error::new)?;
 
     let began = Instant::now();
     let stop = match simulate(
@@ -104,18 +107,13 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let host_time = began.elapsed();
 
     // Explaining a hang runs the chip on.
-    let stats = run.chip.stats();
+    let (stats, profiled) = (run.chip.stats(), profiler.finish(&mut run.chip));
     let status = stop.as_ref().map_or(Ok(Status::CLOSED_PIPE), |stop| conclude(&mut run, stop, &results));
     let found_errors = matches!(stop, Some(Stop::Exited(_))) && checker.is_some_and(|checker| checker.found_errors());
     let status = status.map(|status| if found_errors { Status::FAULT } else { status });
     checkpoints.end();
     debuggers.finish(status.as_ref().unwrap_or(&Status::BAD_INPUT).0);
-    if let Some(path) = &simulation.stats {
-        ttsim_job::write_atomically(path, |file| {
-            serde_json::to_writer_pretty(&mut *file, &stats)?;
-            writeln!(file)
-        })?;
-    }
+    profiled.map_err(Error::new)?.into_iter().for_each(terminal::say);
     if !arguments.quiet && status != Ok(Status::CLOSED_PIPE) {
         summary(&stats, run.chip.spec(), host_time).into_iter().for_each(terminal::say);
     }

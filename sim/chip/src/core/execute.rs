@@ -2,6 +2,7 @@
 
 use super::csr::Cfg0;
 use super::icache::{LINE_BYTES, Line};
+use super::meter::Step;
 use super::{Core, InstructionRam, Pause, epoch_end};
 use crate::tile::Bus;
 use ttsim_base::{Access, Breach, Client, CoreKind};
@@ -25,7 +26,7 @@ impl Slot {
 }
 
 impl Core {
-    /// Runs instructions that start before `end`. Only the copy with `JOURNAL` looks at each one for the journal.
+    /// Runs instructions that start before `end`. Only the copy with `JOURNAL` shows them to a journal or meter.
     pub(super) fn execute<const JOURNAL: bool>(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
         // These three change at every instruction, and stay in host registers until the loop ends.
         let (mut pc, mut time, mut retired) = (self.pc, self.time, self.retired);
@@ -35,6 +36,9 @@ impl Core {
                 Some(line) => *line,
                 None => match self.fetch(bus, pc, Slot { at: time, shared }) {
                     Ok(arrives) => {
+                        if JOURNAL {
+                            self.meter_fetch(bus, time..arrives);
+                        }
                         time = arrives;
                         continue;
                     }
@@ -62,6 +66,9 @@ impl Core {
                 let (a, b) = (self.x[rs1], self.x[rs2]);
                 if JOURNAL && let Some(journal) = bus.io.l1.journal() {
                     self.tell(journal, (pc, at), *instruction, a, b);
+                }
+                if JOURNAL {
+                    self.meter_step(bus, Step { pc, at, retired }, *instruction, a);
                 }
 
                 macro_rules! attempt {

@@ -14,12 +14,14 @@ mod interrupt;
 mod journal;
 mod l0;
 mod load_store;
+mod meter;
 mod predictor;
 mod probe;
 mod spin;
 mod variant;
 
 pub(crate) use instruction_ram::InstructionRam;
+pub(crate) use meter::CoreMeter;
 pub(crate) use variant::Variant;
 
 use crate::tile::Bus;
@@ -316,6 +318,9 @@ impl Core {
 
     #[inline]
     fn interpret(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+        if bus.io.meter.as_ref().is_some_and(|meter| meter.follows(self.kind)) {
+            return self.execute_metered(bus, shared, end);
+        }
         match bus.io.l1.journal() {
             None => self.execute::<false>(bus, shared, end),
             Some(_) => self.execute::<true>(bus, shared, end),

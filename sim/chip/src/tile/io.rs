@@ -8,6 +8,7 @@ use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
 use super::{Region, Signals, debug_bus};
 use crate::core::{InstructionRam, Variant};
+use crate::meter::Meter;
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::observe::Executed;
 use crate::spec::LOCAL_RAM_BASE;
@@ -35,6 +36,8 @@ pub(crate) struct Io {
     pub(crate) logged: u8,
     #[borsh(skip)]
     pub(crate) log: Vec<Executed>,
+    #[borsh(skip)]
+    pub(crate) meter: Option<Box<Meter>>,
     pub(crate) debug: DebugInterface,
     local_rams: [Vec<u8>; 5],
     pub(crate) instruction_ram: InstructionRam,
@@ -65,6 +68,7 @@ impl Io {
             signals: 0,
             logged: 0,
             log: Vec::new(),
+            meter: None,
             debug: DebugInterface::default(),
             local_rams: local_ram_bytes.map(|bytes| vec![0; bytes as usize]),
             instruction_ram: InstructionRam::default(),
@@ -206,10 +210,18 @@ impl Port<'_> {
                 {
                     journal.record(Event::Command(request));
                 }
+                if let Some(meter) = &mut io.meter {
+                    meter.commanded(self.now, registers.newest_request(&self.spec.layout, serial));
+                }
                 Ok(Signals::NIU | Signals::COMMAND)
             }
             Region::Control if DebugInterface::ADDRESSES.contains(&address) => Ok(io.debug.store(address, value)),
-            Region::Streams => io.streams.store(site, address - Region::STREAMS, value).map(|()| Signals::STREAMS),
+            Region::Streams => {
+                if let Some(meter) = &mut io.meter {
+                    meter.stored(self.now, address, value);
+                }
+                io.streams.store(site, address - Region::STREAMS, value).map(|()| Signals::STREAMS)
+            }
             Region::Control => match address & 0xFFF {
                 offset if debug_bus::has(offset) => self.store_debug(site, offset, value),
                 offset if timestamper::REGISTERS.contains(&offset) => io

@@ -152,6 +152,7 @@ impl Tile {
         let Outbox { messages, prints, exits, .. } = &self.outbox;
         !(messages.is_empty() && prints.is_empty() && exits.is_empty())
             || self.io.logged != 0
+            || self.has_marks()
             || self.io.notes.has_new()
     }
 

@@ -170,6 +170,9 @@ impl Tile {
             self.pc_bufs[thread] = Default::default();
         }
         self.io.l1.record(|| ttsim_base::Event::Started(core));
+        if let Some(meter) = &mut self.io.meter {
+            meter.reset(core, at);
+        }
         self.cores[index].start(pc & !3, at);
         self.raise_interrupt(index, Moment { cycle: at, turns: 0 });
     }

@@ -16,10 +16,19 @@ fn a_resumed_run_has_the_output_and_the_statistics_of_a_whole_one() {
     sandbox.add_examples();
     for job in ["add_one.toml", "matmul.toml --jitter 3"] {
         let whole = sandbox.result(job);
+        // A resumed run's launch begins at the checkpoint.
+        let totals = |(output, mut stats): (String, serde_json::Value)| {
+            stats["launches"].take();
+            (output, stats)
+        };
         // Both jobs spend their later part on checking.
         for cycle in [0, 1501, 2777, 6010, whole.1["cycles"].as_u64().unwrap() - 9] {
             assert_eq!(sandbox.result(&format!("{job} --checkpoint saved --checkpoint-at {cycle}")), whole);
-            assert_eq!(sandbox.result(&format!("{job} --resume saved")), whole, "{job} from {cycle}");
+            assert_eq!(
+                totals(sandbox.result(&format!("{job} --resume saved"))),
+                totals(whole.clone()),
+                "{job} from {cycle}"
+            );
         }
     }
 }

@@ -1,11 +1,12 @@
 //! The firmware's part of L1, and the launch message in it. `hostdev/dev_msgs.h` of TT-Metalium declares both.
 
+use crate::kernels::Order;
 use crate::launch::{Buffer, Launch};
 use crate::sources::{Code, Sources};
 use crate::types::Types;
 use std::ops::Range;
 use ttsim_base::{CoreKind, Site};
-use ttsim_chip::TileView;
+use ttsim_chip::{Gate, TileView};
 use ttsim_isa::formats::DataFormat;
 
 /// The cores in the order of a launch message's arrays and masks.
@@ -20,6 +21,8 @@ const BUFFER_ENTRY_BYTES: u32 = 16;
 const SEMAPHORES: u32 = 16;
 /// The code of a buffer that the kernel does not have.
 const NO_FORMAT: u8 = 0xFF;
+/// `RUN_MSG_GO`.
+const GO: u8 = 0x80;
 /// The block of zeros that follows the mailboxes.
 const ZEROS_BYTES: u32 = 512;
 
@@ -36,6 +39,10 @@ pub(crate) struct Firmware {
 
 fn read<const BYTES: usize>(l1: &[u8], address: u32) -> Option<[u8; BYTES]> {
     l1.get(address as usize..)?.first_chunk().copied()
+}
+
+fn word(l1: &[u8], address: u32) -> Option<u32> {
+    read(l1, address).map(u32::from_le_bytes)
 }
 
 impl Firmware {
@@ -69,49 +76,82 @@ impl Firmware {
             .collect()
     }
 
+    fn mailbox(&self, name: &str) -> Option<u32> {
+        Some(self.mailboxes.start + self.types.member("mailboxes_t", name)?.start)
+    }
+
+    /// A kernel prepares itself, and then waits for the go message. The vendor's profiler times it from there.
+    pub(crate) fn gate(&self) -> Option<Gate> {
+        let slot = self.mailbox("launch_msg_rd_ptr")?;
+        Some(Gate { firmware: self.text.clone(), signals: self.go_messages.clone(), open: GO, slot })
+    }
+
+    /// The address of a field of the launch message in a slot.
+    fn field(&self, slot: u32, name: &str) -> Option<u32> {
+        let message = self.mailbox("launch")?.checked_add(slot.checked_mul(self.types.size("launch_msg_t")?)?)?;
+        message.checked_add(self.types.member("kernel_config_msg_t", name)?.start)
+    }
+
+    /// The address of a part of the kernels' configuration, by the field that holds its offset.
+    fn part(&self, l1: &[u8], slot: u32, name: &str) -> Option<u32> {
+        Some(self.base(l1, slot)? + u32::from(u16::from_le_bytes(read(l1, self.field(slot, name)?)?)))
+    }
+
+    fn base(&self, l1: &[u8], slot: u32) -> Option<u32> {
+        word(l1, self.field(slot, "kernel_config_base")?).filter(|&base| (base as usize) < l1.len())
+    }
+
+    /// What the launch message in a slot says.
+    pub(crate) fn order(&self, tile: TileView, slot: u32) -> Option<Order> {
+        let (l1, field) = (tile.l1(), |name| self.field(slot, name));
+        let mut order = Order { id: word(l1, field("host_assigned_id")?)?, ..Order::default() };
+        let (base, enables) = (self.base(l1, slot)?, word(l1, field("enables")?)?);
+        for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
+            let offset = word(l1, field("kernel_text_offset")?.checked_add(4 * index)?)?;
+            order.entries[core as usize] = Some(base.wrapping_add(offset));
+        }
+        let table = self.part(l1, slot, "local_cb_offset")?;
+        let mask_bits = 8 * self.types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);
+        let mask = u64::from_le_bytes(read(l1, field("local_cb_mask")?)?);
+        for index in (0..mask_bits as u8).filter(|index| mask >> index & 1 != 0) {
+            let entry = |nth: u32| word(l1, table + BUFFER_ENTRY_BYTES * u32::from(index) + 4 * nth);
+            order.buffers.push(Buffer {
+                index,
+                memory: entry(0)?..entry(0)?.saturating_add(entry(1)?),
+                pages: entry(2)?.min(l1.len() as u32),
+                page_bytes: entry(3)?,
+                format: None,
+            });
+        }
+        Some(order)
+    }
+
     /// The launch that the tile is running, or is about to.
     pub(crate) fn launch(&self, sources: &Sources, tile: TileView) -> Option<Launch> {
-        let (l1, types) = (tile.l1(), &self.types);
-        let word = |address: u32| read(l1, address).map(u32::from_le_bytes);
-        let half = |address: u32| read(l1, address).map(u16::from_le_bytes).map(u32::from);
-        let mailbox = |name| Some(self.mailboxes.start + types.member("mailboxes_t", name)?.start);
-        let slot = word(mailbox("launch_msg_rd_ptr")?)?.checked_mul(types.size("launch_msg_t")?)?;
-        let message = mailbox("launch")?.checked_add(slot)?;
-        let field = |name| message.checked_add(types.member("kernel_config_msg_t", name)?.start);
-        let base = word(field("kernel_config_base")?).filter(|&base| (base as usize) < l1.len())?;
-
-        let semaphores = base + half(field("sem_offset")?)?;
-        let table = base + half(field("local_cb_offset")?)?;
+        let l1 = tile.l1();
+        let slot = word(l1, self.mailbox("launch_msg_rd_ptr")?)?;
+        let (semaphores, table) = (self.part(l1, slot, "sem_offset")?, self.part(l1, slot, "local_cb_offset")?);
         let semaphores_end = semaphores + SEMAPHORES * Launch::SEMAPHORE_BYTES;
+        let Order { entries, buffers, .. } = self.order(tile, slot)?;
         let mut launch = Launch {
+            buffers,
             semaphores: semaphores..if table > semaphores { semaphores_end.min(table) } else { semaphores_end },
             null_bytes: NULL_BYTES.min(self.mailboxes.start),
             protected: self.protected(),
             ..Launch::default()
         };
-        let (enables, mut formats) = (word(field("enables")?)?, None);
-        for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
+        let mut formats = None;
+        for (core, entry) in PROCESSORS.into_iter().filter_map(|core| Some((core, entries[core as usize]?))) {
             launch.cores.push(core);
-            let entry = base.wrapping_add(word(field("kernel_text_offset")? + 4 * index)?);
             let Some(code) = sources.code(tile, Site { core, pc: entry }) else { continue };
             launch.protected.extend(code.text().map(|text| (text, Launch::CODE)));
             launch.stack_floors[core as usize].extend(code.image.symbol("__stack_base"));
             formats = formats.or_else(|| Some(sources.declared_formats(&code)).filter(|codes| !codes.is_empty()));
         }
-
-        let mask_bits = 8 * types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);
-        let mask = u64::from_le_bytes(read(l1, field("local_cb_mask")?)?);
-        for index in (0..mask_bits as u8).filter(|index| mask >> index & 1 != 0) {
-            let entry = |nth: u32| word(table + BUFFER_ENTRY_BYTES * u32::from(index) + 4 * nth);
-            let code =
-                formats.as_ref().and_then(|codes| codes.get(usize::from(index))).filter(|&&code| code != NO_FORMAT);
-            launch.buffers.push(Buffer {
-                index,
-                memory: entry(0)?..entry(0)?.saturating_add(entry(1)?),
-                pages: entry(2)?.min(l1.len() as u32),
-                page_bytes: entry(3)?,
-                format: code.and_then(|&code| DataFormat::from_code(code.into())),
-            });
+        for buffer in &mut launch.buffers {
+            let code = formats.as_ref().and_then(|codes| codes.get(usize::from(buffer.index)));
+            buffer.format =
+                code.filter(|&&code| code != NO_FORMAT).and_then(|&code| DataFormat::from_code(code.into()));
         }
         Some(launch)
     }

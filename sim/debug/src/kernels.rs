@@ -1,0 +1,95 @@
+//! What software makes of a meter's marks: launches, kernels' names, reasons to wait, and the user's source lines.
+
+use crate::image::Frame;
+use crate::launch::Buffer;
+use crate::sources::{Code, Sources};
+use std::path::Path;
+use ttsim_base::{CoreKind, Site};
+use ttsim_chip::{Delay, Gate, Register, TileView};
+use ttsim_traces::Cause;
+
+/// What a tile has been told to run.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// A number that the host gives to all tiles of a launch; 0 if it gives none.
+    pub id: u32,
+    /// For each core that is known to have a kernel, an address of L1 among its instructions.
+    pub entries: [Option<u32>; 5],
+    /// The circular buffers.
+    pub buffers: Vec<Buffer>,
+}
+
+impl Sources {
+    /// How kernels begin and end on a tile, if it has TT-Metalium's firmware.
+    pub fn gate(&self, tile: TileView) -> Option<Gate> {
+        self.firmware(tile)?.gate()
+    }
+
+    /// The order in a [slot](Gate::slot) of the tile's firmware or, without a slot, the loader's.
+    pub fn order(&self, tile: TileView, slot: Option<u32>) -> Order {
+        match slot {
+            Some(slot) => self.firmware(tile).and_then(|firmware| firmware.order(tile, slot)).unwrap_or_default(),
+            None => Order { buffers: self.launch(tile).buffers.clone(), ..Order::default() },
+        }
+    }
+
+    /// The kernel that a core runs at `pc`, given where the order has it in L1. Wormhole's NCRISC runs a copy.
+    pub fn kernel(&self, tile: TileView, core: CoreKind, entry: Option<u32>, pc: u32) -> Option<Code> {
+        let code = self.code(tile, Site { core, pc: entry.unwrap_or(pc) })?;
+        Some(if code.contains(pc) { code } else { Code { offset: 0, ..code } })
+    }
+}
+
+impl Code {
+    /// The name of its source file under TT-Metalium, and else of its ELF, without the extension.
+    pub fn kernel_name(&self) -> String {
+        let path = Path::new(self.image.name());
+        let is_cached = path.ancestors().nth(4).is_some_and(|folder| folder.ends_with("kernels"))
+            && path.parent().and_then(Path::file_name) == path.file_stem();
+        let name = if is_cached { path.ancestors().nth(3).and_then(Path::file_name) } else { path.file_stem() };
+        name.unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The innermost frame at `pc` that is not in a header, and the function that is inlined there, if any.
+    pub fn users_line(&self, pc: u32) -> (Frame, Option<String>) {
+        let frames = self.frames(pc);
+        let is_source = |frame: &Frame| {
+            let extension = frame.source.as_ref().and_then(|(file, _)| Path::new(file).extension()?.to_str());
+            extension.is_some_and(|extension| !matches!(extension, "h" | "hpp" | "inl" | "tcc"))
+        };
+        let depth = frames.iter().position(is_source).unwrap_or(frames.len().saturating_sub(1));
+        let inlined = depth.checked_sub(1).and_then(|inner| frames[inner].function.clone());
+        (frames.into_iter().nth(depth).unwrap_or_default(), inlined)
+    }
+}
+
+/// The circular buffer that a store to `address` counts pages of, and whether they are pushed or popped.
+pub fn counted_buffer(tile: TileView, address: u32) -> Option<(u8, bool)> {
+    match tile.register(address) {
+        Register::StreamSize(index) => Some((index, true)),
+        Register::StreamStart(index) => Some((index, false)),
+        _ => None,
+    }
+}
+
+/// What a delay means in a kernel.
+pub fn cause(tile: TileView, delay: Delay) -> Cause {
+    let (address, polls) = match delay {
+        Delay::Fetch => return Cause::CacheMiss,
+        Delay::Conflict => return Cause::L1Conflict,
+        Delay::Poll(address) => (address, true),
+        Delay::Blocked(address) => (address, false),
+    };
+    match (tile.register(address), (address as usize) < tile.l1().len(), polls) {
+        (Register::StreamSize(index), ..) => Cause::Data(index),
+        (Register::StreamStart(index), ..) => Cause::Space(index),
+        (Register::Counter(..), ..) => Cause::NocBarrier,
+        (Register::Niu(_), ..) => Cause::NocIssue,
+        (Register::Mailbox(_), ..) => Cause::Mailbox,
+        (Register::Push, ..) => Cause::TensixFifo,
+        (Register::Semaphore(_) | Register::PcBuf, ..) | (Register::Other, false, false) => Cause::TensixSync,
+        (Register::Stream, ..) | (Register::Other, true, true) => Cause::Semaphore,
+        // A loop on the wall clock is the kernel's own doing, and a full store queue is part of running.
+        (Register::Other, ..) => Cause::Running,
+    }
+}

@@ -1,0 +1,226 @@
+//! One launch: its tiles, and the traffic of the whole chip while it runs.
+
+use crate::kernels::{Kernel, Spent};
+use crate::tile::TileRecord;
+use crate::tracks::Tracks;
+use crate::verdict::Evidence;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use ttsim_base::CoreKind;
+use ttsim_chip::{Chip, ChipSpec, Coord, DramLoad, Entry, LinkLoad, Mark, Port, TileView};
+use ttsim_reports::npe::Command;
+use ttsim_reports::page::Timeline;
+use ttsim_traces::{Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Summary, TileStats, Utilisation};
+
+/// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
+const STRAGGLER_CYCLES: u32 = 400;
+/// A launch's NoC trace is sorted in memory, so later commands are left out.
+pub(crate) const MOST_COMMANDS: u64 = 1 << 22;
+/// The order in which kernels are named: the compute kernel says most of a launch.
+const NAMING: [CoreKind; 5] = [CoreKind::Trisc1, CoreKind::Trisc0, CoreKind::Trisc2, CoreKind::Ncrisc, CoreKind::Brisc];
+
+/// To four decimal places, which keeps files short.
+pub(crate) fn rounded(value: f64) -> f64 {
+    (value * 1e4).round() / 1e4
+}
+
+/// The share of some units' cycles in which they were busy.
+pub(crate) fn share(busy: u64, cycles: u64, units: usize) -> f64 {
+    rounded((busy as f64 / (cycles.max(1) as f64 * units.max(1) as f64)).min(1.0))
+}
+
+#[derive(Clone)]
+struct Traffic {
+    links: Vec<LinkLoad>,
+    dram: Vec<DramLoad>,
+}
+
+impl Traffic {
+    fn of(chip: &Chip) -> Self {
+        Self { links: chip.link_loads().collect(), dram: chip.dram_loads().collect() }
+    }
+}
+
+pub(crate) struct Launch {
+    index: u64,
+    /// Launches that overlap are in different lanes.
+    pub(crate) lane: u32,
+    id: u32,
+    pub(crate) is_loaded: bool,
+    /// The first start that was heard of. Another tile's may be up to a window earlier.
+    pub(crate) origin: Cycle,
+    end: Cycle,
+    running: u32,
+    finished: bool,
+    /// By row and column.
+    tiles: BTreeMap<(u8, u8), TileRecord>,
+    traffic: [Traffic; 2],
+    pub(crate) spent: Spent,
+    /// The commands that a NoC trace wants.
+    pub(crate) commands: u64,
+}
+
+impl Launch {
+    pub(crate) fn new(chip: &Chip, (index, lane): (u64, u32), id: u32, first: &Entry) -> Self {
+        let traffic = Traffic::of(chip);
+        Self {
+            index,
+            lane,
+            id,
+            is_loaded: first.slot.is_none(),
+            origin: first.at,
+            end: first.at,
+            running: 0,
+            finished: true,
+            tiles: BTreeMap::new(),
+            traffic: [traffic.clone(), traffic],
+            spent: Spent::default(),
+            commands: 0,
+        }
+    }
+
+    pub(crate) fn tile(&self, place: Coord) -> Option<&TileRecord> {
+        self.tiles.get(&(place.y, place.x))
+    }
+
+    pub(crate) fn has(&self, place: Coord) -> bool {
+        self.tile(place).is_some()
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.running > 0
+    }
+
+    /// Whether a tile that begins an order with this number is part of the launch.
+    pub(crate) fn takes(&self, place: Coord, id: u32, at: Cycle) -> bool {
+        id == self.id && !self.has(place) && (id != 0 || self.is_running() || at <= self.end + STRAGGLER_CYCLES)
+    }
+
+    pub(crate) fn add(&mut self, place: Coord, tile: TileRecord) {
+        self.tiles.insert((place.y, place.x), tile);
+    }
+
+    pub(crate) fn enter(&mut self, place: Coord, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
+        if let Some(tile) = self.tiles.get_mut(&(place.y, place.x)) {
+            tile.enter(core, kernel, at, tracks);
+            self.running += 1;
+        }
+    }
+
+    pub(crate) fn hear(&mut self, chip: &Chip, view: TileView, mark: Mark, tracks: &mut Tracks) {
+        let Some(tile) = self.tiles.get_mut(&(view.place().y, view.place().x)) else { return };
+        match mark {
+            Mark::Delayed(core, during, why) => tile.delayed(view, core, during, why, tracks),
+            Mark::Stored(at, address, value) => tile.stored(view, at, (address, value), tracks),
+            Mark::Worked(at, work) => tile.worked(at, *work, tracks),
+            Mark::Command(at, request) => {
+                self.commands += u64::from(tile.commanded(at, &request, self.commands < MOST_COMMANDS));
+            }
+            Mark::Left(core, exit) => {
+                let Some(kernel) = tile.leave(view, core, exit.at, tracks) else { return };
+                self.spent.add(core, &kernel, &exit.cycles_by_pc);
+                (self.end, self.running) = (self.end.max(exit.at), self.running - 1);
+                self.finished &= exit.finished;
+                if !self.is_running() {
+                    self.take_totals(chip);
+                }
+            }
+            Mark::Booted | Mark::Entered(..) => {}
+        }
+    }
+
+    /// Takes the chip's counters to be those of the launch's end.
+    pub(crate) fn take_totals(&mut self, chip: &Chip) {
+        self.traffic[1] = Traffic::of(chip);
+        for (&(y, x), tile) in &mut self.tiles {
+            tile.last_work = chip.tile(Coord { x, y }).map_or(tile.last_work, TileView::work);
+        }
+    }
+
+    pub(crate) fn timelines(&self) -> Vec<&Timeline> {
+        self.tiles.values().filter_map(|tile| tile.timeline.as_ref()).collect()
+    }
+
+    pub(crate) fn commands_of(&self, [x, y]: [u8; 2], core: &str) -> &[Command] {
+        let core = CoreKind::ALL.into_iter().position(|kind| kind.name() == core);
+        core.and_then(|core| self.tile(Coord { x, y })?.cores[core].as_ref()).map_or(&[], |core| &core.commands)
+    }
+
+    fn links(&self) -> Vec<LinkStats> {
+        let link = |(before, after): (&LinkLoad, &LinkLoad)| LinkStats {
+            noc: after.noc,
+            place: [after.tile.x, after.tile.y],
+            port: match after.port {
+                Port::X => LinkPort::X,
+                Port::Y => LinkPort::Y,
+                Port::Ejection => LinkPort::Ejection,
+                Port::Injection => LinkPort::Injection,
+            },
+            flits: after.flits - before.flits,
+            stalled_cycles: after.stalled_cycles - before.stalled_cycles,
+        };
+        self.traffic[0].links.iter().zip(&self.traffic[1].links).map(link).filter(|link| link.flits > 0).collect()
+    }
+
+    fn channels(&self, seconds: f64) -> Vec<ChannelStats> {
+        let channel = |(before, after): (&DramLoad, &DramLoad)| {
+            let (read_bytes, written_bytes) =
+                (after.read_bytes - before.read_bytes, after.written_bytes - before.written_bytes);
+            let gb_per_s = rounded((read_bytes + written_bytes) as f64 / seconds / 1e9);
+            ChannelStats { read_bytes, written_bytes, busy_cycles: after.busy_cycles - before.busy_cycles, gb_per_s }
+        };
+        self.traffic[0].dram.iter().zip(&self.traffic[1].dram).map(channel).collect()
+    }
+
+    fn kernel_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for core in
+            NAMING.into_iter().flat_map(|core| self.tiles.values().flat_map(move |tile| &tile.cores[core as usize]))
+        {
+            if !names.contains(&core.kernel.name) {
+                names.push(core.kernel.name.clone());
+            }
+        }
+        names
+    }
+
+    /// Its statistics, and the place among their tiles of the one that tells most.
+    pub(crate) fn stats(&self, spec: &ChipSpec) -> (LaunchStats, usize) {
+        let starts = self.tiles.values().flat_map(|tile| tile.cores.iter().flatten()).map(|core| core.start);
+        let start = starts.fold(self.origin, Cycle::min);
+        let cycles = self.end.since(start);
+        let tiles: Vec<_> = self.tiles.values().map(|tile| tile.stats(cycles)).collect();
+        let (links, dram) = (self.links(), self.channels(cycles.max(1) as f64 / (f64::from(spec.clock_mhz) * 1e6)));
+        let mut causes = Causes::new();
+        for (&cause, cycles) in tiles.iter().flat_map(|tile| &tile.cores).flat_map(|core| &core.causes) {
+            *causes.entry(cause).or_default() += cycles;
+        }
+        let unit = |busy: fn(&TileStats) -> u64| share(tiles.iter().map(busy).sum(), cycles, tiles.len());
+        let hops = links.iter().filter(|link| matches!(link.port, LinkPort::X | LinkPort::Y));
+        let all_hops = self.traffic[0].links.iter().filter(|link| link.port.is_hop()).count();
+        let (verdict, focus) = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram }.verdict(self.finished);
+        let summary = Summary {
+            index: self.index,
+            kernels: self.kernel_names(),
+            start: start.0,
+            cycles,
+            finished: self.finished,
+            tile_count: tiles.len() as u32,
+            verdict,
+            utilisation: Utilisation {
+                unpack: unit(|tile| tile.busy.unpack),
+                fpu: unit(|tile| tile.busy.fpu),
+                sfpu: unit(|tile| tile.busy.sfpu),
+                pack: unit(|tile| tile.busy.pack),
+                noc: share(hops.map(|link| link.flits).sum(), cycles, all_hops),
+                dram: share(dram.iter().map(|channel| channel.busy_cycles).sum(), cycles, dram.len()),
+            },
+            hottest_link: share(links.iter().map(|link| link.flits).max().unwrap_or(0), cycles, 1),
+            dram_read_bytes: dram.iter().map(|channel| channel.read_bytes).sum(),
+            dram_written_bytes: dram.iter().map(|channel| channel.written_bytes).sum(),
+            l1_bank_conflicts: tiles.iter().map(|tile| tile.l1_bank_conflicts).sum(),
+            causes,
+        };
+        (LaunchStats { summary, tiles, links, dram }, focus)
+    }
+}

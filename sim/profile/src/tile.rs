@@ -1,0 +1,243 @@
+//! What one tile does in a launch.
+
+use crate::kernels::Kernel;
+use crate::tracks::Tracks;
+use std::ops::Range;
+use std::sync::Arc;
+use ttsim_base::{CoreKind, Request, Verb};
+use ttsim_chip::{Coord, Delay, Entry, TileView, Work};
+use ttsim_debug::Order;
+use ttsim_reports::npe::{Action, Command};
+use ttsim_reports::page::Timeline;
+use ttsim_traces::{BufferStats, Cause, Causes, CoreStats, Cycle, TileStats};
+
+/// What is kept besides totals.
+#[derive(Clone, Copy)]
+pub(crate) struct Detail {
+    pub(crate) timeline: bool,
+    pub(crate) commands: bool,
+}
+
+pub(crate) struct CoreRecord {
+    pub(crate) kernel: Arc<Kernel>,
+    pub(crate) start: Cycle,
+    pub(crate) end: Option<Cycle>,
+    delays: Causes,
+    noc_commands: u64,
+    noc_bytes: u64,
+    pub(crate) commands: Vec<Command>,
+}
+
+/// A circular buffer's counters, which both runtimes begin a launch with at zero.
+struct Level {
+    index: u8,
+    pages: u32,
+    pushed: u16,
+    popped: u16,
+    since: Cycle,
+    peak: u32,
+    page_cycles: u64,
+}
+
+impl Level {
+    fn pages_held(&self) -> u32 {
+        u32::from(self.pushed.wrapping_sub(self.popped)).min(self.pages)
+    }
+}
+
+pub(crate) struct TileRecord {
+    place: Coord,
+    logical: [u8; 2],
+    slot: Option<u32>,
+    entries: [Option<u32>; 5],
+    /// The launch's start, from which the timeline counts.
+    origin: Cycle,
+    pub(crate) cores: [Option<CoreRecord>; 5],
+    levels: Vec<Level>,
+    first_work: Work,
+    pub(crate) last_work: Work,
+    /// The last sample of the units that went to the trace, and to the timeline.
+    samples: [(Cycle, Work); 2],
+    pub(crate) timeline: Option<Timeline>,
+    keeps_commands: bool,
+}
+
+/// How busy each unit was between two samples, in per cent.
+fn percentages((from, before): (Cycle, Work), (until, after): (Cycle, Work)) -> [u16; 4] {
+    let cycles = until.since(from).max(1);
+    std::array::from_fn(|unit| (after.busy[unit].saturating_sub(before.busy[unit]) * 100 / cycles).min(100) as u16)
+}
+
+impl TileRecord {
+    pub(crate) fn new(view: TileView, order: Order, entry: &Entry, origin: Cycle, detail: Detail) -> Self {
+        let level = |buffer: &ttsim_debug::Buffer| {
+            let (index, pages) = (buffer.index, buffer.pages);
+            Level { index, pages, pushed: 0, popped: 0, since: entry.at, peak: 0, page_cycles: 0 }
+        };
+        Self {
+            place: view.place(),
+            logical: view.spec.logical(view.place()).unwrap_or_default().into(),
+            slot: entry.slot,
+            entries: order.entries,
+            origin,
+            cores: Default::default(),
+            levels: order.buffers.iter().map(level).collect(),
+            first_work: entry.work,
+            last_work: entry.work,
+            samples: [(entry.at, entry.work); 2],
+            timeline: detail.timeline.then(Timeline::default),
+            keeps_commands: detail.commands,
+        }
+    }
+
+    /// If a kernel that begins is still part of this launch: its address in L1, as far as that is known.
+    pub(crate) fn expects(&self, core: CoreKind, entry: &Entry) -> Option<Option<u32>> {
+        let address = self.entries[core as usize];
+        let is_ordered = address.is_some() || self.entries == [None; 5];
+        (is_ordered && entry.slot == self.slot && self.cores[core as usize].is_none()).then_some(address)
+    }
+
+    pub(crate) fn enter(&mut self, core: CoreKind, kernel: Arc<Kernel>, start: Cycle, tracks: &mut Tracks) {
+        tracks.begin_kernel((self.place, self.logical), core, start, &kernel.name);
+        let (delays, commands) = (Causes::new(), Vec::new());
+        self.cores[core as usize] =
+            Some(CoreRecord { kernel, start, end: None, delays, noc_commands: 0, noc_bytes: 0, commands });
+    }
+
+    fn since_origin(&self, during: Range<Cycle>) -> Range<u64> {
+        during.start.since(self.origin)..during.end.since(self.origin)
+    }
+
+    pub(crate) fn delayed(
+        &mut self,
+        view: TileView,
+        core: CoreKind,
+        during: Range<Cycle>,
+        why: Delay,
+        tracks: &mut Tracks,
+    ) {
+        let (cause, span) = (ttsim_debug::cause(view, why), self.since_origin(during.clone()));
+        let Some(record) = self.cores[core as usize].as_mut().filter(|_| cause != Cause::Running) else { return };
+        *record.delays.entry(cause).or_default() += during.end - during.start;
+        if let Some(timeline) = &mut self.timeline {
+            timeline.cores.entry(core.name()).or_default().paint(span, Timeline::code(cause));
+        }
+        tracks.wait(self.place, core, during, cause);
+    }
+
+    pub(crate) fn stored(&mut self, view: TileView, at: Cycle, (address, value): (u32, u32), tracks: &mut Tracks) {
+        let Some((index, pushes)) = ttsim_debug::counted_buffer(view, address) else { return };
+        let Some(nth) = self.levels.iter().position(|level| level.index == index) else { return };
+        self.hold(nth, at);
+        let level = &mut self.levels[nth];
+        *if pushes { &mut level.pushed } else { &mut level.popped } = value as u16;
+        level.peak = level.peak.max(level.pages_held());
+        tracks.buffer(self.place, index, at, level.pages_held());
+    }
+
+    /// Accounts for what a buffer has held until `at`.
+    fn hold(&mut self, nth: usize, at: Cycle) {
+        let span = self.since_origin(self.levels[nth].since..at);
+        let level = &mut self.levels[nth];
+        level.page_cycles += u64::from(level.pages_held()) * at.since(level.since);
+        level.since = level.since.max(at);
+        if let Some(timeline) = self.timeline.as_mut().filter(|_| level.pages_held() > 0) {
+            timeline.buffers.entry(level.index).or_default().paint(span, level.pages_held() as u16);
+        }
+    }
+
+    /// Counts a command and, if there is `room`, keeps it for a NoC trace. Tells whether one wants it.
+    pub(crate) fn commanded(&mut self, at: Cycle, request: &Request, room: bool) -> bool {
+        let Some(record) = &mut self.cores[request.site.core as usize] else { return false };
+        let bytes = request.far.end - request.far.start;
+        (record.noc_commands, record.noc_bytes) = (record.noc_commands + 1, record.noc_bytes + bytes);
+        let corner =
+            |pick: fn(u8, u8) -> u8| request.ends.iter().copied().reduce(|a, b| [0, 1].map(|n| pick(a[n], b[n])));
+        if self.keeps_commands
+            && room
+            && let Some((least, greatest)) = corner(u8::min).zip(corner(u8::max))
+        {
+            let action = match request.verb {
+                Verb::Read => Action::Read(least),
+                _ if least != greatest => Action::Multicast(least, greatest),
+                Verb::Write => Action::Write(least),
+                Verb::Atomic => Action::Atomic(least),
+            };
+            let (noc, channel) = (request.ticket.noc, request.channel);
+            record.commands.push(Command { at: at.0, noc, channel, bytes: bytes as u32, action });
+        }
+        self.keeps_commands
+    }
+
+    pub(crate) fn worked(&mut self, at: Cycle, work: Work, tracks: &mut Tracks) {
+        let [traced, painted] = self.samples;
+        if at <= traced.0 {
+            return;
+        }
+        tracks.units(self.place, traced.0, percentages(traced, (at, work)));
+        self.samples[0] = (at, work);
+        let span = self.since_origin(painted.0..at);
+        // A cell shows the mean of its cycles, and not one short sample.
+        if let Some(timeline) = self.timeline.as_mut().filter(|it| at.since(painted.0) >= 2 * it.units[0].step()) {
+            let shares = timeline.units.iter_mut().zip(percentages(painted, (at, work)));
+            shares.for_each(|(strip, share)| strip.paint(span.clone(), share));
+            self.samples[1] = (at, work);
+        }
+    }
+
+    /// Returns the kernel that has ended, if the core had one.
+    pub(crate) fn leave(
+        &mut self,
+        view: TileView,
+        core: CoreKind,
+        at: Cycle,
+        tracks: &mut Tracks,
+    ) -> Option<Arc<Kernel>> {
+        let record = self.cores[core as usize].as_mut().filter(|record| record.end.is_none())?;
+        record.end = Some(at);
+        let kernel = record.kernel.clone();
+        tracks.end_kernel(self.place, core, at);
+        if self.cores.iter().flatten().all(|record| record.end.is_some()) {
+            let end = self.cores.iter().flatten().filter_map(|record| record.end).fold(at, Cycle::max);
+            (0..self.levels.len()).for_each(|nth| self.hold(nth, end));
+            self.worked(end, view.work(), tracks);
+            tracks.units(self.place, end, [0; 4]);
+        }
+        Some(kernel)
+    }
+
+    pub(crate) fn stats(&self, launch_cycles: u64) -> TileStats {
+        let core = |(kind, record): (CoreKind, &Option<CoreRecord>)| {
+            let CoreRecord { kernel, start, end, delays, noc_commands, noc_bytes, .. } = record.as_ref()?;
+            let (cycles, mut causes) = (end.unwrap_or(*start).since(*start), delays.clone());
+            let running = cycles.saturating_sub(delays.values().sum());
+            causes.extend((running > 0).then_some((Cause::Running, running)));
+            let (noc_commands, noc_bytes) = (*noc_commands, *noc_bytes);
+            Some(CoreStats {
+                core: kind.name(),
+                kernel: kernel.name.clone(),
+                start: start.0,
+                cycles,
+                causes,
+                noc_commands,
+                noc_bytes,
+            })
+        };
+        let buffer = |&Level { index, pages, peak, page_cycles, .. }: &Level| BufferStats {
+            index,
+            pages,
+            peak,
+            mean: crate::launch::rounded(page_cycles as f64 / launch_cycles.max(1) as f64),
+        };
+        let (first, last) = (self.first_work, self.last_work);
+        TileStats {
+            tile: self.logical,
+            place: [self.place.x, self.place.y],
+            busy: std::array::from_fn(|unit| last.busy[unit].saturating_sub(first.busy[unit])).into(),
+            l1_bank_conflicts: last.bank_conflicts - first.bank_conflicts,
+            l1_conflict_cycles: last.conflict_cycles - first.conflict_cycles,
+            cores: CoreKind::ALL.into_iter().zip(&self.cores).filter_map(core).collect(),
+            buffers: self.levels.iter().filter(|level| level.peak > 0).map(buffer).collect(),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The tracks of the Perfetto trace: the launches, DRAM, and for each tile its cores, units and circular buffers.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::ops::Range;
+use ttsim_base::CoreKind;
+use ttsim_chip::{Chip, Coord};
+use ttsim_reports::Spool;
+use ttsim_reports::perfetto::{Trace, Track};
+use ttsim_traces::{Cause, Cycle, Summary};
+
+const CHIP: Track = Track(1);
+const FIRST_LANE: u32 = 2;
+const DRAM: Track = Track(0xFF);
+const UNITS: [&str; 4] = ["unpack", "FPU", "SFPU", "pack"];
+/// A tile's tracks, after its own: five cores, four units, and the buffers.
+const FIRST_CORE: u32 = 1;
+const FIRST_UNIT: u32 = 6;
+const FIRST_BUFFER: u32 = 10;
+const DRAM_SAMPLE_CYCLES: u32 = 512;
+
+fn track(place: Coord, nth: u32) -> Track {
+    Track((u32::from(place.y) + 1) << 16 | u32::from(place.x) << 8 | nth)
+}
+
+struct Writer {
+    trace: Trace<Spool>,
+    declared: HashSet<Track>,
+    /// Each counter's value.
+    values: HashMap<Track, u64>,
+    /// The last sample of the bytes that DRAM has moved.
+    dram: (Cycle, u64),
+}
+
+impl Writer {
+    fn declare(
+        &mut self,
+        id: Track,
+        parent: Track,
+        name: impl FnOnce() -> String,
+        unit: Option<&str>,
+    ) -> io::Result<()> {
+        if self.declared.insert(id) { self.trace.declare(id, Some(parent), name(), unit) } else { Ok(()) }
+    }
+
+    fn count(
+        &mut self,
+        [id, parent]: [Track; 2],
+        name: impl FnOnce() -> String,
+        unit: &str,
+        at: Cycle,
+        value: u64,
+    ) -> io::Result<()> {
+        match self.values.insert(id, value) {
+            Some(before) if before == value => return Ok(()),
+            Some(_) => {}
+            None => self.trace.declare(id, Some(parent), name(), Some(unit))?,
+        }
+        self.trace.count(id, at, value)
+    }
+}
+
+/// Takes events, and drops them if no trace is wanted or it has failed.
+#[derive(Default)]
+pub(crate) struct Tracks(Option<io::Result<Writer>>);
+
+impl Tracks {
+    pub(crate) fn new(spool: Spool, clock_mhz: u32, chip: &str) -> Self {
+        let (mut trace, declared, values) = (Trace::new(spool, clock_mhz), HashSet::new(), HashMap::new());
+        Self(Some(trace.declare(CHIP, None, chip, None).map(|()| Writer {
+            trace,
+            declared,
+            values,
+            dram: (Cycle::ZERO, 0),
+        })))
+    }
+
+    /// All that has been written, or why some could not be.
+    pub(crate) fn copy_to(&mut self, to: &mut dyn io::Write) -> io::Result<()> {
+        self.0.take().map_or(Ok(()), |writer| writer?.trace.output().copy_to(to))
+    }
+
+    #[inline]
+    fn write(&mut self, events: impl FnOnce(&mut Writer) -> io::Result<()>) {
+        if let Some(Ok(writer)) = &mut self.0
+            && let Err(error) = events(writer)
+        {
+            self.0 = Some(Err(error));
+        }
+    }
+
+    pub(crate) fn launch(&mut self, lane: u32, launch: &Summary) {
+        self.write(|writer| {
+            let id = Track((FIRST_LANE + lane).min(DRAM.0 - 1));
+            writer.declare(id, CHIP, || "launches".into(), None)?;
+            let (index, cycles) = (launch.index.to_string(), launch.cycles.to_string());
+            let remarks = [("launch", &*index), ("cycles", &cycles), ("verdict", &launch.verdict.text)];
+            writer.trace.begin(id, Cycle(launch.start), launch.kernels.join(" "), &remarks)?;
+            writer.trace.end(id, Cycle(launch.start + launch.cycles))
+        });
+    }
+
+    pub(crate) fn begin_kernel(
+        &mut self,
+        (place, [column, row]): (Coord, [u8; 2]),
+        core: CoreKind,
+        at: Cycle,
+        name: &str,
+    ) {
+        self.write(|writer| {
+            let id = track(place, FIRST_CORE + core as u32);
+            writer.declare(track(place, 0), CHIP, || format!("tile {column},{row}"), None)?;
+            writer.declare(id, track(place, 0), || core.to_string(), None)?;
+            writer.trace.begin(id, at, name, &[])
+        });
+    }
+
+    pub(crate) fn end_kernel(&mut self, place: Coord, core: CoreKind, at: Cycle) {
+        self.write(|writer| writer.trace.end(track(place, FIRST_CORE + core as u32), at));
+    }
+
+    pub(crate) fn wait(&mut self, place: Coord, core: CoreKind, during: Range<Cycle>, cause: Cause) {
+        self.write(|writer| {
+            let id = track(place, FIRST_CORE + core as u32);
+            writer.trace.begin(id, during.start, cause, &[]).and_then(|()| writer.trace.end(id, during.end))
+        });
+    }
+
+    pub(crate) fn buffer(&mut self, place: Coord, index: u8, at: Cycle, pages: u32) {
+        self.write(|writer| {
+            let ids = [track(place, FIRST_BUFFER + u32::from(index)), track(place, 0)];
+            writer.count(ids, || format!("circular buffer {index}"), "pages", at, pages.into())
+        });
+    }
+
+    pub(crate) fn units(&mut self, place: Coord, at: Cycle, percentages: [u16; 4]) {
+        self.write(|writer| {
+            (FIRST_UNIT..).zip(UNITS).zip(percentages).try_for_each(|((nth, name), busy)| {
+                writer.count([track(place, nth), track(place, 0)], || name.into(), "%", at, busy.into())
+            })
+        });
+    }
+
+    pub(crate) fn sample_dram(&mut self, chip: &Chip) {
+        self.write(|writer| {
+            let (now, (then, before)) = (chip.horizon(), writer.dram);
+            if now < then + DRAM_SAMPLE_CYCLES {
+                return Ok(());
+            }
+            writer.dram = (now, chip.dram_loads().map(|load| load.read_bytes + load.written_bytes).sum());
+            let rate = (writer.dram.1 - before) as f64 / (now - then) as f64 * f64::from(chip.spec().clock_mhz) / 1e3;
+            writer.count([DRAM, CHIP], || "DRAM".into(), "GB/s", then, rate as u64)
+        });
+    }
+}

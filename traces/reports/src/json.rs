@@ -1,0 +1,60 @@
+//! The file of `--stats`.
+
+use crate::Spool;
+use serde::Deserialize;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use ttsim_traces::{LaunchStats, Stats, Summary};
+
+/// The file of `--stats` as it grows: the totals, then a line for each launch.
+pub struct StatsFile(Spool);
+
+impl StatsFile {
+    /// A file with no launches, to be written at `path`.
+    pub fn new(path: &Path) -> Self {
+        Self(Spool::beside(path))
+    }
+
+    /// Adds a launch.
+    pub fn add(&mut self, launch: &LaunchStats) -> io::Result<()> {
+        let separator = if self.0.is_empty() { "\n    " } else { ",\n    " };
+        self.0.write_all(separator.as_bytes())?;
+        Ok(serde_json::to_writer(&mut self.0, launch)?)
+    }
+
+    /// Writes the whole of it.
+    pub fn write(&self, totals: &Stats, to: &mut dyn Write) -> io::Result<()> {
+        let totals = serde_json::to_string_pretty(totals)?;
+        write!(to, "{},\n  \"launches\": [", totals.trim_end_matches('}').trim_end())?;
+        self.0.copy_to(to)?;
+        to.write_all(b"\n  ]\n}\n")
+    }
+}
+
+/// The totals of a file of `--stats`, and of each of its launches.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct SavedRun {
+    version: u32,
+    /// The chip.
+    pub arch: String,
+    /// Simulated cycles.
+    pub cycles: u64,
+    /// The launches, in the order in which they began.
+    pub launches: Vec<Summary>,
+}
+
+impl SavedRun {
+    /// Reads such a file, of any size, in the memory that the summaries take.
+    pub fn read(from: impl Read) -> io::Result<Self> {
+        let mut run: Self = serde_json::from_reader(io::BufReader::new(from)).map_err(|error| match error.is_io() {
+            true => error.into(),
+            false => io::Error::other(format!("not a file that --stats has written: {error}")),
+        })?;
+        if run.version != Stats::VERSION {
+            let (found, known) = (run.version, Stats::VERSION);
+            return Err(io::Error::other(format!("its statistics have version {found}; this release reads {known}")));
+        }
+        run.launches.sort_by_key(|launch| launch.index);
+        Ok(run)
+    }
+}

@@ -1,0 +1,194 @@
+//! The profile: one HTML page with its data, style and script inside.
+//!
+//! Its size is bounded. Each kind of data has a budget, which goes first to the first launch of each sort and then
+//! to the longest. A launch's data is a block of its own, which the script parses only when it is shown.
+
+mod strip;
+
+pub use strip::Strip;
+
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
+use ttsim_traces::{Cause, LaunchStats, Stats};
+
+const SUMMARY_BYTES: usize = 8 << 20;
+const DETAIL_BYTES: usize = 16 << 20;
+const TIMELINE_BYTES: usize = 8 << 20;
+/// Later sorts of launch are not told apart.
+const MOST_SORTS: usize = 1 << 16;
+
+/// What a place of the grid holds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Place {
+    /// `tensix`, `dram`, `ethernet`, `pcie` or `other`.
+    pub kind: &'static str,
+    /// A worker's logical column and row.
+    pub tile: Option<[u8; 2]>,
+    /// A DRAM endpoint's channel.
+    pub channel: Option<usize>,
+}
+
+/// The chip, as the page draws it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Floor {
+    /// Routers in a row.
+    pub width: u8,
+    /// The places, row by row.
+    pub places: Vec<Place>,
+    /// The clock.
+    pub clock_mhz: u32,
+}
+
+/// The cycles spent on one source line, by all cores that ran it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Line {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The core's name.
+    pub core: &'static str,
+    /// The file and line, or else the function or the address.
+    pub place: String,
+    /// The line's text, or else the function that is inlined there.
+    pub text: String,
+    /// The cycles.
+    pub cycles: u64,
+    /// Those of the kernel on such cores.
+    pub kernel_cycles: u64,
+}
+
+/// One tile over the time of a launch.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Timeline {
+    /// For each core, by name, the [code](Self::code) of its cause while it is not running.
+    pub cores: BTreeMap<&'static str, Strip>,
+    /// How busy the unpackers, the Matrix Unit, the Vector Unit and the packers are, in per cent.
+    pub units: [Strip; 4],
+    /// The pages in each circular buffer, by index.
+    pub buffers: BTreeMap<u8, Strip>,
+}
+
+impl Timeline {
+    /// A cause as a strip's value: its place among [`Cause::GROUPS`], and 16 times the index of its buffer.
+    pub fn code(cause: Cause) -> u16 {
+        let (group, index) = match cause {
+            Cause::Data(index) => (Cause::Data(0), index),
+            Cause::Space(index) => (Cause::Space(0), index),
+            _ => (cause, 0),
+        };
+        Cause::GROUPS.iter().position(|&it| it == group).unwrap_or(0) as u16 + 16 * u16::from(index)
+    }
+}
+
+/// Whether a launch is the first of its sort, its cycles, and its index.
+type Rank = (bool, u64, u64);
+
+/// The blocks of JSON of the highest rank that fit in some bytes.
+struct Budget {
+    room: isize,
+    blocks: BTreeMap<Rank, String>,
+}
+
+impl Budget {
+    fn new(bytes: usize) -> Self {
+        Self { room: bytes as isize, blocks: BTreeMap::new() }
+    }
+
+    /// Whether a block of this rank is worth making.
+    fn wants(&self, rank: Rank) -> bool {
+        self.blocks.first_key_value().is_none_or(|(&least, block)| rank > least || self.room > block.len() as isize)
+    }
+
+    fn add(&mut self, rank: Rank, value: &impl Serialize) -> io::Result<()> {
+        let block = json(value)?;
+        self.room -= block.len() as isize;
+        self.blocks.insert(rank, block);
+        while self.room < 0
+            && let Some((_, dropped)) = self.blocks.pop_first()
+        {
+            self.room += dropped.len() as isize;
+        }
+        Ok(())
+    }
+}
+
+/// JSON that can stand inside a `script` element, whatever its strings hold.
+fn json(value: &impl Serialize) -> io::Result<String> {
+    Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
+}
+
+/// The page of `--profile` as it grows.
+pub struct Page {
+    floor: Floor,
+    /// The first launch of each sort: with the same kernels and tiles, and about as long.
+    sorts: HashMap<(Vec<String>, u32, u32), u64>,
+    launches: u64,
+    launch_cycles: u64,
+    /// The bytes that DRAM has moved, and the cycles that they took of all its channels together.
+    dram: (u64, f64),
+    summaries: Budget,
+    details: Budget,
+    timelines: Budget,
+}
+
+impl Page {
+    /// A page with no launches.
+    pub fn new(floor: Floor) -> Self {
+        let [summaries, details, timelines] = [SUMMARY_BYTES, DETAIL_BYTES, TIMELINE_BYTES].map(Budget::new);
+        let sorts = HashMap::new();
+        Self { floor, sorts, launches: 0, launch_cycles: 0, dram: (0, 0.0), summaries, details, timelines }
+    }
+
+    /// Adds a launch, with a timeline for each of its tiles. The one at `focus` is shown first, and kept longest.
+    pub fn add(
+        &mut self,
+        launch: &LaunchStats,
+        (timelines, focus): (&[&Timeline], usize),
+        lines: impl FnOnce() -> Vec<Line>,
+    ) -> io::Result<()> {
+        let summary = &launch.summary;
+        (self.launches, self.launch_cycles) = (self.launches + 1, self.launch_cycles + summary.cycles);
+        for channel in &launch.dram {
+            self.dram.0 += channel.read_bytes + channel.written_bytes;
+            self.dram.1 += channel.busy_cycles as f64 / launch.dram.len() as f64;
+        }
+        let sort = (summary.kernels.clone(), summary.tile_count, (summary.cycles.max(1) as f64).log(1.5) as u32);
+        let like = self.sorts.get(&sort).copied();
+        if like.is_none() && self.sorts.len() < MOST_SORTS {
+            self.sorts.insert(sort, summary.index);
+        }
+        let rank = (like.is_none(), summary.cycles, summary.index);
+        self.summaries.add(rank, &(summary, like))?;
+        if self.details.wants(rank) {
+            let links = launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles));
+            let detail = (&launch.tiles, links.collect::<Vec<_>>(), &launch.dram, lines(), focus, timelines.get(focus));
+            self.details.add(rank, &detail)?;
+        }
+        if self.timelines.wants(rank) {
+            self.timelines.add(rank, &timelines)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the whole of it.
+    pub fn write(&self, totals: &Stats, to: &mut dyn Write) -> io::Result<()> {
+        let run = serde_json::json!({
+            "totals": totals,
+            "floor": self.floor,
+            "groups": Cause::GROUPS.map(Cause::group),
+            "launches": self.launches,
+            "launch_cycles": self.launch_cycles,
+            "dram_bytes_per_cycle": self.dram.0 as f64 / self.dram.1.max(1.0),
+        });
+        write!(to, "{}<style>\n{}</style>\n", include_str!("page.html"), include_str!("page.css"))?;
+        let mut block =
+            |id: &str, text: &str| writeln!(to, r#"<script type="application/json" id="{id}">{text}</script>"#);
+        let summaries: Vec<_> = self.summaries.blocks.values().map(String::as_str).collect();
+        block("run", &json(&run)?)?;
+        block("summaries", &format!("[{}]", summaries.join(",")))?;
+        for (name, budget) in [("detail", &self.details), ("timelines", &self.timelines)] {
+            budget.blocks.iter().try_for_each(|((.., index), text)| block(&format!("{name}-{index}"), text))?;
+        }
+        write!(to, "<script>\n{}{}</script>\n", include_str!("draw.js"), include_str!("page.js"))
+    }
+}

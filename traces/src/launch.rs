@@ -1,0 +1,302 @@
+//! The statistics of one launch, as `--stats` writes them.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// Where a core's cycles go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cause {
+    /// Executing instructions, with the stalls of its own pipeline.
+    Running,
+    /// Waiting for an instruction.
+    CacheMiss,
+    /// Stalled by an access that found its bank of L1 taken.
+    L1Conflict,
+    /// Waiting for NoC transfers to leave or to be answered.
+    NocBarrier,
+    /// Waiting for an NIU to take a command.
+    NocIssue,
+    /// Waiting for a word of L1 or of a stream to change.
+    Semaphore,
+    /// Waiting for room in the Tensix instruction FIFO.
+    TensixFifo,
+    /// Waiting for its Tensix thread, or for a Tensix semaphore.
+    TensixSync,
+    /// Waiting on a mailbox to another core.
+    Mailbox,
+    /// Waiting for pages in this circular buffer.
+    Data(u8),
+    /// Waiting for room in this circular buffer.
+    Space(u8),
+}
+
+impl Cause {
+    /// One cause of each group.
+    pub const GROUPS: [Self; 11] = [
+        Self::Running,
+        Self::CacheMiss,
+        Self::L1Conflict,
+        Self::NocBarrier,
+        Self::NocIssue,
+        Self::Semaphore,
+        Self::TensixFifo,
+        Self::TensixSync,
+        Self::Mailbox,
+        Self::Data(0),
+        Self::Space(0),
+    ];
+
+    /// Its name without the number of a buffer.
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::CacheMiss => "cache_miss",
+            Self::L1Conflict => "l1_conflict",
+            Self::NocBarrier => "noc_barrier",
+            Self::NocIssue => "noc_issue",
+            Self::Semaphore => "semaphore",
+            Self::TensixFifo => "tensix_fifo",
+            Self::TensixSync => "tensix_sync",
+            Self::Mailbox => "mailbox",
+            Self::Data(_) => "cb_data",
+            Self::Space(_) => "cb_space",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        match name.strip_prefix("cb").and_then(|rest| rest.split_once('_')) {
+            Some((index, "data")) => index.parse().ok().map(Self::Data),
+            Some((index, "space")) => index.parse().ok().map(Self::Space),
+            _ => Self::GROUPS.into_iter().find(|cause| cause.group() == name),
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Data(index) => write!(f, "cb{index}_data"),
+            Self::Space(index) => write!(f, "cb{index}_space"),
+            _ => f.write_str(self.group()),
+        }
+    }
+}
+
+impl Serialize for Cause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Cause {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::named(&name).ok_or_else(|| serde::de::Error::custom(format_args!("unknown cause {name:?}")))
+    }
+}
+
+/// Cycles by cause. Causes with no cycles are left out.
+pub type Causes = BTreeMap<Cause, u64>;
+
+/// What limits a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Bottleneck {
+    /// The bandwidth of DRAM, or of one channel.
+    Dram,
+    /// One link of a NoC.
+    Link,
+    /// The Matrix and Vector Units.
+    Math,
+    /// The unpackers.
+    Unpack,
+    /// The packers.
+    Pack,
+    /// A circular buffer too shallow for its two ends to work at once.
+    Buffer,
+    /// The rate at which a core issues NoC commands.
+    Issue,
+    /// A core's own instructions.
+    Core,
+    /// The round trip of NoC transfers, of which too few are in flight.
+    Latency,
+    /// The hand-overs and hazards between the coprocessor's units.
+    Coprocessor,
+    /// Waits for other tiles.
+    Semaphore,
+    /// Nothing in particular.
+    Mixed,
+}
+
+impl fmt::Display for Bottleneck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A launch's bottleneck.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    /// What it is.
+    pub kind: Bottleneck,
+    /// A sentence that names it, with the evidence.
+    pub text: String,
+}
+
+/// A figure for each unit of a tile's coprocessor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Units<T> {
+    /// The unpackers.
+    pub unpack: T,
+    /// The Matrix Unit.
+    pub fpu: T,
+    /// The Vector Unit.
+    pub sfpu: T,
+    /// The packers.
+    pub pack: T,
+}
+
+impl<T> From<[T; 4]> for Units<T> {
+    fn from([unpack, fpu, sfpu, pack]: [T; 4]) -> Self {
+        Self { unpack, fpu, sfpu, pack }
+    }
+}
+
+/// The totals of a launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The number of launches that began before it.
+    pub index: u64,
+    /// The names of its kernels, compute kernels first.
+    pub kernels: Vec<String>,
+    /// The cycle in which the first kernel began.
+    pub start: u64,
+    /// From there to the end of the last kernel.
+    pub cycles: u64,
+    /// Whether every kernel ran to its end.
+    pub finished: bool,
+    /// The tiles that it ran on.
+    pub tile_count: u32,
+    /// What limits it.
+    pub verdict: Verdict,
+    /// Shares of its cycles, with the units' averaged over its tiles.
+    pub utilisation: crate::Utilisation,
+    /// The share of its cycles in which the busiest link carried a flit.
+    pub hottest_link: f64,
+    /// Bytes read from DRAM.
+    pub dram_read_bytes: u64,
+    /// Bytes written to DRAM.
+    pub dram_written_bytes: u64,
+    /// Accesses to L1 that found a bank taken.
+    pub l1_bank_conflicts: u64,
+    /// The sum over its cores.
+    pub causes: Causes,
+}
+
+/// One kernel on one core.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CoreStats {
+    /// The core's name, in lower case.
+    pub core: &'static str,
+    /// The kernel's name.
+    pub kernel: String,
+    /// The cycle in which it began.
+    pub start: u64,
+    /// Its length, which is the sum of `causes`.
+    pub cycles: u64,
+    /// Where the cycles went.
+    pub causes: Causes,
+    /// The NoC commands that it issued.
+    pub noc_commands: u64,
+    /// The bytes that they asked for.
+    pub noc_bytes: u64,
+}
+
+/// One circular buffer of one tile.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BufferStats {
+    /// Its index.
+    pub index: u8,
+    /// Its capacity.
+    pub pages: u32,
+    /// The most pages that it held.
+    pub peak: u32,
+    /// The pages that it held, on average over the launch.
+    pub mean: f64,
+}
+
+/// One tile in a launch.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct TileStats {
+    /// Its logical column and row.
+    pub tile: [u8; 2],
+    /// Its physical x and y on NoC 0.
+    pub place: [u8; 2],
+    /// The cycles in which each unit worked.
+    pub busy: Units<u64>,
+    /// Accesses to L1 that found a bank taken.
+    pub l1_bank_conflicts: u64,
+    /// Cycles that they waited.
+    pub l1_conflict_cycles: u64,
+    /// The cores that had a kernel.
+    pub cores: Vec<CoreStats>,
+    /// The circular buffers that were pushed to.
+    pub buffers: Vec<BufferStats>,
+}
+
+/// One of a router's links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkPort {
+    /// To the next router of its row.
+    X,
+    /// To the next router of its column.
+    Y,
+    /// To its tile.
+    Ejection,
+    /// From its tile.
+    Injection,
+}
+
+/// One link that carried something in a launch.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LinkStats {
+    /// The NoC.
+    pub noc: u8,
+    /// The router's physical x and y on NoC 0.
+    pub place: [u8; 2],
+    /// Which of its links.
+    pub port: LinkPort,
+    /// Flits, each of which took the link for a cycle.
+    pub flits: u64,
+    /// Backpressure: the cycles for which flits waited for the link, summed over the router's buffers.
+    pub stalled_cycles: u64,
+}
+
+/// One DRAM channel in a launch. On Wormhole, each of a channel's two controllers counts as one.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ChannelStats {
+    /// Bytes read.
+    pub read_bytes: u64,
+    /// Bytes written.
+    pub written_bytes: u64,
+    /// The cycles that they took.
+    pub busy_cycles: u64,
+    /// The bandwidth over the launch, in 10^9 bytes a second.
+    pub gb_per_s: f64,
+}
+
+/// All that is known of a launch.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LaunchStats {
+    /// Its totals.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Its tiles, row by row.
+    pub tiles: Vec<TileStats>,
+    /// The links.
+    pub links: Vec<LinkStats>,
+    /// Every channel, in order.
+    pub dram: Vec<ChannelStats>,
+}
