@@ -1,13 +1,25 @@
-# Builds the runtime, and each example beside its manifest. `make OUT=folder` puts everything there instead.
+# Builds the runtime and the examples for each chip, into examples/blackhole and examples/wormhole.
+# `make OUT=folder` builds them there for one chip, which is Blackhole unless ARCH=wormhole.
 
+ARCHS := blackhole wormhole
+
+ifndef OUT
+
+all test-programs clean:
+	$(foreach arch,$(ARCHS),$(MAKE) ARCH=$(arch) OUT=examples/$(arch) $@ &&) true
+
+else
+
+ARCH := blackhole
+FLAGS_blackhole := -march=rv32im_zba_zbb
+FLAGS_wormhole := -march=rv32im -DTT_WORMHOLE
 CROSS ?= riscv64-unknown-elf-
-OUT ?= examples
 OBJ := $(OUT)/obj
 
 CC := $(CROSS)gcc
 AR := $(CROSS)ar
 # No compressed instructions: their encodings belong to .ttinsn.
-TARGET := -march=rv32im_zba_zbb -mabi=ilp32
+TARGET := $(or $(FLAGS_$(ARCH)),$(error ARCH is $(ARCH), not one of: $(ARCHS))) -mabi=ilp32
 # Debug information names sources from the repository's root, so the output is the same wherever it is built.
 PATHS := '-ffile-prefix-map=$(CURDIR)=firmware' '-ffile-prefix-map=$(shell $(CC) -print-file-name=include)=gcc'
 # L1 starts at address 0, and GCC would otherwise take small constant addresses for null pointers.
@@ -44,7 +56,10 @@ $(OBJ)/%.o: %.c $(HEADERS) Makefile
 	$(CC) $(CFLAGS) -c $< -o $@
 
 clean:
-	rm -rf $(OBJ) $(filter-out examples/hello.elf examples/grid_matmul.elf,$(ELFS) $(TESTS))
+	rm -rf $(OBJ) $(filter-out %/hello.elf %/grid_matmul.elf,$(ELFS) $(TESTS))
+
+.PRECIOUS: $(OBJ)/%.o
+
+endif
 
 .PHONY: all test-programs clean
-.PRECIOUS: $(OBJ)/%.o

@@ -1,7 +1,7 @@
 /* Adds two integers from DRAM on a RISC-V core, and puts the sum back.
  *
- * The point is what lies between the core and the NoC: a cache that does not notice the NoC's writes, and a queue of
- * stores that the NoC cannot see. */
+ * The point is what lies between the core and the NoC: a queue of stores that the NoC cannot see and, on Blackhole, a
+ * cache that does not notice the NoC's writes. */
 #include "tensor.h"
 
 enum { ARG_A, ARG_B, ARG_SUM, ARG_EXPECTED };

@@ -1,4 +1,4 @@
-/* The smallest program. It needs no manifest:  ttsim run hello.elf
+/* The smallest program. It needs no manifest:  ttsim run blackhole/hello.elf
  *
  * A tile has two addresses. Programs count workers by column and row from 0,0, and the NoC counts every tile on the
  * chip, DRAM and all. The launch block maps one to the other, and the tile's own NoC interface can confirm it. */

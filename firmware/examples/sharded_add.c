@@ -40,7 +40,7 @@ static int32_t add(int32_t a, int32_t b) { return a + b; }
 
 static bool check_shard(const uint32_t *args, uint32_t tiles) {
     const struct tt_tensor *a = tensor(args[ARG_A]), *b = tensor(args[ARG_B]), *sum = tensor(args[ARG_SUM]);
-    struct decoder decoder;
+    static struct decoder decoder; /* too large for the stack of a TRISC on Wormhole */
     decoder_init(&decoder);
     for (uint32_t tile = 0; tile < tiles; tile++)
         if (!check_tile(&decoder, add, shard_page(a, tile), shard_page(b, tile), shard_page(sum, tile)))

@@ -1,4 +1,4 @@
-/* Start-up, exit, and the two library functions that the compiler may call by itself. */
+/* Start-up, exit, and the library functions that the compiler may call by itself. */
 #include "core.h"
 #include "tensix.h"
 
@@ -32,3 +32,12 @@ void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
         ((uint8_t *)to)[i] = ((const uint8_t *)from)[i];
     return to;
 }
+
+/* What __builtin_popcount and __builtin_ctz become on a core without Zbb. */
+int __popcountsi2(uint32_t bits) {
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
+}
+
+int __ctzsi2(uint32_t bits) { return __popcountsi2(~bits & (bits - 1)); }

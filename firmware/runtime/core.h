@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "blackhole.h"
+#include "hardware.h"
 #include "launch.h"
 
 /* A kernel gets its arguments and its place in the grid, and returns its core's exit status. */
@@ -22,10 +22,11 @@ typedef int tt_kernel_function(const struct tt_kernel *kernel);
 #define TT_CORE_trisc1 TT_TRISC1
 #define TT_CORE_trisc2 TT_TRISC2
 
-/* A return address of zero ends a debugger's backtrace. */
+/* A return address of zero ends a debugger's backtrace. The symbol tells the loader which chip the program is for. */
 #define TT_ENTRY(symbol, core, function)                                                                               \
     __attribute__((naked, used, section(".text.entry"))) void symbol(void) {                                           \
-        __asm__("li sp, %0\n li a0, %1\n la a1, %2\n li ra, 0\n tail tt_start"                                         \
+        __asm__(".globl __built_for_" TT_ARCH "\n .set __built_for_" TT_ARCH ", 1\n"                                   \
+                "li sp, %0\n li a0, %1\n la a1, %2\n li ra, 0\n tail tt_start"                                         \
                 :                                                                                                      \
                 : "i"(LOCAL_RAM + LOCAL_RAM_BYTES(core)), "i"(core), "i"(function));                                   \
     }                                                                                                                  \
@@ -55,8 +56,8 @@ void *memcpy(void *restrict to, const void *restrict from, size_t bytes);
 /* The low 32 bits of the wall clock, in cycles. */
 static inline uint32_t clock_cycles(void) { return REGISTER(WALL_CLOCK_LOW); }
 
-/* Finishes this core's loads and empties its L0 data cache, which does not notice when others write to L1. Needed
- * before reading what the NoC, a packer or another core has written. Every wait of this runtime ends with it. */
+/* Finishes this core's loads and empties Blackhole's L0 data cache, which does not notice when others write to L1.
+ * Needed before reading what the NoC, a packer or another core has written. Every wait of this runtime ends with it. */
 static inline void fence(void) { __asm__ volatile("fence" ::: "memory"); }
 
 /* Reads a word and waits for the answer: a load alone holds nothing up until its result is used. */
@@ -66,10 +67,14 @@ static inline void load_and_wait(uintptr_t address) {
 }
 
 /* Waits until this core's stores have reached L1. Needed before the NoC sends what they wrote. A fence only sends them
- * on their way; a load behind them through the same port proves that they have arrived (MemoryOrdering.md). */
+ * on their way; a load behind them through the same port proves that they have arrived (MemoryOrdering.md). Without
+ * such a fence, a load stays behind only a store to its own address. */
 static inline void commit_stores(void) {
+    const uintptr_t spare_word = TT_RUNTIME_ADDRESS + 32;
     fence();
-    load_and_wait(TT_LAUNCH_ADDRESS);
+    if (!FENCE_SENDS_STORES)
+        REGISTER(spare_word) = 0;
+    load_and_wait(FENCE_SENDS_STORES ? TT_LAUNCH_ADDRESS : spare_word);
 }
 
 #endif

@@ -7,7 +7,9 @@
 #define FPU_STEPS (TILE_REGISTER_ROWS / FPU_ROWS)
 #define SFPU_VECTORS 4 /* in FPU_ROWS rows: the even and the odd columns of two groups of four rows */
 
-enum addr_mod { STAY, NEXT_ROWS, NEXT_PHASE, RESTART, LOWER_HALF, FACE_BELOW, RIGHT_FACE, NEXT_DEPTH, ADDR_MODS };
+/* Those from LOWER_HALF on are for matmul, whose instructions take one of the lower and one of the upper four in turn.
+ * That suits Wormhole, where each of them also flips to the other four. */
+enum addr_mod { STAY, NEXT_ROWS, NEXT_PHASE, LOWER_HALF, FACE_BELOW, RIGHT_FACE, NEXT_DEPTH, LAST_FACE, ADDR_MODS };
 
 static const struct {
     uint16_t src, dst;
@@ -15,11 +17,11 @@ static const struct {
     [STAY] = {0, 0},
     [NEXT_ROWS] = {SRCA_INCR(FPU_ROWS) | SRCB_INCR(FPU_ROWS), DST_INCR(FPU_ROWS)},
     [NEXT_PHASE] = {SRCA_CLEAR | SRCB_CLEAR, DST_CLEAR | FIDELITY_INCR},
-    [RESTART] = {SRCA_CLEAR | SRCB_CLEAR, DST_CLEAR | FIDELITY_CLEAR},
     [LOWER_HALF] = {SRCB_INCR(FPU_ROWS), 0},
     [FACE_BELOW] = {SRCB_INCR(FPU_ROWS + FACE_SIDE), 0},
     [RIGHT_FACE] = {SRCA_INCR(FACE_SIDE) | SRCB_RETURN(0), 0},
     [NEXT_DEPTH] = {SRCA_INCR(FACE_SIDE) | SRCB_RETURN(FACE_SIDE), 0},
+    [LAST_FACE] = {SRCA_CLEAR | SRCB_CLEAR, FIDELITY_INCR},
 };
 
 /* The replay buffer holds one sequence for each unit. */
@@ -32,6 +34,9 @@ struct math math_init(void) {
     for (uint32_t i = 0; i < ADDR_MODS; i++) {
         tensix(SETC16(ADDR_MOD_AB(i), addr_mods[i].src));
         tensix(SETC16(ADDR_MOD_DST(i), addr_mods[i].dst));
+#ifdef ADDR_MOD_BIAS
+        tensix(SETC16(ADDR_MOD_BIAS(i), i >= LOWER_HALF));
+#endif
     }
     tensix(SETRWC_ZERO);
     tensix(SEMINIT(DST_SEMAPHORE, 2));
@@ -62,7 +67,7 @@ void math_select_eltwise(enum eltwise op, enum fidelity fidelity) {
         .inner = FPU_STEPS,
         .body = instruction | FPU_ADDR_MOD(NEXT_ROWS),
         .last_of_round = instruction | FPU_ADDR_MOD(NEXT_PHASE),
-        .last_of_all = instruction | FPU_ADDR_MOD(RESTART) | FLIP_SRCA | FLIP_SRCB,
+        .last_of_all = instruction | FPU_ADDR_MOD(NEXT_PHASE) | FLIP_SRCA | FLIP_SRCB,
         .end = NOP,
     });
 }
@@ -71,6 +76,7 @@ void math_tile(const struct math *math, uint32_t dst_tile) {
     assert(dst_tile < DST_HALF_TILES);
     aim_at(math, dst_tile);
     tensix(MOP_LOOPS);
+    tensix(SETRWC_ZERO);
 }
 
 /* Multiplies a column of the left tile's faces, half a face at a time, by one face of the right tile. The products add
@@ -90,7 +96,7 @@ void math_select_matmul(enum fidelity fidelity) {
     multiply_by_face(0, RIGHT_FACE);
     multiply_by_face(1, NEXT_DEPTH);
     multiply_by_face(0, RIGHT_FACE);
-    multiply_by_face(1, NEXT_PHASE);
+    multiply_by_face(1, LAST_FACE);
 
     uint32_t phase = REPLAY(MATMUL_SEQUENCE, MVMULS_PER_TILE);
     mop_set_loops((struct mop_loops){

@@ -41,9 +41,9 @@ static inline void issue(const struct noc *noc, uint32_t control, struct noc_add
     uint32_t niu = noc->niu;
     REGISTER(niu + NOC_CTRL) = control;
     REGISTER(niu + NOC_TARG_ADDR_LO) = target.offset;
-    REGISTER(niu + NOC_TARG_ADDR_HI) = target.xy;
+    REGISTER(niu + NOC_TARG_ADDR_XY) = NOC_ADDR_XY(target.xy);
     REGISTER(niu + NOC_RET_ADDR_LO) = back.offset;
-    REGISTER(niu + NOC_RET_ADDR_HI) = back.xy;
+    REGISTER(niu + NOC_RET_ADDR_XY) = NOC_ADDR_XY(back.xy);
     REGISTER(niu + NOC_AT_LEN_BE) = length;
     REGISTER(niu + NOC_CMD_CTRL) = 1;
 }

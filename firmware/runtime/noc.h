@@ -1,7 +1,8 @@
 /* Transfers over the NoC, and the semaphores that tiles signal each other with.
  *
  * A call only starts a transfer. What it reads must stay as it is, and what it writes must not be used, until the
- * matching barrier returns. The two addresses must be equal modulo 16, and modulo 64 in a read from DRAM. */
+ * matching barrier returns. The two addresses must be equal modulo 16, and modulo NOC_ALIGNMENT in a read from
+ * DRAM. */
 #ifndef TT_NOC_H
 #define TT_NOC_H
 

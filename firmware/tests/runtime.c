@@ -37,7 +37,7 @@ static int run(const struct tt_kernel *kernel) {
     noc_open(&nocs[0], 0);
     noc_open(&nocs[1], 1);
 
-    /* The sender is in the middle of the rectangle, which spans the columns that hold no workers. */
+    /* The sender is in the middle of the rectangle, which spans columns or rows that hold no workers. */
     uint32_t column = tiles.column + 1, row = tiles.row + 1;
     bool sender = TT_LAUNCH->column == column && TT_LAUNCH->row == row;
     for (uint32_t n = 0; n < 2; n++) {

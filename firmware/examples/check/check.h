@@ -10,7 +10,7 @@
 /* Values are compared in fixed point, where 1.0 is this. It is fine enough for every bf16 from 1 up. */
 #define FIXED_ONE 128
 
-/* The weight of a significand's lowest bit, by sign and exponent. At 2 KiB, it fits any core's stack. */
+/* The weight of a significand's lowest bit, by sign and exponent. At 2 KiB, it fits the stack of BRISC or NCRISC. */
 struct decoder {
     uint32_t scale[512];
 };

@@ -4,15 +4,43 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
 use tempfile::TempDir;
 
 /// Far more than any example takes. It ends one that has gone astray.
 const MAX_CYCLES: &str = "20000000";
 
-const HELLO: &str = "Hello from tile 0,0 at NoC (1,2)\n";
-const GRID_MATMUL: &str = "grid_matmul: 1280x448 by 448x896 on 140 tiles in # cycles, FPUs #% busy\n\
-                           grid_matmul: all 1146880 results verified\n";
+/// What the tests must know of a chip.
+#[derive(Clone, Copy)]
+struct Chip {
+    name: &'static str,
+    /// The translated coordinate of the first worker.
+    first_worker: &'static str,
+    /// Columns and rows.
+    grid: (u32, u32),
+    flit_bytes: u64,
+}
+
+const CHIPS: [Chip; 2] = [
+    Chip { name: "blackhole", first_worker: "(1,2)", grid: (14, 10), flit_bytes: 64 },
+    Chip { name: "wormhole", first_worker: "(18,18)", grid: (8, 10), flit_bytes: 32 },
+];
+
+/// The ELFs that are in the repository.
+const COMMITTED: [&str; 2] = ["hello.elf", "grid_matmul.elf"];
+
+fn hello_output(chip: Chip) -> String {
+    format!("Hello from tile 0,0 at NoC {}\n", chip.first_worker)
+}
+
+fn grid_matmul_output((columns, rows): (u32, u32)) -> String {
+    let (height, width, tiles) = (128 * rows, 64 * columns, columns * rows);
+    format!(
+        "grid_matmul: {height}x448 by 448x{width} on {tiles} tiles in # cycles, FPUs #% busy\n\
+         grid_matmul: all {} results verified\n",
+        height * width
+    )
+}
 
 /// File contents by name.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -36,21 +64,31 @@ fn tool(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-/// A folder that holds every ELF, freshly built, and every manifest, changed to write out all of its tensors.
-struct Workspace(TempDir);
+/// A folder that holds a chip's ELFs, freshly built, and every manifest, changed to write out all of its tensors.
+struct Workspace {
+    folder: TempDir,
+    chip: Chip,
+}
+
+/// One for each chip.
+fn workspaces() -> [Workspace; 2] {
+    static ELFS: LazyLock<[Files; 2]> = LazyLock::new(|| {
+        CHIPS.map(|chip| {
+            let out = TempDir::new().unwrap();
+            let variables = [format!("OUT={}", out.path().display()), format!("ARCH={}", chip.name)];
+            tool(Command::new("make").arg("-C").arg(firmware()).args(variables).args(["all", "test-programs"]));
+            files_in(out.path(), "elf")
+        })
+    });
+    [0, 1].map(|index| Workspace::new(CHIPS[index], &ELFS[index]))
+}
 
 impl Workspace {
-    fn new() -> Self {
-        static ELFS: OnceLock<Files> = OnceLock::new();
-        let elfs = ELFS.get_or_init(|| {
-            let out = TempDir::new().unwrap();
-            let folder = format!("OUT={}", out.path().display());
-            tool(Command::new("make").arg("-C").arg(firmware()).args([&folder, "all", "test-programs"]));
-            files_in(out.path(), "elf")
-        });
-        let workspace = Self(TempDir::new().unwrap());
+    fn new(chip: Chip, elfs: &Files) -> Self {
+        let workspace = Self { folder: TempDir::new().unwrap(), chip };
+        fs::create_dir(workspace.path(chip.name)).unwrap();
         for (name, bytes) in elfs {
-            fs::write(workspace.path(name), bytes).unwrap();
+            fs::write(workspace.elf(name), bytes).unwrap();
         }
         for (name, bytes) in ["examples", "tests"].iter().flat_map(|it| files_in(&firmware().join(it), "toml")) {
             let mut manifest = String::new();
@@ -66,7 +104,19 @@ impl Workspace {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
+    }
+
+    fn elf(&self, name: &str) -> PathBuf {
+        self.path(self.chip.name).join(name)
+    }
+
+    /// Puts `grid_matmul` on a corner of the grid, with operands to match.
+    fn shrink_grid_matmul(&self) -> (u32, u32) {
+        for (from, to) in [("\"all\"", "\"0-2,0-1\""), ("\"128 per row\"", "256"), ("\"64 per column\"", "192")] {
+            self.edit("grid_matmul.toml", from, to);
+        }
+        (3, 2)
     }
 
     fn edit(&self, name: &str, from: &str, to: &str) {
@@ -79,8 +129,8 @@ impl Workspace {
     fn run(&self, file: impl AsRef<Path>, options: &[&str]) -> Outcome {
         let output = Command::new(env!("CARGO_BIN_EXE_ttsim"))
             .env_clear()
-            .current_dir(self.0.path())
-            .args(["run", "--arch", "blackhole", "--quiet", "--stats", "stats.json", "--max-cycles", MAX_CYCLES])
+            .current_dir(self.folder.path())
+            .args(["run", "--arch", self.chip.name, "--quiet", "--stats", "stats.json", "--max-cycles", MAX_CYCLES])
             .args(options)
             .arg(file.as_ref())
             .output()
@@ -88,7 +138,7 @@ impl Workspace {
         let stderr = String::from_utf8(output.stderr).unwrap();
         let stats = fs::read(self.path("stats.json")).unwrap_or_else(|_| panic!("no statistics: {stderr}"));
         let stats: serde_json::Value = serde_json::from_slice(&stats).unwrap();
-        let tensors = files_in(self.0.path(), "npy");
+        let tensors = files_in(self.folder.path(), "npy");
         // So that the next run cannot pass on this one's files.
         for name in tensors.keys().map(String::as_str).chain(["stats.json"]) {
             fs::remove_file(self.path(name)).unwrap();
@@ -134,32 +184,53 @@ fn numbers_in(text: &str, pattern: &str) -> Option<Vec<u64>> {
     rest.is_empty().then_some(numbers)
 }
 
-/// Runs a program on the fast path, on the plain twin and under the sanitizer, which must agree and find nothing.
-/// Returns the numbers in its output.
-fn run_on_both(file: &str, pattern: &str) -> Vec<u64> {
-    let workspace = Workspace::new();
-    let fast = workspace.run(file, &[]);
-    let numbers = fast.expect(pattern);
-    let checked = workspace.run(file, &["--check"]);
-    checked.expect(pattern);
-    assert_eq!((checked.cycles, &checked.stdout), (fast.cycles, &fast.stdout));
-    let plain = workspace.run(file, &["--plain"]);
-    plain.expect(pattern);
-    assert_eq!((plain.cycles, plain.instructions, plain.stdout), (fast.cycles, fast.instructions, fast.stdout));
-    assert_eq!(fast.tensors.is_empty(), file.ends_with(".elf"), "a manifest's tensors are written out");
-    assert!(plain.tensors == fast.tensors, "the plain twin leaves other bytes in a tensor");
-    numbers
+impl Workspace {
+    /// Runs a program on the fast path, on the plain twin and under the sanitizer, which must agree and find nothing.
+    /// Returns the numbers in its output.
+    fn run_in_every_mode(&self, file: &Path, pattern: &str) -> Vec<u64> {
+        let fast = self.run(file, &[]);
+        let numbers = fast.expect(pattern);
+        let checked = self.run(file, &["--check"]);
+        checked.expect(pattern);
+        assert_eq!((checked.cycles, &checked.stdout), (fast.cycles, &fast.stdout));
+        let plain = self.run(file, &["--plain"]);
+        plain.expect(pattern);
+        assert_eq!((plain.cycles, plain.instructions, plain.stdout), (fast.cycles, fast.instructions, fast.stdout));
+        let is_elf = file.extension().is_some_and(|extension| extension == "elf");
+        assert_eq!(fast.tensors.is_empty(), is_elf, "a manifest's tensors are written out");
+        assert!(plain.tensors == fast.tensors, "the plain twin leaves other bytes in a tensor");
+        numbers
+    }
+}
+
+/// The numbers in a manifest's output on each chip.
+fn run_on_both(manifest: &str, pattern: &str) -> [Vec<u64>; 2] {
+    workspaces().map(|workspace| workspace.run_in_every_mode(manifest.as_ref(), pattern))
 }
 
 #[test]
 fn hello_runs_without_a_manifest_on_the_first_worker() {
-    run_on_both("hello.elf", HELLO);
+    for workspace in workspaces() {
+        workspace.run_in_every_mode(&workspace.elf("hello.elf"), &hello_output(workspace.chip));
+    }
+}
+
+#[test]
+fn a_program_for_the_other_chip_is_refused() {
+    let elf = firmware().join("examples/blackhole/hello.elf");
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ttsim"));
+    let output = command.env_clear().args(["run", "--arch", "wormhole"]).arg(elf).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        output.status.code() == Some(2) && stderr.contains("built for blackhole, and the chip is wormhole"),
+        "{stderr}"
+    );
 }
 
 #[test]
 fn loopback_is_no_faster_than_a_flit_a_cycle() {
-    let cycles = run_on_both("loopback.toml", "loopback: 32768 bytes in # cycles, verified\n")[0];
-    assert!(cycles >= 32768 / 64, "{cycles}");
+    let numbers = run_on_both("loopback.toml", "loopback: 32768 bytes in # cycles, verified\n");
+    assert!(CHIPS.iter().zip(&numbers).all(|(chip, numbers)| numbers[0] >= 32768 / chip.flit_bytes), "{numbers:?}");
 }
 
 #[test]
@@ -179,33 +250,41 @@ fn eltwise_is_exact_at_hifi2() {
 
 #[test]
 fn sharded_add_verifies_every_shard() {
-    let numbers = run_on_both("sharded_add.toml", &"sharded_add: shard #, 6 tiles in # cycles, verified\n".repeat(4));
-    let mut shards: Vec<_> = numbers.into_iter().step_by(2).collect();
-    shards.sort();
-    assert_eq!(shards, [0, 1, 2, 3]);
+    for numbers in run_on_both("sharded_add.toml", &"sharded_add: shard #, 6 tiles in # cycles, verified\n".repeat(4)) {
+        let mut shards: Vec<_> = numbers.into_iter().step_by(2).collect();
+        shards.sort();
+        assert_eq!(shards, [0, 1, 2, 3]);
+    }
 }
 
 #[test]
 fn matmul_keeps_the_fpu_busy_most_of_the_time() {
-    let cycles = run_on_both("matmul.toml", "matmul: 128x256 by 256x128 in # cycles, verified\n")[0];
     // A product of two tiles takes 64 cycles at HiFi4.
     let fpu_cycles = 4 * 8 * 4 * 64;
-    assert!((fpu_cycles..2 * fpu_cycles).contains(&cycles), "{cycles}");
+    for numbers in run_on_both("matmul.toml", "matmul: 128x256 by 256x128 in # cycles, verified\n") {
+        assert!((fpu_cycles..2 * fpu_cycles).contains(&numbers[0]), "{numbers:?}");
+    }
 }
 
+/// The plain twin would take minutes on the whole grid, where the committed ELF runs on the fast path.
 #[test]
 fn grid_matmul_verifies_every_result() {
-    let busy_percent = run_on_both("grid_matmul.toml", GRID_MATMUL)[1];
-    assert!((1..100).contains(&busy_percent), "{busy_percent}");
+    for workspace in workspaces() {
+        let output = grid_matmul_output(workspace.shrink_grid_matmul());
+        let busy_percent = workspace.run_in_every_mode("grid_matmul.toml".as_ref(), &output)[1];
+        assert!((1..100).contains(&busy_percent), "{busy_percent}");
+    }
 }
 
 #[test]
 fn sparse_matmul_saves_most_of_the_fpu_time_of_the_tiles_it_skips() {
     let pattern = "dense:   32 tiles of A in # cycles\nsparse: # tiles of A in # cycles\n\
                    sparse_matmul: # cycles saved (#%), verified\n";
-    let &[dense, kept, sparse, saved, _] = &run_on_both("sparse_matmul.toml", pattern)[..] else { unreachable!() };
-    assert_eq!(saved, dense - sparse);
-    assert!((1..16).contains(&kept) && saved > (32 - kept) * 4 * 64 / 2, "{kept} tiles kept, {saved} cycles saved");
+    for numbers in run_on_both("sparse_matmul.toml", pattern) {
+        let &[dense, kept, sparse, saved, _] = &numbers[..] else { unreachable!() };
+        assert_eq!(saved, dense - sparse);
+        assert!((1..16).contains(&kept) && saved > (32 - kept) * 4 * 64 / 2, "{kept} tiles kept, {saved} cycles saved");
+    }
 }
 
 #[test]
@@ -231,22 +310,25 @@ fn examples_exit_with_1_when_their_results_are_wrong() {
         ("sparse_matmul.toml", "tile_mask_of = \"a\"", "shape = [4, 8]"),
         ("grid_matmul.toml", "high = 2", "high = 20"),
     ];
-    let workspace = Workspace::new();
-    for (manifest, from, to) in cases {
-        workspace.edit(manifest, from, to);
-        let Outcome { status, stdout, stderr, .. } = workspace.run(manifest, &[]);
-        assert!(status == Some(1) && stdout.starts_with("wrong: "), "{manifest}: {status:?}\n{stdout}{stderr}");
+    for workspace in workspaces() {
+        workspace.shrink_grid_matmul();
+        for (manifest, from, to) in cases {
+            workspace.edit(manifest, from, to);
+            let Outcome { status, stdout, stderr, .. } = workspace.run(manifest, &[]);
+            assert!(status == Some(1) && stdout.starts_with("wrong: "), "{manifest}: {status:?}\n{stdout}{stderr}");
+        }
     }
 }
 
 #[test]
 fn a_failed_assertion_is_reported_with_its_source_line() {
-    let workspace = Workspace::new();
-    workspace.edit("loopback.toml", "[32, 256]", "[31, 256]");
     let source = fs::read_to_string(firmware().join("examples/loopback.c")).unwrap();
     let line = 1 + source.lines().position(|line| line.contains("assert(")).unwrap();
-    let Outcome { status, stderr, .. } = workspace.run("loopback.toml", &[]);
-    assert!(status == Some(125) && stderr.contains(&format!("loopback.c:{line}")), "{status:?}\n{stderr}");
+    for workspace in workspaces() {
+        workspace.edit("loopback.toml", "[32, 256]", "[31, 256]");
+        let Outcome { status, stderr, .. } = workspace.run("loopback.toml", &[]);
+        assert!(status == Some(125) && stderr.contains(&format!("loopback.c:{line}")), "{status:?}\n{stderr}");
+    }
 }
 
 /// The compiler that made an ELF, and the bytes that it loads.
@@ -256,29 +338,33 @@ fn compiler_and_image(elf: &Path, scratch: &Path) -> (Vec<u8>, Vec<u8>) {
     (compiler, fs::read(scratch).unwrap())
 }
 
+fn committed(chip: Chip, elf: &str) -> PathBuf {
+    firmware().join("examples").join(chip.name).join(elf)
+}
+
 #[test]
-fn the_committed_elfs_are_what_their_source_builds() {
-    let (workspace, examples) = (Workspace::new(), firmware().join("examples"));
-    for (elf, job, output) in [("hello.elf", "hello.elf", HELLO), ("grid_matmul.elf", "grid_matmul.toml", GRID_MATMUL)]
-    {
-        let [committed, fresh] =
-            [examples.join(elf), workspace.path(elf)].map(|path| compiler_and_image(&path, &workspace.path("image")));
-        if committed.0 == fresh.0 {
-            assert!(committed.1 == fresh.1, "firmware/examples/{elf} is stale: run `make -C firmware` and commit it");
+fn the_committed_elfs_are_what_their_source_builds_and_run_on_the_whole_grid() {
+    for workspace @ &Workspace { chip, .. } in &workspaces() {
+        for elf in COMMITTED {
+            let [old, fresh] = [committed(chip, elf), workspace.elf(elf)]
+                .map(|path| compiler_and_image(&path, &workspace.path("image")));
+            if old.0 == fresh.0 {
+                assert!(old.1 == fresh.1, "{}'s {elf} is stale: run `make -C firmware` and commit it", chip.name);
+            }
         }
-        workspace.run(examples.join(job), &[]).expect(output);
+        workspace.run(committed(chip, "hello.elf"), &[]).expect(&hello_output(chip));
+        workspace.run(firmware().join("examples/grid_matmul.toml"), &[]).expect(&grid_matmul_output(chip.grid));
     }
 }
 
 #[test]
 fn elfs_hold_no_path_of_the_machine_that_built_them() {
-    let workspace = Workspace::new();
-    for folder in [&firmware().join("examples"), workspace.0.path()] {
-        for elf in ["hello.elf", "grid_matmul.elf"] {
+    for workspace in workspaces() {
+        for path in COMMITTED.into_iter().flat_map(|elf| [committed(workspace.chip, elf), workspace.elf(elf)]) {
             let sections = ["-p", ".debug_str", "-p", ".debug_line_str"];
-            let dump = tool(Command::new("riscv64-unknown-elf-readelf").args(sections).arg(folder.join(elf)));
+            let dump = tool(Command::new("riscv64-unknown-elf-readelf").args(sections).arg(&path));
             let dump = String::from_utf8(dump).unwrap();
-            assert!(dump.contains("firmware") && !dump.contains(" /"), "{elf}:\n{dump}");
+            assert!(dump.contains("firmware") && !dump.contains(" /"), "{}:\n{dump}", path.display());
         }
     }
 }

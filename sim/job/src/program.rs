@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::CoreKind;
-use ttsim_chip::ChipSpec;
+use ttsim_chip::{Arch, ChipSpec};
 
 /// Far more than a linker script yields. It bounds the work of loading a damaged file on every tile.
 const MAX_SEGMENTS: usize = 64;
@@ -28,6 +28,8 @@ struct Image {
     core_entries: [Option<u32>; 5],
     global_pointer: u32,
     uses_picolibc: bool,
+    /// The chip that a symbol `__built_for_<chip>` names.
+    built_for: Option<Arch>,
 }
 
 /// Memory that a program occupies. Past the file's bytes it is zero.
@@ -55,6 +57,7 @@ impl Program {
             core_entries: CoreKind::ALL.map(|core| address(&format!("_start_{}", core.name()))),
             global_pointer: address("__global_pointer$").unwrap_or(0),
             uses_picolibc: address("__tls_base").is_some(),
+            built_for: Arch::ALL.into_iter().find(|arch| address(&format!("__built_for_{}", arch.name())).is_some()),
             file,
         })))
     }
@@ -102,8 +105,14 @@ impl Program {
         inside.map(|segment| (segment.memory.start as u32, &self.0.file[segment.file.clone()]))
     }
 
-    /// Checks that the program fits the memories of `core`, and starts at an instruction.
+    /// Checks that the program is for this chip, fits the memories of `core`, and starts at an instruction.
     pub(crate) fn check_fits(&self, spec: &ChipSpec, core: CoreKind) -> Result<()> {
+        if let Some(own) = self.0.built_for.filter(|&own| own != spec.arch) {
+            let (name, own, chip) = (self.name(), own.name(), spec.arch.name());
+            bail!(
+                "{name}: the ELF was built for {own}, and the chip is {chip}; use --arch {own}, or build it for {chip}"
+            );
+        }
         self.check_segments(spec, core).and_then(|()| self.check_entry(spec, core)).map_err(|it| it.within(self.name()))
     }
 

@@ -71,9 +71,10 @@ impl Sandbox {
             make.arg("-C").arg(&firmware).arg(format!("OUT={}", out.path().display()));
             let made = Outcome::of(make.args(elfs.map(|name| out.path().join(name))));
             assert_eq!(made.status, Some(0), "{}", made.stderr);
-            let manifests = ["add_one.toml", "matmul.toml"].map(|name| (name, firmware.join("examples").join(name)));
-            let paths = elfs.map(|name| (name, out.path().join(name))).into_iter().chain(manifests);
-            paths.map(|(name, path)| (name, fs::read(path).unwrap())).collect()
+            let manifest =
+                |name| fs::read_to_string(firmware.join("examples").join(name)).unwrap().replace("{arch}/", "");
+            let manifests = ["add_one.toml", "matmul.toml"].map(|name| (name, manifest(name).into_bytes()));
+            elfs.map(|name| (name, fs::read(out.path().join(name)).unwrap())).into_iter().chain(manifests).collect()
         });
         FILES.iter().for_each(|(name, bytes)| self.write(name, bytes));
     }

@@ -6,10 +6,11 @@ use crate::tensor::{Matrices, TILE};
 use crate::{Npy, Tensor};
 use std::path::Path;
 
-/// Builds the tensor. `earlier` finds a tensor by name.
+/// Builds the tensor, for a `grid` of so many columns and rows. `earlier` finds a tensor by name.
 pub(super) fn build<'a>(
     table: &TensorTable,
     folder: &Path,
+    grid: (u8, u8),
     earlier: impl FnOnce(&str) -> Result<&'a Tensor>,
 ) -> Result<Tensor> {
     let TensorTable { input, values, fill, random, tile_mask_of, .. } = table;
@@ -19,21 +20,22 @@ pub(super) fn build<'a>(
         "give only one of `input`, `values`, `fill`, `random` and `tile_mask_of`"
     );
     let (format, layout) = (table.format.0, table.layout.0);
-    let stated_shape = || table.shape.as_deref().ok_or(Error::new("missing key `shape`"));
+    let stated: Option<Vec<_>> = table.shape.as_ref().map(|sizes| sizes.iter().map(|size| size.on(grid)).collect());
+    let stated_shape = || stated.as_deref().ok_or(Error::new("missing key `shape`"));
     if let Some(input) = input {
         let path = folder.join(input);
         let array = Npy::read(&path)?;
-        let tensor = check_shape(table, array.shape())
+        let tensor = check_shape(stated.as_deref(), array.shape())
             .and_then(|()| Tensor::from_fn(format, layout, array.shape(), |index| array.get(index)));
         tensor.map_err(|error| error.within(path.display()))
     } else if let Some(values) = values {
-        let shape = table.shape.clone().unwrap_or(vec![values.len()]);
+        let shape = stated.clone().unwrap_or(vec![values.len()]);
         let elements = Matrices::of(&shape)?.elements();
         ensure!(elements == values.len(), "the shape {shape:?} needs {elements} values, not {}", values.len());
         Tensor::from_fn(format, layout, &shape, |index| values[index])
     } else if let Some(name) = tile_mask_of {
         let (shape, mask) = tile_mask(earlier(name)?);
-        check_shape(table, &shape)?;
+        check_shape(stated.as_deref(), &shape)?;
         Tensor::from_fn(format, layout, &shape, |index| mask[index].into())
     } else if let Some(random) = random {
         Tensor::from_fn(format, layout, stated_shape()?, random.values(format, stated_shape()?)?)
@@ -44,8 +46,8 @@ pub(super) fn build<'a>(
     }
 }
 
-fn check_shape(table: &TensorTable, actual: &[usize]) -> Result<()> {
-    match &table.shape {
+fn check_shape(stated: Option<&[usize]>, actual: &[usize]) -> Result<()> {
+    match stated {
         Some(stated) if stated != actual => bail!("the contents have the shape {actual:?}, and `shape` is {stated:?}"),
         _ => Ok(()),
     }

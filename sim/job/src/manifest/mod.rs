@@ -93,7 +93,7 @@ impl Builder<'_> {
             None => Memory::Dram,
         };
         let earlier = |name: &str| Ok(&self.job.placed_tensor(index_of("tensor", name, &[&self.tensors])?)?.tensor);
-        let tensor = contents::build(table, self.folder, earlier)?;
+        let tensor = contents::build(table, self.folder, self.job.spec.worker_grid(), earlier)?;
         let shape = tensor.shape().to_vec();
         let index = self.job.add_tensor(tensor, memory)?;
         self.tensors.push(table.name.clone());
@@ -130,7 +130,7 @@ impl Builder<'_> {
     }
 
     fn add_kernel(&mut self, table: &KernelTable) -> Result<()> {
-        let path = self.folder.join(&table.elf);
+        let path = self.folder.join(table.elf.replace("{arch}", self.job.spec.arch.name()));
         let program = self.programs.get(&path).cloned().map_or_else(|| Program::read(&path), Ok)?;
         self.programs.insert(path, program.clone());
         self.job.add_kernel(Kernel {

@@ -33,7 +33,7 @@ pub(super) struct Document {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[kernel]] table")]
 pub(super) struct KernelTable {
-    pub elf: PathBuf,
+    pub elf: String,
     pub core: Option<Named<Core>>,
     #[serde(default)]
     pub tiles: Named<TileRange>,
@@ -67,7 +67,7 @@ pub(super) struct CbTable {
 pub(super) struct TensorTable {
     pub name: String,
     pub format: Named<Format>,
-    pub shape: Option<Vec<usize>>,
+    pub shape: Option<Vec<Size>>,
     #[serde(default)]
     pub layout: Named<Layout>,
     pub shard: Option<ShardTable>,
@@ -115,6 +115,53 @@ impl FromStr for Core {
 
     fn from_str(name: &str) -> Result<Self> {
         names::choose("core", name, CoreKind::ALL.map(|core| (core.name(), Self(core))))
+    }
+}
+
+/// A dimension of a tensor, which may grow with the grid of workers.
+#[derive(Clone, Copy)]
+pub(super) enum Size {
+    Fixed(usize),
+    PerColumn(usize),
+    PerRow(usize),
+}
+
+impl Size {
+    pub fn on(self, (columns, rows): (u8, u8)) -> usize {
+        match self {
+            Self::Fixed(size) => size,
+            Self::PerColumn(size) => size.saturating_mul(columns.into()),
+            Self::PerRow(size) => size.saturating_mul(rows.into()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(SizeVisitor)
+    }
+}
+
+struct SizeVisitor;
+
+impl de::Visitor<'_> for SizeVisitor {
+    type Value = Size;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number, or one for each row or column of the grid, as in \"128 per row\"")
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<Size, E> {
+        usize::try_from(value).map(Size::Fixed).map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Size, E> {
+        let size = match text.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
+            [size, "per", "column"] => size.parse().ok().map(Size::PerColumn),
+            [size, "per", "row"] => size.parse().ok().map(Size::PerRow),
+            _ => None,
+        };
+        size.ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
     }
 }
 
