@@ -1,0 +1,1 @@
+"""Speed as ratios, each taken within one run."""
