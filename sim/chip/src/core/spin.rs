@@ -101,7 +101,7 @@ impl Spin {
     /// Notes that the core read `values` from the words at `address`.
     #[inline]
     pub(super) fn watch(&mut self, address: u32, values: &[u32]) {
-        if self.quiet_branches >= FIRST_PICTURE {
+        if self.repeats {
             self.add_watches(address, values);
         }
     }
@@ -135,7 +135,7 @@ impl Spin {
 
 impl Core {
     /// Called after a backward branch. Tells whether the core seems to spin, and should give way to its tile.
-    #[inline]
+    #[inline(always)]
     pub(super) fn looped(&mut self, pc: u32, at: Cycle, time: Cycle, retired: u64) -> bool {
         let spin = &mut self.spin;
         if spin.is_exempt(at) {
@@ -145,16 +145,40 @@ impl Core {
         let (count, register) = (spin.quiet_branches, usize::from(spin.busy_register) % 32);
         let may_repeat = count > FIRST_PICTURE && pc == spin.picture.pc && self.x[register] == spin.picture.x[register];
         let renew = count >= FIRST_PICTURE && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
-        (may_repeat || renew) && self.compare_pictures(pc, time, retired, may_repeat, renew)
+        (may_repeat || renew) && self.compare_registers(pc, time, retired, may_repeat, renew)
     }
 
+    /// Most loops never come back to the same registers, so until this one has, only those are looked at.
     #[inline(never)]
-    fn compare_pictures(&mut self, pc: u32, time: Cycle, retired: u64, may_repeat: bool, renew: bool) -> bool {
+    fn compare_registers(&mut self, pc: u32, time: Cycle, retired: u64, may_repeat: bool, renew: bool) -> bool {
+        let (spin, x) = (&mut self.spin, &self.x[..32]);
+        let differing =
+            if may_repeat { x.iter().zip(&spin.picture.x).position(|(now, then)| now != then) } else { None };
+        spin.busy_register = differing.map_or(spin.busy_register, |register| register as u8);
+        let same = may_repeat && differing.is_none();
+        if same {
+            spin.varied |= !std::mem::replace(&mut spin.repeats, true);
+            return self.compare_pictures(pc, time, retired, renew);
+        }
+        if renew {
+            (spin.picture.pc, spin.varied) = (pc, true);
+            spin.picture.x.copy_from_slice(x);
+        }
+        false
+    }
+
+    /// For a core whose registers are those of the picture.
+    #[inline(never)]
+    fn compare_pictures(&mut self, pc: u32, time: Cycle, retired: u64, renew: bool) -> bool {
         let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
+        let mut waits = [0; 32];
+        if time < self.all_ready {
+            waits.iter_mut().zip(&self.ready).for_each(|(place, &ready)| *place = wait(ready));
+        }
         let picture = Picture {
             pc,
-            x: std::array::from_fn(|register| self.x[register]),
-            waits: std::array::from_fn(|register| wait(self.ready[register])),
+            x: self.spin.picture.x,
+            waits,
             memory_waits: self.memory.pending().map(wait),
             other_waits: [self.all_ready, self.icache.next_fill() + 1].map(wait),
             queued: self.queued.destination(retired),
@@ -162,15 +186,12 @@ impl Core {
             l0: self.l0.tags,
         };
         let spin = &mut self.spin;
-        if may_repeat && picture == spin.picture && !spin.varied {
+        if !spin.varied && picture == spin.picture {
             (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
             (spin.suspected, spin.time, spin.retired) = (true, time, retired);
             return true;
         }
-        let differing = (0..32).find(|&register| picture.x[register] != spin.picture.x[register]);
-        spin.busy_register = differing.map_or(spin.busy_register, |register| register as u8);
-        spin.repeats |= may_repeat && differing.is_none();
-        if renew || spin.varied && may_repeat && differing.is_none() {
+        if renew || spin.varied {
             (spin.picture, spin.time, spin.retired, spin.varied) = (picture, time, retired, false);
             spin.watches.clear();
         }
