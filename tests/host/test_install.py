@@ -1,0 +1,57 @@
+"""The wheel, in an environment of its own outside the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conftest import PROGRAMS
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def call(*command, status=0, cwd=None):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("TTSIM_", "TT_METAL_"))}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def ttsim(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+    (wheel,) = folder.glob("ttsim-*-py3-none-linux_*.whl")
+    call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    call(sys.executable, "-m", "pip", "--python", folder / "env/bin/python", "install", "--no-index", wheel)
+    return folder / "env/bin/ttsim"
+
+
+def test_a_new_project_builds_and_runs_on_both_chips(ttsim, tmp_path):
+    project = tmp_path / "my kernel's 作業"
+    call(ttsim, "new", project)
+    assert "Hello" in call(ttsim, "run", "examples/blackhole/hello.elf", cwd=project)
+    call("make", cwd=project)
+    for arch in ("blackhole", "wormhole"):
+        printed = call(ttsim, "run", "--arch", arch, "--check", "kernel.toml", cwd=project)
+        assert sorted(printed.splitlines()) == [f"row {row} now starts with 42" for row in range(4)]
+        assert np.array_equal(np.load(project / "output.npy"), np.full((4, 16), 42))
+        (project / "output.npy").unlink()
+    call("make", "FOLDER=examples", "ARCHS=blackhole", cwd=project)
+    assert "verified" in call(ttsim, "run", "examples/add_one.toml", cwd=project)
+
+
+def test_the_installed_command_runs_ttnn_on_the_installed_library(ttsim, tmp_path):
+    library = call(ttsim, "exec", "--", "sh", "-c", 'readlink "$TT_METAL_SIMULATOR"')
+    assert Path(library.strip()) == (ttsim.parent.parent / "lib/libttsim.so").resolve()
+    assert "MATMUL_OK" in call(ttsim, "exec", "--", sys.executable, "-B", PROGRAMS / "matmul.py", cwd=tmp_path)
+
+
+def test_doctor_names_what_an_environment_lacks_and_passes_a_complete_one(ttsim):
+    findings = call(ttsim, "doctor", status=1).splitlines()
+    assert [line.split()[0] for line in findings[:4]] == ["ok", "ok", "ok", "missing"]
+    assert f"{ttsim.parent}/python3 -m pip install ttnn" in findings[3]
+    assert "missing" not in call(ttsim, "doctor", "--python", sys.executable)
