@@ -9,6 +9,9 @@ pub struct Stats {
     pub version: u32,
     /// The chip.
     pub arch: String,
+    /// The constants that differ from the real chip's, with the values that were simulated.
+    #[serde(default)]
+    pub overrides: std::collections::BTreeMap<String, u32>,
     /// Simulated cycles.
     pub cycles: u64,
     /// RISC-V instructions retired on all cores, those of polling loops included.

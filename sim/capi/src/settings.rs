@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use ttsim_chip::{ChipSpec, Options};
 use ttsim_debug::Suppression;
+use ttsim_job::Overrides;
 use ttsim_profile::Outputs;
 
 const DESCRIPTOR: &str = "soc_descriptor.yaml";
@@ -29,7 +30,7 @@ impl Settings {
         let arch = variable("TTSIM_ARCH").map_or_else(described_arch, Ok)?;
         let threads = number("TTSIM_THREADS")?.unwrap_or(0) as usize;
         Ok(Self {
-            spec: ChipSpec::named(&arch).map_err(|error| error.to_string())?,
+            spec: overridden(ChipSpec::named(&arch).map_err(|error| error.to_string())?)?,
             options: Options {
                 plain: switch("TTSIM_PLAIN")?,
                 instant: switch("TTSIM_INSTANT")?,
@@ -52,6 +53,11 @@ fn variable(name: &str) -> Option<String> {
 
 fn path(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn overridden(spec: ChipSpec) -> Result<ChipSpec, String> {
+    let overrides = Overrides::of_environment(path(Overrides::SETTINGS).as_deref());
+    overrides.and_then(|overrides| overrides.apply(spec)).map_err(|error| error.to_string())
 }
 
 fn suppressions(name: &str) -> Result<Vec<Suppression>, String> {

@@ -188,7 +188,7 @@ impl DramChannel {
         Self {
             memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new() },
             controllers: (0..spec.timings.dram.controllers).map(|_| Controller::default()).collect(),
-            timing: spec.timings.dram,
+            timing: spec.reclocked(spec.timings.dram),
             nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
             outbox: Outbox::default(),
         }

@@ -6,6 +6,8 @@ mod chip;
 
 mod console;
 
+mod constants;
+
 mod core;
 
 mod dram;
@@ -41,6 +43,7 @@ mod view;
 mod words;
 
 pub use chip::{Chip, Fault, Options, Start, Stop};
+pub use constants::Constant;
 pub use dram::DramLoad;
 pub use fabric::LinkLoad;
 pub use host::HostPoll;

@@ -129,7 +129,7 @@ impl PcieTile {
             tlbs: vec![0; TLB_CONFIGURATION_BYTES as usize / 4],
             iatu: vec![0; IATU_WORDS],
             pipes: Default::default(),
-            timing: spec.timings.pcie,
+            timing: spec.reclocked(spec.timings.pcie),
             nius: [0, 1].map(|noc| Niu::with_registers(spec, noc, spec.layout.pcie)),
             host_writes: 0,
             outbox: Outbox::default(),

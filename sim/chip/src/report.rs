@@ -22,6 +22,7 @@ impl Chip {
         Stats {
             version: Stats::VERSION,
             arch: self.setup.spec.name.into(),
+            overrides: self.setup.spec.overrides(),
             cycles: end.0,
             instructions: self.tiles.iter().map(instructions).sum(),
             tensix_instructions: used.iter().map(|counters| counters.instructions).sum(),

@@ -7,10 +7,12 @@ mod diff;
 mod disasm;
 mod exec;
 mod options;
+mod overrides;
 mod profiling;
 mod run;
 mod summary;
 mod terminal;
+mod timings;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
+    /// List every latency, width and depth of a chip, with its source
+    Timings(timings::Arguments),
 }
 
 fn parse() -> Result<Command, clap::Error> {
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
         Ok(Command::Exec(arguments)) => exec::main(&arguments),
         Ok(Command::Diff(arguments)) => diff::main(&arguments),
         Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
+        Ok(Command::Timings(arguments)) => timings::main(&arguments),
         Err(usage) => match usage.render().to_string().strip_prefix("error: ") {
             Some(cause) => Err(ttsim_job::Error::new(cause.trim_end())),
             None => usage.exit(),

@@ -1,12 +1,13 @@
 //! The options that `run` and `exec` share. Each is also a variable, which is how the library receives it.
 
 use crate::debuggers::Debugging;
+use crate::overrides::WhatIf;
 use crate::profiling::Profiling;
 use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use ttsim_debug::Suppression;
-use ttsim_job::{ChipSpec, Choice, Error, Options};
+use ttsim_job::{ChipSpec, Choice, Error, Options, Overrides};
 
 const ARCH: &str = "TTSIM_ARCH";
 const BOARD: &str = "TTSIM_BOARD";
@@ -74,12 +75,14 @@ pub struct Simulation {
     #[command(flatten)]
     pub profiling: Profiling,
     #[command(flatten)]
+    pub what_if: WhatIf,
+    #[command(flatten)]
     pub debugging: Debugging,
 }
 
 impl Simulation {
     pub fn spec(&self) -> Result<ChipSpec, Error> {
-        self.chip.spec()
+        self.what_if.overrides()?.apply(self.chip.spec()?)
     }
 
     pub fn chip_options(&self) -> Options {
@@ -105,6 +108,11 @@ impl Simulation {
             (SUPPRESS, suppress.map(OsString::from)),
             (CHECK_LOG, check_log.map(PathBuf::into_os_string)),
             (JITTER, self.jitter.map(|seed| seed.to_string().into())),
+            (
+                Overrides::SET,
+                Some(self.what_if.overrides()?.to_string().into()).filter(|list: &OsString| !list.is_empty()),
+            ),
+            (Overrides::SETTINGS, None),
         ];
         variables.extend(self.profiling.outputs().variables());
         variables.extend(self.debugging.variables()?);

@@ -61,7 +61,9 @@ impl Arguments {
             if self.tiles.is_some() || by_core.count() > 0 {
                 return Err(Error::new("a manifest names its own kernels and tiles; leave out --tiles and other ELFs"));
             }
-            return Manifest::read(path, &self.simulation.chip.choice());
+            let mut manifest = Manifest::read(path, &self.simulation.chip.choice())?;
+            manifest.job.set(&self.simulation.what_if.overrides()?)?;
+            return Ok(manifest);
         }
         let mut job = Job::new(self.simulation.spec()?);
         for (core, path) in self.file.iter().map(|path| (None, path)).chain(by_core) {

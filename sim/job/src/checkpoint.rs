@@ -90,8 +90,9 @@ impl Run {
             options.instant.then(|| "--instant".to_owned()),
             options.jitter.map(|seed| format!("--jitter {seed}")),
         ];
-        let flags = flags.into_iter().flatten().reduce(|earlier, flag| earlier + " " + &flag);
-        let options = flags.unwrap_or_else(|| "none of --plain, --instant and --jitter".into());
+        let overrides = job.spec.overrides().into_iter().map(|(key, value)| format!("--set {key}={value}"));
+        let flags = flags.into_iter().flatten().chain(overrides).reduce(|earlier, flag| earlier + " " + &flag);
+        let options = flags.unwrap_or_else(|| "none of --plain, --instant, --jitter and --set".into());
         Ok(Header { chip: job.spec.to_string(), options, job: checksum.finalize() })
     }
 }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result, bail, ensure};
 use crate::launch::{MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS};
 use crate::range::{Logical, Rectangle};
-use crate::{Format, Program, Run, Tensor, TileRange};
+use crate::{Format, Overrides, Program, Run, Tensor, TileRange};
 use ttsim_base::CoreKind;
 use ttsim_chip::{ChipSpec, Options};
 
@@ -112,6 +112,12 @@ impl Job {
     /// A job with nothing in it.
     pub fn new(spec: ChipSpec) -> Self {
         Self { spec, kernels: Vec::new(), tensors: Vec::new(), semaphores: Vec::new(), buffers: Vec::new() }
+    }
+
+    /// Simulates the chip with other constants.
+    pub fn set(&mut self, overrides: &Overrides) -> Result<()> {
+        self.spec = overrides.apply(self.spec.clone())?;
+        Ok(())
     }
 
     /// Adds a kernel.

@@ -8,6 +8,7 @@ mod faults;
 mod gdb;
 mod jitter;
 mod manifests;
+mod overrides;
 mod programs;
 mod qemu;
 mod qemu_extensions;

@@ -6,7 +6,7 @@ mod schema;
 
 pub use results::Results;
 
-use crate::error::{Error, Result, bail, ensure};
+use crate::error::{Error, Result, at_line, bail, ensure};
 use crate::{CircularBuffer, Job, Kernel, Memory, Program, TileRange, files, names};
 use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};
 use std::collections::HashMap;
@@ -63,13 +63,13 @@ fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<C
     ];
     for (value, field) in keys.into_iter().filter_map(|(value, field)| Some((value.as_ref()?, field))) {
         *field(&mut own) = Some(value.get_ref().clone());
-        own.spec().map_err(|error| schema::at_line(Error::new(error), text, value.span().start))?;
+        own.spec().map_err(|error| at_line(Error::new(error), text, value.span().start))?;
     }
     overriding.or(&own).and_then(|choice| choice.spec()).map_err(Error::new)
 }
 
 fn each<T>(tables: &[Spanned<T>], text: &str, mut add: impl FnMut(&T) -> Result<()>) -> Result<()> {
-    tables.iter().try_for_each(|it| add(it.get_ref()).map_err(|error| schema::at_line(error, text, it.span().start)))
+    tables.iter().try_for_each(|it| add(it.get_ref()).map_err(|error| at_line(error, text, it.span().start)))
 }
 
 struct Builder<'a> {

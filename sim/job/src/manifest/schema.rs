@@ -1,6 +1,6 @@
 //! The keys of a manifest, as `docs/manifest.md` lists them.
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, at_line, ensure};
 use crate::tensor::Random;
 use crate::{Format, Layout, TileRange, names};
 use serde::Deserialize;
@@ -216,11 +216,6 @@ impl Document {
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
         Ok(document)
     }
-}
-
-/// Prefixes an error with the line that holds this byte.
-pub(super) fn at_line(error: Error, text: &str, offset: usize) -> Error {
-    error.within(format_args!("line {}", 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()))
 }
 
 /// Puts serde's messages in the manual's words, and adds the nearest key to "unknown field `a`, expected `b`, `c`".

@@ -1,0 +1,77 @@
+//! `ttsim timings`.
+
+use crate::options::ChipChoice;
+use crate::overrides::WhatIf;
+use crate::terminal::{self, Status};
+use serde_json::{Value, json};
+use std::io::{self, Write};
+use ttsim_chip::Constant;
+use ttsim_job::Error;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// List only the keys that contain this, such as `dram.`
+    filter: Option<String>,
+    #[command(flatten)]
+    chip: ChipChoice,
+    /// Write JSON, which also has each key's meaning
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    what_if: WhatIf,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let spec = arguments.what_if.overrides()?.apply(arguments.chip.spec()?)?;
+    let (mut constants, filter) = (spec.constants(), arguments.filter.as_deref().unwrap_or_default());
+    constants.retain(|constant| constant.parameter.name.contains(&filter.to_lowercase()));
+    if constants.is_empty() {
+        return Err(Error::new(format_args!("no key contains `{filter}`")));
+    }
+    terminal::output(|out| {
+        if !arguments.json {
+            return write_table(out, &constants);
+        }
+        let constants: Vec<_> = constants.iter().map(as_json).collect();
+        writeln!(out, "{:#}", json!({ "version": 1, "arch": spec.name, "constants": constants }))
+    })
+}
+
+fn kind(constant: &Constant) -> String {
+    format!("{:?}", constant.evidence.basis).to_lowercase()
+}
+
+fn as_json(constant: &Constant) -> Value {
+    let Constant { parameter, evidence, value } = constant;
+    json!({
+        "key": parameter.name,
+        "value": value,
+        "default": evidence.value,
+        "kind": kind(constant),
+        "source": evidence.source,
+        "meaning": parameter.meaning,
+        "least": parameter.range.start(),
+        "most": parameter.range.end(),
+        "power_of_two": parameter.power_of_two,
+    })
+}
+
+fn write_table(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
+    let cells = |constant: &Constant| {
+        let Constant { parameter, evidence, value } = constant;
+        let steps = if parameter.power_of_two { " (2^n)" } else { "" };
+        let range = format!("{}-{}{steps}", parameter.range.start(), parameter.range.end());
+        let (kind, source) = if *value == evidence.value {
+            (kind(constant), evidence.source.into())
+        } else {
+            ("set".into(), format!("in the place of {}", evidence.value))
+        };
+        [parameter.name.into(), value.to_string(), range, kind, source]
+    };
+    let heading = ["key", "value", "range", "kind", "source"].map(String::from);
+    let rows: Vec<_> = [heading].into_iter().chain(constants.iter().map(cells)).collect();
+    let [a, b, c, d] = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+    rows.iter().try_for_each(|[key, value, range, kind, source]| {
+        writeln!(out, "{key:a$}  {value:>b$}  {range:c$}  {kind:d$}  {source}")
+    })
+}

@@ -1,0 +1,206 @@
+//! Other values for a chip's constants: `key=value` lists, settings files, and grids of them.
+
+use crate::error::{Error, Result, at_line, bail, ensure};
+use crate::{files, names};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use toml::de::{DeTable, DeValue};
+use ttsim_chip::{Arch, ChipSpec};
+use ttsim_traces::{Parameter, Parameters};
+
+const LIMIT_MIB: u64 = 1;
+
+/// Values to simulate in the place of a chip's own. Each lies in its row's range.
+///
+/// ```
+/// # use ttsim_job::{ChipSpec, Overrides};
+/// let overrides: Overrides = "noc.hop_cycles=5, chip.clock_mhz=1_000".parse()?;
+/// assert_eq!(overrides.apply(ChipSpec::named("blackhole")?)?.clock_mhz, 1000);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Overrides(BTreeMap<&'static str, u32>);
+
+impl Overrides {
+    /// The variable that holds a list of `key=value`.
+    pub const SET: &str = "TTSIM_SET";
+    /// The variable that names a settings file.
+    pub const SETTINGS: &str = "TTSIM_SETTINGS";
+
+    /// Sets a key, such as `noc.hop_cycles`.
+    pub fn set(&mut self, key: &str, value: u32) -> Result<()> {
+        let row = row(key)?;
+        self.0.insert(row.name, possible(&row, value.into())?);
+        Ok(())
+    }
+
+    /// These, and then `later`, which win.
+    #[must_use]
+    pub fn then(mut self, later: &Self) -> Self {
+        self.0.extend(&later.0);
+        self
+    }
+
+    /// Reads a settings file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let axes = read_axes(path, false)?;
+        Ok(Self(axes.into_iter().map(|axis| (axis.key, axis.values[0])).collect()))
+    }
+
+    /// Those of a settings file, if one is named, and then those of [`Self::SET`].
+    pub fn of_environment(file: Option<&Path>) -> Result<Self> {
+        let list = std::env::var_os(Self::SET).unwrap_or_default();
+        let listed = list.to_string_lossy().parse().map_err(|error: Error| error.within(Self::SET))?;
+        Ok(file.map(Self::read).transpose()?.unwrap_or_default().then(&listed))
+    }
+
+    /// The chip with these values, unless they contradict each other or the chip's others.
+    pub fn apply(&self, mut spec: ChipSpec) -> Result<ChipSpec> {
+        spec.visit(&mut |row, value| *value = self.0.get(row.name).copied().unwrap_or(*value));
+        match spec.contradiction() {
+            Some(contradiction) => bail!("{contradiction}"),
+            None => Ok(spec),
+        }
+    }
+}
+
+impl FromStr for Overrides {
+    type Err = Error;
+
+    /// Takes `key=value`, or several with commas between them.
+    fn from_str(list: &str) -> Result<Self> {
+        let items = list.split(',').filter(|item| !item.trim().is_empty());
+        let setting = |item: &str| {
+            let (row, value) = assignment(item)?;
+            Ok((row.name, number(&row, value)?))
+        };
+        items.map(setting).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl fmt::Display for Overrides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+    }
+}
+
+/// The values that one key takes in a sweep.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Axis {
+    /// The key.
+    pub key: &'static str,
+    /// One value or more, each in the key's range.
+    pub values: Vec<u32>,
+}
+
+impl Axis {
+    /// Reads a settings file in which a key may have an array of values.
+    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
+        read_axes(path, true)
+    }
+}
+
+impl FromStr for Axis {
+    type Err = Error;
+
+    /// Takes `key=value,value`.
+    fn from_str(text: &str) -> Result<Self> {
+        let (row, values) = assignment(text)?;
+        Ok(Self { key: row.name, values: values.split(',').map(|value| number(&row, value)).collect::<Result<_>>()? })
+    }
+}
+
+/// Every chip has the same rows.
+fn row(key: &str) -> Result<Parameter> {
+    let constants = ChipSpec::of(Arch::Blackhole).constants();
+    if let Some(constant) = constants.iter().find(|constant| constant.parameter.name.eq_ignore_ascii_case(key)) {
+        return Ok(constant.parameter.clone());
+    }
+    let keys: Vec<_> = constants.iter().map(|constant| constant.parameter.name).collect();
+    // People leave out the unit, or guess the wrong one.
+    let field = |key: &str| key.rsplit('.').next().unwrap_or(key).to_lowercase();
+    let namesakes: Vec<_> = keys.iter().copied().filter(|known| field(known) == field(key)).collect();
+    let nearest = names::nearest(key, if namesakes.is_empty() { &keys } else { &namesakes }).unwrap_or_default();
+    bail!("unknown key `{key}`; the nearest is `{nearest}` (`ttsim timings` lists them all)")
+}
+
+fn assignment(text: &str) -> Result<(Parameter, &str)> {
+    let Some((key, value)) = text.split_once('=') else { bail!("`{}` is not of the form key=value", text.trim()) };
+    Ok((row(key.trim())?, value))
+}
+
+/// A value in decimal or hexadecimal, with any underscores.
+fn number(row: &Parameter, text: &str) -> Result<u32> {
+    let digits = text.trim().replace('_', "").to_lowercase();
+    match digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16)) {
+        Ok(value) => possible(row, value),
+        Err(_) => Err(impossible(row, format_args!("`{}`", text.trim()))),
+    }
+}
+
+fn possible(row: &Parameter, value: i128) -> Result<u32> {
+    let fits = |value: &u32| row.range.contains(value) && (!row.power_of_two || value.is_power_of_two());
+    u32::try_from(value).ok().filter(fits).ok_or_else(|| impossible(row, value))
+}
+
+fn impossible(row: &Parameter, value: impl fmt::Display) -> Error {
+    let kind = if row.power_of_two { "a power of two" } else { "a whole number" };
+    let (name, least, most) = (row.name, row.range.start(), row.range.end());
+    Error::new(format_args!("{name} cannot be {value}: it is {kind} from {least} to {most}"))
+}
+
+fn read_axes(path: &Path, arrays: bool) -> Result<Vec<Axis>> {
+    files::read(path, LIMIT_MIB, |bytes| {
+        let text = str::from_utf8(&bytes).map_err(|_| Error::new("settings must be text in UTF-8"))?;
+        let mut file = SettingsFile { text: text.trim_start_matches('\u{feff}'), arrays, axes: Vec::new() };
+        let table = DeTable::parse(file.text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            at_line(Error::new(error.message().trim_end()), file.text, offset)
+        })?;
+        file.add_table("", table.get_ref())?;
+        file.axes.sort_by_key(|(offset, _)| *offset);
+        Ok(file.axes.into_iter().map(|(_, axis)| axis).collect())
+    })
+}
+
+struct SettingsFile<'a> {
+    text: &'a str,
+    /// Whether a key may have several values.
+    arrays: bool,
+    /// Each with its place in the text.
+    axes: Vec<(usize, Axis)>,
+}
+
+impl SettingsFile<'_> {
+    fn add_table(&mut self, prefix: &str, table: &DeTable) -> Result<()> {
+        for (name, value) in table {
+            let (key, offset) = (format!("{prefix}{}", name.get_ref()), name.span().start);
+            match value.get_ref() {
+                DeValue::Table(inner) => self.add_table(&(key + "."), inner)?,
+                _ => {
+                    let axis = self.axis(&key, value).map_err(|error| at_line(error, self.text, offset))?;
+                    self.axes.push((offset, axis));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn axis(&self, key: &str, value: &toml::Spanned<DeValue>) -> Result<Axis> {
+        let row = row(key)?;
+        ensure!(self.axes.iter().all(|(_, axis)| axis.key != row.name), "{} is set twice", row.name);
+        let one = |value: &toml::Spanned<DeValue>| {
+            let integer =
+                value.get_ref().as_integer().and_then(|it| i128::from_str_radix(it.as_str(), it.radix()).ok());
+            let written = self.text.get(value.span()).unwrap_or_default();
+            possible(&row, integer.ok_or_else(|| impossible(&row, format_args!("`{written}`")))?)
+        };
+        let values = match value.get_ref() {
+            DeValue::Array(values) if self.arrays && !values.is_empty() => values.iter().map(one).collect(),
+            _ => one(value).map(|value| vec![value]),
+        };
+        Ok(Axis { key: row.name, values: values? })
+    }
+}
