@@ -1,6 +1,6 @@
 //! What happens in a tile, in order, for checkers. A tile keeps no journal unless one is asked for.
 
-use crate::{Client, CoreKind, Origin, Site};
+use crate::{Client, Origin, Site};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_traces::Cycle;
@@ -76,7 +76,7 @@ pub enum SemaphoreUse {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// A core left reset.
-    Started(CoreKind),
+    Started(Site),
     /// A core made the exit call.
     Exited(Site),
     /// A call, and its target.

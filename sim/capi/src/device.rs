@@ -44,7 +44,7 @@ impl From<Abort> for Failure {
 }
 
 /// Writes a line to stderr. If that is closed, there is nobody left to tell.
-fn say(line: std::fmt::Arguments) {
+pub(crate) fn say(line: std::fmt::Arguments) {
     let _ = writeln!(std::io::stderr(), "ttsim: {line}");
 }
 

@@ -3,6 +3,7 @@
 //! The interface has no handle and no way to report an error. So there is one device for each process, and a fault
 //! is printed and ends the process.
 
+mod descriptors;
 mod device;
 mod process;
 mod settings;

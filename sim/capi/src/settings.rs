@@ -1,16 +1,14 @@
-//! The `TTSIM_*` variables, and the descriptor beside the library.
+//! The `TTSIM_*` variables.
 
+use crate::descriptors;
 use std::env;
-use std::ffi::{CStr, OsStr};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-use ttsim_chip::{ChipSpec, Options};
+use ttsim_chip::{ChipSpec, Choice, Options};
 use ttsim_debug::Suppression;
 use ttsim_job::Overrides;
 use ttsim_profile::Outputs;
 
-const DESCRIPTOR: &str = "soc_descriptor.yaml";
 const HANG_GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Settings {
@@ -27,10 +25,10 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn from_environment() -> Result<Self, String> {
-        let arch = variable("TTSIM_ARCH").map_or_else(described_arch, Ok)?;
+        let [arch, board, harvest] = ["TTSIM_ARCH", "TTSIM_BOARD", "TTSIM_HARVEST"].map(variable);
         let threads = number("TTSIM_THREADS")?.unwrap_or(0) as usize;
         Ok(Self {
-            spec: overridden(ChipSpec::named(&arch).map_err(|error| error.to_string())?)?,
+            spec: overridden(descriptors::choose_chip(Choice { arch, board, harvest })?)?,
             options: Options {
                 plain: switch("TTSIM_PLAIN")?,
                 instant: switch("TTSIM_INSTANT")?,
@@ -86,32 +84,4 @@ fn seconds(name: &str) -> Result<Option<Duration>, String> {
         time.ok_or_else(|| format!("{name} is {value:?}; it must be a number of seconds"))
     };
     variable(name).map(parse).transpose()
-}
-
-/// The path by which the host loaded this library.
-fn library_path() -> Option<PathBuf> {
-    // SAFETY: all zeros is a valid `Dl_info`, and on success `dli_fname` is a C string that lives as long as the library.
-    let name = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(library_path as *const libc::c_void, &raw mut info) != 0 && !info.dli_fname.is_null();
-        found.then(|| CStr::from_ptr(info.dli_fname))?
-    };
-    Some(OsStr::from_bytes(name.to_bytes()).into())
-}
-
-/// The chip that the descriptor beside the library names.
-fn described_arch() -> Result<String, String> {
-    // tt-umd can load a copy of the library from memory; then only its own variable tells where the original is.
-    let places = library_path().into_iter().chain(env::var_os("TT_METAL_SIMULATOR").map(PathBuf::from));
-    let read = |library: PathBuf| {
-        let path = library.parent().unwrap_or(Path::new("")).join(DESCRIPTOR);
-        std::fs::read_to_string(&path).ok().map(|text| (path, text))
-    };
-    let (path, text) = places.filter_map(read).next().ok_or_else(|| {
-        format!("which chip? Set TTSIM_ARCH, or put a {DESCRIPTOR} beside the library, or use `ttsim exec`")
-    })?;
-    let name = text.lines().find_map(|line| line.trim_start_matches('\u{feff}').strip_prefix("arch_name:"));
-    let name =
-        name.and_then(|rest| rest.split('#').next()).ok_or_else(|| format!("{} has no arch_name", path.display()))?;
-    Ok(name.trim().trim_matches(['"', '\'']).into())
 }

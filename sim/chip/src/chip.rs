@@ -187,7 +187,7 @@ impl Chip {
         }
         match self.setup.spec.layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.read(address, into),
-            Some(TileKind::Arc) => words::read(address, into, |address| self.arc.load(address)),
+            Some(TileKind::Arc) => words::read(address, into, |address| self.arc.load(&self.setup.spec, address)),
             Some(TileKind::Pcie) => words::read(address, into, |address| self.pcie.load(address)),
             _ => Err(unreachable_by_host(place, address)),
         }
@@ -200,7 +200,9 @@ impl Chip {
         }
         match self.setup.spec.layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.write(address, data),
-            Some(TileKind::Arc) => words::write(address, data, |address, value| self.arc.store(address, value)),
+            Some(TileKind::Arc) => {
+                words::write(address, data, |address, value| self.arc.store(&self.setup.spec, address, value))
+            }
             _ => Err(unreachable_by_host(place, address)),
         }
     }

@@ -2,23 +2,14 @@
 //!
 //! The host's own accesses take no simulated time and do not cross the NoC.
 
+use crate::bars::{BARS, BarMap, Target, Window};
 use crate::chip::{Chip, Fault, Stop};
-use crate::pcie::{HostMemory, IATU_BYTES, TLB_CONFIGURATION_BYTES, Window};
+use crate::pcie::HostMemory;
 use crate::spec::Coord;
 use ttsim_base::Breach;
 use ttsim_traces::Cycle;
 
 const VENDOR_ID: u32 = 0x1E52;
-/// Where BARs 0, 2 and 4 are among the host's physical addresses.
-const BARS: [u64; 3] = [0x1_0000_0000, 0x1_2000_0000, 0x8_0000_0000];
-const SMALL_WINDOWS: u64 = 202;
-const SMALL_WINDOW_BITS: u32 = 21;
-const LARGE_WINDOWS: u64 = 8;
-const LARGE_WINDOW_BITS: u32 = 32;
-const TLB_CONFIGURATION: u64 = BARS[0] + 0x1FC0_0000;
-const NIUS: [u64; 2] = [BARS[0] + 0x1FD0_4000, BARS[0] + 0x1FD1_4000];
-const NIU_BYTES: u64 = 0x2000;
-const IATU: u64 = BARS[1] + 0x1000;
 
 /// How often a long wait looks whether the polled word has changed.
 const SLICE_CYCLES: u32 = 1024;
@@ -49,15 +40,6 @@ pub enum HostPoll {
     Nothing,
 }
 
-/// What a physical address reaches.
-enum Target {
-    /// The window, with its address moved to the access, and the bytes left in it.
-    Window(Window, u64),
-    Tlb(usize),
-    Iatu(usize),
-    Niu(usize, u32),
-}
-
 impl Chip {
     /// A word of the PCI configuration space.
     pub fn config_read(&self, offset: u32) -> u32 {
@@ -75,24 +57,8 @@ impl Chip {
     }
 
     fn target(&self, address: u64) -> Result<Target, Breach> {
-        let within = |base: u64, bytes: u64| address.checked_sub(base).filter(|&offset| offset < bytes);
-        let window = |first: u64, bits: u32, offset: u64| {
-            let (window, offset) = (self.pcie.window((first + (offset >> bits)) as usize, bits), offset % (1 << bits));
-            Target::Window(Window { address: window.address | offset, ..window }, (1 << bits) - offset)
-        };
-        let niu = |noc: usize| within(NIUS[noc], NIU_BYTES).map(|offset| Target::Niu(noc, offset as u32));
-        within(BARS[0], SMALL_WINDOWS << SMALL_WINDOW_BITS)
-            .map(|offset| window(0, SMALL_WINDOW_BITS, offset))
-            .or_else(|| {
-                within(BARS[2], LARGE_WINDOWS << LARGE_WINDOW_BITS)
-                    .map(|offset| window(SMALL_WINDOWS, LARGE_WINDOW_BITS, offset))
-            })
-            .or_else(|| {
-                within(TLB_CONFIGURATION, TLB_CONFIGURATION_BYTES).map(|offset| Target::Tlb(offset as usize / 4))
-            })
-            .or_else(|| within(IATU, IATU_BYTES).map(|offset| Target::Iatu(offset as usize / 4)))
-            .or_else(|| niu(0).or_else(|| niu(1)))
-            .ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
+        let target = BarMap::of(self.setup.spec.arch).target(&self.pcie.tlbs, address);
+        target.ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
     }
 
     /// A read by the host, at a physical address in one of the BARs.
@@ -114,6 +80,7 @@ impl Chip {
                 Target::Tlb(index) => Some(self.pcie.tlbs[index]),
                 Target::Iatu(index) => Some(self.pcie.iatu[index]),
                 Target::Niu(noc, offset) => Some(self.pcie.nius[noc].1.load(offset)?),
+                Target::Arc(address) => Some(self.arc.load(&self.setup.spec, address)?),
             };
             if let Some(word) = word {
                 *into.first_chunk_mut().filter(|_| address.is_multiple_of(4)).ok_or_else(|| partial_word(address))? =
@@ -137,6 +104,7 @@ impl Chip {
                 }
                 Target::Tlb(index) => self.pcie.tlbs[index] = word.map_err(partial_word)?,
                 Target::Iatu(index) => self.pcie.iatu[index] = word.map_err(partial_word)?,
+                Target::Arc(address) => self.arc.store(&self.setup.spec, address, word.map_err(partial_word)?)?,
                 Target::Niu(..) => return Err(Breach::not_modelled("a write to the PCIe tile's NIU")),
             }
             (address, data) = (address + bytes as u64, &data[bytes..]);

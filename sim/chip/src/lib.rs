@@ -2,6 +2,8 @@
 
 mod arc;
 
+mod bars;
+
 mod chip;
 
 mod console;

@@ -1,21 +1,25 @@
-//! The PCIe tile: its TLB windows towards the chip, and the chip's way to the host. `PCIExpressTile/README.md`
+//! The PCIe tile: its registers, and the chip's way to the host. `PCIExpressTile/README.md`
 
+use crate::bars::BarMap;
 use crate::chip::Fault;
 use crate::dram::Pipe;
 use crate::niu::{Endpoint, Niu, NiuRegisters, Packets, Surroundings};
 use crate::outbox::Outbox;
-use crate::spec::{ChipSpec, Coord};
+use crate::spec::ChipSpec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Origin};
+use ttsim_isa::Arch;
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// The timing of the link to the host.
     pub struct PcieTiming in "pcie" {
         /// Bytes that pass in a thousand cycles, each way.
-        bytes_per_kilocycle in 100..=10_000_000 = 40_000, Approximate, "PCIe 5.0 x16, less the protocol's overhead";
+        bytes_per_kilocycle in 100..=10_000_000 = 40_000, Approximate, "PCIe 5.0 x16, less the protocol's overhead",
+            wormhole = 24_500, Documented, "WormholeB0/PCIExpressTile/README.md#device-initiated-reads-and-writes";
         /// Cycles for a read to cross the link and return, in either direction.
-        read_latency in 1..=100_000 = 1350, Fitted, "assumed: one microsecond";
+        read_latency in 1..=100_000 = 1350, Fitted, "assumed: one microsecond",
+            wormhole = 580, Documented, "WormholeB0/PCIExpressTile/README.md#device-initiated-reads-and-writes";
     }
 }
 
@@ -40,28 +44,13 @@ impl HostMemory for NoHost {
     }
 }
 
-/// Where a TLB window points. `PCIExpressTile/HostToDeviceTLBs.md`
-pub(crate) struct Window {
-    pub(crate) noc: usize,
-    pub(crate) address: u64,
-    pub(crate) end: Coord,
-    /// The other corner, for a multicast.
-    pub(crate) start: Option<Coord>,
-    /// Whether the multicast skips tiles.
-    pub(crate) strided: bool,
-}
-
-const WINDOWS: usize = 210;
-const STRIDED_WINDOWS: usize = 32;
-/// Bytes of registers that configure the windows.
-pub(crate) const TLB_CONFIGURATION_BYTES: u64 = 4 * (3 * WINDOWS + STRIDED_WINDOWS) as u64;
-
 /// Sixteen outbound regions, each followed by an inbound one, of 64 registers.
 const IATU_WORDS: usize = 32 * 64;
 pub(crate) const IATU_BYTES: u64 = 4 * IATU_WORDS as u64;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct PcieTile {
+    arch: Arch,
     pub(crate) tlbs: Vec<u32>,
     pub(crate) iatu: Vec<u32>,
     /// From the host, then to it.
@@ -74,24 +63,52 @@ pub(crate) struct PcieTile {
     pub(crate) outbox: Outbox,
 }
 
-/// The host address of a NoC address in this tile, whose top six bits choose the way there.
-pub(crate) fn host_address(iatu: &[u32], address: u64) -> Result<u64, Breach> {
+/// What an address of this tile is to the NoC.
+enum Outbound {
+    /// An address of the host's.
+    Direct(u64),
+    /// The same after the iATU.
+    Translated(u64),
+    /// A register of the NIU.
+    Niu(u32),
+}
+
+impl Outbound {
+    fn of(arch: Arch, address: u64) -> Option<Self> {
+        // Blackhole's top six bits choose the way to the host.
+        let offset = address & ((1 << 58) - 1);
+        Some(match (arch, address) {
+            (Arch::Blackhole, ..0x1000_0000_0000_0000) => Self::Direct(offset),
+            (Arch::Blackhole, ..0x2000_0000_0000_0000) => Self::Translated(offset),
+            (Arch::Wormhole, 0x8_0000_0000..0x8_FFFE_0000) => Self::Translated(address & 0xFFFF_FFFF),
+            (Arch::Blackhole, 0xFFFF_FFFF_FF00_0000..) | (Arch::Wormhole, 0xF_0000_0000..=0xF_FFFF_FFFF) => {
+                Self::Niu(address as u32 & 0xFFFF)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The host address of a NoC address in this tile.
+fn host_address(arch: Arch, iatu: &[u32], address: u64) -> Result<u64, Breach> {
     const ENABLE: u32 = 1 << 31;
     const WIDE_LIMIT: u32 = 1 << 13;
-    let offset = address & ((1 << 58) - 1);
-    let translate = |region: &[u32]| {
+    let translate = |region: &[u32], offset: u64| {
         let pair = |low: usize, high: usize| u64::from(region[low]) | u64::from(region[high]) << 32;
         let (base, limit) = (pair(2, 3), pair(4, if region[0] & WIDE_LIMIT != 0 { 8 } else { 3 }));
         (region[1] & ENABLE != 0 && (base..=limit).contains(&offset)).then(|| pair(5, 6).wrapping_add(offset - base))
     };
-    match address >> 58 {
-        0..4 => Ok(offset),
-        4..8 => Ok(iatu.chunks(128).find_map(translate).unwrap_or(offset)),
+    match Outbound::of(arch, address) {
+        Some(Outbound::Direct(offset)) => Ok(offset),
+        Some(Outbound::Translated(offset)) => {
+            Ok(iatu.chunks(128).find_map(|region| translate(region, offset)).unwrap_or(offset))
+        }
         _ => Err(Breach::not_modelled(format!("address {address:#x} of the PCIe tile"))),
     }
 }
 
 struct Port<'a> {
+    arch: Arch,
     registers: &'a mut NiuRegisters,
     iatu: &'a [u32],
     pipes: &'a mut [Pipe; 2],
@@ -114,19 +131,20 @@ impl Endpoint for Port<'_> {
     }
 
     fn read(&mut self, _: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        self.host.read(host_address(self.iatu, address)?, into)
+        self.host.read(host_address(self.arch, self.iatu, address)?, into)
     }
 
     fn write(&mut self, _: Origin, address: u64, data: &[u8]) -> Result<(), Breach> {
         *self.host_writes += 1;
-        self.host.write(host_address(self.iatu, address)?, data)
+        self.host.write(host_address(self.arch, self.iatu, address)?, data)
     }
 }
 
 impl PcieTile {
     pub(crate) fn new(spec: &ChipSpec) -> Self {
         Self {
-            tlbs: vec![0; TLB_CONFIGURATION_BYTES as usize / 4],
+            arch: spec.arch,
+            tlbs: vec![0; BarMap::of(spec.arch).tlb_words()],
             iatu: vec![0; IATU_WORDS],
             pipes: Default::default(),
             timing: spec.reclocked(spec.timings.pcie),
@@ -136,25 +154,12 @@ impl PcieTile {
         }
     }
 
-    /// The target of window `index`, which covers `1 << size_bits` bytes.
-    pub(crate) fn window(&self, index: usize, size_bits: u32) -> Window {
-        let words = &self.tlbs[3 * index..][..3];
-        let bits = words.iter().rev().fold(0, |bits, &word| bits << 32 | u128::from(word));
-        let fields = (bits >> (64 - size_bits)) as u32;
-        Window {
-            noc: (fields >> 24 & 1) as usize,
-            address: (bits as u64) << size_bits,
-            end: Coord::from_bits(fields),
-            start: (fields >> 26 & 1 != 0).then(|| Coord::from_bits(fields >> 12)),
-            strided: index < STRIDED_WINDOWS && self.tlbs[3 * WINDOWS + index] & 0x8_00FF != 0,
-        }
-    }
-
     /// Reads one of the tile's own registers, as NoC 0 reaches them.
     pub(crate) fn load(&mut self, address: u64) -> Result<u32, Breach> {
-        const NIU: u64 = 0xFFFF_FFFF_FF00_0000;
-        let unknown = || Breach::not_modelled(format!("the host's access to address {address:#x} of the PCIe tile"));
-        self.nius[0].1.load(address.checked_sub(NIU).ok_or_else(unknown)? as u32 & 0xFFFF)
+        match Outbound::of(self.arch, address) {
+            Some(Outbound::Niu(offset)) => self.nius[0].1.load(offset),
+            _ => Err(Breach::not_modelled(format!("the host's access to address {address:#x} of the PCIe tile"))),
+        }
     }
 
     pub(crate) fn due(&self) -> Cycle {
@@ -163,9 +168,9 @@ impl PcieTile {
 
     /// Does the work of cycle `now`.
     pub(crate) fn step(&mut self, now: Cycle, packets: &Packets, host: &mut dyn HostMemory) -> Result<(), Fault> {
-        let Self { iatu, pipes, timing, nius, host_writes, outbox, .. } = self;
+        let Self { arch, iatu, pipes, timing, nius, host_writes, outbox, .. } = self;
         for (niu, registers) in nius {
-            let endpoint = Port { registers, iatu, pipes, timing, host, host_writes };
+            let endpoint = Port { arch: *arch, registers, iatu, pipes, timing, host, host_writes };
             niu.step(&mut Surroundings { now, endpoint, packets, outbox })?;
         }
         Ok(())

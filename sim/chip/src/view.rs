@@ -69,6 +69,11 @@ impl<'a> TileView<'a> {
         self.tile.io.l1.peek()
     }
 
+    /// The first address and the bytes of the memory that holds a site's instruction: L1, or an instruction RAM.
+    pub fn code_memory(self, site: Site) -> (u32, &'a [u8]) {
+        self.tile.io.memory_at(site.core, site.pc)
+    }
+
     /// What a core is doing.
     pub fn activity(self, core: CoreKind) -> Activity<'a> {
         let core = &self.tile.cores[core as usize];

@@ -2,6 +2,7 @@
 
 use crate::terminal::{self, Status};
 use std::path::PathBuf;
+use ttsim_chip::{ChipSpec, ChoiceError};
 use ttsim_isa::{Arch, rv32, tensix};
 use ttsim_job::{Error, Listing};
 
@@ -33,9 +34,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     })
 }
 
-fn arch(text: &str) -> Result<Arch, String> {
-    let found = Arch::ALL.into_iter().find(|arch| arch.name().eq_ignore_ascii_case(text));
-    found.ok_or_else(|| format!("the chips are {}", Arch::ALL.map(Arch::name).join(" and ")))
+fn arch(text: &str) -> Result<Arch, ChoiceError> {
+    ChipSpec::named(text).map(|spec| spec.arch)
 }
 
 fn word(text: &str) -> Result<u32, std::num::ParseIntError> {

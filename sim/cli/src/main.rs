@@ -6,6 +6,7 @@ mod descriptor;
 mod diff;
 mod disasm;
 mod exec;
+mod info;
 mod options;
 mod overrides;
 mod profiling;
@@ -28,6 +29,8 @@ enum Command {
     Exec(Box<exec::Arguments>),
     /// Compare the statistics of two runs, launch by launch
     Diff(diff::Arguments),
+    /// Draw the grid of a chip or board, with each tile's kind and coordinates
+    Info(options::ChipChoice),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
     /// List every latency, width and depth of a chip, with its source
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Ok(Command::Run(arguments)) => run::main(&arguments),
         Ok(Command::Exec(arguments)) => exec::main(&arguments),
         Ok(Command::Diff(arguments)) => diff::main(&arguments),
+        Ok(Command::Info(chip)) => info::main(&chip),
         Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
         Ok(Command::Timings(arguments)) => timings::main(&arguments),
         Err(usage) => match usage.render().to_string().strip_prefix("error: ") {

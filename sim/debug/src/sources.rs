@@ -65,14 +65,18 @@ impl Sources {
         self.host.as_ref().map(|host| host.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// The program that a core was given or, under a host, whose instructions L1 now holds around the site. That takes
+    /// The program that a core was given or, under a host, whose instructions now lie around the site. That takes
     /// a search, so keep the result for as long as it [contains](Code::contains) the PC and L1 is not loaded again.
     pub fn code(&self, tile: TileView, site: Site) -> Option<Code> {
         match self.loaded.get(&tile.place()) {
             Some(loaded) => {
                 Some(Code { image: loaded.images[site.core as usize].clone()?, offset: 0, is_system: false })
             }
-            None => self.host()?.code(tile.l1(), site),
+            None => {
+                let (base, memory) = tile.code_memory(site);
+                let code = self.host()?.code(memory, Site { pc: site.pc - base, ..site })?;
+                Some(Code { offset: code.offset.wrapping_add(base), ..code })
+            }
         }
     }
 

@@ -10,12 +10,12 @@ use ttsim_base::Breach;
 /// It takes host memory only up to the last line written.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct InstructionRam {
-    words: Vec<[u32; 4]>,
+    bytes: Vec<u8>,
     lines: Vec<Line>,
 }
 
 impl InstructionRam {
-    pub(super) const ADDRESSES: Range<u32> = 0xFFC0_0000..0xFFC0_4000;
+    pub(crate) const ADDRESSES: Range<u32> = 0xFFC0_0000..0xFFC0_4000;
 
     /// Takes whole lines.
     pub(crate) fn write(&mut self, variant: Variant, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
@@ -24,11 +24,11 @@ impl InstructionRam {
             return Err(Breach::rule("the Mover wrote outside NCRISC's instruction RAM"));
         }
         let lines = end.div_ceil(LINE_BYTES as usize).max(self.lines.len());
-        self.words.resize(lines, [0; 4]);
+        self.bytes.resize(lines * LINE_BYTES as usize, 0);
+        self.bytes[offset as usize..end].copy_from_slice(bytes);
         self.lines.resize(lines, [variant.decode(0); 4]);
         for (index, &word) in (offset as usize / 4..).zip(bytes.as_chunks().0) {
-            let word = u32::from_le_bytes(word);
-            (self.words[index / 4][index % 4], self.lines[index / 4][index % 4]) = (word, variant.decode(word));
+            self.lines[index / 4][index % 4] = variant.decode(u32::from_le_bytes(word));
         }
         Ok(())
     }
@@ -42,8 +42,8 @@ impl InstructionRam {
         self.lines.get(Self::index(pc))
     }
 
-    /// For a debugger.
-    pub(crate) fn word(&self, address: u32) -> Option<u32> {
-        self.words.get(Self::index(address)).map(|words| words[(address / 4) as usize % 4])
+    /// All that has been written, for a debugger.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 }

@@ -152,7 +152,11 @@ impl Core {
         }
         if actions.contains(Actions::WRITE_PC) {
             // The manual names `DR(4)`, which software cannot write; tt-exalens uses `DR(3)`.
-            let pc = if actions.contains(Actions::SLOW_MODE) { Some(data) } else { bus.io.reset_pc(kind) };
+            let pc = if actions.contains(Actions::SLOW_MODE) {
+                Some(data)
+            } else {
+                bus.io.reset_pc(kind, bus.tensix.as_deref())
+            };
             (self.pc, self.predictor) = (pc.unwrap_or(0) & !3, Predictor::default());
         }
         let Some(unit) = bus.io.debug.unit(kind) else { return Ok(()) };

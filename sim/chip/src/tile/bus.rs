@@ -6,6 +6,7 @@ use super::io::{Io, Port};
 use crate::chip::Options;
 use crate::outbox::Outbox;
 use crate::spec::ChipSpec;
+use std::ops::Range;
 use ttsim_base::{Breach, CoreKind, Site};
 use ttsim_tensix::{Blocked, Coprocessor};
 use ttsim_traces::Cycle;
@@ -31,8 +32,10 @@ pub(crate) enum Region {
 }
 
 impl Region {
+    pub(super) const TDMA: Range<u32> = 0xFFB1_1000..0xFFB1_2000;
     pub(super) const OTHER_LOCAL_RAM: u32 = 0xFFB1_4000;
     pub(super) const STREAMS: u32 = 0xFFB4_0000;
+    const DST: Range<u32> = 0xFFBD_0000..0xFFBE_0000;
     pub(crate) const PUSH: u32 = 0xFFE4_0000;
     const PC_BUF: u32 = 0xFFE8_0000;
 
@@ -96,6 +99,8 @@ impl Bus<'_> {
     #[inline]
     fn region(&self, core: CoreKind, address: u32) -> Region {
         match Region::of(address) {
+            Region::Tensix if Region::TDMA.contains(&address) && self.io.variant().open_tdma => Region::Tensix,
+            Region::Tensix if Region::DST.contains(&address) && !self.io.variant().mapped_dst => Region::Unmapped,
             Region::Push | Region::PcBuf | Region::Mailbox | Region::Tensix
                 if core == CoreKind::Ncrisc || self.tensix.is_none() =>
             {

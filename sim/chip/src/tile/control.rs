@@ -1,8 +1,11 @@
 //! Tile control, debug and status registers. `TileControlDebugStatus.md`, `SoftReset.md`
 
 use super::Signals;
+use super::variant::Variant;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, CoreKind};
+use ttsim_isa::Arch;
+use ttsim_tensix::Coprocessor;
 use ttsim_traces::Cycle;
 
 // Offsets, from `tensix.h` of TT-Metalium.
@@ -15,13 +18,14 @@ const WALL_CLOCK_LOW: u32 = 0x1F0;
 const WALL_CLOCK_HIGH: u32 = 0x1F4;
 const WALL_CLOCK_LATCHED: u32 = 0x1F8;
 const DISABLE_RESET: u32 = 0x224;
-const TRISC_RESET_PC: u32 = 0x228;
-const TRISC_RESET_PC_OVERRIDE: u32 = 0x234;
-const NCRISC_RESET_PC: u32 = 0x238;
-const NCRISC_RESET_PC_OVERRIDE: u32 = 0x23C;
-/// Clock gating, which changes nothing but power.
-const CLOCK_GATING: [u32; 6] = [0x70, 0x74, 0x7C, 0x240, 0x244, 0x248];
-const WORDS: usize = 0x24C / 4;
+/// Six words: each TRISC's address, a bit for each that enables it, and the same for NCRISC.
+const RESET_PCS: u32 = 0x228;
+/// Where those words are in the coprocessor's configuration, if the tile has no registers for them.
+const RESET_PCS_IN_CONFIGURATION: usize = 158;
+/// Clock gating, which changes nothing but power. More of it follows the reset addresses.
+const CLOCK_GATING: [u32; 3] = [0x70, 0x74, 0x7C];
+const END: u32 = 0x24C;
+const WORDS: usize = END as usize / 4;
 
 /// A core's bit in `SOFT_RESET_0`.
 pub(super) fn reset_bit(core: CoreKind) -> u32 {
@@ -29,34 +33,38 @@ pub(super) fn reset_bit(core: CoreKind) -> u32 {
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
-pub(super) struct ControlRegisters([u32; WORDS]);
+pub(super) struct ControlRegisters {
+    arch: Arch,
+    words: [u32; WORDS],
+}
 
 impl ControlRegisters {
     /// As a board's firmware leaves them: the cores in reset, and all else running.
-    pub(super) fn new() -> Self {
-        let mut registers = Self([0; WORDS]);
+    pub(super) fn new(arch: Arch) -> Self {
+        let mut registers = Self { arch, words: [0; WORDS] };
         registers.set(SOFT_RESET, CoreKind::ALL.into_iter().map(reset_bit).sum());
         registers
     }
 
     pub(super) fn get(&self, offset: u32) -> u32 {
-        self.0[offset as usize / 4]
+        self.words[offset as usize / 4]
     }
 
     pub(super) fn set(&mut self, offset: u32, value: u32) {
-        self.0[offset as usize / 4] = value;
+        self.words[offset as usize / 4] = value;
     }
 
     /// Whether the register holds what was last written to it.
-    fn holds(offset: u32) -> bool {
-        matches!(
-            offset,
-            CREG_READ | FEATURE_DISABLE | PC_BUF_OVERRIDE | SOFT_RESET | DISABLE_RESET..=NCRISC_RESET_PC_OVERRIDE
-        ) || CLOCK_GATING.contains(&offset)
+    fn holds(&self, offset: u32) -> bool {
+        match offset {
+            CREG_READ | FEATURE_DISABLE | PC_BUF_OVERRIDE | SOFT_RESET => true,
+            DISABLE_RESET..END => Variant::of(self.arch).reset_registers,
+            _ => CLOCK_GATING.contains(&offset),
+        }
     }
 
     pub(super) fn peek(&self, offset: u32) -> Option<u32> {
-        (Self::holds(offset) || offset == CREG_DATA).then(|| self.get(offset))
+        (self.holds(offset) || offset == CREG_DATA).then(|| self.get(offset))
     }
 
     pub(super) fn load(&mut self, now: Cycle, offset: u32) -> Result<u32, Breach> {
@@ -75,7 +83,7 @@ impl ControlRegisters {
     pub(super) fn store(&mut self, now: Cycle, offset: u32, value: u32) -> Result<Signals, Breach> {
         match offset {
             WALL_CLOCK_LOW | WALL_CLOCK_HIGH | WALL_CLOCK_LATCHED => self.load(now, offset).map(drop)?,
-            _ if Self::holds(offset) => self.set(offset, value),
+            _ if self.holds(offset) => self.set(offset, value),
             _ => return Err(unknown(offset)),
         }
         Ok(Signals::CONTROL
@@ -91,17 +99,21 @@ impl ControlRegisters {
     }
 
     pub(super) fn reset_keeps_local_ram(&self, core: CoreKind) -> bool {
-        self.get(DISABLE_RESET) >> [6, 0, 2, 4, 8][core as usize] & 1 != 0
+        !Variant::of(self.arch).clears_local_ram || self.get(DISABLE_RESET) >> [6, 0, 2, 4, 8][core as usize] & 1 != 0
     }
 
     /// Where a Tensix tile's core starts.
-    pub(super) fn reset_pc(&self, core: CoreKind) -> u32 {
-        let (overridden, register) = match core.thread() {
-            Some(thread) => (self.get(TRISC_RESET_PC_OVERRIDE) >> thread, TRISC_RESET_PC + 4 * thread as u32),
-            None if core == CoreKind::Ncrisc => (self.get(NCRISC_RESET_PC_OVERRIDE), NCRISC_RESET_PC),
+    pub(super) fn reset_pc(&self, core: CoreKind, tensix: &Coprocessor) -> u32 {
+        let word = |index: usize| match Variant::of(self.arch).reset_registers {
+            true => self.get(RESET_PCS + 4 * index as u32),
+            false => tensix.config_word(0, RESET_PCS_IN_CONFIGURATION + index),
+        };
+        let (overridden, pc) = match core.thread() {
+            Some(thread) => (word(3) >> thread, word(thread)),
+            None if core == CoreKind::Ncrisc => (word(5), word(4)),
             None => return 0,
         };
-        if overridden & 1 != 0 { self.get(register) } else { [0, 0x6000, 0xA000, 0xE000, 0x1_2000][core as usize] }
+        if overridden & 1 != 0 { pc } else { [0, 0x6000, 0xA000, 0xE000, 0x1_2000][core as usize] }
     }
 }
 

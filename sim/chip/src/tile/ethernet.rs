@@ -1,45 +1,86 @@
 //! What sets an Ethernet tile apart, as far as a host stack with one chip needs it. `EthernetTile/README.md`
 //!
-//! Its two cores take the places of BRISC and TRISC0, whose reset bits they share. The links, and the board's
+//! Its cores take the places of BRISC and TRISC0, whose reset bits they share. The links, and the board's
 //! firmware that trains them, are not modelled: every link reports that it is down.
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::Range;
 use ttsim_base::{Breach, CoreKind, L1, Origin};
+use ttsim_isa::Arch;
 
-pub(super) const LOCAL_RAM_BYTES: [u32; 5] = [8 << 10, 8 << 10, 0, 0, 0];
-/// The cores' reset addresses, then the interrupt controller's configuration.
-pub(super) const REGISTERS: std::ops::Range<u32> = 0xFFB1_4000..0xFFB1_4064;
+pub(super) struct Variant {
+    pub(super) local_ram_bytes: [u32; 5],
+    /// Registers that only hold a value.
+    registers: Range<u32>,
+    /// Those of them that say where each core starts.
+    reset_pcs: &'static [u32],
+    /// Words of L1, as firmware leaves them when no cable is plugged in.
+    boot_results: &'static [(u32, u32)],
+}
 
-/// Fields of `boot_results_t` in `eth_fw_api.h` of TT-Metalium, as firmware leaves them when no cable is plugged in.
-const BOOT_RESULTS: [(u32, u32); 3] = [
-    // postcode: initialisation passed
-    (0x7_CC00, 0xC0DE_A000),
-    // port_status: down
-    (0x7_CC04, 2),
-    // eth_fw_ver: 1.6.0
-    (0x7_CFBC, 0x01_06_00),
-];
+/// The results are fields of `boot_results_t` in `eth_fw_api.h` of TT-Metalium.
+const BLACKHOLE: Variant = Variant {
+    local_ram_bytes: [8 << 10, 8 << 10, 0, 0, 0],
+    // The cores' reset addresses, then the interrupt controller's configuration.
+    registers: 0xFFB1_4000..0xFFB1_4064,
+    reset_pcs: &[0xFFB1_4000, 0xFFB1_4008],
+    boot_results: &[
+        // postcode: initialisation passed
+        (0x7_CC00, 0xC0DE_A000),
+        // port_status: down
+        (0x7_CC04, 2),
+        // eth_fw_ver: 1.6.0
+        (0x7_CFBC, 0x01_06_00),
+    ],
+};
 
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(super) struct EthernetRegisters([u32; 25]);
+/// `TileControlDebugStatus.md` and `SoftReset.md`. The results are those that tt-umd's `wormhole_eth.hpp` names.
+const WORMHOLE: Variant = Variant {
+    local_ram_bytes: [4 << 10, 0, 0, 0, 0],
+    // From the scratch registers to the reset address.
+    registers: 0xFFB9_4084..0xFFB9_40A0,
+    reset_pcs: &[0xFFB9_409C],
+    boot_results: &[
+        // The firmware's version: 6.15.0
+        (0x210, 0x0006_F000),
+        // The training status: not connected
+        (0x1104, 3),
+    ],
+};
+
+impl Variant {
+    pub(super) fn of(arch: Arch) -> &'static Self {
+        arch.pick(&BLACKHOLE, &WORMHOLE)
+    }
+}
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct EthernetRegisters {
+    arch: Arch,
+    words: [u32; 25],
+}
 
 impl EthernetRegisters {
-    pub(super) fn boot(l1: &mut L1) -> Result<Self, Breach> {
-        BOOT_RESULTS.iter().try_for_each(|&(address, value)| l1.write(Origin::HOST, address, &value.to_le_bytes()))?;
-        Ok(Self::default())
+    pub(super) fn boot(arch: Arch, l1: &mut L1) -> Result<Self, Breach> {
+        for &(address, value) in Variant::of(arch).boot_results {
+            l1.write(Origin::HOST, address, &value.to_le_bytes())?;
+        }
+        Ok(Self { arch, words: [0; 25] })
+    }
+
+    fn index(&self, address: u32) -> Option<usize> {
+        let registers = &Variant::of(self.arch).registers;
+        registers.contains(&address).then(|| (address - registers.start) as usize / 4)
     }
 
     pub(super) fn register(&mut self, address: u32) -> Option<&mut u32> {
-        REGISTERS.contains(&address).then(|| &mut self.0[(address - REGISTERS.start) as usize / 4])
+        self.index(address).map(|index| &mut self.words[index])
     }
 
-    /// Where a core starts, unless that is in the board's firmware.
-    pub(super) fn reset_pc(&self, core: CoreKind) -> Option<u32> {
-        let pc = match core {
-            CoreKind::Brisc => self.0[0],
-            CoreKind::Trisc0 => self.0[2],
-            _ => 0,
-        };
-        (pc != 0).then_some(pc)
+    /// Where a core starts, unless that is in the board's firmware. That has address 0, until a host puts a jump there.
+    pub(super) fn reset_pc(&self, core: CoreKind, l1: &L1) -> Option<u32> {
+        let &register = Variant::of(self.arch).reset_pcs.get(core as usize)?;
+        let jumps = || core == CoreKind::Brisc && !l1.peek().starts_with(&[0; 4]);
+        Some(self.words[self.index(register)?]).filter(|&pc| pc != 0 || jumps())
     }
 }

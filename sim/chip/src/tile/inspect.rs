@@ -3,6 +3,7 @@
 use super::Tile;
 use super::io::Io;
 use crate::chip::Setup;
+use crate::core::InstructionRam;
 use crate::spec::LOCAL_RAM_BASE;
 use ttsim_base::{Breach, CoreKind};
 use ttsim_traces::Cycle;
@@ -14,15 +15,21 @@ impl Io {
         (self.logged | self.debug.accessed) >> core as u8 & 1 != 0
     }
 
-    /// The word around `address`, if that is in L1 or one of the core's own RAMs.
-    pub(crate) fn ram_word(&self, core: CoreKind, address: u32) -> Option<u32> {
-        if let Some(word) = self.instruction_ram.word(address).filter(|_| core == CoreKind::Ncrisc) {
-            return Some(word);
+    /// The memory in which a core finds `address`, if that is L1 or one of its own RAMs, with its first address.
+    pub(crate) fn memory_at(&self, core: CoreKind, address: u32) -> (u32, &[u8]) {
+        if core == CoreKind::Ncrisc && InstructionRam::ADDRESSES.contains(&address) {
+            (InstructionRam::ADDRESSES.start, self.instruction_ram.bytes())
+        } else if address >= LOCAL_RAM_BASE {
+            (LOCAL_RAM_BASE, self.local_ram(core))
+        } else {
+            (0, self.l1.peek())
         }
-        let (memory, offset) = match address.checked_sub(LOCAL_RAM_BASE) {
-            Some(offset) => (self.local_ram(core), offset),
-            None => (self.l1.peek(), address),
-        };
+    }
+
+    /// The word around `address` in that memory.
+    pub(crate) fn ram_word(&self, core: CoreKind, address: u32) -> Option<u32> {
+        let (base, memory) = self.memory_at(core, address);
+        let offset = address - base;
         memory.get(offset as usize & !3..)?.first_chunk().copied().map(u32::from_le_bytes)
     }
 }

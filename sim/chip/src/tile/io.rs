@@ -6,8 +6,9 @@ use super::ethernet::{self, EthernetRegisters};
 use super::pic::Pic;
 use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
+use super::variant::Variant;
 use super::{Region, Signals, debug_bus};
-use crate::core::{InstructionRam, Variant};
+use crate::core::InstructionRam;
 use crate::meter::Meter;
 use crate::niu::{Endpoint, NiuRegisters};
 use crate::observe::Executed;
@@ -17,6 +18,7 @@ use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 use ttsim_base::{Access, Breach, Client, CoreKind, Event, Journal, L1, Notes, Origin, Site};
+use ttsim_isa::Arch;
 use ttsim_tensix::{Blocked, Coprocessor, TileBus};
 use ttsim_traces::Cycle;
 
@@ -27,6 +29,7 @@ const PC_SNAPSHOTS: u32 = 0xFFB1_3138;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Io {
+    arch: Arch,
     pub(crate) l1: L1,
     pub(crate) notes: Notes,
     /// The bits of [`Signals`] that the tile has yet to act on.
@@ -56,13 +59,17 @@ pub(crate) struct Io {
 impl Io {
     pub(super) fn new(spec: &ChipSpec, nius: [NiuRegisters; 2], is_ethernet: bool) -> io::Result<Self> {
         let (l1_bytes, local_ram_bytes) = if is_ethernet {
-            (spec.ethernet_l1_bytes, ethernet::LOCAL_RAM_BYTES)
+            (spec.ethernet_l1_bytes, ethernet::Variant::of(spec.arch).local_ram_bytes)
         } else {
             (spec.l1_bytes, spec.local_ram_bytes)
         };
         let mut l1 = L1::new(l1_bytes, spec.timings.l1)?;
         Ok(Self {
-            ethernet: is_ethernet.then(|| EthernetRegisters::boot(&mut l1)).transpose().map_err(io::Error::other)?,
+            arch: spec.arch,
+            ethernet: is_ethernet
+                .then(|| EthernetRegisters::boot(spec.arch, &mut l1))
+                .transpose()
+                .map_err(io::Error::other)?,
             l1,
             notes: Notes::default(),
             signals: 0,
@@ -74,12 +81,17 @@ impl Io {
             instruction_ram: InstructionRam::default(),
             pcs: [0; 5],
             nius,
-            streams: Streams::new(),
-            control: ControlRegisters::new(),
+            streams: Streams::new(spec.arch),
+            control: ControlRegisters::new(spec.arch),
             timestamper: Timestamper::new(),
             debug_row: 0,
             pic: Pic::new(),
         })
+    }
+
+    #[inline]
+    pub(super) fn variant(&self) -> &'static Variant {
+        Variant::of(self.arch)
     }
 
     #[inline]
@@ -124,7 +136,8 @@ impl Io {
 
     /// The bytes of a word of local RAM, by its address on the slow path.
     pub(super) fn slow_path(&mut self, address: u32) -> Option<&mut [u8; 4]> {
-        let offset = address.checked_sub(Region::OTHER_LOCAL_RAM).filter(|_| self.ethernet.is_none())? as usize;
+        let exists = self.ethernet.is_none() && self.variant().slow_path;
+        let offset = address.checked_sub(Region::OTHER_LOCAL_RAM).filter(|_| exists)? as usize;
         let ram = self.local_ram_mut(*DEBUG_ORDER.get(offset >> 13)?);
         let within = (offset % ram.len()) & !3;
         ram[within..].first_chunk_mut()
@@ -148,8 +161,8 @@ impl Io {
             }
             Region::Control => self.control.load(now, address & 0xFFF),
             Region::Interrupts => match DEBUG_ORDER.get(address.wrapping_sub(PC_SNAPSHOTS) as usize / 4) {
-                Some(&core) => Ok(self.pcs[core as usize]),
-                None => self.load_pic(address),
+                Some(&core) if self.variant().slow_path => Ok(self.pcs[core as usize]),
+                _ => self.load_pic(address),
             },
             _ => self
                 .slow_path(address)
@@ -159,15 +172,15 @@ impl Io {
     }
 
     /// Where a core starts after a reset, if it can.
-    pub(crate) fn reset_pc(&self, core: CoreKind) -> Option<u32> {
+    pub(crate) fn reset_pc(&self, core: CoreKind, tensix: Option<&Coprocessor>) -> Option<u32> {
         match &self.ethernet {
-            Some(registers) => registers.reset_pc(core),
-            None => Some(self.control.reset_pc(core)),
+            Some(registers) => registers.reset_pc(core, &self.l1),
+            None => Some(self.control.reset_pc(core, tensix?)),
         }
     }
 
     pub(super) fn unmapped(&self, access: &str, address: u32) -> Breach {
-        if self.ethernet.is_some() && (0xFFB9_0000..0xFFBB_0000).contains(&address) {
+        if self.ethernet.is_some() && (0xFFB9_0000..0xFFBC_0000).contains(&address) {
             return Breach::not_modelled(format!("the Ethernet link's register at {address:#x}"));
         }
         let just_below_ram = (LOCAL_RAM_BASE - 0x1_0000..LOCAL_RAM_BASE).contains(&address);
@@ -190,13 +203,24 @@ impl Port<'_> {
     pub(super) fn load(&mut self, site: Site, address: u32) -> Result<u32, Breach> {
         match (Region::of(address), address & 0xFFC) {
             (Region::Control, offset) if debug_bus::has(offset) => self.load_debug(site, offset),
+            (Region::Tensix, _) if self.reaches_tdma(address) => match &mut self.tensix {
+                Some(tensix) => tensix.load(self.now, site, address & !3, 4, &mut self.io.notes).map_err(|blocked| {
+                    cannot_wait(blocked, || Breach::not_modelled("a NoC read's wait for TDMA-RISC"))
+                }),
+                None => Err(self.io.unmapped("load from", address)),
+            },
             _ => self.io.load(self.now, address),
         }
     }
 
+    /// Whether `address` is in TDMA-RISC, and more than the first four cores can reach that.
+    fn reaches_tdma(&self, address: u32) -> bool {
+        Region::TDMA.contains(&address) && self.io.variant().open_tdma
+    }
+
     /// Writes a register.
     pub(super) fn store(&mut self, site: Site, address: u32, value: u32) -> Result<(), Blocked> {
-        let (io, address) = (&mut *self.io, address & !3);
+        let (is_tdma, io, address) = (self.reaches_tdma(address), &mut *self.io, address & !3);
         let signals = match Region::of(address) {
             Region::Niu(noc) => {
                 let (registers, offset) = (&mut io.nius[noc], address & 0xFFFF);
@@ -231,6 +255,11 @@ impl Port<'_> {
                 offset => io.control.store(self.now, offset, value),
             },
             Region::Interrupts => io.store_pic(address, value),
+            Region::Tensix if is_tdma => {
+                let tensix = self.tensix.as_mut().ok_or_else(|| io.unmapped("store to", address))?;
+                tensix.store(self.now, site, address, 4, value, &mut io.notes)?;
+                Ok(Signals::TENSIX)
+            }
             _ => {
                 if let Some(register) = io.ethernet.as_mut().and_then(|registers| registers.register(address)) {
                     *register = value;
@@ -266,10 +295,18 @@ impl Port<'_> {
 
     /// Writes a register for a unit that cannot wait.
     fn store_now(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {
-        self.store(site, address, value).map_err(|blocked| match blocked {
-            Blocked::Breach(breach) => breach,
-            Blocked::Retry => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
-        })
+        let busy = || match Region::of(address) {
+            Region::Tensix => Breach::not_modelled("a NoC write's wait for TDMA-RISC"),
+            _ => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
+        };
+        self.store(site, address, value).map_err(|blocked| cannot_wait(blocked, busy))
+    }
+}
+
+fn cannot_wait(blocked: Blocked, busy: impl FnOnce() -> Breach) -> Breach {
+    match blocked {
+        Blocked::Breach(breach) => breach,
+        Blocked::Retry => busy(),
     }
 }
 
@@ -286,7 +323,7 @@ impl TileBus for Port<'_> {
     }
 
     fn write_ncrisc_iram(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Breach> {
-        self.io.instruction_ram.write(Variant::of(self.spec.arch), offset, bytes)
+        self.io.instruction_ram.write(crate::core::Variant::of(self.spec.arch), offset, bytes)
     }
 
     fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach> {

@@ -15,6 +15,7 @@ mod pic;
 mod settle;
 mod streams;
 mod timestamper;
+mod variant;
 
 pub(crate) use bus::{Bus, Region};
 pub(crate) use debug_interface::{Actions, DEBUG_CONTROL, DebugCommand};

@@ -52,6 +52,9 @@ impl Io {
     fn pic_word(&self, address: u32) -> Result<usize, Breach> {
         let word = (address & 0xFFF) as usize / 4;
         match (&self.ethernet, word) {
+            _ if !self.variant().interrupts => {
+                Err(Breach::not_modelled("Wormhole's PIC, which only streams and the timestamper feed,"))
+            }
             (None, ..WORDS) => Ok(word),
             (None, _) => Err(self.unmapped("load or store at", address)),
             _ => Err(Breach::not_modelled("an Ethernet tile's interrupt controller")),
@@ -69,7 +72,11 @@ impl Io {
     #[cold]
     pub(super) fn peek_pic(&self, address: u32) -> Option<u32> {
         let word = (address & 0xFFF) as usize / 4;
-        (self.ethernet.is_none() && (SW_INT..HW_INT).contains(&word) && self.pic.registers[word] == 0).then_some(0)
+        (self.ethernet.is_none()
+            && self.variant().interrupts
+            && (SW_INT..HW_INT).contains(&word)
+            && self.pic.registers[word] == 0)
+            .then_some(0)
     }
 
     pub(super) fn load_pic(&mut self, address: u32) -> Result<u32, Breach> {

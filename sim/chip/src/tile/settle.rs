@@ -4,7 +4,7 @@ use super::control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, reset_bi
 use super::{FIRST_CORE, Moment, Region, Signals, TENSIX, Tile};
 use crate::chip::Setup;
 use crate::core::{Requests, State};
-use ttsim_base::CoreKind;
+use ttsim_base::{CoreKind, Site};
 use ttsim_traces::Cycle;
 
 /// The numbers of the bits that are set.
@@ -159,7 +159,10 @@ impl Tile {
     pub(super) fn follow_reset(&mut self, setup: &Setup, index: usize, mut at: Cycle) {
         let core = CoreKind::ALL[index];
         self.io.debug.reset(core);
-        let Some(pc) = self.io.reset_pc(core).filter(|_| self.soft_reset & reset_bit(core) == 0) else { return };
+        let Some(pc) = self.io.reset_pc(core, self.tensix.as_ref()).filter(|_| self.soft_reset & reset_bit(core) == 0)
+        else {
+            return;
+        };
         if !self.io.control.reset_keeps_local_ram(core) {
             let ram = self.io.local_ram_mut(core);
             ram.fill(0);
@@ -169,7 +172,7 @@ impl Tile {
         if let Some(thread) = core.thread() {
             self.pc_bufs[thread] = Default::default();
         }
-        self.io.l1.record(|| ttsim_base::Event::Started(core));
+        self.io.l1.record(|| ttsim_base::Event::Started(Site { core, pc: pc & !3 }));
         if let Some(meter) = &mut self.io.meter {
             meter.reset(core, at);
         }

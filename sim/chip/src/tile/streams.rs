@@ -1,31 +1,78 @@
 //! The NoC overlay's 64 streams, used as registers. `NoC/Overlay/AsGeneralUse.md`
 //!
-//! Streams that move data are not modelled; Blackhole's software does not use them.
+//! Streams that move data are not modelled; software for one chip does not use them.
 
 use super::Region;
 use crate::Register;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, Site};
+use ttsim_isa::Arch;
 
 const STREAM_BYTES: u32 = 0x1000;
-
-// Register numbers, from `noc_overlay_parameters.h` of TT-Metalium.
-const FIRST_PLAIN: usize = 3;
-const REMOTE_DEST_BUF_START: usize = 8;
-const REMOTE_DEST_BUF_SIZE: usize = 10;
-const REMOTE_DEST_WR_PTR: usize = 11;
-const BUF_START: usize = 17;
-const RD_PTR: usize = 19;
-const WR_PTR: usize = 20;
-const PLAIN: usize = 42;
-const SPACE_AVAILABLE_UPDATE: usize = 270;
-const SPACE_AVAILABLE: usize = 297;
-
+/// The registers that only hold a value are among the first so many.
+const PLAIN: usize = 45;
 /// Addresses and sizes count 16-byte words in 17 bits.
 const WORD_COUNT: u32 = (1 << 17) - 1;
 
+/// Register numbers, from `noc_overlay_parameters.h` of TT-Metalium.
+struct Numbers {
+    remote_dest_buf_start: usize,
+    remote_dest_buf_size: usize,
+    remote_dest_wr_ptr: usize,
+    buf_start: usize,
+    rd_ptr: usize,
+    wr_ptr: usize,
+    space_available_update: usize,
+    space_available: usize,
+    /// The width of each plain register; 0 for the others.
+    bits: [u8; PLAIN],
+}
+
+/// From runs of registers: the first, the last and their width.
+const fn widths(mut runs: &[(usize, usize, u8)]) -> [u8; PLAIN] {
+    let mut all = [0; PLAIN];
+    while let [(first, last, bits), rest @ ..] = runs {
+        let mut register = *first;
+        while register <= *last {
+            all[register] = *bits;
+            register += 1;
+        }
+        runs = rest;
+    }
+    all
+}
+
+static BLACKHOLE: Numbers = Numbers {
+    remote_dest_buf_start: 8,
+    remote_dest_buf_size: 10,
+    remote_dest_wr_ptr: 11,
+    buf_start: 17,
+    rd_ptr: 19,
+    wr_ptr: 20,
+    space_available_update: 270,
+    space_available: 297,
+    bits: widths(&[(3, 41, 24), (8, 8, 17), (10, 13, 17), (17, 23, 17)]),
+};
+
+static WORMHOLE: Numbers = Numbers {
+    remote_dest_buf_start: 3,
+    remote_dest_buf_size: 4,
+    remote_dest_wr_ptr: 5,
+    buf_start: 6,
+    rd_ptr: 24,
+    wr_ptr: 25,
+    space_available_update: 34,
+    space_available: 64,
+    #[rustfmt::skip]
+    bits: widths(&[
+        (0, 0, 24), (1, 1, 20), (2, 2, 18), (3, 9, 17), (10, 10, 24), (11, 11, 20), (12, 12, 17), (24, 26, 17),
+        (37, 37, 16), (40, 40, 4), (44, 44, 4),
+    ]),
+};
+
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Streams {
+    arch: Arch,
     /// By register and then by stream, which keeps the few registers in use together.
     registers: Vec<[u32; 64]>,
     space_available: [u32; 64],
@@ -38,24 +85,32 @@ fn locate(offset: u32) -> (usize, usize) {
 }
 
 impl Streams {
-    pub(super) fn new() -> Self {
-        Self { registers: vec![[0; 64]; PLAIN], space_available: [0; 64], stores: [[None; 2]; 64] }
+    pub(super) fn new(arch: Arch) -> Self {
+        Self { arch, registers: vec![[0; 64]; PLAIN], space_available: [0; 64], stores: [[None; 2]; 64] }
+    }
+
+    #[inline]
+    fn numbers(&self) -> &'static Numbers {
+        self.arch.pick(&BLACKHOLE, &WORMHOLE)
     }
 
     pub(crate) fn describe(&self, address: u32) -> Register {
         match locate(address - Region::STREAMS) {
-            (stream, REMOTE_DEST_BUF_SIZE) => Register::StreamSize(stream as u8),
-            (stream, REMOTE_DEST_BUF_START) => Register::StreamStart(stream as u8),
+            (stream, register) if register == self.numbers().remote_dest_buf_size => Register::StreamSize(stream as u8),
+            (stream, register) if register == self.numbers().remote_dest_buf_start => {
+                Register::StreamStart(stream as u8)
+            }
             _ => Register::Stream,
         }
     }
 
     pub(crate) fn value(&self, register: Register) -> Option<u32> {
-        match register {
-            Register::StreamSize(stream) => self.registers[REMOTE_DEST_BUF_SIZE].get(usize::from(stream)).copied(),
-            Register::StreamStart(stream) => self.registers[REMOTE_DEST_BUF_START].get(usize::from(stream)).copied(),
-            _ => None,
-        }
+        let (stream, register) = match register {
+            Register::StreamSize(stream) => (stream, self.numbers().remote_dest_buf_size),
+            Register::StreamStart(stream) => (stream, self.numbers().remote_dest_buf_start),
+            _ => return None,
+        };
+        self.registers[register].get(usize::from(stream)).copied()
     }
 
     pub(crate) fn last_store(&self, register: Register) -> Option<Site> {
@@ -68,9 +123,10 @@ impl Streams {
 
     #[inline]
     pub(super) fn peek(&self, offset: u32) -> Option<u32> {
-        match locate(offset) {
-            (stream, SPACE_AVAILABLE) => Some(self.space_available[stream]),
-            (stream, register) => self.registers.get(register).map(|streams| streams[stream]),
+        let ((stream, register), numbers) = (locate(offset), self.numbers());
+        match numbers.bits.get(register) {
+            Some(1..) => Some(self.registers[register][stream]),
+            _ => (register == numbers.space_available).then(|| self.space_available[stream]),
         }
     }
 
@@ -79,31 +135,22 @@ impl Streams {
     }
 
     pub(super) fn store(&mut self, site: Site, offset: u32, value: u32) -> Result<(), Breach> {
-        let (stream, register) = locate(offset);
-        let mask = match register {
-            SPACE_AVAILABLE_UPDATE if value.is_multiple_of(64) => {
-                self.space_available[stream] = (self.space_available[stream] + (value >> 6)) & WORD_COUNT;
-                return Ok(());
-            }
-            REMOTE_DEST_BUF_SIZE => {
-                self.stores[stream][0] = Some(site);
-                self.space_available[stream] = value & WORD_COUNT;
-                WORD_COUNT
-            }
-            REMOTE_DEST_BUF_START => {
-                self.stores[stream][1] = Some(site);
-                self.registers[REMOTE_DEST_WR_PTR][stream] = 0;
-                WORD_COUNT
-            }
-            BUF_START => {
-                (self.registers[RD_PTR][stream], self.registers[WR_PTR][stream]) = (0, 0);
-                WORD_COUNT
-            }
-            REMOTE_DEST_WR_PTR..=13 | 18..=23 => WORD_COUNT,
-            FIRST_PLAIN..PLAIN => (1 << 24) - 1,
-            _ => return Err(unknown(offset)),
-        };
-        self.registers[register][stream] = value & mask;
+        let ((stream, register), numbers) = (locate(offset), self.numbers());
+        if register == numbers.space_available_update && value.is_multiple_of(64) {
+            self.space_available[stream] = (self.space_available[stream] + (value >> 6)) & WORD_COUNT;
+            return Ok(());
+        }
+        let Some(&bits @ 1..) = numbers.bits.get(register) else { return Err(unknown(offset)) };
+        self.registers[register][stream] = value & ((1 << bits) - 1);
+        if register == numbers.remote_dest_buf_size {
+            self.stores[stream][0] = Some(site);
+            self.space_available[stream] = value & WORD_COUNT;
+        } else if register == numbers.remote_dest_buf_start {
+            self.stores[stream][1] = Some(site);
+            self.registers[numbers.remote_dest_wr_ptr][stream] = 0;
+        } else if register == numbers.buf_start {
+            (self.registers[numbers.rd_ptr][stream], self.registers[numbers.wr_ptr][stream]) = (0, 0);
+        }
         Ok(())
     }
 }

@@ -41,11 +41,14 @@ impl State {
         }
     }
 
-    pub(super) fn restart(&mut self, core: CoreId) {
+    pub(super) fn restart(&mut self, view: TileView, core: CoreId, pc: u32, at: Cycle) {
         self.core_mut(core).role = Role::Unknown;
         if core.kind == CoreKind::Brisc {
             let tile = self.tile_mut(core.tile);
             (tile.firmware, tile.launch) = (None, None);
+        } else if u64::from(pc) >= self.l1_bytes {
+            // Firmware enters a kernel in an instruction RAM by a reset, and the kernel returns as if from a call.
+            self.call(view, core, pc, pc, at);
         }
     }
 

@@ -215,7 +215,7 @@ impl State {
     fn take(&mut self, view: TileView, tile: u16, at: Cycle, event: &Event) -> Option<()> {
         let id = |site: Site| CoreId { tile, kind: site.core };
         match *event {
-            Event::Started(kind) => self.restart(CoreId { tile, kind }),
+            Event::Started(site) => self.restart(view, id(site), site.pc, at),
             Event::Call(site, target) => self.call(view, id(site), site.pc, target, at),
             Event::Return(site, _) => self.leave(id(site), site, at),
             Event::Exited(site) => self.end_kernel(self.trace(tile, site, at, false)?),

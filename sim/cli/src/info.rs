@@ -1,0 +1,59 @@
+//! `ttsim info`.
+
+use crate::options::ChipChoice;
+use crate::terminal::{self, Status};
+use ttsim_chip::{ChipSpec, Coord, TileKind};
+use ttsim_job::Error;
+
+const LEGEND: &str = "\
+Columns and rows are those of NoC 0. Under each tile are the translated coordinates by which kernels reach it.
+T: Tensix, with its logical column and row   D: DRAM channel   E: Ethernet   off: fused off   .: only a router
+";
+
+pub fn main(chip: &ChipChoice) -> Result<Status, Error> {
+    let spec = chip.spec()?;
+    terminal::output(|stdout| write!(stdout, "{}\n{}\n{LEGEND}", summary(&spec), grid(&spec)))
+}
+
+fn summary(spec: &ChipSpec) -> String {
+    let ((columns, rows), channels) = (spec.worker_grid(), spec.dram_channels());
+    let (tiles, channel_gib) = (u32::from(columns) * u32::from(rows), spec.dram_channel_bytes >> 30);
+    format!(
+        "\
+{}{spec}, at {} MHz
+{tiles} Tensix tiles ({columns}x{rows}) with {} KiB of L1 each, {channels} DRAM channels of {channel_gib} GiB, \
+{} Ethernet tiles
+",
+        spec.board.map(|board| format!("{}: ", board.name)).unwrap_or_default(),
+        spec.clock_mhz,
+        spec.l1_bytes >> 10,
+        spec.layout.ethernet.len(),
+    )
+}
+
+/// The two lines of a tile.
+fn cell(spec: &ChipSpec, place: Coord) -> [String; 2] {
+    let name = match (spec.layout.kind(place), spec.logical(place)) {
+        (_, Some((column, row))) => format!("T{column},{row}"),
+        (Some(TileKind::Dram(channel)), _) => format!("D{channel}"),
+        (Some(TileKind::Ethernet(channel)), _) => format!("E{channel}"),
+        (Some(TileKind::Pcie), _) => "PCIe".into(),
+        (Some(TileKind::Arc), _) => "ARC".into(),
+        (Some(TileKind::FusedOff), _) => return ["off".into(), String::new()],
+        _ => return [".".into(), String::new()],
+    };
+    let Coord { x, y } = spec.layout.translated(place);
+    [name, format!("{x},{y}")]
+}
+
+fn grid(spec: &ChipSpec) -> String {
+    let line = |label: String, cell: &dyn Fn(u8) -> String| {
+        let cells: Vec<_> = (0..spec.layout.width).map(|x| format!("{:6}", cell(x))).collect();
+        format!("{label:5}{}", cells.concat()).trim_end().to_owned() + "\n"
+    };
+    let row = |y: u8| {
+        let part = |index: usize| move |x| cell(spec, Coord { x, y })[index].clone();
+        line(format!("y={y}"), &part(0)) + &line(String::new(), &part(1))
+    };
+    line(String::new(), &|x| format!("x={x}")) + &(0..spec.layout.height).map(row).collect::<String>()
+}
