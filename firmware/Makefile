@@ -1,12 +1,14 @@
-# Builds the runtime and the examples for each chip, into examples/blackhole and examples/wormhole.
-# `make OUT=folder` builds them there for one chip, which is Blackhole unless ARCH=wormhole.
+# Builds the programs in FOLDER for each chip, into blackhole/ and wormhole/ there.
+# `make OUT=folder` builds them elsewhere for one chip, which is Blackhole unless ARCH=wormhole.
 
+# A project has its own programs beside this file.
+FOLDER := $(if $(wildcard *.c),.,examples)
 ARCHS := blackhole wormhole
 
 ifndef OUT
 
 all test-programs clean:
-	$(foreach arch,$(ARCHS),$(MAKE) ARCH=$(arch) OUT=examples/$(arch) $@ &&) true
+	$(foreach arch,$(ARCHS),$(MAKE) ARCH=$(arch) OUT=$(FOLDER)/$(arch) $@ &&) true
 
 else
 
@@ -21,7 +23,8 @@ AR := $(CROSS)ar
 # No compressed instructions: their encodings belong to .ttinsn.
 TARGET := $(or $(FLAGS_$(ARCH)),$(error ARCH is $(ARCH), not one of: $(ARCHS))) -mabi=ilp32
 # Debug information names sources from the repository's root, so the output is the same wherever it is built.
-PATHS := '-ffile-prefix-map=$(CURDIR)=firmware' '-ffile-prefix-map=$(shell $(CC) -print-file-name=include)=gcc'
+ROOT := $(if $(wildcard *.c),.,firmware)
+PATHS := '-ffile-prefix-map=$(subst ','\'',$(CURDIR))=$(ROOT)' '-ffile-prefix-map=$(shell $(CC) -print-file-name=include)=gcc'
 # L1 starts at address 0, and GCC would otherwise take small constant addresses for null pointers.
 CFLAGS := $(TARGET) $(PATHS) -std=gnu11 -O2 -g -Wall -Wextra -Werror -ffreestanding --param=min-pagesize=0 \
           -ffunction-sections -fdata-sections -Iruntime
@@ -30,10 +33,10 @@ LDFLAGS := $(TARGET) -nostdlib -Wl,--gc-sections,--nmagic,--no-warn-rwx-segments
 export PWD := $(CURDIR)
 
 LIBRARY := $(wildcard runtime/*.c examples/check/*.c)
-HEADERS := $(wildcard runtime/*.h examples/*.h examples/check/*.h)
-ELFS := $(patsubst examples/%.c,$(OUT)/%.elf,$(wildcard examples/*.c))
+HEADERS := $(wildcard *.h runtime/*.h examples/*.h examples/check/*.h)
+ELFS := $(patsubst $(FOLDER)/%.c,$(OUT)/%.elf,$(wildcard $(FOLDER)/*.c))
 TESTS := $(patsubst tests/%.c,$(OUT)/%.elf,$(wildcard tests/*.c))
-vpath %.c examples tests
+vpath %.c $(FOLDER) tests
 
 all: $(ELFS)
 test-programs: $(TESTS)

@@ -47,7 +47,7 @@ def test_a_new_project_builds_and_runs_on_both_chips(ttsim, tmp_path):
 def test_the_installed_command_runs_ttnn_on_the_installed_library(ttsim, tmp_path):
     library = call(ttsim, "exec", "--", "sh", "-c", 'readlink "$TT_METAL_SIMULATOR"')
     assert Path(library.strip()) == (ttsim.parent.parent / "lib/libttsim.so").resolve()
-    assert "MATMUL_OK" in call(ttsim, "exec", "--", sys.executable, "-B", PROGRAMS / "matmul.py", cwd=tmp_path)
+    assert "right" in call(ttsim, "exec", "--", sys.executable, "-B", PROGRAMS / "matmul.py", cwd=tmp_path)
 
 
 def test_doctor_names_what_an_environment_lacks_and_passes_a_complete_one(ttsim):

@@ -79,8 +79,10 @@ fn sfpi(ttnn: Option<&Path>) -> Finding {
     });
     found.ok_or_else(|| {
         let wanted = ttnn.and_then(|folder| std::fs::read_to_string(folder.join("tt_metal/sfpi-version")).ok());
-        let wanted = wanted.as_deref().and_then(|text| text.lines().find_map(|line| line.strip_prefix("sfpi_version=")));
-        let release = wanted.map_or("TT-NN's kernel compiler".into(), |it| format!("version {}", it.trim_matches('\'')));
+        let wanted =
+            wanted.as_deref().and_then(|text| text.lines().find_map(|line| line.strip_prefix("sfpi_version=")));
+        let release =
+            wanted.map_or("TT-NN's kernel compiler".into(), |it| format!("version {}", it.trim_matches('\'')));
         format!("install {release} from https://github.com/tenstorrent/sfpi/releases into {SYSTEM_SFPI}")
     })
 }

@@ -1,6 +1,7 @@
 //! `ttsim exec`.
 
 use crate::descriptor::descriptors;
+use crate::library::{LIBRARY, Library};
 use crate::options::Simulation;
 use crate::terminal::{self, Status};
 use std::ffi::OsString;
@@ -12,16 +13,14 @@ use std::time::Duration;
 use std::{env, fs, io};
 use ttsim_job::{ChipSpec, Error};
 
-const LIBRARY: &str = "libttsim.so";
 const HANG_GRACE: &str = "TTSIM_HANG_GRACE";
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     simulation: Simulation,
-    /// The simulator's library [default: libttsim.so beside this command, or in ../lib]
-    #[arg(long, env = "TTSIM_LIBRARY", value_name = "FILE")]
-    library: Option<PathBuf>,
+    #[command(flatten)]
+    library: Library,
     /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
     #[arg(long, env = HANG_GRACE, value_name = "SECONDS", value_parser = seconds)]
     hang_grace: Option<f64>,
@@ -32,10 +31,7 @@ pub struct Arguments {
 
 /// Becomes the host program, so that its exit status and signals are the command's own. Returns only on failure.
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    let library = match &arguments.library {
-        Some(path) => existing_file(path).ok_or_else(|| Error::new("no such library").within(path.display()))?,
-        None => find_library()?,
-    };
+    let library = arguments.library.find()?;
     arguments.simulation.profiling.outputs().check().map_err(Error::new)?;
     arguments.simulation.debugging.settings(&arguments.simulation.spec()?)?;
     let mut command = Command::new(&arguments.command[0]);
@@ -54,22 +50,6 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|&seconds| Duration::try_from_secs_f64(seconds).is_ok()).ok_or("not a number of seconds")
-}
-
-fn existing_file(path: &Path) -> Option<PathBuf> {
-    fs::canonicalize(path).ok().filter(|path| path.is_file())
-}
-
-fn find_library() -> Result<PathBuf, Error> {
-    let executable = env::current_exe().map_err(Error::new)?;
-    let folder = executable.parent().unwrap_or(&executable);
-    [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY))).ok_or_else(|| {
-        Error::new(format_args!(
-            "{LIBRARY} is not in {}; run `cargo build --release` in ttsim's source tree, then copy \
-             target/release/{LIBRARY} there or name it with --library or TTSIM_LIBRARY",
-            folder.display()
-        ))
-    })
 }
 
 /// A link to the library, in a folder that also holds the chip's descriptors, which is where the host looks for them.

@@ -20,14 +20,16 @@ impl Library {
         }
         let executable = env::current_exe().map_err(Error::new)?;
         let folder = executable.parent().unwrap_or(&executable);
-        [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY))).ok_or_else(|| {
-            Error::new(format_args!(
-                "{LIBRARY} is not in {} (`cargo install` installs no libraries); in a clone of ttsim, either run \
+        [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY))).ok_or_else(
+            || {
+                Error::new(format_args!(
+                    "{LIBRARY} is not in {} (`cargo install` installs no libraries); in a clone of ttsim, either run \
                  `pip install .`, which installs the command with the library, or run `cargo build --release` and \
                  copy target/release/{LIBRARY} to that folder or name it with --library or TTSIM_LIBRARY",
-                folder.display()
-            ))
-        })
+                    folder.display()
+                ))
+            },
+        )
     }
 }
 

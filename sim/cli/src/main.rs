@@ -5,8 +5,11 @@ mod debuggers;
 mod descriptor;
 mod diff;
 mod disasm;
+mod doctor;
 mod exec;
 mod info;
+mod library;
+mod new;
 mod options;
 mod overrides;
 mod profiling;
@@ -35,6 +38,12 @@ enum Command {
     Disasm(disasm::Arguments),
     /// List every latency, width and depth of a chip, with its source
     Timings(timings::Arguments),
+    /// Write a small kernel project, with the C runtime and the examples
+    New(new::Arguments),
+    /// Check for the compiler, the library, TT-NN and SFPI, and say what to install
+    Doctor(doctor::Arguments),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 fn parse() -> Result<Command, clap::Error> {
@@ -46,6 +55,13 @@ fn parse() -> Result<Command, clap::Error> {
     Command::from_arg_matches(&command.try_get_matches()?)
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<Status, ttsim_job::Error> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "ttsim", &mut script);
+    terminal::output(|out| out.write_all(&script))
+}
+
 fn main() -> ExitCode {
     let outcome = match parse() {
         Ok(Command::Run(arguments)) => run::main(&arguments),
@@ -54,6 +70,9 @@ fn main() -> ExitCode {
         Ok(Command::Info(chip)) => info::main(&chip),
         Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
         Ok(Command::Timings(arguments)) => timings::main(&arguments),
+        Ok(Command::New(arguments)) => new::main(&arguments),
+        Ok(Command::Doctor(arguments)) => doctor::main(&arguments),
+        Ok(Command::Completions { shell }) => completions(shell),
         Err(usage) => match usage.render().to_string().strip_prefix("error: ") {
             Some(cause) => Err(ttsim_job::Error::new(cause.trim_end())),
             None => usage.exit(),

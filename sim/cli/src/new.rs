@@ -27,7 +27,10 @@ pub fn main(Arguments { folder }: &Arguments) -> Result<Status, Error> {
             return Err(Error::new(error).within(format_args!("cannot write {}", path.display())));
         }
     }
-    terminal::say(format_args!("wrote a project to {}; there, run `make` and `ttsim run kernel.toml`", folder.display()));
+    terminal::say(format_args!(
+        "wrote a project to {}; there, run `make` and `ttsim run kernel.toml`",
+        folder.display()
+    ));
     Ok(Status::SUCCESS)
 }
 

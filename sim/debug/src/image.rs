@@ -1,6 +1,7 @@
 //! An ELF's symbols and debugging information. What is missing or damaged is simply not reported.
 
 use gimli::{Dwarf, EndianArcSlice, LittleEndian, SectionId};
+use goblin::elf::section_header::SHF_COMPRESSED;
 use goblin::elf::{Elf, SectionHeader};
 use std::collections::HashMap;
 use std::fmt;
@@ -30,8 +31,7 @@ impl fmt::Display for Frame {
 /// A program, at its link addresses.
 pub struct Image {
     name: String,
-    file: Reader,
-    sections: HashMap<String, Range<usize>>,
+    sections: HashMap<String, Reader>,
     text: Vec<Range<u32>>,
     symbols: HashMap<String, u32>,
     labels: Vec<(Range<u32>, String)>,
@@ -43,12 +43,22 @@ fn addresses(section: &SectionHeader) -> Range<u32> {
     section.sh_addr as u32..section.sh_addr.saturating_add(section.sh_size) as u32
 }
 
+/// The most that the compressed sections of one file may come to.
+const MOST_INFLATED_BYTES: usize = 256 << 20;
+
+/// Unpacks a section that `-gz` has compressed, after its header of three words. A failure uses up the allowance.
+fn inflate(stored: &[u8], allowance: &mut usize) -> Option<Reader> {
+    let limit = std::mem::take(allowance);
+    let bytes = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(stored.get(12..)?, limit).ok()?;
+    *allowance = limit - bytes.len();
+    Some(Reader::new(bytes.into(), LittleEndian))
+}
+
 impl Image {
     /// Takes an ELF file's bytes. Messages call it `name`.
     pub fn new(name: String, file: &[u8]) -> Self {
         let mut image = Self {
             name,
-            file: Reader::new(Arc::from(file), LittleEndian),
             sections: HashMap::new(),
             text: Vec::new(),
             symbols: HashMap::new(),
@@ -56,8 +66,16 @@ impl Image {
             lines: OnceLock::new(),
         };
         let Ok(elf) = Elf::parse(file) else { return image };
+        let (whole, mut allowance) = (Reader::new(Arc::from(file), LittleEndian), MOST_INFLATED_BYTES);
         for section in &elf.section_headers {
-            let contents = section.file_range().filter(|range| file.get(range.clone()).is_some());
+            let stored = section.file_range().filter(|range| file.get(range.clone()).is_some());
+            let contents = stored.map(|range| whole.range(range)).and_then(|stored| {
+                if section.sh_flags & u64::from(SHF_COMPRESSED) == 0 {
+                    Some(stored)
+                } else {
+                    inflate(&stored, &mut allowance)
+                }
+            });
             image.sections.extend(elf.shdr_strtab.get_at(section.sh_name).map(String::from).zip(contents));
             image.text.extend(section.is_executable().then(|| addresses(section)));
         }
@@ -95,7 +113,7 @@ impl Image {
 
     /// A section's bytes; none if there is no such section.
     pub(crate) fn section(&self, id: SectionId) -> Reader {
-        self.file.range(self.sections.get(id.name()).cloned().unwrap_or_default())
+        self.sections.get(id.name()).cloned().unwrap_or_else(|| Reader::new(Arc::default(), LittleEndian))
     }
 
     pub(crate) fn dwarf(&self) -> Option<Dwarf<Reader>> {

@@ -13,13 +13,25 @@ void _start(void) {
 #[test]
 fn a_failed_assertion_names_tile_core_cycle_pc_and_inline_frames() {
     let sandbox = Sandbox::new();
-    for dwarf in ["-gdwarf-4", "-gdwarf-5"] {
+    for dwarf in ["-gdwarf-4", "-gdwarf-5", "-gz"] {
         sandbox.build("a", ASSERTION, dwarf);
         let listing = String::from_utf8(sandbox.tool("riscv64-unknown-elf-objdump", "-d a.elf")).unwrap();
         let address = listing.lines().find(|line| line.contains("ebreak")).unwrap().split(':').next().unwrap().trim();
         let place = format!("tile 7,1 (NoC 10,3), TRISC1, PC 0x{address}, cycle ");
         let words = ["ebreak", &place, "in inner at ", "a.c:2\n", "inlined into _start at ", "a.c:5\n"];
         sandbox.ttsim("run --trisc1 a.elf --tiles 6-8,1").assert_fails(125, &words);
+    }
+}
+
+#[test]
+fn a_program_from_clang_and_lld_runs_and_is_reported_at_its_line() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", ASSERTION, "");
+    let target = "--target=riscv32 -march=rv32im -mno-relax -fuse-ld=lld -ffreestanding -nostdlib";
+    for flags in ["-O0 -gdwarf-4", "-O2 -gdwarf-5", "-Oz -g -gz"] {
+        sandbox.tool("clang", &format!("{target} {flags} -include guest.h -include launch.h a.c -o a.elf"));
+        sandbox.ttsim("run a.elf").assert_exits(0, "");
+        sandbox.ttsim("run a.elf --tiles 7,0").assert_fails(125, &["in inner at ", "a.c:2\n", "a.c:5\n"]);
     }
 }
 

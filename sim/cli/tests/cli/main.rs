@@ -10,6 +10,7 @@ mod jitter;
 mod manifests;
 mod overrides;
 mod programs;
+mod project;
 mod qemu;
 mod qemu_extensions;
 mod support;
