@@ -21,7 +21,7 @@ const BF16: u8 = 2;
 
 /// A coprocessor whose FPU holds two tiles of ordinary numbers.
 fn loaded_rig(simd: Simd) -> Result<Rig, Box<dyn Error>> {
-    let (mut case, mut rng) = (Case::default(), SmallRng::seed_from_u64(0));
+    let (mut case, mut rng) = (Case::new(ttsim_isa::Arch::Blackhole), SmallRng::seed_from_u64(0));
     for register in [Register::SrcA, Register::SrcB] {
         pipeline::unpack(&mut case, register, operands::tile(&mut rng, Bf16, Mix::Ordinary), Bf16, Bf16);
     }

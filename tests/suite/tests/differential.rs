@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use ttsim_isa::Arch;
 use ttsim_suite::differential::GENERATORS;
 
 const HARNESS: &str = env!("CARGO_BIN_EXE_differential");
@@ -20,10 +21,14 @@ fn library() -> PathBuf {
 #[test]
 fn every_case_of_every_unit_runs_and_gives_the_plain_twins_bytes() {
     let library = library();
-    let output = Command::new(HARNESS).args([&library, &library]).args(["--plain", "--cases", "40"]).output().unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!(report.matches(" 0 different, 0 refused").count(), GENERATORS.len(), "{report}");
+    for arch in Arch::ALL {
+        let options = ["--plain", "--cases", "40", "--arch", arch.name()];
+        let output = Command::new(HARNESS).args([&library, &library]).args(options).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
+        let units = GENERATORS.iter().filter(|generator| generator.chips.contains(&arch)).count();
+        assert_eq!(report.matches(" 0 different, 0 refused").count(), units, "{report}");
+    }
 }
 
 #[test]

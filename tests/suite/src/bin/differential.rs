@@ -1,11 +1,12 @@
 //! Runs seeded Tensix programs on two `libttsim.so` files and compares what they leave in L1.
 
 use clap::Parser;
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use ttsim_isa::Arch;
 use ttsim_suite::differential::{GENERATORS, Generator, Simulator, Verdict, compare, serve_if_worker};
 
 /// How many failures, and how many kinds of refusal, are described for each unit.
@@ -20,6 +21,9 @@ struct Options {
     ours: PathBuf,
     /// The libttsim.so that gives the right values.
     theirs: PathBuf,
+    /// The chip. Wormhole has cases for the FPU and the SFPU only.
+    #[arg(long, default_value = "blackhole", value_parser = arch())]
+    arch: Arch,
     /// Runs THEIRS with TTSIM_PLAIN=1, to hold this project's library against its own plain twin.
     #[arg(long)]
     plain: bool,
@@ -37,6 +41,11 @@ struct Options {
     listing: bool,
 }
 
+fn arch() -> impl TypedValueParser<Value = Arch> {
+    PossibleValuesParser::new(Arch::ALL.map(Arch::name))
+        .try_map(|name| Arch::ALL.into_iter().find(|arch| arch.name() == name).ok_or("no such chip"))
+}
+
 fn main() -> ExitCode {
     match serve_if_worker().unwrap_or_else(|| run(&Options::parse())) {
         Ok(true) => ExitCode::SUCCESS,
@@ -49,10 +58,18 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> io::Result<bool> {
-    let (mut ours, mut theirs) = (Simulator::new(&options.ours, false), Simulator::new(&options.theirs, options.plain));
+    let (mut ours, mut theirs) = (
+        Simulator::new(options.arch, &options.ours, false),
+        Simulator::new(options.arch, &options.theirs, options.plain),
+    );
     let mut passed = true;
     for generator in GENERATORS {
-        if options.unit.is_empty() || options.unit.iter().any(|unit| unit == generator.unit) {
+        let named = options.unit.iter().any(|unit| unit == generator.unit);
+        if !generator.chips.contains(&options.arch) {
+            if named {
+                return Err(io::Error::other(format!("{} has no cases for {}", generator.unit, options.arch.name())));
+            }
+        } else if named || options.unit.is_empty() {
             passed &= run_unit(options, generator, &mut ours, &mut theirs)?;
         }
     }
@@ -67,7 +84,7 @@ fn run_unit(
 ) -> io::Result<bool> {
     let (mut equal, mut blank, mut different, mut refusals) = (0, 0, 0, BTreeMap::<String, u64>::new());
     for seed in (0..options.cases).map(|index| options.seed.wrapping_add(index)) {
-        let case = generator.case(seed);
+        let case = generator.case(options.arch, seed);
         match compare(&case, ours, theirs)? {
             Verdict::Equal => equal += 1,
             Verdict::Blank => blank += 1,

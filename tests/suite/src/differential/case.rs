@@ -5,6 +5,7 @@ use super::fields::{Field, ThreadField};
 use super::program::{self, INSTRUCTION_PORT, Stage};
 use std::collections::HashMap;
 use std::fmt::Write;
+use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Nop, SetC16, SetDmaReg, StallWait, WrCfg};
 use ttsim_isa::tensix::disassemble;
 
@@ -13,7 +14,9 @@ const DATA: u32 = 0x8_0000;
 /// The GPR through which configuration words are written.
 const CONFIG_GPR: usize = 63;
 /// `STALLWAIT` conditions: the Scalar Unit, both unpackers, the packers, the FPU and the SFPU are idle.
-const UNITS_IDLE: u16 = 0x81F;
+const fn units_idle(arch: Arch) -> u16 {
+    arch.pick(0x81F, 0x40FF)
+}
 /// `STALLWAIT` blocks every kind of instruction.
 const BLOCK_ALL: u16 = 0x1FF;
 
@@ -41,8 +44,10 @@ pub(super) struct Output {
 /// It is a sequence of stages. Each runs on one thread, and starts only when the coprocessor has finished the one
 /// before it, so that a timed simulator and an untimed one must agree. Within a stage, hazards are the generator's to
 /// avoid, if need be with [`Case::settle`].
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Case {
+    /// The chip that it is for.
+    pub arch: Arch,
     notes: Vec<String>,
     stages: Vec<Stage>,
     operands: Vec<(u32, Vec<u8>)>,
@@ -54,6 +59,20 @@ pub struct Case {
 }
 
 impl Case {
+    /// An empty case.
+    pub fn new(arch: Arch) -> Self {
+        Self {
+            arch,
+            notes: Vec::new(),
+            stages: Vec::new(),
+            operands: Vec::new(),
+            outputs: Vec::new(),
+            data_bytes: 0,
+            config: HashMap::new(),
+            thread_config: HashMap::new(),
+        }
+    }
+
     /// Adds to the summary that is printed if the case fails.
     pub fn note(&mut self, note: impl Into<String>) {
         self.notes.push(note.into());
@@ -95,14 +114,15 @@ impl Case {
 
     /// Holds the thread until the units have finished its instructions.
     pub fn settle(&mut self) {
-        settling().into_iter().for_each(|instruction| self.push(instruction));
+        settling(self.arch).into_iter().for_each(|instruction| self.push(instruction));
     }
 
     /// Sets fields of the configuration, between the thread's earlier instructions and its later ones.
     ///
     /// The other fields of their words get the values last set here, in whichever bank, or else zero.
     pub fn configure(&mut self, fields: &[(Field, u32)]) {
-        for &(Field(word, shift, width), value) in fields {
+        let fields = Vec::from_iter(fields.iter().map(|&(field, value)| (field.on(self.arch), value)));
+        for &(Field(word, shift, width), value) in &fields {
             insert(self.config.entry(word).or_default(), shift, width, value);
         }
         let mut words = Vec::from_iter(fields.iter().map(|&(Field(word, ..), _)| word));
@@ -123,7 +143,8 @@ impl Case {
     }
 
     /// Sets a field of the thread's own configuration, between its earlier instructions and its later ones.
-    pub fn configure_thread(&mut self, ThreadField(word, shift, width): ThreadField, value: u32) {
+    pub fn configure_thread(&mut self, field: ThreadField, value: u32) {
+        let ThreadField(word, shift, width) = field.on(self.arch);
         let thread = self.current().thread;
         let new_value = insert(self.thread_config.entry((thread, word)).or_default(), shift, width, value) as u16;
         self.settle();
@@ -143,8 +164,8 @@ impl Case {
             _ = writeln!(text, "  T{}:", stage.thread);
             for &(address, value) in &stage.stores {
                 _ = match address {
-                    INSTRUCTION_PORT if settling().contains(&value) => continue,
-                    INSTRUCTION_PORT => writeln!(text, "    {}", disassemble(ttsim_isa::Arch::Blackhole, value)),
+                    INSTRUCTION_PORT if settling(self.arch).contains(&value) => continue,
+                    INSTRUCTION_PORT => writeln!(text, "    {}", disassemble(self.arch, value)),
                     _ => writeln!(text, "    store {value:#x} at {address:#x}"),
                 };
             }
@@ -167,15 +188,15 @@ impl Case {
 
     pub(super) fn job(&self) -> Job {
         let mut writes = self.operands.clone();
-        writes.extend(program::assemble(&self.stages, &settling()));
+        writes.extend(program::assemble(&self.stages, &settling(self.arch)));
         let reads = self.outputs.iter().map(|output| (output.address, output.before.len() as u32)).collect();
         Job { writes, stages: self.stages.len() as u32, reads }
     }
 }
 
 /// A wait for the units, and an instruction for it to block.
-fn settling() -> [u32; 2] {
-    [StallWait { condition_mask: UNITS_IDLE, block_mask: BLOCK_ALL }.encode(), Nop {}.encode()]
+fn settling(arch: Arch) -> [u32; 2] {
+    [StallWait { condition_mask: units_idle(arch), block_mask: BLOCK_ALL }.encode_on(arch), Nop {}.encode()]
 }
 
 fn insert(word: &mut u32, shift: u8, width: u8, value: u32) -> u32 {

@@ -2,6 +2,8 @@
 //!
 //! They are stated apart from the simulator's own, so that a mistake there shows.
 
+use ttsim_isa::Arch;
+
 /// A field of the shared configuration: word, lowest bit, width.
 #[derive(Clone, Copy, Debug)]
 pub struct Field(pub u8, pub u8, pub u8);
@@ -14,6 +16,35 @@ impl Field {
     /// This `THCON_SEC0` field's place for either unpacker.
     pub fn of_unpacker(self, unpacker: usize) -> Self {
         Self(self.0 + 48 * unpacker as u8, self.1, self.2)
+    }
+
+    /// Its place on a chip. Of Wormhole, this knows the words that the FPU's and the SFPU's cases set.
+    pub(super) fn on(self, arch: Arch) -> Self {
+        let Self(word, shift, width) = self;
+        match (arch, word) {
+            (Arch::Blackhole, _) | (_, ..=6) => self,
+            (_, 12) => Self(8, shift / 16 * 12, 12),
+            (_, 16..40) => Self(word - 4, shift, width),
+            (_, 64..112) => Self(word - 12, shift, width),
+            (_, 112..152) => Self(word - 20, shift, width),
+            (_, 186) => Self(164, shift, width),
+            _ => panic!("no place on Wormhole is given for {self:?}"),
+        }
+    }
+}
+
+impl ThreadField {
+    /// Its place on a chip, likewise.
+    pub(super) fn on(self, arch: Arch) -> Self {
+        let word = match (arch, self.0) {
+            (Arch::Blackhole, word) => word,
+            (_, 5) => 3,
+            (_, word @ 12..20) => 7 + 2 * (word - 12),
+            (_, word @ 28..36) => word - 5,
+            (_, word @ 37..41) => word - 6,
+            _ => panic!("no place on Wormhole is given for {self:?}"),
+        };
+        Self(word, self.1, self.2)
     }
 }
 

@@ -4,6 +4,7 @@
 
 use super::fields::*;
 use super::{Case, Thread};
+use ttsim_isa::Arch;
 use ttsim_isa::formats::DataFormat;
 use ttsim_isa::tensix::control::{SetAdcXx, SetAdcXy};
 use ttsim_isa::tensix::pack::Pacr;
@@ -127,15 +128,30 @@ pub fn configure_pack(case: &mut Case, packing: Packing, rows: usize, output: Ve
         (PACK_OUT_FORMAT, packing.output.code()),
         (PACK_IN_FORMAT, packing.intermediate.code()),
     ]);
+    if case.arch == Arch::Wormhole {
+        // The vendor's simulator wants the three idle packers set up as the first is.
+        for (offset, counters) in [(28, 1), (48, 2), (76, 3)] {
+            let moved = |Field(word, shift, width), by| Field(word + by, shift, width);
+            case.configure(&[
+                (moved(PACK_READS_PER_PLANE, counters), 16),
+                (moved(PACK_UNCOMPRESSED, offset), 1),
+                (moved(PACK_OUT_FORMAT, offset), packing.output.code()),
+                (moved(PACK_IN_FORMAT, offset), packing.intermediate.code()),
+            ]);
+        }
+    }
     case.configure_thread(PACK_MOD_0_Y_INCREMENT, 4);
     case.push(SetAdcXy { mask: 0b1010, units: PACKER_COUNTERS, ..Default::default() }.encode());
-    case.push(SetAdcXx { x0: 0, x1: 15, units: PACKER_COUNTERS }.encode());
+    // Blackhole reads the range from each of four rows, and one of Wormhole's packers reads it once.
+    case.push(SetAdcXx { x0: 0, x1: case.arch.pick(15, 63), units: PACKER_COUNTERS }.encode());
 }
 
 /// Packs the first `rows` rows of Dst, a multiple of 4, as [`configure_pack`] has set up.
 pub fn push_pack(case: &mut Case, rows: usize) {
+    // Wormhole's mask of packers is where Blackhole's of read interfaces is.
+    let read_intf_sel = case.arch.pick(0, 1);
     for row in (0..rows).step_by(4) {
-        case.push(Pacr { last: row + 4 >= rows, ..Default::default() }.encode());
+        case.push(Pacr { last: row + 4 >= rows, read_intf_sel, ..Default::default() }.encode());
     }
 }
 

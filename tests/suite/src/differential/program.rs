@@ -30,6 +30,8 @@ const STORE: u32 = VALUE << 20 | ADDRESS << 15 | 2 << 12 | 0x23;
 const REPEAT_TWO_IF_UNEQUAL: u32 = 0xFE00_1CE3 | VALUE << 20 | LOADED << 15;
 /// `addi LOADED, LOADED, 0`, which waits for the load.
 const USE_LOADED: u32 = LOADED << 15 | LOADED << 7 | 0x13;
+/// `jr ADDRESS`
+const JUMP: u32 = ADDRESS << 15 | 0x67;
 /// `j 0`
 const SPIN: u32 = 0x6F;
 
@@ -57,6 +59,13 @@ impl Program {
         self.prepare(address, value);
         self.words.push(STORE);
     }
+}
+
+/// A program that goes to `entry`.
+pub(super) fn jump(entry: u32) -> Vec<u8> {
+    let mut program = Program::default();
+    program.set(ADDRESS, entry);
+    program.words.into_iter().chain([JUMP]).flat_map(u32::to_le_bytes).collect()
 }
 
 /// What to write to L1, and where. Each stage ends with the instructions `closing`, and waits for them.

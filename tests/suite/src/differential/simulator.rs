@@ -9,8 +9,9 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::Duration;
+use ttsim_isa::Arch;
 
-/// The first argument of a worker; the second is its library.
+/// The first argument of a worker; the second is its library. `TTSIM_ARCH` names its chip.
 const WORKER_FLAG: &str = "--worker";
 /// A worker that is silent for this long is stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -20,6 +21,7 @@ type Outcome = Result<Vec<Vec<u8>>, String>;
 
 /// Runs cases on a library. The program that uses it must call [`serve_if_worker`] first.
 pub struct Simulator {
+    arch: Arch,
     library: PathBuf,
     plain: bool,
     worker: Option<Worker>,
@@ -27,14 +29,14 @@ pub struct Simulator {
 
 impl Simulator {
     /// A simulator that starts with its first case. If `plain`, it runs with `TTSIM_PLAIN=1`.
-    pub fn new(library: &Path, plain: bool) -> Self {
-        Self { library: library.to_owned(), plain, worker: None }
+    pub fn new(arch: Arch, library: &Path, plain: bool) -> Self {
+        Self { arch, library: library.to_owned(), plain, worker: None }
     }
 
     pub(super) fn run(&mut self, job: &Job) -> io::Result<Outcome> {
         let mut worker = match self.worker.take() {
             Some(worker) if worker.jobs < TILES => worker,
-            _ => Worker::start(&self.library, self.plain)?,
+            _ => Worker::start(self.arch, &self.library, self.plain)?,
         };
         match worker.run(job) {
             Ok(Some(outputs)) => {
@@ -58,14 +60,14 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(library: &Path, plain: bool) -> io::Result<Self> {
+    fn start(arch: Arch, library: &Path, plain: bool) -> io::Result<Self> {
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(PATIENCE))?;
         let messages = tempfile::tempfile()?;
         let process = Command::new(std::env::current_exe()?)
             .arg(WORKER_FLAG)
             .arg(std::path::absolute(library)?)
-            .env("TTSIM_ARCH", "blackhole")
+            .env("TTSIM_ARCH", arch.name())
             .envs(plain.then_some(("TTSIM_PLAIN", "1")))
             .stdin(OwnedFd::from(far_end))
             .stdout(messages.try_clone()?)
@@ -114,7 +116,9 @@ pub fn serve_if_worker() -> Option<io::Result<bool>> {
 }
 
 fn serve(library: &Path) -> io::Result<()> {
-    let mut device = Device::open(library).map_err(io::Error::other)?;
+    let named = Arch::ALL.into_iter().find(|arch| std::env::var("TTSIM_ARCH").is_ok_and(|name| name == arch.name()));
+    let arch = named.ok_or_else(|| io::Error::other("TTSIM_ARCH names no chip"))?;
+    let mut device = Device::open(arch, library).map_err(io::Error::other)?;
     let mut socket = BufReader::new(UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?));
     // Tells that the library has started.
     socket.get_mut().write_all(&[0])?;

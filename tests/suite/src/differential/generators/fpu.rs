@@ -6,6 +6,7 @@ use crate::differential::operands::{self, Mix, pick};
 use crate::differential::pipeline::{self, DATUMS, Packing, ROWS, Register};
 use rand::Rng;
 use rand::rngs::SmallRng;
+use ttsim_isa::Arch;
 use ttsim_isa::formats::DataFormat::{self, *};
 use ttsim_isa::tensix::disassemble;
 use ttsim_isa::tensix::fpu::*;
@@ -38,6 +39,7 @@ fn fill(case: &mut Case, rng: &mut SmallRng, register: Register, (stored, held):
 
 /// Starts the math stage with random data in some rows of Dst, and others undefined.
 fn begin(case: &mut Case, rng: &mut SmallRng, wide: bool, a_format: DataFormat) {
+    let arch = case.arch;
     if wide {
         fill(case, rng, Register::Dst, (Fp32, Fp32));
         case.configure(&[(SRC_FORMATS[0], a_format.code())]);
@@ -45,16 +47,22 @@ fn begin(case: &mut Case, rng: &mut SmallRng, wide: bool, a_format: DataFormat) 
     pipeline::begin_math(case, wide);
     if !wide && !matches!(a_format, Tf32 | Int8) {
         for dst_row in (0..ROWS).step_by(8) {
-            case.push(MovA2D { dst_row, src_row: row(rng, 8), move_8_rows: true, ..Default::default() }.encode());
+            case.push(
+                MovA2D { dst_row, src_row: row(rng, 8), move_8_rows: true, ..Default::default() }.encode_on(arch),
+            );
         }
     }
-    if rng.random() {
-        run(case, ZeroAcc { mode: 1, imm10: rng.random_range(0..2), use_dst32b: wide, ..Default::default() }.encode());
+    // The vendor's Wormhole clears no 32-bit faces.
+    if rng.random() && (arch == Arch::Blackhole || !wide) {
+        run(
+            case,
+            ZeroAcc { mode: 1, imm10: rng.random_range(0..2), use_dst32b: wide, ..Default::default() }.encode_on(arch),
+        );
     }
 }
 
 fn run(case: &mut Case, word: u32) {
-    case.note(disassemble(ttsim_isa::Arch::Blackhole, word));
+    case.note(disassemble(case.arch, word));
     case.push(word);
 }
 
@@ -65,6 +73,7 @@ fn row(rng: &mut SmallRng, step: usize) -> usize {
 
 /// Each kind of case returns whether Dst has 32 bits.
 fn arithmetic(case: &mut Case, rng: &mut SmallRng) -> bool {
+    let arch = case.arch;
     let family = pick(rng, &[LONG_EXPONENT, LONG_EXPONENT, LONG_EXPONENT, SHORT_EXPONENT, SHORT_EXPONENT, INTEGER]);
     let (a, b, wide) = (pick(rng, family), pick(rng, family), family == INTEGER || rng.random());
     fill(case, rng, Register::SrcA, a);
@@ -78,14 +87,15 @@ fn arithmetic(case: &mut Case, rng: &mut SmallRng) -> bool {
     case.configure_thread(MOD_1[1], modifier(8, 10) & !0x30 | 1 << 13);
     for _ in 0..rng.random_range(1..5) {
         let (dst_row, [broadcast_src_b_col0, broadcast_src_b_row, add_dst]) = (row(rng, 8) / 16 * 8, rng.random());
-        let sum = ElwAdd { dst_row, broadcast_src_b_col0, broadcast_src_b_row, add_dst, ..Default::default() }.encode();
+        let sum = ElwAdd { dst_row, broadcast_src_b_col0, broadcast_src_b_row, add_dst, ..Default::default() }
+            .encode_on(arch);
         let with_opcode = |opcode: u8| u32::from(opcode) << 24 | sum & 0xFF_FFFF;
         let product = match rng.random_range(0..6) {
-            0 | 1 => MvMul { dst_row, addr_mod: 1, ..Default::default() }.encode(),
+            0 | 1 => MvMul { dst_row, addr_mod: 1, ..Default::default() }.encode_on(arch),
             2 => GaPool { dst_row: dst_row + pick(rng, &[0, 4]), addr_mod: 1, all_16_rows: true, ..Default::default() }
-                .encode(),
+                .encode_on(arch),
             3 => ElwMul { dst_row, addr_mod: 1, broadcast_src_b_col0, broadcast_src_b_row, ..Default::default() }
-                .encode(),
+                .encode_on(arch),
             _ => {
                 // Row reductions add with denormals kept. The manual leaves open how those would meet an old Dst.
                 let keep_denormals = family != SHORT_EXPONENT && !add_dst && rng.random();
@@ -97,17 +107,18 @@ fn arithmetic(case: &mut Case, rng: &mut SmallRng) -> bool {
         };
         (0..rng.random_range(1..=4)).for_each(|_| run(case, product));
         let [dst_cr, src_b_cr] = rng.random();
-        run(case, IncRwc { src_b_inc: 8, dst_inc: 8, dst_cr, ..Default::default() }.encode());
+        run(case, IncRwc { src_b_inc: 8, dst_inc: 8, dst_cr, ..Default::default() }.encode_on(arch));
         run(
             case,
             SetRwc { src_b: src_b_cr, src_b_cr, src_b_val: 8, dst: true, fidelity: true, ..Default::default() }
-                .encode(),
+                .encode_on(arch),
         );
     }
     wide
 }
 
 fn max_pool(case: &mut Case, rng: &mut SmallRng) -> bool {
+    let arch = case.arch;
     let (a, wide) = (pick(rng, LONG_EXPONENT), rng.random());
     fill(case, rng, Register::SrcA, a);
     // The vendor's simulator takes no scale but one.
@@ -115,12 +126,16 @@ fn max_pool(case: &mut Case, rng: &mut SmallRng) -> bool {
     begin(case, rng, wide, a.1);
     case.configure_thread(MOD_1[0], 16);
     for _ in 0..rng.random_range(1..8) {
-        run(case, GmPool { dst_row: row(rng, 4) % 32, addr_mod: 1, all_16_rows: true, ..Default::default() }.encode());
+        run(
+            case,
+            GmPool { dst_row: row(rng, 4) % 32, addr_mod: 1, all_16_rows: true, ..Default::default() }.encode_on(arch),
+        );
     }
     wide
 }
 
 fn moves(case: &mut Case, rng: &mut SmallRng) -> bool {
+    let arch = case.arch;
     let formats @ (_, format) = pick(rng, &[(Bf16, Bf16), (Fp32, Tf32), (Fp16, Fp16)]);
     let wide = format == Tf32 || (format == Bf16 && rng.random());
     fill(case, rng, Register::SrcA, formats);
@@ -129,13 +144,15 @@ fn moves(case: &mut Case, rng: &mut SmallRng) -> bool {
     let [keep_denormals, explicit_formats]: [bool; 2] = rng.random();
     case.note(format!("keep denormals {keep_denormals}, explicit formats {explicit_formats}"));
     case.configure(&[(KEEP_DENORMALS, keep_denormals.into())]);
-    DISABLE_IMPLIED_FORMATS.into_iter().for_each(|field| case.configure_thread(field, explicit_formats.into()));
+    if arch == Arch::Blackhole {
+        DISABLE_IMPLIED_FORMATS.into_iter().for_each(|field| case.configure_thread(field, explicit_formats.into()));
+    }
     for _ in 0..rng.random_range(4..24) {
         // Otherwise a move of BF16 into 32-bit Dst writes 32 bits on a card, and 16 in the vendor's simulator.
         let (use_dst32b_lo, step) = (wide && format == Bf16, pick(rng, &[4, 8]));
         let (dst_row, src_row, [broadcast_col0, move_4_rows]) = (row(rng, step), row(rng, step), rng.random());
         let word = match (rng.random_range(0..16), step) {
-            (0..4, 8) => MovA2D { dst_row, src_row, move_8_rows: true, use_dst32b_lo, addr_mod: 0 }.encode(),
+            (0..4, 8) => MovA2D { dst_row, src_row, move_8_rows: true, use_dst32b_lo, addr_mod: 0 }.encode_on(arch),
             (0..8, _) => {
                 let (broadcast_1_row_to_8, move_4_rows) = (step == 8, step == 4);
                 MovB2D {
@@ -147,17 +164,21 @@ fn moves(case: &mut Case, rng: &mut SmallRng) -> bool {
                     use_dst32b_lo,
                     addr_mod: 0,
                 }
-                .encode()
+                .encode_on(arch)
             }
-            (8 | 9, _) => MovD2A { dst_row, src_row, move_4_rows: true, ..Default::default() }.encode(),
+            (8 | 9, _) => MovD2A { dst_row, src_row, move_4_rows: true, ..Default::default() }.encode_on(arch),
             (10 | 11, _) => {
                 let use_dst32b_lo = use_dst32b_lo && rng.random();
-                MovD2B { dst_row, src_row, move_4_rows, use_dst32b_lo, addr_mod: 0 }.encode()
+                MovD2B { dst_row, src_row, move_4_rows, use_dst32b_lo, addr_mod: 0 }.encode_on(arch)
             }
-            (12, _) => MovB2A { src_a_row: dst_row, src_b_row: src_row, move_4_rows: true, addr_mod: 0 }.encode(),
-            (13, 8) => ZeroSrc { clear_src_a: true, single_bank_matrix_unit: true, ..Default::default() }.encode(),
-            (14, _) if !wide => ZeroAcc { imm10: rng.random_range(0..ROWS), ..Default::default() }.encode(),
-            _ => TrnspSrcB {}.encode(),
+            (12, _) => {
+                MovB2A { src_a_row: dst_row, src_b_row: src_row, move_4_rows: true, addr_mod: 0 }.encode_on(arch)
+            }
+            (13, 8) => {
+                ZeroSrc { clear_src_a: true, single_bank_matrix_unit: true, ..Default::default() }.encode_on(arch)
+            }
+            (14, _) if !wide => ZeroAcc { imm10: rng.random_range(0..ROWS), ..Default::default() }.encode_on(arch),
+            _ => TrnspSrcB {}.encode_on(arch),
         };
         run(case, word);
     }

@@ -8,9 +8,10 @@ use crate::differential::operands::{self, Mix, pick};
 use crate::differential::pipeline::{self, Packing, ROWS, Register};
 use rand::Rng;
 use rand::rngs::SmallRng;
+use ttsim_isa::Arch;
 use ttsim_isa::formats::DataFormat::{Bf16, Bfp8, Fp16, Fp32, Int16, Int32};
-use ttsim_isa::tensix::disassemble;
 use ttsim_isa::tensix::sfpu::*;
+use ttsim_isa::tensix::{disassemble, row};
 
 const PRNG_SEED: Field = Field(186, 0, 32);
 /// The mode of `SFPLOAD` and `SFPSTORE` that moves 32 bits unchanged.
@@ -34,8 +35,11 @@ pub(super) fn generate(case: &mut Case, rng: &mut SmallRng) {
         case.push(SfpConfig { vd, ..Default::default() }.encode());
     }
 
-    let body = block(rng, mix, 2);
-    body.iter().for_each(|&word| case.note(disassemble(ttsim_isa::Arch::Blackhole, word)));
+    let mut body = block(rng, mix, 2);
+    if case.arch == Arch::Wormhole {
+        body = body.into_iter().map(for_wormhole).collect();
+    }
+    body.iter().for_each(|&word| case.note(disassemble(case.arch, word)));
     // Each register takes the even or the odd columns of four rows.
     for first_row in (0..ROWS as u32).step_by(2 * usize::from(REGISTERS)) {
         let places = (0..REGISTERS).map(|vd| (vd, first_row + 2 * u32::from(vd)));
@@ -55,6 +59,19 @@ pub(super) fn generate(case: &mut Case, rng: &mut SmallRng) {
         }
     }
     pipeline::pack(case, Packing::plain(Int32), ROWS);
+}
+
+/// The nearest instruction that the vendor's Wormhole runs, and runs as the manual says.
+fn for_wormhole(word: u32) -> u32 {
+    let SfpMad { vc, vd, mod1, .. } = SfpMad::decode(word);
+    match (word >> 24) as u8 {
+        _ if row(Arch::Wormhole, word).is_none() => SfpMov { vc, vd, mod1: 1 }.encode(),
+        SfpMad::OPCODE | SfpAdd::OPCODE | SfpMul::OPCODE | SfpCast::OPCODE => word & !3,
+        SfpAnd::OPCODE | SfpOr::OPCODE => word & !0xF00F,
+        SfpShft::OPCODE => word & !6,
+        SfpShft2::OPCODE if mod1 == 4 => word & !0xF | 3,
+        _ => word,
+    }
 }
 
 /// Instructions with conditions nested up to `depth` deep.
@@ -114,9 +131,10 @@ fn float_arithmetic(rng: &mut SmallRng, mix: Mix) -> u32 {
 }
 
 /// Subtracts a rounded product from the unrounded one, which shows how many bits the adder is given.
-fn cancellation(rng: &mut SmallRng) -> [u32; 2] {
+fn cancellation(rng: &mut SmallRng) -> [u32; 3] {
     let [va, vb, _, vd] = registers(rng);
-    [SfpMul { va, vb, vc: ZERO, vd, mod1: 1 }.encode(), SfpMad { va, vb, vc: vd, vd, mod1: 0 }.encode()]
+    let negate = SfpMov { vc: vd, vd, mod1: 1 }.encode();
+    [SfpMul { va, vb, vc: ZERO, vd, mod1: 0 }.encode(), negate, SfpMad { va, vb, vc: vd, vd, mod1: 0 }.encode()]
 }
 
 fn bit_manipulation(rng: &mut SmallRng) -> u32 {
