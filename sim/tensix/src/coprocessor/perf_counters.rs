@@ -10,6 +10,7 @@ use crate::unit::BackendUnit;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_base::{Notes, Site};
+use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
 const THREADS: usize = 0;
@@ -31,7 +32,7 @@ const STOP: u32 = 2;
 const FOR_ONE_PERIOD: u32 = 1;
 const GRANTS: u32 = 1 << 16;
 
-// Counts, by their selectors. Grants are kept after the requests.
+// Counts, by Blackhole's selectors. Grants are kept after the requests.
 const THREAD_STALLS: usize = 24;
 const SRC_WAITS: usize = 27;
 const THREAD_WAITS: usize = 31;
@@ -60,9 +61,20 @@ const THREAD_CONDITIONS: [Conditions; 9] = [
 ];
 const SEMAPHORE_WAITS: usize = 4;
 
+/// Blackhole's number for a selector of the threads' bank. Wormhole has three for each wait on Src.
+fn thread_selector(arch: Arch, mode: u32) -> usize {
+    const WORMHOLE_THREAD_WAITS: usize = SRC_WAITS + 3 * SRC_CONDITIONS.len();
+    match (arch, (mode >> 8) as usize % arch.pick(64, 128)) {
+        (Arch::Wormhole, selector @ SRC_WAITS..WORMHOLE_THREAD_WAITS) => SRC_WAITS + (selector - SRC_WAITS) / 3,
+        (Arch::Wormhole, selector @ WORMHOLE_THREAD_WAITS..) => THREAD_WAITS + selector - WORMHOLE_THREAD_WAITS,
+        (_, selector) => selector,
+    }
+}
+
 /// Where a bank keeps the count that its mode register selects, if the model has that signal.
-fn selected(bank: usize, mode: u32) -> Option<usize> {
-    let selector = (mode >> 8 & ((1 << BANKS[bank].1) - 1)) as usize;
+fn selected(arch: Arch, bank: usize, mode: u32) -> Option<usize> {
+    let selector =
+        if bank == THREADS { thread_selector(arch, mode) } else { (mode >> 8 & ((1 << BANKS[bank].1) - 1)) as usize };
     match (bank, mode & GRANTS != 0, selector) {
         (THREADS, false, ..THREAD_INSTRUCTIONS)
         | (UNPACK, false, MATH_STARTED | MATH_AVAILABLE | UNPACKER_BUSY..=10)
@@ -178,6 +190,7 @@ impl Coprocessor {
 
     /// Reads such a register. A count that the model lacks reads zero, with a note.
     pub fn load_perf_register(&mut self, now: Cycle, site: Site, offset: u32, notes: &mut Notes) -> u32 {
+        let arch = self.arch();
         let perf = self.perf_counters_at(now);
         if !OUTPUTS.contains(&offset) {
             return perf.register(offset).map_or(0, |register| *register);
@@ -187,7 +200,7 @@ impl Coprocessor {
         if offset.is_multiple_of(8) {
             return now.min(bank.window.end).since(bank.window.start) as u32;
         }
-        selected(index, bank.registers[1]).map(|count| bank.counts[count]).unwrap_or_else(|| {
+        selected(arch, index, bank.registers[1]).map(|count| bank.counts[count]).unwrap_or_else(|| {
             notes.unmodelled(site, "a performance counter's event is not counted, and reads zero");
             0
         })

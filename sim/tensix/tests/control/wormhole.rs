@@ -124,3 +124,19 @@ fn the_debug_bus_shows_src_b_where_the_manual_says() {
     rig.run(0, [SetDValid { flip_src_a: false, flip_src_b: true }.encode()]).unwrap();
     assert_eq!(rig.coprocessor.debug_signals(6, 9), Some(1 << 84 | 1 << 100 | 1 << 101 | 1 << 107 | 1 << 110));
 }
+
+/// The selectors are those of tt-llk's `perf_counters/wormhole.h`.
+#[test]
+fn the_counters_of_waits_have_wormholes_selectors() {
+    const SRCB_VALID: u32 = 36;
+    const NONZERO_SEM_2: u32 = 61;
+    let mut rig = rig();
+    rig.coprocessor.store_perf_register(rig.now, 0x08, 1);
+    rig.run(1, [StallWait { condition_mask: 1 << 11, block_mask: BLOCK_ALL }.encode_on(Arch::Wormhole)]).unwrap();
+    rig.run(2, [wait_for_semaphore(BLOCK_ALL)]).unwrap();
+    let counts = [SRCB_VALID - 3, SRCB_VALID, NONZERO_SEM_2, NONZERO_SEM_2 + 1].map(|selector| {
+        rig.coprocessor.store_perf_register(rig.now + 100, 0x04, selector << 8);
+        rig.coprocessor.load_perf_register(rig.now + 100, BRISC, 0x104, &mut rig.tile.notes)
+    });
+    assert_eq!(counts.map(|count| count >= 100), [false, true, true, false]);
+}

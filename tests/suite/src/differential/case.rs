@@ -188,7 +188,7 @@ impl Case {
 
     pub(super) fn job(&self) -> Job {
         let mut writes = self.operands.clone();
-        writes.extend(program::assemble(&self.stages, &settling(self.arch)));
+        writes.extend(program::assemble(self.arch, &self.stages, &settling(self.arch)));
         let reads = self.outputs.iter().map(|output| (output.address, output.before.len() as u32)).collect();
         Job { writes, stages: self.stages.len() as u32, reads }
     }

@@ -39,9 +39,9 @@ impl ThreadField {
         let word = match (arch, self.0) {
             (Arch::Blackhole, word) => word,
             (_, 5) => 3,
-            (_, word @ 12..20) => 7 + 2 * (word - 12),
-            (_, word @ 28..36) => word - 5,
-            (_, word @ 37..41) => word - 6,
+            (_, 13) => 9,
+            (_, 29) => 24,
+            (_, 37) => 31,
             _ => panic!("no place on Wormhole is given for {self:?}"),
         };
         Self(word, self.1, self.2)

@@ -1,5 +1,7 @@
 //! The RISC-V programs by which the three TRISCs take turns at the stages of a case.
 
+use ttsim_isa::Arch;
+
 /// A store here pushes a Tensix instruction.
 pub(super) const INSTRUCTION_PORT: u32 = 0xFFE4_0000;
 /// A load from here returns when the coprocessor has finished the thread's instructions.
@@ -21,7 +23,9 @@ const ADDRESS: u32 = 5;
 const VALUE: u32 = 6;
 const LOADED: u32 = 7;
 
+/// It empties Blackhole's data cache. Wormhole has none, and the vendor's simulator refuses it there.
 const FENCE: u32 = 0x0FF0_000F;
+const NOP: u32 = 0x13;
 /// `lw LOADED, 0(ADDRESS)`
 const LOAD: u32 = ADDRESS << 15 | 2 << 12 | LOADED << 7 | 0x03;
 /// `sw VALUE, 0(ADDRESS)`
@@ -69,12 +73,12 @@ pub(super) fn jump(entry: u32) -> Vec<u8> {
 }
 
 /// What to write to L1, and where. Each stage ends with the instructions `closing`, and waits for them.
-pub(super) fn assemble(stages: &[Stage], closing: &[u32]) -> Vec<(u32, Vec<u8>)> {
+pub(super) fn assemble(arch: Arch, stages: &[Stage], closing: &[u32]) -> Vec<(u32, Vec<u8>)> {
     let mut programs: [Program; 3] = Default::default();
     for (stage, turn) in stages.iter().zip(0..) {
         let program = &mut programs[stage.thread];
         program.prepare(STAGES_DONE, turn);
-        program.words.extend([FENCE, LOAD, REPEAT_TWO_IF_UNEQUAL]);
+        program.words.extend([arch.pick(FENCE, NOP), LOAD, REPEAT_TWO_IF_UNEQUAL]);
         stage.stores.iter().for_each(|&(address, value)| program.store(address, value));
         closing.iter().for_each(|&instruction| program.store(INSTRUCTION_PORT, instruction));
         // The store keeps the load behind the pushes.

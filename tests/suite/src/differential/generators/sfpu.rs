@@ -68,6 +68,10 @@ fn for_wormhole(word: u32) -> u32 {
         _ if row(Arch::Wormhole, word).is_none() => SfpMov { vc, vd, mod1: 1 }.encode(),
         SfpMad::OPCODE | SfpAdd::OPCODE | SfpMul::OPCODE | SfpCast::OPCODE => word & !3,
         SfpAnd::OPCODE | SfpOr::OPCODE => word & !0xF00F,
+        // It flushes FP32 denormals, as only Blackhole does.
+        SfpStore::OPCODE if matches!(SfpStore::decode(word).mod0, 0 | 3) => {
+            SfpStore { mod0: RAW_32_BITS, ..SfpStore::decode(word) }.encode()
+        }
         SfpShft::OPCODE => word & !6,
         SfpShft2::OPCODE if mod1 == 4 => word & !0xF | 3,
         _ => word,
