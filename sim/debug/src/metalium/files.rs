@@ -20,9 +20,16 @@ pub(super) struct Files {
     listed: u64,
 }
 
-/// The copy of a kernel's ELF that the host writes as it loads it, with the instructions that go to L1.
-pub(super) fn relocated(elf: &Path) -> PathBuf {
-    elf.with_extension("elf.xip.elf")
+/// Whether a kernel runs from an instruction RAM, at its link address. That is above all of L1.
+fn runs_as_linked(elf: &Path) -> bool {
+    const ENTRY_END: usize = 28;
+    let mut header = [0; ENTRY_END];
+    fs::File::open(elf).and_then(|mut file| file.read_exact(&mut header)).is_ok() && header[ENTRY_END - 1] == 0xFF
+}
+
+/// The file with the instructions that a kernel runs. The host writes a copy of any ELF that it relocates.
+pub(super) fn as_loaded(elf: &Path) -> PathBuf {
+    if runs_as_linked(elf) { elf.into() } else { elf.with_extension("elf.xip.elf") }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -82,12 +89,17 @@ impl Files {
     }
 
     /// A core's kernels that any process has loaded since this one began, oldest first. The list may be another's.
+    /// Those that run as they were linked leave no trace of being loaded, so all of them count.
     pub(super) fn kernels_loaded_lately(&self, core: CoreKind) -> Vec<PathBuf> {
         let kernels = builds().flat_map(|build| entries(build.join("kernels"))).flat_map(entries);
-        let loaded = |elf: PathBuf| Some((fs::metadata(relocated(&elf)).ok()?.modified().ok()?, elf));
+        let loaded = |elf: PathBuf| Some((fs::metadata(as_loaded(&elf)).ok()?.modified().ok()?, elf));
         let mut kernels: Vec<_> = kernels.filter_map(|folder| loaded(elf_in(&folder, core))).collect();
         kernels.sort();
-        kernels.into_iter().filter(|(loaded, _)| *loaded >= self.began).map(|(_, elf)| elf).collect()
+        kernels
+            .into_iter()
+            .filter(|(loaded, elf)| *loaded >= self.began || runs_as_linked(elf))
+            .map(|(_, elf)| elf)
+            .collect()
     }
 
     /// A core's firmware in every build: those in the cache, and those that come with the package.

@@ -35,7 +35,7 @@ struct Candidate {
 
 impl Candidate {
     fn read(path: PathBuf, is_firmware: bool) -> Option<Self> {
-        let file = std::fs::read(if is_firmware { path.clone() } else { files::relocated(&path) }).ok()?;
+        let file = std::fs::read(if is_firmware { path.clone() } else { files::as_loaded(&path) }).ok()?;
         let elf = Elf::parse(&file).ok()?;
         let section = elf.section_headers.iter().find(|section| section.is_executable() && section.sh_size > 0)?;
         let (text, link_address) = (file.get(section.file_range()?)?.to_vec(), section.sh_addr as u32);
