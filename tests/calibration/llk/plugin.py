@@ -13,7 +13,9 @@ TILE = 32
 
 def is_wanted(case: dict[str, Any]) -> bool:
     formats, operation = case.get("formats"), case.get("mathop")
-    switches = {name: value.name == "Yes" for name, value in case.items() if getattr(value, "name", "") in ("Yes", "No")}
+    switches = {
+        name: value.name == "Yes" for name, value in case.items() if getattr(value, "name", "") in ("Yes", "No")
+    }
     wanted_on = {"approx_mode": REQUEST["approximate"], "dest_acc": REQUEST["format"] == "Float32"}
     return (
         (formats is None or formats.input_format.name == formats.output_format.name == REQUEST["format"])
