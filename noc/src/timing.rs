@@ -8,7 +8,8 @@ ttsim_traces::parameters! {
         /// Cycles from a router to its neighbour.
         hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
         /// Flits in a virtual channel, those still on the link included, at which it takes no further train.
-        channel_flits in 1..=4096 = 24, Fitted, "assumed: enough for one channel to keep a link busy";
+        channel_flits in 1..=4096 = 24, Fitted, "assumed: enough for one channel to keep a link busy",
+            wormhole = 16, Documented, "DRAMTile/README.md#performance: 32 bytes, and 480 from a shared pool";
         /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
         credit_cycles in 1..=100 = 7, Fitted, "assumed equal to reservation_reply_cycles";
         /// Flits in an NIU's receive buffer, for each of requests and responses.

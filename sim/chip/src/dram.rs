@@ -20,6 +20,8 @@ parameters! {
         /// The least that an access occupies a controller for, in bytes.
         burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h",
             wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
+        /// Cycles that a controller loses when a train of flits follows one that went the other way.
+        turnaround_cycles in 0..=1000 = 0, Fitted, "silicon/ops.csv: operations that read and write at once";
         /// Cycles from a read request to its first data.
         read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
@@ -46,6 +48,13 @@ impl Pipe {
         self.free = if at < self.free + (1 << 16) { self.free } else { at } + duration;
         self.busy += duration;
         Cycle(self.free.div_ceil(1 << 16) as u64)
+    }
+
+    /// Stays closed for `cycles` after its last access. That counts as busy in so far as it delays one ready at `at`.
+    fn pause(&mut self, at: Cycle, cycles: u32) {
+        let could_start = self.free.max(u128::from(at.0) << 16);
+        self.free += u128::from(cycles) << 16;
+        self.busy += self.free.saturating_sub(could_start);
     }
 }
 
@@ -74,13 +83,19 @@ impl Chip {
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Controller {
     pipe: Pipe,
+    /// Whether its last access was a write.
+    writing: bool,
     read_bytes: u64,
     written_bytes: u64,
 }
 
 impl Controller {
     fn book(&mut self, timing: &DramTiming, access: Access, at: Cycle, bytes: u32) -> Cycle {
-        *if access == Access::Read { &mut self.read_bytes } else { &mut self.written_bytes } += u64::from(bytes);
+        let writes = access != Access::Read;
+        if std::mem::replace(&mut self.writing, writes) != writes {
+            self.pipe.pause(at, timing.turnaround_cycles);
+        }
+        *if writes { &mut self.written_bytes } else { &mut self.read_bytes } += u64::from(bytes);
         self.pipe.book(at, bytes.next_multiple_of(timing.burst_bytes), timing.bytes_per_kilocycle)
     }
 }

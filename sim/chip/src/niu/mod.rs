@@ -23,7 +23,7 @@ pub use transfers::Transfer;
 
 use crate::chip::Fault;
 use crate::outbox::{Lane, Outbox};
-use crate::spec::{ChipSpec, Coord, Layout};
+use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use jitter::Stage;
 use receive::{Receiver, Train};
@@ -43,8 +43,14 @@ parameters! {
         injection_flits in 1..=4096 = 96, Fitted, "assumed: enough to keep the link busy";
         /// Responses that can wait to be sent before the NIU stops taking requests.
         queued_responses in 1..=100 = 16, Fitted, "assumed";
-        /// Idle cycles after a packet with data.
-        packet_gap in 0..=100 = 1, Fitted, "silicon/noc.csv, noc_pair";
+        /// Cycles that a thousand flits lose as they are read from L1, as to the polls of waiting cores.
+        l1_lost_cycles in 0..=10_000 = 28, Fitted, "silicon/noc.csv: long transfers take 3% more than their flits";
+        /// Cycles from a read request to its first data from L1, beyond the pipeline's.
+        l1_read_latency in 0..=1000 = 15, Fitted, "silicon/noc.csv, noc_pair: single reads against writes",
+            wormhole = 0, Fitted, "silicon/noc.csv, noc_pair: single reads against writes";
+        /// The fewest cycles from one response to a read of L1 to the next.
+        l1_read_interval in 1..=1000 = 34, Fitted, "silicon/noc.csv, noc_pair: short reads",
+            wormhole = 1, Fitted, "assumed: no limit shows";
         /// The longest that jitter holds a packet, at each end.
         most_jitter in 1..=10_000 = 512, Fitted, "assumed: a few crossings of the chip";
     }
@@ -100,6 +106,10 @@ pub(crate) struct Niu {
     receivers: [Receiver; 2],
     /// When the link to the router, which both senders use, is free.
     link_free: Cycle,
+    /// When it can next answer a read, if it is in a tile with L1.
+    next_read: Option<Cycle>,
+    /// Thousandths of a cycle that reads of L1 have lost, and that have not delayed a train yet.
+    lost: u32,
     /// The last cycle in which a packet arrived whole.
     pub(crate) last_arrival: Cycle,
     /// What decides its random delays, if it has any.
@@ -112,8 +122,10 @@ impl Niu {
         let (node, timing) = (spec.layout.node(noc, place), spec.timings.niu);
         let senders = [(); 2].map(|()| Sender::new(timing.injection_flits, spec.timings.noc.train_flits));
         let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
+        let has_l1 = matches!(spec.layout.kind(place), Some(TileKind::Tensix(_) | TileKind::Ethernet(_)));
+        let (receivers, next_read) = (Default::default(), has_l1.then_some(Cycle::ZERO));
         let niu =
-            Self { noc, node, timing, senders, receivers: Default::default(), link_free, last_arrival, jitter: None };
+            Self { noc, node, timing, senders, receivers, link_free, next_read, lost: 0, last_arrival, jitter: None };
         (niu, NiuRegisters::new(spec, noc, place))
     }
 

@@ -153,7 +153,12 @@ impl Niu {
             flits: packet.flits(),
             tag: 0,
         };
-        let ready = self.jittered(Stage::Response, around.now + around.endpoint.latency(access));
+        let mut ready = around.now + around.endpoint.latency(access);
+        if let Some(next_read) = self.next_read.as_mut().filter(|_| access == Access::Read) {
+            ready = (ready + self.timing.l1_read_latency).max(*next_read);
+            *next_read = ready + self.timing.l1_read_interval;
+        }
+        let ready = self.jittered(Stage::Response, ready);
         self.senders[1].push(header, packet, request.address, ready);
     }
 }

@@ -34,15 +34,21 @@ pub(super) struct Sender {
     queue: VecDeque<Outgoing>,
     /// The most flits that move in one step.
     train_flits: u16,
+    capacity: u32,
     credits: u32,
     /// Credits on their way back, and when they arrive.
     returning: VecDeque<(Cycle, u16)>,
+    /// For the last packet but one and the last, if they reserve a path: the flits sent after their headers.
+    reserving: [Option<u32>; 2],
+    /// Whether the last packet was linked to the next.
+    linked: bool,
 }
 
 impl Sender {
     pub(super) fn new(credits: u32, train_flits: u32) -> Self {
         let train_flits = train_flits.min(credits).clamp(1, u16::MAX.into()) as u16;
-        Self { queue: VecDeque::new(), train_flits, credits, returning: VecDeque::new() }
+        let (queue, returning) = (VecDeque::new(), VecDeque::new());
+        Self { queue, train_flits, capacity: credits, credits, returning, reserving: [None; 2], linked: false }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -70,7 +76,12 @@ impl Sender {
     pub(super) fn due(&self) -> Cycle {
         let Some(front) = self.queue.front() else { return Cycle::NEVER };
         let (mut credits, mut at, mut returning) = (self.credits, front.ready, self.returning.iter());
-        while credits < front.next_train(self.train_flits).into() {
+        let mut needed = front.next_train(self.train_flits).into();
+        // On cards, a core cannot issue packets in the shadow of a path reservation, but for the one that follows it.
+        if let (0, Some(since)) = (front.sent, self.reserving[0]) {
+            needed = self.capacity.saturating_sub(since).max(needed);
+        }
+        while credits < needed {
             let Some(&(arrives, count)) = returning.next() else { return Cycle::NEVER };
             (credits, at) = (credits + u32::from(count), at.max(arrives));
         }
@@ -105,7 +116,11 @@ impl Niu {
         }
         let Some(outgoing) = sender.queue.front_mut() else { return Ok(()) };
         let (packet, count) = (outgoing.packet, outgoing.next_train(sender.train_flits));
+        sender.reserving = sender.reserving.map(|since| since.map(|flits| flits + u32::from(count)));
         if outgoing.sent == 0 {
+            let continues = std::mem::replace(&mut sender.linked, outgoing.header.linked);
+            let reserves = matches!(outgoing.header.destination, Destination::Rectangle(area) if area.reserve_path);
+            sender.reserving = [sender.reserving[1], (reserves && !continues).then_some(u32::from(count) - 1)];
             around.outbox.messages.push(Message::Open(lane, outgoing.header, packet));
         }
         let span = packet.span(outgoing.sent, count);
@@ -121,6 +136,10 @@ impl Niu {
                 .read(origin, address, &mut data[start..])
                 .map_err(|breach| packet.issuer.fault(now, breach))?;
             done = done.max(around.endpoint.book(Access::Read, now, address, bytes));
+            if self.next_read.is_some() {
+                self.lost += u32::from(count) * self.timing.l1_lost_cycles;
+                (done, self.lost) = (done + self.lost / 1000, self.lost % 1000);
+            }
         }
         let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
         around.outbox.messages.push(Message::Supply { lane, at, count, bytes });
@@ -131,9 +150,6 @@ impl Niu {
             around.endpoint.registers().counters.sent(&packet);
             if let Some(journal) = around.endpoint.journal().filter(|_| !response) {
                 journal.record(Event::Sent(packet.issuer.ticket(self.noc)));
-            }
-            if packet.bytes > 0 {
-                self.link_free += self.timing.packet_gap;
             }
         }
         Ok(())

@@ -25,3 +25,4 @@ mod twin;
 mod waits;
 
 mod wormhole_core;
+mod wormhole_niu;
