@@ -8,6 +8,7 @@
 //! of virtual channels is coarser. Each train costs one event for each hop, and an idle router nothing.
 
 mod channel;
+pub mod experiment;
 mod grid;
 mod injection;
 mod multicast;

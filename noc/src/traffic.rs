@@ -22,6 +22,28 @@ pub enum Pattern {
     Multicast,
 }
 
+impl Pattern {
+    pub(crate) fn destination(self, grid: Grid, source: Node, rng: &mut SmallRng) -> Destination {
+        let mut anywhere = || Node { x: rng.random_range(0..grid.width), y: rng.random_range(0..grid.height) };
+        match self {
+            Self::Uniform => Destination::One(anywhere()),
+            Self::Transpose => {
+                let (place, height) = (grid.router(source), usize::from(grid.height));
+                Destination::One(Node { x: (place / height) as u8, y: (place % height) as u8 })
+            }
+            Self::Hotspot => Destination::One(Node { x: grid.width / 2, y: grid.height / 2 }),
+            Self::Multicast => Destination::Rectangle(Rectangle {
+                start: anywhere(),
+                end: anywhere(),
+                major: if rng.random() { Axis::X } else { Axis::Y },
+                include_source: rng.random(),
+                reserve_path: rng.random(),
+                exclude: None,
+            }),
+        }
+    }
+}
+
 /// A packet, and the cycle from which its source wants to send it.
 #[derive(Clone, Copy, Debug)]
 pub struct Offer {
@@ -54,7 +76,7 @@ impl Traffic {
         for source in network.grid.nodes() {
             let mut clock = rng.random::<f64>() * f64::from(*self.flits.start()) / self.load;
             for _ in 0..self.transactions {
-                let destination = self.destination(network.grid, source, &mut rng);
+                let destination = self.pattern.destination(network.grid, source, &mut rng);
                 let class = match destination {
                     Destination::One(_) => [0, 1, RESPONSE_CLASS][rng.random_range(0..3)],
                     Destination::Rectangle(_) => MULTICAST_CLASS,
@@ -72,26 +94,6 @@ impl Traffic {
             }
         }
         offers
-    }
-
-    fn destination(&self, grid: Grid, source: Node, rng: &mut SmallRng) -> Destination {
-        let mut anywhere = || Node { x: rng.random_range(0..grid.width), y: rng.random_range(0..grid.height) };
-        match self.pattern {
-            Pattern::Uniform => Destination::One(anywhere()),
-            Pattern::Transpose => {
-                let (place, height) = (grid.router(source), usize::from(grid.height));
-                Destination::One(Node { x: (place / height) as u8, y: (place % height) as u8 })
-            }
-            Pattern::Hotspot => Destination::One(Node { x: grid.width / 2, y: grid.height / 2 }),
-            Pattern::Multicast => Destination::Rectangle(Rectangle {
-                start: anywhere(),
-                end: anywhere(),
-                major: if rng.random() { Axis::X } else { Axis::Y },
-                include_source: rng.random(),
-                reserve_path: rng.random(),
-                exclude: None,
-            }),
-        }
     }
 }
 

@@ -43,6 +43,12 @@ impl ChipSpec {
     pub fn flit_bytes(&self) -> u32 {
         self.timings.noc.flit_bytes
     }
+
+    /// An empty torus with the size, routes and timing of NoC 0 or NoC 1.
+    pub fn network(&self, noc: usize) -> Network {
+        let first_axis = if noc == 0 { Axis::X } else { Axis::Y };
+        Network::new(self.layout.width, self.layout.height, first_axis, self.timings.noc)
+    }
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -57,8 +63,8 @@ pub(crate) struct Fabric {
 impl Fabric {
     pub(crate) fn new(spec: &ChipSpec) -> Self {
         let layout = &spec.layout;
-        let networks = [(0, Axis::X), (1, Axis::Y)].map(|(noc, first_axis)| {
-            let mut network = Network::new(layout.width, layout.height, first_axis, spec.timings.noc);
+        let networks = [0, 1].map(|noc| {
+            let mut network = spec.network(noc);
             for place in layout.places() {
                 network.set_accepts_multicast(
                     layout.node(noc, place),

@@ -10,6 +10,7 @@ mod exec;
 mod info;
 mod library;
 mod new;
+mod noc;
 mod options;
 mod overrides;
 mod profiling;
@@ -44,6 +45,8 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
+    /// Drive one NoC alone with synthetic traffic, and show its latency against load
+    Noc(Box<noc::Arguments>),
 }
 
 fn parse() -> Result<Command, clap::Error> {
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Ok(Command::Exec(arguments)) => exec::main(&arguments),
         Ok(Command::Diff(arguments)) => diff::main(&arguments),
         Ok(Command::Info(chip)) => info::main(&chip),
+        Ok(Command::Noc(arguments)) => noc::main(&arguments),
         Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
         Ok(Command::Timings(arguments)) => timings::main(&arguments),
         Ok(Command::New(arguments)) => new::main(&arguments),

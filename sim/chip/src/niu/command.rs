@@ -186,7 +186,7 @@ impl NiuRegisters {
     ) -> Result<Command, Breach> {
         let variant = self.variant();
         let fields = self.initiators[initiator].fields(variant.addressing);
-        let (Fields { control, tag, target, back, .. }, packet_bytes) = (fields, variant.packet_bytes());
+        let (Fields { control, tag, target, back, .. }, packet_bytes) = (fields, spec.packet_bytes());
         if tag & TAG_TO_OVERLAY != 0 {
             return Err(Breach::not_modelled("delivery of a packet to the NoC overlay"));
         }

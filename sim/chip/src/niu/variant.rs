@@ -1,5 +1,6 @@
 //! What software can tell apart in the two chips' NIUs. `NoC/MemoryMap.md` of each
 
+use crate::spec::ChipSpec;
 use ttsim_isa::Arch;
 
 /// How a request initiator holds its two addresses.
@@ -34,6 +35,13 @@ pub(super) struct Variant {
     pub(super) arithmetic_atomics: bool,
 }
 
+impl ChipSpec {
+    /// Bytes of data in the largest packet.
+    pub fn packet_bytes(&self) -> u32 {
+        256 * Variant::of(self.arch).word_bytes
+    }
+}
+
 impl Variant {
     #[inline]
     pub(super) fn of(arch: Arch) -> &'static Self {
@@ -65,11 +73,6 @@ impl Variant {
                 arithmetic_atomics: false,
             },
         }
-    }
-
-    /// Bytes of data in the largest packet.
-    pub(super) fn packet_bytes(&self) -> u32 {
-        256 * self.word_bytes
     }
 
     /// The initiator in whose block a register lies, and its offset there.

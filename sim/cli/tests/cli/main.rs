@@ -8,6 +8,7 @@ mod faults;
 mod gdb;
 mod jitter;
 mod manifests;
+mod noc;
 mod overrides;
 mod programs;
 mod project;

@@ -1,0 +1,188 @@
+//! `ttsim noc`.
+
+use crate::options::{self, ChipChoice};
+use crate::overrides::WhatIf;
+use crate::terminal::{self, Status};
+use clap::ValueEnum;
+use serde_json::{Value, json};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use ttsim_job::{Error, check_writable, write_atomically};
+use ttsim_noc::Network;
+use ttsim_noc::experiment::{Experiment, Point};
+use ttsim_noc::traffic;
+
+/// Bounds the memory of a run to about half a gigabyte.
+const MOST_PACKETS: f64 = 3e6;
+/// The loads at which saturation is looked for, in ten-thousandths.
+const TRIAL_LOADS: [u32; 13] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000];
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Pattern {
+    /// Each packet goes to a random router
+    Uniform,
+    /// Each router sends to one other, across the diagonal
+    Transpose,
+    /// All packets go to the middle router
+    Hotspot,
+    /// Each packet goes to a random rectangle, with a path reservation
+    Multicast,
+}
+
+impl Pattern {
+    fn parts(self) -> (&'static str, traffic::Pattern) {
+        match self {
+            Self::Uniform => ("uniform", traffic::Pattern::Uniform),
+            Self::Transpose => ("transpose", traffic::Pattern::Transpose),
+            Self::Hotspot => ("hotspot", traffic::Pattern::Hotspot),
+            Self::Multicast => ("multicast", traffic::Pattern::Multicast),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    chip: ChipChoice,
+    /// Who sends to whom
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, default_value = "uniform")]
+    pattern: Vec<Pattern>,
+    /// Flits that each router is offered in a cycle [default: ten steps up to saturation]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = load)]
+    load: Vec<f64>,
+    /// Bytes of data in a packet, which has a header flit besides
+    #[arg(long, value_name = "N", value_parser = options::count, default_value_t = 2048)]
+    bytes: u64,
+    /// NoC 0 routes along rows first, and NoC 1 along columns
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=1), default_value_t = 0)]
+    noc: u8,
+    /// Keep all packets to one virtual channel, as TT-Metalium does with requests
+    #[arg(long)]
+    static_vc: bool,
+    /// For how long packets are offered; the first quarter is not measured
+    #[arg(long, value_name = "N", value_parser = cycles, default_value_t = 40_000)]
+    cycles: u32,
+    /// The same seed gives the same results
+    #[arg(long, value_name = "N", value_parser = options::count, default_value_t = 0)]
+    seed: u64,
+    /// Write the points to this file, as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Write the settings and the points to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    #[command(flatten)]
+    what_if: WhatIf,
+}
+
+fn load(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|&load| 0.0 < load && load <= 1.0).ok_or("a load is above 0 and at most 1")
+}
+
+fn cycles(text: &str) -> Result<u32, &'static str> {
+    let cycles = options::count(text).ok().filter(|cycles| (100..=100_000_000).contains(cycles));
+    cycles.map(|cycles| cycles as u32).ok_or("a run has from 100 to 100,000,000 cycles")
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let Arguments { bytes, noc, static_vc, cycles, seed, .. } = *arguments;
+    let spec = arguments.what_if.overrides()?.apply(arguments.chip.spec()?)?;
+    if bytes > spec.packet_bytes().into() {
+        return Err(Error::new(format!(
+            "--bytes is {bytes}, but a packet of {} holds {}",
+            spec.name,
+            spec.packet_bytes()
+        )));
+    }
+    arguments.csv.iter().chain(&arguments.json).try_for_each(|path| check_writable(path))?;
+    let (network, flits) = (spec.network(noc.into()), 1 + bytes.div_ceil(spec.flit_bytes().into()) as u16);
+    let mut points = Vec::new();
+    for (name, pattern) in arguments.pattern.iter().map(|pattern| pattern.parts()) {
+        let experiment = Experiment { pattern, flits, static_channel: static_vc, cycles, seed };
+        let loads = if arguments.load.is_empty() { steps(&experiment, &network)? } else { arguments.load.clone() };
+        for load in loads {
+            points.push((name, run(&experiment, &network, load)?));
+        }
+    }
+
+    let records = Vec::from_iter(points.iter().map(|(pattern, point)| record(pattern, point)));
+    if let Some(path) = &arguments.csv {
+        write_atomically(path, |file| write_csv(file, &records))?;
+    }
+    if let Some(path) = &arguments.json {
+        let points = Value::from_iter(records.into_iter().map(Value::from_iter));
+        let document = json!({
+            "version": 1, "arch": spec.name, "noc": noc, "bytes": bytes, "flits": flits, "flit_bytes": spec.flit_bytes(),
+            "static_vc": static_vc, "cycles": cycles, "seed": seed, "overrides": spec.overrides(), "points": points,
+        });
+        write_atomically(path, |file| writeln!(file, "{document:#}"))?;
+    }
+    terminal::output(|stdout| {
+        let (width, height) = (spec.layout.width, spec.layout.height);
+        writeln!(stdout, "{}, NoC {noc}: {width}x{height} routers, packets of {flits} flits", spec.name)?;
+        write_table(stdout, &points)
+    })
+}
+
+fn run(experiment: &Experiment, network: &Network, load: f64) -> Result<Point, Error> {
+    let packets = experiment.packets(network, load);
+    if packets > MOST_PACKETS {
+        let limit = format!("the limit is {MOST_PACKETS}: give fewer --cycles");
+        return Err(Error::new(format!("a load of {load} makes about {packets:.0} packets, and {limit}")));
+    }
+    Ok(experiment.run(network, load))
+}
+
+/// Ten equal steps up to the first trial load that saturates the network.
+fn steps(experiment: &Experiment, network: &Network) -> Result<Vec<f64>, Error> {
+    let mut top = 0;
+    for trial in TRIAL_LOADS {
+        top = trial;
+        if run(experiment, network, f64::from(trial) / 1e4)?.saturated {
+            break;
+        }
+    }
+    Ok((1..=10).map(|step| f64::from(step * top) / 1e5).collect())
+}
+
+type Record = [(&'static str, Value); 10];
+
+fn record(pattern: &str, point: &Point) -> Record {
+    let rounded = |value: f64| (value * 1e6).round() / 1e6;
+    [
+        ("pattern", pattern.into()),
+        ("load", point.load.into()),
+        ("accepted", rounded(point.accepted).into()),
+        ("packets", point.packets.into()),
+        ("mean_latency", point.latency.map(|latency| rounded(latency.mean)).into()),
+        ("median_latency", point.latency.map(|latency| latency.median).into()),
+        ("p99_latency", point.latency.map(|latency| latency.p99).into()),
+        ("max_latency", point.latency.map(|latency| latency.most).into()),
+        ("busiest_link", rounded(point.busiest_link).into()),
+        ("saturated", point.saturated.into()),
+    ]
+}
+
+fn write_csv(file: &mut dyn Write, records: &[Record]) -> io::Result<()> {
+    let cell = |(_, value): &(&str, Value)| match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let heading = records.first().map(|record| record.each_ref().map(|field| field.0.to_owned()));
+    let mut lines = heading.into_iter().chain(records.iter().map(|record| record.each_ref().map(cell)));
+    lines.try_for_each(|cells| writeln!(file, "{}", cells.join(",")))
+}
+
+fn write_table(out: &mut dyn Write, points: &[(&str, Point)]) -> io::Result<()> {
+    writeln!(out, "pattern       load  accepted  packets  mean latency  median     p99     max  busiest link")?;
+    for (pattern, Point { load, packets, accepted, latency, busiest_link, saturated }) in points {
+        let latency = match latency {
+            Some(it) => format!("{:>12.1} {:>7} {:>7} {:>7}", it.mean, it.median, it.p99, it.most),
+            None => format!("{:>12} {0:>7} {0:>7} {0:>7}", "-"),
+        };
+        let (busiest, remark) = (100.0 * busiest_link, if *saturated { "  saturated" } else { "" });
+        writeln!(out, "{pattern:<9} {load:>8.5} {accepted:>9.5} {packets:>8}  {latency} {busiest:>12.0}%{remark}")?;
+    }
+    Ok(())
+}
