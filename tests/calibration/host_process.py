@@ -24,6 +24,8 @@ def answer(function: str, row: Row, device: ttnn.MeshDevice) -> dict[str, Any]:
 
 def main(request_path: str, answers_path: str) -> None:
     request = json.loads(Path(request_path).read_text())
+    if request["all_workers"]:
+        request["device"]["dispatch_core_config"] = ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.ETH)
     device = ttnn.open_device(device_id=0, **request["device"])
     with open(answers_path, "w") as answers:
         for task in request["rows"]:

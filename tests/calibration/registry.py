@@ -28,6 +28,8 @@ class Session:
     slow_dispatch: bool = True
     device: tuple[tuple[str, int], ...] = ()
     """Keywords for `ttnn.open_device`."""
+    all_workers: bool = False
+    """Sets no worker aside for dispatch. Under a simulator, TT-NN does that even for slow dispatch."""
     label: str = ""
     """Keeps apart rows whose sessions are otherwise equal."""
 

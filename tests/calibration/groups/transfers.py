@@ -8,8 +8,7 @@ QUICK_BYTES = 2 << 20
 
 
 def session(row: Row) -> Session:
-    # Under a simulator, even slow dispatch keeps some workers back, unless it is meant to be on Ethernet tiles.
-    return Session(card(row).options, (("TT_METAL_GTEST_ETH_DISPATCH", "1"),))
+    return Session(card(row).options, all_workers=True)
 
 
 def is_quick(row: Row) -> bool:
