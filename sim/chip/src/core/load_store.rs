@@ -321,10 +321,10 @@ impl Core {
             *open = OpenStore { address, bytes: open.bytes | mask, at };
             return at;
         }
-        let at = at.max(self.memory.stores[0]);
+        let room = at.max(self.memory.stores[0]);
         self.close_store(bus, at);
-        self.memory.open = Some(OpenStore { address, bytes: mask, at });
-        at
+        self.memory.open = Some(OpenStore { address, bytes: mask, at: room });
+        room
     }
 
     /// Sends the store at the rear of the queue to L1, in cycle `at` unless its timer ran out before.

@@ -41,6 +41,9 @@ fn cycles(core: CoreKind, body: &str) -> f64 {
 fn operations_take_their_documented_cycles() {
     let cases = [
         ("mul a2, a1, a3", 2.0),
+        ("divu a2, a1, zero", 2.0),
+        ("divu a2, a3, a3", 6.0),
+        ("divu a2, tp, a3", 33.0),
         ("fence", 1.0),
         ("j .+4", 3.0),
         ("lw a2, 0(a1)", 1.75),
@@ -56,11 +59,37 @@ fn operations_take_their_documented_cycles() {
 }
 
 #[test]
+fn a_dependent_load_takes_its_regions_latency() {
+    let cases = [(0xFFB0_0000_u32, 2), (0xFFEC_0004, 3), (0xFFE0_0000, 4), (0xFFB1_1000, 7), (0xFFB2_0204, 7)];
+    for (address, latency) in cases {
+        let body = format!("lui a1, %hi({address}); lw a2, %lo({address})(a1); mv a2, a2");
+        assert_eq!(cycles(CoreKind::Brisc, &body), f64::from(latency + 2), "{address:#x}");
+    }
+}
+
+#[test]
 fn trisc1_and_ncrisc_have_the_small_instruction_caches() {
     // From 640 bytes to 1280, at the measured 5.6 cycles for a line.
     for (core, expected) in CoreKind::ALL.into_iter().zip([8.0, 8.0, 11.2, 8.0, 11.2]) {
         let found = cycles(core, ".rept 8; addi a2, a2, 1; .endr");
         assert!(found >= expected && (found > 8.0) == (expected > 8.0), "{core}: {found}");
+    }
+}
+
+#[test]
+fn two_cores_on_one_port_of_l1_halve_each_others_stores() {
+    for (other, least) in [(CoreKind::Trisc2, 990), (CoreKind::Trisc0, 490)] {
+        let programs = [(CoreKind::Trisc1, 0), (other, 1)].map(|(core, index)| {
+            let source = format!(
+                "{CLOCK}; li s0, 100; lw s1, 0(tp); 1: sw s0, 0x400 + 16 * {index}(zero); addi s0, s0, -1; bnez s0, 1b
+                 lw s2, 0x400(zero); mv s2, s2; lw s2, 0(tp); sub s2, s2, s1; report {index}, s2; exit"
+            );
+            (core, assemble(&source))
+        });
+        let (mut chip, tile) = loaded(Options::default(), &programs);
+        assert_eq!(run(&mut chip), Stop::Exited(0));
+        let cycles = word(&mut chip, tile, 0x100);
+        assert!((least..least + 60).contains(&cycles), "beside {other}: {cycles}");
     }
 }
 
