@@ -57,6 +57,12 @@ def test_a_finding_is_shown_once_with_both_sides_and_leaves_the_status_alone(hos
     ]
 
 
+def test_a_kernel_in_wormholes_instruction_ram_is_checked_and_has_its_lines(host) -> None:
+    done = host("kernels.py", "race", options=["--arch", "wormhole", "--check"], **SLOW)
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert re.search(r"read-before-barrier.*NCRISC, PC 0xffc0.*own.cpp:4.*own.cpp:3", done.stderr, re.DOTALL)
+
+
 def test_a_finding_is_suppressed_by_its_line(host):
     done = host("kernels.py", "race", options=["--check", "--suppress", "own.cpp:3"], **SLOW)
     assert done.returncode == 0

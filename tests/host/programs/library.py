@@ -5,8 +5,8 @@ import os
 import signal
 import struct
 import sys
-import time
 import threading
+import time
 
 library = ctypes.CDLL(os.environ["TT_METAL_SIMULATOR"])
 for access in (library.libttsim_tile_rd_bytes, library.libttsim_tile_wr_bytes):
@@ -87,6 +87,12 @@ def twice():
 def illegal():
     start([0xFFFFFFFF])
     count()
+
+
+def corner() -> None:
+    library.libttsim_init()
+    print(hex(library.libttsim_pci_config_rd32(0, 0) >> 16), flush=True)
+    print(read((1, 1), 0))
 
 
 def uninitialised():

@@ -26,3 +26,5 @@ mod waits;
 
 mod wormhole_core;
 mod wormhole_niu;
+
+mod wormhole_tile;

@@ -1,6 +1,7 @@
 //! The command, as a user runs it. These tests need riscv64-unknown-elf-gcc, picolibc and qemu-riscv32.
 
 mod bad_files;
+mod boards;
 mod checkpoints;
 mod disasm;
 mod exec;
