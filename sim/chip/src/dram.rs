@@ -20,8 +20,8 @@ parameters! {
         /// The least that an access occupies a controller for, in bytes.
         burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h",
             wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
-        /// Cycles that a controller loses when a train of flits follows one that went the other way.
-        turnaround_cycles in 0..=1000 = 0, Fitted, "silicon/ops.csv: operations that read and write at once";
+        /// What a controller loses before an access that follows one in the other direction, in percent of its time.
+        turnaround_percent in 0..=1000 = 37, Fitted, "silicon/ops.csv: operations that read and write at once";
         /// Cycles from a read request to its first data.
         read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
@@ -93,7 +93,8 @@ impl Controller {
     fn book(&mut self, timing: &DramTiming, access: Access, at: Cycle, bytes: u32) -> Cycle {
         let writes = access != Access::Read;
         if std::mem::replace(&mut self.writing, writes) != writes {
-            self.pipe.pause(at, timing.turnaround_cycles);
+            // Cards lose the same share on small pages as on large, as if they batched a fixed number of bytes.
+            self.pipe.pause(at, bytes * timing.turnaround_percent * 10 / timing.bytes_per_kilocycle);
         }
         *if writes { &mut self.written_bytes } else { &mut self.read_bytes } += u64::from(bytes);
         self.pipe.book(at, bytes.next_multiple_of(timing.burst_bytes), timing.bytes_per_kilocycle)
@@ -231,6 +232,20 @@ impl DramChannel {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn reads_and_writes_in_turn_get_the_same_share_of_the_rate_whatever_their_size() {
+        // ReLU from DRAM to DRAM moves 46.4 GB/s a channel on a p100 in pages of BFP8, and a stream of reads 63.6.
+        for bytes in [1088, 2048] {
+            let time = |accesses: [Access; 2]| {
+                let mut controller = Controller::default();
+                let book = |access| controller.book(&DramTiming::BLACKHOLE, access, Cycle::ZERO, bytes);
+                accesses.into_iter().cycle().take(1000).map(book).max().unwrap().0 as f64
+            };
+            let share = time([Access::Read; 2]) / time([Access::Read, Access::Write]);
+            assert!((share - 46.4 / 63.6).abs() < 0.03, "{share} in pages of {bytes} bytes");
+        }
+    }
 
     #[test]
     fn memory_reads_back_across_pages_and_is_zero_elsewhere() {
