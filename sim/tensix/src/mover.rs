@@ -16,10 +16,10 @@ parameters! {
         copy_cycles in 1..=100 = 11, Approximate, "WormholeB0/TensixTile/Mover.md",
             wormhole = 11, Documented, "WormholeB0/TensixTile/Mover.md";
         /// Commands that TDMA-RISC queues.
-        queue_depth in 1..=4 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
+        queue_depth in 1..=64 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
             wormhole = 4, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
         /// Those of them that can have parameters.
-        parameter_depth in 1..=4 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
+        parameter_depth in 1..=64 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
             wormhole = 2, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
     }
 }

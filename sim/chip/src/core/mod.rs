@@ -81,7 +81,7 @@ parameters! {
         /// Latency of an atomic that meets no conflict.
         atomic_latency in 1..=100 = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
         /// Instructions that can be issued and not yet retired.
-        retire_queue in 1..=8 = 8, Documented, "BabyRISCV/README.md#retire-unit";
+        retire_queue in 1..=64 = 8, Documented, "BabyRISCV/README.md#retire-unit";
         /// Sets in the instruction caches of BRISC, TRISC0 and TRISC2, each of two 16-byte lines.
         icache_sets in 1..=4096 by doubling = 128, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
             wormhole = 64, Documented, "BabyRISCV/InstructionCache.md";

@@ -66,7 +66,7 @@ parameters! {
         /// Consecutive writes appear in L1 together, with the last of them, up to this many bytes.
         burst_bytes in 16..=4096 = 512, Fitted, "four BF16 instructions, which keeps events few";
         /// Tiles whose size and zero flags the metadata FIFO holds.
-        metadata_fifo_depth in 1..=4 = 4, Fitted, "not published";
+        metadata_fifo_depth in 1..=64 = 4, Fitted, "not published";
     }
 }
 

@@ -31,7 +31,7 @@ parameters! {
         response_cycles in 1..=100 = 4, Fitted,
             "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
         /// Requests that can be in flight.
-        requests_in_flight in 1..=4 = 4, Fitted, "enough for a load in every third cycle";
+        requests_in_flight in 1..=64 = 4, Fitted, "enough for a load in every third cycle";
         /// Cycles between the starts of `ATINCGET` or `ATSWAP`.
         atomic_interval_cycles in 1..=100 = 12, Documented, "TensixCoprocessor/ATINCGET.md";
         /// Cycles of each attempt of `ATCAS` or `ATINCGETPTR`.

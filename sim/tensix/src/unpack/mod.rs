@@ -43,7 +43,7 @@ parameters! {
         /// Cycles for which an `UNPACR_NOP` occupies its unpacker.
         nop_cycles in 1..=100 = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
         /// Instructions that each unpacker holds.
-        queue_depth in 1..=4 = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
+        queue_depth in 1..=64 = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
     }
 }
 
