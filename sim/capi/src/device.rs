@@ -1,5 +1,6 @@
 //! The chip under a host program, and what it reports.
 
+use crate::interrupt;
 use crate::settings::Settings;
 use std::ffi::c_void;
 use std::io::Write;
@@ -8,6 +9,7 @@ use ttsim_base::Breach;
 use ttsim_chip::{Chip, HostMemory};
 use ttsim_debug::{Checker, HangWatch, Sources};
 use ttsim_gdb::{Abort, Debuggers};
+use ttsim_job::{Ending, Recorder};
 use ttsim_profile::Profiler;
 
 /// Why the process has to end.
@@ -22,6 +24,8 @@ pub(crate) enum Failure {
     Hang,
     /// `TTSIM_MAX_CYCLES` has been reached; the report.
     CycleLimit(String),
+    /// Ctrl-C, which has been reported.
+    Interrupted,
     /// GDB has killed the run.
     Killed,
     /// A bug in the simulator.
@@ -34,11 +38,17 @@ impl From<Breach> for Failure {
     }
 }
 
+impl From<ttsim_job::Error> for Failure {
+    fn from(error: ttsim_job::Error) -> Self {
+        Self::Usage(error.to_string())
+    }
+}
+
 impl From<Abort> for Failure {
     fn from(abort: Abort) -> Self {
         match abort {
             Abort::Killed => Self::Killed,
-            Abort::Failed(error) => Self::Usage(error.to_string()),
+            Abort::Failed(error) => error.into(),
         }
     }
 }
@@ -53,7 +63,7 @@ impl Failure {
         match self {
             Self::Usage(what) | Self::Fault(what) | Self::CycleLimit(what) => say(format_args!("error: {what}")),
             Self::Access(breach) => say(format_args!("error: in an access by the host: {breach}")),
-            Self::Hang | Self::Killed => {}
+            Self::Hang | Self::Interrupted | Self::Killed => {}
             Self::Panic => say(format_args!("error: the simulator has a bug; please report the lines above")),
         }
     }
@@ -61,12 +71,15 @@ impl Failure {
     /// Reports the failure, finishes the device's reports, and ends the process.
     pub(crate) fn end_process(self, mut device: Option<&mut Device>) -> ! {
         self.report();
-        if let Some(Err(failure)) = device.as_deref_mut().filter(|_| !matches!(self, Self::Panic)).map(Device::finish) {
+        let ending = if matches!(self, Self::Hang) { Ending::Hung } else { Ending::Stopped };
+        let intact = device.as_deref_mut().filter(|_| !matches!(self, Self::Panic));
+        if let Some(Err(failure)) = intact.map(|device| device.finish(ending)) {
             failure.report();
         }
         let status = match self {
             Self::Usage(_) => 2,
             Self::CycleLimit(_) => 124,
+            Self::Interrupted => 130,
             Self::Killed => Abort::KILLED_STATUS,
             _ => 125,
         };
@@ -114,6 +127,23 @@ impl HostMemory for DmaCallbacks {
     }
 }
 
+/// The host's memory while a recording is made, which could not hold it.
+#[derive(Default)]
+struct Forbidden {
+    touched: bool,
+}
+
+impl HostMemory for Forbidden {
+    fn read(&mut self, _: u64, _: &mut [u8]) -> Result<(), Breach> {
+        self.touched = true;
+        Err(Breach::rule("an access to host memory during a recording"))
+    }
+
+    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), Breach> {
+        self.read(address, &mut [])
+    }
+}
+
 pub(crate) struct Device {
     pub(crate) chip: Chip,
     pub(crate) debuggers: Debuggers,
@@ -122,6 +152,9 @@ pub(crate) struct Device {
     hang_watch: Option<HangWatch>,
     checker: Option<Checker>,
     profiler: Profiler,
+    recorder: Option<Recorder>,
+    /// The host has been sent Ctrl-C, and has done nothing since but wait.
+    interrupted: bool,
 }
 
 impl Device {
@@ -138,7 +171,12 @@ impl Device {
             .map_err(Abort::Failed)?;
         let profiler = Profiler::attach(&mut chip, &sources, &settings.outputs);
         let profiler = profiler.map_err(|error| Failure::Usage(error.to_string()))?;
-        Ok(Self { chip, debuggers, settings, sources, hang_watch, checker, profiler })
+        let recorder = settings.record.as_deref().map(|path| Recorder::begin(path, &mut chip)).transpose()?;
+        // A run that waits for GDB would not notice.
+        if std::env::var_os(ttsim_gdb::Settings::GDB).is_none_or(|port| port.is_empty()) {
+            interrupt::listen();
+        }
+        Ok(Self { chip, debuggers, settings, sources, hang_watch, checker, profiler, recorder, interrupted: false })
     }
 
     pub(crate) fn clock(&mut self, cycles: u32, mut dma: DmaCallbacks) -> Result<(), Failure> {
@@ -147,7 +185,15 @@ impl Device {
         {
             return Err(Failure::Hang);
         }
-        let waited = self.debuggers.wait(&mut self.chip, cycles, &mut dma)?;
+        let mut forbidden = Forbidden::default();
+        let memory: &mut dyn HostMemory = match &mut self.recorder {
+            Some(recorder) => recorder.before_wait(&mut self.chip, &self.sources, cycles).map(|()| &mut forbidden)?,
+            None => &mut dma,
+        };
+        let waited = self.debuggers.wait(&mut self.chip, cycles, memory)?;
+        if let Some(recorder) = self.recorder.take_if(|_| forbidden.touched) {
+            return Err(recorder.refuse().into());
+        }
         for (tile, note) in self.chip.take_notes() {
             say(format_args!("note: {}", self.sources.note(&self.chip, tile, &note)));
         }
@@ -168,13 +214,42 @@ impl Device {
 
     /// Lets a core act on a write to its debug interface.
     pub(crate) fn after_write(&mut self, dma: DmaCallbacks) -> Result<(), Failure> {
+        self.interrupted = false;
         if self.chip.is_owed_time() { self.clock(1, dma) } else { Ok(()) }
     }
 
+    /// A child's events would be mixed with its parent's.
+    pub(crate) fn leave_parents_recording(&mut self) {
+        if self.recorder.take_if(|recorder| recorder.is_inherited()).is_some() {
+            self.chip.observed().host = None;
+            say(format_args!("warning: this process was forked from the one that is recorded, and is not recorded"));
+        }
+    }
+
+    /// Records what the call has done, and acts on Ctrl-C.
+    pub(crate) fn after_call(&mut self) -> Result<(), Failure> {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.follow(&mut self.chip)?;
+        }
+        let Some(host_handles_it) = interrupt::take() else { return Ok(()) };
+        let (now, cores) = (self.chip.now(), ttsim_debug::core_positions(&self.sources, &self.chip));
+        if !host_handles_it || std::mem::replace(&mut self.interrupted, !cores.is_empty()) {
+            say(format_args!("error: interrupted in cycle {now}{cores}"));
+            return Err(Failure::Interrupted);
+        }
+        if self.interrupted {
+            say(format_args!("note: interrupted in cycle {now}; Ctrl-C again ends a host that goes on waiting{cores}"));
+        }
+        Ok(())
+    }
+
     /// Writes the reports that the settings ask for.
-    pub(crate) fn finish(&mut self) -> Result<(), Failure> {
+    pub(crate) fn finish(&mut self, ending: Ending) -> Result<(), Failure> {
+        interrupt::stop_listening();
+        self.leave_parents_recording();
+        let recorded = self.recorder.take().map(|recorder| recorder.finish(&mut self.chip, ending));
         let remarks = self.profiler.finish(&mut self.chip).map_err(|error| Failure::Usage(error.to_string()))?;
         remarks.iter().for_each(|remark| say(format_args!("{remark}")));
-        Ok(())
+        Ok(recorded.unwrap_or(Ok(()))?)
     }
 }

@@ -5,6 +5,7 @@
 
 mod descriptors;
 mod device;
+mod interrupt;
 mod process;
 mod settings;
 
@@ -13,6 +14,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use ttsim_chip::Coord;
+use ttsim_job::Ending;
 
 struct Library {
     device: Option<Device>,
@@ -35,7 +37,10 @@ fn enter<T>(body: impl FnOnce(&mut Library) -> Result<T, Failure>) -> T {
 fn with_device<T>(body: impl FnOnce(&mut Device, DmaCallbacks) -> Result<T, Failure>) -> T {
     enter(|library| {
         let missing = || Failure::Usage("the library was called before libttsim_init".into());
-        body(library.device.as_mut().ok_or_else(missing)?, library.dma)
+        let device = library.device.as_mut().ok_or_else(missing)?;
+        device.leave_parents_recording();
+        let result = body(device, library.dma)?;
+        device.after_call().map(|()| result)
     })
 }
 
@@ -85,7 +90,10 @@ pub extern "C" fn libttsim_init() {
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_exit() {
     enter(|library| {
-        library.device.take().map_or(Ok(()), |mut device| device.finish().map(|()| device.debuggers.finish(0)))
+        library
+            .device
+            .take()
+            .map_or(Ok(()), |mut device| device.finish(Ending::Closed).map(|()| device.debuggers.finish(0)))
     });
 }
 

@@ -22,10 +22,11 @@ extern "C" fn after_fork() {
 }
 
 extern "C" fn at_exit() {
+    crate::interrupt::stop_listening();
     // A child's reports would replace its parent's, and another thread may be inside the library.
     if FIRST_PROCESS.get() == Some(&std::process::id())
         && let Ok(mut library) = LIBRARY.try_lock()
-        && let Some(Err(failure)) = library.device.as_mut().map(crate::Device::finish)
+        && let Some(Err(failure)) = library.device.as_mut().map(|device| device.finish(ttsim_job::Ending::Closed))
     {
         failure.report();
     }

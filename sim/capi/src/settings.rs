@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use ttsim_chip::{ChipSpec, Choice, Options};
 use ttsim_debug::Suppression;
-use ttsim_job::Overrides;
+use ttsim_job::{Overrides, Recorder};
 use ttsim_profile::Outputs;
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
@@ -15,6 +15,7 @@ pub(crate) struct Settings {
     pub(crate) spec: ChipSpec,
     pub(crate) options: Options,
     pub(crate) outputs: Outputs,
+    pub(crate) record: Option<PathBuf>,
     pub(crate) max_cycles: Option<u64>,
     pub(crate) check: bool,
     pub(crate) suppress: Vec<Suppression>,
@@ -36,6 +37,7 @@ impl Settings {
                 jitter: number("TTSIM_JITTER")?,
             },
             outputs: Outputs::from_variables(env::var_os).map_err(|error| error.to_string())?,
+            record: path(Recorder::VARIABLE),
             check: switch("TTSIM_CHECK")?,
             suppress: suppressions("TTSIM_SUPPRESS")?,
             check_log: path("TTSIM_CHECK_LOG"),

@@ -181,7 +181,15 @@ impl Chip {
         self.write_place(self.resolve(0, tile)?, address, data)
     }
 
-    pub(crate) fn read_place(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+    /// [`Self::read`] at a physical place.
+    ///
+    /// # Panics
+    /// If that is outside the grid.
+    pub fn read_place(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        self.read_unlogged(place, address, into).map(|()| self.observed.log_host(place, address, false, into))
+    }
+
+    fn read_unlogged(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
         if let Some(index) = self.tile_index(place) {
             return self.tiles[index].read(&self.setup, self.now, address, into).map(|()| self.reschedule(index));
         }
@@ -193,7 +201,12 @@ impl Chip {
         }
     }
 
-    pub(crate) fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
+    /// [`Self::write`] at a physical place.
+    ///
+    /// # Panics
+    /// If that is outside the grid.
+    pub fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.observed.log_host(place, address, true, data);
         if let Some(index) = self.tile_index(place) {
             self.host.owes_time |= address == DEBUG_CONTROL.into();
             return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));

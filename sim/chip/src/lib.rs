@@ -52,8 +52,8 @@ pub use host::HostPoll;
 pub use meter::{Delay, Entry, Exit, Gate, Listener, Mark, Work};
 pub use niu::Progress;
 pub use niu::Transfer;
-pub use observe::{CoreId, Executed, MemoryAccess, Observed, RegisterChange, Registers};
-pub use pcie::HostMemory;
+pub use observe::{CoreId, Executed, HostAccess, MemoryAccess, Observed, RegisterChange, Registers};
+pub use pcie::{HostMemory, NoHost};
 pub use spec::{
     Board, ChipSpec, Choice, ChoiceError, Coord, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
 };

@@ -81,6 +81,19 @@ pub struct Executed {
     pub begins_spin: bool,
 }
 
+/// A read or write from outside the chip.
+#[derive(Debug)]
+pub struct HostAccess {
+    /// The physical place of the tile.
+    pub place: Coord,
+    /// The address there.
+    pub address: u64,
+    /// Whether it is a write.
+    pub writes: bool,
+    /// The bytes read or written. The tiles of a multicast share them.
+    pub data: std::sync::Arc<[u8]>,
+}
+
 /// What has been logged, in order of time for each core and each tile.
 #[derive(Debug, Default)]
 pub struct Observed {
@@ -88,9 +101,20 @@ pub struct Observed {
     pub instructions: Vec<Executed>,
     /// The accesses to what [`Chip::watch`] has chosen, by tile.
     pub hits: Vec<(Coord, WatchHit)>,
+    /// The accesses from outside, which are logged once this is no longer `None`.
+    pub host: Option<Vec<HostAccess>>,
 }
 
 impl Observed {
+    #[inline]
+    pub(crate) fn log_host(&mut self, place: Coord, address: u64, writes: bool, data: &[u8]) {
+        if let Some(log) = &mut self.host {
+            let data =
+                log.last().filter(|last| *last.data == *data).map_or_else(|| data.into(), |last| last.data.clone());
+            log.push(HostAccess { place, address, writes, data });
+        }
+    }
+
     #[cold]
     pub(crate) fn collect(&mut self, tile: &mut Tile) {
         let place = tile.place;

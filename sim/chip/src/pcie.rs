@@ -32,7 +32,7 @@ pub trait HostMemory {
 }
 
 /// The memory of a chip that runs with no host program.
-pub(crate) struct NoHost;
+pub struct NoHost;
 
 impl HostMemory for NoHost {
     fn read(&mut self, address: u64, _: &mut [u8]) -> Result<(), Breach> {

@@ -1,9 +1,11 @@
-//! When `ttsim run` saves and resumes.
+//! When a run or a replay saves and resumes.
 
 use crate::options::count;
+use crate::session::Workload;
 use crate::terminal;
 use std::path::{Path, PathBuf};
-use ttsim_job::{Cycle, Error, Run};
+use ttsim_chip::Chip;
+use ttsim_job::{Cycle, Error};
 
 /// The most of the guest's output that a checkpoint carries; the earliest is left out.
 const OUTPUT_BYTES: usize = 16 << 20;
@@ -34,15 +36,15 @@ pub struct Checkpoints<'a> {
 
 impl<'a> Checkpoints<'a> {
     /// Resumes the run, if that is asked for.
-    pub fn begin(arguments: &'a Arguments, run: &mut Run) -> Result<Self, Error> {
+    pub fn begin(arguments: &'a Arguments, run: &mut dyn Workload) -> Result<Self, Error> {
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
         let earlier = arguments.resume.as_deref().map(|path| run.resume(path)).transpose()?.unwrap_or_default();
         let wanted = arguments.checkpoint.as_deref().zip(arguments.checkpoint_at.map(Cycle));
+        let now = run.parts().0.now();
         match wanted {
-            Some((_, at)) if at < run.chip.now() => Err(Error::new(format_args!(
-                "--checkpoint-at is {at}, but the run resumes at cycle {}",
-                run.chip.now()
-            ))),
+            Some((_, at)) if at < now => {
+                Err(Error::new(format_args!("--checkpoint-at is {at}, but the run resumes at cycle {now}")))
+            }
             _ => Ok(Self { wanted, printed: Vec::new(), earlier }),
         }
     }
@@ -53,9 +55,9 @@ impl<'a> Checkpoints<'a> {
     }
 
     /// What is to be printed next.
-    pub fn take_output(&mut self, run: &mut Run) -> Vec<u8> {
+    pub fn take_output(&mut self, chip: &mut Chip) -> Vec<u8> {
         let mut output = std::mem::take(&mut self.earlier);
-        output.extend(run.chip.take_output());
+        output.extend(chip.take_output());
         if self.wanted.is_some() {
             self.printed.extend(&output);
             if self.printed.len() > 2 * OUTPUT_BYTES {
@@ -65,8 +67,8 @@ impl<'a> Checkpoints<'a> {
         output
     }
 
-    pub fn save_if_due(&mut self, run: &Run) -> Result<(), Error> {
-        let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= run.chip.now()) else { return Ok(()) };
+    pub fn save_if_due(&mut self, run: &dyn Workload, now: Cycle) -> Result<(), Error> {
+        let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= now) else { return Ok(()) };
         run.save(path, &self.printed[self.printed.len().saturating_sub(OUTPUT_BYTES)..])
     }
 

@@ -33,6 +33,10 @@ pub struct Debugging {
 }
 
 impl Debugging {
+    pub fn has_gdb(&self) -> bool {
+        self.gdb.is_some()
+    }
+
     /// The options as variables, each `None` if it is to be unset.
     pub fn variables(&self) -> Result<[(&'static str, Option<OsString>); 7], Error> {
         // The host program may change its directory.

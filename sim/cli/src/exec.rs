@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io};
-use ttsim_job::{ChipSpec, Error};
+use ttsim_job::{ChipSpec, Error, Recorder};
 
 const HANG_GRACE: &str = "TTSIM_HANG_GRACE";
 
@@ -24,6 +24,9 @@ pub struct Arguments {
     /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
     #[arg(long, env = HANG_GRACE, value_name = "SECONDS", value_parser = seconds)]
     hang_grace: Option<f64>,
+    /// Save the host's side of a slow-dispatch run to this file, for `ttsim replay`
+    #[arg(long, env = Recorder::VARIABLE, value_name = "FILE", help_heading = None)]
+    record: Option<PathBuf>,
     /// The host program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -43,6 +46,10 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         };
     }
     command.envs(arguments.hang_grace.map(|seconds| (HANG_GRACE, seconds.to_string())));
+    if let Some(path) = &arguments.record {
+        ttsim_job::check_writable(path)?;
+        command.env(Recorder::VARIABLE, std::path::absolute(path).map_err(Error::new)?);
+    }
     let failure = command.exec();
     terminal::error(format_args!("cannot run {}: {failure}", arguments.command[0].display()));
     Ok(if failure.kind() == io::ErrorKind::NotFound { Status::NOT_FOUND } else { Status::CANNOT_EXECUTE })

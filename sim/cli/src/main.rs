@@ -14,8 +14,11 @@ mod noc;
 mod options;
 mod overrides;
 mod profiling;
+mod replay;
 mod run;
+mod session;
 mod summary;
+mod sweep;
 mod terminal;
 mod timings;
 
@@ -31,6 +34,13 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Run a host program, such as a TT-NN script, with the simulator in place of a card
     Exec(Box<exec::Arguments>),
+    /// Repeat a run that `ttsim exec --record` has saved, with no host program
+    Replay(Box<replay::Arguments>),
+    /// Run an ELF, a manifest or a recording over a grid of settings, into one CSV file
+    Sweep(Box<sweep::Arguments>),
+    /// Run one point of a sweep, as a task of Slurm's does
+    #[command(hide = true)]
+    SweepPoint(sweep::Task),
     /// Compare the statistics of two runs, launch by launch
     Diff(diff::Arguments),
     /// Draw the grid of a chip or board, with each tile's kind and coordinates
@@ -69,6 +79,9 @@ fn main() -> ExitCode {
     let outcome = match parse() {
         Ok(Command::Run(arguments)) => run::main(&arguments),
         Ok(Command::Exec(arguments)) => exec::main(&arguments),
+        Ok(Command::Replay(arguments)) => replay::main(&arguments),
+        Ok(Command::Sweep(arguments)) => sweep::main(&arguments),
+        Ok(Command::SweepPoint(task)) => task.main(),
         Ok(Command::Diff(arguments)) => diff::main(&arguments),
         Ok(Command::Info(chip)) => info::main(&chip),
         Ok(Command::Noc(arguments)) => noc::main(&arguments),

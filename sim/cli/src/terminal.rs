@@ -1,7 +1,10 @@
 //! The command's streams and exit statuses.
 
+use signal_hook::{consts::SIGINT, flag};
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use ttsim_job::Error;
 
 /// An exit status.
@@ -16,12 +19,30 @@ impl Status {
     pub const FAULT: Self = Self(125);
     pub const CANNOT_EXECUTE: Self = Self(126);
     pub const NOT_FOUND: Self = Self(127);
+    /// What a shell shows for a process that SIGINT ended.
+    pub const INTERRUPTED: Self = Self(130);
     /// What a shell shows for a process that SIGPIPE ended.
     pub const CLOSED_PIPE: Self = Self(141);
 
     /// A guest's exit code. Only its low byte fits, but a failure must not become a success.
     pub fn of_guest(code: i32) -> Self {
         Self(if code as u8 == 0 && code != 0 { 1 } else { code as u8 })
+    }
+}
+
+/// Ctrl-C, as a request to stop. A second one ends the process at once.
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn catch() -> Result<Self, Error> {
+        let has_come = Arc::new(AtomicBool::new(false));
+        flag::register_conditional_default(SIGINT, has_come.clone()).map_err(Error::new)?;
+        flag::register(SIGINT, has_come.clone()).map_err(Error::new)?;
+        Ok(Self(has_come))
+    }
+
+    pub fn has_come(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
     }
 }
 

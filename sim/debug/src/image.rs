@@ -111,6 +111,15 @@ impl Image {
         &self.text
     }
 
+    /// The file with zeros for its relocations, which are nearly half of a kernel's and which no debugger reads.
+    pub(crate) fn without_relocations(&self) -> Vec<u8> {
+        let mut file = self.file.to_vec();
+        for (_, bytes) in self.sections.iter().filter(|(name, _)| name.starts_with(".rela.")) {
+            file[bytes.clone()].fill(0);
+        }
+        file
+    }
+
     /// A section's bytes; none if there is no such section.
     pub(crate) fn section(&self, id: SectionId) -> Reader {
         self.sections.get(id.name()).cloned().unwrap_or_else(|| Reader::new(Arc::default(), LittleEndian))

@@ -15,9 +15,10 @@ mod sources;
 mod types;
 
 pub use check::{Checker, Finding, Kind, Suppression};
-pub use hang::{HangWatch, core_positions, explain_hang};
+pub use hang::{HangWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
 pub use kernels::{Order, cause, counted_buffer};
 pub use launch::{Buffer, Launch};
+pub use metalium::HostProgram;
 pub use report::tile_name;
 pub use sources::{Code, Sources};

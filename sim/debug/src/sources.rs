@@ -53,7 +53,11 @@ struct Loaded {
 impl Sources {
     /// Finds by itself the ELFs of the TT-Metalium host that this process is, as they are needed.
     pub fn of_host() -> Self {
-        Self { loaded: Arc::default(), host: Some(Arc::new(Mutex::new(Installation::of_this_process()))) }
+        Self::of_installation(Installation::of_this_process())
+    }
+
+    pub(crate) fn of_installation(host: Installation) -> Self {
+        Self { loaded: Arc::default(), host: Some(Arc::new(Mutex::new(host))) }
     }
 
     /// Tells what a loader has put on a tile: each core's program, and the use of memory.
@@ -61,7 +65,7 @@ impl Sources {
         Arc::make_mut(&mut self.loaded).insert(tile, Loaded { images, launch: Arc::new(launch) });
     }
 
-    fn host(&self) -> Option<MutexGuard<'_, Installation>> {
+    pub(crate) fn host(&self) -> Option<MutexGuard<'_, Installation>> {
         self.host.as_ref().map(|host| host.lock().unwrap_or_else(PoisonError::into_inner))
     }
 

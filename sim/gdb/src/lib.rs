@@ -83,18 +83,22 @@ impl Debuggers {
     ) -> Result<Result<(), Fault>, Abort> {
         let mut abort = None;
         let waited = chip.wait_by(cycles, |chip, until| {
-            loop {
-                match self.run_by(chip, until, true, &mut |chip, until| chip.run_with_host(until, host)) {
-                    Ok(_) if self.server.as_ref().is_some_and(|server| server.is_stopping()) => {}
-                    Ok(stop) => return stop,
-                    Err(cause) => {
-                        abort = Some(cause);
-                        return Stop::Stuck;
-                    }
-                }
-            }
+            self.run_with_host(chip, until, host).unwrap_or_else(|cause| {
+                abort = Some(cause);
+                Stop::Stuck
+            })
         });
         abort.map_or(Ok(waited), Err)
+    }
+
+    /// [`Chip::run_with_host`].
+    pub fn run_with_host(&mut self, chip: &mut Chip, until: Cycle, host: &mut dyn HostMemory) -> Result<Stop, Abort> {
+        loop {
+            let stop = self.run_by(chip, until, true, &mut |chip, until| chip.run_with_host(until, host))?;
+            if !self.server.as_ref().is_some_and(|server| server.is_stopping()) {
+                return Ok(stop);
+            }
+        }
     }
 
     /// Offers GDB a hang that was found under a host, and tells whether the run should go on for its sake.

@@ -6,6 +6,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use ttsim_chip::Chip;
 
 const MAGIC: [u8; 16] = *b"ttsim checkpoint";
 /// A fingerprint of the state's layout in each version of the format, from version 1 on. A test holds the last one to
@@ -40,43 +41,18 @@ impl<W: Write> Write for Summing<W> {
 impl Run {
     /// Writes the run's state, with what the guest has printed so far. The file is replaced whole or not at all.
     pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
-        let header = self.header()?;
-        write_atomically(path, |file| {
-            let mut writer = BufWriter::new(Summing(file, crc32fast::Hasher::new()));
-            (MAGIC, VERSION, header, output).serialize(&mut writer)?;
-            self.chip.save(&mut writer)?;
-            let Summing(file, checksum) = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
-            file.write_all(&checksum.finalize().to_le_bytes())
-        })
+        save(path, &self.chip, self.checksum()?, &output)
     }
 
     /// Takes the state that [`Self::save`] wrote for the same job, chip and options, and returns the output in it.
     pub fn resume(&mut self, path: &Path) -> Result<Vec<u8>> {
-        self.read_checkpoint(path).map_err(|error| error.within(format_args!("cannot resume {}", path.display())))
+        let job = self.checksum()?;
+        resume(path, &mut self.chip, job)
     }
 
-    fn read_checkpoint(&mut self, path: &Path) -> Result<Vec<u8>> {
-        ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
-        let mut file = BufReader::new(File::open(path).map_err(Error::new)?);
-        let Ok((MAGIC, version)) = <([u8; 16], u32)>::deserialize_reader(&mut file) else {
-            bail!("it is not a checkpoint of ttsim")
-        };
-        ensure!(version == VERSION, "its format has version {version}, and this ttsim reads version {VERSION}");
-        ensure!(is_intact(&mut file).map_err(Error::new)?, "it is damaged or cut short: its checksum is wrong");
-
-        let unreadable = |error| Error::new(format_args!("it is damaged: {error}"));
-        let (saved, own) = (Header::deserialize_reader(&mut file).map_err(unreadable)?, self.header()?);
-        ensure!(saved.chip == own.chip, "it was saved on {}, and this run is on {}", saved.chip, own.chip);
-        ensure!(saved.job == own.job, "it was saved by another job: the programs, tiles, arguments or tensors differ");
-        ensure!(saved.options == own.options, "it was saved with {}, and this run has {}", saved.options, own.options);
-        let output = Vec::deserialize_reader(&mut file).map_err(unreadable)?;
-        self.chip.restore(&mut file).map_err(unreadable)?;
-        Ok(output)
-    }
-
-    fn header(&self) -> Result<Header> {
-        let (job, options) = (&self.job, self.chip.options());
-        let mut checksum = crc32fast::Hasher::new();
+    /// A checksum of the programs and their inputs.
+    pub fn checksum(&self) -> Result<u32> {
+        let (job, mut checksum) = (&self.job, crc32fast::Hasher::new());
         for placed in &job.kernels {
             checksum.update(placed.kernel.program.file());
             checksum.update(&borsh::to_vec(&(&placed.cores, placed.tiles)).map_err(Error::new)?);
@@ -85,16 +61,56 @@ impl Run {
         for tile in TileRange::ALL.on(&job.spec)?.tiles().filter(|&tile| job.kernels_on(tile).next().is_some()) {
             checksum.update(&launch::block(job, &self.placement, tile));
         }
-        let flags = [
-            options.plain.then(|| "--plain".to_owned()),
-            options.instant.then(|| "--instant".to_owned()),
-            options.jitter.map(|seed| format!("--jitter {seed}")),
-        ];
-        let overrides = job.spec.overrides().into_iter().map(|(key, value)| format!("--set {key}={value}"));
-        let flags = flags.into_iter().flatten().chain(overrides).reduce(|earlier, flag| earlier + " " + &flag);
-        let options = flags.unwrap_or_else(|| "none of --plain, --instant, --jitter and --set".into());
-        Ok(Header { chip: job.spec.to_string(), options, job: checksum.finalize() })
+        Ok(checksum.finalize())
     }
+}
+
+/// Writes a chip that runs the job with this checksum, and what else its caller needs to go on.
+pub(crate) fn save(path: &Path, chip: &Chip, job: u32, rest: &impl BorshSerialize) -> Result<()> {
+    write_atomically(path, |file| {
+        let mut writer = BufWriter::new(Summing(file, crc32fast::Hasher::new()));
+        (MAGIC, VERSION, header(chip, job), rest).serialize(&mut writer)?;
+        chip.save(&mut writer)?;
+        let Summing(file, checksum) = writer.into_inner().map_err(io::IntoInnerError::into_error)?;
+        file.write_all(&checksum.finalize().to_le_bytes())
+    })
+}
+
+/// The inverse of [`save`].
+pub(crate) fn resume<T: BorshDeserialize>(path: &Path, chip: &mut Chip, job: u32) -> Result<T> {
+    read(path, chip, job).map_err(|error| error.within(format_args!("cannot resume {}", path.display())))
+}
+
+fn read<T: BorshDeserialize>(path: &Path, chip: &mut Chip, job: u32) -> Result<T> {
+    ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
+    let mut file = BufReader::new(File::open(path).map_err(Error::new)?);
+    let Ok((MAGIC, version)) = <([u8; 16], u32)>::deserialize_reader(&mut file) else {
+        bail!("it is not a checkpoint of ttsim")
+    };
+    ensure!(version == VERSION, "its format has version {version}, and this ttsim reads version {VERSION}");
+    ensure!(is_intact(&mut file).map_err(Error::new)?, "it is damaged or cut short: its checksum is wrong");
+
+    let unreadable = |error| Error::new(format_args!("it is damaged: {error}"));
+    let (saved, own) = (Header::deserialize_reader(&mut file).map_err(unreadable)?, header(chip, job));
+    ensure!(saved.chip == own.chip, "it was saved on {}, and this run is on {}", saved.chip, own.chip);
+    ensure!(saved.job == own.job, "it was saved by another job: the programs, tiles, arguments or tensors differ");
+    ensure!(saved.options == own.options, "it was saved with {}, and this run has {}", saved.options, own.options);
+    let rest = T::deserialize_reader(&mut file).map_err(unreadable)?;
+    chip.restore(&mut file).map_err(unreadable)?;
+    Ok(rest)
+}
+
+fn header(chip: &Chip, job: u32) -> Header {
+    let options = chip.options();
+    let flags = [
+        options.plain.then(|| "--plain".to_owned()),
+        options.instant.then(|| "--instant".to_owned()),
+        options.jitter.map(|seed| format!("--jitter {seed}")),
+    ];
+    let overrides = chip.spec().overrides().into_iter().map(|(key, value)| format!("--set {key}={value}"));
+    let flags = flags.into_iter().flatten().chain(overrides).reduce(|earlier, flag| earlier + " " + &flag);
+    let options = flags.unwrap_or_else(|| "none of --plain, --instant, --jitter and --set".into());
+    Header { chip: chip.spec().to_string(), options, job }
 }
 
 /// Whether the file ends with the checksum of the rest. Leaves the position as it was.
@@ -111,7 +127,7 @@ fn is_intact(file: &mut (impl Read + Seek)) -> io::Result<bool> {
 mod tests {
     use super::*;
     use std::collections::BTreeSet;
-    use ttsim_chip::{Chip, ChipSpec, Options};
+    use ttsim_chip::{ChipSpec, Options};
     use ttsim_traces::Parameters;
 
     /// The source files under `folder`.

@@ -95,6 +95,20 @@ def corner() -> None:
     print(read((1, 1), 0))
 
 
+def killed() -> None:
+    start(COUNT_FOR_EVER)
+    count()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def interrupted() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    start(COUNT_FOR_EVER)
+    count()
+    os.kill(os.getpid(), signal.SIGINT)
+    count()
+
+
 def uninitialised():
     library.libttsim_clock(1)
 

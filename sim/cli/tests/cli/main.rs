@@ -15,6 +15,8 @@ mod programs;
 mod project;
 mod qemu;
 mod qemu_extensions;
+mod recordings;
 mod support;
+mod sweeps;
 mod tensors;
 mod trace;

@@ -80,10 +80,14 @@ fn a_faster_clock_leaves_dram_as_fast_in_seconds() {
     sandbox.add_examples();
     let cycles =
         |settings: &str| sandbox.result(&format!("add_one.toml --set {settings}")).1["cycles"].as_f64().unwrap();
-    // At one byte in five cycles, nothing but DRAM matters.
-    let slow = "dram.bytes_per_kilocycle=200";
-    let ratio = cycles(&format!("{slow},chip.clock_mhz=2700")) / cycles(slow);
-    assert!((1.6..=2.0).contains(&ratio), "{ratio}");
+    // What it costs to halve a rate that is so low that DRAM is always busy.
+    let cost = |mhz: u32| {
+        let [slow, fast] =
+            [100, 200].map(|rate| cycles(&format!("dram.bytes_per_kilocycle={rate},chip.clock_mhz={mhz}")));
+        slow - fast
+    };
+    let ratio = cost(2700) / cost(1350);
+    assert!((1.9..=2.1).contains(&ratio), "{ratio}");
 }
 
 /// Each key at one end of its range, or as it is.
@@ -107,8 +111,7 @@ fn extreme_settings(arch: Arch, seed: u64) -> Overrides {
 fn a_correct_job_stays_correct_at_any_settings() {
     let sandbox = Sandbox::new();
     sandbox.add_examples();
-    let seeds = std::env::var("EXTREME_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..12 {
         let settings = extreme_settings(Arch::Blackhole, seed);
         let (output, _) = sandbox.result(&format!("add_one.toml --max-cycles 10_000_000_000 --set {settings}"));
         assert!(output.contains("verified"), "{settings}: {output}");

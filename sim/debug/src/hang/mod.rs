@@ -6,7 +6,7 @@ mod waiter;
 mod watch;
 
 pub(crate) use waiter::DST_SEMAPHORE;
-pub use watch::HangWatch;
+pub use watch::{HangWatch, runs_a_kernel};
 
 use crate::report::{site_name, tile_name};
 use crate::sources::Sources;

@@ -73,6 +73,11 @@ fn awaits_launch(sources: &Sources, chip: &Chip, poll: HostPoll) -> bool {
     tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
 }
 
+/// Whether any core or Tensix thread is in a user's kernel.
+pub fn runs_a_kernel(sources: &Sources, chip: &Chip) -> bool {
+    chip.tiles().any(|tile| has_kernel(sources, tile))
+}
+
 fn has_kernel(sources: &Sources, tile: TileView) -> bool {
     let cores = CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped);
     let threads = (0..3).filter_map(|thread| Some(tile.thread(thread)?.site));

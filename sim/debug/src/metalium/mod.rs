@@ -2,8 +2,10 @@
 
 mod files;
 mod firmware;
+mod program;
 
 pub(crate) use firmware::Firmware;
+pub use program::HostProgram;
 
 use crate::image::Image;
 use crate::sources::Code;
@@ -30,7 +32,10 @@ struct Candidate {
     text: Vec<u8>,
     /// Where it was found last.
     loaded_at: usize,
+    /// Read when it is first found.
     image: Option<Arc<Image>>,
+    /// Whether a recording has it.
+    taken: bool,
 }
 
 impl Candidate {
@@ -39,7 +44,15 @@ impl Candidate {
         let elf = Elf::parse(&file).ok()?;
         let section = elf.section_headers.iter().find(|section| section.is_executable() && section.sh_size > 0)?;
         let (text, link_address) = (file.get(section.file_range()?)?.to_vec(), section.sh_addr as u32);
-        Some(Self { path, is_firmware, link_address, text, loaded_at: link_address as usize, image: None })
+        Some(Self {
+            path,
+            is_firmware,
+            link_address,
+            text,
+            loaded_at: link_address as usize,
+            image: None,
+            taken: false,
+        })
     }
 
     fn lies_at(&self, l1: &[u8], address: usize) -> bool {
@@ -70,7 +83,8 @@ impl Candidate {
 
 /// The ELFs of the host in this process. L1 tells which of them is loaded where.
 pub(crate) struct Installation {
-    files: Files,
+    /// `None` in a replay.
+    files: Option<Files>,
     /// By core, with the likeliest last.
     candidates: [Vec<Candidate>; 5],
     read: HashSet<PathBuf>,
@@ -83,8 +97,12 @@ pub(crate) struct Installation {
 
 impl Installation {
     pub(crate) fn of_this_process() -> Self {
+        Self::new(Some(Files::of_this_process()))
+    }
+
+    fn new(files: Option<Files>) -> Self {
         Self {
-            files: Files::of_this_process(),
+            files,
             candidates: Default::default(),
             read: HashSet::new(),
             unknown: HashSet::new(),
@@ -104,6 +122,10 @@ impl Installation {
         }
     }
 
+    fn add_firmware(&mut self, core: CoreKind) {
+        self.add(core, self.files.iter().flat_map(|files| files.firmware(core)).collect(), true);
+    }
+
     fn known_code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
         let candidates = &mut self.candidates[site.core as usize];
         let found = |(index, candidate): (usize, &Candidate)| Some((index, candidate.find(l1, site.pc as usize)?));
@@ -114,7 +136,7 @@ impl Installation {
 
     pub(crate) fn code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
         // A kernel with the same instructions as an earlier one may have other source lines.
-        for (core, path) in self.files.newly_listed_kernels() {
+        for (core, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
             self.add(core, vec![path], false);
         }
         if let Some(code) = self.known_code(l1, site) {
@@ -124,9 +146,9 @@ impl Installation {
         if self.unknown.contains(&sample) {
             return None;
         }
-        self.add(site.core, self.files.firmware(site.core), true);
+        self.add_firmware(site.core);
         let code = self.known_code(l1, site).or_else(|| {
-            self.add(site.core, self.files.kernels_loaded_lately(site.core), false);
+            self.add(site.core, self.files.as_ref()?.kernels_loaded_lately(site.core), false);
             self.known_code(l1, site)
         });
         self.unknown.extend(code.is_none().then_some(sample));
@@ -140,7 +162,7 @@ impl Installation {
             return Some(firmware.clone());
         }
         let mut find = |core: CoreKind| {
-            self.add(core, self.files.firmware(core), true);
+            self.add_firmware(core);
             let loaded = |it: &&mut Candidate| it.is_firmware && it.lies_at(l1, it.link_address as usize);
             let candidate = self.candidates[core as usize].iter_mut().find(loaded)?;
             Some((candidate.code(candidate.link_address as usize)?, candidate.text.clone()))

@@ -1,0 +1,86 @@
+//! `ttsim replay`.
+
+use crate::session::{self, Workload};
+use crate::terminal::{self, Status};
+use indicatif::HumanCount;
+use std::path::{Path, PathBuf};
+use ttsim_chip::{Chip, NoHost};
+use ttsim_debug::Sources;
+use ttsim_gdb::{Abort, Debuggers};
+use ttsim_job::{Cycle, Ending, Error, Replay, Stop};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file that `ttsim exec --record` has written
+    recording: PathBuf,
+    /// Write the ELFs that it carries under this folder [default with --gdb: a temporary one]
+    #[arg(long, value_name = "FOLDER")]
+    elfs: Option<PathBuf>,
+    #[command(flatten)]
+    session: session::Arguments,
+}
+
+impl Arguments {
+    pub fn open(&self) -> Result<Replay, Error> {
+        let simulation = &self.session.simulation;
+        let (chip, overrides) = (simulation.chip.choice(), simulation.what_if.overrides()?);
+        Replay::open(&self.recording, &chip, &overrides, simulation.chip_options())
+    }
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let mut replay = arguments.open()?;
+    let needs_elfs = arguments.elfs.is_none() && arguments.session.simulation.debugging.has_gdb();
+    let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
+    if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {
+        replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?);
+    }
+    session::run(&mut Replayed { replay, quiet: arguments.session.quiet }, &arguments.session)
+}
+
+struct Replayed {
+    replay: Replay,
+    quiet: bool,
+}
+
+impl Workload for Replayed {
+    fn parts(&mut self) -> (&mut Chip, &Sources) {
+        (&mut self.replay.chip, &self.replay.sources)
+    }
+
+    fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
+        let stop = self.replay.advance(until, |chip, until| debuggers.run_with_host(chip, until, &mut NoHost))?;
+        Ok(if stop == Stop::Stuck && debuggers.stop_at_hang(&self.replay.chip) { Stop::Reached } else { stop })
+    }
+
+    fn conclude(&mut self, code: i32) -> Result<Status, Error> {
+        let Replay { chip, sources, .. } = &self.replay;
+        let unfinished = match self.replay.ending() {
+            Some(Ending::Cut) => Some("the recording is cut short, as that of a killed run is"),
+            Some(Ending::Stopped) => Some("the recorded run was stopped before its end"),
+            Some(Ending::Hung) => Some("the recorded run hung, and this one does not"),
+            Some(Ending::Closed) | None => None,
+        };
+        if let Some(why) = unfinished {
+            let cores = ttsim_debug::core_positions(sources, chip);
+            terminal::say(format_args!("warning: {why}; the replay ends in cycle {}{cores}", chip.now()));
+        }
+        let mismatches = self.replay.mismatches();
+        mismatches.iter().for_each(terminal::error);
+        if !mismatches.is_empty() {
+            return Ok(Status::MISMATCH);
+        }
+        if !self.quiet {
+            terminal::say(format_args!("{} reads agree with the recording", HumanCount(self.replay.reads())));
+        }
+        Ok(Status::of_guest(code))
+    }
+
+    fn save(&self, path: &Path, output: &[u8]) -> Result<(), Error> {
+        self.replay.save(path, output)
+    }
+
+    fn resume(&mut self, path: &Path) -> Result<Vec<u8>, Error> {
+        self.replay.resume(path)
+    }
+}

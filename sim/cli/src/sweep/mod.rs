@@ -1,0 +1,189 @@
+//! `ttsim sweep`.
+//!
+//! Each point is a `ttsim run` or `ttsim replay` of its own, and leaves its files in one folder under a name that is
+//! made from all that decides its result. So a sweep resumes by leaving out the points that have a result there.
+
+mod point;
+mod slurm;
+mod table;
+
+pub use slurm::Task;
+
+use crate::options::{ChipChoice, count};
+use crate::overrides::WhatIf;
+use crate::terminal::{self, Interrupt, Status};
+use clap::{CommandFactory, FromArgMatches};
+use point::{Outcome, Plan, Point};
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::{env, fs, thread};
+use ttsim_job::{Axis, Error, Replay};
+
+const MOST_POINTS: usize = 100_000;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An ELF, a manifest or a recording
+    file: PathBuf,
+    /// The values that a constant takes; the sweep has a point for each combination
+    #[arg(long, value_name = "KEY=A,B,..", required_unless_present = "grid")]
+    vary: Vec<Axis>,
+    /// Take such values from a TOML file of arrays
+    #[arg(long, value_name = "FILE")]
+    grid: Option<PathBuf>,
+    /// The CSV file to write
+    #[arg(short, long, value_name = "FILE", default_value = "sweep.csv")]
+    out: PathBuf,
+    /// Keep each point's statistics and log here [default: the CSV file's name, with .points]
+    #[arg(long, value_name = "FOLDER")]
+    points: Option<PathBuf>,
+    /// Points to run at once [default: one for each processor, or no limit under Slurm]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Run the points as a Slurm job array, and wait for it
+    #[arg(long)]
+    slurm: bool,
+    /// An option for sbatch, as in --sbatch=--time=30
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<OsString>,
+    /// Fail a point after this many cycles
+    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = count)]
+    max_cycles: Option<u64>,
+    /// Further options of `ttsim run` or `ttsim replay`, for every point
+    #[arg(last = true, value_name = "OPTIONS")]
+    options: Vec<OsString>,
+    #[command(flatten)]
+    chip: ChipChoice,
+    #[command(flatten)]
+    what_if: WhatIf,
+}
+
+impl Arguments {
+    fn axes(&self) -> Result<Vec<Axis>, Error> {
+        let mut axes = self.grid.as_deref().map(Axis::read_all).transpose()?.unwrap_or_default();
+        axes.extend(self.vary.iter().cloned());
+        for (index, Axis { key, values }) in axes.iter().enumerate() {
+            if axes[..index].iter().any(|earlier| earlier.key == *key) {
+                return Err(Error::new(format_args!("{key} is varied twice")));
+            }
+            if values.iter().collect::<std::collections::HashSet<_>>().len() < values.len() {
+                return Err(Error::new(format_args!("{key} is given the same value twice")));
+            }
+        }
+        match axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len())) {
+            _ if axes.is_empty() => Err(Error::new("the grid has no key")),
+            Some(..=MOST_POINTS) => Ok(axes),
+            _ => Err(Error::new(format_args!("the grid has more than the limit of {MOST_POINTS} points"))),
+        }
+    }
+
+    /// The arguments that all points share.
+    fn command(&self) -> Result<Vec<OsString>, Error> {
+        let verb = if Replay::recognises(&self.file) { "replay" } else { "run" };
+        let (choice, overrides) = (self.chip.choice(), self.what_if.overrides()?.to_string());
+        let options = [
+            ("arch", choice.arch),
+            ("board", choice.board),
+            ("harvest", choice.harvest),
+            ("set", Some(overrides)),
+            ("max-cycles", self.max_cycles.map(|cycles| cycles.to_string())),
+        ];
+        let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?).into()));
+        let file = std::path::absolute(&self.file).map_err(Error::new)?;
+        Ok([verb.into(), file.into()].into_iter().chain(options).chain(self.options.iter().cloned()).collect())
+    }
+}
+
+/// Loads what the command would, so that a mistake is reported once, and returns a checksum of it.
+fn checksum_of_work(command: &[OsString]) -> Result<u32, Error> {
+    // The points see no variables.
+    let parser = crate::Command::command().mut_subcommands(|command| command.mut_args(|it| it.env(None)));
+    let words = ["ttsim".into()].into_iter().chain(command.iter().cloned()).chain(["--stats=taken".into()]);
+    match parser.try_get_matches_from(words).and_then(|matches| crate::Command::from_arg_matches(&matches)) {
+        Ok(crate::Command::Run(arguments)) => arguments.start()?.run.checksum(),
+        Ok(crate::Command::Replay(arguments)) => Ok(arguments.open()?.checksum()),
+        Ok(_) => unreachable!("the command starts with run or replay"),
+        Err(usage) => {
+            let text = usage.render().to_string();
+            let cause = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Err(Error::new(cause).within("among the options after --"))
+        }
+    }
+}
+
+/// Every combination of values, with the last axis changing fastest.
+fn combinations(axes: &[Axis]) -> Vec<Vec<u32>> {
+    axes.iter().fold(vec![Vec::new()], |earlier, axis| {
+        earlier
+            .iter()
+            .flat_map(|values| axis.values.iter().map(move |&value| [values, &[value][..]].concat()))
+            .collect()
+    })
+}
+
+fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
+    let (command, executable) = (arguments.command()?, env::current_exe().map_err(Error::new)?);
+    let build = fs::metadata(&executable).map(|status| (status.len(), status.modified().ok())).ok();
+    let mut shared = DefaultHasher::new();
+    (checksum_of_work(&command)?, &command, build).hash(&mut shared);
+    let point = |values: Vec<u32>| {
+        let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
+        settings.sort();
+        let mut name = shared.clone();
+        settings.hash(&mut name);
+        Point { name: format!("{:016x}", name.finish()), settings: settings.join(","), values }
+    };
+
+    let folder = arguments.points.clone().unwrap_or_else(|| arguments.out.with_extension("points"));
+    fs::create_dir_all(&folder).map_err(|error| Error::new(error).within(folder.display()))?;
+    Ok(Plan {
+        executable: executable.into(),
+        working_folder: env::current_dir().map_err(Error::new)?.into(),
+        folder: std::path::absolute(folder).map_err(Error::new)?.into(),
+        command,
+        points: combinations(axes).into_iter().map(point).collect(),
+    })
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let axes = arguments.axes()?;
+    ttsim_job::check_writable(&arguments.out)?;
+    let plan = make_plan(arguments, &axes)?;
+    let (all, open) = (plan.points.len(), plan.unfinished().len());
+    terminal::say(format_args!("{all} points, of which {} are done already", all - open));
+
+    let interrupt = Interrupt::catch()?;
+    let ran = match arguments.slurm {
+        true => slurm::run(&plan, arguments.jobs, &arguments.sbatch, &interrupt),
+        false => run_locally(&plan, arguments.jobs, &interrupt),
+    };
+    let outcomes: Vec<_> = plan.points.iter().map(|point| plan.outcome(point)).collect();
+    ttsim_job::write_atomically(&arguments.out, |file| table::write(file, &axes, &plan, &outcomes))?;
+    ran?;
+    let done = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Done(_))).count();
+    terminal::say(format_args!("wrote {}, with results for {done} of {all} points", arguments.out.display()));
+    if done == all {
+        return Ok(Status::SUCCESS);
+    }
+    terminal::error("some points have no result; the same command runs only those again");
+    Ok(if interrupt.has_come() { Status::INTERRUPTED } else { Status::MISMATCH })
+}
+
+fn run_locally(plan: &Plan, jobs: Option<u16>, interrupt: &Interrupt) -> Result<(), Error> {
+    let open = plan.unfinished();
+    let jobs = jobs.map_or_else(|| thread::available_parallelism().map_or(1, usize::from), usize::from).min(open.len());
+    let queue = Mutex::new(open.into_iter());
+    let work = || {
+        let next = || queue.lock().ok()?.next().filter(|_| !interrupt.has_come());
+        std::iter::from_fn(next).try_for_each(|index| {
+            let point = &plan.points[index];
+            plan.run(point).map(|outcome| terminal::say(format_args!("{}: {outcome}", point.settings)))
+        })
+    };
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(|it| std::panic::resume_unwind(it)))
+    })
+}

@@ -1,0 +1,126 @@
+//! One point of a sweep: running it, and the files that it leaves.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fmt};
+use ttsim_job::{ChipSpec, Error, Overrides};
+use ttsim_reports::json::SavedRun;
+use ttsim_traces::Stats;
+
+/// How much of a log is searched for its error.
+const LOG_BYTES: u64 = 16 << 20;
+
+/// All that a process on another machine needs to run any point.
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub executable: OsString,
+    pub working_folder: OsString,
+    /// Where the points' files are.
+    pub folder: OsString,
+    pub command: Vec<OsString>,
+    pub points: Vec<Point>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Point {
+    pub name: String,
+    /// As `--set` takes them.
+    pub settings: String,
+    /// One for each axis.
+    pub values: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Outcome {
+    Done(Figures),
+    Failed(String),
+    NotRun,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Figures {
+    pub cycles: u64,
+    pub launches: usize,
+    pub launch_cycles: u64,
+    pub clock_mhz: u32,
+    /// The verdict of the launches that take the most cycles together.
+    pub verdict: String,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done(figures) => write!(f, "{} cycles in launches", indicatif::HumanCount(figures.launch_cycles)),
+            Self::Failed(why) => write!(f, "failed: {why}"),
+            Self::NotRun => f.write_str("not run"),
+        }
+    }
+}
+
+impl Figures {
+    fn read(path: &Path) -> io::Result<Self> {
+        let SavedRun { cycles, launches, .. } = SavedRun::read(File::open(path)?)?;
+        let stats: Stats = serde_json::from_reader(BufReader::new(File::open(path)?))?;
+        let mut overrides = Overrides::default();
+        stats.overrides.iter().try_for_each(|(key, &value)| overrides.set(key, value)).map_err(io::Error::other)?;
+        let spec =
+            overrides.apply(ChipSpec::named(&stats.arch).map_err(io::Error::other)?).map_err(io::Error::other)?;
+        let mut verdicts = BTreeMap::<_, u64>::new();
+        for launch in &launches {
+            *verdicts.entry(launch.verdict.kind.to_string()).or_default() += launch.cycles;
+        }
+        Ok(Self {
+            cycles,
+            launches: launches.len(),
+            launch_cycles: verdicts.values().sum(),
+            clock_mhz: spec.clock_mhz,
+            verdict: verdicts.into_iter().max_by_key(|(_, cycles)| *cycles).unwrap_or_default().0,
+        })
+    }
+}
+
+impl Plan {
+    pub fn file(&self, point: &Point, extension: &str) -> PathBuf {
+        Path::new(&self.folder).join(&point.name).with_extension(extension)
+    }
+
+    pub fn outcome(&self, point: &Point) -> Outcome {
+        let saved = fs::read(self.file(point, "result")).ok();
+        saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or(Outcome::NotRun)
+    }
+
+    /// The indices of the points that have failed or have not run.
+    pub fn unfinished(&self) -> Vec<usize> {
+        (0..self.points.len()).filter(|&index| !matches!(self.outcome(&self.points[index]), Outcome::Done(_))).collect()
+    }
+
+    /// Runs a point and saves its outcome. Only a failure to save that is an error.
+    pub fn run(&self, point: &Point) -> Result<Outcome, Error> {
+        let outcome = self.simulate(point).map_or_else(|error| Outcome::Failed(error.to_string()), Outcome::Done);
+        ttsim_job::write_atomically(&self.file(point, "result"), |file| Ok(serde_json::to_writer(file, &outcome)?))?;
+        Ok(outcome)
+    }
+
+    fn simulate(&self, point: &Point) -> io::Result<Figures> {
+        let (log, stats) = (self.file(point, "log"), self.file(point, "json"));
+        let mut command = Command::new(&self.executable);
+        command.args(&self.command).args(["--set", &point.settings, "--stats"]).arg(&stats);
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TTSIM_")) {
+            command.env_remove(name);
+        }
+        let output = File::create(&log)?;
+        command.env("TTSIM_THREADS", "1").current_dir(&self.working_folder);
+        let status = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).status()?;
+        if status.success() {
+            return Figures::read(&stats);
+        }
+        let mut lines = BufReader::new(File::open(log)?.take(LOG_BYTES)).split(b'\n').map_while(Result::ok);
+        let error = lines.find_map(|line| Some(String::from_utf8_lossy(&line).split_once("ttsim: error: ")?.1.into()));
+        Err(io::Error::other(error.map_or_else(|| status.to_string(), |error: String| format!("{error} ({status})"))))
+    }
+}

@@ -1,0 +1,163 @@
+//! `ttsim replay`, on recordings of a small host that lives in the test.
+
+use crate::support::Sandbox;
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use ttsim_chip::{Chip, ChipSpec, Coord, NoHost, Options};
+use ttsim_debug::Sources;
+use ttsim_job::{Ending, Recorder};
+
+const DONE: u64 = 0x100;
+const POWER: u64 = 0x200;
+const CLOCK: u64 = 0x204;
+const ROUNDS: u32 = 5000;
+const TILES: [Coord; 2] = [Coord { x: 1, y: 2 }, Coord { x: 2, y: 2 }];
+
+struct Host {
+    chip: Chip,
+    recorder: Recorder,
+}
+
+impl Host {
+    /// Starts tiles that raise 3 to a power, and store that, the time and a flag.
+    fn start(sandbox: &Sandbox) -> Self {
+        let source = format!(
+            "li t0, {ROUNDS}; li t1, 1; li t2, 3\n1: mul t1, t1, t2; addi t0, t0, -1; bnez t0, 1b
+             sw t1, {POWER}(zero); lui t3, 0xFFB12; lw t3, 0x1F0(t3); sw t3, {CLOCK}(zero)
+             li t0, 1; sw t0, {DONE}(zero)\n2: j 2b\n"
+        );
+        sandbox.write("power.s", source);
+        sandbox.gcc("-nostdlib -Wl,-Ttext=0,-e0 power.s -o power.elf");
+        sandbox.tool("riscv64-unknown-elf-objcopy", "-O binary power.elf power.bin");
+        let mut chip = Chip::new(ChipSpec::on_board("p100").unwrap(), Options::default()).unwrap();
+        let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &mut chip).unwrap();
+        let mut host = Self { chip, recorder };
+        for tile in TILES {
+            host.chip.write(tile, 0, &sandbox.read("power.bin")).unwrap();
+            host.chip.write(tile, 0xFFB1_21B0, &0x47000_u32.to_le_bytes()).unwrap();
+            host.read(tile, 0);
+        }
+        host
+    }
+
+    /// Reads and lets time pass, as tt-umd does.
+    fn read(&mut self, tile: Coord, address: u64) -> u32 {
+        let mut word = [0; 4];
+        self.chip.read(tile, address, &mut word).unwrap();
+        self.recorder.before_wait(&mut self.chip, &Sources::default(), 1).unwrap();
+        self.chip.wait(1, &mut NoHost).unwrap();
+        u32::from_le_bytes(word)
+    }
+
+    /// Waits for the tiles, reads the words at these addresses, and closes the recording.
+    fn finish(mut self, addresses: &[u64]) -> Chip {
+        while TILES.map(|tile| self.read(tile, DONE)) != [1, 1] {}
+        assert_eq!(self.read(TILES[0], POWER), 3_u32.wrapping_pow(ROUNDS));
+        addresses.iter().for_each(|&address| _ = self.read(TILES[1], address));
+        self.recorder.finish(&mut self.chip, Ending::Closed).unwrap();
+        self.chip
+    }
+}
+
+#[track_caller]
+fn replay(sandbox: &Sandbox, options: &str) -> serde_json::Value {
+    sandbox.ttsim(&format!("replay job.ttrec --stats stats.json {options}")).assert_exits(0, "");
+    sandbox.stats()
+}
+
+#[test]
+fn a_replay_repeats_the_run_to_the_cycle_however_it_is_simulated() {
+    let sandbox = Sandbox::new();
+    let recorded = Host::start(&sandbox).finish(&[CLOCK]).stats();
+    let stats = replay(&sandbox, "");
+    assert_eq!([&stats["cycles"], &stats["instructions"]], [recorded.cycles, recorded.instructions].each_ref());
+    for options in ["--plain", "--threads 2", "--check", "--checkpoint at.state --checkpoint-at 7000"] {
+        assert_eq!(replay(&sandbox, options), stats, "{options}");
+    }
+    assert_eq!(replay(&sandbox, "--resume at.state")["instructions"], stats["instructions"]);
+    assert!(sandbox.ttsim("replay job.ttrec --trace-cycles 100-120").stderr.contains("mul"));
+    sandbox.ttsim("replay job.ttrec --max-cycles 5000").assert_fails(124, &["5000 cycles"]);
+}
+
+#[test]
+fn polls_wait_for_their_value_under_other_timings_and_data_is_checked() {
+    let sandbox = Sandbox::new();
+    let recorded = Host::start(&sandbox).finish(&[POWER]).now().0;
+    let cycles = |options| replay(&sandbox, options)["cycles"].as_u64().unwrap();
+    assert!(cycles("--set core.multiply_latency=40") > 40 * u64::from(ROUNDS));
+    assert!(cycles("--set core.multiply_latency=1") < recorded + 2000);
+
+    Host::start(&sandbox).finish(&[CLOCK]);
+    sandbox.ttsim("replay job.ttrec --set core.multiply_latency=40").assert_fails(1, &["0x204", "the recording has"]);
+}
+
+#[test]
+fn a_killed_run_replays_up_to_that_point() {
+    let sandbox = Sandbox::new();
+    drop(Host::start(&sandbox));
+    assert!(replay(&sandbox, "")["instructions"].as_u64().unwrap() > u64::from(2 * 3 * ROUNDS));
+
+    Host::start(&sandbox).finish(&[CLOCK]);
+    let whole = sandbox.read("job.ttrec");
+    assert!(whole.len() < 600, "polls take no room");
+    for length in (100..whole.len()).step_by(37) {
+        sandbox.write("cut.ttrec", &whole[..length]);
+        let outcome = sandbox.ttsim("replay cut.ttrec");
+        outcome.assert_exits(0, "");
+        assert!(outcome.stderr.starts_with("ttsim: warning: the recording is cut short"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_damaged_or_foreign_file_or_another_chip_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    let host = Host::start(&sandbox);
+    let mut other = Chip::new(ChipSpec::named("wormhole").unwrap(), Options::default()).unwrap();
+    let second = Recorder::begin(&sandbox.path("job.ttrec"), &mut other).err().unwrap();
+    assert!(second.to_string().contains("another process is recording"));
+    host.finish(&[]);
+    let whole = sandbox.read("job.ttrec");
+    for index in (0..whole.len()).step_by(9) {
+        let mut damaged = whole.clone();
+        damaged[index] ^= 0x10;
+        sandbox.write("bad.ttrec", damaged);
+        let cause = ["not a recording", "has version", "damaged"][usize::from(index >= 16) + usize::from(index >= 20)];
+        sandbox.ttsim("replay bad.ttrec").assert_fails(2, &["bad.ttrec", cause]);
+    }
+    sandbox.ttsim("replay power.elf").assert_fails(2, &["power.elf", "not a recording"]);
+    sandbox.ttsim("run job.ttrec").assert_fails(2, &["ttsim replay"]);
+    sandbox.ttsim("replay job.ttrec --board p150").assert_fails(2, &["was recorded on", "cannot run on"]);
+}
+
+#[test]
+fn no_events_with_right_checksums_crash_a_replay() {
+    let sandbox = Sandbox::new();
+    let mut statuses = std::collections::BTreeSet::new();
+    for seed in 0..40 {
+        let mut random = SmallRng::seed_from_u64(seed);
+        // Small numbers make kinds of events, places and lengths that exist.
+        let mut byte = || [0, 0, 0, random.random_range(0..7), random.random()][random.random_range(0..5)];
+        let events: Vec<u8> = (0..200).map(|_| byte()).collect();
+        let (mut file, mut running) = (b"ttsim recording\n\x01\0\0\0".to_vec(), crc32fast::Hasher::new());
+        // Nine zeros are the header of a plain Blackhole.
+        for block in [&[0; 9][..], &events] {
+            running.update(block);
+            let head = [block.len() as u32, block.len() as u32, running.clone().finalize()].map(u32::to_le_bytes);
+            file.extend([head.as_flattened(), &crc32fast::hash(head.as_flattened()).to_le_bytes(), block].concat());
+        }
+        sandbox.write("odd.ttrec", file);
+        let outcome = sandbox.ttsim("replay odd.ttrec");
+        assert!(matches!(outcome.status, Some(0..=2 | 124 | 125)), "{seed}: {}", outcome.stderr);
+        statuses.insert(outcome.status);
+    }
+    assert!(statuses.len() > 1, "some of the files get past their first event");
+}
+
+#[test]
+fn a_recording_can_be_swept() {
+    let sandbox = Sandbox::new();
+    Host::start(&sandbox).finish(&[POWER]);
+    sandbox.ttsim("sweep job.ttrec --vary core.multiply_latency=10,20").assert_exits(0, "");
+    let table = String::from_utf8(sandbox.read("sweep.csv")).unwrap();
+    let cycles: Vec<u32> = table.lines().skip(1).map(|row| row.split(',').nth(2).unwrap().parse().unwrap()).collect();
+    assert!((cycles[1] - cycles[0]).abs_diff(10 * ROUNDS) < 3000, "{table}");
+}

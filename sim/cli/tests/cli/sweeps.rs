@@ -1,0 +1,77 @@
+//! `ttsim sweep` on local processes, and Ctrl-C.
+
+use crate::support::{EXIT, Sandbox, TTSIM};
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+fn rows(sandbox: &Sandbox) -> Vec<Vec<String>> {
+    let table = String::from_utf8(sandbox.read("sweep.csv")).unwrap();
+    table.lines().map(|row| row.split(',').map(String::from).collect()).collect()
+}
+
+#[test]
+fn each_point_has_the_cycles_of_its_own_run_and_a_failed_one_loses_no_other() {
+    let sandbox = Sandbox::new();
+    sandbox.add_examples();
+    sandbox.write("grid.toml", "\u{feff}[noc]\r\nejection_flits = [1, 0x80]\r\n");
+    let outcome = sandbox.ttsim("sweep add_one.toml --grid grid.toml --vary dram.read_latency=100,1_000 -- --jitter 3");
+    assert_eq!(outcome.status, Some(1), "{}", outcome.stderr);
+    let rows = rows(&sandbox);
+    assert_eq!(rows[0][..4], ["noc.ejection_flits", "dram.read_latency", "status", "cycles"]);
+    for (row, latency) in [(1, "100"), (2, "1000")] {
+        assert_eq!(rows[row][..3], ["1", latency, "failed"]);
+        assert!(rows[row].concat().contains("noc.train_flits"));
+        let settings = format!("noc.ejection_flits=128,dram.read_latency={latency}");
+        let cycles = sandbox.result(&format!("add_one.toml --jitter 3 --set {settings}")).1["cycles"].to_string();
+        assert_eq!(rows[row + 2][..4], ["128", latency, "ok", &cycles]);
+    }
+}
+
+#[test]
+fn a_sweep_resumes_unless_its_program_has_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.build("exit", EXIT, "");
+    let sweep = |values: &str| sandbox.ttsim(&format!("sweep exit.elf --vary l1.banks={values}")).stderr;
+    assert!(sweep("8,16").contains("2 points, of which 0 are done"));
+    let second = sweep("4,8,16");
+    assert!(second.contains("3 points, of which 2 are done") && second.contains("l1.banks=4:"), "{second}");
+    assert!(!second.contains("l1.banks=8:") && rows(&sandbox)[1..].iter().all(|row| row[1] == "ok"));
+    sandbox.build("exit", "void _start(void) { leave(3); }", "");
+    assert!(sweep("8,16").contains("2 points, of which 0 are done"));
+    assert!(rows(&sandbox)[1].concat().contains("exit status: 3"));
+}
+
+#[test]
+fn a_mistake_in_a_sweep_is_reported_before_any_point_runs() {
+    let sandbox = Sandbox::new();
+    sandbox.build("exit", EXIT, "");
+    let hundred = (1..=100).map(|value| value.to_string()).collect::<Vec<_>>().join(",");
+    let huge = ["noc.hop_cycles", "dram.read_latency", "dram.write_latency"].map(|it| format!("--vary {it}={hundred}"));
+    let cases = [
+        ("exit.elf --vary l1.bank=8", "`l1.banks`"),
+        ("exit.elf --vary l1.banks=8,9", "cannot be 9"),
+        ("exit.elf --vary l1.banks=8 --vary l1.banks=4", "twice"),
+        ("absent.elf --vary l1.banks=8", "absent.elf"),
+        ("exit.elf --vary l1.banks=8 -- --jiter 1", "--jiter"),
+        (&format!("exit.elf {}", huge.join(" ")), "100000 points"),
+    ];
+    for (arguments, cause) in cases {
+        sandbox.ttsim(&format!("sweep {arguments}")).assert_fails(2, &[cause]);
+    }
+    assert!(!sandbox.path("sweep.points").exists());
+}
+
+#[test]
+fn ctrl_c_tells_where_each_core_is_and_finishes_the_statistics() {
+    let sandbox = Sandbox::new();
+    sandbox.build("endless", "void _start(void) { put(\"up\\n\"); for (volatile int i = 0;; i++) {} }", "");
+    let mut command = sandbox.command(TTSIM, "run endless.elf --stats stats.json --max-cycles 2_000_000_000");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    assert!(sandbox.command("sh", "-c").arg(format!("kill -INT {}", child.id())).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    let report = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(130), "{report}");
+    assert!(report.contains("interrupted in cycle") && report.contains("endless.c:1"), "{report}");
+    assert!(sandbox.stats()["instructions"].as_u64().unwrap() > 0);
+}

@@ -1,0 +1,69 @@
+//! A host's program apart from the host's files, so that a recording can carry it.
+
+use super::{Candidate, Installation, files};
+use crate::image::Image;
+use crate::sources::Sources;
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::sync::Arc;
+use ttsim_base::CoreKind;
+
+/// All that [`Sources`] needs to know of a kernel, or of a core's firmware.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct HostProgram {
+    /// Where the host had the ELF. This also names the kernel.
+    pub path: String,
+    core: CoreKind,
+    is_firmware: bool,
+    link_address: u32,
+    /// Its instructions, as they are in L1.
+    text: Vec<u8>,
+    formats: Vec<u8>,
+    /// The ELF, with zeros for its relocations.
+    pub elf: Vec<u8>,
+}
+
+impl HostProgram {
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.path.len() + self.text.len() + self.formats.len() + self.elf.len()
+    }
+}
+
+impl Sources {
+    /// For a host that is no longer there. It looks at no file, and knows what [`Self::add_program`] tells it.
+    pub fn of_recording() -> Self {
+        Self::of_installation(Installation::new(None))
+    }
+
+    /// The host's programs that have been found in L1 since the last call.
+    pub fn take_programs(&self) -> Vec<HostProgram> {
+        let Some(mut host) = self.host() else { return Vec::new() };
+        let mut programs = Vec::new();
+        for (core, candidates) in CoreKind::ALL.into_iter().zip(&mut host.candidates) {
+            for Candidate { path, is_firmware, link_address, text, image, taken, .. } in candidates {
+                let Some(image) = image.as_ref().filter(|_| !std::mem::replace(taken, true)) else { continue };
+                programs.push(HostProgram {
+                    path: image.name().into(),
+                    core,
+                    is_firmware: *is_firmware,
+                    link_address: *link_address,
+                    text: text.clone(),
+                    formats: files::declared_formats(path).unwrap_or_default(),
+                    elf: image.without_relocations(),
+                });
+            }
+        }
+        programs
+    }
+
+    /// Makes a program known.
+    pub fn add_program(&self, program: HostProgram) {
+        let Some(mut host) = self.host() else { return };
+        let HostProgram { path, core, is_firmware, link_address, text, formats, elf } = program;
+        let image = Some(Arc::new(Image::new(path.clone(), &elf)));
+        host.formats.insert(path.clone(), formats.into());
+        let loaded_at = link_address as usize;
+        let candidate = Candidate { path: path.into(), is_firmware, link_address, text, loaded_at, image, taken: true };
+        host.candidates[core as usize].push(candidate);
+    }
+}

@@ -1,0 +1,116 @@
+//! A recording's container: a magic number and a version, then compressed and checksummed blocks.
+
+use crate::error::{Error, Result, bail, ensure};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::Path;
+
+const MAGIC: &[u8; 16] = b"ttsim recording\n";
+const VERSION: u32 = 1;
+/// The most that a block holds, once it is decompressed.
+const BLOCK_BYTES: u32 = 40 << 20;
+/// The stored length, the plain length, the running checksum, and a checksum of those three.
+type Head = [[u8; 4]; 4];
+
+/// Goes on from the checksum of all earlier blocks, so that a missing one is noticed.
+fn running_checksum(earlier: u32, bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(earlier);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
+pub(super) struct BlockWriter {
+    file: File,
+    checksum: u32,
+}
+
+impl BlockWriter {
+    pub(super) fn new(mut file: File) -> io::Result<Self> {
+        file.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        Ok(Self { file, checksum: 0 })
+    }
+
+    /// Once this returns, the block outlives the process.
+    pub(super) fn write(&mut self, plain: &[u8]) -> io::Result<()> {
+        let compressed = lz4_flex::block::compress(plain);
+        let stored = if compressed.len() < plain.len() { &compressed } else { plain };
+        self.checksum = running_checksum(self.checksum, stored);
+        let mut head: Head = [stored.len() as u32, plain.len() as u32, self.checksum, 0].map(u32::to_le_bytes);
+        head[3] = crc32fast::hash(head[..3].as_flattened()).to_le_bytes();
+        self.file.write_all(&[head.as_flattened(), stored].concat())
+    }
+}
+
+pub(super) struct BlockReader {
+    file: BufReader<File>,
+    /// Of the blocks read so far.
+    pub(super) checksum: u32,
+}
+
+/// Whether the file starts as a recording does.
+pub(super) fn is_recording(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == MAGIC
+}
+
+impl BlockReader {
+    /// Opens a recording, and checks the whole of it, so that a long replay does not end at a damaged block.
+    /// Also returns its checksum.
+    pub(super) fn open(path: &Path) -> Result<(Self, u32)> {
+        ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
+        let mut reader = Self { file: BufReader::new(File::open(path).map_err(Error::new)?), checksum: 0 };
+        let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
+        let is_ours = reader.fill(&mut magic)? && &magic == MAGIC && reader.fill(&mut version)?;
+        ensure!(is_ours, "it is not a recording of ttsim; `ttsim exec --record` makes one");
+        let version = u32::from_le_bytes(version);
+        ensure!(version == VERSION, "its format has version {version}, and this ttsim reads version {VERSION}");
+
+        let first = reader.file.stream_position().map_err(Error::new)?;
+        while reader.next_stored()?.is_some() {}
+        reader.file.seek(io::SeekFrom::Start(first)).map_err(Error::new)?;
+        let whole = std::mem::take(&mut reader.checksum);
+        Ok((reader, whole))
+    }
+
+    /// False if the file ends first.
+    fn fill(&mut self, bytes: &mut [u8]) -> Result<bool> {
+        match self.file.read_exact(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+            read => read.map(|()| true).map_err(Error::new),
+        }
+    }
+
+    /// The next whole block as it is stored, and its plain length.
+    fn next_stored(&mut self) -> Result<Option<(Vec<u8>, usize)>> {
+        let mut head = Head::default();
+        if !self.fill(head.as_flattened_mut())? {
+            return Ok(None);
+        }
+        let [stored, plain, checksum, head_checksum] = head.map(u32::from_le_bytes);
+        ensure!(head_checksum == crc32fast::hash(head[..3].as_flattened()), "it is damaged: a checksum is wrong");
+        ensure!(
+            stored <= plain && plain <= BLOCK_BYTES,
+            "it has a block beyond the limit of {} MiB",
+            BLOCK_BYTES >> 20
+        );
+        let mut bytes = vec![0; stored as usize];
+        if !self.fill(&mut bytes)? {
+            return Ok(None);
+        }
+        self.checksum = running_checksum(self.checksum, &bytes);
+        ensure!(self.checksum == checksum, "it is damaged: a checksum is wrong");
+        Ok(Some((bytes, plain as usize)))
+    }
+
+    /// The next block, or `None` where the file ends or is cut short.
+    pub(super) fn next_block(&mut self) -> Result<Option<Vec<u8>>> {
+        let Some((stored, length)) = self.next_stored()? else { return Ok(None) };
+        if stored.len() == length {
+            return Ok(Some(stored));
+        }
+        match lz4_flex::block::decompress(&stored, length) {
+            Ok(plain) if plain.len() == length => Ok(Some(plain)),
+            _ => bail!("it is damaged: a block cannot be decompressed"),
+        }
+    }
+}

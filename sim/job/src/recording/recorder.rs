@@ -1,0 +1,208 @@
+//! Turns what a host does into events.
+//!
+//! Between two writes, a host that reads an address again is polling it. Only the read that first returned the last
+//! value is kept, so reads are held back until the next write. Writes reach the file before any time passes.
+
+use super::stream::EventWriter;
+use super::{Ending, Event, Header, PART_BYTES, Seen, Target, admit, digest};
+use crate::error::{Error, Result, bail};
+use std::collections::HashMap;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use ttsim_base::CoreKind;
+use ttsim_chip::{Activity, Chip, HostAccess, TileKind};
+use ttsim_debug::Sources;
+
+/// Reads that are held back at most.
+const MOST_HELD: usize = 1 << 16;
+/// A horizon is announced this far ahead, and renewed when half of that is left, which is more than any one wait.
+const HORIZON_CYCLES: u64 = 1 << 20;
+/// A write that starts a core or a launch is no longer than this.
+const SIGNAL_BYTES: usize = 16;
+
+/// A read, unless a later one has replaced it, and the time after it.
+#[derive(Default)]
+struct Held {
+    seen: Option<Seen>,
+    own: u64,
+    polling: u64,
+}
+
+/// Writes a recording of a chip under a host program.
+pub struct Recorder {
+    path: PathBuf,
+    events: EventWriter,
+    /// The process that it belongs to.
+    process: u32,
+    held: Vec<Held>,
+    /// Where in `held` each address and length is.
+    reads: HashMap<(Target, u32), usize>,
+    /// Whether the last access was a read that showed nothing new.
+    is_polling: bool,
+    /// The short writes since time last passed.
+    signals: Vec<Target>,
+    /// The cycle that the events, held or written, add up to.
+    cycle: u64,
+    horizon: u64,
+    program_bytes: usize,
+}
+
+impl Recorder {
+    /// The variable that names the file.
+    pub const VARIABLE: &str = "TTSIM_RECORD";
+
+    /// Begins the recording of a new chip.
+    pub fn begin(path: &Path, chip: &mut Chip) -> Result<Self> {
+        let (spec, options) = (chip.spec(), chip.options());
+        let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let (overrides, jitter, instant) = (overrides.join(","), options.jitter, options.instant);
+        let header = Header { chip: spec.choice(), overrides, jitter, instant };
+        let failed = |error| cannot_record(path, error);
+        let file = File::options().write(true).create(true).truncate(false).open(path).map_err(failed)?;
+        if file.metadata().map_err(failed)?.is_file() {
+            // Not every file system has locks.
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                bail!("cannot record to {}: another process is recording to it", path.display());
+            }
+            file.set_len(0).map_err(failed)?;
+        }
+        chip.observed().host = Some(Vec::new());
+        Ok(Self {
+            path: path.into(),
+            events: EventWriter::new(file, &header).map_err(failed)?,
+            process: std::process::id(),
+            held: Vec::new(),
+            reads: HashMap::new(),
+            is_polling: false,
+            signals: Vec::new(),
+            cycle: 0,
+            horizon: 0,
+            program_bytes: 0,
+        })
+    }
+
+    /// Whether this is a fork of the process that is being recorded. It must then be dropped.
+    pub fn is_inherited(&self) -> bool {
+        self.process != std::process::id()
+    }
+
+    /// Takes up the time that has passed and the accesses since. To be called after each access.
+    pub fn follow(&mut self, chip: &mut Chip) -> Result<()> {
+        self.take_up(chip).map_err(|error| cannot_record(&self.path, error))
+    }
+
+    /// To be called before the host lets `cycles` pass, in which the process may end in any way.
+    pub fn before_wait(&mut self, chip: &mut Chip, sources: &Sources, cycles: u32) -> Result<()> {
+        self.follow(chip)?;
+        self.secure(chip, sources, cycles).map_err(|error| cannot_record(&self.path, error))
+    }
+
+    /// Ends the file.
+    pub fn finish(mut self, chip: &mut Chip, ending: Ending) -> Result<()> {
+        self.follow(chip)?;
+        // What was being polled when the run was stopped is not what the host waited for.
+        let released = if ending == Ending::Closed { self.release() } else { Ok(()) };
+        let ended = released.and_then(|()| self.events.add(&Event::End(ending))).and_then(|()| self.events.flush());
+        ended.map_err(|error| cannot_record(&self.path, error))
+    }
+
+    /// Gives up on a chip that reaches the host's memory, and returns the explanation.
+    pub fn refuse(self) -> Error {
+        // The file is of no use, and there is worse to report than a failure to remove it.
+        let _ = self.path.is_file().then(|| std::fs::remove_file(&self.path));
+        let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
+        cannot_record(&self.path, io::Error::other(why))
+    }
+
+    fn take_up(&mut self, chip: &mut Chip) -> io::Result<()> {
+        let passed = chip.horizon().0 - std::mem::replace(&mut self.cycle, chip.horizon().0);
+        if self.held.is_empty() {
+            self.held.push(Held::default());
+        }
+        if let Some(last) = self.held.last_mut() {
+            *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
+        }
+        for HostAccess { place, address, writes, data } in chip.observed().host.replace(Vec::new()).unwrap_or_default()
+        {
+            // These answer the host, and have no part in what the chip does.
+            if matches!(chip.spec().layout.kind(place), Some(TileKind::Arc | TileKind::Pcie)) {
+                continue;
+            }
+            for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
+                let target = Target { place, address: address.wrapping_add(offset) };
+                if writes { self.write(target, part) } else { self.read(target, part) }?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+        self.release()?;
+        self.is_polling = false;
+        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MOST_HELD).then_some(target));
+        self.events.add_write(target, data)
+    }
+
+    fn read(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+        let seen = Seen { target, bytes: data.len() as u32, digest: digest(data) };
+        let earlier = self.reads.get(&(target, seen.bytes)).map(|&index| &mut self.held[index]);
+        self.is_polling = earlier.as_ref().is_some_and(|earlier| earlier.seen == Some(seen));
+        if self.is_polling {
+            return Ok(());
+        }
+        if let Some(earlier) = earlier {
+            *earlier = Held { seen: None, own: 0, polling: earlier.own + earlier.polling };
+        }
+        if self.held.len() >= MOST_HELD {
+            self.release()?;
+        }
+        self.reads.insert((target, seen.bytes), self.held.len());
+        self.held.push(Held { seen: Some(seen), ..Held::default() });
+        Ok(())
+    }
+
+    /// Makes events of what has been held back.
+    fn release(&mut self) -> io::Result<()> {
+        self.reads.clear();
+        let mut held = self.held.drain(..).peekable();
+        while let Some(Held { seen, mut own, mut polling }) = held.next() {
+            while let Some(replaced) = held.next_if(|it| it.seen.is_none()) {
+                (own, polling) = (own + replaced.own, polling + replaced.polling);
+            }
+            let pass = (own + polling > 0).then_some(Event::Pass { own, polling });
+            seen.map(Event::Await).into_iter().chain(pass).try_for_each(|event| self.events.add(&event))?;
+        }
+        Ok(())
+    }
+
+    /// Puts all in the file that a replay needs to get through the coming wait.
+    fn secure(&mut self, chip: &Chip, sources: &Sources, cycles: u32) -> io::Result<()> {
+        if !self.signals.is_empty() {
+            for Target { place, address } in self.signals.drain(..) {
+                let tile = chip.tile(place).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
+                // Asking makes the sources find the firmware, and then the kernels.
+                if let Some(tile) = tile
+                    && sources.gate(tile).is_some_and(|gate| gate.signals.contains(&(address as u32)))
+                {
+                    sources.launch(tile);
+                }
+            }
+            for program in sources.take_programs() {
+                if admit(&mut self.program_bytes, &program) {
+                    self.events.add(&Event::Program(program))?;
+                }
+            }
+        }
+        let asked = self.cycle + u64::from(cycles);
+        if self.horizon < asked + HORIZON_CYCLES / 2 {
+            self.horizon = asked + HORIZON_CYCLES;
+            self.events.add(&Event::Horizon(self.horizon))?;
+        }
+        self.events.flush()
+    }
+}
+
+fn cannot_record(path: &Path, error: io::Error) -> Error {
+    Error::new(error).within(format_args!("cannot record to {}", path.display()))
+}

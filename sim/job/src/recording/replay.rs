@@ -1,0 +1,283 @@
+//! Plays the host's part from a recording.
+
+use super::stream::EventReader;
+use super::{ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, Seen, Target, admit, blocks, digest};
+use crate::error::{Error, Result, ensure};
+use crate::{Overrides, checkpoint};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::path::{Component, Path, PathBuf};
+use ttsim_base::Breach;
+use ttsim_chip::{Chip, Choice, Fault, Options, Stop, TileKind};
+use ttsim_debug::{HostProgram, Sources};
+use ttsim_traces::Cycle;
+
+/// How often a value that is waited for is read: about as often as a host can.
+const POLL_CYCLES: u32 = 1024;
+/// The most that a busy chip runs in one call.
+const SLICE_CYCLES: u32 = 16_384;
+/// The longest recording: days of a chip's time.
+const MOST_CYCLES: u64 = 1 << 48;
+/// Wrong reads that are described; the others are counted.
+const MOST_DESCRIBED: usize = 5;
+/// The folders above an ELF that tell its kernel's name, and the file itself.
+const PATH_COMPONENTS: usize = 5;
+
+/// How far a replay has come.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
+struct Position {
+    events: u64,
+    /// The cycle that the recorded run had reached with those events, and the one that it did not get beyond.
+    recorded: u64,
+    horizon: u64,
+    /// When the host next acts.
+    acts_at: Cycle,
+    /// The chip will do nothing more unless it is written to.
+    at_rest: bool,
+    awaited: Option<Seen>,
+    /// How the recording has ended, and until when the chip may run on.
+    end: Option<(Ending, Cycle)>,
+    reads: u64,
+    wrong_reads: u64,
+    described: Vec<String>,
+}
+
+/// A chip whose host is a recording.
+pub struct Replay {
+    /// [`Self::advance`] runs it.
+    pub chip: Chip,
+    /// Knows the kernels that the recording has carried so far.
+    pub sources: Sources,
+    path: PathBuf,
+    events: EventReader,
+    /// With the recorded timings, each access comes in the cycle that it was recorded in.
+    as_recorded: bool,
+    position: Position,
+    program_bytes: usize,
+    elf_folder: Option<PathBuf>,
+}
+
+impl Replay {
+    /// Whether the file starts as a recording does.
+    pub fn recognises(path: &Path) -> bool {
+        blocks::is_recording(path)
+    }
+
+    /// Checks a recording and makes its chip. `chip` has to agree with it. `overrides` and `options` add to those
+    /// that it was made with.
+    pub fn open(path: &Path, chip: &Choice, overrides: &Overrides, options: Options) -> Result<Self> {
+        let open = || {
+            let (events, header) = EventReader::open(path)?;
+            let spec = header.chip.spec().map_err(Error::new)?;
+            let wanted = chip.or(&header.chip).and_then(|choice| choice.spec()).map_err(Error::new)?;
+            ensure!(wanted.choice() == spec.choice(), "it was recorded on {spec}, so it cannot run on {wanted}");
+            let recorded = header.overrides.parse::<Overrides>()?.apply(spec)?;
+            let spec = overrides.apply(recorded.clone())?;
+            let (jitter, instant) = (options.jitter.or(header.jitter), options.instant || header.instant);
+            Ok(Self {
+                as_recorded: (spec.overrides(), jitter, instant)
+                    == (recorded.overrides(), header.jitter, header.instant),
+                chip: Chip::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
+                sources: Sources::of_recording(),
+                path: path.into(),
+                events,
+                position: Position::default(),
+                program_bytes: 0,
+                elf_folder: None,
+            })
+        };
+        open().map_err(|error| cannot_replay(path, error))
+    }
+
+    /// Has each ELF written under `folder` when its turn comes, where a debugger can load it.
+    pub fn write_elfs_to(&mut self, folder: PathBuf) {
+        self.elf_folder = Some(folder);
+    }
+
+    /// A checksum of the recording.
+    pub fn checksum(&self) -> u32 {
+        self.events.checksum
+    }
+
+    /// Plays the host's part until it next waits, and then lets some time pass, at most up to `until`, through `run`:
+    /// [`Chip::run_with_host`] or a debugger's form of it.
+    ///
+    /// [`Stop::Reached`] means that there is more to do, `Exited(0)` that the recording has ended, and
+    /// [`Stop::Stuck`] that a launch hangs.
+    pub fn advance<E: From<Error>>(
+        &mut self,
+        until: Cycle,
+        run: impl FnOnce(&mut Chip, Cycle) -> std::result::Result<Stop, E>,
+    ) -> std::result::Result<Stop, E> {
+        while self.chip.now() >= self.position.acts_at {
+            if let Some(stop) = self.act().map_err(|error| cannot_replay(&self.path, error))? {
+                return Ok(stop);
+            }
+        }
+        let goal = self.position.acts_at.min(until);
+        let slice_end = goal.min(self.chip.now() + SLICE_CYCLES);
+        let stop = run(&mut self.chip, slice_end)?;
+        self.position.at_rest = stop == Stop::Stuck;
+        if self.position.at_rest {
+            self.chip.skip_to(goal);
+            return Ok(Stop::Reached);
+        }
+        Ok(stop)
+    }
+
+    /// How the recorded run ended, once the replay has come that far.
+    pub fn ending(&self) -> Option<Ending> {
+        self.position.end.map(|(ending, _)| ending)
+    }
+
+    /// The number of reads that have been held against the recording.
+    pub fn reads(&self) -> u64 {
+        self.position.reads
+    }
+
+    /// A sentence for each of the first reads that differ from the recording, and one for the others.
+    pub fn mismatches(&self) -> Vec<String> {
+        let Position { wrong_reads, described, .. } = &self.position;
+        let more = wrong_reads.saturating_sub(described.len() as u64);
+        described.iter().cloned().chain((more > 0).then(|| format!("{more} more reads differ"))).collect()
+    }
+
+    /// As [`Run::save`](crate::Run::save).
+    pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
+        checkpoint::save(path, &self.chip, self.checksum(), &(output, &self.position))
+    }
+
+    /// As [`Run::resume`](crate::Run::resume), before the replay has begun.
+    pub fn resume(&mut self, path: &Path) -> Result<Vec<u8>> {
+        let (output, position): (_, Position) = checkpoint::resume(path, &mut self.chip, self.events.checksum)?;
+        for _ in 0..position.events {
+            match self.events.next_event()? {
+                Event::Program(program) => self.add_program(program)?,
+                Event::End(_) => break,
+                _ => {}
+            }
+        }
+        self.position = position;
+        Ok(output)
+    }
+
+    /// Takes the host's next step. Returns why the replay is over, if it is.
+    fn act(&mut self) -> Result<Option<Stop>> {
+        let (now, position) = (self.chip.now(), &mut self.position);
+        match (position.awaited, position.end) {
+            (Some(seen), _) => Ok(self.look(seen)),
+            (None, Some((_, latest))) if now < latest && !position.at_rest => {
+                position.acts_at = latest.min(now + POLL_CYCLES);
+                Ok(None)
+            }
+            (None, Some((Ending::Hung, _))) => Ok(self.hang().or(Some(Stop::Exited(0)))),
+            (None, Some(_)) => Ok(Some(Stop::Exited(0))),
+            (None, None) => self.take_event(),
+        }
+    }
+
+    fn take_event(&mut self) -> Result<Option<Stop>> {
+        let (event, now, position) = (self.events.next_event()?, self.chip.now(), &mut self.position);
+        position.events += 1;
+        if let Event::Write(target, _) | Event::Rewrite(target, _) | Event::Await(Seen { target, .. }) = &event {
+            let place = target.place;
+            ensure!(self.chip.spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
+        }
+        let mut write = |target: Target, data: &[u8]| {
+            position.at_rest = false;
+            Ok(self.chip.write_place(target.place, target.address, data).err().map(|it| fault(now, target, it)))
+        };
+        match event {
+            Event::Write(target, data) => return write(target, &data),
+            Event::Rewrite(target, slot) => return write(target, self.events.remembered(slot)),
+            Event::Await(seen) => (position.awaited, position.reads) = (Some(seen), position.reads + 1),
+            Event::Pass { own, polling } => {
+                position.recorded = position.recorded.saturating_add(own).saturating_add(polling);
+                ensure!(position.recorded <= MOST_CYCLES, "it is longer than the limit of {MOST_CYCLES} cycles");
+                position.acts_at = Cycle(now.0 + own + if self.as_recorded { polling } else { 0 });
+            }
+            Event::Horizon(cycle) => position.horizon = cycle.min(MOST_CYCLES),
+            Event::Program(program) => self.add_program(program)?,
+            Event::End(Ending::Closed) => position.end = Some((Ending::Closed, now)),
+            Event::End(ending) => {
+                position.end = Some((ending, Cycle(now.0 + position.horizon.saturating_sub(position.recorded))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads what is waited for. It is wrong only if the chip has come to rest without it.
+    fn look(&mut self, seen: Seen) -> Option<Stop> {
+        let (Target { place, address }, now) = (seen.target, self.chip.now());
+        let mut data = vec![0; seen.bytes as usize];
+        if let Err(breach) = self.chip.read_place(place, address, &mut data) {
+            return Some(fault(now, seen.target, breach));
+        }
+        let found = digest(&data);
+        if found != seen.digest {
+            if !self.position.at_rest {
+                self.position.acts_at = now + POLL_CYCLES;
+                return None;
+            }
+            // A register may count time.
+            let is_register = self.chip.tile(place).is_some_and(|tile| address >= tile.l1().len() as u64);
+            if self.as_recorded || !is_register {
+                if let Some(hang) = self.hang() {
+                    return Some(hang);
+                }
+                self.note_mismatch(seen, found);
+            }
+        }
+        self.position.awaited = None;
+        None
+    }
+
+    fn hang(&mut self) -> Option<Stop> {
+        // A debugger may yet get it going.
+        let hangs = ttsim_debug::runs_a_kernel(&self.sources, &self.chip);
+        self.position.at_rest &= !hangs;
+        hangs.then_some(Stop::Stuck)
+    }
+
+    fn note_mismatch(&mut self, seen: Seen, found: u32) {
+        let (Seen { target: Target { place, address }, bytes, digest }, spec) = (seen, self.chip.spec());
+        self.position.wrong_reads += 1;
+        if self.position.described.len() < MOST_DESCRIBED {
+            let memory = match spec.layout.kind(place) {
+                Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
+                _ => ttsim_debug::tile_name(spec, place),
+            };
+            let (what, now) = (if bytes > 4 { "have the checksum" } else { "are" }, self.chip.now());
+            self.position.described.push(format!(
+                "the {bytes} bytes at {address:#x} of {memory} {what} {found:#x} in cycle {now}, \
+                 and the recording has {digest:#x}"
+            ));
+        }
+    }
+
+    fn add_program(&mut self, mut program: HostProgram) -> Result<()> {
+        let (one, all) = (PROGRAM_BYTES >> 20, ALL_PROGRAM_BYTES >> 20);
+        ensure!(admit(&mut self.program_bytes, &program), "its ELFs pass the limit of {one} MiB each or {all} in all");
+        if let Some(folder) = &self.elf_folder {
+            // The path is the file's word, so only plain names are taken from it.
+            let names = Path::new(&program.path).components().filter(|it| matches!(it, Component::Normal(_)));
+            let names: Vec<_> = names.collect();
+            let mut path = folder.join(PathBuf::from_iter(&names[names.len().saturating_sub(PATH_COMPONENTS)..]));
+            ensure!(!names.is_empty(), "it is damaged: an ELF has no name");
+            path.set_extension("elf");
+            std::fs::create_dir_all(path.parent().unwrap_or(folder))
+                .map_err(|it| Error::new(it).within(path.display()))?;
+            crate::write_atomically(&path, |file| file.write_all(&program.elf))?;
+            program.path = path.display().to_string();
+        }
+        self.sources.add_program(program);
+        Ok(())
+    }
+}
+
+fn fault(at: Cycle, target: Target, breach: Breach) -> Stop {
+    Stop::Fault(Fault { at, tile: target.place, breach })
+}
+
+fn cannot_replay(path: &Path, error: Error) -> Error {
+    error.within(format_args!("cannot replay {}", path.display()))
+}

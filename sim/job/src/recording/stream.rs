@@ -1,0 +1,110 @@
+//! Events in blocks. Data that is written again, as a kernel is to each tile, is stored once.
+
+use super::blocks::{BlockReader, BlockWriter};
+use super::{Ending, Event, Header, PART_BYTES, Target};
+use crate::error::{Error, Result, ensure};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+/// A block is written when it has grown to this.
+const FULL_BYTES: usize = 1 << 20;
+/// Shorter data is not worth remembering.
+const SHORTEST_REMEMBERED: usize = 16;
+
+/// The data of earlier writes, each in the slot that its checksum picks.
+struct Remembered([Vec<u8>; 256]);
+
+impl Remembered {
+    fn new() -> Self {
+        Self([const { Vec::new() }; 256])
+    }
+
+    /// Remembers the data, and returns its slot if it was there already.
+    fn offer(&mut self, data: &[u8]) -> Option<u8> {
+        let slot = (data.len() >= SHORTEST_REMEMBERED).then(|| crc32fast::hash(data) as u8)?;
+        let held = &mut self.0[usize::from(slot)];
+        if held == data {
+            return Some(slot);
+        }
+        data.clone_into(held);
+        None
+    }
+}
+
+pub(super) struct EventWriter {
+    blocks: BlockWriter,
+    block: Vec<u8>,
+    remembered: Remembered,
+}
+
+impl EventWriter {
+    pub(super) fn new(file: File, header: &Header) -> io::Result<Self> {
+        let mut blocks = BlockWriter::new(file)?;
+        blocks.write(&borsh::to_vec(header)?)?;
+        Ok(Self { blocks, block: Vec::new(), remembered: Remembered::new() })
+    }
+
+    pub(super) fn add(&mut self, event: &Event) -> io::Result<()> {
+        event.serialize(&mut self.block)?;
+        if self.block.len() >= FULL_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    pub(super) fn add_write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+        let slot = self.remembered.offer(data);
+        self.add(&slot.map_or_else(|| Event::Write(target, data.into()), |slot| Event::Rewrite(target, slot)))
+    }
+
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        if !self.block.is_empty() {
+            self.blocks.write(&self.block)?;
+            self.block.clear();
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct EventReader {
+    blocks: BlockReader,
+    /// Of the whole file.
+    pub(super) checksum: u32,
+    block: io::Cursor<Vec<u8>>,
+    remembered: Remembered,
+}
+
+fn damaged(error: io::Error) -> Error {
+    Error::new(error).within("it is damaged")
+}
+
+impl EventReader {
+    pub(super) fn open(path: &Path) -> Result<(Self, Header)> {
+        let (mut blocks, checksum) = BlockReader::open(path)?;
+        let first = blocks.next_block()?.ok_or_else(|| Error::new("it is cut short before it names its chip"))?;
+        let header = Header::try_from_slice(&first).map_err(damaged)?;
+        Ok((Self { blocks, checksum, block: io::Cursor::default(), remembered: Remembered::new() }, header))
+    }
+
+    pub(super) fn next_event(&mut self) -> Result<Event> {
+        while self.block.position() == self.block.get_ref().len() as u64 {
+            let Some(block) = self.blocks.next_block()? else { return Ok(Event::End(Ending::Cut)) };
+            self.block = io::Cursor::new(block);
+        }
+        let event = Event::deserialize_reader(&mut self.block).map_err(damaged)?;
+        let bytes = match &event {
+            Event::Write(_, data) => data.len(),
+            Event::Await(seen) => seen.bytes as usize,
+            _ => 0,
+        };
+        ensure!(bytes <= PART_BYTES, "it has an access beyond the limit of {} KiB", PART_BYTES >> 10);
+        if let Event::Write(_, data) = &event {
+            self.remembered.offer(data);
+        }
+        Ok(event)
+    }
+
+    /// The data of an [`Event::Rewrite`].
+    pub(super) fn remembered(&self, slot: u8) -> &[u8] {
+        &self.remembered.0[usize::from(slot)]
+    }
+}
