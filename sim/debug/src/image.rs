@@ -57,6 +57,10 @@ fn inflate(stored: &[u8], allowance: &mut usize) -> Option<Reader> {
 impl Image {
     /// Takes an ELF file's bytes. Messages call it `name`.
     pub fn new(name: String, file: &[u8]) -> Self {
+        Self::inflating_at_most(name, file, MOST_INFLATED_BYTES)
+    }
+
+    pub(crate) fn inflating_at_most(name: String, file: &[u8], mut allowance: usize) -> Self {
         let mut image = Self {
             name,
             sections: HashMap::new(),
@@ -66,7 +70,7 @@ impl Image {
             lines: OnceLock::new(),
         };
         let Ok(elf) = Elf::parse(file) else { return image };
-        let (whole, mut allowance) = (Reader::new(Arc::from(file), LittleEndian), MOST_INFLATED_BYTES);
+        let whole = Reader::new(Arc::from(file), LittleEndian);
         for section in &elf.section_headers {
             let stored = section.file_range().filter(|range| file.get(range.clone()).is_some());
             let contents = stored.map(|range| whole.range(range)).and_then(|stored| {
@@ -109,15 +113,6 @@ impl Image {
     /// The addresses of its instructions.
     pub fn text(&self) -> &[Range<u32>] {
         &self.text
-    }
-
-    /// The file with zeros for its relocations, which are nearly half of a kernel's and which no debugger reads.
-    pub(crate) fn without_relocations(&self) -> Vec<u8> {
-        let mut file = self.file.to_vec();
-        for (_, bytes) in self.sections.iter().filter(|(name, _)| name.starts_with(".rela.")) {
-            file[bytes.clone()].fill(0);
-        }
-        file
     }
 
     /// A section's bytes; none if there is no such section.

@@ -4,6 +4,7 @@ use super::{Candidate, Installation, files};
 use crate::image::Image;
 use crate::sources::Sources;
 use borsh::{BorshDeserialize, BorshSerialize};
+use goblin::elf::{Elf, section_header::SHT_RELA};
 use std::sync::Arc;
 use ttsim_base::CoreKind;
 
@@ -29,6 +30,15 @@ impl HostProgram {
     }
 }
 
+/// Relocations are nearly half of a kernel's ELF, and no debugger reads them.
+fn without_relocations(mut file: Vec<u8>) -> Vec<u8> {
+    let sections = Elf::parse(&file).map(|elf| elf.section_headers).unwrap_or_default();
+    for range in sections.iter().filter(|section| section.sh_type == SHT_RELA).filter_map(|it| it.file_range()) {
+        file.get_mut(range).unwrap_or_default().fill(0);
+    }
+    file
+}
+
 impl Sources {
     /// For a host that is no longer there. It looks at no file, and knows what [`Self::add_program`] tells it.
     pub fn of_recording() -> Self {
@@ -49,7 +59,7 @@ impl Sources {
                     link_address: *link_address,
                     text: text.clone(),
                     formats: files::declared_formats(path).unwrap_or_default(),
-                    elf: image.without_relocations(),
+                    elf: without_relocations(std::fs::read(&*path).unwrap_or_default()),
                 });
             }
         }
@@ -60,7 +70,8 @@ impl Sources {
     pub fn add_program(&self, program: HostProgram) {
         let Some(mut host) = self.host() else { return };
         let HostProgram { path, core, is_firmware, link_address, text, formats, elf } = program;
-        let image = Some(Arc::new(Image::new(path.clone(), &elf)));
+        // TT-Metalium compresses no sections, and a recording's limits could not bound them.
+        let image = Some(Arc::new(Image::inflating_at_most(path.clone(), &elf, 0)));
         host.formats.insert(path.clone(), formats.into());
         let loaded_at = link_address as usize;
         let candidate = Candidate { path: path.into(), is_firmware, link_address, text, loaded_at, image, taken: true };
