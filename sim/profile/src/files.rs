@@ -110,6 +110,6 @@ impl Files {
         written.into_iter().collect::<Result<(), _>>()?;
         let cut =
             |index| format!("warning: the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
-        Ok(self.cut.map(cut).into_iter().chain(self.longest.as_ref().map(Longest::table)).collect())
+        Ok(self.cut.map(cut).into_iter().chain(self.longest.as_ref().and_then(Longest::table)).collect())
     }
 }

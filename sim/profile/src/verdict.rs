@@ -16,7 +16,8 @@ const DOMINANT: f64 = 0.5;
 const NOTABLE: f64 = 0.3;
 /// If both ends of a buffer wait on it for this share, they take turns.
 const TAKING_TURNS: f64 = 0.15;
-/// A core that works longer than this for each NoC command does more than issue them.
+/// A core that issues fewer NoC commands, or works longer for each, is mostly doing something else.
+const LEAST_COMMANDS: u64 = 8;
 const MOST_ISSUE_CYCLES: u64 = 400;
 
 struct Suspect {
@@ -150,7 +151,10 @@ impl Evidence<'_> {
             let stalls = stalls.map(|(cause, what)| (self.share(cycles_of(core, &[cause])), what));
             let stalls = stalls.iter().filter(|stall| stall.0 >= 0.1);
             let stalls: String = stalls.map(|(share, what)| format!("; {what} take {}", percent(*share))).collect();
-            match cycles_of(core, &working).checked_div(core.noc_commands).filter(|&each| each <= MOST_ISSUE_CYCLES) {
+            match cycles_of(core, &working)
+                .checked_div(core.noc_commands)
+                .filter(|&each| each <= MOST_ISSUE_CYCLES && core.noc_commands >= LEAST_COMMANDS)
+            {
                 Some(each) => {
                     let (count, bytes) = (grouped(core.noc_commands), grouped(core.noc_bytes / core.noc_commands));
                     let commands = format!("{each} cycles for each of {count} NoC commands of {bytes} bytes");

@@ -64,8 +64,8 @@ impl Longest {
         }
     }
 
-    /// A heading and a table, with each launch's verdict under its row.
-    pub fn table(&self) -> String {
+    /// A heading and a table, with each launch's verdict under its row; `None` if there was no launch.
+    pub fn table(&self) -> Option<String> {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let head = ["launch", "cycles", "share", "tiles", "FPU", "SFPU", "DRAM", "link", "kernels"].map(String::from);
         let rows = self.kept.iter().map(|launch| {
@@ -90,7 +90,7 @@ impl Longest {
         for (line, launch) in lines[1..].iter().zip(&self.kept) {
             let _ = write!(text, "\n  {line}\n          {}", printable(&launch.verdict.text));
         }
-        text
+        (self.launches > 0).then_some(text)
     }
 }
 

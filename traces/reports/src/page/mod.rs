@@ -10,7 +10,7 @@ pub use strip::Strip;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
-use ttsim_traces::{Cause, LaunchStats, Stats};
+use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, Stats, TileStats};
 
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
@@ -78,6 +78,18 @@ impl Timeline {
         };
         Cause::GROUPS.iter().position(|&it| it == group).unwrap_or(0) as u16 + 16 * u16::from(index)
     }
+}
+
+/// All that is shown of a launch but its summary and the timelines of its other tiles.
+#[derive(Serialize)]
+struct Detail<'a> {
+    tiles: &'a [TileStats],
+    /// The fields of [`ttsim_traces::LinkStats`], without their names.
+    links: Vec<(u8, [u8; 2], LinkPort, u64, u64)>,
+    dram: &'a [ChannelStats],
+    lines: Vec<Line>,
+    focus: usize,
+    timeline: Option<&'a Timeline>,
 }
 
 /// Whether a launch is the first of its sort, its cycles, and its index.
@@ -161,7 +173,8 @@ impl Page {
         self.summaries.add(rank, &(summary, like))?;
         if self.details.wants(rank) {
             let links = launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles));
-            let detail = (&launch.tiles, links.collect::<Vec<_>>(), &launch.dram, lines(), focus, timelines.get(focus));
+            let (LaunchStats { tiles, dram, .. }, timeline) = (launch, timelines.get(focus).copied());
+            let detail = Detail { tiles, links: links.collect(), dram, lines: lines(), focus, timeline };
             self.details.add(rank, &detail)?;
         }
         if self.timelines.wants(rank) {
@@ -189,6 +202,7 @@ impl Page {
         for (name, budget) in [("detail", &self.details), ("timelines", &self.timelines)] {
             budget.blocks.iter().try_for_each(|((.., index), text)| block(&format!("{name}-{index}"), text))?;
         }
-        write!(to, "<script>\n{}{}</script>\n", include_str!("draw.js"), include_str!("page.js"))
+        let script = concat!(include_str!("parts.js"), include_str!("draw.js"), include_str!("page.js"));
+        write!(to, "<script>\n{script}</script>\n")
     }
 }
