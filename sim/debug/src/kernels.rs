@@ -4,7 +4,6 @@ use crate::image::Frame;
 use crate::launch::Buffer;
 use crate::sources::{Code, Sources};
 use std::path::Path;
-use ttsim_base::{CoreKind, Site};
 use ttsim_chip::{Delay, Gate, Register, TileView};
 use ttsim_traces::Cause;
 
@@ -31,12 +30,6 @@ impl Sources {
             Some(slot) => self.firmware(tile).and_then(|firmware| firmware.order(tile, slot)).unwrap_or_default(),
             None => Order { buffers: self.launch(tile).buffers.clone(), ..Order::default() },
         }
-    }
-
-    /// The kernel that a core runs at `pc`, given where the order has it in L1. Wormhole's NCRISC runs a copy.
-    pub fn kernel(&self, tile: TileView, core: CoreKind, entry: Option<u32>, pc: u32) -> Option<Code> {
-        let code = self.code(tile, Site { core, pc: entry.unwrap_or(pc) })?;
-        Some(if code.contains(pc) { code } else { Code { offset: 0, ..code } })
     }
 }
 

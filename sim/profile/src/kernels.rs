@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::sync::Arc;
-use ttsim_base::CoreKind;
+use ttsim_base::{CoreKind, Site};
 use ttsim_chip::TileView;
 use ttsim_debug::{Code, Sources};
 use ttsim_reports::page::Line;
@@ -83,7 +83,7 @@ impl Kernels {
         if let Some(loaded) = self.loaded.iter().find(is_it) {
             return loaded.kernel.clone();
         }
-        let code = sources.kernel(tile, core, entry, pc);
+        let code = sources.code(tile, Site { core, pc });
         let bytes = code.as_ref().and_then(|code| code.text().next()).map(|text| text.len());
         let kernel = Arc::new(Kernel { name: code.as_ref().map_or("unknown".into(), Code::kernel_name), code });
         if let Some((entry, text)) = entry.zip(bytes.and_then(|bytes| held.get(..bytes))) {
