@@ -43,7 +43,8 @@ function drawMap(launch, detail, shown, pick) {
       const corners = [[near, -half], [far - 4, -half], [far, 0], [far - 4, half], [near, half]];
       const points = corners.map(([length, side]) => point(length, side - 6)).join(" ");
       const name = `NoC ${noc}, along the ${along ? "row" : "column"} from (${x},${y})`;
-      map.append(tipped(svg("polygon", { class: `link noc${noc}`, points, fill: heat(share) }), `${name}\n${text}`));
+      const look = { class: `noc${noc}`, points, fill: heat(share), opacity: Math.min(0.3 + 10 * share, 1) };
+      map.append(tipped(svg("polygon", look), `${name}\n${text}`));
     } else {
       const line = `\nNoC ${noc} ${port === "ejection" ? "in" : "out"}: ${text}`;
       edges.set(`${x},${y}`, (edges.get(`${x},${y}`) ?? "") + line);
@@ -56,7 +57,7 @@ function drawMap(launch, detail, shown, pick) {
     const [x, y] = [nth % width, Math.floor(nth / width)];
     const [index, corner] = [used.get(`${x},${y}`), { x: centre(x) - SIDE / 2, y: centre(y) - SIDE / 2 }];
     const square = svg("rect", { ...corner, width: SIDE, height: SIDE, rx: 4, fill: "transparent", stroke: "var(--rule)" });
-    let [label, tip, share] = [{ ethernet: "eth", pcie: "PCIe" }[kind] ?? "", logical ? `Tile ${logical}, idle` : kind, 0];
+    let [label, tip, share] = [{ ethernet: "eth", pcie: "pci" }[kind] ?? "", logical ? `Tile ${logical}, idle` : kind, 0];
     if (index !== undefined) {
       const tile = detail.tiles[index];
       share = tileShare(tile, cycles, chosen("metric"));
@@ -72,7 +73,7 @@ function drawMap(launch, detail, shown, pick) {
       [label, tip] = [`D${channel}`, `DRAM ${channel}, ${percent(share)} busy`];
       square.style.fill = tint(VERDICTS.unpack, share);
     }
-    const text = svg("text", { x: centre(x), y: centre(y), style: share > 0.55 ? "fill: #fff" : "" }, label);
+    const text = svg("text", { x: centre(x), y: centre(y), style: share ? `fill: ${share > 0.55 ? "#fff" : "var(--ink)"}` : "" }, label);
     map.append(tipped(square, `(${x},${y}) ${tip}${edges.get(`${x},${y}`) ?? ""}`), text);
   });
 
@@ -196,7 +197,7 @@ function drawTimeline(launch, tile, timeline) {
     row(name, timeline?.units[unit], (share) => ["#5470e0", share / 100, `${share}% busy`], total);
   });
   for (const { index, pages, peak, mean } of tile.buffers) {
-    const total = tipped(html("span", "note", `${mean.toFixed(1)} of ${pages} pages`), `On average; at most ${peak}`);
+    const total = tipped(html("span", "note", `${mean.toFixed(1)} of ${pages} held`), `Pages, on average; at most ${peak}`);
     row(`Buffer ${index}`, timeline?.buffers[index], (held) => ["#1aa3a3", held / pages, `${held} of ${pages} pages`], total);
   }
   const groups = new Set(tile.cores.flatMap((core) => Object.keys(core.causes)).map((cause) => cause.replace(/^cb\d+/, "cb")));

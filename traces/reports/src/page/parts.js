@@ -38,7 +38,7 @@ const run = block("run");
 /** Each group of causes: its name and its colour. @type {Record<string, [string, string]>} */
 const CAUSES = {
   running: ["running", "#37a169"],
-  cache_miss: ["cache miss", "#8d6e4f"],
+  cache_miss: ["cache miss", "#a5d86e"],
   l1_conflict: ["L1 conflict", "#d63939"],
   noc_barrier: ["NoC barrier", "#f08c1a"],
   noc_issue: ["NoC issue", "#e8c51c"],
