@@ -145,7 +145,7 @@ impl Evidence<'_> {
     }
 
     fn busy_core(&self) -> Option<Suspect> {
-        let working = [Cause::Running, Cause::CacheMiss, Cause::L1Conflict, Cause::NocIssue];
+        let working = [Cause::Running, Cause::CacheMiss, Cause::L1Conflict];
         self.core(&working, |core, name, busy| {
             let stalls = [(Cause::CacheMiss, "instruction-cache misses"), (Cause::L1Conflict, "conflicts in L1")];
             let stalls = stalls.map(|(cause, what)| (self.share(cycles_of(core, &[cause])), what));
@@ -203,12 +203,9 @@ impl Evidence<'_> {
         ];
         let [dram, link] = traffic.each_ref().map(|it| percent(it.as_ref().map_or(0.0, |it| it.share)));
         let unit = percent(worst(&units).map_or(0.0, |it| it.share));
-        let latency = self.core(&[Cause::NocBarrier], |_, name, share| {
+        let latency = self.core(&[Cause::NocBarrier, Cause::NocIssue], |_, name, share| {
             let idle = format!("while the busiest DRAM channel is at {dram} and the busiest link at {link}");
-            (
-                Bottleneck::Latency,
-                format!("Latency-bound: {name} waits at NoC barriers for {share} of the launch, {idle}"),
-            )
+            (Bottleneck::Latency, format!("Latency-bound: {name} waits on the NoC for {share} of the launch, {idle}"))
         });
         let coprocessor = self.core(&[Cause::TensixFifo, Cause::TensixSync], |_, name, share| {
             let text = format!("{name} waits for it for {share} of the launch, though no unit is busy for over {unit}");
