@@ -33,10 +33,10 @@ fn hello_output(chip: Chip) -> String {
     format!("Hello from tile 0,0 at NoC {}\n", chip.first_worker)
 }
 
-fn grid_matmul_output((columns, rows): (u32, u32)) -> String {
+fn grid_matmul_output((columns, rows): (u32, u32), depth: u32) -> String {
     let (height, width, tiles) = (128 * rows, 64 * columns, columns * rows);
     format!(
-        "grid_matmul: {height}x448 by 448x{width} on {tiles} tiles in # cycles, FPUs #% busy\n\
+        "grid_matmul: {height}x{depth} by {depth}x{width} on {tiles} tiles in # cycles, FPUs #% busy\n\
          grid_matmul: all {} results verified\n",
         height * width
     )
@@ -111,12 +111,13 @@ impl Workspace {
         self.path(self.chip.name).join(name)
     }
 
-    /// Puts `grid_matmul` on a corner of the grid, with operands to match.
-    fn shrink_grid_matmul(&self) -> (u32, u32) {
+    /// Puts `grid_matmul` on a corner of the grid, with smaller operands, and returns its output there.
+    fn shrink_grid_matmul(&self) -> String {
         for (from, to) in [("\"all\"", "\"0-2,0-1\""), ("\"128 per row\"", "256"), ("\"64 per column\"", "192")] {
             self.edit("grid_matmul.toml", from, to);
         }
-        (3, 2)
+        self.edit("grid_matmul.toml", "448", "192");
+        grid_matmul_output((3, 2), 192)
     }
 
     fn edit(&self, name: &str, from: &str, to: &str) {
@@ -270,7 +271,7 @@ fn matmul_keeps_the_fpu_busy_most_of_the_time() {
 #[test]
 fn grid_matmul_verifies_every_result() {
     for workspace in workspaces() {
-        let output = grid_matmul_output(workspace.shrink_grid_matmul());
+        let output = workspace.shrink_grid_matmul();
         let busy_percent = workspace.run_in_every_mode("grid_matmul.toml".as_ref(), &output)[1];
         assert!((1..100).contains(&busy_percent), "{busy_percent}");
     }
@@ -353,7 +354,7 @@ fn the_committed_elfs_are_what_their_source_builds_and_run_on_the_whole_grid() {
             }
         }
         workspace.run(committed(chip, "hello.elf"), &[]).expect(&hello_output(chip));
-        workspace.run(firmware().join("examples/grid_matmul.toml"), &[]).expect(&grid_matmul_output(chip.grid));
+        workspace.run(firmware().join("examples/grid_matmul.toml"), &[]).expect(&grid_matmul_output(chip.grid, 448));
     }
 }
 
