@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use ttsim_base::Breach;
-use ttsim_chip::{Chip, HostMemory};
+use ttsim_chip::{Chip, HostMemory, HostPoll};
 use ttsim_debug::{Checker, HangWatch, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Ending, Recorder};
@@ -214,7 +214,8 @@ impl Device {
 
     /// Lets a core act on a write to its debug interface.
     pub(crate) fn after_write(&mut self, dma: DmaCallbacks) -> Result<(), Failure> {
-        self.interrupted = false;
+        // A host that polls also writes, to move a TLB window.
+        self.interrupted &= self.chip.host_poll() != HostPoll::Nothing;
         if self.chip.is_owed_time() { self.clock(1, dma) } else { Ok(()) }
     }
 

@@ -105,8 +105,11 @@ def interrupted() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     start(COUNT_FOR_EVER)
     count()
-    os.kill(os.getpid(), signal.SIGINT)
-    count()
+    try:
+        os.kill(os.getpid(), signal.SIGINT)
+        count()
+    finally:
+        library.libttsim_exit()
 
 
 def uninitialised():
