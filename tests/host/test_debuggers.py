@@ -16,9 +16,11 @@ def test_exalens_halts_steps_and_reads_a_core(host: Host, core: str) -> None:
     assert done.returncode == 0 and "debugged" in done.stdout, done.stdout + done.stderr
 
 
-def test_gdb_stops_in_a_ttnn_kernel_and_shows_its_source(host: Host, tmp_path: Path) -> None:
+# Wormhole's NCRISC runs its kernel from an instruction RAM.
+@pytest.mark.parametrize(("arch", "core"), [("blackhole", "trisc1"), ("wormhole", "ncrisc")])
+def test_gdb_stops_in_a_ttnn_kernel_and_shows_its_source(host: Host, tmp_path: Path, arch: str, core: str) -> None:
     commands = [
-        "monitor catch /trisc1/",
+        f"monitor catch /{core}/",
         "continue",
         "pipe monitor symbols | cat > symbols.gdb",
         "source symbols.gdb",
@@ -28,11 +30,12 @@ def test_gdb_stops_in_a_ttnn_kernel_and_shows_its_source(host: Host, tmp_path: P
         "monitor cb",
         "continue",
     ]
-    done = host("under_gdb.py", "matmul.py", *commands, options=["--gdb", "0"], TT_METAL_SLOW_DISPATCH_MODE="1")
+    options = ["--arch", arch, "--gdb", "0"]
+    done = host("under_gdb.py", "matmul.py", *commands, options=options, TT_METAL_SLOW_DISPATCH_MODE="1")
     transcript = (tmp_path / "transcript").read_text()
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr + transcript
     for pattern in [
-        "TRISC1 enters .*trisc1.elf",
+        f"{core.upper()} enters .*{core}.elf",
         r"#0 .*kernel_main .* at .*bmm.*\.cpp:\d+",
         "pages full",
         "exited normally",

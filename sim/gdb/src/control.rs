@@ -236,13 +236,19 @@ impl Control {
         })
     }
 
-    /// Firmware enters a kernel by an indirect jump.
+    /// Firmware enters a kernel by an indirect jump, or by a reset to the start of an instruction RAM.
     fn entered_kernel(&mut self, chip: &Chip, executed: &Executed) -> Option<String> {
-        let wanted = self.caught_kernel.as_ref().filter(|_| executed.instruction.op == Op::Jalr)?;
+        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.pc >= chip.spec().l1_bytes);
+        let wanted = self.caught_kernel.as_ref().filter(|_| jumps || beyond_l1)?;
         let site = Site { core: executed.core.kind, pc: executed.next_pc };
-        let code = self.sources.code(chip.tile(executed.core.tile)?, site)?;
+        let tile = chip.tile(executed.core.tile)?;
+        let was_reset = beyond_l1 && tile.code_memory(site).0 == executed.pc;
+        if !jumps && !was_reset {
+            return None;
+        }
+        let code = self.sources.code(tile, site)?;
         let path = code.image.name();
-        if code.is_system || code.contains(executed.pc) || !path.contains(wanted) {
+        if code.is_system || !was_reset && code.contains(executed.pc) || !path.contains(wanted) {
             return None;
         }
         self.caught_kernel = None;

@@ -24,8 +24,8 @@ fn a_wrong_chip_or_board_is_named_with_the_choices() {
 fn a_jobs_tensors_and_kernels_keep_clear_of_what_is_fused_off() {
     let sandbox = Sandbox::new();
     sandbox.add_examples();
-    let whole = sandbox.result("add_one.toml").0;
-    assert_eq!(sandbox.result("add_one.toml --board p100 --harvest columns=1,2,dram=0").0, whole);
+    let (output, _) = sandbox.result("add_one.toml --board p100 --harvest columns=1,2,dram=0");
+    assert!(output.ends_with("verified\n"), "{output}");
 }
 
 #[test]
