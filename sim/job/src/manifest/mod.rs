@@ -56,7 +56,8 @@ impl Manifest {
 
 fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<ChipSpec> {
     let mut own = Choice::default();
-    let keys: [(_, fn(&mut Choice) -> &mut Option<String>); 3] = [
+    type Part = fn(&mut Choice) -> &mut Option<String>;
+    let keys: [(_, Part); 3] = [
         (&document.arch, |choice| &mut choice.arch),
         (&document.board, |choice| &mut choice.board),
         (&document.harvest, |choice| &mut choice.harvest),
