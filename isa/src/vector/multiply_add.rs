@@ -42,7 +42,7 @@ pub(super) fn wormhole_multiply_add(a: u32, b: u32, c: u32) -> u32 {
     let nan = match c & !SIGN {
         _ if invalid => infinite_product | 1,
         EXPONENT => return c,
-        EXPONENT.. => c & !MANTISSA | 1,
+        magnitude if magnitude > EXPONENT => c & !MANTISSA | 1,
         _ if overflows => return infinite_product,
         _ => 0,
     };
