@@ -30,7 +30,7 @@ pub struct LinkCounters {
 /// What an NIU has announced for a cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
 enum Input {
-    Release { node: Node, response: bool, count: u16 },
+    Release { node: Node, response: bool, room: u32 },
     Supply { node: Node, response: bool, count: u16 },
 }
 
@@ -96,10 +96,7 @@ impl Network {
             trains: Slab::new(),
             lanes: vec![Lane::default(); grid.routers() * 2],
             open_packets: 0,
-            receive_buffers: vec![
-                ReceiveBuffer { room: timing.ejection_flits, starved: Vec::new() };
-                grid.routers() * 2
-            ],
+            receive_buffers: (0..grid.routers() * 2).map(|lane| ReceiveBuffer::new(&timing, lane % 2 == 1)).collect(),
             accepts_multicast: vec![true; grid.routers()],
             trees: Slab::new(),
             claims: vec![VecDeque::new(); grid.links() * 4],
@@ -146,11 +143,12 @@ impl Network {
         self.inputs.push(self.now, at, Input::Supply { node, response, count });
     }
 
-    /// The NIU has consumed `count` delivered flits of responses or of requests, as of `at`.
+    /// The NIU has consumed the flits of an [`Event::Delivered`], of responses or of requests, as of `at`.
     ///
     /// Without this the receive buffer fills, and backpressure builds up to the senders.
-    pub fn release(&mut self, node: Node, response: bool, at: Cycle, count: u16) {
-        self.inputs.push(self.now, at.max(self.now), Input::Release { node, response, count });
+    pub fn release(&mut self, node: Node, response: bool, at: Cycle, first: u16, count: u16) {
+        let room = self.receive_buffers[self.grid.lane(node, response)].room_for(first, count);
+        self.inputs.push(self.now, at.max(self.now), Input::Release { node, response, room });
     }
 
     /// The next cycle in which something may move, or [`Cycle::NEVER`].
@@ -190,7 +188,7 @@ impl Network {
         due.sort_unstable();
         for input in due.drain(..) {
             match input {
-                Input::Release { node, response, count } => self.make_room(node, response, count),
+                Input::Release { node, response, room } => self.make_room(node, response, room),
                 Input::Supply { node, response, count } => self.inject(node, response, count),
             }
         }

@@ -3,7 +3,7 @@
 use crate::channel::{Channel, Route, Train};
 use crate::grid::{ChannelId, NONE, Port};
 use crate::packet::RESPONSE_CLASS;
-use crate::{Axis, Event, Network, Node};
+use crate::{Axis, Event, Network, NocTiming, Node};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::hint::select_unpredictable;
 use ttsim_traces::Cycle;
@@ -11,9 +11,23 @@ use ttsim_traces::Cycle;
 /// An NIU's buffer for the flits of requests, or of responses.
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) struct ReceiveBuffer {
-    pub room: u32,
+    room: u32,
+    /// The room that the shortest train with a header takes.
+    least: u32,
     /// The channels whose front trains did not fit, in order of arrival.
-    pub starved: Vec<ChannelId>,
+    starved: Vec<ChannelId>,
+}
+
+impl ReceiveBuffer {
+    pub fn new(timing: &NocTiming, response: bool) -> Self {
+        let least = if response { 1 } else { timing.ejection_flits / timing.ejection_requests };
+        Self { room: timing.ejection_flits, least, starved: Vec::new() }
+    }
+
+    #[inline]
+    pub fn room_for(&self, first: u16, count: u16) -> u32 {
+        if first == 0 && count > 0 { self.least.max(count.into()) } else { count.into() }
+    }
 }
 
 impl Network {
@@ -133,10 +147,11 @@ impl Network {
     /// Whether `onward` takes a train of `count` flits. If not, channel `id` is woken when there is more room.
     #[inline(always)]
     pub(crate) fn has_room(&mut self, id: ChannelId, onward: ChannelId, class: u8, count: u16) -> bool {
+        let front = self.channels[id as usize].front;
         let channel = &mut self.channels[onward as usize];
         if channel.port == Port::Ejection {
             let buffer = &mut self.receive_buffers[self.grid.lane(channel.node, class == RESPONSE_CLASS)];
-            if buffer.room < count.into() {
+            if buffer.room < buffer.room_for(self.trains[front].first, count) {
                 buffer.starved.push(id);
                 return false;
             }
@@ -165,7 +180,8 @@ impl Network {
     #[inline(never)]
     fn eject(&mut self, node: Node, train: u32, response: bool, at: Cycle) {
         let Train { tag, class, first, count, .. } = self.trains[train];
-        self.receive_buffers[self.grid.lane(node, response)].room -= u32::from(count);
+        let buffer = &mut self.receive_buffers[self.grid.lane(node, response)];
+        buffer.room -= buffer.room_for(first, count);
         if count > 0 {
             self.events.push(Event::Delivered { node, at, tag, class, first, count });
         }
@@ -173,9 +189,9 @@ impl Network {
     }
 
     /// Returns room to a receive buffer, and lets the trains that did not fit try again.
-    pub(crate) fn make_room(&mut self, node: Node, response: bool, count: u16) {
+    pub(crate) fn make_room(&mut self, node: Node, response: bool, room: u32) {
         let buffer = &mut self.receive_buffers[self.grid.lane(node, response)];
-        buffer.room = buffer.room.saturating_add(count.into());
+        buffer.room = buffer.room.saturating_add(room);
         for id in buffer.starved.drain(..) {
             self.agenda.push(self.now, self.now, id);
         }

@@ -13,7 +13,9 @@ ttsim_traces::parameters! {
         /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
         credit_cycles in 1..=100 = 7, Fitted, "assumed equal to reservation_reply_cycles";
         /// Flits in an NIU's receive buffer, for each of requests and responses.
-        ejection_flits in 1..=4096 = 128, Fitted, "assumed: enough for an NIU to keep its link busy";
+        ejection_flits in 1..=4096 = 66, Fitted, "silicon/dram.csv, dram_stream: writes that share links";
+        /// The most requests in that buffer, however short. The others wait in the routers, and block those behind them.
+        ejection_requests in 1..=4096 = 16, Fitted, "silicon/dram.csv, dram_stream: reads that share links";
         /// The most flits that cross a link before it is arbitrated again; 1 interleaves single flits.
         train_flits in 1..=257 = 33, Fitted, "the model's granularity, a header and a bf16 tile; the hardware's is 1";
         /// Cycles for each hop that the reply to a path reservation takes back to the source.
@@ -36,6 +38,7 @@ impl NocTiming {
             train_flits: self.train_flits.clamp(1, ejection_flits.min(MOST_FLITS)),
             channel_flits: self.channel_flits.clamp(1, MOST_FLITS),
             ejection_flits,
+            ejection_requests: self.ejection_requests.max(1),
             ..self
         }
     }

@@ -146,8 +146,8 @@ impl Driver {
         self.network.advance(start + cycles, &mut self.events);
         for index in 0..self.events.len() {
             match self.events[index] {
-                Event::Delivered { node, at, class, count, .. } => {
-                    self.network.release(node, class == RESPONSE_CLASS, at + Self::REACTION_CYCLES, count);
+                Event::Delivered { node, at, class, first, count, .. } => {
+                    self.network.release(node, class == RESPONSE_CLASS, at + Self::REACTION_CYCLES, first, count);
                 }
                 Event::Drained { node, at, response, count } => {
                     self.senders[self.network.grid.lane(node, response)].outstanding -= count;

@@ -25,6 +25,7 @@ impl Scenario {
             hop_cycles: [1, 9, 9, 200][rng.random_range(0..4)],
             channel_flits: rng.random_range(1..30),
             ejection_flits: rng.random_range(1..130),
+            ejection_requests: rng.random_range(1..130),
             train_flits: [1, 2, 8, 33][rng.random_range(0..4)],
             ..NocTiming::BLACKHOLE
         };

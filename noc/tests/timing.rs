@@ -229,7 +229,8 @@ fn a_path_reservation_costs_a_round_trip_once_for_each_transaction() {
 
 #[test]
 fn a_slow_receiver_stalls_its_sender_but_not_responses() {
-    let (from, to, timing) = ((1, 1), (3, 1), NocTiming { train_flits: 1, ..NocTiming::BLACKHOLE });
+    let (from, to, timing) =
+        ((1, 1), (3, 1), NocTiming { train_flits: 1, ejection_requests: 4096, ..NocTiming::BLACKHOLE });
     let (mut network, mut events) = (Network::new(17, 12, Axis::X, timing), Vec::new());
     let mut moved = |network: &mut Network, until| {
         network.advance(Cycle(until), &mut events);
@@ -247,8 +248,22 @@ fn a_slow_receiver_stalls_its_sender_but_not_responses() {
     network.supply(node(from), true, Cycle(1000), 5);
     assert_eq!(moved(&mut network, 2000), (5, 5));
 
-    network.release(node(to), false, Cycle(9000), 16);
+    network.release(node(to), false, Cycle(9000), 0, 16);
     assert_eq!(moved(&mut network, 9000), (0, 0));
     assert_eq!(moved(&mut network, 10_000), (16, 16));
     assert!(!network.is_empty());
+}
+
+#[test]
+fn requests_that_their_receiver_has_no_place_for_block_those_to_others() {
+    let places = NocTiming::BLACKHOLE.ejection_requests as usize;
+    for (ahead, delivered) in [(places, places + 1), (places + 1, places)] {
+        let (mut network, mut events) = (blackhole(Axis::X), Vec::new());
+        for to in std::iter::repeat_n((3, 1), ahead).chain([(5, 1)]) {
+            network.open(unicast((1, 1), to, 1));
+            network.supply(node((1, 1)), false, Cycle::ZERO, 1);
+        }
+        network.advance(Cycle(1000), &mut events);
+        assert_eq!(events.iter().filter(|event| matches!(event, Event::Delivered { .. })).count(), delivered);
+    }
 }

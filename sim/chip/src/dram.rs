@@ -25,7 +25,7 @@ parameters! {
         /// Cycles from a read request to its first data.
         read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
-        write_latency in 1..=100_000 = 20, Fitted, "silicon/dram.csv, dram_core",
+        write_latency in 1..=100_000 = 1, Fitted, "silicon/dram.csv, dram_core",
             wormhole = 130, Fitted, "silicon/dram.csv, dram_core";
     }
 }

@@ -107,8 +107,8 @@ impl Fabric {
                     self.networks[lane.noc].supply(lane.node, lane.response, at, count);
                     data = rest;
                 }
-                Message::Release { lane, at, count, finished } => {
-                    self.networks[lane.noc].release(lane.node, lane.response, at, count);
+                Message::Release { lane, at, first, count, finished } => {
+                    self.networks[lane.noc].release(lane.node, lane.response, at, first, count);
                     finished.into_iter().for_each(|tag| self.packets.finish(tag));
                 }
             }

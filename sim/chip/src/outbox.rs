@@ -19,8 +19,8 @@ pub(crate) enum Message {
     Open(Lane, Header, Packet),
     /// Its next `count` flits reach the router from `at`; their data is the next `bytes` of [`Outbox::data`].
     Supply { lane: Lane, at: Cycle, count: u16, bytes: u32 },
-    /// The NIU is done with `count` flits and, if they were its last, with a packet.
-    Release { lane: Lane, at: Cycle, count: u16, finished: Option<u64> },
+    /// The NIU is done with `count` flits from flit `first` and, if they were its last, with a packet.
+    Release { lane: Lane, at: Cycle, first: u16, count: u16, finished: Option<u64> },
 }
 
 /// The scheduler empties this after every window.

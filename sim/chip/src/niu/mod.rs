@@ -42,7 +42,7 @@ parameters! {
         /// Flits of requests, and of responses, that can be on their way into the router.
         injection_flits in 1..=4096 = 96, Fitted, "assumed: enough to keep the link busy";
         /// Responses that can wait to be sent before the NIU stops taking requests.
-        queued_responses in 1..=1024 = 16, Fitted, "assumed";
+        queued_responses in 1..=1024 = 8, Fitted, "silicon/dram.csv, dram_stream: reads that share links";
         /// Cycles that a thousand flits lose as they are read from L1, as to the polls of waiting cores.
         l1_lost_cycles in 0..=10_000 = 28, Fitted, "silicon/noc.csv: long transfers take 3% more than their flits";
         /// Cycles from a read request to its first data from L1, beyond the pipeline's.

@@ -69,6 +69,7 @@ impl Niu {
             around.outbox.messages.push(Message::Release {
                 lane: self.lane(response),
                 at,
+                first: train.first,
                 count: train.count,
                 finished,
             });

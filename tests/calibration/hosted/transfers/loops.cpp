@@ -1,5 +1,5 @@
 // The issue loops of the NoC and DRAM tables. Each is a function of its own and runs once, from a cold cache, so one
-// kernel serves all rows. Where a card's kernel knew at compile time that a transfer is one packet, a template does.
+// kernel serves all rows. What shaped a card's kernel at compile time is a template's argument here.
 
 #include "api/dataflow/dataflow_api.h"
 
@@ -53,13 +53,14 @@ FORCE_INLINE void in_zone(volatile Results* results, Body body) {
     results->stamps[1].low = read_register(RISCV_DEBUG_REG_WALL_CLOCK_L);
 }
 
-template <bool OnePacket>
-FORCE_INLINE uint32_t known(uint32_t bytes) {
-    if (OnePacket && bytes > NOC_MAX_BURST_SIZE) {
-        __builtin_unreachable();
+// Whether a transfer is one packet, and whether there is only one transfer.
+template <bool OnePacket, bool Once>
+struct Known {
+    static uint32_t bytes(const Plan& plan) {
+        return OnePacket && plan.bytes > NOC_MAX_BURST_SIZE ? NOC_MAX_BURST_SIZE : plan.bytes;
     }
-    return bytes;
-}
+    static uint32_t count(const Plan& plan) { return Once ? 1 : plan.count; }
+};
 
 template <bool Write>
 FORCE_INLINE void transfer(uint32_t local, uint64_t remote, uint32_t bytes, uint32_t channel) {
@@ -70,7 +71,7 @@ FORCE_INLINE void transfer(uint32_t local, uint64_t remote, uint32_t bytes, uint
     }
 }
 
-#define TIMED [[gnu::noinline, gnu::flatten]]
+#define TIMED [[gnu::noinline, gnu::flatten, maybe_unused]]
 
 TIMED void flow(const Plan& arguments, uint32_t l1) {
     const Plan plan = arguments;
@@ -116,84 +117,87 @@ TIMED void raw_stream(const Plan& arguments, uint32_t l1) {
     NOC_CMD_BUF_WRITE_REG(noc_index, initiator, NOC_CTRL, control);
 }
 
-template <bool Write, bool OnePacket>
-TIMED void pair(const Plan& arguments, uint32_t l1) {
-    const Plan plan = arguments;
-    const uint64_t remote = address_in(arguments.cores()[0], l1);
+template <bool Write, typename Shape>
+TIMED void pair(const Plan& plan, uint32_t l1) {
+    const uint32_t bytes = Shape::bytes(plan), count = Shape::count(plan);
+    const uint64_t remote = address_in(plan.cores()[0], l1);
     in_zone(plan.results, [&] {
-        for (uint32_t left = plan.count; left > 0; left--) {
-            transfer<Write>(l1, remote, known<OnePacket>(plan.bytes), 0);
+        for (uint32_t left = count; left > 0; left--) {
+            transfer<Write>(l1, remote, bytes, 0);
         }
         barrier(Write);
     });
 }
 
-template <bool Write, bool OnePacket>
-TIMED void all(const Plan& arguments, uint32_t l1) {
-    const Plan plan = arguments;
-    const uint32_t far = Write ? l1 + plan.bytes : l1;
+template <bool Write, typename Shape>
+TIMED void all(const Plan& plan, uint32_t l1) {
+    const uint32_t bytes = Shape::bytes(plan), count = Shape::count(plan);
+    const uint32_t far = Write ? l1 + bytes : l1, targets = plan.targets;
     in_zone(plan.results, [&] {
-        for (uint32_t target = 0; target < plan.targets; target++) {
+        for (uint32_t target = 0; target < targets; target++) {
             const uint64_t remote = address_in(get_arg_val<uint32_t>(sizeof(Plan) / 4 + target), far);
-            for (uint32_t left = plan.count; left > 0; left--) {
-                transfer<Write>(l1, remote, known<OnePacket>(plan.bytes), 0);
+            for (uint32_t left = count; left > 0; left--) {
+                transfer<Write>(l1, remote, bytes, 0);
             }
         }
         barrier(Write);
     });
 }
 
-template <bool Loopback, bool OnePacket>
-TIMED void multicast(const Plan& arguments, uint32_t l1) {
-    const Plan plan = arguments;
-    const uint32_t first = arguments.cores()[0], last = arguments.cores()[1], far = Loopback ? l1 : l1 + plan.bytes;
+template <bool Loopback, typename Shape>
+TIMED void multicast(const Plan& plan, uint32_t l1) {
+    const uint32_t bytes = Shape::bytes(plan), count = Shape::count(plan);
+    const uint32_t first = plan.cores()[0], last = plan.cores()[1], far = Loopback ? l1 : l1 + bytes;
     const uint64_t remote = get_noc_multicast_addr(first >> 16, first & 0xFFFF, last >> 16, last & 0xFFFF, far);
+    const uint32_t receivers = plan.extent;
+    const bool links = plan.variant;
     const auto send = [&](bool linked) {
         if constexpr (Loopback) {
-            noc_async_write_multicast_loopback_src(l1, remote, known<OnePacket>(plan.bytes), plan.extent, linked);
+            noc_async_write_multicast_loopback_src(l1, remote, bytes, receivers, linked);
         } else {
-            noc_async_write_multicast(l1, remote, known<OnePacket>(plan.bytes), plan.extent, linked);
+            noc_async_write_multicast(l1, remote, bytes, receivers, linked);
         }
     };
     in_zone(plan.results, [&] {
-        for (uint32_t left = plan.count - 1; left > 0; left--) {
-            send(plan.variant);
+        for (uint32_t left = count - 1; left > 0; left--) {
+            send(links);
         }
         send(false);
         noc_async_write_barrier();
     });
 }
 
-template <bool Write, bool InTurn, bool OnePacket>
-TIMED void pages(const Plan& arguments, uint32_t l1) {
-    const Plan plan = arguments;
-    const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), plan.dram, plan.bytes);
+template <bool Write, bool InTurn, typename Shape>
+TIMED void pages(const Plan& plan, uint32_t l1) {
+    const uint32_t bytes = Shape::bytes(plan), count = Shape::count(plan);
+    const uint32_t bank = plan.bank;
+    const auto tensor = TensorAccessor(TensorAccessorArgs<0>(), plan.dram, bytes);
     in_zone(plan.results, [&] {
-        for (uint32_t index = 0; index < plan.count; index++) {
-            const uint32_t page = InTurn ? (plan.bank + index) % NUM_DRAM_BANKS : plan.bank;
-            transfer<Write>(l1, tensor.get_noc_addr(page), known<OnePacket>(plan.bytes), NOC_UNICAST_WRITE_VC);
+        for (uint32_t index = 0; index < count; index++) {
+            const uint32_t page = InTurn ? (bank + index) % NUM_DRAM_BANKS : bank;
+            transfer<Write>(l1, tensor.get_noc_addr(page), bytes, NOC_UNICAST_WRITE_VC);
         }
         barrier(Write);
     });
 }
 
-template <bool OnePacket>
+template <typename Shape>
 void run(const Plan& plan, uint32_t l1) {
-#if defined(COMPILE_FOR_NCRISC)
-    constexpr bool writes_in_zone = false;
-#else
-    constexpr bool writes_in_zone = true;
-#endif
+    // In a zone, BRISC makes the writes and NCRISC the reads.
+    constexpr bool brisc = proc_type == 0;
     switch (plan.loop) {
+        case Loop::Pair: return pair<brisc, Shape>(plan, l1);
+        case Loop::All: return all<brisc, Shape>(plan, l1);
+        case Loop::Page: return pages<brisc, false, Shape>(plan, l1);
+        case Loop::Pages: return pages<brisc, true, Shape>(plan, l1);
+#if defined(COMPILE_FOR_BRISC)
         case Loop::Flow: return flow(plan, l1);
         case Loop::Stream: return plan.write ? stream<true>(plan, l1) : stream<false>(plan, l1);
         case Loop::RawStream: return raw_stream(plan, l1);
-        case Loop::Pair: return pair<writes_in_zone, OnePacket>(plan, l1);
-        case Loop::All: return all<writes_in_zone, OnePacket>(plan, l1);
-        case Loop::Multicast: return multicast<false, OnePacket>(plan, l1);
-        case Loop::Loopback: return multicast<true, OnePacket>(plan, l1);
-        case Loop::Page: return pages<writes_in_zone, false, OnePacket>(plan, l1);
-        case Loop::Pages: return pages<writes_in_zone, true, OnePacket>(plan, l1);
+        case Loop::Multicast: return multicast<false, Shape>(plan, l1);
+        case Loop::Loopback: return multicast<true, Shape>(plan, l1);
+#endif
+        default: return;
     }
 }
 
@@ -210,7 +214,12 @@ void meet(const Plan& plan) {
 void kernel_main() {
     const Plan& plan = *reinterpret_cast<const Plan*>(get_arg_addr(0));
     meet(plan);
-    plan.bytes <= NOC_MAX_BURST_SIZE ? run<true>(plan, get_write_ptr(0)) : run<false>(plan, get_write_ptr(0));
+    const uint32_t l1 = get_write_ptr(0);
+    if (plan.bytes > NOC_MAX_BURST_SIZE) {
+        run<Known<false, false>>(plan, l1);
+    } else {
+        plan.count == 1 ? run<Known<true, true>>(plan, l1) : run<Known<true, false>>(plan, l1);
+    }
     noc_async_atomic_barrier();
     plan.results->node = NOC_CMD_BUF_READ_REG(0, 0, NOC_NODE_ID);
 }
