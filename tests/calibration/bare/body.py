@@ -74,6 +74,7 @@ class Body:
         if not found:
             raise NotBuilt(f"`{text}` names no instruction")
         prefixes, mnemonic, operands = found.groups()
+        mnemonic = mnemonic.replace("_", "")  # The vendor writes SFP_STOCH_RND.
         self.mnemonics.add(mnemonic)
         index = self._copies[text]
         self._copies[text] += 1

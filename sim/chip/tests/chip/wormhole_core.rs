@@ -45,7 +45,8 @@ fn operations_take_their_documented_cycles() {
         ("divu a2, a3, a3", 6.0),
         ("divu a2, tp, a3", 33.0),
         ("fence", 1.0),
-        ("j .+4", 3.0),
+        // More jumps than the predictor holds.
+        ("j .+4; j .+4", 6.0),
         ("lw a2, 0(a1)", 1.75),
         ("sw a3, 0(a1)", 5.0),
         ("lw a2, 0(a1); add a1, a1, a2", 9.0),

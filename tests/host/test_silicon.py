@@ -1,0 +1,50 @@
+"""tests/silicon, and the simulator's error on the saved slice of the timings from cards."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+BASELINE = TESTS / "calibration/baseline.csv"
+HEADER = "id,group,arch,board,params,value,unit,spread,kind,grade,source\n"
+
+
+def silicon(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-B", TESTS / "silicon", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
+
+
+def test_the_error_has_not_grown() -> None:
+    done = silicon("--baseline", BASELINE)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_worse_model_fails_the_baseline() -> None:
+    done = silicon("--baseline", BASELINE, "--id", "rv_bare.bh.l1_self_l0off", "--set", "core.l1_load_latency=10")
+    assert done.returncode == 1
+    assert "grew from 0.0% to 25.0%" in done.stderr
+
+
+def test_workloads_come_from_params_and_no_row_is_dropped(tmp_path: Path) -> None:
+    body = '"body=8 x (mul by 5 on one register, 3 addi on one register); core=NCRISC"'
+    (tmp_path / "mine.csv").write_text(
+        f"{HEADER}a,rv_bare,wormhole,,{body},5,cycles/op,,measured,A,\n"
+        "b,rv_bare,wormhole,,body=8 x sh1add on one register; core=BRISC,1,cycles/op,,measured,A,\n"
+        "c,rv_bare,wormhole,,core=BRISC,1,cycles/op,,measured,B,\n"
+        "d,novel,blackhole,,,1,cycles,,measured,C,\n"
+    )
+    done = silicon(tmp_path, "--json", tmp_path / "out.json")
+    assert done.returncode == 0
+    rows = json.loads((tmp_path / "out.json").read_text())["rows"]
+    # Two cycles for the product, three for the sums, and two of loop control for the eight.
+    assert rows[0] == {"id": "a", "table": "mine", "arch": "wormhole", "grade": "A", "measured": 5, "simulated": 5.25}
+    assert [row["simulated"] for row in rows[1:]] == [None] * 3
+    for words in ("3 workloads were not built", "sh1add", "params has no `body`", "the group `novel`"):
+        assert words in done.stdout
+
+
+def test_a_table_with_a_bad_value_is_refused_by_name(tmp_path: Path) -> None:
+    (tmp_path / "mine.csv").write_text(f"{HEADER}a,rv_bare,wormhole,,,fast,cycles,,measured,A,\n")
+    done = silicon(tmp_path)
+    assert (done.returncode, "row a: the value 'fast'" in done.stderr) == (2, True)
