@@ -6,6 +6,7 @@ The exit status is 1 if the error has grown beyond a baseline's, and 2 for bad u
 import argparse
 import contextlib
 import json
+import math
 import os
 import sys
 import tempfile
@@ -40,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
         add(f"--{name}", action="append", metavar="GLOB", help=f"only rows with such a {name}; may be repeated")
     add("--fitting", action="store_true", help="leave out the held-out quarter of the rows")
     add("--quick", action="store_true", help="only a cheap slice of the rows")
+    add("--max-gflop", type=float, default=math.inf, metavar="N", help="do not build larger matrix products")
     add("--baseline", type=Path, metavar="FILE", help="fail if the error has grown since this run was saved")
     add("--save-baseline", type=Path, metavar="FILE", help="save this run")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="passed on to the simulator")
@@ -88,7 +90,7 @@ def collect(rows: Sequence[Row], job: Callable[[], Outcomes]) -> list[Result]:
     return [Result(row, None, str(it)) if isinstance(it, NotBuilt) else Result(row, it) for row, it in found]
 
 
-def simulate(rows: Sequence[Row], bench: Bench, jobs: int) -> Iterator[Result]:
+def simulate(rows: Sequence[Row], bench: Bench, jobs: int, max_gflop: float) -> Iterator[Result]:
     groups = all_groups()
     work: list[tuple[Sequence[Row], Callable[[], Outcomes]]] = []
     sessions: dict[tuple[str, Session], list[host.Task]] = defaultdict(list)
@@ -98,6 +100,8 @@ def simulate(rows: Sequence[Row], bench: Bench, jobs: int) -> Iterator[Result]:
                 work.append(([row], partial(run_direct, bench, group, row)))
             case Hosted() as group:
                 try:
+                    if (gflop := group.gflop(row)) > max_gflop:
+                        raise NotBuilt(f"its {gflop:.0f} GFLOP are over --max-gflop")
                     sessions[row.arch, group.session(row)].append((row, group))
                 except (NotBuilt, ValueError, LookupError) as reason:
                     yield Result(row, None, str(reason))
@@ -122,7 +126,7 @@ def run(rows: Sequence[Row], options: argparse.Namespace) -> list[Result]:
         settings = tuple(options.set)
         bench = Bench(options.ttsim.resolve(), settings, options.timeout, options.threads, scratch, options.verbose)
         print(report.HEADING)
-        for result in simulate([row for row in rows if not row.statement], bench, options.jobs):
+        for result in simulate([row for row in rows if not row.statement], bench, options.jobs, options.max_gflop):
             print(result.line(), flush=True)
             found[result.row] = result
     return [found.get(row, Result(row, None)) for row in rows]

@@ -52,6 +52,8 @@ class Hosted:
     quick: Predicate
     finish: Callable[[Row, Any, dict[str, Any]], float] | None
     """Makes the value from what the function returned (any JSON) and the `--stats` of the whole process."""
+    gflop: Callable[[Row], float]
+    """The matrix arithmetic that the row has the simulator do."""
 
 
 _GROUPS: dict[str, Direct | Hosted] = {}
@@ -75,8 +77,9 @@ def hosted_group(
     session: Callable[[Row], Session] = lambda _row: Session(),
     quick: Predicate = _never,
     finish: Callable[[Row, Any, dict[str, Any]], float] | None = None,
+    gflop: Callable[[Row], float] = lambda _row: 0,
 ) -> None:
-    _GROUPS[name] = Hosted(function, session, quick, finish)
+    _GROUPS[name] = Hosted(function, session, quick, finish, gflop)
 
 
 def all_groups() -> dict[str, Direct | Hosted]:

@@ -33,9 +33,18 @@ def operations(row: Row) -> int:
     return 2 * math.prod(row.number(key) for key in "MKN")
 
 
+def gflop(row: Row) -> float:
+    if "matmul" in row.text("op", ""):
+        a, b = ([int(size) for size in row.text(key).split()[0].strip("[]").split(",")] for key in ("in0", "in1"))
+        return 2 * math.prod(a) * b[-1] / 1e9
+    if "K" not in row.parameters:
+        return 0
+    return operations(row) * (1 + TRACED_CALLS * is_traced(row)) / 1e9
+
+
 def is_quick(row: Row) -> bool:
     """Each board has firmware of its own to compile, and other tests have compiled that of the whole chip."""
-    return row.group == "op_gemm" and row.grid == P150_GRID and not is_traced(row) and operations(row) < 1e10
+    return row.group == "op_gemm" and row.grid == P150_GRID and not is_traced(row) and gflop(row) < 10
 
 
 def is_traced(row: Row) -> bool:
@@ -74,4 +83,4 @@ def value(row: Row, number: int, stats: dict[str, Any]) -> float:
 
 
 for name in "op_gemm", "op_minimal", "op_pipe", "op_profile":
-    hosted_group(name, "calibration.hosted.ops:launch", session, is_quick, value)
+    hosted_group(name, "calibration.hosted.ops:launch", session, is_quick, value, gflop)
