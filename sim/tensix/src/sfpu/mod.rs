@@ -41,6 +41,9 @@ ttsim_traces::parameters! {
     pub struct SfpuTiming in "sfpu" {
         /// Cycles from an instruction of the MAD sub-unit to one that Blackhole sees to read its result.
         mad_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
+        /// On Wormhole, 1 holds an instruction that reads such a result too soon, and 0 gives it the old value.
+        missing_nop_waits in 0..=1 = 1, Fitted,
+            "SFPMAD.md leaves it undefined; TT-NN's approximate exponential without macros lacks that SFPNOP";
         /// Cycles from SFPSWAP, or on Blackhole an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
         shuffle_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
         /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
@@ -129,6 +132,12 @@ impl Sfpu {
             let reads_stale_value = (seen | overlooked) & stale != 0;
             if reads_stale_value || self.shuffling_at == context.now {
                 self.note_missing_gap(operation, guarded & stale, context);
+                // A macro's or a shuffle's results keep to their cycles, so only a plain pair can be moved apart.
+                let is_plain_pair = self.shuffling_at != context.now && !self.has_outstanding_work();
+                let waits = self.datapath.timing.missing_nop_waits != 0;
+                if waits && is_plain_pair && operation.certain_reads() & guarded & stale != 0 {
+                    return Err(Refusal::Until(self.guarded_until));
+                }
             }
             return Ok(reads_stale_value);
         }
@@ -152,7 +161,7 @@ impl Sfpu {
             (true, _) => operation.undefined(
                 context,
                 if shuffling { "SFPSHFT2.md" } else { "SFPMAD.md" },
-                "an SFPU instruction read a result one cycle early, and got the old value; this chip needs an SFPNOP",
+                "an SFPU instruction needs an SFPNOP before it, or a card may give it the old value of a register",
             ),
             (false, true) if operation.collides_with_shuffle() => {
                 operation.undefined(
