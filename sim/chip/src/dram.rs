@@ -21,7 +21,8 @@ parameters! {
         burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h",
             wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
         /// What a controller loses before an access that follows one in the other direction, in percent of its time.
-        turnaround_percent in 0..=1000 = 37, Fitted, "silicon/ops.csv: operations that read and write at once";
+        turnaround_percent in 0..=1000 = 37, Fitted, "silicon/ops.csv: operations that read and write at once",
+            wormhole = 28, Fitted, "silicon/ops.csv, op_pipe on 64 cores";
         /// Cycles from a read request to its first data.
         read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
         /// Cycles from a write's last data to its acknowledgement.
