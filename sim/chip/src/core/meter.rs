@@ -5,6 +5,7 @@
 
 use super::{Core, Pause, State};
 use crate::meter::{Delay, Entry, Exit, Mark, Meter, Work};
+use crate::spec::LOCAL_RAM_BASE;
 use crate::tile::{Bus, Region};
 use std::ops::Range;
 use ttsim_base::CoreKind;
@@ -12,6 +13,10 @@ use ttsim_isa::rv32::{Instruction, Op, SINK};
 use ttsim_traces::Cycle;
 
 const RA: u8 = 1;
+/// A bit for each operation that loads, and for each other one that the meter looks at.
+const LOADS: u64 = 1 << Op::Lb as u8 | 1 << Op::Lh as u8 | 1 << Op::Lw as u8 | 1 << Op::Lbu as u8 | 1 << Op::Lhu as u8;
+const OTHERS_TOLD: u64 =
+    1 << Op::Sb as u8 | 1 << Op::Sh as u8 | 1 << Op::Sw as u8 | 1 << Op::Ttinsn as u8 | 1 << Op::Jalr as u8;
 /// A longer round that reads one register does some work as well.
 const LONGEST_POLL: u64 = 16;
 /// The least cycles between samples of the tile's units.
@@ -103,6 +108,7 @@ impl CoreMeter {
         }
     }
 
+    #[inline(never)]
     fn delay(&mut self, during: Range<Cycle>, why: Delay, is_certain: bool, marks: &mut Vec<Mark>) {
         if let Some(pending) = self.pending.as_mut().filter(|pending| pending.during.end == during.start) {
             // Of the words that a loop reads, a register says more than a word of L1.
@@ -122,7 +128,7 @@ impl CoreMeter {
     }
 
     /// `after_spin` says whether the core has spun since its last access.
-    #[inline]
+    #[inline(always)]
     fn access(
         &mut self,
         step: Step,
@@ -211,23 +217,26 @@ impl Core {
         {
             histogram.begin(step.pc, step.at);
         }
-        let address = a.wrapping_add(instruction.imm);
-        let access = match instruction.op {
-            Op::Lb | Op::Lh | Op::Lw | Op::Lbu | Op::Lhu => (address, true),
-            Op::Sb | Op::Sh | Op::Sw => (address, false),
-            Op::Ttinsn => (Region::PUSH, false),
-            Op::Jalr if (instruction.rd, instruction.rs1) == (SINK, RA) => {
-                return self.meter_return(meter, step, address);
+        // A mask is much cheaper here than a second jump on the operation.
+        if (LOADS | OTHERS_TOLD) >> (instruction.op as u32).min(63) & 1 == 0 {
+            return;
+        }
+        match (instruction.op, a.wrapping_add(instruction.imm)) {
+            (Op::Ttinsn, _) => self.meter_access(bus, step.pc, step.at, step.retired, (Region::PUSH, false)),
+            (Op::Jalr, target) if (instruction.rd, instruction.rs1) == (SINK, RA) => {
+                self.meter_return(meter, step, target)
             }
-            _ => return,
-        };
-        if access.0 >> 16 != crate::spec::LOCAL_RAM_BASE >> 16 {
-            self.meter_access(bus, step, access);
+            (op, address) if op != Op::Jalr && address >> 16 != LOCAL_RAM_BASE >> 16 => {
+                self.meter_access(bus, step.pc, step.at, step.retired, (address, LOADS >> op as u32 & 1 != 0));
+            }
+            _ => {}
         }
     }
 
+    /// The step comes in parts, which the interpreter has in registers.
     #[inline(never)]
-    fn meter_access(&self, bus: &mut Bus, step: Step, (address, loads): (u32, bool)) {
+    fn meter_access(&self, bus: &mut Bus, pc: u32, at: Cycle, retired: u64, (address, loads): (u32, bool)) {
+        let step = Step { pc, at, retired };
         let (Some(meter), l1) = (bus.io.meter.as_deref_mut(), &bus.io.l1) else { return };
         if let Some(core) = &mut meter.cores[self.kind as usize] {
             let after_spin = self.spin.is_exempt(core.last.at);
