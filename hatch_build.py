@@ -11,7 +11,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
-class CargoHook(BuildHookInterface):
+class CargoHook(BuildHookInterface):  # type: ignore[type-arg]  # Older Hatchlings take no arguments here.
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if not shutil.which("cargo"):
             raise SystemExit("ttsim is built with Rust, and cargo is not on PATH; see https://rustup.rs")
