@@ -148,9 +148,10 @@ fn buffers(chip: &Chip, control: &Control, thread: CoreId) -> Option<String> {
 fn symbols(chip: &Chip, control: &Control, thread: CoreId) -> String {
     let site = Site { core: thread.kind, pc: control.registers(chip, thread).pc };
     let code = chip.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
-    // A loader moves a kernel's instructions, but not its data.
+    // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
+    // inlined, such as `kernel_main`, hence `-readnow`.
     match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start))) {
-        Some((path, text)) => format!("add-symbol-file {path:?} {text:#x}"),
+        Some((path, text)) => format!("add-symbol-file -readnow {path:?} {text:#x}"),
         None => format!("# no ELF is known for {}, PC {:#x}", thread_name(chip, thread), site.pc),
     }
 }
