@@ -10,7 +10,7 @@ use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// The timing of a DRAM channel.
-    pub struct DramTiming in "dram" {
+    pub(crate) struct DramTiming in "dram" {
         /// GDDR6 controllers in a channel, each with its own bandwidth and an equal, contiguous share of the addresses.
         controllers in 1..=16 by doubling = 1, Approximate, "silicon/dram.csv: a channel acts as one",
             wormhole = 2, Documented, "DRAMTile/README.md";

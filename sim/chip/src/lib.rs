@@ -1,61 +1,37 @@
 //! A whole chip: cores, tiles, NIUs, DRAM, PCIe and the scheduler.
 
 mod arc;
-
 mod bars;
-
+mod checkpoint;
 mod chip;
-
 mod console;
-
-mod constants;
-
 mod core;
-
 mod dram;
-
 mod fabric;
-
 mod host;
-
 mod meter;
-
 mod niu;
-
 mod observe;
-
 mod outbox;
-
 mod pcie;
-
 mod pool;
-
-mod report;
-
 mod scheduler;
-
 mod spec;
-
-mod state;
-
+mod stats;
 mod tile;
-
 mod view;
-
 mod words;
 
 pub use chip::{Chip, Fault, Options, Start, Stop};
-pub use constants::Constant;
 pub use dram::DramLoad;
 pub use fabric::LinkLoad;
 pub use host::HostPoll;
 pub use meter::{Delay, Entry, Exit, Gate, Listener, Mark, Work};
-pub use niu::Progress;
-pub use niu::Transfer;
+pub use niu::{Progress, Transfer};
 pub use observe::{CoreId, Executed, HostAccess, MemoryAccess, Observed, RegisterChange, Registers};
 pub use pcie::{HostMemory, NoHost};
 pub use spec::{
-    Board, ChipSpec, Choice, ChoiceError, Coord, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
+    Board, ChipSpec, Choice, ChoiceError, Constant, Coord, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
 };
 pub use ttsim_isa::Arch;
 pub use ttsim_noc::Port;

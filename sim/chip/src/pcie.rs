@@ -13,7 +13,7 @@ use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// The timing of the link to the host.
-    pub struct PcieTiming in "pcie" {
+    pub(crate) struct PcieTiming in "pcie" {
         /// Bytes that pass in a thousand cycles, each way.
         bytes_per_kilocycle in 100..=10_000_000 = 40_000, Approximate, "PCIe 5.0 x16, less the protocol's overhead",
             wormhole = 24_500, Documented, "WormholeB0/PCIExpressTile/README.md#device-initiated-reads-and-writes";

@@ -4,7 +4,8 @@ use crate::spec::ChipSpec;
 
 /// Bundle 18.5.
 const FIRMWARE: u32 = 18 << 24 | 5 << 16;
-const DEGREES: u32 = 45;
+/// The temperature that the chip reports.
+const CELSIUS: u32 = 45;
 
 /// A bit for each column or row of Tensix tiles that is fused off, in the order of the fuses.
 pub(super) fn fuses(spec: &ChipSpec) -> u32 {
@@ -26,7 +27,7 @@ pub(super) fn tagged(spec: &ChipSpec) -> [(u32, u32); 19] {
         (3, 1),
         (4, 0),
         // ASIC_TEMPERATURE, in 16.16 fixed point
-        (11, DEGREES << 16),
+        (11, CELSIUS << 16),
         // AICLK, AICLK_LIMIT_MAX
         (14, spec.clock_mhz),
         (63, spec.clock_mhz),
@@ -63,7 +64,7 @@ pub(super) fn legacy(spec: &ChipSpec) -> [(u32, u32); 8] {
         // Six trained channels, at 12 GT/s
         (14, 0x0222_2222),
         (24, spec.clock_mhz << 16 | spec.clock_mhz),
-        (29, DEGREES << 4),
+        (29, CELSIUS << 4),
         (49, FIRMWARE),
     ]
 }

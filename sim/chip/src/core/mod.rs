@@ -39,7 +39,7 @@ use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// The pipeline and caches of a core.
-    pub struct CoreTiming in "core" {
+    pub(crate) struct CoreTiming in "core" {
         /// Cycles lost to a mispredicted branch.
         mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1",
             wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";

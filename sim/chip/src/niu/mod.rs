@@ -34,7 +34,7 @@ use ttsim_traces::{Cycle, parameters};
 
 parameters! {
     /// The timing of an NIU.
-    pub struct NiuTiming in "niu" {
+    pub(crate) struct NiuTiming in "niu" {
         /// Cycles between an NIU and its router, either way.
         link_cycles in 1..=100 = 5, Approximate, "NoC/README.md#performance";
         /// Cycles that a flit spends inside an NIU, either way.

@@ -1,61 +1,10 @@
 //! The names by which users choose a chip, a board and what is fused off.
 
+use super::board::{BOARDS, Board};
 use super::{ChipSpec, Harvesting, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 use ttsim_isa::Arch;
-
-/// A product, with the harvesting of one real card. Cards of one product differ in which tiles they lack.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Board {
-    /// The name that `--board` takes.
-    pub name: &'static str,
-    /// Its chip.
-    pub arch: Arch,
-    /// The letters after the name by which the product's variants are sold.
-    variants: &'static [char],
-    /// The field of a board's ID that tells the product.
-    product: u64,
-    harvesting: Harvesting,
-}
-
-/// The masks are those of the cards in tt-umd's `cluster_descriptor_examples`, but for a p150 with all its columns.
-static BOARDS: [Board; 3] = [
-    Board {
-        name: "p100",
-        arch: Arch::Blackhole,
-        variants: &['a'],
-        product: 0x43,
-        harvesting: Harvesting { tensix: 0xC0, dram: 8, ethernet: 0x3FFF, pcie: 2 },
-    },
-    Board {
-        name: "p150",
-        arch: Arch::Blackhole,
-        variants: &['a', 'b', 'c'],
-        product: 0x40,
-        harvesting: Harvesting { tensix: 0, dram: 0, ethernet: 0x120, pcie: 2 },
-    },
-    Board {
-        name: "n150",
-        arch: Arch::Wormhole,
-        variants: &['d', 's'],
-        product: 0x18,
-        harvesting: Harvesting { tensix: 0x40, dram: 0, ethernet: 0, pcie: 0 },
-    },
-];
-
-impl Board {
-    fn named(name: &str) -> Result<&'static Self, ChoiceError> {
-        let lower = name.trim().to_lowercase();
-        let found = BOARDS.iter().find(|board| board.name == lower.strip_suffix(board.variants).unwrap_or(&lower));
-        found.ok_or_else(|| ChoiceError(format!("unknown board {name:?}; {}", Choice::all())))
-    }
-
-    /// The ID of such a card, with serial number 1.
-    pub fn id(&self) -> u64 {
-        self.product << 36 | 1
-    }
-}
 
 /// A choice that describes no chip.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -69,7 +18,8 @@ pub struct Choice {
     pub arch: Option<String>,
     /// `p100`, `p150` or `n150`.
     pub board: Option<String>,
-    /// What is fused off, where that differs from the board: see [`ChipSpec::harvest`].
+    /// What is fused off, where that differs from the board: a mask of Tensix columns or rows as in [`Harvesting`], or
+    /// lists of physical columns, rows and channels such as `columns=7,10,dram=3`.
     pub harvest: Option<String>,
 }
 
@@ -86,7 +36,7 @@ impl Choice {
     /// The chip that it names, itself or by its board.
     pub fn named_arch(&self) -> Result<Option<Arch>, ChoiceError> {
         let arch = self.arch.as_deref().map(arch_named).transpose()?;
-        match (arch, self.board.as_deref().map(Board::named).transpose()?) {
+        match (arch, self.board.as_deref().map(board_named).transpose()?) {
             (Some(arch), Some(board)) if arch != board.arch => Err(ChoiceError(format!(
                 "the board {} has a {} chip, not {}; {}",
                 board.name,
@@ -110,7 +60,7 @@ impl Choice {
     /// The chip's description.
     pub fn spec(&self) -> Result<ChipSpec, ChoiceError> {
         let mut spec = ChipSpec::of(self.named_arch()?.unwrap_or(DEFAULT_ARCH));
-        spec.board = self.board.as_deref().map(Board::named).transpose()?;
+        spec.board = self.board.as_deref().map(board_named).transpose()?;
         if let Some(board) = spec.board {
             spec.set_harvesting(board.harvesting)?;
         }
@@ -129,6 +79,10 @@ fn arch_named(name: &str) -> Result<Arch, ChoiceError> {
     }
 }
 
+fn board_named(name: &str) -> Result<&'static Board, ChoiceError> {
+    Board::named(name).ok_or_else(|| ChoiceError(format!("unknown board {name:?}; {}", Choice::all())))
+}
+
 impl ChipSpec {
     /// The chip called `arch`, in any letter case, with all its Tensix tiles and DRAM channels.
     pub fn named(arch: &str) -> Result<Self, ChoiceError> {
@@ -140,9 +94,8 @@ impl ChipSpec {
         Choice { board: Some(board.into()), ..Choice::default() }.spec()
     }
 
-    /// Changes what is fused off. `text` is a mask of Tensix columns or rows as in [`Harvesting`], or lists of
-    /// physical columns, rows and channels such as `columns=7,10,dram=3`. What it does not mention stays as it is.
-    pub fn harvest(&mut self, text: &str) -> Result<(), ChoiceError> {
+    /// Applies the text of [`Choice::harvest`]. What it does not mention stays as it is.
+    pub(super) fn harvest(&mut self, text: &str) -> Result<(), ChoiceError> {
         let plan = self.layout.floorplan;
         let harvesting = self.layout.harvesting.changed(plan, text).and_then(|new| new.check(plan).map(|()| new));
         let wrong = |why| ChoiceError(format!("{} cannot be harvested as {text:?}: {why}", self.name));

@@ -1,6 +1,8 @@
 //! A chip as data: its grid, its memories and its timings.
 
+mod board;
 mod choice;
+mod constants;
 mod coord;
 mod floorplan;
 mod harvesting;
@@ -10,7 +12,9 @@ mod numbering;
 mod tests;
 mod timings;
 
-pub use choice::{Board, Choice, ChoiceError};
+pub use board::Board;
+pub use choice::{Choice, ChoiceError};
+pub use constants::Constant;
 pub use coord::Coord;
 pub(crate) use floorplan::Translation;
 pub use floorplan::{DramView, Floorplan};
@@ -19,6 +23,7 @@ pub use layout::{Layout, TileKind};
 pub(crate) use numbering::FIRST_SEPARABLE;
 pub use timings::Timings;
 
+use constants::Clock;
 use coord::at;
 use std::ops::Range;
 use ttsim_base::CoreKind;
@@ -33,7 +38,7 @@ pub struct ChipSpec {
     pub name: &'static str,
     /// The board, if one was named.
     pub board: Option<&'static Board>,
-    /// The nominal clock of the Tensix tiles and the NoC.
+    /// The clock of the Tensix tiles and the NoC.
     pub clock_mhz: u32,
     /// Bytes of L1 in a Tensix tile.
     pub l1_bytes: u32,
@@ -60,7 +65,7 @@ impl ChipSpec {
                 arch,
                 name: arch.name(),
                 board: None,
-                clock_mhz: 1350,
+                clock_mhz: Clock::BLACKHOLE.clock_mhz,
                 l1_bytes: 1536 << 10,
                 ethernet_l1_bytes: 512 << 10,
                 dram_channel_bytes: 4 << 30,
@@ -74,7 +79,7 @@ impl ChipSpec {
                 arch,
                 name: arch.name(),
                 board: None,
-                clock_mhz: 1000,
+                clock_mhz: Clock::WORMHOLE.clock_mhz,
                 l1_bytes: 1464 << 10,
                 ethernet_l1_bytes: 256 << 10,
                 dram_channel_bytes: 2 << 30,

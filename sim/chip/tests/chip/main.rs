@@ -1,30 +1,17 @@
 //! The chip, driven by programs in assembly. Expected values come from the manual or from published timings.
 
 mod core_timing;
-
 mod debug_interface;
-
 mod extensions;
-
 mod host;
-
 mod interrupts;
-
 mod jitter;
-
 mod noc;
-
 mod random_guests;
-
 mod rig;
-
 mod tile_registers;
-
 mod twin;
-
 mod waits;
-
 mod wormhole_core;
 mod wormhole_niu;
-
 mod wormhole_tile;

@@ -1,12 +1,12 @@
 //! All the rows of a chip's parameter tables, the rules between them, and what its clock means for them.
 
-use crate::spec::ChipSpec;
+use super::ChipSpec;
 use std::collections::BTreeMap;
 use ttsim_traces::{Evidence, Parameter, Parameters, parameters};
 
 parameters! {
     /// The clock of the Tensix tiles and the NoC.
-    pub(crate) struct Clock in "chip" {
+    pub(super) struct Clock in "chip" {
         /// The clock of the tiles and the NoC. DRAM and PCIe keep their speed in seconds.
         clock_mhz in 100..=4000 = 1350, Documented, "BlackholeA0/NoC/README.md",
             wormhole = 1000, Documented, "WormholeB0/TensixTile/TensixCoprocessor/MatrixUnit.md";

@@ -1,6 +1,8 @@
 //! The statistics of a run.
 
 use crate::chip::Chip;
+use crate::tile::Tile;
+use ttsim_tensix::TensixCounters;
 use ttsim_traces::{Stats, Utilisation};
 
 impl Chip {
@@ -8,7 +10,7 @@ impl Chip {
     pub fn stats(&self) -> Stats {
         let end = self.now();
         let share = |busy: u64, units: usize| busy as f64 / (end.0.max(1) as f64 * units.max(1) as f64);
-        let instructions = |tile: &crate::tile::Tile| tile.cores.iter().map(|core| core.instructions(end)).sum::<u64>();
+        let instructions = |tile: &Tile| tile.cores.iter().map(|core| core.instructions(end)).sum::<u64>();
         let used: Vec<_> = self
             .tiles
             .iter()
@@ -16,7 +18,7 @@ impl Chip {
             .filter_map(|tile| tile.tensix.as_ref())
             .map(|tensix| tensix.counters())
             .collect();
-        let unit = |busy: fn(&ttsim_tensix::TensixCounters) -> u64| share(used.iter().map(busy).sum(), used.len());
+        let unit = |busy: fn(&TensixCounters) -> u64| share(used.iter().map(busy).sum(), used.len());
         let links: Vec<_> = self.link_loads().filter(|link| link.port.is_hop()).map(|link| link.flits).collect();
         let conflicts = self.tiles.iter().map(|tile| tile.io.l1.counters());
         Stats {
