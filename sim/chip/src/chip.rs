@@ -156,6 +156,11 @@ impl Chip {
         stop
     }
 
+    /// The index of the tile with cores at `place`, which may be outside the grid.
+    pub(crate) fn tile_at(&self, place: Coord) -> Option<usize> {
+        self.setup.spec.layout.kind(place).and_then(|_| self.tile_index(place))
+    }
+
     /// The physical place that the host reaches at `coord` through a NoC.
     pub(crate) fn resolve(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
         let place = self.locate(noc, coord)?;
@@ -182,15 +187,12 @@ impl Chip {
     }
 
     /// [`Self::read`] at a physical place.
-    ///
-    /// # Panics
-    /// If that is outside the grid.
     pub fn read_place(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
         self.read_unlogged(place, address, into).map(|()| self.observed.log_host(place, address, false, into))
     }
 
     fn read_unlogged(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        if let Some(index) = self.tile_index(place) {
+        if let Some(index) = self.tile_at(place) {
             return self.tiles[index].read(&self.setup, self.now, address, into).map(|()| self.reschedule(index));
         }
         match self.setup.spec.layout.kind(place) {
@@ -202,12 +204,9 @@ impl Chip {
     }
 
     /// [`Self::write`] at a physical place.
-    ///
-    /// # Panics
-    /// If that is outside the grid.
     pub fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
         self.observed.log_host(place, address, true, data);
-        if let Some(index) = self.tile_index(place) {
+        if let Some(index) = self.tile_at(place) {
             self.host.owes_time |= address == DEBUG_CONTROL.into();
             return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));
         }

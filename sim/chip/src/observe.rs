@@ -126,10 +126,6 @@ impl Observed {
 
 /// These calls name tiles by their place on NoC 0, and ignore a place that has no cores.
 impl Chip {
-    pub(crate) fn tile_at(&self, place: Coord) -> Option<usize> {
-        self.setup.spec.layout.kind(place).and_then(|_| self.tile_index(place))
-    }
-
     /// Every core of the Tensix and Ethernet tiles.
     pub fn cores(&self) -> impl Iterator<Item = CoreId> {
         let cores = self.tiles.iter().flat_map(|tile| CoreKind::ALL.map(|kind| (tile, kind)));

@@ -84,3 +84,13 @@ fn arc_reports_that_it_has_booted_and_answers_a_test_message() {
     }
     assert_eq!([queue + 0x14, queue + 32 * (1 + entries) + 4].map(|address| word(&mut chip, arc, address)), [1, 42]);
 }
+
+#[test]
+fn a_place_outside_the_grid_is_an_error() {
+    let mut chip = chip(Options::default());
+    // Counted row by row, the first would be the first worker.
+    for place in [Coord { x: 18, y: 1 }, Coord { x: 1, y: 200 }] {
+        assert!(chip.read_place(place, 0, &mut [0; 4]).is_err(), "{place}");
+        assert!(chip.write_place(place, 0, &[0; 4]).is_err(), "{place}");
+    }
+}
