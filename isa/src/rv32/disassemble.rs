@@ -31,7 +31,7 @@ pub fn disassemble(arch: Arch, word: u32, pc: u32) -> String {
         Format::Register => format!("{rd}, {rs1}, {rs2}"),
         Format::Unary => format!("{rd}, {rs1}"),
         Format::Immediate | Format::Shift => format!("{rd}, {rs1}, {signed}"),
-        Format::Load => format!("{rd}, {signed}({rs1})"),
+        Format::Load | Format::Indirect => format!("{rd}, {signed}({rs1})"),
         Format::Store => format!("{rs2}, {signed}({rs1})"),
         Format::Branch => format!("{rs1}, {rs2}, {target:#x}"),
         Format::Upper => format!("{rd}, {:#x}", imm >> 12),

@@ -66,7 +66,7 @@ pub fn decode(word: u32) -> Instruction {
     let (rd, rs1, rs2, imm) = match op.format() {
         Format::Register | Format::Atomic => (rd, rs1, rs2, 0),
         Format::Unary => (rd, rs1, 0, 0),
-        Format::Immediate | Format::Load => (rd, rs1, 0, signed(20)),
+        Format::Immediate | Format::Load | Format::Indirect => (rd, rs1, 0, signed(20)),
         Format::Shift => (rd, rs1, 0, u32::from(rs2)),
         Format::Store => (SINK, rs1, rs2, signed(20) & !31 | u32::from(field(7))),
         Format::Branch => {

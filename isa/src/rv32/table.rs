@@ -21,6 +21,8 @@ pub enum Format {
     Upper,
     /// `rd, pc + imm`
     Jump,
+    /// `rd, imm(rs1)`, which is a target and no access to memory
+    Indirect,
     /// `rd, rs2, (rs1)`
     Atomic,
     /// `rd, csr, rs1`, with the CSR's number in `imm`
@@ -83,7 +85,7 @@ operations! {
     Lui      "lui"        Upper        0x0000_0037
     Auipc    "auipc"      Upper        0x0000_0017
     Jal      "jal"        Jump         0x0000_006F
-    Jalr     "jalr"       Load         0x0000_0067
+    Jalr     "jalr"       Indirect     0x0000_0067
     Beq      "beq"        Branch       0x0000_0063
     Bne      "bne"        Branch       0x0000_1063
     Blt      "blt"        Branch       0x0000_4063

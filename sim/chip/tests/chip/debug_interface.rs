@@ -1,8 +1,9 @@
 //! One core debugs another. `WormholeB0/TensixTile/BabyRISCV/DebugInterface.md`
 
-use crate::rig::{FIRST, assemble, chip, launch, results};
+use crate::rig::{FIRST, assemble, chip, launch, loaded, results, run};
 use ttsim_base::CoreKind;
-use ttsim_chip::Options;
+use ttsim_chip::{CoreId, Options, Stop};
+use ttsim_isa::rv32::Op;
 
 /// Accesses to the debug registers of TRISC0.
 const AGENT: &str = r"
@@ -42,4 +43,14 @@ fn an_agent_pauses_a_core_at_the_same_instruction_in_the_plain_twin() {
     assert_eq!([paused, echo, at_breakpoint, pc, at_ebreak], [1, 0xC000_0004, 0x403, 0x3_0004, 9]);
     assert!(count > 250, "{count}");
     assert_eq!(fast, plain);
+}
+
+#[test]
+fn an_indirect_jump_is_no_access_to_memory() {
+    let mut chip = loaded("auipc a0, 0; lw a1, 0(a0); jalr zero, 12(a0); exit");
+    chip.log(CoreId { tile: FIRST, kind: CoreKind::Brisc }, true);
+    assert_eq!(run(&mut chip), Stop::Exited(0));
+    let log = &chip.observed().instructions;
+    let accesses: Vec<_> = log[1..3].iter().map(|step| (step.instruction.op, step.access.is_some())).collect();
+    assert_eq!(accesses, [(Op::Lw, true), (Op::Jalr, false)]);
 }
