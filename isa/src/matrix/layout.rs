@@ -100,14 +100,14 @@ impl SrcRow {
     /// A row of zeros.
     pub const ZERO: Self = Self { fractions: [0; COLUMNS], exponents: [0; COLUMNS] };
 
+    /// A row with every bit set, which `GMPOOL` reads as the least value.
+    pub const NEGATIVE_INFINITY: Self = Self { fractions: [0xFFE0; COLUMNS], exponents: [0xFF; COLUMNS] };
+
     /// From each column's fraction and exponent.
     #[inline(always)]
     fn from_columns(column: impl Fn(usize) -> (u16, u8)) -> Self {
         Self { fractions: each_column(|i| column(i).0), exponents: each_column(|i| column(i).1) }
     }
-
-    /// A row with every bit set, which `GMPOOL` reads as the least value.
-    pub const NEGATIVE_INFINITY: Self = Self { fractions: [0xFFE0; COLUMNS], exponents: [0xFF; COLUMNS] };
 
     /// From datums in the manual's 19-bit layout.
     #[inline(always)]

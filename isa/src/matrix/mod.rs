@@ -29,6 +29,8 @@ fn vectorised<T>(simd: Simd, work: impl FnOnce() -> T) -> T {
         // SAFETY: the host has AVX2.
         return unsafe { with_avx2(work) };
     }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = simd;
     work()
 }
 

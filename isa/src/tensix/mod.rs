@@ -9,9 +9,10 @@ pub mod pack;
 pub mod sfpu;
 pub mod unpack;
 
-pub use table::{Field, Operand, Row, Unit};
+pub use table::{Field, Row, Unit};
 
 use crate::Arch;
+use table::Operand;
 
 const TABLES: [&[Row]; 5] = [control::ROWS, fpu::ROWS, sfpu::ROWS, unpack::ROWS, pack::ROWS];
 

@@ -16,7 +16,7 @@ instructions! {
     SFPMULI SfpMulI = 0x74, Sfpu { imm16: u32 = 8..24, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Adds a BF16 immediate. `SFPADDI.md`
     SFPADDI SfpAddI = 0x75, Sfpu { imm16: u32 = 8..24, vd: u8 = 4..8, mod1: u8 = 0..4 }
-    /// Replaces the exponent with an immediate, or adds one to it. `SFPDIVP2.md`
+    /// Replaces the exponent with an immediate, or adds the immediate to it. `SFPDIVP2.md`
     SFPDIVP2 SfpDivP2 = 0x76, Sfpu { imm8: u32 = 12..20, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Extracts the exponent. `SFPEXEXP.md`
     SFPEXEXP SfpExExp = 0x77, Sfpu { vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }

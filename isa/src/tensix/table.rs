@@ -99,7 +99,7 @@ pub(super) const fn exists(only: Option<Arch>, arch: Arch) -> bool {
 }
 
 /// A type that an instruction field decodes to.
-pub trait Operand: Copy {
+pub(super) trait Operand: Copy {
     /// From the field's bits, shifted down.
     fn from_bits(bits: u32) -> Self;
     /// To the field's bits.

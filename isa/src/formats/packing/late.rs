@@ -3,6 +3,7 @@
 
 use super::{EXPONENT, Kind, MANTISSA_BITS, REBIAS, SIGN, Settings, narrow_exponent};
 use crate::formats::DataFormat;
+use crate::fp32::flush_denormal;
 use crate::matrix::dst_encode_bf16;
 
 /// What happens to a datum's exponent.
@@ -112,11 +113,6 @@ impl Late {
 #[inline(always)]
 pub(super) fn apply_threshold(datum: u32, threshold: u32) -> u32 {
     if ((datum & EXPONENT) as i32) < threshold as i32 { 0 } else { datum }
-}
-
-#[inline(always)]
-pub(super) fn flush_denormal(datum: u32) -> u32 {
-    if datum & EXPONENT == 0 { datum & SIGN } else { datum }
 }
 
 /// From a 5-bit exponent to an 8-bit one. A denormal is not rescaled, as in the hardware.

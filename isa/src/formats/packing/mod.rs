@@ -17,13 +17,11 @@ pub use rows::{BATCH_ROWS, DstRows, Packed};
 
 use super::DataFormat;
 use crate::Arch;
+use crate::fp32::{EXPONENT, MANTISSA, SIGN};
 use early::Early;
 use late::Late;
 use relu::Relu;
 
-const SIGN: u32 = 0x8000_0000;
-const EXPONENT: u32 = 0x7F80_0000;
-const MANTISSA: u32 = 0x007F_FFFF;
 const MANTISSA_BITS: u32 = 23;
 /// The largest magnitude with a 5-bit exponent, which stands for infinity.
 const SHORT_MAX: u32 = 0x7FFF << 13;

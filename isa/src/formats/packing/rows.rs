@@ -6,6 +6,7 @@ use super::late::{self, Encoding, Rebias};
 use super::{Conversion, Kind, SIGN, narrow_exponent};
 use crate::Simd;
 use crate::formats::DataFormat;
+use crate::fp32::flush_denormal;
 use crate::matrix::{COLUMNS, dst_decode_bf16};
 
 /// The most rows that are converted together.
@@ -124,7 +125,7 @@ impl Conversion {
             each(datums, |datum, _| late::apply_threshold(datum, self.late.threshold));
         }
         if self.late.flushes_denormals {
-            each(datums, |datum, _| late::flush_denormal(datum));
+            each(datums, |datum, _| flush_denormal(datum));
         }
         match self.late.rebias {
             Rebias::None => {}

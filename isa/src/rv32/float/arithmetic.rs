@@ -55,7 +55,7 @@ fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
 
 impl Precision {
     /// FP32.
-    pub const SINGLE: Self = Self { exponent_bits: 8, mantissa_bits: 23, truncates: false };
+    pub(in crate::rv32) const SINGLE: Self = Self { exponent_bits: 8, mantissa_bits: 23, truncates: false };
     /// FP16.
     pub const HALF: Self = Self { exponent_bits: 5, mantissa_bits: 10, truncates: false };
 
