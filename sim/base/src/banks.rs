@@ -53,7 +53,8 @@ pub struct L1Counters {
     pub conflict_cycles: u64,
 }
 
-const ROW_BYTES: u32 = 16;
+/// Bytes in a row of L1: what a bank moves in a cycle, and the unit of the coprocessor's addresses.
+pub const ROW_BYTES: u32 = 16;
 /// Cycles of bookings that are remembered; a burst that reaches further ahead displaces nothing that is nearer.
 const HORIZON: usize = 256;
 const QUEUES: usize = 15;

@@ -7,7 +7,7 @@ mod l1;
 mod origin;
 mod watch;
 
-pub use banks::{Access, L1Counters, L1Timing};
+pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
 pub use fault::{Blame, Breach, Note, Notes};
 pub use journal::{Event, Journal, Request, SemaphoreUse, Ticket, Verb};
 pub use l1::L1;

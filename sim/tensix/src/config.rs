@@ -1,5 +1,9 @@
 //! Backend configuration: two banks of shared words, and each thread's own. `BackendConfiguration.md`
 
+mod field;
+
+pub(crate) use field::{Field, ThreadField};
+
 use crate::tag_search::{self, TagSearch};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::Arch;
@@ -57,80 +61,6 @@ impl Layout {
     }
 }
 
-/// Where a field is on one chip.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
-    pub(crate) word: u8,
-    /// The lowest bit.
-    pub(crate) shift: u8,
-    /// Zero if the chip lacks the field, which then reads as zero.
-    pub(crate) width: u8,
-}
-
-impl Place {
-    /// The field's value in its word.
-    #[inline(always)]
-    pub(crate) const fn of(self, word: u32) -> u32 {
-        word >> self.shift & ((1_u64 << self.width) - 1) as u32
-    }
-
-    #[cfg(test)]
-    const fn inserted(self, word: u32, value: u32) -> u32 {
-        word ^ Self { shift: 0, ..self }.of(self.of(word) ^ value) << self.shift
-    }
-}
-
-/// A field's place on each chip, in a shared bank or in a thread's `OWN` words.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Places<const OWN: bool> {
-    blackhole: Place,
-    wormhole: Place,
-}
-
-/// A field of a shared bank.
-pub(crate) type Field = Places<false>;
-/// A field of a thread's own configuration.
-pub(crate) type ThreadField = Places<true>;
-
-impl<const OWN: bool> Places<OWN> {
-    /// A field with one word, lowest bit and width on both chips.
-    #[inline(always)]
-    pub(crate) const fn new(word: u8, shift: u8, width: u8) -> Self {
-        let place = Place { word, shift, width };
-        Self { blackhole: place, wormhole: place }
-    }
-
-    /// Wormhole has it somewhere else.
-    #[inline(always)]
-    pub(crate) const fn on_wormhole(self, word: u8, shift: u8, width: u8) -> Self {
-        Self { wormhole: Place { word, shift, width }, ..self }
-    }
-
-    /// Wormhole has it in the same bits of another word.
-    #[inline(always)]
-    pub(crate) const fn wormhole_word(self, word: u8) -> Self {
-        self.on_wormhole(word, self.wormhole.shift, self.wormhole.width)
-    }
-
-    /// The other chip lacks it.
-    #[inline(always)]
-    pub(crate) const fn only(self, arch: Arch) -> Self {
-        let (present, absent) = (self.place(arch), Place { width: 0, ..self.place(arch) });
-        Self { blackhole: arch.pick(present, absent), wormhole: arch.pick(absent, present) }
-    }
-
-    /// Each part is picked by itself, so that whatever a constant's two places share costs nothing.
-    #[inline(always)]
-    pub(crate) const fn place(self, arch: Arch) -> Place {
-        let Self { blackhole, wormhole } = self;
-        Place {
-            word: arch.pick(blackhole.word, wormhole.word),
-            shift: arch.pick(blackhole.shift, wormhole.shift),
-            width: arch.pick(blackhole.width, wormhole.width),
-        }
-    }
-}
-
 /// The word of `CFG_STATE_ID_StateID`, among a thread's own.
 pub(crate) const STATE_ID_WORD: usize = 0;
 const STATE_RESET: usize = 4;
@@ -148,21 +78,6 @@ pub(crate) struct Config {
     /// The cores whose instruction caches have yet to be invalidated.
     pub(crate) icache_invalidations: u8,
     pub(crate) tag_search: TagSearch,
-}
-
-impl Config {
-    pub(crate) fn new(arch: Arch) -> Self {
-        Self {
-            arch,
-            banks: [[0; BANK_WORDS]; 2],
-            threads: [[0; THREAD_WORDS]; 3],
-            version: 1,
-            thcon_held: false,
-            new_seed: None,
-            icache_invalidations: 0,
-            tag_search: TagSearch::default(),
-        }
-    }
 }
 
 /// The configuration as one thread sees it.
@@ -198,6 +113,19 @@ impl View<'_> {
 }
 
 impl Config {
+    pub(crate) fn new(arch: Arch) -> Self {
+        Self {
+            arch,
+            banks: [[0; BANK_WORDS]; 2],
+            threads: [[0; THREAD_WORDS]; 3],
+            version: 1,
+            thcon_held: false,
+            new_seed: None,
+            icache_invalidations: 0,
+            tag_search: TagSearch::default(),
+        }
+    }
+
     #[inline]
     pub(crate) fn layout(&self) -> &'static Layout {
         self.arch.pick(&Layout::BLACKHOLE, &Layout::WORMHOLE)

@@ -1,13 +1,9 @@
 //! The Miscellaneous Unit: one instruction of each thread in every cycle. `MiscellaneousUnit.md`
 
 use crate::adc::{Adcs, Axis, Channel};
-use crate::config::ThreadField;
 use crate::unit::{Issued, Shared};
+use crate::unpack::fields::FIELDS;
 use ttsim_isa::tensix::control::{ControlInstruction, SetAdc, SetAdcXx, SetAdcXy, SetDValid};
-
-/// `SRCA_SET_Base` and `SRCB_SET_Base`, in faces of 16 rows.
-const SRC_SET_BASE: [ThreadField; 2] =
-    [ThreadField::new(5, 0, 2).wormhole_word(3), ThreadField::new(6, 0, 2).wormhole_word(4)];
 
 const XY: [Axis; 2] = [Axis::X, Axis::Y];
 const ZW: [Axis; 2] = [Axis::Z, Axis::W];
@@ -39,7 +35,8 @@ pub(crate) fn execute(Issued { word, thread, .. }: Issued, shared: &mut Shared) 
         Some(ControlInstruction::SetDValid(SetDValid { flip_src_a, flip_src_b })) => {
             for (index, _) in [flip_src_a, flip_src_b].into_iter().enumerate().filter(|&(_, flip)| flip) {
                 shared.src[index].hand_to_fpu();
-                shared.src[index].unpacker_row[thread] = 16 * shared.config.view(thread).own(SRC_SET_BASE[index]) as u8;
+                let first_face = shared.config.view(thread).own(FIELDS[index].src_set_base);
+                shared.src[index].unpacker_row[thread] = 16 * first_face as u8;
             }
         }
         _ => {}

@@ -1,11 +1,11 @@
 //! The Mover, and the command queue through which cores instruct it. `Mover.md`, `TDMA-RISC.md`
 
-use crate::config::{Field, View};
+use crate::config::Field;
 use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use std::ops::Range;
-use ttsim_base::{Access, Breach, Client, CoreKind, Notes, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Notes, Origin, ROW_BYTES, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::{Cycle, parameters};
 
@@ -29,7 +29,6 @@ const DESTINATION: Field = Field::new(89, 0, 32).wormhole_word(77);
 const SIZE: Field = Field::new(90, 0, 16).wormhole_word(78);
 const DIRECTION: Field = Field::new(90, 30, 2).wormhole_word(78);
 
-const ROW_BYTES: u32 = 16;
 const BATCH_BYTES: u32 = 8 * ROW_BYTES;
 const L1_TO_CONFIG: u32 = 1;
 const L1_TO_L1: u32 = 3;
@@ -109,7 +108,7 @@ impl Mover {
         if let Some(transfer) = self.transfer {
             return Err(Refusal::Until(transfer.batch_end));
         }
-        let config: View = context.shared.config.view(instruction.thread);
+        let config = context.shared.config.view(instruction.thread);
         let parameters = [SOURCE, DESTINATION, SIZE, DIRECTION].map(|field| config.get(field));
         self.start(parameters, instruction.site, Some(instruction.thread), context);
         self.schedule();

@@ -1,11 +1,14 @@
-//! The window of registers that `PACR_SETREG` and `UNPACR_NOP` write. `TDMA-RISC.md`, `PACR_SETREG.md`
+//! The window through which Tensix instructions reach the tile's registers. `TDMA-RISC.md`, `PACR_SETREG.md`
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_base::{Notes, Site};
 
-const WINDOW: u32 = 0xFFB0_0000;
-const REGISTERS: Range<u32> = 0xFFB1_1000..0xFFB8_0000;
+pub(crate) const WINDOW: u32 = 0xFFB0_0000;
+/// Lower addresses of the window lead nowhere.
+pub(crate) const FIRST_REGISTER: u32 = 0xFFB1_1000;
+/// What `PACR_SETREG` and `UNPACR_NOP` can write.
+const REGISTERS: Range<u32> = FIRST_REGISTER..0xFFB8_0000;
 
 /// A unit's two values of `SetRegBase`, packed as TDMA-RISC takes them.
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]

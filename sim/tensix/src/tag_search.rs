@@ -3,7 +3,7 @@
 use crate::Coprocessor;
 use crate::config::{BANK_WORDS, Field};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, L1, Origin};
+use ttsim_base::{Breach, L1, Origin, ROW_BYTES};
 use ttsim_isa::Arch;
 
 /// The first and last of its configuration words, which are past the end of Wormhole's bank.
@@ -24,7 +24,6 @@ const TAG_ALLOCATE: Field = Field::new(219, 26, 1);
 /// A change to any of these latches all the fields.
 const TRIGGERS: [Field; 5] = [SEARCH_ENABLE, TAG_ALLOCATE, TAG_INVALIDATE, INVALIDATE_ALL, DATA_VALID_CHECK];
 
-const ROW_BYTES: u32 = 16;
 /// Marks the answer as a free entry rather than a match.
 const ALLOCATED: u32 = 1 << 31;
 

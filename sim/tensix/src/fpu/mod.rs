@@ -14,6 +14,7 @@ mod variant;
 
 pub(crate) use fields::{Formats, Style, configured_format};
 
+use crate::config::View;
 use crate::dst::DstMap;
 use crate::rwc::Rwc;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
@@ -277,7 +278,7 @@ impl Execution<'_, '_> {
     }
 
     #[inline]
-    fn config(&self) -> crate::config::View<'_> {
+    fn config(&self) -> View<'_> {
         self.context.shared.config.view(self.instruction.thread)
     }
 

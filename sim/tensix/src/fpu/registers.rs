@@ -4,10 +4,9 @@ use super::arithmetic::group;
 use super::{Execution, SRC_A, SRC_B, fields};
 use crate::dst::DST_ROWS;
 use crate::src::{SRC_ROWS, Src};
+use ttsim_isa::formats::FACE_ROWS;
 use ttsim_isa::matrix::{COLUMNS, SrcRow};
 use ttsim_isa::tensix::fpu::{ClearDvalid, IncRwc, SetRwc, ShiftXA, ShiftXB, ZeroAcc, ZeroSrc};
-
-const FACE_ROWS: usize = 16;
 
 impl Execution<'_, '_> {
     /// `ZEROACC.md`

@@ -1,18 +1,16 @@
 //! The Scalar Unit's loads, stores and atomics.
 
 use super::{Gprs, Occupant, ScalarUnit, half, moves, set_half};
+use crate::set_register::{FIRST_REGISTER, WINDOW};
 use crate::unit::{Context, Issued, Refusal, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, L1, Origin};
+use ttsim_base::{Access, Breach, Client, L1, Origin, ROW_BYTES};
 use ttsim_isa::tensix::control::{AtCas, AtIncGetPtr, ControlInstruction, LoadInd, StoreInd};
 use ttsim_traces::Cycle;
 
-const ROW_BYTES: u32 = 16;
 /// Bytes by an instruction's size field.
 const SIZES: [u32; 4] = [16, 4, 2, 1];
 const OFFSET_INCREMENTS: [u16; 4] = [0, 2, 4, 16];
-const REGISTER_WINDOW: u32 = 0xFFB0_0000;
-const FIRST_REGISTER: u32 = 0xFFB1_1000;
 
 /// What a request does when it lands.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
@@ -60,7 +58,7 @@ fn l1_address(row: u32, offset: u32, l1: &L1) -> Result<u32, Breach> {
 }
 
 fn register_address(offset: u32) -> Result<u32, Breach> {
-    match REGISTER_WINDOW + (offset & 0xF_FFFC) {
+    match WINDOW + (offset & 0xF_FFFC) {
         address @ FIRST_REGISTER.. => Ok(address),
         address => Err(Breach::rule(format!(
             "the Scalar Unit accesses {address:#x}, below the first register that it can reach, {FIRST_REGISTER:#x}"

@@ -2,13 +2,11 @@
 
 use super::{Gprs, set_half};
 use crate::adc::Axis;
-use crate::config::{Layout, ThreadField};
+use crate::config::Layout;
 use crate::src::SRC_ROWS;
 use crate::unit::{Context, Issued};
+use crate::unpack::fields::SRCA_SET_OVRD_WITH_ADDR;
 use ttsim_isa::tensix::control::Reg2Flop;
-
-/// `SRCA_SET_SetOvrdWithAddr`
-const SRCA_ROW_FROM_ADDRESS: ThreadField = ThreadField::new(5, 2, 1).wormhole_word(3);
 
 /// `REG2FLOP_Configuration.md` and `REG2FLOP_ADC.md`
 pub(super) fn reg_to_flop(fields: Reg2Flop, Issued { thread, site, .. }: Issued, gprs: &Gprs, context: &mut Context) {
@@ -42,7 +40,7 @@ pub(super) fn reg_to_flop(fields: Reg2Flop, Issued { thread, site, .. }: Issued,
 pub(super) fn store_to_src(src: usize, address: u32, words: [u32; 2], instruction: Issued, context: &mut Context) {
     // SrcA's addresses start with four rows that are discarded.
     let Some(row) = (address as usize >> 2).checked_sub([4, 0][src]) else { return };
-    let absolute = src == 0 && context.shared.config.view(instruction.thread).own(SRCA_ROW_FROM_ADDRESS) != 0;
+    let absolute = src == 0 && context.shared.config.view(instruction.thread).own(SRCA_SET_OVRD_WITH_ADDR) != 0;
     let src = &mut context.shared.src[src];
     let (rows, base) = if absolute { (SRC_ROWS, 0) } else { (16, src.unpacker_row[instruction.thread].into()) };
     if row >= rows {

@@ -4,7 +4,7 @@ use crate::config::{Field, ThreadField};
 use ttsim_isa::Arch::Blackhole;
 
 /// One unpacker's fields. An array has an entry for each context, or for each of the first four.
-pub(super) struct Fields {
+pub(crate) struct Fields {
     pub(super) in_data_format: Field,
     pub(super) is_uncompressed: Field,
     pub(super) no_bfp_exp_section: Field,
@@ -52,7 +52,7 @@ pub(super) struct Fields {
     pub(super) src_unsigned: Field,
     /// As much of `NOP_REG_CLR_VAL` as a datum of Src holds.
     pub(super) clear_value: Field,
-    pub(super) src_set_base: ThreadField,
+    pub(crate) src_set_base: ThreadField,
     pub(super) context_offset: ThreadField,
     pub(super) context_counter_reset: ThreadField,
     pub(super) context_counter_increment: ThreadField,
@@ -143,7 +143,7 @@ const fn fields(unpacker: u8) -> Fields {
     }
 }
 
-pub(super) static FIELDS: [Fields; 2] = [fields(0), fields(1)];
+pub(crate) static FIELDS: [Fields; 2] = [fields(0), fields(1)];
 
 /// The whole of `UNPACK_MISC_CFG`.
 pub(super) const CONTEXT_CONTROL: ThreadField = context_control(0, 16);
@@ -152,4 +152,4 @@ pub(super) const CONTEXT_BLOBS_Y_START: [Field; 2] =
     [Field::new(51, 0, 32).wormhole_word(42), Field::new(52, 0, 32).wormhole_word(43)];
 /// One bit serves both unpackers.
 pub(super) const OVRD_DEFAULT_THROTTLE_MODE: Field = Field::new(70, 3, 1).only(Blackhole);
-pub(super) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField::new(5, 2, 1).wormhole_word(3);
+pub(crate) const SRCA_SET_OVRD_WITH_ADDR: ThreadField = ThreadField::new(5, 2, 1).wormhole_word(3);

@@ -4,7 +4,7 @@
 //! its own unpacker's queue, waits there for a Src bank, and takes effect as a whole when its last row is written.
 
 mod datums;
-mod fields;
+pub(crate) mod fields;
 mod job;
 mod rows;
 mod settings;
