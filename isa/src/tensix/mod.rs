@@ -1,11 +1,14 @@
-//! The Tensix instruction set: one table for each group of execution units.
+//! The Tensix instruction set: the execution units' tables, and look-ups across them.
 
 #[macro_use]
 mod table;
 
+mod config;
 pub mod control;
 pub mod fpu;
+mod misc;
 pub mod pack;
+mod scalar;
 pub mod sfpu;
 pub mod unpack;
 
@@ -14,7 +17,8 @@ pub use table::{Field, Row, Unit};
 use crate::Arch;
 use table::Operand;
 
-const TABLES: [&[Row]; 5] = [control::ROWS, fpu::ROWS, sfpu::ROWS, unpack::ROWS, pack::ROWS];
+const TABLES: [&[Row]; 8] =
+    [control::ROWS, config::ROWS, misc::ROWS, scalar::ROWS, fpu::ROWS, sfpu::ROWS, unpack::ROWS, pack::ROWS];
 
 const fn by_opcode(arch: Arch) -> [Option<&'static Row>; 256] {
     let mut rows = [None; 256];

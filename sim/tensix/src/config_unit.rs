@@ -5,7 +5,6 @@
 //! cycle or more later, and shipped kernels count on that.
 
 use crate::config::{BANK_WORDS, Config, Field, Layout};
-use crate::frontend::opcode;
 use crate::scalar::Gprs;
 use crate::sync::{selected_stream, stream_register};
 use crate::unit::{Issued, Refusal};
@@ -13,7 +12,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Breach, Notes};
 use ttsim_isa::Arch;
-use ttsim_isa::tensix::control::{CfgShiftMask, ControlInstruction, RdCfg, RmwCib0, SetC16, StreamWrCfg, WrCfg};
+use ttsim_isa::tensix::control::{CfgShiftMask, ConfigInstruction, RdCfg, RmwCib0, SetC16, StreamWrCfg, WrCfg};
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
@@ -99,8 +98,10 @@ impl ConfigUnit {
         gprs: &mut Gprs,
         notes: &mut Notes,
     ) -> Result<Cycle, Refusal> {
+        use ConfigInstruction as I;
         let Issued { word, thread, site } = instruction;
-        let joins_read = self.last_read == now && opcode(word) == RdCfg::OPCODE;
+        let decoded = I::decode(word).expect("only the Configuration Unit's opcodes are routed to it");
+        let joins_read = self.last_read == now && matches!(decoded, I::RdCfg(_));
         if joins_read {
             notes.undefined(site, "RDCFG.md", "two threads issued RDCFG in one cycle, and a card executes only one");
         }
@@ -111,20 +112,20 @@ impl ConfigUnit {
             }
             index < words
         };
-        match ControlInstruction::decode(word) {
-            Some(ControlInstruction::SetC16(SetC16 { new_value, cfg_index })) => {
+        match decoded {
+            I::SetC16(SetC16 { new_value, cfg_index }) => {
                 self.drained[thread] = self.drained[thread].max(now + 1);
                 if exists(cfg_index, thread_words) {
                     config.write_own(thread, cfg_index, new_value);
                 }
             }
-            Some(ControlInstruction::WrCfg(WrCfg { cfg_index, is_128_bit, input_reg })) => {
+            I::WrCfg(WrCfg { cfg_index, is_128_bit, input_reg }) => {
                 self.enter(thread, now, [self.timing.gpr_read_cycles, 1, 0])?;
                 if exists(cfg_index, bank_words) {
                     config.store_gprs(bank, cfg_index, gprs, input_reg, is_128_bit);
                 }
             }
-            Some(ControlInstruction::RdCfg(RdCfg { cfg_index, result_reg })) => {
+            I::RdCfg(RdCfg { cfg_index, result_reg }) => {
                 if !joins_read {
                     self.enter(thread, now, [0, self.timing.read_cycles, self.timing.gpr_write_cycles])?;
                 }
@@ -132,7 +133,7 @@ impl ConfigUnit {
                 gprs[result_reg] = if exists(cfg_index, bank_words) { config.word(bank, cfg_index) } else { 0 };
                 return Ok(now + self.timing.read_cycles);
             }
-            Some(ControlInstruction::CfgShiftMask(operation)) => {
+            I::CfgShiftMask(operation) => {
                 self.enter(thread, now, [0, self.timing.shift_mask_cycles, 0])?;
                 if exists(operation.cfg_index, bank_words) {
                     let scratch = if operation.scratch_index < 3 { operation.scratch_index } else { thread };
@@ -141,7 +142,8 @@ impl ConfigUnit {
                     config.store(bank, operation.cfg_index, value);
                 }
             }
-            _ => {
+            I::StreamWrCfg(_) => unreachable!("it goes to `issue_stream_write`"),
+            I::RmwCib0(_) | I::RmwCib1(_) | I::RmwCib2(_) | I::RmwCib3(_) => {
                 self.enter(thread, now, [0, 1, 0])?;
                 let RmwCib0 { index4, new_value, mask } = RmwCib0::decode(word);
                 let shift = 8 * ((word >> 24) - u32::from(RmwCib0::OPCODE));

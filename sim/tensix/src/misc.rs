@@ -3,43 +3,45 @@
 use crate::adc::{Adcs, Axis, Channel};
 use crate::unit::{Issued, Shared};
 use crate::unpack::fields::FIELDS;
-use ttsim_isa::tensix::control::{ControlInstruction, SetAdc, SetAdcXx, SetAdcXy, SetDValid};
+use ttsim_isa::tensix::control::{MiscInstruction, SetAdc, SetAdcXx, SetAdcXy, SetDValid};
 
 const XY: [Axis; 2] = [Axis::X, Axis::Y];
 const ZW: [Axis; 2] = [Axis::Z, Axis::W];
 
 #[inline]
 pub(crate) fn execute(Issued { word, thread, .. }: Issued, shared: &mut Shared) {
+    use MiscInstruction as I;
     let adcs = &mut shared.adcs;
     // The six instructions on pairs of counters have one layout; the increments have no mask.
     let pairs = SetAdcXy::decode(word);
     let unmasked = SetAdcXy { mask: 0xF, ..pairs };
-    match ControlInstruction::decode(word) {
-        Some(ControlInstruction::SetAdc(SetAdc { new_value, xyzw, channel, units })) => {
+    match I::decode(word).expect("only the Miscellaneous Unit's opcodes are routed to it") {
+        I::SetAdc(SetAdc { new_value, xyzw, channel, units }) => {
             let thread = overridden(thread, new_value as usize >> 16);
             selected(units).for_each(|unit| adcs.of_mut(thread, unit)[channel].set(Axis::ALL[xyzw], new_value));
         }
-        Some(ControlInstruction::SetAdcXx(SetAdcXx { x0, x1, units })) => {
+        I::SetAdcXx(SetAdcXx { x0, x1, units }) => {
             for unit in selected(units) {
                 let [first, last] = adcs.of_mut(thread, unit);
                 first.set(Axis::X, x0);
                 last.set(Axis::X, x1);
             }
         }
-        Some(ControlInstruction::SetAdcXy(_)) => apply(adcs, thread, pairs, XY, Channel::set),
-        Some(ControlInstruction::SetAdcZw(_)) => apply(adcs, thread, pairs, ZW, Channel::set),
-        Some(ControlInstruction::IncAdcXy(_)) => apply(adcs, thread, unmasked, XY, Channel::increment),
-        Some(ControlInstruction::IncAdcZw(_)) => apply(adcs, thread, unmasked, ZW, Channel::increment),
-        Some(ControlInstruction::AddrCrXy(_)) => apply(adcs, thread, pairs, XY, Channel::carriage_return),
-        Some(ControlInstruction::AddrCrZw(_)) => apply(adcs, thread, pairs, ZW, Channel::carriage_return),
-        Some(ControlInstruction::SetDValid(SetDValid { flip_src_a, flip_src_b })) => {
+        I::SetAdcXy(_) => apply(adcs, thread, pairs, XY, Channel::set),
+        I::SetAdcZw(_) => apply(adcs, thread, pairs, ZW, Channel::set),
+        I::IncAdcXy(_) => apply(adcs, thread, unmasked, XY, Channel::increment),
+        I::IncAdcZw(_) => apply(adcs, thread, unmasked, ZW, Channel::increment),
+        I::AddrCrXy(_) => apply(adcs, thread, pairs, XY, Channel::carriage_return),
+        I::AddrCrZw(_) => apply(adcs, thread, pairs, ZW, Channel::carriage_return),
+        I::SetDValid(SetDValid { flip_src_a, flip_src_b }) => {
             for (index, _) in [flip_src_a, flip_src_b].into_iter().enumerate().filter(|&(_, flip)| flip) {
                 shared.src[index].hand_to_fpu();
                 let first_face = shared.config.view(thread).own(FIELDS[index].src_set_base);
                 shared.src[index].unpacker_row[thread] = 16 * first_face as u8;
             }
         }
-        _ => {}
+        I::Nop(_) => {}
+        I::RstDma(_) | I::TBufCmd(_) => unreachable!("what is not modelled is routed to no unit"),
     }
 }
 

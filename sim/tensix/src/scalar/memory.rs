@@ -5,7 +5,7 @@ use crate::set_register::{FIRST_REGISTER, WINDOW};
 use crate::unit::{Context, Issued, Refusal, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Client, L1, Origin, ROW_BYTES};
-use ttsim_isa::tensix::control::{AtCas, AtIncGetPtr, ControlInstruction, LoadInd, StoreInd};
+use ttsim_isa::tensix::control::{AtCas, AtIncGetPtr, LoadInd, ScalarInstruction, StoreInd};
 use ttsim_traces::Cycle;
 
 /// Bytes by an instruction's size field.
@@ -90,15 +90,20 @@ fn increment(l1: &mut L1, origin: Origin, address: u32, amount: u32, mask: u32) 
 
 impl ScalarUnit {
     /// Starts a load, store or atomic, and returns the cycle in which the unit is free again.
-    pub(super) fn issue_access(&mut self, instruction: Issued, context: &mut Context) -> Result<Cycle, Refusal> {
+    pub(super) fn issue_access(
+        &mut self,
+        decoded: ScalarInstruction,
+        instruction: Issued,
+        context: &mut Context,
+    ) -> Result<Cycle, Refusal> {
+        use ScalarInstruction as I;
         let (now, sent) = (context.now, context.now + self.timing.request_cycles);
         if let Some(oldest) = self.requests.front()
             && self.requests.len() >= self.timing.requests_in_flight as usize
         {
             return Err(Refusal::Until(oldest.at));
         }
-        let decoded = ControlInstruction::decode(instruction.word);
-        if matches!(decoded, Some(ControlInstruction::AtIncGet(_) | ControlInstruction::AtSwap(_))) {
+        if matches!(decoded, I::AtIncGet(_) | I::AtSwap(_)) {
             if now < self.atomic_free {
                 return Err(Refusal::Until(self.atomic_free));
             }
@@ -106,36 +111,38 @@ impl ScalarUnit {
         }
         let gprs = &mut self.gprs[instruction.thread];
         let (address, action) = match decoded {
-            Some(ControlInstruction::LoadInd(load)) => {
+            I::LoadInd(load) => {
                 let LoadInd { addr_reg, result_reg, offset_increment, offset_half_reg, size } = load;
                 let address =
                     l1_address(gprs[addr_reg], take_offset(gprs, offset_half_reg, offset_increment), context.l1)?;
                 let gpr = if size == 0 { result_reg & !3 } else { result_reg };
                 (address & !(SIZES[size] - 1), Action::Load { bytes: SIZES[size], gpr })
             }
-            Some(ControlInstruction::StoreInd(store)) => match store_indirect(store, instruction, gprs, context)? {
+            I::StoreInd(store) => match store_indirect(store, instruction, gprs, context)? {
                 Some(request) => request,
                 None => return Ok(sent),
             },
-            Some(ControlInstruction::LoadReg(load)) => {
-                (register_address(load.addr_lo << 2)?, Action::LoadRegister { gpr: load.result_reg })
-            }
-            Some(ControlInstruction::StoreReg(store)) => {
+            I::LoadReg(load) => (register_address(load.addr_lo << 2)?, Action::LoadRegister { gpr: load.result_reg }),
+            I::StoreReg(store) => {
                 (register_address(store.addr_lo << 2)?, Action::StoreRegister { value: gprs[store.data_reg] })
             }
-            Some(ControlInstruction::AtIncGet(add)) => {
+            I::AtIncGet(add) => {
                 let (gpr, mask) = (add.in_out_reg, u32::MAX >> (31 - add.int_width));
                 let address = l1_address(gprs[add.addr_reg], 4 * add.ofs, context.l1)?;
                 (address, Action::Increment { amount: gprs[gpr], mask, gpr })
             }
-            Some(ControlInstruction::AtSwap(swap)) => {
+            I::AtSwap(swap) => {
                 let group = group(gprs, swap.data_reg);
                 let kept = |byte: usize| !swap.single_data_reg || byte / 4 == swap.data_reg % 4;
                 let row = std::array::from_fn(|byte| if kept(byte) { group[byte] } else { 0 });
                 let byte_mask = (0..16).fold(0, |mask, byte| mask | u16::from(swap.mask >> (byte / 2) & 1) << byte);
                 (l1_address(gprs[swap.addr_reg], 0, context.l1)?, Action::Store { row, byte_mask })
             }
-            _ => return self.start_attempt(instruction, context).map(|()| Cycle::NEVER).map_err(Refusal::from),
+            I::AtCas(_) | I::AtIncGetPtr(_) => {
+                self.start_attempt(instruction, context)?;
+                return Ok(Cycle::NEVER);
+            }
+            _ => unreachable!("the others do not access memory"),
         };
         let (access, answers) = match action {
             Action::Load { .. } => (Some(Access::Read), true),
@@ -217,8 +224,8 @@ impl ScalarUnit {
 
     fn attempt(&mut self, instruction: Issued, l1: &mut L1) -> Result<bool, Breach> {
         let (origin, row) = (origin(instruction), l1_address(0, self.polled_row(instruction), l1)?);
-        if let Some(ControlInstruction::AtCas(AtCas { ofs, cmp_val, set_val, .. })) =
-            ControlInstruction::decode(instruction.word)
+        if let Some(ScalarInstruction::AtCas(AtCas { ofs, cmp_val, set_val, .. })) =
+            ScalarInstruction::decode(instruction.word)
         {
             let equal = read_word(l1, origin, row + 4 * ofs)? == cmp_val;
             return if equal {

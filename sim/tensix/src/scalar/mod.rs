@@ -11,7 +11,7 @@ use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memory::Request;
 use std::collections::VecDeque;
-use ttsim_isa::tensix::control::{ControlInstruction, SetDmaReg};
+use ttsim_isa::tensix::control::{ScalarInstruction, SetDmaReg};
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
@@ -95,15 +95,17 @@ impl ScalarUnit {
     /// Takes an instruction. A `SETDMAREG` that reads the packers' state comes back, for the caller to answer.
     #[inline]
     pub(crate) fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<Option<PackerQuery>, Refusal> {
+        use ScalarInstruction as I;
         let (now, thread) = (context.now, instruction.thread);
         if self.free > now {
             return Err(Refusal::busy_until(self.free));
         }
         let gprs = &mut self.gprs[thread];
         let mut query = None;
-        let free = match ControlInstruction::decode(instruction.word) {
-            Some(ControlInstruction::DmaNop(_)) => now + 1,
-            Some(ControlInstruction::SetDmaReg(SetDmaReg { result_half_reg, special, new_value })) => {
+        let decoded = I::decode(instruction.word).expect("only the Scalar Unit's opcodes are routed to it");
+        let free = match decoded {
+            I::DmaNop(_) => now + 1,
+            I::SetDmaReg(SetDmaReg { result_half_reg, special, new_value }) => {
                 if special {
                     query = Some(PackerQuery::decode(result_half_reg, new_value));
                 } else {
@@ -111,26 +113,31 @@ impl ScalarUnit {
                 }
                 now + 1
             }
-            Some(ControlInstruction::Reg2Flop(fields)) => {
+            I::Reg2Flop(fields) => {
                 moves::reg_to_flop(fields, instruction, gprs, context);
                 now + self.timing.flop_cycles
             }
-            Some(ControlInstruction::FlushDma(_)) => {
+            I::FlushDma(_) => {
                 self.flush = Some(Occupant { instruction, earliest: now + self.timing.flop_cycles });
                 Cycle::NEVER
             }
-            Some(
-                ControlInstruction::AddDmaReg(_)
-                | ControlInstruction::SubDmaReg(_)
-                | ControlInstruction::MulDmaReg(_)
-                | ControlInstruction::BitwOpDmaReg(_)
-                | ControlInstruction::ShiftDmaReg(_)
-                | ControlInstruction::CmpDmaReg(_),
-            ) => {
+            I::AddDmaReg(_)
+            | I::SubDmaReg(_)
+            | I::MulDmaReg(_)
+            | I::BitwOpDmaReg(_)
+            | I::ShiftDmaReg(_)
+            | I::CmpDmaReg(_) => {
                 let two_groups = arithmetic::execute(instruction, gprs, context.notes);
                 now + self.timing.arithmetic_cycles + if two_groups { self.timing.second_group_cycles } else { 0 }
             }
-            _ => self.issue_access(instruction, context)?,
+            I::LoadInd(_)
+            | I::StoreInd(_)
+            | I::LoadReg(_)
+            | I::StoreReg(_)
+            | I::AtIncGet(_)
+            | I::AtSwap(_)
+            | I::AtCas(_)
+            | I::AtIncGetPtr(_) => self.issue_access(decoded, instruction, context)?,
         };
         self.occupy(thread, if context.instant && free != Cycle::NEVER { now + 1 } else { free });
         Ok(query)
