@@ -103,7 +103,8 @@ impl ScalarUnit {
         {
             return Err(Refusal::Until(oldest.at));
         }
-        if matches!(decoded, I::AtIncGet(_) | I::AtSwap(_)) {
+        let is_atomic = matches!(decoded, I::AtIncGet(_) | I::AtSwap(_));
+        if is_atomic {
             if now < self.atomic_free {
                 return Err(Refusal::Until(self.atomic_free));
             }
@@ -146,7 +147,7 @@ impl ScalarUnit {
         };
         let (access, answers) = match action {
             Action::Load { .. } => (Some(Access::Read), true),
-            Action::Store { byte_mask: u16::MAX, .. } if self.atomic_free <= now => (Some(Access::Write), false),
+            Action::Store { byte_mask: u16::MAX, .. } if !is_atomic => (Some(Access::Write), false),
             Action::Store { .. } => (Some(Access::ReadModifyWrite), false),
             Action::Increment { .. } => (Some(Access::ReadModifyWrite), true),
             Action::LoadRegister { .. } => (None, true),

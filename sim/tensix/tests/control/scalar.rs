@@ -129,6 +129,16 @@ fn atincget_adds_within_its_width_and_atswap_writes_chosen_halves() {
 }
 
 #[test]
+fn a_store_of_a_whole_row_is_a_plain_write_even_just_after_an_atomic() {
+    let time = |size| {
+        let store = StoreInd { offset_half_reg: 2, size, to_l1: true, ..StoreInd::default() }.encode();
+        rig().time([AtSwap::default().encode(), store])
+    };
+    // `TensixTile/L1.md`: a narrow write holds its bank for five cycles, and a whole one for one.
+    assert_eq!(time(1) - time(0), 4);
+}
+
+#[test]
 fn atcas_keeps_the_unit_until_l1_holds_its_value() {
     let mut rig = rig_with([0; 4]);
     rig.push(0, [AtCas { addr_reg: 0, ofs: 2, cmp_val: 5, set_val: 6 }.encode()]).unwrap();
