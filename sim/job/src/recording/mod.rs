@@ -1,4 +1,4 @@
-//! The host's side of a run, in a file. `docs/what-if.md` describes the format.
+//! The host's side of a run, in a file. `docs/outputs.md` describes the format.
 
 mod blocks;
 mod recorder;
