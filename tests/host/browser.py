@@ -1,6 +1,5 @@
 """Headless Chromium, driven by its DevTools protocol over a pair of pipes."""
 
-import base64
 import json
 import os
 import select
@@ -90,9 +89,6 @@ class Browser:
         """The page's exceptions, the browser's complaints, and its requests for anything but itself."""
         requests = self.seen("Network.requestWillBeSent")[1:]
         return self.seen("Runtime.exceptionThrown") + self.seen("Log.entryAdded") + requests
-
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
     def close(self) -> None:
         self.session = {}

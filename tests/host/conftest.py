@@ -3,12 +3,21 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
 RELEASE = Path(__file__).resolve().parents[2] / "target/release"
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+SLOW = {"TT_METAL_SLOW_DISPATCH_MODE": "1"}
+
+Host = Callable[..., subprocess.CompletedProcess[str]]
+
+
+def clean_environment() -> dict[str, str]:
+    """The caller's variables, less the settings of the simulator and of TT-Metalium."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("TTSIM_", "TT_METAL_"))}
 
 
 @pytest.fixture
@@ -17,8 +26,7 @@ def host(tmp_path):
 
     def run(program, *arguments, options=(), **variables):
         command = [RELEASE / "ttsim", "exec", *options, "--", sys.executable, "-B", PROGRAMS / program, *arguments]
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TTSIM_", "TT_METAL_"))}
-        environment = {**inherited, "TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", **variables}
+        environment = {**clean_environment(), "TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", **variables}
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=900, check=False
         )

@@ -1,12 +1,11 @@
 """Boards under TT-NN, and the descriptors from which the library takes its chip."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAMS, RELEASE
+from conftest import PROGRAMS, RELEASE, clean_environment
 
 WORMHOLE = "arch_name: WORMHOLE_B0\n"
 # A card whose first row of Tensix tiles is fused off, in the style in which tt-umd writes it.
@@ -36,8 +35,7 @@ def beside(folder: Path, soc: str, cluster: str = "", **variables: str) -> subpr
     for name, text in [("soc", soc), ("cluster", cluster)]:
         if text:
             (folder / f"{name}_descriptor.yaml").write_text(text)
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TTSIM_")}
-    environment = {**inherited, "TT_METAL_SIMULATOR": str(folder / "libttsim.so"), **variables}
+    environment = {**clean_environment(), "TT_METAL_SIMULATOR": str(folder / "libttsim.so"), **variables}
     command = [sys.executable, "-B", PROGRAMS / "library.py", "corner"]
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60, check=False)
 

@@ -1,13 +1,10 @@
 """A real tt-exalens, and a real GDB on the kernels of unmodified TT-NN."""
 
 import re
-import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-
-Host = Callable[..., subprocess.CompletedProcess[str]]
+from conftest import SLOW, Host
 
 
 @pytest.mark.parametrize("core", ["brisc", "trisc1"])
@@ -31,7 +28,7 @@ def test_gdb_stops_in_a_ttnn_kernel_and_shows_its_source(host: Host, tmp_path: P
         "continue",
     ]
     options = ["--arch", arch, "--gdb", "0"]
-    done = host("under_gdb.py", "matmul.py", *commands, options=options, TT_METAL_SLOW_DISPATCH_MODE="1")
+    done = host("under_gdb.py", "matmul.py", *commands, options=options, **SLOW)
     transcript = (tmp_path / "transcript").read_text()
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr + transcript
     for pattern in [

@@ -3,8 +3,8 @@
 import re
 
 import pytest
+from conftest import SLOW
 
-SLOW = {"TT_METAL_SLOW_DISPATCH_MODE": "1"}
 WATCHER = {"TT_METAL_WATCHER": "50ms"}
 IMPATIENT = ["--hang-grace", "0.1"]
 either_dispatch = pytest.mark.parametrize("variables", [SLOW, {}], ids=["slow", "fast"])

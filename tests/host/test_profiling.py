@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ from typing import Any
 
 import pytest
 from browser import Browser
-from conftest import RELEASE
+from conftest import RELEASE, SLOW, Host, clean_environment
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 FIRMWARE = Path(__file__).resolve().parents[2] / "firmware"
@@ -62,10 +61,9 @@ def relieved(job: Pipeline, resource: str, arch: str) -> Pipeline:
 
 
 def ttsim(folder: Path, arguments: str) -> subprocess.CompletedProcess[str]:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TTSIM_")}
     command = [RELEASE / "ttsim", *arguments.split()]
     return subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300, check=False
+        command, cwd=folder, env=clean_environment(), capture_output=True, text=True, timeout=300, check=False
     )
 
 
@@ -347,11 +345,9 @@ def test_the_page_draws_only_the_launches_in_sight(run: Callable[..., Json], bro
     assert browser.problems() == []
 
 
-@pytest.mark.parametrize(
-    ("arch", "dispatch"), [("blackhole", {}), ("wormhole", {"TT_METAL_SLOW_DISPATCH_MODE": "1"})], ids=["fast", "slow"]
-)
+@pytest.mark.parametrize(("arch", "dispatch"), [("blackhole", {}), ("wormhole", SLOW)], ids=["fast", "slow"])
 def test_each_op_of_ttnn_is_a_launch_with_its_kernels_names(
-    host: Callable[..., subprocess.CompletedProcess[str]], tmp_path: Path, arch: str, dispatch: dict[str, str]
+    host: Host, tmp_path: Path, arch: str, dispatch: dict[str, str]
 ) -> None:
     done = host("ops.py", options=["--arch", arch, "--stats", "s.json", *OUTPUTS.split()], **dispatch)
     assert (done.returncode, done.stdout) == (0, "128.0\n"), done.stderr
@@ -366,3 +362,16 @@ def test_each_op_of_ttnn_is_a_launch_with_its_kernels_names(
         assert_adds_up(launch)
     assert re.search(r'"place":"[^"]*reader_bmm[^"]*\.cpp:\d+"', (tmp_path / "p.html").read_text())
     assert len(list((tmp_path / "noc").iterdir())) == 3
+
+
+@pytest.mark.parametrize("replayed", [False, True], ids=["fast dispatch", "replay"])
+def test_kernels_with_the_same_instructions_keep_their_own_names(host: Host, tmp_path: Path, replayed: bool) -> None:
+    if replayed:
+        done = host("twins.py", options=["--record", "job.ttrec"], **SLOW)
+        assert done.returncode == 0, done.stderr
+        done = ttsim(tmp_path, "replay job.ttrec --stats s.json --elfs elfs")
+    else:
+        done = host("twins.py", options=["--stats", "s.json"])
+    assert done.returncode == 0, done.stderr
+    launches = json.loads((tmp_path / "s.json").read_text())["launches"]
+    assert [launch["kernels"] for launch in launches] == [["castor"], ["pollux"], ["castor"], ["pollux", "castor"]]

@@ -3,12 +3,10 @@
 import json
 import signal
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
-from conftest import RELEASE
+from conftest import RELEASE, SLOW, Host
 
-Host = Callable[..., subprocess.CompletedProcess[str]]
 RECORD = ["--record", "job.ttrec"]
 
 
@@ -20,7 +18,7 @@ def replay(folder: Path, *options: str) -> subprocess.CompletedProcess[str]:
 
 
 def test_a_ttnn_run_replays_to_the_same_cycles_and_under_other_timings(host: Host, tmp_path: Path) -> None:
-    done = host("matmul.py", options=[*RECORD, "--stats", "live.json"], TT_METAL_SLOW_DISPATCH_MODE="1")
+    done = host("matmul.py", options=[*RECORD, "--stats", "live.json"], **SLOW)
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
     again = replay(tmp_path, "--stats", "again.json", "--profile", "again.html", "--check", "--elfs", "elfs")
     assert again.returncode == 0 and "reads agree" in again.stderr, again.stderr

@@ -2,9 +2,11 @@
 
 import json
 
+from conftest import SLOW
+
 
 def test_exec_runs_ttnn_with_no_set_up_and_writes_the_statistics(host, tmp_path):
-    done = host("matmul.py", options=["--stats", "stats.json"], TT_METAL_SLOW_DISPATCH_MODE="1")
+    done = host("matmul.py", options=["--stats", "stats.json"], **SLOW)
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
     stats = json.loads((tmp_path / "stats.json").read_text())
     assert stats["arch"] == "blackhole"
@@ -17,6 +19,6 @@ def test_a_captured_trace_replays_on_new_inputs_under_fast_dispatch(host):
 
 
 def test_a_matmul_runs_under_the_watcher(host, tmp_path):
-    done = host("matmul.py", TT_METAL_WATCHER="50ms", TT_METAL_SLOW_DISPATCH_MODE="1")
+    done = host("matmul.py", TT_METAL_WATCHER="50ms", **SLOW)
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
     assert "Dump #1 completed" in (tmp_path / "generated/watcher/watcher.log").read_text()

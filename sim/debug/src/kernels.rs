@@ -2,18 +2,28 @@
 
 use crate::image::Frame;
 use crate::launch::Buffer;
+use crate::metalium;
 use crate::sources::{Code, Sources};
 use std::path::Path;
 use ttsim_chip::{Delay, Gate, Register, TileView};
 use ttsim_traces::Cause;
+
+/// What one core has been told to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OrderedKernel {
+    /// An address of L1 among its instructions.
+    pub address: u32,
+    /// The host's number for it, which tells it from kernels with the same instructions.
+    pub number: Option<u16>,
+}
 
 /// What a tile has been told to run.
 #[derive(Clone, Debug, Default)]
 pub struct Order {
     /// A number that the host gives to all tiles of a launch; 0 if it gives none.
     pub id: u32,
-    /// For each core that is known to have a kernel, an address of L1 among its instructions.
-    pub entries: [Option<u32>; 5],
+    /// The kernel of each core that is known to have one.
+    pub kernels: [Option<OrderedKernel>; 5],
     /// The circular buffers.
     pub buffers: Vec<Buffer>,
 }
@@ -37,10 +47,7 @@ impl Code {
     /// The name of its source file under TT-Metalium, and else of its ELF, without the extension.
     pub fn kernel_name(&self) -> String {
         let path = Path::new(self.image.name());
-        let is_cached = path.ancestors().nth(4).is_some_and(|folder| folder.ends_with("kernels"))
-            && path.parent().and_then(Path::file_name) == path.file_stem();
-        let name = if is_cached { path.ancestors().nth(3).and_then(Path::file_name) } else { path.file_stem() };
-        name.unwrap_or_default().to_string_lossy().into_owned()
+        metalium::kernel_name(path).or(path.file_stem()).unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// The innermost frame at `pc` that is not in a header, and the function that is inlined there, if any.

@@ -72,16 +72,13 @@ impl Sources {
     /// The program that a core was given or, under a host, whose instructions now lie around the site. That takes
     /// a search, so keep the result for as long as it [contains](Code::contains) the PC and L1 is not loaded again.
     pub fn code(&self, tile: TileView, site: Site) -> Option<Code> {
-        match self.loaded.get(&tile.place()) {
-            Some(loaded) => {
-                Some(Code { image: loaded.images[site.core as usize].clone()?, offset: 0, is_system: false })
-            }
-            None => {
-                let (base, memory) = tile.code_memory(site);
-                let code = self.host()?.code(memory, Site { pc: site.pc - base, ..site })?;
-                Some(Code { offset: code.offset.wrapping_add(base), ..code })
-            }
-        }
+        self.numbered_code(tile, site, None)
+    }
+
+    /// The same, given the kernel's [number](crate::OrderedKernel::number) if the tile may have begun another launch.
+    pub fn numbered_code(&self, tile: TileView, site: Site, number: Option<u16>) -> Option<Code> {
+        let Some(loaded) = self.loaded.get(&tile.place()) else { return self.host()?.code(tile, site, number) };
+        Some(Code { image: loaded.images[site.core as usize].clone()?, offset: 0, is_system: false })
     }
 
     /// TT-Metalium's firmware, if the tile has it.

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 use ttsim_base::{CoreKind, Site};
 use ttsim_chip::TileView;
-use ttsim_debug::{Code, Sources};
+use ttsim_debug::{Code, OrderedKernel, Sources};
 use ttsim_reports::page::Line;
 
 /// The lines of a kernel that a page lists.
@@ -47,7 +47,7 @@ impl Spent {
 /// A kernel that a tile of the present launch has in L1.
 struct Loaded {
     core: CoreKind,
-    entry: u32,
+    ordered: OrderedKernel,
     text: Vec<u8>,
     kernel: Arc<Kernel>,
 }
@@ -64,30 +64,30 @@ pub(crate) struct Kernels {
 }
 
 impl Kernels {
-    /// Another ELF may have the same instructions, so what is known holds for one launch.
+    /// The host uses its numbers and L1 again, so what is known holds for one launch.
     pub(crate) fn forget_places(&mut self) {
         self.loaded.clear();
     }
 
-    /// The kernel at `pc`, which a launch message has at `entry`.
+    /// The kernel at `pc`, with what a launch message says of it.
     pub(crate) fn find(
         &mut self,
         sources: &Sources,
         tile: TileView,
         core: CoreKind,
-        entry: Option<u32>,
+        ordered: Option<OrderedKernel>,
         pc: u32,
     ) -> Arc<Kernel> {
-        let held = entry.and_then(|entry| tile.l1().get(entry as usize..)).unwrap_or_default();
-        let is_it = |it: &&Loaded| (it.core, Some(it.entry)) == (core, entry) && held.starts_with(&it.text);
+        let held = ordered.and_then(|it| tile.l1().get(it.address as usize..)).unwrap_or_default();
+        let is_it = |it: &&Loaded| (it.core, Some(it.ordered)) == (core, ordered) && held.starts_with(&it.text);
         if let Some(loaded) = self.loaded.iter().find(is_it) {
             return loaded.kernel.clone();
         }
-        let code = sources.code(tile, Site { core, pc });
+        let code = sources.numbered_code(tile, Site { core, pc }, ordered.and_then(|it| it.number));
         let bytes = code.as_ref().and_then(|code| code.text().next()).map(|text| text.len());
         let kernel = Arc::new(Kernel { name: code.as_ref().map_or("unknown".into(), Code::kernel_name), code });
-        if let Some((entry, text)) = entry.zip(bytes.and_then(|bytes| held.get(..bytes))) {
-            self.loaded.push(Loaded { core, entry, text: text.to_vec(), kernel: kernel.clone() });
+        if let Some((ordered, text)) = ordered.zip(bytes.and_then(|bytes| held.get(..bytes))) {
+            self.loaded.push(Loaded { core, ordered, text: text.to_vec(), kernel: kernel.clone() });
         }
         kernel
     }

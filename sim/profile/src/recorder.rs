@@ -68,14 +68,14 @@ impl Recorder {
         let place = view.place();
         let expected = current.and_then(|index| Some((index, self.open[index].tile(place)?.expects(core, entry)?)));
         let (index, kernel) = match expected {
-            Some((index, address)) => (index, self.kernels.find(&self.sources, view, core, address, entry.pc)),
+            Some((index, ordered)) => (index, self.kernels.find(&self.sources, view, core, ordered, entry.pc)),
             None => {
                 let order = self.sources.order(view, entry.slot);
                 let joined = self.open.iter().rposition(|launch| launch.takes(place, order.id, entry.at));
                 if joined.is_none() {
                     self.kernels.forget_places();
                 }
-                let kernel = self.kernels.find(&self.sources, view, core, order.entries[core as usize], entry.pc);
+                let kernel = self.kernels.find(&self.sources, view, core, order.kernels[core as usize], entry.pc);
                 if kernel.is_system() {
                     return None;
                 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use ttsim_base::{CoreKind, Request, Verb};
 use ttsim_chip::{Coord, Delay, Entry, TileView, Work};
-use ttsim_debug::Order;
+use ttsim_debug::{Buffer, Order, OrderedKernel};
 use ttsim_reports::npe::{Action, Command};
 use ttsim_reports::page::Timeline;
 use ttsim_traces::{BufferStats, Cause, Causes, CoreStats, Cycle, TileStats};
@@ -49,7 +49,7 @@ pub(crate) struct TileRecord {
     place: Coord,
     logical: [u8; 2],
     slot: Option<u32>,
-    entries: [Option<u32>; 5],
+    ordered: [Option<OrderedKernel>; 5],
     /// The launch's start, from which the timeline counts.
     origin: Cycle,
     pub(crate) cores: [Option<CoreRecord>; 5],
@@ -70,7 +70,7 @@ fn percentages((from, before): (Cycle, Work), (until, after): (Cycle, Work)) -> 
 
 impl TileRecord {
     pub(crate) fn new(view: TileView, order: Order, entry: &Entry, origin: Cycle, detail: Detail) -> Self {
-        let level = |buffer: &ttsim_debug::Buffer| {
+        let level = |buffer: &Buffer| {
             let (index, pages) = (buffer.index, buffer.pages);
             Level { index, pages, pushed: 0, popped: 0, since: entry.at, peak: 0, page_cycles: 0 }
         };
@@ -78,7 +78,7 @@ impl TileRecord {
             place: view.place(),
             logical: view.spec.logical(view.place()).unwrap_or_default().into(),
             slot: entry.slot,
-            entries: order.entries,
+            ordered: order.kernels,
             origin,
             cores: Default::default(),
             levels: order.buffers.iter().map(level).collect(),
@@ -90,11 +90,11 @@ impl TileRecord {
         }
     }
 
-    /// If a kernel that begins is still part of this launch: its address in L1, as far as that is known.
-    pub(crate) fn expects(&self, core: CoreKind, entry: &Entry) -> Option<Option<u32>> {
-        let address = self.entries[core as usize];
-        let is_ordered = address.is_some() || self.entries == [None; 5];
-        (is_ordered && entry.slot == self.slot && self.cores[core as usize].is_none()).then_some(address)
+    /// If a kernel that begins is still part of this launch: what the launch message says of it, if anything.
+    pub(crate) fn expects(&self, core: CoreKind, entry: &Entry) -> Option<Option<OrderedKernel>> {
+        let ordered = self.ordered[core as usize];
+        let is_ordered = ordered.is_some() || self.ordered == [None; 5];
+        (is_ordered && entry.slot == self.slot && self.cores[core as usize].is_none()).then_some(ordered)
     }
 
     pub(crate) fn enter(&mut self, core: CoreKind, kernel: Arc<Kernel>, start: Cycle, tracks: &mut Tracks) {

@@ -1,6 +1,7 @@
 //! Where TT-Metalium keeps its ELFs.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use ttsim_base::CoreKind;
 
 const CACHE: &str = "tt-metal-cache";
-/// The host appends each kernel that it compiles or finds in its cache, as `id: path:path`.
+/// The host appends each kernel that it compiles or finds in its cache, as `number: path:path`.
 const KERNEL_LIST: &str = "generated/watcher/kernel_elf_paths.txt";
 /// File systems stamp times coarsely.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
@@ -32,6 +33,13 @@ pub(super) fn as_loaded(elf: &Path) -> PathBuf {
     if runs_as_linked(elf) { elf.into() } else { elf.with_extension("elf.xip.elf") }
 }
 
+/// The name of a kernel's source file, if the ELF is at `kernels/<name>/<hash>/<core>/<core>.elf`.
+pub(crate) fn kernel_name(elf: &Path) -> Option<&OsStr> {
+    let folder = elf.ancestors().nth(3)?;
+    let is_cached = folder.parent()?.ends_with("kernels") && elf.parent()?.file_name() == elf.file_stem();
+    folder.file_name().filter(|_| is_cached)
+}
+
 fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
@@ -42,6 +50,17 @@ fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
 
 fn elf_in(folder: &Path, core: CoreKind) -> PathBuf {
     folder.join(format!("{0}/{0}.elf", core.name()))
+}
+
+/// The ELFs in a line of [`KERNEL_LIST`].
+fn listed_kernels(line: &str) -> impl Iterator<Item = (CoreKind, u16, PathBuf)> {
+    let mut fields = line.split(':').map(str::trim);
+    // A launch message has room for the low 16 bits.
+    let number = fields.next().and_then(|number| number.parse::<u32>().ok()).unwrap_or(0) as u16;
+    fields.map(Path::new).filter_map(move |path| {
+        let core = CoreKind::ALL.into_iter().find(|core| path.file_stem() == Some(core.name().as_ref()))?;
+        Some((core, number, path.components().collect()))
+    })
 }
 
 /// The folders of the cache: one for each chip and set of options, named by a key.
@@ -69,8 +88,8 @@ impl Files {
         Self { began: SystemTime::now() - CLOCK_SLACK, list: logs.join(KERNEL_LIST), listed: 0 }
     }
 
-    /// The kernels that the host has listed since the last call.
-    pub(super) fn newly_listed_kernels(&mut self) -> Vec<(CoreKind, PathBuf)> {
+    /// The kernels that the host has listed since the last call, with their numbers.
+    pub(super) fn newly_listed_kernels(&mut self) -> Vec<(CoreKind, u16, PathBuf)> {
         let mut text = String::new();
         if let Ok(status) = fs::metadata(&self.list)
             && status.len() != self.listed
@@ -83,9 +102,7 @@ impl Files {
         }
         let whole_lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
         self.listed += whole_lines.len() as u64;
-        let paths = whole_lines.lines().flat_map(|line| line.split(':').skip(1)).map(|path| Path::new(path.trim()));
-        let core = |path: &Path| CoreKind::ALL.into_iter().find(|core| path.file_stem() == Some(core.name().as_ref()));
-        paths.filter_map(|path| Some((core(path)?, path.components().collect()))).collect()
+        whole_lines.lines().flat_map(listed_kernels).collect()
     }
 
     /// A core's kernels that any process has loaded since this one began, oldest first. The list may be another's.

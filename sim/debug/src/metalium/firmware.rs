@@ -1,6 +1,6 @@
 //! The firmware's part of L1, and the launch message in it. `hostdev/dev_msgs.h` of TT-Metalium declares both.
 
-use crate::kernels::Order;
+use crate::kernels::{Order, OrderedKernel};
 use crate::launch::{Buffer, Launch};
 use crate::sources::{Code, Sources};
 use crate::types::Types;
@@ -49,11 +49,14 @@ impl Firmware {
     pub(super) fn new(brisc: &Code, others: &[Code]) -> Option<Self> {
         let types = Types::of(&brisc.image)?;
         let base = types.constant("mailboxes")?;
-        let mailbox = |name| types.member("mailboxes_t", name).map(|member| base + member.start..base + member.end);
+        let mailbox = |name| {
+            let member = types.member("mailboxes_t", name)?;
+            Some(base.checked_add(member.start)?..base.checked_add(member.end)?)
+        };
         let end = others.iter().chain([brisc]).flat_map(Code::text).map(|text| text.end).max()?;
         Some(Self {
             text: brisc.text().next()?.start..end,
-            mailboxes: base..base + types.size("mailboxes_t")?,
+            mailboxes: base..base.checked_add(types.size("mailboxes_t")?)?,
             go_messages: mailbox("go_messages")?,
             host_mailboxes: ["watcher", "dprint_buf", "profiler"].into_iter().filter_map(mailbox).collect(),
             types,
@@ -66,7 +69,7 @@ impl Firmware {
         let starts = [self.mailboxes.start].into_iter().chain(open.iter().map(|range| range.end));
         let ends = open.iter().map(|range| range.start).chain([self.mailboxes.end]);
         let mailboxes = starts.zip(ends).map(|(start, end)| (start..end, "the firmware's mailboxes"));
-        let zeros = self.mailboxes.end..self.text.start.min(self.mailboxes.end + ZEROS_BYTES);
+        let zeros = self.mailboxes.end..self.text.start.min(self.mailboxes.end.saturating_add(ZEROS_BYTES));
         mailboxes
             .chain([
                 (NULL_BYTES..ARC_END.min(self.mailboxes.start), "ARC's words"),
@@ -77,7 +80,7 @@ impl Firmware {
     }
 
     fn mailbox(&self, name: &str) -> Option<u32> {
-        Some(self.mailboxes.start + self.types.member("mailboxes_t", name)?.start)
+        self.mailboxes.start.checked_add(self.types.member("mailboxes_t", name)?.start)
     }
 
     /// A kernel prepares itself, and then waits for the go message. The vendor's profiler times it from there.
@@ -101,6 +104,20 @@ impl Firmware {
         word(l1, self.field(slot, "kernel_config_base")?).filter(|&base| (base as usize) < l1.len())
     }
 
+    /// The slot of the launch that the tile is running, or is about to.
+    fn present_slot(&self, l1: &[u8]) -> Option<u32> {
+        word(l1, self.mailbox("launch_msg_rd_ptr")?)
+    }
+
+    /// The host's number for the kernel of a processor. It gives one whether or not the watcher is on.
+    fn number(&self, l1: &[u8], slot: u32, processor: u32) -> Option<u16> {
+        read(l1, self.field(slot, "watcher_kernel_ids")?.checked_add(2 * processor)?).map(u16::from_le_bytes)
+    }
+
+    pub(super) fn present_number(&self, l1: &[u8], core: CoreKind) -> Option<u16> {
+        self.number(l1, self.present_slot(l1)?, PROCESSORS.iter().position(|&it| it == core)? as u32)
+    }
+
     /// What the launch message in a slot says.
     pub(crate) fn order(&self, tile: TileView, slot: u32) -> Option<Order> {
         let (l1, field) = (tile.l1(), |name| self.field(slot, name));
@@ -108,7 +125,8 @@ impl Firmware {
         let (base, enables) = (self.base(l1, slot)?, word(l1, field("enables")?)?);
         for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
             let offset = word(l1, field("kernel_text_offset")?.checked_add(4 * index)?)?;
-            order.entries[core as usize] = Some(base.wrapping_add(offset));
+            let (address, number) = (base.wrapping_add(offset), self.number(l1, slot, index));
+            order.kernels[core as usize] = Some(OrderedKernel { address, number });
         }
         let table = self.part(l1, slot, "local_cb_offset")?;
         let mask_bits = 8 * self.types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);
@@ -129,10 +147,10 @@ impl Firmware {
     /// The launch that the tile is running, or is about to.
     pub(crate) fn launch(&self, sources: &Sources, tile: TileView) -> Option<Launch> {
         let l1 = tile.l1();
-        let slot = word(l1, self.mailbox("launch_msg_rd_ptr")?)?;
+        let slot = self.present_slot(l1)?;
         let (semaphores, table) = (self.part(l1, slot, "sem_offset")?, self.part(l1, slot, "local_cb_offset")?);
         let semaphores_end = semaphores + SEMAPHORES * Launch::SEMAPHORE_BYTES;
-        let Order { entries, buffers, .. } = self.order(tile, slot)?;
+        let Order { kernels, buffers, .. } = self.order(tile, slot)?;
         let mut launch = Launch {
             buffers,
             semaphores: semaphores..if table > semaphores { semaphores_end.min(table) } else { semaphores_end },
@@ -141,9 +159,11 @@ impl Firmware {
             ..Launch::default()
         };
         let mut formats = None;
-        for (core, entry) in PROCESSORS.into_iter().filter_map(|core| Some((core, entries[core as usize]?))) {
+        for (core, kernel) in PROCESSORS.into_iter().filter_map(|core| Some((core, kernels[core as usize]?))) {
             launch.cores.push(core);
-            let Some(code) = sources.code(tile, Site { core, pc: entry }) else { continue };
+            let Some(code) = sources.numbered_code(tile, Site { core, pc: kernel.address }, kernel.number) else {
+                continue;
+            };
             launch.protected.extend(code.text().map(|text| (text, Launch::CODE)));
             launch.stack_floors[core as usize].extend(code.image.symbol("__stack_base"));
             formats = formats.or_else(|| Some(sources.declared_formats(&code)).filter(|codes| !codes.is_empty()));

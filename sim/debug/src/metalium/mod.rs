@@ -3,9 +3,12 @@
 mod files;
 mod firmware;
 mod program;
+mod twins;
 
+pub(crate) use files::kernel_name;
 pub(crate) use firmware::Firmware;
 pub use program::HostProgram;
+pub use twins::KernelNumber;
 
 use crate::image::Image;
 use crate::sources::Code;
@@ -15,6 +18,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use ttsim_base::{CoreKind, Site};
+use ttsim_chip::TileView;
 
 /// Kernels are loaded at multiples of this.
 const KERNEL_ALIGNMENT: usize = 16;
@@ -25,7 +29,7 @@ const SAMPLE_BYTES: usize = 64;
 
 /// An ELF that the host may have loaded.
 struct Candidate {
-    path: PathBuf,
+    path: Arc<Path>,
     is_firmware: bool,
     link_address: u32,
     /// Its instructions, as they are in L1.
@@ -45,7 +49,7 @@ impl Candidate {
         let section = elf.section_headers.iter().find(|section| section.is_executable() && section.sh_size > 0)?;
         let (text, link_address) = (file.get(section.file_range()?)?.to_vec(), section.sh_addr as u32);
         Some(Self {
-            path,
+            path: path.into(),
             is_firmware,
             link_address,
             text,
@@ -72,7 +76,7 @@ impl Candidate {
         if self.image.is_none() {
             self.image = Some(Arc::new(Image::new(self.path.display().to_string(), &std::fs::read(&self.path).ok()?)));
         }
-        let name = self.path.ancestors().nth(3).and_then(Path::file_name).unwrap_or_default();
+        let name = kernel_name(&self.path).unwrap_or_default();
         Some(Code {
             image: self.image.clone()?,
             offset: (address as u32).wrapping_sub(self.link_address),
@@ -88,6 +92,7 @@ pub(crate) struct Installation {
     /// By core, with the likeliest last.
     candidates: [Vec<Candidate>; 5],
     read: HashSet<PathBuf>,
+    numbers: twins::Numbers,
     /// Code that no file was found for.
     unknown: HashSet<(Site, Vec<u8>)>,
     /// The firmware found last, with the instructions of its BRISC.
@@ -105,6 +110,7 @@ impl Installation {
             files,
             candidates: Default::default(),
             read: HashSet::new(),
+            numbers: twins::Numbers::default(),
             unknown: HashSet::new(),
             firmware: None,
             formats: HashMap::new(),
@@ -126,33 +132,43 @@ impl Installation {
         self.add(core, self.files.iter().flat_map(|files| files.firmware(core)).collect(), true);
     }
 
-    fn known_code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
-        let candidates = &mut self.candidates[site.core as usize];
-        let found = |(index, candidate): (usize, &Candidate)| Some((index, candidate.find(l1, site.pc as usize)?));
-        let (index, address) = candidates.iter().enumerate().rev().find_map(found)?;
-        candidates[index..].rotate_left(1);
-        candidates.last_mut()?.code(address)
+    /// The place of a candidate that lies around the site, and its address.
+    fn search_known(&self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
+        let mut candidates = self.candidates[site.core as usize].iter().enumerate().rev();
+        candidates.find_map(|(index, candidate)| Some((index, candidate.find(memory, site.pc as usize)?)))
     }
 
-    pub(crate) fn code(&mut self, l1: &[u8], site: Site) -> Option<Code> {
-        // A kernel with the same instructions as an earlier one may have other source lines.
-        for (core, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
+    /// The same, after reading more of the host's files if need be.
+    fn search(&mut self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
+        // A new kernel may be the twin of a known one.
+        for (core, number, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
+            self.numbers.insert(core, number, path.as_path().into());
             self.add(core, vec![path], false);
         }
-        if let Some(code) = self.known_code(l1, site) {
-            return Some(code);
+        if let Some(found) = self.search_known(memory, site) {
+            return Some(found);
         }
-        let sample = (site, l1.get(site.pc as usize..)?.iter().take(SAMPLE_BYTES).copied().collect());
+        let sample = (site, memory.get(site.pc as usize..)?.iter().take(SAMPLE_BYTES).copied().collect());
         if self.unknown.contains(&sample) {
             return None;
         }
         self.add_firmware(site.core);
-        let code = self.known_code(l1, site).or_else(|| {
+        let found = self.search_known(memory, site).or_else(|| {
             self.add(site.core, self.files.as_ref()?.kernels_loaded_lately(site.core), false);
-            self.known_code(l1, site)
+            self.search_known(memory, site)
         });
-        self.unknown.extend(code.is_none().then_some(sample));
-        code
+        self.unknown.extend(found.is_none().then_some(sample));
+        found
+    }
+
+    pub(crate) fn code(&mut self, tile: TileView, site: Site, number: Option<u16>) -> Option<Code> {
+        let (base, memory) = tile.code_memory(site);
+        let (index, address) = self.search(memory, Site { pc: site.pc - base, ..site })?;
+        let index = self.meant_twin(tile.l1(), site.core, index, number).unwrap_or(index);
+        let candidates = &mut self.candidates[site.core as usize];
+        candidates[index..].rotate_left(1);
+        let code = candidates.last_mut()?.code(address)?;
+        Some(Code { offset: code.offset.wrapping_add(base), ..code })
     }
 
     pub(crate) fn firmware(&mut self, l1: &[u8]) -> Option<Arc<Firmware>> {

@@ -5,6 +5,7 @@ use crate::image::Image;
 use crate::sources::Sources;
 use borsh::{BorshDeserialize, BorshSerialize};
 use goblin::elf::{Elf, section_header::SHT_RELA};
+use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::CoreKind;
 
@@ -21,6 +22,9 @@ pub struct HostProgram {
     formats: Vec<u8>,
     /// The ELF, with zeros for its relocations.
     pub elf: Vec<u8>,
+    /// The path of a copy of it, which reports then give.
+    #[borsh(skip)]
+    pub copy: Option<String>,
 }
 
 impl HostProgram {
@@ -60,6 +64,7 @@ impl Sources {
                     text: text.clone(),
                     formats: files::declared_formats(path).unwrap_or_default(),
                     elf: without_relocations(std::fs::read(&*path).unwrap_or_default()),
+                    copy: None,
                 });
             }
         }
@@ -69,12 +74,13 @@ impl Sources {
     /// Makes a program known.
     pub fn add_program(&self, program: HostProgram) {
         let Some(mut host) = self.host() else { return };
-        let HostProgram { path, core, is_firmware, link_address, text, formats, elf } = program;
+        let HostProgram { path, core, is_firmware, link_address, text, formats, elf, copy } = program;
+        let (name, path) = (copy.unwrap_or_else(|| path.clone()), Path::new(&path).into());
         // TT-Metalium compresses no sections, and a recording's limits could not bound them.
-        let image = Some(Arc::new(Image::inflating_at_most(path.clone(), &elf, 0)));
-        host.formats.insert(path.clone(), formats.into());
+        let image = Some(Arc::new(Image::inflating_at_most(name.clone(), &elf, 0)));
+        host.formats.insert(name, formats.into());
         let loaded_at = link_address as usize;
-        let candidate = Candidate { path: path.into(), is_firmware, link_address, text, loaded_at, image, taken: true };
+        let candidate = Candidate { path, is_firmware, link_address, text, loaded_at, image, taken: true };
         host.candidates[core as usize].push(candidate);
     }
 }

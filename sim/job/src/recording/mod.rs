@@ -10,7 +10,7 @@ pub use replay::Replay;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_chip::{Choice, Coord};
-use ttsim_debug::HostProgram;
+use ttsim_debug::{HostProgram, KernelNumber};
 
 /// Longer reads and writes are stored in parts.
 const PART_BYTES: usize = 256 << 10;
@@ -83,6 +83,7 @@ enum Event {
     Horizon(u64),
     Program(HostProgram),
     End(Ending),
+    Number(KernelNumber),
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

@@ -193,6 +193,7 @@ impl Recorder {
                     self.events.add(&Event::Program(program))?;
                 }
             }
+            sources.take_numbers().into_iter().try_for_each(|number| self.events.add(&Event::Number(number)))?;
         }
         let asked = self.cycle + u64::from(cycles);
         if self.horizon < asked + HORIZON_CYCLES / 2 {

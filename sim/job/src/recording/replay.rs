@@ -152,6 +152,7 @@ impl Replay {
         for _ in 0..position.events {
             match self.events.next_event()? {
                 Event::Program(program) => self.add_program(program)?,
+                Event::Number(number) => self.sources.add_number(number),
                 Event::End(_) => break,
                 _ => {}
             }
@@ -197,6 +198,7 @@ impl Replay {
             }
             Event::Horizon(cycle) => position.horizon = cycle.min(MOST_CYCLES),
             Event::Program(program) => self.add_program(program)?,
+            Event::Number(number) => self.sources.add_number(number),
             Event::End(Ending::Closed) => position.end = Some((Ending::Closed, now)),
             Event::End(ending) => {
                 position.end = Some((ending, Cycle(now.0 + position.horizon.saturating_sub(position.recorded))));
@@ -267,7 +269,7 @@ impl Replay {
             std::fs::create_dir_all(path.parent().unwrap_or(folder))
                 .map_err(|it| Error::new(it).within(path.display()))?;
             crate::write_atomically(&path, |file| file.write_all(&program.elf))?;
-            program.path = path.display().to_string();
+            program.copy = Some(path.display().to_string());
         }
         self.sources.add_program(program);
         Ok(())

@@ -1,0 +1,68 @@
+//! Kernels with the same instructions. L1 cannot tell them apart, but the host numbers each kernel, both in its list
+//! of ELFs and in the launch message.
+
+use super::{Candidate, Installation};
+use crate::sources::Sources;
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use ttsim_base::CoreKind;
+
+/// The ELF that a number stands for on one kind of core, so that a recording can carry it.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub struct KernelNumber {
+    core: CoreKind,
+    number: u16,
+    path: String,
+}
+
+#[derive(Default)]
+pub(super) struct Numbers {
+    /// Each one's ELF, and whether it has told twins apart yet.
+    elfs: HashMap<(CoreKind, u16), (Arc<Path>, bool)>,
+    /// Those that have, and that no recording has taken.
+    needed: Vec<KernelNumber>,
+}
+
+impl Numbers {
+    pub(super) fn insert(&mut self, core: CoreKind, number: u16, elf: Arc<Path>) {
+        self.elfs.insert((core, number), (elf, false));
+    }
+}
+
+impl Installation {
+    /// If the candidate at `index` has twins, the place of the one with this number, or else with the number in the
+    /// tile's present launch message.
+    pub(super) fn meant_twin(&mut self, l1: &[u8], core: CoreKind, index: usize, number: Option<u16>) -> Option<usize> {
+        let candidates = &self.candidates[core as usize];
+        let is_twin = |candidate: &Candidate| !candidate.is_firmware && candidate.text == candidates[index].text;
+        let twins: Vec<_> = (0..candidates.len()).filter(|&other| is_twin(&candidates[other])).collect();
+        if twins.len() < 2 {
+            return None;
+        }
+        let number = number.or_else(|| self.firmware(l1)?.present_number(l1, core))?;
+        let (elf, was_needed) = self.numbers.elfs.get_mut(&(core, number))?;
+        let twin = twins.into_iter().find(|&twin| self.candidates[core as usize][twin].path == *elf)?;
+        if !std::mem::replace(was_needed, true) && self.files.is_some() {
+            self.numbers.needed.push(KernelNumber { core, number, path: elf.display().to_string() });
+        }
+        Some(twin)
+    }
+}
+
+impl Sources {
+    /// The numbers that have first been needed since the last call.
+    pub fn take_numbers(&self) -> Vec<KernelNumber> {
+        self.host().map(|mut host| std::mem::take(&mut host.numbers.needed)).unwrap_or_default()
+    }
+
+    /// Makes a number known, if [its program](Self::add_program) is.
+    pub fn add_number(&self, KernelNumber { core, number, path }: KernelNumber) {
+        let Some(mut host) = self.host() else { return };
+        let candidate = host.candidates[core as usize].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
+        if let Some(elf) = candidate.map(|candidate| candidate.path.clone()) {
+            host.numbers.insert(core, number, elf);
+        }
+    }
+}
