@@ -29,6 +29,8 @@ PATHS := '-ffile-prefix-map=$(subst ','\'',$(CURDIR))=$(ROOT)' '-ffile-prefix-ma
 CFLAGS := $(TARGET) $(PATHS) -std=gnu11 -O2 -g -Wall -Wextra -Werror -ffreestanding --param=min-pagesize=0 \
           -ffunction-sections -fdata-sections -Iruntime
 LDFLAGS := $(TARGET) -nostdlib -Wl,--gc-sections,--nmagic,--no-warn-rwx-segments,--fatal-warnings
+# Floating point and 64-bit division. Toolchains have a build for rv32im, but seldom one with more extensions.
+LIBGCC := '$(shell $(CC) -march=rv32im -mabi=ilp32 -print-libgcc-file-name)'
 # The compiler's record of the working directory must be the one that PATHS maps, even behind a symbolic link.
 export PWD := $(CURDIR)
 
@@ -48,7 +50,7 @@ $(OUT)/add_one_compute.elf: SLOTS := $(call slots,1,3)
 $(OUT)/add_one_reader.elf: SLOTS := $(call slots,4,1)
 
 $(OUT)/%.elf: $(OBJ)/%.o $(OBJ)/libtt.a runtime/kernel.ld
-	$(CC) $(LDFLAGS) $(SLOTS) -Wl,-T,runtime/kernel.ld $< $(OBJ)/libtt.a -o $@
+	$(CC) $(LDFLAGS) $(SLOTS) -Wl,-T,runtime/kernel.ld $< $(OBJ)/libtt.a $(LIBGCC) -o $@
 
 $(OBJ)/libtt.a: $(sort $(LIBRARY:%.c=$(OBJ)/%.o))
 	rm -f $@

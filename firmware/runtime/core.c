@@ -33,7 +33,23 @@ void *memcpy(void *restrict to, const void *restrict from, size_t bytes) {
     return to;
 }
 
-/* What __builtin_popcount and __builtin_ctz become on a core without Zbb. */
+void *memmove(void *to, const void *from, size_t bytes) {
+    bool forwards = (uintptr_t)to < (uintptr_t)from;
+    for (size_t n = 0; n < bytes; n++) {
+        size_t i = forwards ? n : bytes - 1 - n;
+        ((uint8_t *)to)[i] = ((const uint8_t *)from)[i];
+    }
+    return to;
+}
+
+int memcmp(const void *a, const void *b, size_t bytes) {
+    int difference = 0;
+    for (size_t i = 0; i < bytes && !difference; i++)
+        difference = ((const uint8_t *)a)[i] - ((const uint8_t *)b)[i];
+    return difference;
+}
+
+/* What __builtin_popcount and __builtin_ctz become on a core without Zbb. With these, the examples need no libgcc. */
 int __popcountsi2(uint32_t bits) {
     bits -= bits >> 1 & 0x55555555;
     bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);

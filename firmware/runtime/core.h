@@ -50,6 +50,8 @@ int printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 void *memset(void *to, int byte, size_t bytes);
 void *memcpy(void *restrict to, const void *restrict from, size_t bytes);
+void *memmove(void *to, const void *from, size_t bytes);
+int memcmp(const void *a, const void *b, size_t bytes);
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 

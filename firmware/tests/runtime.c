@@ -17,6 +17,17 @@ static void print_formats(void) {
     printf("%d\n", length);
 }
 
+/* Each of these is a call into the runtime or libgcc. */
+static void check_compiler_support(void) {
+    volatile uint64_t large = 10000000000;
+    volatile float half = 0.5f;
+    assert(large / 7 == 1428571428 && (int)(half * 6) == 3 && __builtin_clzll(large) == 30);
+    char text[] = "abcde";
+    memmove(text + 1, text, 3);
+    memmove(text, text + 2, 3);
+    assert(memcmp(text, "bcece", 5) == 0 && memcmp(text, "bd", 2) < 0 && memcmp("\xFF", text, 1) > 0);
+}
+
 /* The manifest gives both tensors the same contents. */
 static void compare_placements(struct noc *noc, const struct tt_tensor *interleaved, const struct tt_tensor *sharded) {
     for (uint32_t page = 0; page < tensor_pages(sharded); page++) {
@@ -61,6 +72,7 @@ static int run(const struct tt_kernel *kernel) {
         printf("multicasts reached %lu tiles\n", *semaphore(args[ARG_CHECKED]));
         compare_placements(&nocs[1], tensor(args[ARG_INTERLEAVED]), tensor(args[ARG_SHARDED]));
         print_formats();
+        check_compiler_support();
     }
     return 0;
 }
