@@ -10,7 +10,7 @@ from typing import Any
 
 from .registry import Hosted, Session
 from .rows import NotBuilt, Row
-from .tools import TESTS, Bench, explain, ttnn_environment
+from .tools import TESTS, Bench, Word, explain, ttnn_environment
 
 Task = tuple[Row, Hosted]
 
@@ -51,8 +51,8 @@ def _run_process(
     request, answers, log = folder / "request.json", folder / "answers.jsonl", folder / "log"
     rows = [{"function": hosted.function, "row": dataclasses.asdict(row)} for row, hosted in tasks]
     request.write_text(json.dumps({"device": dict(session.device), "all_workers": session.all_workers, "rows": rows}))
-    stats = ["--stats", folder / "stats.json"] if any(hosted.finish for _, hosted in tasks) else []
-    program = [ttnn_environment() / "bin/python", "-m", f"{__package__}.host_process", request, answers]
+    stats: list[Word] = ["--stats", folder / "stats.json"] if any(hosted.finish for _, hosted in tasks) else []
+    program: list[Word] = [ttnn_environment() / "bin/python", "-m", f"{__package__}.host_process", request, answers]
     dispatch = {"TT_METAL_SLOW_DISPATCH_MODE": "1"} if session.slow_dispatch else {}
     environment = bench.environment({"PYTHONPATH": str(TESTS), **dispatch, **dict(session.variables)})
     command = bench.command("exec", tasks[0][0].arch, *session.options, *stats, "--", *program)

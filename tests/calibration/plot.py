@@ -13,12 +13,14 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9")
 SIDE, ERROR_HEIGHT, MARGIN, GAP = 330, 180, 70, 40
 ERROR_LIMIT = 50
 
+Ticks = dict[float, str]
+
 
 @dataclass(frozen=True)
 class Axis:
     """Places values between two pixels."""
 
-    ticks: dict[float, str]
+    ticks: Ticks
     first: float
     last: float
 
@@ -63,8 +65,8 @@ def svg(results: Sequence[Result]) -> str:
         and min(result.simulated, result.row.measured) > 0
     ]
     exponents = [exponent for _, *pair in points for exponent in pair] or [0]
-    decades = {n: power_of_ten(n) for n in range(math.floor(min(exponents)), math.floor(max(exponents)) + 2)}
-    percents = {n: f"{n:+}%" if n else "0" for n in range(-ERROR_LIMIT, ERROR_LIMIT + 1, ERROR_LIMIT // 2)}
+    decades: Ticks = {n: power_of_ten(n) for n in range(math.floor(min(exponents)), math.floor(max(exponents)) + 2)}
+    percents: Ticks = {n: f"{n:+}%" if n else "0" for n in range(-ERROR_LIMIT, ERROR_LIMIT + 1, ERROR_LIMIT // 2)}
     colours = dict(zip(sorted({result.row.table for result, *_ in points}), cycle(COLOURS)))
     chips = sorted({result.row.arch for result, *_ in points})
     values = Axis(decades, GAP + SIDE, GAP)

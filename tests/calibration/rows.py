@@ -34,8 +34,12 @@ class Row:
     unit: str
     grade: str
     source: str = ""
-    statement: bool = False
     held_out: bool = False
+
+    @property
+    def statement(self) -> bool:
+        """Whether it only quotes the manual, and has no workload."""
+        return self.group == "doc"
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -85,9 +89,8 @@ def make_row(table: str, record: dict[str, str]) -> Row:
         measured = float(record["value"])
     except ValueError:
         raise BadTable(f"{table}, row {record['id']}: the value {record['value']!r} is not a number") from None
-    names = {column: record[column].strip() for column in COLUMNS if column != "value"}
-    names["arch"] = names["arch"].lower()
-    return Row(table, measured=measured, source=record.get("source", ""), statement=names["group"] == "doc", **names)
+    name, group, arch, board, params, _, unit, grade = (record[column].strip() for column in COLUMNS)
+    return Row(table, name, group, arch.lower(), board, params, measured, unit, grade, record.get("source", ""))
 
 
 def read_folder(folder: Path) -> list[Row]:

@@ -115,14 +115,12 @@ class Bench:
             raise NotBuilt(explain(name, done.returncode, done.stderr or done.stdout))
         return done.stdout
 
-    def compile(self, name: str, source: str, *flags: Word, march: str = "rv32im") -> Path:
-        """Makes an ELF with no C library. `name` ends in .c or .S; without a linker script it starts at 0x10000."""
-        path = self.folder / name
+    def assemble(self, source: str, march: str, entry: str) -> Path:
+        """Makes an ELF that starts at 0x10000."""
+        path, elf = self.folder / "program.s", self.folder / "program.elf"
         path.write_text(source)
-        elf = path.with_suffix(".elf")
-        layout = [] if any(str(flag).startswith("-T") for flag in flags) else ["-Wl,-Ttext=0x10000"]
-        target = [f"-march={march}", "-mabi=ilp32", "-O2", "-ffreestanding", "-nostdlib", "-Wl,--nmagic,--no-relax"]
-        self.call([compiler(), *target, *layout, path, *flags, "-o", elf])
+        link = f"-Wl,--nmagic,--no-relax,-Ttext=0x10000,--entry={entry}"
+        self.call([compiler(), f"-march={march}", "-mabi=ilp32", "-nostdlib", link, path, "-o", elf])
         return elf
 
     def run(self, arch: str, *arguments: Word) -> str:

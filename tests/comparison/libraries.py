@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .process import Failed, measure
+from .process import Failed, Word, measure
 
 
 @dataclass
@@ -25,8 +25,8 @@ class Contender:
     def run(self, check: Path, arch: str, tier: str, cases: Sequence[str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             results = Path(folder, "results.json")
-            command = [check, "--sim", self.library, "--arch", arch, "--json", results, *cases, "--tier", tier]
-            usage = measure(command, {"TTSIM_THREADS": str(self.threads)}, statuses=(0, 1))
+            command: list[Word] = [check, "--sim", self.library, "--arch", arch, "--json", results]
+            usage = measure([*command, *cases, "--tier", tier], {"TTSIM_THREADS": str(self.threads)}, statuses=(0, 1))
             if not results.exists():
                 raise Failed(f"{check} gave no results: {usage.stdout}")
             for case in json.loads(results.read_text())["cases"]:

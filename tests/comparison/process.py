@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+Word = str | Path
+
 
 class Failed(Exception):
     """A measurement could not be made."""
@@ -21,7 +23,7 @@ class Usage:
 
 
 def measure(
-    command: Sequence[str | Path], variables: Mapping[str, str] | None = None, statuses: Collection[int] = (0,)
+    command: Sequence[Word], variables: Mapping[str, str] | None = None, statuses: Collection[int] = (0,)
 ) -> Usage:
     """The peak is that of the largest process among the program and its children."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TTSIM_")}

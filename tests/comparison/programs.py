@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .process import Failed, Usage, measure
+from .process import Failed, Usage, Word, measure
 
 HERE = Path(__file__).resolve().parent
 GRID_MATMUL = HERE.parents[1] / "firmware/examples/grid_matmul.toml"
@@ -21,14 +21,14 @@ class Programs:
     def build(self, repeats: int) -> Path:
         elf = self.folder / f"busy{repeats}.elf"
         flags = ["-march=rv32im", "-mabi=ilp32", "-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-nostdlib"]
-        source = [f"-DREPEATS={repeats}", "-Wl,--no-relax", HERE / "busy.c"]
+        source: list[Word] = [f"-DREPEATS={repeats}", "-Wl,--no-relax", HERE / "busy.c"]
         measure(["riscv64-unknown-elf-gcc", *flags, *source, "-o", elf])
         return elf
 
-    def run(self, *arguments: str | Path) -> list[str | Path]:
+    def run(self, *arguments: Word) -> list[Word]:
         return [self.ttsim, "run", "--quiet", "--arch", self.arch, *arguments]
 
-    def in_turn(self, *commands: Sequence[str | Path]) -> list[Usage]:
+    def in_turn(self, *commands: Sequence[Word]) -> list[Usage]:
         """The median time of each."""
         rounds = [[measure(command) for command in commands] for _ in range(self.rounds)]
         return [

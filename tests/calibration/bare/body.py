@@ -46,12 +46,13 @@ class Body:
         self.lines = [] if re.match(r"nothing|no loop|empty", text) else self._expand(text, outermost=True)
 
     def _expand(self, text: str, outermost: bool = False) -> list[str]:
-        count, rest = re.fullmatch(r"(?:(\d+) (?:x )?)?(.*)", text, re.DOTALL).groups()
+        counted = re.match(r"(\d+) (?:x )?", text)
+        count, rest = (int(counted[1]), text[counted.end() :]) if counted else (1, text)
         if outermost:
-            self.operations = int(count or 1)
+            self.operations = count
         items = _split(rest[1:-1]) if rest.startswith("(") and rest.endswith(")") else None
         lines: list[str] = []
-        for _ in range(int(count or 1)):
+        for _ in range(count):
             lines += [line for item in items for line in self._expand(item)] if items else self._instruction(rest)
         return lines
 

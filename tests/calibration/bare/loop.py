@@ -69,8 +69,7 @@ class Loop:
             raise NotBuilt(f"there is no chip {self.arch}")
         lines = [line for core in self.running for line in self._program(core)]
         source = "\n".join([*lines, PRINT, "counts:", *(f".word {count}" for count in self.passes), ""])
-        entry = f"-Wl,--entry=_start_{self.timed.lower()}"
-        output = bench.run(self.arch, bench.compile("loop.s", source, entry, march=MARCH[self.arch]))
+        output = bench.run(self.arch, bench.assemble(source, MARCH[self.arch], f"_start_{self.timed.lower()}"))
         return [int(word, 16) for word in output.split()]
 
     def _program(self, core: str) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..registry import Session, group, hosted_group
 from ..rows import NotBuilt, Row
-from ..tools import TESTS, Bench, install, once
+from ..tools import TESTS, Bench, Word, install, once
 
 FORMATS = {"bf16": "Float16_b", "fp16": "Float16", "fp32": "Float32", "bfp8": "Bfp8_b"}
 
@@ -25,7 +25,7 @@ def llk_environment() -> Path:
 def llk_benchmark(row: Row, bench: Bench) -> float:
     kernel, run = row.text("kernel"), row.text("run")
     named = re.search(r"perf_\w+\.py", kernel)
-    per_tile = row.unit == "cycles/tile"
+    per_tile, answer = row.unit == "cycles/tile", bench.folder / "answer.json"
     request = {
         "operation": re.sub(r"^calculate|_", "", re.split(r"[ ,]", kernel.lower())[0]),
         "approximate": "approximate" in kernel,
@@ -33,7 +33,7 @@ def llk_benchmark(row: Row, bench: Bench) -> float:
         "counts": {key: row.number(key) for key in ("tile_cnt", "loop_factor", "iterations") if key in row.parameters},
         "marker": row.text("marker", "TILE_LOOP" if per_tile else "KERNEL"),
         "run": run,
-        "answer": str(bench.folder / "answer.json"),
+        "answer": str(answer),
     }
     environment = llk_environment()
     tests = environment / "src/tt_metal/tt-llk/tests/python_tests"
@@ -45,10 +45,10 @@ def llk_benchmark(row: Row, bench: Bench) -> float:
         "LLK_PERF_RUN_TYPES": run,
         "LLK_BENCHMARK": json.dumps(request),
     }
-    pytest = [environment / "bin/pytest", "-q", "-p", "no:cacheprovider", "-p", "calibration.llk.plugin"]
+    pytest: list[Word] = [environment / "bin/pytest", "-q", "-p", "no:cacheprovider", "-p", "calibration.llk.plugin"]
     benchmark = tests / (named[0] if named else "perf_eltwise_unary_sfpu.py")
     bench.call(bench.command("exec", row.arch, "--", *pytest, "--run-simulator", benchmark), variables)
-    if not (answer := Path(request["answer"])).exists():
+    if not answer.exists():
         raise NotBuilt(f"{benchmark.name} skipped the case")
     cycles, tiles = json.loads(answer.read_text())
-    return cycles / tiles if per_tile else cycles
+    return float(cycles / tiles if per_tile else cycles)

@@ -20,13 +20,14 @@ FUSED_COLUMNS = "7", "10"
 
 def session(row: Row) -> Session:
     board = "n150" if row.arch == "wormhole" else "p100" if "p100" in row.board else "p150"
-    options, variables = ("--board", board), ()
+    options, variables = ["--board", board], []
     if row.grid and "in use" in row.board:
         last_core = ",".join(str(size - 1) for size in row.grid)
-        variables = (("TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE", last_core),)
+        variables.append(("TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE", last_core))
     elif row.grid and board == "p150" and row.grid[0] < P150_GRID[0]:
         options += "--harvest", f"columns={','.join(FUSED_COLUMNS[: P150_GRID[0] - row.grid[0]])}"
-    return Session(options, variables, slow_dispatch=False, device=(("trace_region_size", TRACE_REGION_BYTES),))
+    device = (("trace_region_size", TRACE_REGION_BYTES),)
+    return Session(tuple(options), tuple(variables), slow_dispatch=False, device=device)
 
 
 def operations(row: Row) -> int:
@@ -52,7 +53,7 @@ def is_traced(row: Row) -> bool:
 
 
 def launches_of(number: int, stats: dict[str, Any]) -> list[Launch]:
-    launches = stats.get("launches", [])
+    launches: list[Launch] = stats.get("launches", [])
     separators = [index for index, launch in enumerate(launches) if SEPARATOR in launch["kernels"]]
     if len(separators) < 2 * number + 2:
         raise NotBuilt("the statistics do not hold its launches")
@@ -62,7 +63,7 @@ def launches_of(number: int, stats: dict[str, Any]) -> list[Launch]:
 def math_span(launch: Launch) -> int:
     """From the first start of a TRISC1 kernel to the last end."""
     cores = [core for tile in launch["tiles"] for core in tile["cores"] if core["core"] == "trisc1"]
-    return max(core["start"] + core["cycles"] for core in cores) - min(core["start"] for core in cores)
+    return int(max(core["start"] + core["cycles"] for core in cores) - min(core["start"] for core in cores))
 
 
 def value(row: Row, number: int, stats: dict[str, Any]) -> float:
@@ -72,9 +73,9 @@ def value(row: Row, number: int, stats: dict[str, Any]) -> float:
     cycle_ns = 1000 / row.number("mhz")
     match row.unit:
         case "ns" if is_traced(row):
-            return (launches[-1]["start"] - launches[-2]["start"]) * cycle_ns
+            return int(launches[-1]["start"] - launches[-2]["start"]) * cycle_ns
         case "ns":
-            return launches[0]["cycles"] * cycle_ns
+            return int(launches[0]["cycles"]) * cycle_ns
         case "percent":
             return 100 * row.number("ideal_cycles") / math_span(launches[0])
         case "TFLOP/s":

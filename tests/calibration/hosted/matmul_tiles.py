@@ -94,4 +94,4 @@ def cycles(row: Row, device: ttnn.MeshDevice) -> int:
         for index in (0, 1, 16)
     ]
     ttnn.generic_op([results, results], ttnn.ProgramDescriptor(kernels, [], buffers))
-    return results.cpu().to_list()[0][timed]
+    return int(results.cpu().to_list()[0][timed])

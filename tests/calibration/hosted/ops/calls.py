@@ -112,7 +112,7 @@ def profiled_call(op: str, inputs: list[ttnn.Tensor], out: Operand, params: Para
         case "binary" | "binary_legacy":
             # TT-NN no longer has the older implementation, which worked on the Matrix Unit.
             keywords["fast_and_approximate_mode"] = not switch(params.pop("is_sfpu", "false"))
-            keywords["activations"] = unary_chain(params.pop("post_activations", None) or params.pop("activations", ""))
+            keywords["activations"] = unary_chain(params.pop("post_activations", "") or params.pop("activations", ""))
             return partial(BINARY[params.pop("binary_op_type")], *inputs, dtype=out.dtype, **keywords)
         case "unary":
             return partial(ttnn.unary_chain, *inputs, unary_chain(params.pop("op_chain")), **keywords)

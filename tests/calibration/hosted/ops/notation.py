@@ -44,7 +44,8 @@ class Shards:
         shape, orientation, _, ranges = text.split()
         corners = [numbers(part) for part in ranges.split("+")]
         cores = [ttnn.CoreRange(ttnn.CoreCoord(*ends[:2]), ttnn.CoreCoord(*ends[2:])) for ends in corners]
-        return cls(tuple(numbers(shape)), getattr(ttnn.ShardOrientation, orientation.upper()), ttnn.CoreRangeSet(cores))
+        height, width = numbers(shape)
+        return cls((height, width), getattr(ttnn.ShardOrientation, orientation.upper()), ttnn.CoreRangeSet(cores))
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,11 @@ class Operand:
         if scheme != "INTERLEAVED":
             if out_shards is None:
                 raise ValueError(f"no out_shard tells how {text} is sharded")
-            shard = out_shards.shape
+            shard = list(out_shards.shape)
             if out is not None:
                 parts = [math.ceil(whole / part) for whole, part in zip(as_matrix(out.shape), shard, strict=True)]
                 shard = [whole_tiles(whole / count) for whole, count in zip(as_matrix(shape), parts, strict=True)]
-            memory.append(ttnn.ShardSpec(out_shards.cores, list(shard), out_shards.orientation))
+            memory.append(ttnn.ShardSpec(out_shards.cores, shard, out_shards.orientation))
         return cls(shape, DTYPES[dtype], LAYOUTS[layout], ttnn.MemoryConfig(*memory))
 
     def allocate(self, device: ttnn.MeshDevice) -> ttnn.Tensor:

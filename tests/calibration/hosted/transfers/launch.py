@@ -79,7 +79,7 @@ def launch(
 
     def packed(core: Place) -> int:
         translated = device.worker_core_from_logical_core(ttnn.CoreCoord(*core))
-        return translated.x << 16 | translated.y
+        return int(translated.x << 16 | translated.y)
 
     columns, rows = (1 + max(axis) for axis in zip(*places, strict=True))
     box = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))])

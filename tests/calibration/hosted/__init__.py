@@ -1,0 +1,1 @@
+"""Workloads that need TT-NN. Only `host_process` imports them."""
