@@ -197,7 +197,7 @@ def test_an_output_that_cannot_be_written_is_an_error_that_loses_no_other(
     for options, cause in [
         ("--profile nowhere/p.html", "folder does not exist"),
         ("--noc-trace job.toml", "cannot write job.toml"),
-        ("--stats a --perfetto a", "two outputs"),
+        ("--stats a --perfetto ./a", "two outputs"),
     ]:
         done = ttsim(tmp_path, f"run job.toml {options}")
         assert done.returncode == 2 and cause in done.stderr and "cycles" not in done.stderr, done.stderr

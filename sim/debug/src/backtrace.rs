@@ -9,10 +9,12 @@ const RA: usize = 1;
 const SP: usize = 2;
 /// Deeper callers are left out.
 pub(crate) const MOST_CALLERS: usize = 16;
+/// More than L1 holds. An ELF may claim any size for its code.
+const MOST_SEARCHED_WORDS: usize = 1 << 19;
 
 impl Code {
     /// The frames at `pc` and at each of the calls that led there, given the core's registers and its view of memory.
-    pub fn backtrace(&self, pc: u32, mut x: [u32; 32], word: impl Fn(u32) -> Option<u32>) -> Vec<Frame> {
+    pub(crate) fn backtrace(&self, pc: u32, mut x: [u32; 32], word: impl Fn(u32) -> Option<u32>) -> Vec<Frame> {
         let mut table = DebugFrame::from(self.image.section(SectionId::DebugFrame));
         table.set_address_size(4);
         let call = |&pc: &u32| {
@@ -29,7 +31,7 @@ impl Code {
         let (start, bytes) = (function.start.wrapping_add(self.offset), function.len() as u32);
         let calls =
             |&at: &u32| word(at).map(decode).is_some_and(|it| it.op == Op::Jal && at.wrapping_add(it.imm) == start);
-        let everywhere = self.text().flat_map(|text| text.step_by(4));
+        let everywhere = self.text().flat_map(|text| text.step_by(4)).take(MOST_SEARCHED_WORDS);
         everywhere.filter(|at| at.wrapping_sub(start) >= bytes).filter(calls).collect()
     }
 }

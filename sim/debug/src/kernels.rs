@@ -52,20 +52,24 @@ impl Code {
 
     /// The innermost frame at `pc` that is not in a header, and the function that is inlined there, if any.
     pub fn users_line(&self, pc: u32) -> (Frame, Option<String>) {
-        let frames = self.frames(pc);
-        let is_source = |frame: &Frame| {
-            let extension = frame.source.as_ref().and_then(|(file, _)| Path::new(file).extension()?.to_str());
+        let is_source = |file: &Option<&str>| {
+            let extension = file.and_then(|file| Path::new(file).extension()?.to_str());
             extension.is_some_and(|extension| !matches!(extension, "h" | "hpp" | "inl" | "tcc"))
         };
-        let depth = frames.iter().position(is_source).unwrap_or(frames.len().saturating_sub(1));
-        let inlined = depth.checked_sub(1).and_then(|inner| frames[inner].function.clone());
-        (frames.into_iter().nth(depth).unwrap_or_default(), inlined)
+        if !self.contains(pc) {
+            return Default::default();
+        }
+        let mut frames = self.image.chosen_frames(pc.wrapping_sub(self.offset), |files| {
+            let depth = files.iter().position(is_source).unwrap_or(files.len() - 1);
+            depth.saturating_sub(1)..depth + 1
+        });
+        (frames.pop().unwrap_or_default(), frames.pop().and_then(|inlined| inlined.function))
     }
 }
 
-/// The circular buffer that a store to `address` counts pages of, and whether they are pushed or popped.
-pub fn counted_buffer(tile: TileView, address: u32) -> Option<(u8, bool)> {
-    match tile.register(address) {
+/// The circular buffer that a register counts pages of, and whether they are pushed or popped.
+pub fn counted_buffer(register: Register) -> Option<(u8, bool)> {
+    match register {
         Register::StreamSize(index) => Some((index, true)),
         Register::StreamStart(index) => Some((index, false)),
         _ => None,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use ttsim_base::CoreKind;
+use ttsim_chip::{Register, TileView};
 use ttsim_isa::formats::DataFormat;
 
 /// A circular buffer. By the convention of both runtimes, the stream with its index counts the pages pushed in
@@ -18,6 +19,14 @@ pub struct Buffer {
     pub pages: u32,
     /// The format that was declared for it, if that is known.
     pub format: Option<DataFormat>,
+}
+
+impl Buffer {
+    /// The pages that have been pushed to it and popped from it.
+    pub fn counts(&self, tile: TileView) -> [u16; 2] {
+        let counters = [Register::StreamSize(self.index), Register::StreamStart(self.index)];
+        counters.map(|register| tile.stream_register(register).unwrap_or(0) as u16)
+    }
 }
 
 /// The programs that run together on one tile, and their use of its memory.
@@ -44,6 +53,12 @@ impl Launch {
 
     pub(crate) fn buffer(&self, index: u8) -> Option<&Buffer> {
         self.buffers.iter().find(|buffer| buffer.index == index)
+    }
+
+    /// The buffers that hold `address`. Several indices may name the same memory.
+    pub(crate) fn buffers_at(&self, address: u64) -> impl Iterator<Item = &Buffer> + Clone {
+        let address = u32::try_from(address).unwrap_or(u32::MAX);
+        self.buffers.iter().filter(move |buffer| buffer.memory.contains(&address))
     }
 
     /// The index of the semaphore at `address`.

@@ -6,6 +6,7 @@ use crate::sources::{Code, Sources};
 use std::fmt::Write;
 use ttsim_base::{Note, Site};
 use ttsim_chip::{Chip, ChipSpec, Coord, Fault, TileView};
+use ttsim_reports::table::printable;
 
 /// Possible callers shown.
 const MOST_CHOICES: usize = 6;
@@ -44,7 +45,7 @@ pub(crate) fn frame_lines(code: Option<&Code>, pc: u32, frames: &[Frame]) -> Str
 }
 
 fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
-    let name = code.image.name();
+    let name = printable(code.image.name());
     // The function that the innermost frames are inlined into.
     let function = frames.get(frames.iter().skip(1).take_while(|frame| frame.holds_inline).count());
     if !code.contains(pc) {

@@ -12,6 +12,7 @@ use ttsim_base::{Client, Site, WatchHit};
 use ttsim_chip::{Chip, CoreId, Executed, Registers, Stop};
 use ttsim_debug::{Sources, tile_name};
 use ttsim_isa::rv32::Op;
+use ttsim_reports::table::printable;
 use ttsim_traces::Cycle;
 
 /// The most that waits for threads that GDB has not resumed. Beyond it they move on unseen.
@@ -252,7 +253,7 @@ impl Control {
             return None;
         }
         self.caught_kernel = None;
-        Some(format!("{} enters {path}", thread_name(chip, executed.core)))
+        Some(format!("{} enters {}", thread_name(chip, executed.core), printable(path)))
     }
 
     fn describe_hit(&self, chip: &Chip, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {

@@ -3,9 +3,10 @@
 use crate::control::{Control, thread_name};
 use std::ops::RangeInclusive;
 use ttsim_base::Site;
-use ttsim_chip::{Chip, CoreId, Register};
+use ttsim_chip::{Chip, CoreId};
 use ttsim_debug::tile_name;
 use ttsim_isa::formats::DataFormat;
+use ttsim_reports::table::printable;
 use ttsim_tensix::Coprocessor;
 
 const HELP: &str = "\
@@ -130,8 +131,7 @@ fn buffers(chip: &Chip, control: &Control, thread: CoreId) -> Option<String> {
     let launch = control.sources.launch(tile);
     let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
     for buffer in &launch.buffers {
-        let counters = [Register::StreamSize(buffer.index), Register::StreamStart(buffer.index)];
-        let [pushed, popped] = counters.map(|register| tile.stream_register(register).unwrap_or(0) as u16);
+        let [pushed, popped] = buffer.counts(tile);
         let (full, format) = (pushed.wrapping_sub(popped), buffer.format.map(|format| format!(", {format}")));
         text += &format!(
             "\n{:>3}: {full} of {} pages full ({pushed} pushed, {popped} popped); {:#x?}, pages of {} bytes{}",
@@ -145,13 +145,18 @@ fn buffers(chip: &Chip, control: &Control, thread: CoreId) -> Option<String> {
     Some(text)
 }
 
+/// One argument of a GDB command. GDB has no escape for a control character, and a newline would start another command.
+fn quoted(path: &str) -> String {
+    format!("\"{}\"", printable(path).replace('\\', "\\\\").replace('"', "\\\""))
+}
+
 fn symbols(chip: &Chip, control: &Control, thread: CoreId) -> String {
     let site = Site { core: thread.kind, pc: control.registers(chip, thread).pc };
     let code = chip.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
     // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
     // inlined, such as `kernel_main`, hence `-readnow`.
     match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start))) {
-        Some((path, text)) => format!("add-symbol-file -readnow {path:?} {text:#x}"),
+        Some((path, text)) => format!("add-symbol-file -readnow {} {text:#x}", quoted(path)),
         None => format!("# no ELF is known for {}, PC {:#x}", thread_name(chip, thread), site.pc),
     }
 }
@@ -164,4 +169,15 @@ fn transfers(chip: &Chip, control: &Control) -> String {
         text += &format!("\n{transfer}\n  for {}", control.place(chip, issuer, transfer.site.pc));
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_one_argument_in_any_script() {
+        assert_eq!(quoted("ที่ e\u{301}/a.elf"), "\"ที่ e\u{301}/a.elf\"");
+        assert_eq!(quoted("a\"\\\nshell"), r#""a\"\\?shell""#);
+    }
 }

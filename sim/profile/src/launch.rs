@@ -1,6 +1,7 @@
 //! One launch: its tiles, and the traffic of the whole chip while it runs.
 
 use crate::kernels::{Kernel, Spent};
+use crate::shares::{rounded, share};
 use crate::tile::TileRecord;
 use crate::tracks::Tracks;
 use crate::verdict::Evidence;
@@ -18,16 +19,6 @@ const STRAGGLER_CYCLES: u32 = 400;
 pub(crate) const MOST_COMMANDS: u64 = 1 << 22;
 /// The order in which kernels are named: the compute kernel says most of a launch.
 const NAMING: [CoreKind; 5] = [CoreKind::Trisc1, CoreKind::Trisc0, CoreKind::Trisc2, CoreKind::Ncrisc, CoreKind::Brisc];
-
-/// To four decimal places, which keeps files short.
-pub(crate) fn rounded(value: f64) -> f64 {
-    (value * 1e4).round() / 1e4
-}
-
-/// The share of some units' cycles in which they were busy.
-pub(crate) fn share(busy: u64, cycles: u64, units: usize) -> f64 {
-    rounded((busy as f64 / (cycles.max(1) as f64 * units.max(1) as f64)).min(1.0))
-}
 
 #[derive(Clone)]
 struct Traffic {

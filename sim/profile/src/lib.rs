@@ -8,6 +8,7 @@ mod kernels;
 mod launch;
 mod outputs;
 mod recorder;
+mod shares;
 mod tile;
 mod tracks;
 mod verdict;

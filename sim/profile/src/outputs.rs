@@ -19,6 +19,10 @@ impl Error {
     }
 }
 
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
 /// The outputs of a run. The default is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outputs {
@@ -54,7 +58,7 @@ impl Outputs {
     pub fn from_variables(variable: impl Fn(&'static str) -> Option<OsString>) -> Result<Self, Error> {
         let value = |name| variable(name).filter(|value| !value.is_empty());
         // A host program may change its directory.
-        let path = |name| value(name).map(|path| std::path::absolute(&path).unwrap_or(path.into()));
+        let path = |name| value(name).map(|path| absolute(path.as_ref()));
         let count = |value: OsString| {
             let count = value.to_str().and_then(|text| text.parse().ok());
             count.ok_or_else(|| Error(format!("{} is {value:?}; it must be a whole number", Self::TOP)))
@@ -71,8 +75,7 @@ impl Outputs {
 
     /// The same as variables that hold in any directory, each `None` if it is to be unset.
     pub fn variables(&self) -> [(&'static str, Option<OsString>); 6] {
-        let path =
-            |path: &Option<PathBuf>| path.as_ref().map(|it| std::path::absolute(it).unwrap_or(it.clone()).into());
+        let path = |path: &Option<PathBuf>| path.as_deref().map(|path| absolute(path).into());
         [
             (Self::STATS, path(&self.stats)),
             (Self::STATS_CSV, path(&self.stats_csv)),
@@ -93,7 +96,7 @@ impl Outputs {
             [&self.stats, &self.stats_csv, &self.profile, &self.perfetto].into_iter().flatten().collect();
         for (nth, path) in files.iter().enumerate() {
             whole_file::check(path).map_err(|error| Error::writing(path, &error))?;
-            if files[..nth].contains(path) && !path.starts_with("/dev") {
+            if files[..nth].iter().any(|other| absolute(other) == absolute(path)) && !path.starts_with("/dev") {
                 return Err(Error(format!("{} is named for two outputs", path.display())));
             }
         }

@@ -1,6 +1,7 @@
 //! What one tile does in a launch.
 
 use crate::kernels::Kernel;
+use crate::shares::rounded;
 use crate::tracks::Tracks;
 use std::ops::Range;
 use std::sync::Arc;
@@ -126,7 +127,7 @@ impl TileRecord {
     }
 
     pub(crate) fn stored(&mut self, view: TileView, at: Cycle, (address, value): (u32, u32), tracks: &mut Tracks) {
-        let Some((index, pushes)) = ttsim_debug::counted_buffer(view, address) else { return };
+        let Some((index, pushes)) = ttsim_debug::counted_buffer(view.register(address)) else { return };
         let Some(nth) = self.levels.iter().position(|level| level.index == index) else { return };
         self.hold(nth, at);
         let level = &mut self.levels[nth];
@@ -227,7 +228,7 @@ impl TileRecord {
             index,
             pages,
             peak,
-            mean: crate::launch::rounded(page_cycles as f64 / launch_cycles.max(1) as f64),
+            mean: rounded(page_cycles as f64 / launch_cycles.max(1) as f64),
         };
         let (first, last) = (self.first_work, self.last_work);
         TileStats {

@@ -33,14 +33,9 @@ struct Writer {
 }
 
 impl Writer {
-    fn declare(
-        &mut self,
-        id: Track,
-        parent: Track,
-        name: impl FnOnce() -> String,
-        unit: Option<&str>,
-    ) -> io::Result<()> {
-        if self.declared.insert(id) { self.trace.declare(id, Some(parent), name(), unit) } else { Ok(()) }
+    /// Declares a track of slices, unless that has been done.
+    fn declare(&mut self, id: Track, parent: Track, name: impl FnOnce() -> String) -> io::Result<()> {
+        if self.declared.insert(id) { self.trace.declare(id, Some(parent), name(), None) } else { Ok(()) }
     }
 
     fn count(
@@ -92,7 +87,7 @@ impl Tracks {
     pub(crate) fn launch(&mut self, lane: u32, launch: &Summary) {
         self.write(|writer| {
             let id = Track((FIRST_LANE + lane).min(DRAM.0 - 1));
-            writer.declare(id, CHIP, || "launches".into(), None)?;
+            writer.declare(id, CHIP, || "launches".into())?;
             let (index, cycles) = (launch.index.to_string(), launch.cycles.to_string());
             let remarks = [("launch", &*index), ("cycles", &cycles), ("verdict", &launch.verdict.text)];
             writer.trace.begin(id, Cycle(launch.start), launch.kernels.join(" "), &remarks)?;
@@ -109,8 +104,8 @@ impl Tracks {
     ) {
         self.write(|writer| {
             let id = track(place, FIRST_CORE + core as u32);
-            writer.declare(track(place, 0), CHIP, || format!("tile {column},{row}"), None)?;
-            writer.declare(id, track(place, 0), || core.to_string(), None)?;
+            writer.declare(track(place, 0), CHIP, || format!("tile {column},{row}"))?;
+            writer.declare(id, track(place, 0), || core.to_string())?;
             writer.trace.begin(id, at, name, &[])
         });
     }

@@ -4,8 +4,8 @@
 //! that is nearly always busy is the limit. Failing that, the time goes to waiting, and the wait that causes the others
 //! is named.
 
-use crate::launch::share;
-use ttsim_reports::table::grouped;
+use crate::shares::share;
+use ttsim_reports::table::{grouped, percent};
 use ttsim_traces::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, TileStats, Verdict};
 
 /// No work is spread so evenly over a launch, with its start and its end, that a limit is always busy.
@@ -33,10 +33,6 @@ pub(crate) struct Evidence<'a> {
     pub(crate) tiles: &'a [TileStats],
     pub(crate) links: &'a [LinkStats],
     pub(crate) dram: &'a [ChannelStats],
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 fn cycles_of(core: &CoreStats, causes: &[Cause]) -> u64 {

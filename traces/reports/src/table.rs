@@ -16,8 +16,13 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// A share, from 0 to 1, in whole per cent.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 /// Text from a user's files, with nothing in it that a terminal would obey.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars().map(|character| if character.is_control() { '?' } else { character }).collect()
 }
 
@@ -66,7 +71,6 @@ impl Longest {
 
     /// A heading and a table, with each launch's verdict under its row; `None` if there was no launch.
     pub fn table(&self) -> Option<String> {
-        let percent = |share: f64| format!("{:.0}%", 100.0 * share);
         let head = ["launch", "cycles", "share", "tiles", "FPU", "SFPU", "DRAM", "link", "kernels"].map(String::from);
         let rows = self.kept.iter().map(|launch| {
             [

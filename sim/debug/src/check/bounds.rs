@@ -2,9 +2,8 @@
 
 use super::calls::Stack;
 use super::memory::{Access, Agent, Memory, Written};
-use super::{Kind, State, widen};
+use super::{Kind, State, overlaps};
 use crate::launch::{Buffer, Launch};
-use std::ops::Range;
 use ttsim_isa::formats::DataFormat;
 
 /// The longest step of a loop that is taken to be filling a buffer.
@@ -17,17 +16,9 @@ pub(super) struct RecentWrites([Option<(Instruction, u8, u64)>; 16]);
 /// An instruction's callers and address.
 type Instruction = (Stack, u32);
 
-fn overlaps(a: &Range<u64>, b: &Range<u64>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-/// Of the buffers that hold `address`, the one that reaches furthest. Several indices may name the same memory.
+/// Of the buffers that hold `address`, the one that reaches furthest.
 fn buffer_at(launch: &Launch, address: u64) -> Option<&Buffer> {
-    launch
-        .buffers
-        .iter()
-        .filter(|buffer| widen(&buffer.memory).contains(&address))
-        .max_by_key(|buffer| buffer.memory.end)
+    launch.buffers_at(address).max_by_key(|buffer| buffer.memory.end)
 }
 
 /// Whether data of one format can be moved as the other. Kernels copy bits through any format of the same width.
@@ -51,7 +42,7 @@ impl State {
         // A tile that has not begun its launch has the same firmware, but its kernels are not known.
         let mut protected = there.unwrap_or(own).protected.iter().filter(|it| there.is_some() || it.1 != Launch::CODE);
         if access.write
-            && let Some((range, what)) = protected.find(|it| overlaps(&widen(&it.0), &access.range))
+            && let Some((range, what)) = protected.find(|it| overlaps(&it.0, &access.range))
         {
             return self.reports.report(Kind::FirmwareWrite, access.side(), None, || {
                 format!("a write of {} goes into {what} at {:#x}..{:#x}", access.bytes(), range.start, range.end)
@@ -110,7 +101,7 @@ impl State {
             });
             return None;
         }
-        let buffers = tile.launch.as_ref()?.buffers.iter().filter(|it| widen(&it.memory).contains(&access.range.start));
+        let buffers = tile.launch.as_ref()?.buffers_at(access.range.start);
         if buffers.clone().any(|buffer| buffer.format.is_none_or(|declared| is_alike(declared, used))) {
             return None;
         }

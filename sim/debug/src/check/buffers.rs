@@ -4,6 +4,7 @@ use super::calls::Trace;
 use super::clock::{CoreId, Stamp};
 use super::memory::{Access, Memory, Written};
 use super::{Kind, State, widen};
+use crate::kernels::counted_buffer;
 use crate::launch::Buffer;
 use crate::report::count;
 use ttsim_base::{CoreKind, Verb};
@@ -34,19 +35,14 @@ impl Queue {
 }
 
 fn counter(register: Register) -> Option<(u8, usize)> {
-    match register {
-        Register::StreamSize(index) => Some((index, PUSHED)),
-        Register::StreamStart(index) => Some((index, POPPED)),
-        _ => None,
-    }
+    counted_buffer(register).map(|(index, pushes)| (index, if pushes { PUSHED } else { POPPED }))
 }
 
 impl State {
     /// The index of the buffer that an access starts in, if that serves as a queue and not as plain memory.
     pub(super) fn queue_at(&self, access: &Access) -> Option<u8> {
         let Memory::L1(tile) = access.memory else { return None };
-        let buffers = self.tile(tile).launch.as_ref()?.buffers.iter();
-        let mut indices = buffers.filter(|it| widen(&it.memory).contains(&access.range.start)).map(|it| it.index);
+        let mut indices = self.tile(tile).launch.as_ref()?.buffers_at(access.range.start).map(|buffer| buffer.index);
         indices.find(|index| self.tile(tile).buffers.contains_key(index))
     }
 
@@ -55,8 +51,7 @@ impl State {
         let (core, end) = (access.trace.core, if access.write { PUSHED } else { POPPED });
         let judge = || {
             let tile = Some(self.tile(core.tile)).filter(|_| access.memory == Memory::L1(core.tile))?;
-            let mut buffers =
-                tile.launch.as_ref()?.buffers.iter().filter(|it| widen(&it.memory).contains(&access.range.start));
+            let mut buffers = tile.launch.as_ref()?.buffers_at(access.range.start);
             let buffer = buffers.next().filter(|buffer| buffer.pages > 0 && buffers.next().is_none())?;
             let queue =
                 tile.buffers.get(&buffer.index).filter(|queue| queue.last[end].is_some_and(|it| it.1.core == core))?;

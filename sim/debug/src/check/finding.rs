@@ -59,14 +59,13 @@ kinds! {
 /// Something that the checker has found.
 #[derive(Clone, Debug)]
 pub struct Finding {
-    /// What kind of mistake it is.
-    pub kind: Kind,
+    kind: Kind,
     text: String,
 }
 
 impl Finding {
     /// Whether it is an error, and not a warning.
-    pub fn is_error(&self) -> bool {
+    pub(super) fn is_error(&self) -> bool {
         self.kind != Kind::FormatMismatch
     }
 }

@@ -5,7 +5,7 @@ use super::clock::{Clock, Stamp};
 use super::finding::Side;
 use super::signals::SignalKey;
 use super::spans::Spans;
-use super::transfers::{Channel, SIGNAL_BYTES, Transfer, TransferId};
+use super::transfers::{Channel, SIGNAL_BYTES, Transfer, TransferId, transfer_name};
 use super::{Kind, State};
 use std::ops::Range;
 use ttsim_base::Verb;
@@ -33,6 +33,13 @@ pub(super) enum Agent {
     },
 }
 
+impl Agent {
+    /// Whether what it reads or writes may be a flag, and not only data.
+    fn uses_flags(self) -> bool {
+        matches!(self, Self::Core | Self::Scalar)
+    }
+}
+
 pub(super) struct Access {
     pub(super) trace: Trace,
     pub(super) agent: Agent,
@@ -49,9 +56,7 @@ impl Access {
             (Agent::Unpacker(_), _) => "the unpack",
             (Agent::Packer(_), _) => "the pack",
             (Agent::Scalar, _) => "the coprocessor's access",
-            (Agent::Noc { verb: Verb::Read, .. }, _) => "the NoC read",
-            (Agent::Noc { verb: Verb::Write, .. }, _) => "the NoC write",
-            (Agent::Noc { verb: Verb::Atomic, .. }, _) => "the NoC atomic",
+            (Agent::Noc { verb, .. }, _) => transfer_name(verb),
         };
         (name, self.trace)
     }
@@ -143,7 +148,7 @@ impl State {
         self.check_bounds(access);
         self.check_format(access);
         let (core, queue) = (access.trace.core, self.queue_at(access));
-        if !access.write && matches!(access.agent, Agent::Core | Agent::Scalar) {
+        if !access.write && access.agent.uses_flags() {
             self.acquire(core, SignalKey::word(access.range.start));
         }
         for verdict in self.judge(access, queue.is_some()) {
@@ -169,7 +174,7 @@ impl State {
 
     fn judge(&self, access: &Access, in_queue: bool) -> Vec<Verdict> {
         let (shadow, clock) = (self.shadow(access.memory), &self.core(access.trace.core).clock);
-        let may_poll = !access.write && matches!(access.agent, Agent::Core | Agent::Scalar);
+        let may_poll = !access.write && access.agent.uses_flags();
         let mut verdicts = Vec::new();
         for written in shadow.written.within(&access.range) {
             verdicts.extend(match written {
@@ -234,7 +239,7 @@ impl State {
                 "read while a NoC write to them may still be on its way; a write is sure to have landed only after its \
                  barrier, or for whoever sees a later signal to the same tile on the same NoC and virtual channel",
             ),
-            (false, false) if matches!(access.agent, Agent::Core | Agent::Scalar) && !in_queue => {
+            (false, false) if access.agent.uses_flags() && !in_queue => {
                 let arrival = Some((transfer.channel, id.serial));
                 return transfer.has_landed.then(|| Verdict::Learns(transfer.clock.clone(), arrival));
             }
@@ -258,7 +263,7 @@ impl State {
         let continues = |earlier: &Touch| {
             (earlier.stamp, earlier.is_stray, earlier.side.1.pc) == (touch.stamp, touch.is_stray, touch.side.1.pc)
         };
-        let before = (access.write && matches!(access.agent, Agent::Core | Agent::Scalar)).then(|| {
+        let before = (access.write && access.agent.uses_flags()).then(|| {
             // Within a queue a store is data, and only the push is a signal.
             if in_queue { self.core(core).clock.clone() } else { self.snapshot(core) }
         });

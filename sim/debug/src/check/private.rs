@@ -4,7 +4,7 @@
 use super::clock::CoreId;
 use super::memory::{Access, Agent, Memory, Written};
 use super::signals::SignalKey;
-use super::{State, widen};
+use super::{State, overlaps};
 use std::ops::Range;
 use ttsim_base::CoreKind;
 
@@ -65,7 +65,6 @@ impl State {
         let (tile, clock) = (self.tile(core.tile), &self.core(core).clock);
         let Some(launch) = &tile.launch else { return false };
         let is_near = |edge: u32| (block.start.saturating_sub(BLOCK_BYTES)..=block.end).contains(&edge.into());
-        let overlaps = |range: &Range<u32>| widen(range).start < block.end && block.start < widen(range).end;
         let is_settled = |written: &Written| match written {
             Written::Packed(touch, _) | Written::Stored(touch, _) => clock.knows(touch.stamp),
             &Written::Transfer(id) => self.transfer(id).is_none_or(|transfer| {
@@ -74,7 +73,7 @@ impl State {
         };
         let mut leaving = tile.shadow.leaving.within(block).filter_map(|&id| self.transfer(id));
         block.start >= launch.null_bytes.into()
-            && !launch.protected.iter().any(|(range, _)| overlaps(range))
+            && !launch.protected.iter().any(|(range, _)| overlaps(range, block))
             && !launch.buffers.iter().any(|buffer| is_near(buffer.memory.start) || is_near(buffer.memory.end))
             && tile.signals.range(SignalKey::word(block.start)..SignalKey::word(block.end)).next().is_none()
             && tile.shadow.written.within(block).all(is_settled)

@@ -59,17 +59,21 @@ pub(super) struct Transfer {
     pub(super) handed_over: bool,
 }
 
+pub(super) fn transfer_name(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Read => "the NoC read",
+        Verb::Write => "the NoC write",
+        Verb::Atomic => "the NoC atomic",
+    }
+}
+
 impl Transfer {
     pub(super) fn issued(&self) -> Stamp {
         Stamp { core: self.trace.core, epoch: self.clock.epoch(self.trace.core.kind) }
     }
 
     pub(super) fn name(&self) -> &'static str {
-        match self.verb {
-            Verb::Read => "the NoC read",
-            Verb::Write => "the NoC write",
-            Verb::Atomic => "the NoC atomic",
-        }
+        transfer_name(self.verb)
     }
 
     fn is_counted_by(&self, progress: Progress) -> bool {

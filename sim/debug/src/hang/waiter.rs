@@ -112,22 +112,13 @@ fn blocked(tile: TileView, core: CoreKind, address: u32) -> (Need, String) {
     }
 }
 
-/// The pages that have been pushed to a buffer and popped from it.
-fn counts(tile: TileView, core: CoreKind, polled: u32, index: u8) -> [u16; 2] {
-    let nearby = || (polled.saturating_sub(64)..polled.saturating_add(64)).step_by(4);
-    [Register::StreamSize(index), Register::StreamStart(index)].map(|register| {
-        let address = nearby().find(|&address| tile.register(address) == register);
-        address.and_then(|address| tile.word(core, address)).unwrap_or(0) as u16
-    })
-}
-
 fn polling(tile: TileView, launch: &Launch, core: CoreKind, poll: Poll) -> (Need, String) {
     let Poll { address, value, awaited, .. } = poll;
     let register = tile.register(address);
     if let Register::StreamSize(index) | Register::StreamStart(index) = register
         && let Some(buffer) = launch.buffer(index)
     {
-        let [pushed, popped] = counts(tile, core, address, index);
+        let [pushed, popped] = buffer.counts(tile);
         let (pages, awaited) = (buffer.pages, awaited as u16);
         let (wanted, what) = match register {
             Register::StreamSize(_) => (u32::from(awaited.wrapping_sub(popped)), "page"),

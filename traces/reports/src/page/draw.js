@@ -71,7 +71,7 @@ function drawMap(launch, detail, shown, pick) {
       const parts = detail.dram.slice(channel * each, (channel + 1) * each);
       share = parts.reduce((sum, part) => sum + part.busy_cycles, 0) / each / cycles;
       [label, tip] = [`D${channel}`, `DRAM ${channel}, ${percent(share)} busy`];
-      square.style.fill = tint(VERDICTS.unpack, share);
+      square.style.fill = tint(DRAM_COLOUR, share);
     }
     const text = svg("text", { x: centre(x), y: centre(y), style: share ? `fill: ${share > 0.55 ? "#fff" : "var(--ink)"}` : "" }, label);
     map.append(tipped(square, `(${x},${y}) ${tip}${edges.get(`${x},${y}`) ?? ""}`), text);

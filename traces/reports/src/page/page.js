@@ -68,7 +68,7 @@ function showDram(launch, channels) {
   const cells = channels.flatMap((channel, number) => {
     const share = channel.busy_cycles / Math.max(launch.cycles, 1);
     const tip = `${percent(share)} busy: ${whole(channel.read_bytes)} bytes read, ${whole(channel.written_bytes)} written`;
-    const parts = [html("span", "note", String(number)), bar(share, VERDICTS.unpack), html("span", "note", `${channel.gb_per_s.toFixed(1)} GB/s`)];
+    const parts = [html("span", "note", String(number)), bar(share, DRAM_COLOUR), html("span", "note", `${channel.gb_per_s.toFixed(1)} GB/s`)];
     return parts.map((part) => tipped(part, tip));
   });
   byId("dram").replaceChildren(...cells);

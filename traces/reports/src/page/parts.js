@@ -57,6 +57,7 @@ const VERDICTS = {
 };
 
 const ACCENT = "var(--accent)";
+const DRAM_COLOUR = "#0f766e";
 
 /** @param {number} number */
 const whole = (number) => Math.round(number).toLocaleString("en-US");

@@ -23,7 +23,9 @@ impl Strip {
     #[inline]
     pub fn paint(&mut self, cycles: Range<u64>, value: u16) {
         while cycles.end >> self.shift >= MOST_CELLS {
-            self.cells = self.cells.iter().copied().step_by(2).collect();
+            let kept = self.cells.len().div_ceil(2);
+            (0..kept).for_each(|cell| self.cells[cell] = self.cells[2 * cell]);
+            self.cells.truncate(kept);
             self.shift += 1;
         }
         let [first, end] = [cycles.start, cycles.end].map(|cycle| ((cycle + self.step() - 1) >> self.shift) as usize);

@@ -1,0 +1,121 @@
+//! Passes each event of a tile's journal to the checks that it bears on.
+
+use super::calls::Trace;
+use super::clock::CoreId;
+use super::memory::{Access, Agent, Memory};
+use super::signals::SignalKey;
+use super::{State, widen};
+use std::ops::Range;
+use ttsim_base::{Client, CoreKind, Event, Origin, SemaphoreUse, Site};
+use ttsim_chip::{Register, TileView};
+use ttsim_traces::Cycle;
+
+impl State {
+    pub(super) fn follow(&mut self, view: TileView, events: &[(Cycle, Event)]) {
+        let Some(tile) = self.worker_at([view.place().x, view.place().y]) else { return };
+        for (at, event) in events {
+            self.take(view, tile, *at, event);
+        }
+    }
+
+    /// Returns `None` for an event that is no kernel's.
+    #[inline]
+    fn take(&mut self, view: TileView, tile: u16, at: Cycle, event: &Event) -> Option<()> {
+        let id = |site: Site| CoreId { tile, kind: site.core };
+        match *event {
+            Event::Started(site) => self.restart(view, id(site), site.pc, at),
+            Event::Call(site, target) => self.call(view, id(site), site.pc, target, at),
+            Event::Return(site, _) => self.leave(id(site), site, at),
+            Event::Exited(site) => self.end_kernel(self.trace(tile, site, at, false)?),
+            Event::StackMove(site, from, to) => self.move_stack(self.trace(tile, site, at, false)?, from, to),
+            Event::Read(Origin { client: Client::Core(kind), .. }, ref range)
+            | Event::Write(Origin { client: Client::Core(kind), .. }, ref range)
+                if self.tile(tile).private.allows(kind, range.start, matches!(event, Event::Write(..))) => {}
+            Event::Read(origin, ref range) => self.touch(tile, origin, range, false, at)?,
+            Event::Write(origin, ref range) => self.touch(tile, origin, range, true, at)?,
+            Event::Load(site, address, value) => {
+                self.load(self.trace(tile, site, at, false)?, view.register(address), address, value);
+            }
+            Event::Store(site, address, value) => match view.register(address) {
+                Register::Push => self.core_mut(id(site)).position.push(site.pc),
+                Register::Niu(_) | Register::Counter(..) | Register::Other => {}
+                register => self.store(self.trace(tile, site, at, false)?, register, address, value),
+            },
+            Event::PushedStore(site, address, value) => {
+                self.store(self.trace(tile, site, at, true)?, view.register(address), address, value);
+            }
+            Event::Push(site) => self.core_mut(id(site)).position.push(site.pc),
+            Event::Issue(site) => self.core_mut(id(site)).position.issue(site.pc),
+            Event::Semaphore(site, index, what) => self.use_semaphore(self.trace(tile, site, at, true)?, index, what),
+            Event::DstWrite(site, half) => self.use_dst(self.trace(tile, site, at, true)?, Some(half)),
+            Event::DstRead(site) => self.use_dst(self.trace(tile, site, at, true)?, None),
+            Event::Format(Client::Unpacker(unpacker), code) => {
+                self.tile_mut(tile).formats[usize::from(unpacker % 2)] = code
+            }
+            Event::Format(_, code) => self.tile_mut(tile).formats[2] = code,
+            Event::Command(ref request) => self.command(self.trace(tile, request.site, at, false)?, request),
+            Event::Sent(ticket) => self.sent(ticket)?,
+            Event::Landed(ticket, _, ref range) => self.landed(tile, ticket, range),
+            Event::Answered(ticket) => self.answered(ticket)?,
+        }
+        Some(())
+    }
+
+    fn touch(
+        &mut self,
+        tile: u16,
+        Origin { client, site }: Origin,
+        range: &Range<u32>,
+        write: bool,
+        at: Cycle,
+    ) -> Option<()> {
+        let formats = self.tile(tile).formats;
+        let agent = match client {
+            Client::Core(_) => Agent::Core,
+            Client::Unpacker(unpacker) => Agent::Unpacker(formats[usize::from(unpacker % 2)]),
+            Client::Packer => Agent::Packer(formats[2]),
+            Client::Scalar | Client::Mover => Agent::Scalar,
+            // A transfer is checked as a whole, at its command.
+            Client::Noc(_) => return None,
+            Client::Host => return write.then(|| self.tile_mut(tile).shadow.forget(&widen(range))),
+        };
+        let trace = self.trace(tile, site, at, agent != Agent::Core);
+        if agent == Agent::Core {
+            self.touch_go_message(CoreId { tile, kind: site.core }, range.start, write);
+        }
+        self.access(&Access { trace: trace?, agent, memory: Memory::L1(tile), range: widen(range), write });
+        Some(())
+    }
+
+    fn load(&mut self, trace: Trace, register: Register, address: u32, value: u32) {
+        let core = trace.core;
+        match register {
+            Register::Counter(noc, progress) => self.observe(core, noc, progress),
+            Register::Niu(_) | Register::Push | Register::Other => {}
+            Register::Mailbox(from) => self.acquire(core, SignalKey::Mailbox(from, core.kind)),
+            Register::Semaphore(index) => self.acquire(core, SignalKey::Semaphore(index)),
+            Register::PcBuf => self.acquire(core, SignalKey::PcBuf),
+            Register::StreamSize(_) | Register::StreamStart(_) | Register::Stream => {
+                self.read_count(core, register, value);
+                self.acquire(core, SignalKey::word(address.into()));
+            }
+        }
+    }
+
+    fn store(&mut self, trace: Trace, register: Register, address: u32, value: u32) {
+        let core = trace.core;
+        match register {
+            Register::Counter(..) | Register::Niu(_) | Register::Push | Register::Other => {}
+            Register::Mailbox(to) => self.release(core, SignalKey::Mailbox(core.kind, to)),
+            Register::Semaphore(index) => {
+                self.use_semaphore(trace, index, if value & 1 == 0 { SemaphoreUse::Post } else { SemaphoreUse::Get });
+            }
+            Register::PcBuf if core.kind != CoreKind::Brisc => {}
+            Register::PcBuf => self.release(core, SignalKey::PcBuf),
+            Register::StreamSize(_) | Register::StreamStart(_) | Register::Stream => {
+                self.write_count(trace, register, value);
+                self.release(core, SignalKey::word(address.into()));
+            }
+        }
+    }
+}
