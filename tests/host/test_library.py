@@ -1,6 +1,12 @@
 """The library as a guest in another's process."""
 
 import json
+import os
+import signal
+import subprocess
+
+import pytest
+from conftest import RELEASE
 
 
 def test_parent_and_child_both_go_on_from_a_fork(host):
@@ -24,8 +30,9 @@ def test_a_failing_exit_call_ends_the_host(host):
     assert "exit call with status 3" in done.stderr
 
 
-def test_it_starts_afresh_after_exit_and_leaves_no_thread(host):
-    done = host("library.py", "twice", options=["--threads", "3"])
+@pytest.mark.parametrize("program", ["twice", "with_no_handler"])
+def test_it_starts_afresh_after_exit_and_leaves_no_thread(host, program):
+    done = host("library.py", program, options=["--threads", "3"])
     first, second, threads = done.stdout.splitlines()
     assert first == second
     assert first.startswith("0 ") and first != "0 0"
@@ -42,3 +49,41 @@ def test_a_call_before_initialisation_is_a_usage_error(host):
     done = host("library.py", "uninitialised")
     assert done.returncode == 2
     assert "before libttsim_init" in done.stderr
+
+
+@pytest.mark.parametrize(("handler", "status"), [("default_int_handler", -signal.SIGINT), ("SIG_DFL", 130)])
+def test_ctrl_c_that_ends_the_host_tells_where_cores_are_and_finishes_every_report(host, tmp_path, handler, status):
+    files = ["job.ttrec", "stats.json", "trace"]
+    for name in files:
+        (tmp_path / name).write_text("earlier")
+    options = ["--record", files[0], "--stats", files[1], "--trace-file", files[2], "--trace-cycles", "0-2100"]
+    done = host("library.py", "interrupted_outside", handler, options=options)
+    assert done.returncode == status and "interrupted in cycle" in done.stderr and "BRISC" in done.stderr, done.stderr
+    assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 10_000
+    assert "addi" in (tmp_path / "trace").read_text()
+    assert sorted(os.listdir(tmp_path)) == files
+    replay = subprocess.run([RELEASE / "ttsim", "replay", tmp_path / files[0]], capture_output=True, check=True)
+    assert b"cut short" not in replay.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "room"),
+    [
+        ("--record", 0),
+        ("--record", 100),
+        ("--trace-file", 100),
+        ("--stats", 100),
+        ("--profile", 100),
+        ("--perfetto", 9),
+    ],
+)
+def test_a_full_disk_is_an_error_and_leaves_the_earlier_file(host, tmp_path, option, room):
+    (tmp_path / "out").write_text("earlier")
+    done = host("library.py", "full_disk", str(room), options=[option, "out"])
+    assert done.returncode == 2 and done.stderr.count("out: File too large") == 1, done.stderr
+    assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
+
+
+def test_variables_take_numbers_and_names_however_they_are_typed(host):
+    done = host("library.py", "typed_variables")
+    assert done.returncode == 124 and "the limit of 4096 cycles" in done.stderr, done.stderr

@@ -4,6 +4,7 @@ mod launch;
 mod parameters;
 mod stats;
 mod time;
+pub mod typed;
 pub mod whole_file;
 
 pub use launch::{

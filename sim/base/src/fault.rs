@@ -58,7 +58,7 @@ impl Breach {
 /// A use of behaviour that the manual leaves undefined or the model lacks, for which a sensible result exists.
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Note {
-    /// The manual's page, or nothing where the limit is the model's.
+    /// The manual's page, or the option that sets the limit, or nothing where the limit is the model's.
     pub page: String,
     /// What the program did.
     pub what: String,
@@ -70,6 +70,7 @@ impl std::fmt::Display for Note {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.page.as_str() {
             "" => write!(f, "{} (not modelled)", self.what),
+            option if option.starts_with("--") => write!(f, "{} (see {option})", self.what),
             page => write!(f, "{} (undefined: {page})", self.what),
         }
     }
@@ -95,6 +96,12 @@ impl Notes {
     #[cold]
     pub fn unmodelled(&mut self, site: Site, what: &'static str) {
         self.undefined(site, "", what);
+    }
+
+    /// Records that the instruction at `site` asked for more than `option` allows.
+    #[cold]
+    pub fn refused(&mut self, site: Site, option: &'static str, what: &'static str) {
+        self.undefined(site, option, what);
     }
 
     /// Whether [`Self::take_new`] has any.

@@ -5,11 +5,16 @@
 
 mod descriptors;
 mod device;
+mod dma;
+mod failure;
 mod interrupt;
+mod positions;
 mod process;
 mod settings;
 
-use device::{Device, DmaCallbacks, Failure};
+use device::Device;
+use dma::DmaCallbacks;
+use failure::Failure;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -90,10 +95,12 @@ pub extern "C" fn libttsim_init() {
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_exit() {
     enter(|library| {
-        library
-            .device
-            .take()
-            .map_or(Ok(()), |mut device| device.finish(Ending::Closed).map(|()| device.debuggers.finish(0)))
+        let Some(device) = &mut library.device else { return Ok(()) };
+        device.heed_interrupt()?;
+        device.finish(Ending::Closed)?;
+        device.debuggers.finish(0);
+        library.device = None;
+        Ok(())
     });
 }
 

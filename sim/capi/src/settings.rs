@@ -2,12 +2,14 @@
 
 use crate::descriptors;
 use std::env;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 use ttsim_chip::{ChipSpec, Choice, Options};
 use ttsim_debug::Suppression;
-use ttsim_job::{Overrides, Recorder};
+use ttsim_job::{Folder, Overrides, Recorder};
 use ttsim_profile::Outputs;
+use ttsim_traces::typed;
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
 
@@ -27,22 +29,24 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn from_environment() -> Result<Self, String> {
         let [arch, board, harvest] = ["TTSIM_ARCH", "TTSIM_BOARD", "TTSIM_HARVEST"].map(variable);
-        let threads = number("TTSIM_THREADS")?.unwrap_or(0) as usize;
+        let files = path(Folder::VARIABLE).as_deref().map(Folder::allow).transpose();
+        let hang_grace = parsed("TTSIM_HANG_GRACE", typed::seconds)?.unwrap_or(HANG_GRACE);
         Ok(Self {
             spec: overridden(descriptors::choose_chip(Choice { arch, board, harvest })?)?,
             options: Options {
                 plain: switch("TTSIM_PLAIN")?,
                 instant: switch("TTSIM_INSTANT")?,
-                threads,
-                jitter: number("TTSIM_JITTER")?,
+                threads: parsed("TTSIM_THREADS", typed::threads)?.unwrap_or(Options::default().threads),
+                jitter: parsed("TTSIM_JITTER", typed::number)?,
+                files: files.map_err(|error| error.to_string())?,
             },
             outputs: Outputs::from_variables(env::var_os).map_err(|error| error.to_string())?,
             record: path(Recorder::VARIABLE),
             check: switch("TTSIM_CHECK")?,
-            suppress: suppressions("TTSIM_SUPPRESS")?,
+            suppress: parsed("TTSIM_SUPPRESS", |list| list.split(',').map(str::parse).collect())?.unwrap_or_default(),
             check_log: path("TTSIM_CHECK_LOG"),
-            max_cycles: number("TTSIM_MAX_CYCLES")?,
-            hang_grace: Some(seconds("TTSIM_HANG_GRACE")?.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero()),
+            max_cycles: parsed("TTSIM_MAX_CYCLES", typed::number)?,
+            hang_grace: Some(hang_grace).filter(|grace| !grace.is_zero()),
         })
     }
 }
@@ -60,30 +64,11 @@ fn overridden(spec: ChipSpec) -> Result<ChipSpec, String> {
     overrides.and_then(|overrides| overrides.apply(spec)).map_err(|error| error.to_string())
 }
 
-fn suppressions(name: &str) -> Result<Vec<Suppression>, String> {
-    let list = variable(name).map_or(Ok(Vec::new()), |list| list.split(',').map(str::parse).collect());
-    list.map_err(|error| format!("{name}: {error}"))
+/// What `parse` makes of a variable, if that is set.
+fn parsed<T, E: Display>(name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, String> {
+    variable(name).map(|value| parse(&value).map_err(|why| format!("{name} is {value:?}; {why}"))).transpose()
 }
 
 fn switch(name: &str) -> Result<bool, String> {
-    match variable(name).map(|value| value.to_lowercase()).as_deref() {
-        None | Some("0" | "false" | "no" | "off") => Ok(false),
-        Some("1" | "true" | "yes" | "on") => Ok(true),
-        Some(value) => Err(format!("{name} is {value:?}; it must be 0 or 1")),
-    }
-}
-
-fn number(name: &str) -> Result<Option<u64>, String> {
-    let parse = |value: String| {
-        value.replace('_', "").parse().map_err(|_| format!("{name} is {value:?}; it must be a whole number"))
-    };
-    variable(name).map(parse).transpose()
-}
-
-fn seconds(name: &str) -> Result<Option<Duration>, String> {
-    let parse = |value: String| {
-        let time = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        time.ok_or_else(|| format!("{name} is {value:?}; it must be a number of seconds"))
-    };
-    variable(name).map(parse).transpose()
+    Ok(parsed(name, typed::switch)?.unwrap_or(false))
 }

@@ -15,7 +15,7 @@ use std::{fmt, io};
 use ttsim_base::{Breach, CoreKind, Note};
 use ttsim_traces::Cycle;
 
-/// How a chip is simulated. None of these changes a result, except `instant` and `jitter`.
+/// How a chip is simulated. None of these changes a result, except `instant`, `jitter` and `files`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
@@ -26,6 +26,8 @@ pub struct Options {
     pub threads: usize,
     /// The seed of random delays in the NoC and DRAM.
     pub jitter: Option<u64>,
+    /// The files that a guest may use. The chip then keeps to one thread, so that the calls come in a fixed order.
+    pub files: Option<std::sync::Arc<dyn crate::GuestFiles>>,
 }
 
 /// What never changes during a run.
@@ -45,6 +47,8 @@ pub struct Start {
     pub global_pointer: u32,
     /// Addresses in the core's local RAM, and what to put there.
     pub local_ram: Vec<(u32, Vec<u8>)>,
+    /// The same for its instruction RAM.
+    pub instruction_ram: Vec<(u32, Vec<u8>)>,
 }
 
 /// Why the chip cannot go on: enough to find the kernel's line without a second run.
@@ -121,7 +125,7 @@ impl Chip {
             host: HostPort::default(),
             observer: None,
             metering: None,
-            pool: Pool::new(setup.options.threads),
+            pool: Pool::new(if setup.options.files.is_some() { 1 } else { setup.options.threads }),
             tiles,
             setup,
         };
@@ -223,6 +227,9 @@ impl Chip {
     pub fn start(&mut self, tile: Coord, core: CoreKind, start: &Start) -> Result<(), Breach> {
         let index =
             self.tile_index(self.resolve(0, tile)?).ok_or_else(|| Breach::rule(format!("{tile} has no cores")))?;
+        for (address, code) in &start.instruction_ram {
+            self.tiles[index].io.instruction_ram.load(&self.setup.spec, core, *address, code)?;
+        }
         self.tiles[index].start(core, start, self.now)?;
         self.schedule.await_exit(index, core);
         self.reschedule(index);

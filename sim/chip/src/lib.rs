@@ -8,6 +8,8 @@ mod console;
 mod core;
 mod dram;
 mod fabric;
+mod guest_files;
+
 mod host;
 mod meter;
 mod niu;
@@ -25,6 +27,7 @@ mod words;
 pub use chip::{Chip, Fault, Options, Start, Stop};
 pub use dram::DramLoad;
 pub use fabric::LinkLoad;
+pub use guest_files::{Errno, GuestFiles};
 pub use host::HostPoll;
 pub use meter::{Delay, Entry, Exit, Gate, Listener, Mark, Work};
 pub use niu::{Progress, Transfer};

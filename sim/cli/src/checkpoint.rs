@@ -1,11 +1,11 @@
 //! When a run or a replay saves and resumes.
 
-use crate::options::count;
 use crate::session::Workload;
 use crate::terminal;
 use std::path::{Path, PathBuf};
 use ttsim_chip::Chip;
 use ttsim_job::{Cycle, Error};
+use ttsim_traces::typed;
 
 /// The most of the guest's output that a checkpoint carries; the earliest is left out.
 const OUTPUT_BYTES: usize = 16 << 20;
@@ -15,16 +15,17 @@ const OUTPUT_BYTES: usize = 16 << 20;
 #[command(next_help_heading = "Checkpoints")]
 pub struct Arguments {
     /// Save the run's state to this file, and go on
-    #[arg(long, value_name = "FILE", requires = "checkpoint_at")]
+    #[arg(long, value_name = "FILE", requires = "checkpoint_at", conflicts_with = "files")]
     checkpoint: Option<PathBuf>,
     /// The cycle at which to save
-    #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = count)]
+    #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = typed::number::<u64>)]
     checkpoint_at: Option<u64>,
     /// Go on from a checkpoint of the same programs and options
-    #[arg(long, value_name = "FILE", conflicts_with = "check")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["check", "files"])]
     resume: Option<PathBuf>,
 }
 
+/// A run's checkpoints, and the guest's output that travels with them.
 pub struct Checkpoints<'a> {
     /// The checkpoint that has yet to be saved.
     wanted: Option<(&'a Path, Cycle)>,
@@ -67,11 +68,13 @@ impl<'a> Checkpoints<'a> {
         output
     }
 
+    /// Saves the run, once, if it has reached the cycle.
     pub fn save_if_due(&mut self, run: &dyn Workload, now: Cycle) -> Result<(), Error> {
         let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= now) else { return Ok(()) };
         run.save(path, &self.printed[self.printed.len().saturating_sub(OUTPUT_BYTES)..])
     }
 
+    /// Warns of a checkpoint that was never due.
     pub fn end(self) {
         if let Some((path, at)) = self.wanted {
             terminal::say(format_args!("warning: the run ended before cycle {at}, so {} is not saved", path.display()));

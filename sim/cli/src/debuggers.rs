@@ -1,10 +1,11 @@
 //! The options of the GDB server and the instruction trace.
 
-use clap::builder::BoolishValueParser;
+use crate::options::anchored;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use ttsim_gdb::Settings;
 use ttsim_job::{ChipSpec, Error};
+use ttsim_traces::typed;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debuggers")]
@@ -16,7 +17,7 @@ pub struct Debugging {
     #[arg(long, env = Settings::GDB_TILES, value_name = "RANGE")]
     gdb_tiles: Option<OsString>,
     /// Log each instruction to stderr; the other --trace options imply this one
-    #[arg(long, env = Settings::TRACE, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = Settings::TRACE, value_parser = typed::switch)]
     trace: bool,
     /// Write the log to this file instead
     #[arg(long, env = Settings::TRACE_FILE, value_name = "FILE")]
@@ -39,13 +40,11 @@ impl Debugging {
 
     /// The options as variables, each `None` if it is to be unset.
     pub fn variables(&self) -> Result<[(&'static str, Option<OsString>); 7], Error> {
-        // The host program may change its directory.
-        let file = self.trace_file.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         Ok([
             (Settings::GDB, self.gdb.clone()),
             (Settings::GDB_TILES, self.gdb_tiles.clone()),
             (Settings::TRACE, self.trace.then(|| "1".into())),
-            (Settings::TRACE_FILE, file.map(PathBuf::into_os_string)),
+            (Settings::TRACE_FILE, anchored(&self.trace_file)?),
             (Settings::TRACE_TILES, self.trace_tiles.clone()),
             (Settings::TRACE_CORES, self.trace_cores.clone()),
             (Settings::TRACE_CYCLES, self.trace_cycles.clone()),

@@ -1,9 +1,8 @@
 //! `ttsim diff`.
 
 use crate::terminal::{self, Status};
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use ttsim_job::Error;
+use ttsim_job::{Error, open_regular};
 use ttsim_reports::{json::SavedRun, table};
 
 #[derive(clap::Args)]
@@ -15,7 +14,8 @@ pub struct Arguments {
 }
 
 fn read(path: &Path) -> Result<SavedRun, Error> {
-    File::open(path).and_then(SavedRun::read).map_err(|error| Error::new(error).within(path.display()))
+    let run = open_regular(path).and_then(|file| SavedRun::read(file).map_err(Error::new));
+    run.map_err(|error| error.within(path.display()))
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {

@@ -1,8 +1,7 @@
 //! `ttsim exec`.
 
-use crate::descriptor::descriptors;
 use crate::library::{LIBRARY, Library};
-use crate::options::Simulation;
+use crate::options::{Simulation, anchored};
 use crate::terminal::{self, Status};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -11,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, io};
-use ttsim_job::{ChipSpec, Error, Recorder};
+use ttsim_job::{ChipSpec, Descriptor, Error, Recorder};
+use ttsim_traces::typed;
 
 const HANG_GRACE: &str = "TTSIM_HANG_GRACE";
 
@@ -22,8 +22,8 @@ pub struct Arguments {
     #[command(flatten)]
     library: Library,
     /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
-    #[arg(long, env = HANG_GRACE, value_name = "SECONDS", value_parser = seconds)]
-    hang_grace: Option<f64>,
+    #[arg(long, env = HANG_GRACE, value_name = "SECONDS", value_parser = typed::seconds)]
+    hang_grace: Option<Duration>,
     /// Save the host's side of a slow-dispatch run to this file, for `ttsim replay`
     #[arg(long, env = Recorder::VARIABLE, value_name = "FILE", help_heading = None)]
     record: Option<PathBuf>,
@@ -34,29 +34,27 @@ pub struct Arguments {
 
 /// Becomes the host program, so that its exit status and signals are the command's own. Returns only on failure.
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    let library = arguments.library.find()?;
-    arguments.simulation.profiling.outputs().check().map_err(Error::new)?;
-    arguments.simulation.debugging.settings(&arguments.simulation.spec()?)?;
+    let (library, simulation) = (arguments.library.find()?, &arguments.simulation);
+    // The library would find these mistakes too, but only after the host has started up.
+    let spec = simulation.spec()?;
+    simulation.chip_options()?;
+    simulation.profiling.outputs().check().map_err(Error::new)?;
+    simulation.debugging.settings(&spec)?;
+    arguments.record.as_deref().map(ttsim_job::check_writable).transpose()?;
+
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", stage(&library, &arguments.simulation.spec()?)?);
-    for (name, value) in arguments.simulation.variables()? {
+    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", stage(&library, &spec)?);
+    for (name, value) in simulation.variables()?.into_iter().chain([(Recorder::VARIABLE, anchored(&arguments.record)?)])
+    {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    command.envs(arguments.hang_grace.map(|seconds| (HANG_GRACE, seconds.to_string())));
-    if let Some(path) = &arguments.record {
-        ttsim_job::check_writable(path)?;
-        command.env(Recorder::VARIABLE, std::path::absolute(path).map_err(Error::new)?);
-    }
+    command.envs(arguments.hang_grace.map(|grace| (HANG_GRACE, grace.as_secs_f64().to_string())));
     let failure = command.exec();
     terminal::error(format_args!("cannot run {}: {failure}", arguments.command[0].display()));
     Ok(if failure.kind() == io::ErrorKind::NotFound { Status::NOT_FOUND } else { Status::CANNOT_EXECUTE })
-}
-
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|&seconds| Duration::try_from_secs_f64(seconds).is_ok()).ok_or("not a number of seconds")
 }
 
 /// A link to the library, in a folder that also holds the chip's descriptors, which is where the host looks for them.
@@ -64,7 +62,7 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 /// The folder outlives this process, so it is a cache entry named after its contents. Without a usable cache it is a
 /// fresh temporary folder.
 fn stage(library: &Path, spec: &ChipSpec) -> Result<PathBuf, Error> {
-    let descriptors = descriptors(spec);
+    let descriptors: Vec<_> = Descriptor::ALL.iter().filter_map(|it| Some((it.file_name(), it.text(spec)?))).collect();
     let mut contents = DefaultHasher::new();
     (library, &descriptors).hash(&mut contents);
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());

@@ -14,23 +14,26 @@ pub struct Library {
 }
 
 impl Library {
+    /// The library's real path, or how to get it.
     pub fn find(&self) -> Result<PathBuf, Error> {
         if let Some(path) = &self.library {
             return existing_file(path).ok_or_else(|| Error::new("no such library").within(path.display()));
         }
         let executable = env::current_exe().map_err(Error::new)?;
         let folder = executable.parent().unwrap_or(&executable);
-        [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY))).ok_or_else(
-            || {
-                Error::new(format_args!(
-                    "{LIBRARY} is not in {} (`cargo install` installs no libraries); in a clone of ttsim, either run \
-                 `pip install .`, which installs the command with the library, or run `cargo build --release` and \
-                 copy target/release/{LIBRARY} to that folder or name it with --library or TTSIM_LIBRARY",
-                    folder.display()
-                ))
-            },
-        )
+        let found = [".", "../lib"].into_iter().find_map(|place| existing_file(&folder.join(place).join(LIBRARY)));
+        found.ok_or_else(|| missing(folder))
     }
+}
+
+fn missing(folder: &Path) -> Error {
+    let (folder, version) = (folder.display(), env!("CARGO_PKG_VERSION"));
+    Error::new(format_args!(
+        "{LIBRARY} is not in {folder}, since `cargo install` installs no libraries. In a clone of ttsim {version}, run
+    cargo build --release && cp target/release/{LIBRARY} '{folder}'
+  or run `pip install .` there, which puts the command and the library in your Python environment.
+  --library or TTSIM_LIBRARY names a library that is elsewhere"
+    ))
 }
 
 fn existing_file(path: &Path) -> Option<PathBuf> {

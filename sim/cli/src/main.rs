@@ -2,7 +2,6 @@
 
 mod checkpoint;
 mod debuggers;
-mod descriptor;
 mod diff;
 mod disasm;
 mod doctor;
@@ -14,6 +13,7 @@ mod noc;
 mod options;
 mod overrides;
 mod profiling;
+mod progress;
 mod replay;
 mod run;
 mod session;
@@ -54,7 +54,10 @@ enum Command {
     /// Check for the compiler, the library, TT-NN and SFPI, and say what to install
     Doctor(doctor::Arguments),
     /// Print a shell's completions
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Drive one NoC alone with synthetic traffic, and show its latency against load
     Noc(Box<noc::Arguments>),
 }
@@ -76,6 +79,7 @@ fn completions(shell: clap_complete::Shell) -> Result<Status, ttsim_job::Error> 
 }
 
 fn main() -> ExitCode {
+    terminal::survive_file_size_limit();
     let outcome = match parse() {
         Ok(Command::Run(arguments)) => run::main(&arguments),
         Ok(Command::Exec(arguments)) => exec::main(&arguments),

@@ -1,6 +1,6 @@
 //! `ttsim noc`.
 
-use crate::options::{self, ChipChoice};
+use crate::options::ChipChoice;
 use crate::overrides::WhatIf;
 use crate::terminal::{self, Status};
 use clap::ValueEnum;
@@ -11,6 +11,7 @@ use ttsim_job::{Error, check_writable, write_atomically};
 use ttsim_noc::Network;
 use ttsim_noc::experiment::{Experiment, Point};
 use ttsim_noc::traffic;
+use ttsim_traces::typed;
 
 /// Bounds the memory of a run to about half a gigabyte.
 const MOST_PACKETS: f64 = 3e6;
@@ -51,10 +52,10 @@ pub struct Arguments {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = load)]
     load: Vec<f64>,
     /// Bytes of data in a packet, which has a header flit besides
-    #[arg(long, value_name = "N", value_parser = options::count, default_value_t = 2048)]
+    #[arg(long, value_name = "N", value_parser = typed::number::<u64>, default_value_t = 2048)]
     bytes: u64,
     /// NoC 0 routes along rows first, and NoC 1 along columns
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..=1), default_value_t = 0)]
+    #[arg(long, value_name = "N", value_parser = |text: &str| typed::number_in(text, 0..=1_u8), default_value_t = 0)]
     noc: u8,
     /// Keep all packets to one virtual channel, as TT-Metalium does with requests
     #[arg(long)]
@@ -63,7 +64,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = cycles, default_value_t = 40_000)]
     cycles: u32,
     /// The same seed gives the same results
-    #[arg(long, value_name = "N", value_parser = options::count, default_value_t = 0)]
+    #[arg(long, value_name = "N", value_parser = typed::number::<u64>, default_value_t = 0)]
     seed: u64,
     /// Write the points to this file, as CSV
     #[arg(long, value_name = "FILE")]
@@ -79,9 +80,8 @@ fn load(text: &str) -> Result<f64, &'static str> {
     text.trim().parse().ok().filter(|&load| 0.0 < load && load <= 1.0).ok_or("a load is above 0 and at most 1")
 }
 
-fn cycles(text: &str) -> Result<u32, &'static str> {
-    let cycles = options::count(text).ok().filter(|cycles| (100..=100_000_000).contains(cycles));
-    cycles.map(|cycles| cycles as u32).ok_or("a run has from 100 to 100,000,000 cycles")
+fn cycles(text: &str) -> Result<u32, String> {
+    typed::number_in(text, 100..=100_000_000)
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {

@@ -3,17 +3,17 @@
 use crate::debuggers::Debugging;
 use crate::overrides::WhatIf;
 use crate::profiling::Profiling;
-use clap::builder::BoolishValueParser;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use ttsim_debug::Suppression;
-use ttsim_job::{ChipSpec, Choice, Error, Options, Overrides};
+use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides};
+use ttsim_traces::typed;
 
-const ARCH: &str = "TTSIM_ARCH";
+pub const ARCH: &str = "TTSIM_ARCH";
 const BOARD: &str = "TTSIM_BOARD";
 const HARVEST: &str = "TTSIM_HARVEST";
-const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
-const THREADS: &str = "TTSIM_THREADS";
+pub const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
+pub const THREADS: &str = "TTSIM_THREADS";
 const PLAIN: &str = "TTSIM_PLAIN";
 const JITTER: &str = "TTSIM_JITTER";
 const INSTANT: &str = "TTSIM_INSTANT";
@@ -49,19 +49,19 @@ pub struct Simulation {
     #[command(flatten)]
     pub chip: ChipChoice,
     /// Stop with status 124 after this many cycles
-    #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = count)]
+    #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = typed::number::<u64>)]
     pub max_cycles: Option<u64>,
     /// Host threads to use; results do not depend on it
-    #[arg(long, env = THREADS, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[arg(long, env = THREADS, value_name = "N", value_parser = typed::threads)]
+    threads: Option<usize>,
     /// Step every cycle, with scalar arithmetic: slow, and with the same results
-    #[arg(long, env = PLAIN, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = PLAIN, value_parser = typed::switch)]
     plain: bool,
     /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
-    #[arg(long, env = INSTANT, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = INSTANT, value_parser = typed::switch)]
     instant: bool,
     /// Look for races, misused circular buffers and bad addresses
-    #[arg(long, env = CHECK, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = CHECK, value_parser = typed::switch)]
     pub check: bool,
     /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
     #[arg(long, env = SUPPRESS, value_name = "LIST", value_delimiter = ',')]
@@ -70,8 +70,11 @@ pub struct Simulation {
     #[arg(long, env = CHECK_LOG, value_name = "FILE")]
     pub check_log: Option<PathBuf>,
     /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
-    #[arg(long, env = JITTER, value_name = "SEED", value_parser = count)]
+    #[arg(long, env = JITTER, value_name = "SEED", value_parser = typed::number::<u64>)]
     jitter: Option<u64>,
+    /// Let the guest read and write the files in this folder, by semihosting
+    #[arg(long, env = Folder::VARIABLE, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    files: Option<PathBuf>,
     #[command(flatten)]
     pub profiling: Profiling,
     #[command(flatten)]
@@ -81,19 +84,20 @@ pub struct Simulation {
 }
 
 impl Simulation {
+    /// The chosen chip, with the overrides.
     pub fn spec(&self) -> Result<ChipSpec, Error> {
         self.what_if.overrides()?.apply(self.chip.spec()?)
     }
 
-    pub fn chip_options(&self) -> Options {
-        let threads = self.threads.map_or(Options::default().threads, usize::from);
-        Options { plain: self.plain, instant: self.instant, jitter: self.jitter, threads }
+    /// How to simulate it.
+    pub fn chip_options(&self) -> Result<Options, Error> {
+        let threads = self.threads.unwrap_or(Options::default().threads);
+        let files = self.files.as_deref().map(Folder::allow).transpose()?;
+        Ok(Options { plain: self.plain, instant: self.instant, jitter: self.jitter, threads, files })
     }
 
     /// The options as variables, each in its one spelling, or `None` if it is to be unset.
     pub fn variables(&self) -> Result<Vec<(&'static str, Option<OsString>)>, Error> {
-        // The host program may change its directory.
-        let check_log = self.check_log.as_ref().map(std::path::absolute).transpose().map_err(Error::new)?;
         let suppress = self.suppress.iter().map(Suppression::to_string).reduce(|all, next| all + "," + &next);
         let Choice { arch, board, harvest } = self.spec()?.choice();
         let mut variables = vec![
@@ -106,7 +110,8 @@ impl Simulation {
             (INSTANT, self.instant.then(|| "1".into())),
             (CHECK, self.check.then(|| "1".into())),
             (SUPPRESS, suppress.map(OsString::from)),
-            (CHECK_LOG, check_log.map(PathBuf::into_os_string)),
+            (CHECK_LOG, anchored(&self.check_log)?),
+            (Folder::VARIABLE, anchored(&self.files)?),
             (JITTER, self.jitter.map(|seed| seed.to_string().into())),
             (
                 Overrides::SET,
@@ -120,8 +125,7 @@ impl Simulation {
     }
 }
 
-/// A number in decimal or hexadecimal, with any underscores.
-pub fn count(text: &str) -> Result<u64, std::num::ParseIntError> {
-    let digits = text.replace('_', "").to_lowercase();
-    digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16))
+/// A path as the value of a variable, which holds though the host program may change its directory.
+pub fn anchored(path: &Option<PathBuf>) -> Result<Option<OsString>, Error> {
+    path.as_ref().map(|path| std::path::absolute(path).map(OsString::from)).transpose().map_err(Error::new)
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use ttsim_profile::Outputs;
+use ttsim_traces::typed;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Profiling")]
@@ -13,7 +14,7 @@ pub struct Profiling {
     #[arg(long, env = Outputs::STATS_CSV, value_name = "FILE")]
     stats_csv: Option<PathBuf>,
     /// At the end, show this many of the longest launches and what limits each
-    #[arg(long, env = Outputs::TOP, value_name = "N")]
+    #[arg(long, env = Outputs::TOP, value_name = "N", value_parser = typed::number::<usize>)]
     top: Option<usize>,
     /// Write a profile to this file, as one HTML page
     #[arg(long, env = Outputs::PROFILE, value_name = "FILE")]

@@ -21,10 +21,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Checks the recording and makes its chip.
     pub fn open(&self) -> Result<Replay, Error> {
         let simulation = &self.session.simulation;
         let (chip, overrides) = (simulation.chip.choice(), simulation.what_if.overrides()?);
-        Replay::open(&self.recording, &chip, &overrides, simulation.chip_options())
+        Replay::open(&self.recording, &chip, &overrides, simulation.chip_options()?)
     }
 }
 

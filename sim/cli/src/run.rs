@@ -41,12 +41,13 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Loads the job onto its chip.
     pub fn start(&self) -> Result<Started, Error> {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
         }
         let Manifest { job, results } = self.manifest()?;
-        Ok(Started { run: job.start(self.session.simulation.chip_options())?, results })
+        Ok(Started { run: job.start(self.session.simulation.chip_options()?)?, results })
     }
 
     fn manifest(&self) -> Result<Manifest, Error> {
@@ -81,6 +82,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     session::run(&mut arguments.start()?, &arguments.session)
 }
 
+/// A job on its chip, and what is to be done with its tensors.
 pub struct Started {
     pub run: Run,
     results: Results,

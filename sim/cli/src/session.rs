@@ -2,20 +2,17 @@
 
 use crate::checkpoint::{self, Checkpoints};
 use crate::options::Simulation;
+use crate::progress::Progress;
 use crate::summary::summary;
 use crate::terminal::{self, Interrupt, Status};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use ttsim_chip::Chip;
 use ttsim_debug::{Checker, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Error, Stop};
 use ttsim_profile::Profiler;
-
-/// Runs shorter than this show no progress.
-const QUIET_TIME: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -31,12 +28,15 @@ pub struct Arguments {
 
 /// A job or a recording, on its chip.
 pub trait Workload {
+    /// The chip, and what is known of its programs.
     fn parts(&mut self) -> (&mut Chip, &Sources);
     /// Runs for a short while, and at most to `until`. No result may depend on the host's speed.
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort>;
     /// Judges the results of a run that has come to its end with this exit code.
     fn conclude(&mut self, code: i32) -> Result<Status, Error>;
+    /// Writes a checkpoint that carries the guest's output so far.
     fn save(&self, path: &Path, output: &[u8]) -> Result<(), Error>;
+    /// Takes a checkpoint's state, and returns that output.
     fn resume(&mut self, path: &Path) -> Result<Vec<u8>, Error>;
 }
 
@@ -56,6 +56,7 @@ struct Session<'a> {
     checkpoints: Checkpoints<'a>,
 }
 
+/// Runs the workload to its end, and writes every report.
 pub fn run(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
     let simulation = &arguments.simulation;
     let outputs = simulation.profiling.outputs();
@@ -97,7 +98,7 @@ impl Session<'_> {
         let limit = arguments.simulation.max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER);
         // The bar would get in the way of a debugger's messages.
         let quiet = arguments.quiet || debuggers.are_on();
-        let mut progress = Progress { began: Instant::now(), bar: None, wanted: !quiet };
+        let mut progress = Progress::new(!quiet);
         let mut noted = HashSet::new();
         // A run that waits for GDB would not notice.
         let interrupt = (!arguments.simulation.debugging.has_gdb()).then(Interrupt::catch).transpose()?;
@@ -139,6 +140,8 @@ impl Session<'_> {
     /// Reports why the run stopped.
     fn conclude(&mut self, end: &End) -> Result<Status, Error> {
         let (chip, sources) = self.workload.parts();
+        let unfinished_lines = chip.take_last_output();
+        terminal::output(|stdout| stdout.write_all(&unfinished_lines))?;
         let (now, cores) = (chip.now(), || ttsim_debug::core_positions(sources, chip));
         let (status, report) = match end {
             End::ClosedPipe => return Ok(Status::CLOSED_PIPE),
@@ -159,36 +162,5 @@ impl Session<'_> {
         };
         terminal::error(report);
         Ok(status)
-    }
-}
-
-/// A line on stderr while a long run lasts. Indicatif draws it only on a terminal.
-struct Progress {
-    began: Instant,
-    bar: Option<ProgressBar>,
-    wanted: bool,
-}
-
-impl Progress {
-    fn show(&mut self, now: Cycle) {
-        let elapsed = self.began.elapsed();
-        if self.wanted && elapsed >= QUIET_TIME {
-            let style = || ProgressStyle::with_template("ttsim: {msg}").expect("the template is valid");
-            let bar = self.bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
-            let rate = HumanCount((now.0 as f64 / elapsed.as_secs_f64()) as u64);
-            bar.set_message(format!("cycle {} after {} s ({rate} a second)", HumanCount(now.0), elapsed.as_secs()));
-        }
-    }
-
-    fn clear(&mut self) {
-        if let Some(bar) = self.bar.take() {
-            bar.finish_and_clear();
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.clear();
     }
 }

@@ -1,6 +1,7 @@
 //! The command's streams and exit statuses.
 
-use signal_hook::{consts::SIGINT, flag};
+use signal_hook::consts::{SIGINT, SIGXFSZ};
+use signal_hook::flag;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -46,6 +47,11 @@ impl Interrupt {
     }
 }
 
+/// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process with a draft left behind.
+pub fn survive_file_size_limit() {
+    let _ = flag::register(SIGXFSZ, Arc::default());
+}
+
 /// Writes to stdout. A reader that has left is no error, but a reason to stop.
 pub fn output(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Status, Error> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
@@ -61,6 +67,7 @@ pub fn say(text: impl Display) {
     let _ = io::stderr().write_all(format!("ttsim: {text}\n").as_bytes());
 }
 
+/// Reports a problem on stderr.
 pub fn error(text: impl Display) {
     say(format_args!("error: {text}"));
 }

@@ -70,7 +70,8 @@ impl Image {
         Self::inflating_at_most(name, file, MOST_INFLATED_BYTES)
     }
 
-    pub(crate) fn inflating_at_most(name: String, file: &[u8], mut allowance: usize) -> Self {
+    /// [`Self::new`], leaving out the compressed sections that would unpack to more than `allowance` bytes in all.
+    pub fn inflating_at_most(name: String, file: &[u8], mut allowance: usize) -> Self {
         let mut image = Self {
             name,
             sections: HashMap::new(),

@@ -106,6 +106,11 @@ impl Debuggers {
         self.server.as_mut().is_some_and(|server| server.stop_at_hang(chip))
     }
 
+    /// Ends the trace, so that its file replaces an earlier one for good. Dropping the tools does that too.
+    pub fn end_trace(&mut self) {
+        self.trace = None;
+    }
+
     /// Tells GDB that the run has ended with this status.
     pub fn finish(&mut self, status: u8) {
         if let Some(server) = self.server.take() {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use ttsim_base::CoreKind;
 use ttsim_chip::{ChipSpec, Coord, CoreId};
 use ttsim_job::{Error, TileRange};
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, typed};
 
 /// Which tools to use, and on what.
 pub struct Settings {
@@ -60,13 +60,14 @@ impl Settings {
     pub fn parse(spec: &ChipSpec, variable: impl Fn(&'static str) -> Option<OsString>) -> Result<Self, Error> {
         let value = |name| (name, variable(name).filter(|value| !value.is_empty()));
         let tiles = |name| parsed(value(name), |text| text.parse::<TileRange>()?.places(spec));
-        let port = parsed(value(Self::GDB), |text| text.parse().map_err(|_| "a port is a number from 0 to 65535"))?;
+        let port =
+            parsed(value(Self::GDB), |text| typed::number(text).map_err(|_| "a port is a number from 0 to 65535"))?;
         let debugged = CoreFilter { tiles: tiles(Self::GDB_TILES)?, kinds: None };
 
         let cores = CoreFilter { tiles: tiles(Self::TRACE_TILES)?, kinds: parsed(value(Self::TRACE_CORES), kinds)? };
         let (file, cycles) = (value(Self::TRACE_FILE).1.map(PathBuf::from), parsed(value(Self::TRACE_CYCLES), cycles)?);
         let implied = file.is_some() || cycles.is_some() || cores.tiles.is_some() || cores.kinds.is_some();
-        let traces = parsed(value(Self::TRACE), switch)? == Some(true) || implied;
+        let traces = parsed(value(Self::TRACE), typed::switch)? == Some(true) || implied;
         Ok(Self {
             gdb: port.map(|port| GdbSettings { port, cores: debugged }),
             trace: traces.then(|| TraceSettings { file, cores, cycles: cycles.unwrap_or(Cycle::ZERO..Cycle::NEVER) }),
@@ -84,14 +85,6 @@ fn parsed<T, E: Display>(
     parse(text.trim()).map(Some).map_err(|cause| Error::new(format_args!("--{flag} ({name}) is {text:?}: {cause}")))
 }
 
-fn switch(text: &str) -> Result<bool, &'static str> {
-    match text.to_lowercase().as_str() {
-        "0" | "false" | "no" | "off" => Ok(false),
-        "1" | "true" | "yes" | "on" => Ok(true),
-        _ => Err("it must be 0 or 1"),
-    }
-}
-
 fn kinds(text: &str) -> Result<Vec<CoreKind>, String> {
     let kind = |name: &str| CoreKind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name.trim()));
     let kinds: Option<_> = text.split(',').map(kind).collect();
@@ -100,7 +93,7 @@ fn kinds(text: &str) -> Result<Vec<CoreKind>, String> {
 
 fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let cycle = |text: &str| text.trim().replace('_', "").parse().ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
+    let cycle = |text: &str| typed::number(text).ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
     match (cycle(first), if last.is_empty() { Some(Cycle::NEVER) } else { cycle(last) }) {
         (Some(first), Some(last)) if first <= last => Ok(first..last + 1),
         _ => Err("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end"),

@@ -1,12 +1,11 @@
 //! The instruction trace: a line for each instruction, in order of time.
 
 use crate::settings::TraceSettings;
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use ttsim_chip::{Chip, ChipSpec, CoreId, Executed, Stop};
 use ttsim_isa::{rv32, tensix};
 use ttsim_job::Error;
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, whole_file::Stream};
 
 /// The cycles whose instructions are held in memory to be sorted.
 const SLICE_CYCLES: u32 = 256;
@@ -19,7 +18,7 @@ pub(crate) struct Trace {
 impl Trace {
     pub(crate) fn new(settings: TraceSettings) -> Result<Self, Error> {
         let sink: Box<dyn Write + Send> = match &settings.file {
-            Some(path) => Box::new(File::create(path).map_err(|error| cannot_write(&settings, &error))?),
+            Some(path) => Box::new(Stream::create(path).map_err(|error| cannot_write(&settings, &error))?),
             None => Box::new(io::stderr()),
         };
         Ok(Self { settings, writer: BufWriter::new(sink) })

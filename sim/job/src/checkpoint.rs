@@ -1,9 +1,8 @@
 //! A run in a file: a magic number, the format's version, a [`Header`], the chip's state, and a CRC-32 of all that.
 
 use crate::error::{Error, Result, bail, ensure};
-use crate::{Run, TileRange, launch, write_atomically};
+use crate::{Run, launch, open_regular, write_atomically};
 use borsh::{BorshDeserialize, BorshSerialize};
-use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use ttsim_chip::Chip;
@@ -14,6 +13,8 @@ const MAGIC: [u8; 16] = *b"ttsim checkpoint";
 const LAYOUTS: &[u32] = &[0x5542_90D3];
 const VERSION: u32 = LAYOUTS.len() as u32;
 const CHECKSUM_BYTES: u64 = 4;
+/// More than all of a chip's memories.
+const LIMIT_GIB: u64 = 40;
 
 /// What a checkpoint belongs to.
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -51,6 +52,7 @@ impl Run {
     }
 
     /// A checksum of the programs and their inputs.
+    #[doc(hidden)]
     pub fn checksum(&self) -> Result<u32> {
         let (job, mut checksum) = (&self.job, crc32fast::Hasher::new());
         for placed in &job.kernels {
@@ -58,7 +60,7 @@ impl Run {
             checksum.update(&borsh::to_vec(&(&placed.cores, placed.tiles)).map_err(Error::new)?);
         }
         job.tensors.iter().for_each(|placed| checksum.update(&placed.tensor.bytes));
-        for tile in TileRange::ALL.on(&job.spec)?.tiles().filter(|&tile| job.kernels_on(tile).next().is_some()) {
+        for tile in job.tiles_in_use()? {
             checksum.update(&launch::block(job, &self.placement, tile));
         }
         Ok(checksum.finalize())
@@ -67,6 +69,7 @@ impl Run {
 
 /// Writes a chip that runs the job with this checksum, and what else its caller needs to go on.
 pub(crate) fn save(path: &Path, chip: &Chip, job: u32, rest: &impl BorshSerialize) -> Result<()> {
+    ensure!(chip.options().files.is_none(), "a checkpoint cannot hold the host's files that the guest may use");
     write_atomically(path, |file| {
         let mut writer = BufWriter::new(Summing(file, crc32fast::Hasher::new()));
         (MAGIC, VERSION, header(chip, job), rest).serialize(&mut writer)?;
@@ -82,8 +85,9 @@ pub(crate) fn resume<T: BorshDeserialize>(path: &Path, chip: &mut Chip, job: u32
 }
 
 fn read<T: BorshDeserialize>(path: &Path, chip: &mut Chip, job: u32) -> Result<T> {
-    ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
-    let mut file = BufReader::new(File::open(path).map_err(Error::new)?);
+    let mut file = BufReader::new(open_regular(path)?);
+    let bytes = file.get_ref().metadata().map_err(Error::new)?.len();
+    ensure!(bytes <= LIMIT_GIB << 30, "it is larger than the limit of {LIMIT_GIB} GiB");
     let Ok((MAGIC, version)) = <([u8; 16], u32)>::deserialize_reader(&mut file) else {
         bail!("it is not a checkpoint of ttsim")
     };

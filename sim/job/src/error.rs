@@ -21,11 +21,6 @@ impl Error {
     }
 }
 
-/// Prefixes an error with the line that holds this byte.
-pub(crate) fn at_line(error: Error, text: &str, offset: usize) -> Error {
-    error.within(format_args!("line {}", 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()))
-}
-
 /// Returns an [`Error`] with the formatted text unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($text:tt)+) => {

@@ -6,23 +6,39 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use ttsim_traces::whole_file;
 
-/// Reads the file and parses it. Errors of either step name the file.
-pub(crate) fn read<T>(path: &Path, limit_mib: u64, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    read_bounded(path, limit_mib).and_then(parse).map_err(|error| error.within(path.display()))
+/// Enough of a file for a parser to say what it is instead.
+const HEAD_BYTES: u64 = 64;
+
+/// Reads the file and parses it. Errors of either step name the file. If it does not start with `magic`, the parser
+/// gets only its head, and is to refuse it.
+pub(crate) fn read<T>(
+    path: &Path,
+    limit_mib: u64,
+    magic: &[u8],
+    parse: impl FnOnce(Vec<u8>) -> Result<T>,
+) -> Result<T> {
+    read_bounded(path, limit_mib, magic).and_then(parse).map_err(|error| error.within(path.display()))
 }
 
-fn read_bounded(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
+fn read_bounded(path: &Path, limit_mib: u64, magic: &[u8]) -> Result<Vec<u8>> {
     let limit = limit_mib << 20;
     let file = File::open(path).map_err(Error::new)?;
     // A pipe or device states no length, so the read is bounded too.
     let stated = file.metadata().map_err(Error::new)?.len();
-    let mut bytes = Vec::new();
-    if stated <= limit {
-        bytes.reserve_exact(stated as usize);
-        file.take(limit + 1).read_to_end(&mut bytes).map_err(Error::new)?;
+    let (mut file, mut bytes) = (file.take(limit + 1), Vec::new());
+    file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(Error::new)?;
+    if stated <= limit && bytes.starts_with(magic) {
+        bytes.try_reserve_exact(stated as usize).map_err(Error::new)?;
+        file.read_to_end(&mut bytes).map_err(Error::new)?;
     }
     ensure!(stated.max(bytes.len() as u64) <= limit, "the file is larger than the limit of {limit_mib} MiB");
     Ok(bytes)
+}
+
+/// Opens a file that has no limit of size, or that is read twice, and so must not be a pipe or a device.
+pub fn open_regular(path: &Path) -> Result<File> {
+    ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
+    File::open(path).map_err(Error::new)
 }
 
 /// Writes a file so that it is either replaced whole or left as it was. Pipes and devices are written in place.

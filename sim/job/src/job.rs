@@ -9,8 +9,8 @@ use ttsim_chip::{ChipSpec, Options};
 
 /// The host memory that a job's tensors may take. It also keeps every DRAM address within 32 bits.
 const MAX_TENSOR_GIB: usize = 4;
-/// Pages start at multiples of this, which satisfies every NoC transfer.
-pub(crate) const PAGE_ALIGNMENT: usize = 64;
+/// The same for its ELFs.
+const MAX_PROGRAM_GIB: usize = 1;
 
 /// A program on a range of tiles.
 #[derive(Clone, Debug)]
@@ -70,6 +70,8 @@ pub enum CircularBuffer {
 pub struct Job {
     pub(crate) spec: ChipSpec,
     pub(crate) kernels: Vec<PlacedKernel>,
+    /// Each program once, however many kernels have it.
+    pub(crate) programs: Vec<Program>,
     pub(crate) tensors: Vec<PlacedTensor>,
     pub(crate) semaphores: Vec<u32>,
     pub(crate) buffers: Vec<PlacedBuffer>,
@@ -77,6 +79,8 @@ pub struct Job {
 
 pub(crate) struct PlacedKernel {
     pub kernel: Kernel,
+    /// Its place in [`Job::programs`].
+    pub program: usize,
     pub cores: Vec<CoreKind>,
     pub tiles: Rectangle,
 }
@@ -102,16 +106,24 @@ pub(crate) struct PlacedBuffer {
     pub tensor: Option<usize>,
 }
 
-impl PlacedTensor {
-    pub fn page_stride(&self) -> usize {
-        self.tensor.page_bytes.next_multiple_of(PAGE_ALIGNMENT)
-    }
+/// Refuses tensors that are too large together.
+pub(crate) fn check_tensor_bytes<'a>(tensors: impl IntoIterator<Item = &'a Tensor>) -> Result<()> {
+    let bytes: usize = tensors.into_iter().map(|tensor| tensor.page_count() * tensor.page_stride()).sum();
+    ensure!(bytes <= MAX_TENSOR_GIB << 30, "a job's tensors take at most {MAX_TENSOR_GIB} GiB");
+    Ok(())
 }
 
 impl Job {
     /// A job with nothing in it.
     pub fn new(spec: ChipSpec) -> Self {
-        Self { spec, kernels: Vec::new(), tensors: Vec::new(), semaphores: Vec::new(), buffers: Vec::new() }
+        Self {
+            spec,
+            kernels: Vec::new(),
+            programs: Vec::new(),
+            tensors: Vec::new(),
+            semaphores: Vec::new(),
+            buffers: Vec::new(),
+        }
     }
 
     /// Simulates the chip with other constants.
@@ -129,8 +141,13 @@ impl Job {
         ensure!(lists == 0 || lists == tiles.count(), "`tile_args` has {lists} lists for {} tiles", tiles.count());
         let args = kernel.args.len() + kernel.tile_args.iter().map(Vec::len).max().unwrap_or(0);
         ensure!(args <= MAX_ARGS, "the kernel has {args} arguments; the limit is {MAX_ARGS}");
-        let placed = PlacedKernel { kernel, cores, tiles };
+        let known = self.programs.iter().position(|known| known.is_clone_of(&kernel.program));
+        let new = known.is_none().then(|| kernel.program.clone());
+        let bytes: usize = self.programs.iter().chain(&new).map(|program| program.file().len()).sum();
+        ensure!(bytes <= MAX_PROGRAM_GIB << 30, "a job's ELFs take at most {MAX_PROGRAM_GIB} GiB");
+        let placed = PlacedKernel { kernel, program: known.unwrap_or(self.programs.len()), cores, tiles };
         self.kernels.iter().try_for_each(|earlier| self.check_coexist(earlier, &placed))?;
+        self.programs.extend(new);
         self.kernels.push(placed);
         Ok(())
     }
@@ -162,11 +179,8 @@ impl Job {
             Memory::Dram => None,
             Memory::Sharded { tiles, shape } => Some(self.shards(&tensor, tiles.on(&self.spec)?, shape)?),
         };
-        let placed = PlacedTensor { tensor, shards };
-        let bytes: usize =
-            self.tensors.iter().chain([&placed]).map(|it| it.tensor.page_count() * it.page_stride()).sum();
-        ensure!(bytes <= MAX_TENSOR_GIB << 30, "a job's tensors take at most {MAX_TENSOR_GIB} GiB");
-        self.tensors.push(placed);
+        check_tensor_bytes(self.tensors.iter().map(|placed| &placed.tensor).chain([&tensor]))?;
+        self.tensors.push(PlacedTensor { tensor, shards });
         Ok(self.tensors.len() as u32 - 1)
     }
 
@@ -208,7 +222,7 @@ impl Job {
                 let Some(Shards { tiles, pages: [rows, columns] }) = under.shards else {
                     bail!("a circular buffer can lie only over a tensor that is sharded in L1")
                 };
-                let (page_bytes, pages) = (under.page_stride() as u32, (rows * columns) as u32);
+                let (page_bytes, pages) = (under.tensor.page_stride() as u32, (rows * columns) as u32);
                 let (format, tensor) = (under.tensor.format, Some(tensor as usize));
                 PlacedBuffer { index, tiles, format, page_bytes, pages, tensor }
             }
@@ -229,6 +243,11 @@ impl Job {
 
     pub(crate) fn placed_tensor(&self, index: u32) -> Result<&PlacedTensor> {
         self.tensors.get(index as usize).ok_or_else(|| Error::new(format_args!("the job has no tensor {index}")))
+    }
+
+    /// The tiles that have a kernel, row by row.
+    pub(crate) fn tiles_in_use(&self) -> Result<Vec<Logical>> {
+        Ok(TileRange::ALL.on(&self.spec)?.tiles().filter(|&tile| self.kernels_on(tile).next().is_some()).collect())
     }
 
     pub(crate) fn kernels_on(&self, tile: Logical) -> impl Iterator<Item = &PlacedKernel> {

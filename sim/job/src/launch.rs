@@ -124,7 +124,7 @@ fn tensor(placed: &PlacedTensor, address: u32) -> Tensor {
     Tensor {
         address,
         page_bytes: word(tensor.page_bytes),
-        page_stride: word(placed.page_stride()),
+        page_stride: word(tensor.page_stride()),
         format: tensor.format as u32,
         layout: tensor.layout as u32,
         sharded: placed.shards.is_some().into(),

@@ -24,9 +24,11 @@
 //! ```
 
 mod checkpoint;
+mod descriptor;
 mod elf;
 mod error;
 mod files;
+mod folder;
 mod job;
 mod launch;
 mod listing;
@@ -40,18 +42,27 @@ mod recording;
 mod run;
 mod sources;
 mod tensor;
+mod text;
 
 pub use error::Error;
-pub use files::{check_writable, write_atomically};
+pub use folder::Folder;
 pub use job::{CircularBuffer, Job, Kernel, Memory};
-pub use listing::Listing;
 pub use manifest::{Manifest, Results};
-pub use overrides::{Axis, Overrides};
+pub use overrides::Overrides;
 pub use program::Program;
 pub use range::TileRange;
-pub use recording::{Ending, Recorder, Replay};
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
 pub use ttsim_base::CoreKind;
 pub use ttsim_chip::{ChipSpec, Choice, Options, Stop};
 pub use ttsim_traces::Cycle;
+
+// These serve the command and the C library, and are no part of the API.
+#[doc(hidden)]
+pub use {
+    descriptor::Descriptor,
+    files::{check_writable, open_regular, write_atomically},
+    listing::Listing,
+    overrides::Axis,
+    recording::{Ending, Recorder, Replay},
+};

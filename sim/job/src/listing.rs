@@ -1,7 +1,7 @@
 //! The disassembly of an ELF.
 
+use crate::elf;
 use crate::error::{Error, Result, ensure};
-use crate::{elf, files};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -25,7 +25,7 @@ struct Section {
 impl Listing {
     /// Reads an ELF file for the chip `arch`.
     pub fn read(path: &Path, arch: Arch) -> Result<Self> {
-        files::read(path, elf::LIMIT_MIB, |file| Self::parse(&file, arch))
+        elf::read(path, |file| Self::parse(&file, arch))
     }
 
     fn parse(file: &[u8], arch: Arch) -> Result<Self> {

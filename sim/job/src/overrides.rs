@@ -1,14 +1,15 @@
 //! Other values for a chip's constants: `key=value` lists, settings files, and grids of them.
 
-use crate::error::{Error, Result, at_line, bail, ensure};
-use crate::{files, names};
+use crate::error::{Error, Result, bail, ensure};
+use crate::names;
+use crate::text::{self, at_line, toml_error};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 use toml::de::{DeTable, DeValue};
 use ttsim_chip::{Arch, ChipSpec};
-use ttsim_traces::{Parameter, Parameters};
+use ttsim_traces::{Parameter, Parameters, typed};
 
 const LIMIT_MIB: u64 = 1;
 
@@ -131,13 +132,9 @@ fn assignment(text: &str) -> Result<(Parameter, &str)> {
     Ok((row(key.trim())?, value))
 }
 
-/// A value in decimal or hexadecimal, with any underscores.
 fn number(row: &Parameter, text: &str) -> Result<u32> {
-    let digits = text.trim().replace('_', "").to_lowercase();
-    match digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| i128::from_str_radix(hex, 16)) {
-        Ok(value) => possible(row, value),
-        Err(_) => Err(impossible(row, format_args!("`{}`", text.trim()))),
-    }
+    let value: u64 = typed::number(text).map_err(|_| impossible(row, format_args!("`{}`", text.trim())))?;
+    possible(row, value.into())
 }
 
 fn possible(row: &Parameter, value: i128) -> Result<u32> {
@@ -152,13 +149,9 @@ fn impossible(row: &Parameter, value: impl fmt::Display) -> Error {
 }
 
 fn read_axes(path: &Path, arrays: bool) -> Result<Vec<Axis>> {
-    files::read(path, LIMIT_MIB, |bytes| {
-        let text = str::from_utf8(&bytes).map_err(|_| Error::new("settings must be text in UTF-8"))?;
-        let mut file = SettingsFile { text: text.trim_start_matches('\u{feff}'), arrays, axes: Vec::new() };
-        let table = DeTable::parse(file.text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            at_line(Error::new(error.message().trim_end()), file.text, offset)
-        })?;
+    text::read(path, LIMIT_MIB, |text| {
+        let mut file = SettingsFile { text, arrays, axes: Vec::new() };
+        let table = DeTable::parse(text).map_err(|error| toml_error(&error, text))?;
         file.add_table("", table.get_ref())?;
         file.axes.sort_by_key(|(offset, _)| *offset);
         Ok(file.axes.into_iter().map(|(_, axis)| axis).collect())

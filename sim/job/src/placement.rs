@@ -1,9 +1,10 @@
 //! Gives each tensor and circular buffer its address.
 
 use crate::error::{Result, ensure};
-use crate::job::{Job, PAGE_ALIGNMENT, PlacedTensor, Shards};
+use crate::job::{Job, PlacedTensor, Shards};
 use crate::launch::{BUFFERS_ADDRESS, STACK_BYTES};
 use crate::range::{Logical, Rectangle};
+use crate::tensor::PAGE_ALIGNMENT;
 use std::collections::HashMap;
 use std::ops::Range;
 use ttsim_base::CoreKind;
@@ -27,11 +28,14 @@ impl Placement {
         let mut tensors = Vec::new();
         for (index, placed) in job.tensors.iter().enumerate() {
             tensors.push(match placed.shards {
-                Some(Shards { tiles, pages: [rows, columns] }) => {
-                    l1.take(tiles, rows * columns * placed.page_stride(), &format!("the shard of tensor {index}"))?
-                }
+                Some(Shards { tiles, pages: [rows, columns] }) => l1.take(
+                    tiles,
+                    rows * columns * placed.tensor.page_stride(),
+                    &format!("the shard of tensor {index}"),
+                )?,
                 None => {
-                    let bytes = placed.tensor.page_count().div_ceil(job.spec.dram_channels()) * placed.page_stride();
+                    let bytes =
+                        placed.tensor.page_count().div_ceil(job.spec.dram_channels()) * placed.tensor.page_stride();
                     dram_next += bytes;
                     (dram_next - bytes) as u32
                 }
@@ -120,6 +124,6 @@ pub(crate) fn page_homes(spec: &ChipSpec, placed: &PlacedTensor, address: u32) -
             }
             None => (page % homes.len(), page / homes.len()),
         };
-        (homes[home], u64::from(address) + (slot * placed.page_stride()) as u64)
+        (homes[home], u64::from(address) + (slot * placed.tensor.page_stride()) as u64)
     })
 }

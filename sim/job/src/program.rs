@@ -1,7 +1,7 @@
 //! A linked program: its segments and entry points.
 
+use crate::elf;
 use crate::error::{Error, Result, bail, ensure};
-use crate::{elf, files};
 use goblin::elf::Elf;
 use goblin::elf::header::{ET_DYN, ET_EXEC, ET_REL};
 use goblin::elf::program_header::{PT_LOAD, ProgramHeader};
@@ -13,6 +13,8 @@ use ttsim_chip::{Arch, ChipSpec};
 
 /// Far more than a linker script yields. It bounds the work of loading a damaged file on every tile.
 const MAX_SEGMENTS: usize = 64;
+/// Where picolibc puts code unless it is told otherwise, which tells it in a stripped file.
+const PICOLIBC_FLASH: u64 = 0x1000_0000;
 
 /// A linked RV32 ELF. Clones share the file.
 #[derive(Clone, Debug)]
@@ -37,12 +39,13 @@ struct Image {
 struct Segment {
     memory: Range<u64>,
     file: Range<usize>,
+    is_writable: bool,
 }
 
 impl Program {
     /// Reads an ELF file.
     pub fn read(path: &Path) -> Result<Self> {
-        files::read(path, elf::LIMIT_MIB, |bytes| Self::parse(path.display().to_string(), bytes))
+        elf::read(path, |bytes| Self::parse(path.display().to_string(), bytes))
     }
 
     /// Takes an ELF from memory. Messages call it `name`.
@@ -70,8 +73,12 @@ impl Program {
         &self.0.file
     }
 
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.file() == other.file()
+        self.is_clone_of(other) || self.file() == other.file()
     }
 
     /// The cores that the program starts when it is not told which.
@@ -118,11 +125,22 @@ impl Program {
 
     fn check_segments(&self, spec: &ChipSpec, core: CoreKind) -> Result<()> {
         let (l1, local) = (0..spec.l1_bytes, spec.local_ram(core));
-        let fits = |segment: &&Segment| segment.lies_in(l1.clone()) || segment.lies_in(local.clone());
+        let fits = |segment: &&Segment| {
+            let is_code = segment.lies_in(spec.instruction_ram(core)) && !segment.is_writable;
+            segment.lies_in(l1.clone()) || segment.lies_in(local.clone()) || is_code
+        };
         let Some(stray) = self.0.segments.iter().find(|segment| !fits(segment)) else { return Ok(()) };
+        let code_ram = ChipSpec::of(Arch::Wormhole).instruction_ram(CoreKind::Ncrisc);
+        ensure!(
+            !code_ram.contains(&(stray.memory.start as u32)),
+            "the segment at {:#x?} cannot be loaded for {core} of {}: only NCRISC of wormhole has an instruction RAM, \
+             at {code_ram:#x?}, and that holds nothing but code",
+            stray.memory,
+            spec.name
+        );
         let cure = if l1.contains(&(stray.memory.start as u32)) || local.contains(&(stray.memory.start as u32)) {
             "make the program's code or data smaller, or link it lower"
-        } else if self.0.uses_picolibc {
+        } else if self.0.uses_picolibc || stray.memory.start == PICOLIBC_FLASH {
             "link with -Wl,--defsym=__flash=0x10000,--defsym=__flash_size=0x70000,--defsym=__ram=0x80000,\
              --defsym=__ram_size=0x80000"
         } else {
@@ -143,9 +161,10 @@ impl Program {
     fn check_entry(&self, spec: &ChipSpec, core: CoreKind) -> Result<()> {
         let entry = self.entry(core);
         let holds_entry = |(address, bytes): (u32, &[u8])| (address..address + bytes.len() as u32).contains(&entry);
+        let mut code = self.contents(0..spec.l1_bytes).chain(self.contents(spec.instruction_ram(core)));
         ensure!(
-            entry.is_multiple_of(4) && self.contents(0..spec.l1_bytes).any(holds_entry),
-            "{core}'s entry point {entry:#x} is not an instruction in L1, the only memory that cores fetch from; \
+            entry.is_multiple_of(4) && code.any(holds_entry),
+            "{core}'s entry point {entry:#x} is not an instruction in L1 or another memory that it fetches from; \
              define _start, or name the entry with -Wl,-e,<symbol>"
         );
         Ok(())
@@ -191,11 +210,12 @@ fn segments(elf: &Elf, file_bytes: usize) -> Result<Vec<Segment>> {
         }
         let skipped = header_bytes(elf, load);
         let file = (load.p_offset + skipped) as usize..end as usize;
+        let segment = |memory| Segment { memory, file: file.clone(), is_writable: load.is_write() };
         // Start-up code may copy data from its load address or expect it in place, so it goes to both.
         if load.p_paddr != load.p_vaddr && !file.is_empty() {
-            stored.push(Segment { memory: load.p_paddr + skipped..load.p_paddr + load.p_filesz, file: file.clone() });
+            stored.push(segment(load.p_paddr + skipped..load.p_paddr + load.p_filesz));
         }
-        running.push(Segment { memory: load.p_vaddr + skipped..load.p_vaddr + load.p_memsz, file });
+        running.push(segment(load.p_vaddr + skipped..load.p_vaddr + load.p_memsz));
     }
     Ok(running.into_iter().chain(stored).filter(|segment| !segment.memory.is_empty()).collect())
 }

@@ -5,7 +5,7 @@ use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS};
 use crate::placement::{self, Placement};
 use crate::range::Logical;
-use crate::{Tensor, TileRange, sources};
+use crate::{Tensor, sources};
 use ttsim_chip::{Chip, Options, Start};
 use ttsim_debug::Sources;
 
@@ -25,11 +25,9 @@ impl Run {
         let chip = Chip::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
         let mut run = Self { chip, sources: sources::sources(&job, &placement)?, job, placement };
         run.load_tensors()?;
-        for tile in TileRange::ALL.on(&run.job.spec)?.tiles() {
-            if run.job.kernels_on(tile).next().is_some() {
-                run.load_launch_block(tile)?;
-                run.start_kernels(tile)?;
-            }
+        for tile in run.job.tiles_in_use()? {
+            run.load_launch_block(tile)?;
+            run.start_kernels(tile)?;
         }
         Ok(run)
     }
@@ -70,12 +68,14 @@ impl Run {
             for (address, bytes) in program.contents(0..spec.l1_bytes) {
                 self.chip.write(coord, address.into(), bytes).map_err(Error::new)?;
             }
+            let contents = |memory| program.contents(memory).map(|(at, bytes)| (at, bytes.to_vec())).collect();
             for &core in &placed.cores {
                 let start = Start {
                     entry: program.entry(core),
                     stack: placement::stack_pointer(&self.job, tile, core),
                     global_pointer: program.global_pointer(),
-                    local_ram: program.contents(spec.local_ram(core)).map(|(at, bytes)| (at, bytes.to_vec())).collect(),
+                    local_ram: contents(spec.local_ram(core)),
+                    instruction_ram: contents(spec.instruction_ram(core)),
                 };
                 self.chip.start(coord, core, &start).map_err(Error::new)?;
             }

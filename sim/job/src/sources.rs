@@ -1,6 +1,6 @@
 //! Tells reports and checkers of a job's programs, and of what the loader has made of each tile's memory.
 
-use crate::TileRange;
+use crate::Program;
 use crate::error::Result;
 use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS, STACK_BYTES};
@@ -11,15 +11,15 @@ use ttsim_base::CoreKind;
 use ttsim_debug::{Buffer, Image, Launch, Sources};
 use ttsim_isa::formats::DataFormat;
 
+/// The most that the compressed debugging information of all of a job's programs may unpack to.
+const MOST_INFLATED_BYTES: usize = 256 << 20;
+
 pub(crate) fn sources(job: &Job, placement: &Placement) -> Result<Sources> {
-    let programs = job.kernels.iter().map(|placed| &placed.kernel.program);
-    let images: Vec<_> = programs.map(|program| Arc::new(Image::new(program.name().into(), program.file()))).collect();
-    let mut sources = Sources::default();
-    for tile in TileRange::ALL.on(&job.spec)?.tiles().filter(|&tile| job.kernels_on(tile).next().is_some()) {
-        let images = CoreKind::ALL.map(|core| {
-            let index = job.kernels.iter().position(|it| it.tiles.contains(tile) && it.cores.contains(&core));
-            index.map(|index| images[index].clone())
-        });
+    let share = MOST_INFLATED_BYTES / job.programs.len();
+    let image = |program: &Program| Arc::new(Image::inflating_at_most(program.name().into(), program.file(), share));
+    let (images, mut sources) = (Vec::from_iter(job.programs.iter().map(image)), Sources::default());
+    for tile in job.tiles_in_use()? {
+        let images = CoreKind::ALL.map(|core| job.kernel_of(tile, core).map(|placed| images[placed.program].clone()));
         let launch = describe(job, placement, tile, &images);
         sources.add(place(&job.spec, tile), images, launch);
     }

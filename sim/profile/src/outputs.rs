@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use ttsim_traces::whole_file;
+use ttsim_traces::{typed, whole_file};
 
 /// A setting or an output that cannot be used. The text names the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,8 +60,7 @@ impl Outputs {
         // A host program may change its directory.
         let path = |name| value(name).map(|path| absolute(path.as_ref()));
         let count = |value: OsString| {
-            let count = value.to_str().and_then(|text| text.parse().ok());
-            count.ok_or_else(|| Error(format!("{} is {value:?}; it must be a whole number", Self::TOP)))
+            typed::number(&value.to_string_lossy()).map_err(|why| Error(format!("{} is {value:?}; {why}", Self::TOP)))
         };
         Ok(Self {
             stats: path(Self::STATS),

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import signal
 import struct
 import sys
@@ -110,6 +111,34 @@ def interrupted() -> None:
         count()
     finally:
         library.libttsim_exit()
+
+
+def interrupted_outside() -> None:
+    """Ctrl-C comes between calls, and the device is never closed. The second argument names the host's handler."""
+    signal.signal(signal.SIGINT, getattr(signal, sys.argv[2]))
+    start(COUNT_FOR_EVER)
+    count()
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(60)
+
+
+def with_no_handler() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    twice()
+
+
+def full_disk() -> None:
+    """The second argument is the size that a file may have. The device is never closed."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+    start(COUNT_FOR_EVER)
+    count()
+
+
+def typed_variables() -> None:
+    os.environ.update(TTSIM_ARCH="BlackHole", TTSIM_THREADS="0x2", TTSIM_JITTER="0XF_F", TTSIM_PLAIN="Off")
+    os.environ.update(TTSIM_TOP="0x1", TTSIM_HANG_GRACE="1_0.5", TTSIM_MAX_CYCLES="0x1_000")
+    start(COUNT_FOR_EVER)
+    count()
 
 
 def uninitialised():

@@ -3,9 +3,21 @@
 
 use super::Variant;
 use super::icache::{LINE_BYTES, Line};
+use crate::spec::ChipSpec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
-use ttsim_base::Breach;
+use ttsim_base::{Breach, CoreKind};
+
+impl ChipSpec {
+    /// The addresses of a Tensix core's instruction RAM, which are none for most.
+    pub fn instruction_ram(&self, core: CoreKind) -> Range<u32> {
+        if core == CoreKind::Ncrisc && Variant::of(self.arch).instruction_ram {
+            InstructionRam::ADDRESSES
+        } else {
+            0..0
+        }
+    }
+}
 
 /// It takes host memory only up to the last line written.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -31,6 +43,14 @@ impl InstructionRam {
             self.lines[index / 4][index % 4] = variant.decode(u32::from_le_bytes(word));
         }
         Ok(())
+    }
+
+    /// Does for a loader what firmware has the Mover do.
+    pub(crate) fn load(&mut self, spec: &ChipSpec, core: CoreKind, address: u32, code: &[u8]) -> Result<(), Breach> {
+        if !(spec.instruction_ram(core).contains(&address) && address.is_multiple_of(4)) {
+            return Err(Breach::rule(format!("{address:#x} is no word of an instruction RAM of {core}")));
+        }
+        self.write(Variant::of(spec.arch), address - Self::ADDRESSES.start, code)
     }
 
     fn index(address: u32) -> usize {

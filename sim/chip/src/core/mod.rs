@@ -205,8 +205,7 @@ pub(crate) struct Core {
     icache: InstructionCache,
     spin: Spin,
     extensions: Box<Extensions>,
-    /// Bytes of the semihosting feature file that the guest has read.
-    features_read: u32,
+    file_calls: guest_calls::FileCalls,
     x: [u32; REGISTERS],
     /// When each register's value can be used, if that may be later than `time`.
     ready: [Cycle; REGISTERS],
@@ -239,7 +238,7 @@ impl Core {
             icache: InstructionCache::default(),
             spin: Spin::default(),
             extensions: Box::default(),
-            features_read: 0,
+            file_calls: Default::default(),
         }
     }
 

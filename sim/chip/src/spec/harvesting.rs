@@ -43,9 +43,7 @@ fn list(numbers: impl Iterator<Item = u32>, separator: &str) -> String {
 }
 
 fn number(text: &str) -> Option<u32> {
-    let digits = text.replace('_', "");
-    let in_base = |prefix, base| u32::from_str_radix(digits.strip_prefix(prefix)?, base).ok();
-    in_base("0x", 16).or_else(|| in_base("0b", 2)).or_else(|| in_base("", 10))
+    ttsim_traces::typed::number(text).ok()
 }
 
 impl Part {

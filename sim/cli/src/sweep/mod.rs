@@ -9,7 +9,7 @@ mod table;
 
 pub use slurm::Task;
 
-use crate::options::{ChipChoice, count};
+use crate::options::{ChipChoice, MAX_CYCLES};
 use crate::overrides::WhatIf;
 use crate::terminal::{self, Interrupt, Status};
 use clap::{CommandFactory, FromArgMatches};
@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
+use ttsim_traces::typed;
 
 const MOST_POINTS: usize = 100_000;
 
@@ -40,8 +41,8 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     points: Option<PathBuf>,
     /// Points to run at once [default: one for each processor, or no limit under Slurm]
-    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
+    #[arg(short, long, value_name = "N", value_parser = typed::threads)]
+    jobs: Option<usize>,
     /// Run the points as a Slurm job array, and wait for it
     #[arg(long)]
     slurm: bool,
@@ -49,7 +50,7 @@ pub struct Arguments {
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
     /// Fail a point after this many cycles
-    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = count)]
+    #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = typed::number::<u64>)]
     max_cycles: Option<u64>,
     /// Further options of `ttsim run` or `ttsim replay`, for every point
     #[arg(last = true, value_name = "OPTIONS")]
@@ -171,9 +172,9 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     Ok(if interrupt.has_come() { Status::INTERRUPTED } else { Status::MISMATCH })
 }
 
-fn run_locally(plan: &Plan, jobs: Option<u16>, interrupt: &Interrupt) -> Result<(), Error> {
+fn run_locally(plan: &Plan, jobs: Option<usize>, interrupt: &Interrupt) -> Result<(), Error> {
     let open = plan.unfinished();
-    let jobs = jobs.map_or_else(|| thread::available_parallelism().map_or(1, usize::from), usize::from).min(open.len());
+    let jobs = jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).min(open.len());
     let queue = Mutex::new(open.into_iter());
     let work = || {
         let next = || queue.lock().ok()?.next().filter(|_| !interrupt.has_come());

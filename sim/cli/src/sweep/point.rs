@@ -114,7 +114,7 @@ impl Plan {
             command.env_remove(name);
         }
         let output = File::create(&log)?;
-        command.env("TTSIM_THREADS", "1").current_dir(&self.working_folder);
+        command.env(crate::options::THREADS, "1").current_dir(&self.working_folder);
         let status = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).status()?;
         if status.success() {
             return Figures::read(&stats);

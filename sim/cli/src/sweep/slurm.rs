@@ -47,7 +47,7 @@ fn slurm(command: &mut Command) -> Result<String, Error> {
     }
 }
 
-pub fn run(plan: &Plan, jobs: Option<u16>, options: &[OsString], interrupt: &Interrupt) -> Result<(), Error> {
+pub fn run(plan: &Plan, jobs: Option<usize>, options: &[OsString], interrupt: &Interrupt) -> Result<(), Error> {
     if plan.unfinished().is_empty() {
         return Ok(());
     }

@@ -43,7 +43,6 @@ fn other_files_are_named_for_what_they_are() {
     sandbox.write("header", &elf[..30]);
     sandbox.write("half", &elf[..elf.len() / 2]);
     sandbox.write("shared", [&elf[..16], &[3], &elf[17..]].concat());
-    std::fs::File::create(sandbox.path("huge")).unwrap().set_len(1 << 30).unwrap();
     let cases = [
         ("missing", "No such file"),
         (".", "directory"),
@@ -52,7 +51,6 @@ fn other_files_are_named_for_what_they_are() {
         ("header", "truncated"),
         ("half", "truncated"),
         ("shared", "-static"),
-        ("huge", "limit of 256 MiB"),
     ];
     for (file, cause) in cases {
         sandbox.ttsim(&format!("run {file}")).assert_fails(2, &[file, cause]);

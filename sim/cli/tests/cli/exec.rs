@@ -60,7 +60,7 @@ fn an_unusable_cache_is_no_obstacle() {
 fn a_missing_library_or_program_is_explained() {
     let sandbox = installed("elsewhere.so");
     Outcome::of(&mut shell(&sandbox, "", "true"))
-        .assert_fails(2, &["libttsim.so", "cargo build --release", "--library"]);
+        .assert_fails(2, &["libttsim.so", "cargo build --release && cp", "/bin'", "pip install", "--library"]);
     sandbox.ttsim("exec --library absent.so -- true").assert_fails(2, &["absent.so"]);
     sandbox.ttsim("exec --library elsewhere.so -- ./absent").assert_fails(127, &["./absent"]);
     sandbox.ttsim("exec --library elsewhere.so -- ./elsewhere.so").assert_fails(126, &["elsewhere.so"]);

@@ -74,6 +74,14 @@ fn output_before_a_fault_is_kept() {
 }
 
 #[test]
+fn an_unfinished_line_is_printed_at_the_cycle_limit() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", r#"void _start(void) { put("so far"); for (volatile int n = 0;; n++) {} }"#, "");
+    let outcome = sandbox.ttsim("run a.elf --max-cycles 1000");
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (Some(124), "so far"));
+}
+
+#[test]
 fn a_hang_shows_where_cores_wait_with_like_tiles_folded() {
     let sandbox = Sandbox::new();
     let source = "void _start(void) {\nwhile (!TT_LAUNCH->semaphores[0].value) __asm__(\"fence\");\nleave(0); }";

@@ -104,7 +104,9 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
     sandbox.build("a", EXIT, "");
     sandbox.write("kernels/a.elf", sandbox.read("a.elf"));
     let many_args = format!("[{}", "0, ".repeat(122));
-    let cases: [(&str, &str, &[&str]); 26] = [
+    let cases: [(&str, &str, &[&str]); 28] = [
+        ("version = 1", "version = '1'", &["line 1", "expected a whole number"]),
+        ("arch =", "arch\u{a0}=", &["line 2", "U+00A0"]),
         ("version = 1", "", &["version = 1"]),
         ("version = 1", "version = 2\nnovelty = 1", &["version 2"]),
         ("blackhole", "grayskull", &["line 2", "grayskull", "blackhole"]),

@@ -54,6 +54,42 @@ fn data_is_at_both_its_load_and_run_addresses_and_local_ram_is_each_cores_own() 
     sandbox.ttsim("run local.elf").assert_exits(0, "ok\nok\n");
 }
 
+#[test]
+fn code_may_lie_in_the_instruction_ram_of_wormholes_ncrisc() {
+    let sandbox = Sandbox::new();
+    let source = r#"char line[] = "ok\n"; void _start(void) { put(line); leave((long)_start >> 20 != -4); }"#;
+    sandbox.build("a", source, "-Wl,-Ttext=0xffc00000,-Tdata=0xffb00000");
+    sandbox.ttsim("run --arch wormhole --check --ncrisc a.elf").assert_exits(0, "ok\n");
+    sandbox.build("data", source, "-Wl,-Ttext=0xffc00000");
+    for arguments in ["--ncrisc a.elf", "--arch wormhole a.elf", "--arch wormhole --ncrisc data.elf"] {
+        sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &["NCRISC of wormhole", "nothing but code"]);
+    }
+}
+
+#[test]
+fn options_and_variables_take_numbers_and_names_however_they_are_typed() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", EXIT, "");
+    let run = |values: [&str; 9], as_variables: bool| {
+        let names =
+            ["board", "harvest", "threads", "jitter", "top", "max-cycles", "trace-cycles", "trace-tiles", "set"];
+        let mut command = sandbox.command(TTSIM, "run -q a.elf --tiles 0xa-0XB,0 --stats stats.json");
+        for (name, value) in names.into_iter().zip(values) {
+            match as_variables {
+                true => command.env(format!("TTSIM_{}", name.to_uppercase().replace('-', "_")), value),
+                false => command.arg(format!("--{name}={value}")),
+            };
+        }
+        let outcome = Outcome::of(&mut command);
+        outcome.assert_exits(0, "");
+        (outcome.stderr, sandbox.stats())
+    };
+    let clean = run(["p150", "columns=7,10", "2", "17", "1", "1000", "1-16", "10,0", "noc.hop_cycles=10"], false);
+    let typed = ["P150", "Columns=7,0xA", "0x2", "1_7", "0x1", "1_000", "0x1-0X10", "0xa,0", "NoC.Hop_Cycles=0xA"];
+    assert_eq!([run(typed, false), run(typed, true)], [clean.clone(), clean]);
+    assert!(sandbox.ttsim("completions Bash").stdout.contains("_ttsim"));
+}
+
 fn sorted_lines(outcome: &Outcome) -> Vec<&str> {
     assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
     let mut lines: Vec<_> = outcome.stdout.lines().collect();

@@ -1,6 +1,6 @@
 //! `ttsim replay`, on recordings of a small host that lives in the test.
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, recording};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_chip::{Chip, ChipSpec, Coord, NoHost, Options};
 use ttsim_debug::Sources;
@@ -113,7 +113,7 @@ fn a_damaged_or_foreign_file_or_another_chip_is_refused_by_name() {
     let host = Host::start(&sandbox);
     let mut other = Chip::new(ChipSpec::named("wormhole").unwrap(), Options::default()).unwrap();
     let second = Recorder::begin(&sandbox.path("job.ttrec"), &mut other).err().unwrap();
-    assert!(second.to_string().contains("another process is recording"));
+    assert!(second.to_string().contains("another process is writing"));
     host.finish(&[]);
     let whole = sandbox.read("job.ttrec");
     for index in (0..whole.len()).step_by(9) {
@@ -137,14 +137,7 @@ fn no_events_with_right_checksums_crash_a_replay() {
         // Small numbers make kinds of events, places and lengths that exist.
         let mut byte = || [0, 0, 0, random.random_range(0..7), random.random()][random.random_range(0..5)];
         let events: Vec<u8> = (0..200).map(|_| byte()).collect();
-        let (mut file, mut running) = (b"ttsim recording\n\x01\0\0\0".to_vec(), crc32fast::Hasher::new());
-        // Nine zeros are the header of a plain Blackhole.
-        for block in [&[0; 9][..], &events] {
-            running.update(block);
-            let head = [block.len() as u32, block.len() as u32, running.clone().finalize()].map(u32::to_le_bytes);
-            file.extend([head.as_flattened(), &crc32fast::hash(head.as_flattened()).to_le_bytes(), block].concat());
-        }
-        sandbox.write("odd.ttrec", file);
+        sandbox.write("odd.ttrec", recording(&events, events.len()));
         let outcome = sandbox.ttsim("replay odd.ttrec");
         assert!(matches!(outcome.status, Some(0..=2 | 124 | 125)), "{seed}: {}", outcome.stderr);
         statuses.insert(outcome.status);

@@ -108,6 +108,12 @@ impl Sandbox {
         Outcome::of(&mut self.command(TTSIM, arguments))
     }
 
+    /// Runs the command after a line of shell, which may set its limits.
+    pub fn after(&self, shell: &str, arguments: &str) -> Outcome {
+        let mut command = self.command("sh", "-c");
+        Outcome::of(command.arg(format!("{shell}\nexec \"$0\" \"$@\"")).arg(TTSIM).args(arguments.split_whitespace()))
+    }
+
     /// Runs a manifest made of the version, these tables and a kernel that does nothing.
     pub fn run_tables(&self, tables: &str) -> Outcome {
         if !self.path("exit.elf").exists() {
@@ -116,6 +122,17 @@ impl Sandbox {
         self.write("job.toml", format!("version = 1\n{tables}\n[[kernel]]\nelf = 'exit.elf'\n"));
         self.ttsim("run job.toml")
     }
+}
+
+/// A recording of a plain Blackhole, with right checksums, whose one block of events claims to unpack to `plain_bytes`.
+pub fn recording(events: &[u8], plain_bytes: usize) -> Vec<u8> {
+    let (mut file, mut running) = (b"ttsim recording\n\x01\0\0\0".to_vec(), crc32fast::Hasher::new());
+    for (block, plain) in [(&[0; 9][..], 9), (events, plain_bytes)] {
+        running.update(block);
+        let head = [block.len() as u32, plain as u32, running.clone().finalize()].map(u32::to_le_bytes);
+        file.extend([head.as_flattened(), &crc32fast::hash(head.as_flattened()).to_le_bytes(), block].concat());
+    }
+    file
 }
 
 impl Outcome {

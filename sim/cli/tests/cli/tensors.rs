@@ -36,6 +36,7 @@ fn every_kind_of_npy_file_gives_the_same_tensor() {
         npy("<f2", false, "2, 3", halves.map(u16::to_le_bytes).as_flattened()),
         npy(">f8", true, "2, 3", [0.0, -3.0, 1.0, 4.0, 2.0, 5.0].map(f64::to_be_bytes).as_flattened()),
         [b"\x93NUMPY\x02\x00\x76\0\0\0", &clean[10..]].concat(),
+        [b"\x93NUMPY\x03\x00\x76\0\0\0", &clean[10..]].concat(),
     ];
     for (index, file) in files.iter().enumerate() {
         sandbox.write("in.npy", file);

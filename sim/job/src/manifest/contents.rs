@@ -20,7 +20,7 @@ pub(super) fn build<'a>(
         "give only one of `input`, `values`, `fill`, `random` and `tile_mask_of`"
     );
     let (format, layout) = (table.format.0, table.layout.0);
-    let stated: Option<Vec<_>> = table.shape.as_ref().map(|sizes| sizes.iter().map(|size| size.on(grid)).collect());
+    let stated = table.shape_on(grid);
     let stated_shape = || stated.as_deref().ok_or(Error::new("missing key `shape`"));
     if let Some(input) = input {
         let path = folder.join(input);

@@ -6,8 +6,11 @@ mod schema;
 
 pub use results::Results;
 
-use crate::error::{Error, Result, at_line, bail, ensure};
-use crate::{CircularBuffer, Job, Kernel, Memory, Program, TileRange, files, names};
+use crate::error::{Error, Result, bail, ensure};
+use crate::job::check_tensor_bytes;
+use crate::launch::MAX_TENSORS;
+use crate::text::{self, at_line};
+use crate::{CircularBuffer, Job, Kernel, Memory, Program, Tensor, TileRange, names};
 use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -27,10 +30,7 @@ pub struct Manifest {
 impl Manifest {
     /// Reads a manifest. `chip` overrides the chip that it names.
     pub fn read(path: &Path, chip: &Choice) -> Result<Self> {
-        files::read(path, LIMIT_MIB, |bytes| {
-            let text = str::from_utf8(&bytes).map_err(|_| Error::new("a manifest must be text in UTF-8"))?;
-            Self::parse(text.trim_start_matches('\u{feff}'), path.parent().unwrap_or(path), chip)
-        })
+        text::read(path, LIMIT_MIB, |text| Self::parse(text, path.parent().unwrap_or(path), chip))
     }
 
     fn parse(text: &str, folder: &Path, chip: &Choice) -> Result<Self> {
@@ -43,9 +43,15 @@ impl Manifest {
             semaphores: Vec::new(),
             programs: HashMap::new(),
         };
-        each(&document.tensor, text, |table| {
-            builder.add_tensor(table).map_err(|error| error.within(format_args!("tensor `{}`", table.name)))
+        // Filling tensors takes long, so their sizes are judged first.
+        let mut outlines = Vec::new();
+        each_tensor(&document, text, |table| {
+            let shape = table.shape_on(builder.job.spec.worker_grid()).filter(|_| outlines.len() < MAX_TENSORS);
+            outlines.extend(shape.map(|shape| Tensor::outline(table.format.0, table.layout.0, &shape)).transpose()?);
+            check_tensor_bytes(&outlines)
         })?;
+        results::check_expected_bytes(document.tensor.iter().map(Spanned::get_ref), folder)?;
+        each_tensor(&document, text, |table| builder.add_tensor(table))?;
         each(&document.semaphore, text, |table| builder.add_semaphore(table))?;
         each(&document.cb, text, |table| builder.add_cb(table))?;
         each(&document.kernel, text, |table| builder.add_kernel(table))?;
@@ -71,6 +77,10 @@ fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<C
 
 fn each<T>(tables: &[Spanned<T>], text: &str, mut add: impl FnMut(&T) -> Result<()>) -> Result<()> {
     tables.iter().try_for_each(|it| add(it.get_ref()).map_err(|error| at_line(error, text, it.span().start)))
+}
+
+fn each_tensor(document: &Document, text: &str, mut add: impl FnMut(&TensorTable) -> Result<()>) -> Result<()> {
+    each(&document.tensor, text, |it| add(it).map_err(|error| error.within(format_args!("tensor `{}`", it.name))))
 }
 
 struct Builder<'a> {

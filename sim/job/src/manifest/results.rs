@@ -6,6 +6,9 @@ use crate::tensor::element_name;
 use crate::{Npy, Run, Tensor, files};
 use std::path::{Path, PathBuf};
 
+/// The files of expected values stay in memory during the run.
+const MAX_EXPECTED_GIB: u64 = 4;
+
 /// A manifest's outputs and expected values.
 #[derive(Debug, Default)]
 pub struct Results {
@@ -21,6 +24,14 @@ struct Expectation {
     wanted: Npy,
     atol: f64,
     rtol: f64,
+}
+
+/// Refuses files of expected values that are too large together.
+pub(super) fn check_expected_bytes<'a>(tables: impl Iterator<Item = &'a TensorTable>, folder: &Path) -> Result<()> {
+    let files = tables.filter_map(|table| folder.join(&table.expect.as_ref()?.file).metadata().ok());
+    let bytes = files.map(|file| file.len()).fold(0, u64::saturating_add);
+    ensure!(bytes <= MAX_EXPECTED_GIB << 30, "the files of `expect` take at most {MAX_EXPECTED_GIB} GiB");
+    Ok(())
 }
 
 impl Results {

@@ -1,7 +1,8 @@
 //! The keys of a manifest, as `docs/manifest.md` lists them.
 
-use crate::error::{Error, Result, at_line, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::tensor::Random;
+use crate::text::toml_error;
 use crate::{Format, Layout, TileRange, names};
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use toml::Spanned;
 use ttsim_base::CoreKind;
+use ttsim_traces::typed;
 
 const VERSION: i64 = 1;
 
@@ -67,7 +69,7 @@ pub(super) struct CbTable {
 pub(super) struct TensorTable {
     pub name: String,
     pub format: Named<Format>,
-    pub shape: Option<Vec<Size>>,
+    shape: Option<Vec<Size>>,
     #[serde(default)]
     pub layout: Named<Layout>,
     pub shard: Option<ShardTable>,
@@ -78,6 +80,13 @@ pub(super) struct TensorTable {
     pub fill: Option<f64>,
     pub random: Option<Random>,
     pub tile_mask_of: Option<String>,
+}
+
+impl TensorTable {
+    /// Its `shape`, on a grid of so many columns and rows.
+    pub fn shape_on(&self, grid: (u8, u8)) -> Option<Vec<usize>> {
+        self.shape.as_ref().map(|sizes| sizes.iter().map(|size| size.on(grid)).collect())
+    }
 }
 
 #[derive(Deserialize)]
@@ -120,14 +129,14 @@ impl FromStr for Core {
 
 /// A dimension of a tensor, which may grow with the grid of workers.
 #[derive(Clone, Copy)]
-pub(super) enum Size {
+enum Size {
     Fixed(usize),
     PerColumn(usize),
     PerRow(usize),
 }
 
 impl Size {
-    pub fn on(self, (columns, rows): (u8, u8)) -> usize {
+    fn on(self, (columns, rows): (u8, u8)) -> usize {
         match self {
             Self::Fixed(size) => size,
             Self::PerColumn(size) => size.saturating_mul(columns.into()),
@@ -157,8 +166,8 @@ impl de::Visitor<'_> for SizeVisitor {
 
     fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Size, E> {
         let size = match text.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
-            [size, "per", "column"] => size.parse().ok().map(Size::PerColumn),
-            [size, "per", "row"] => size.parse().ok().map(Size::PerRow),
+            [size, "per", "column"] => typed::number(size).ok().map(Size::PerColumn),
+            [size, "per", "row"] => typed::number(size).ok().map(Size::PerRow),
             _ => None,
         };
         size.ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
@@ -206,22 +215,11 @@ impl Document {
         struct Versioned {
             version: Option<i64>,
         }
-        let explain = |error: toml::de::Error| {
-            let explained = Error::new(reword(error.message()));
-            error.span().into_iter().fold(explained, |error, span| at_line(error, text, span.start))
-        };
+        let explain = |error| toml_error(&error, text);
         let version = toml::from_str::<Versioned>(text).map_err(explain)?.version.unwrap_or(VERSION);
         ensure!(version == VERSION, "the manifest is of version {version}, and this ttsim reads version {VERSION}");
         let document: Self = toml::from_str(text).map_err(explain)?;
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
         Ok(document)
-    }
-}
-
-/// Puts serde's messages in the manual's words, and adds the nearest key to "unknown field `a`, expected `b`, `c`".
-fn reword(message: &str) -> String {
-    match message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected")) {
-        Some((key, choices)) => names::unknown("key", key, &choices.split('`').skip(1).step_by(2).collect::<Vec<_>>()),
-        None => message.trim_end().replace("missing field", "missing key").replace("usize", "a whole number"),
     }
 }

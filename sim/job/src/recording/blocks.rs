@@ -1,9 +1,11 @@
 //! A recording's container: a magic number and a version, then compressed and checksummed blocks.
 
 use crate::error::{Error, Result, bail, ensure};
+use crate::open_regular;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
+use ttsim_traces::whole_file::Stream;
 
 const MAGIC: &[u8; 16] = b"ttsim recording\n";
 const VERSION: u32 = 1;
@@ -20,12 +22,12 @@ fn running_checksum(earlier: u32, bytes: &[u8]) -> u32 {
 }
 
 pub(super) struct BlockWriter {
-    file: File,
+    pub(super) file: Stream,
     checksum: u32,
 }
 
 impl BlockWriter {
-    pub(super) fn new(mut file: File) -> io::Result<Self> {
+    pub(super) fn new(mut file: Stream) -> io::Result<Self> {
         file.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         Ok(Self { file, checksum: 0 })
     }
@@ -50,15 +52,14 @@ pub(super) struct BlockReader {
 /// Whether the file starts as a recording does.
 pub(super) fn is_recording(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start == MAGIC
+    open_regular(path).is_ok_and(|mut file| file.read_exact(&mut start).is_ok()) && &start == MAGIC
 }
 
 impl BlockReader {
     /// Opens a recording, and checks the whole of it, so that a long replay does not end at a damaged block.
     /// Also returns its checksum.
     pub(super) fn open(path: &Path) -> Result<(Self, u32)> {
-        ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
-        let mut reader = Self { file: BufReader::new(File::open(path).map_err(Error::new)?), checksum: 0 };
+        let mut reader = Self { file: BufReader::new(open_regular(path)?), checksum: 0 };
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
         let is_ours = reader.fill(&mut magic)? && &magic == MAGIC && reader.fill(&mut version)?;
         ensure!(is_ours, "it is not a recording of ttsim; `ttsim exec --record` makes one");

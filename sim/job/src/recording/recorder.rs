@@ -5,14 +5,14 @@
 
 use super::stream::EventWriter;
 use super::{Ending, Event, Header, PART_BYTES, Seen, Target, admit, digest};
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result};
 use std::collections::HashMap;
-use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Activity, Chip, HostAccess, TileKind};
 use ttsim_debug::Sources;
+use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
 const MOST_HELD: usize = 1 << 16;
@@ -59,14 +59,7 @@ impl Recorder {
         let (overrides, jitter, instant) = (overrides.join(","), options.jitter, options.instant);
         let header = Header { chip: spec.choice(), overrides, jitter, instant };
         let failed = |error| cannot_record(path, error);
-        let file = File::options().write(true).create(true).truncate(false).open(path).map_err(failed)?;
-        if file.metadata().map_err(failed)?.is_file() {
-            // Not every file system has locks.
-            if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                bail!("cannot record to {}: another process is recording to it", path.display());
-            }
-            file.set_len(0).map_err(failed)?;
-        }
+        let file = Stream::create(path).map_err(failed)?;
         chip.observed().host = Some(Vec::new());
         Ok(Self {
             path: path.into(),
@@ -104,13 +97,12 @@ impl Recorder {
         // What was being polled when the run was stopped is not what the host waited for.
         let released = if ending == Ending::Closed { self.release() } else { Ok(()) };
         let ended = released.and_then(|()| self.events.add(&Event::End(ending))).and_then(|()| self.events.flush());
-        ended.map_err(|error| cannot_record(&self.path, error))
+        ended.and_then(|()| self.events.file().sync()).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// Gives up on a chip that reaches the host's memory, and returns the explanation.
-    pub fn refuse(self) -> Error {
-        // The file is of no use, and there is worse to report than a failure to remove it.
-        let _ = self.path.is_file().then(|| std::fs::remove_file(&self.path));
+    pub fn refuse(mut self) -> Error {
+        self.events.file().abandon();
         let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
         cannot_record(&self.path, io::Error::other(why))
     }

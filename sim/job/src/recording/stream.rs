@@ -4,9 +4,9 @@ use super::blocks::{BlockReader, BlockWriter};
 use super::{Ending, Event, Header, PART_BYTES, Target};
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
-use std::fs::File;
 use std::io;
 use std::path::Path;
+use ttsim_traces::whole_file::Stream;
 
 /// A block is written when it has grown to this.
 const FULL_BYTES: usize = 1 << 20;
@@ -40,10 +40,14 @@ pub(super) struct EventWriter {
 }
 
 impl EventWriter {
-    pub(super) fn new(file: File, header: &Header) -> io::Result<Self> {
+    pub(super) fn new(file: Stream, header: &Header) -> io::Result<Self> {
         let mut blocks = BlockWriter::new(file)?;
         blocks.write(&borsh::to_vec(header)?)?;
         Ok(Self { blocks, block: Vec::new(), remembered: Remembered::new() })
+    }
+
+    pub(super) fn file(&mut self) -> &mut Stream {
+        &mut self.blocks.file
     }
 
     pub(super) fn add(&mut self, event: &Event) -> io::Result<()> {

@@ -84,6 +84,7 @@ impl Format {
         let fits = match self.integers() {
             Some(range) => range.contains(&value) && value.fract() == 0.0,
             None if self == Fp16 => !value.is_finite() || f16::from_f32(value as f32).is_finite(),
+            None if self == Bf16 => !value.is_finite() || bf16::from_f32(value as f32).is_finite(),
             None if self.shares_exponents() => (value as f32).is_finite(),
             None => !value.is_finite() || (value as f32).is_finite(),
         };
@@ -203,7 +204,8 @@ mod tests {
 
     #[test]
     fn values_out_of_a_formats_reach_are_refused() {
-        let cases = [(Int32, 2f64.powi(31)), (Int32, 0.5), (Uint8, -1.0), (Fp16, 7e4), (Bf16, 1e39), (Bfp8, f64::NAN)];
+        let cases =
+            [(Int32, 2f64.powi(31)), (Int32, 0.5), (Uint8, -1.0), (Fp16, 7e4), (Bf16, 3.4e38), (Bfp8, f64::NAN)];
         for (format, value) in cases {
             assert!(format.check(value).is_err(), "{format} {value}");
         }

@@ -16,6 +16,8 @@ use std::str::FromStr;
 /// The side of a tile, and of one of its four faces.
 pub(crate) const TILE: usize = 32;
 const FACE: usize = 16;
+/// On the chip, pages start at multiples of this, which satisfies every NoC transfer.
+pub(crate) const PAGE_ALIGNMENT: usize = 64;
 const MAX_ELEMENTS: usize = 1 << 28;
 /// The most that numpy allows.
 const MAX_RANK: usize = 64;
@@ -95,6 +97,12 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
+        let outline = Self::outline(format, layout, shape)?;
+        Ok(Self { bytes: vec![0; outline.page_count() * outline.page_bytes], ..outline })
+    }
+
+    /// A tensor with its sizes checked, and no bytes yet.
+    pub(crate) fn outline(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
         let matrices = Matrices::of(shape)?;
         let page_bytes = match layout {
             Layout::Tiled => format.tile_bytes() as usize,
@@ -102,13 +110,12 @@ impl Tensor {
         };
         ensure!(layout == Layout::Tiled || !format.shares_exponents(), "{format} exists only in the tiled layout");
         ensure!(page_bytes <= MAX_ROW_BYTES, "a row has {page_bytes} bytes; the limit is {MAX_ROW_BYTES}");
-        let mut tensor = Self { format, layout, matrices, page_bytes, bytes: Vec::new(), shape: shape.to_vec() };
+        let tensor = Self { format, layout, matrices, page_bytes, bytes: Vec::new(), shape: shape.to_vec() };
         let [rows, columns] = tensor.page_shape();
         ensure!(
             tensor.page_count() * (rows * columns).max(FACE) <= MAX_ELEMENTS,
             "with padding, the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
         );
-        tensor.bytes = vec![0; tensor.page_count() * page_bytes];
         Ok(tensor)
     }
 
@@ -166,6 +173,11 @@ impl Tensor {
     /// The rows and columns of pages.
     pub(crate) fn page_grid(&self) -> [usize; 2] {
         self.matrices.blocks(self.page_shape())
+    }
+
+    /// The bytes from one page to the next on the chip.
+    pub(crate) fn page_stride(&self) -> usize {
+        self.page_bytes.next_multiple_of(PAGE_ALIGNMENT)
     }
 
     pub(crate) fn page_count(&self) -> usize {

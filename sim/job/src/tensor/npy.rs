@@ -60,7 +60,7 @@ impl Element {
 impl Npy {
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Self> {
-        files::read(path, LIMIT_MIB, Self::parse)
+        files::read(path, LIMIT_MIB, MAGIC, Self::parse)
     }
 
     fn parse(file: Vec<u8>) -> Result<Self> {

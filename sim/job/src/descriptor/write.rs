@@ -1,4 +1,4 @@
-//! The chip's description, in the forms that tt-umd and TT-Metalium read.
+//! From a chip to its descriptors.
 
 use ttsim_chip::{Arch, ChipSpec, Coord, DramView, Harvesting};
 
@@ -21,16 +21,8 @@ impl Known {
     }
 }
 
-/// The names and texts of the files that the host looks for beside the library.
-pub fn descriptors(spec: &ChipSpec) -> Vec<(&'static str, String)> {
-    // With no cluster descriptor, tt-umd assumes the chip that `--arch` alone gives.
-    let differs = spec.board.is_some() || spec.choice().harvest.is_some();
-    let cluster = differs.then(|| ("cluster_descriptor.yaml", cluster_descriptor(spec)));
-    [("soc_descriptor.yaml", soc_descriptor(spec))].into_iter().chain(cluster).collect()
-}
-
 /// The die, with the tiles that are fused off.
-fn soc_descriptor(spec: &ChipSpec) -> String {
+pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
     let (layout, plan, known) = (&spec.layout, spec.layout.floorplan, Known::of(spec.arch));
     let is_worker = |place: &Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
     let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
@@ -73,7 +65,7 @@ fn list(places: impl IntoIterator<Item = Coord>) -> String {
 }
 
 /// One card with no links, and what is fused off in it.
-fn cluster_descriptor(spec: &ChipSpec) -> String {
+pub(super) fn cluster_descriptor(spec: &ChipSpec) -> String {
     let known = Known::of(spec.arch);
     let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
     let (arch, id, board) = (known.name, spec.board_id(), spec.board.map_or(known.board, |board| board.name));

@@ -1,0 +1,23 @@
+//! Where the cores are under a host whose programs are unknown, as those that tt-exalens loads.
+
+use std::collections::BTreeMap;
+use ttsim_base::CoreKind;
+use ttsim_chip::{Activity, Chip};
+use ttsim_debug::{Sources, tile_name};
+
+const MOST_LINES: usize = 20;
+
+/// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
+pub(crate) fn of_unknown_programs(sources: &Sources, chip: &Chip) -> String {
+    let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
+    for tile in chip.tiles().filter(|&tile| sources.gate(tile).is_none()) {
+        for core in CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped) {
+            tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.place());
+        }
+    }
+    let more = |count: usize, text: &str| if count == 0 { String::new() } else { format!("{text}and {count} more") };
+    let lines = tiles_at.iter().take(MOST_LINES).map(|((core, pc), tiles)| {
+        format!("\n  {core} is at PC {pc:#x} on {}{}", tile_name(chip.spec(), tiles[0]), more(tiles.len() - 1, " "))
+    });
+    lines.chain([more(tiles_at.len().saturating_sub(MOST_LINES), "\n  ")]).collect()
+}
