@@ -2,6 +2,8 @@
 
 use crate::formats::DataFormat;
 use borsh::{BorshDeserialize, BorshSerialize};
+use bytemuck::cast;
+use wide::{i16x8, u8x16, u16x16};
 
 /// Datums in a row of Dst, SrcA or SrcB.
 pub const COLUMNS: usize = 16;
@@ -21,6 +23,13 @@ pub(super) fn each_column<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; 
         row[column] = value(column);
     }
     row
+}
+
+/// The low byte of each column.
+#[inline(always)]
+fn low_bytes(row: u16x16) -> [u8; COLUMNS] {
+    let [low, high]: [i16x8; 2] = cast(row & u16x16::splat(0xFF));
+    u8x16::narrow_i16x8(low, high).to_array()
 }
 
 /// BF16 from Dst's layout (sign, mantissa, exponent) to the usual one.
@@ -100,6 +109,13 @@ impl SrcRow {
     /// A row of zeros.
     pub const ZERO: Self = Self { fractions: [0; COLUMNS], exponents: [0; COLUMNS] };
 
+    /// The fractions and the exponents. The commonest moves work on these, since the compiler does not reliably
+    /// vectorise a loop over columns of two widths.
+    #[inline(always)]
+    fn planes(&self) -> (u16x16, u16x16) {
+        (u16x16::new(self.fractions), u8x16::new(self.exponents).into())
+    }
+
     /// A row with every bit set, which `GMPOOL` reads as the least value.
     pub const NEGATIVE_INFINITY: Self = Self { fractions: [0xFFE0; COLUMNS], exponents: [0xFF; COLUMNS] };
 
@@ -118,13 +134,17 @@ impl SrcRow {
     /// From BF16 values in the usual layout.
     #[inline(always)]
     pub fn from_bf16(values: &[u16; COLUMNS]) -> Self {
-        Self::from_columns(|i| ((values[i] & 0x8000) | (values[i] & 0x7F) << 8, (values[i] >> 7) as u8))
+        let values = u16x16::new(*values);
+        let fractions = values & u16x16::splat(0x8000) | (values & u16x16::splat(0x7F)) << 8_u32;
+        Self { fractions: fractions.to_array(), exponents: low_bytes(values >> 7_u32) }
     }
 
     /// From FP16 values in the usual layout, or integers overlaid on them.
     #[inline(always)]
     pub fn from_fp16(values: &[u16; COLUMNS]) -> Self {
-        Self::from_columns(|i| ((values[i] & 0x8000) | (values[i] & 0x3FF) << 5, (values[i] >> 10) as u8 & 0x1F))
+        let values = u16x16::new(*values);
+        let fractions = values & u16x16::splat(0x8000) | (values & u16x16::splat(0x3FF)) << 5_u32;
+        Self { fractions: fractions.to_array(), exponents: low_bytes(values >> 10_u32 & u16x16::splat(0x1F)) }
     }
 
     /// From FP32 values in the usual layout, truncated to TF32.
@@ -169,13 +189,15 @@ impl SrcRow {
     /// As Dst's BF16, without the last three bits of mantissa.
     #[inline(always)]
     pub fn to_dst_bf16(&self) -> Row16 {
-        each_column(|i| (self.fractions[i] & 0xFF00) | u16::from(self.exponents[i]))
+        let (fractions, exponents) = self.planes();
+        (fractions & u16x16::splat(0xFF00) | exponents).to_array()
     }
 
     /// As Dst's FP16, without the first three bits of exponent.
     #[inline(always)]
     pub fn to_dst_fp16(&self) -> Row16 {
-        each_column(|i| self.fractions[i] | u16::from(self.exponents[i]) & 0x1F)
+        let (fractions, exponents) = self.planes();
+        (fractions | exponents & u16x16::splat(0x1F)).to_array()
     }
 
     /// The last three bits of mantissa, as the low halves of Dst's FP32.
@@ -187,14 +209,17 @@ impl SrcRow {
     /// With `+0` for every datum whose exponent is zero.
     #[inline(always)]
     pub fn without_denormals(&self) -> Self {
-        let keep = |i: usize| if self.exponents[i] == 0 { 0 } else { u16::MAX };
-        Self { fractions: each_column(|i| self.fractions[i] & keep(i)), exponents: self.exponents }
+        let (fractions, exponents) = self.planes();
+        Self { fractions: (fractions & !exponents.simd_eq(u16x16::splat(0))).to_array(), exponents: self.exponents }
     }
 
     /// Without the bits that are not read.
     #[inline(always)]
     pub fn truncated(&self, kept: Truncation) -> Self {
-        Self::from_columns(|i| (self.fractions[i] & kept.fractions, self.exponents[i] & kept.exponents))
+        Self {
+            fractions: (u16x16::new(self.fractions) & u16x16::splat(kept.fractions)).to_array(),
+            exponents: (u8x16::new(self.exponents) & u8x16::splat(kept.exponents)).to_array(),
+        }
     }
 
     /// With the first datum in every column.

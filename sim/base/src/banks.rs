@@ -136,23 +136,32 @@ impl Banks {
         self.slots[cycle.0 as usize % HORIZON].taken(cycle)
     }
 
+    #[inline]
+    fn set_booked(&mut self, cycle: Cycle, taken: Resources) {
+        self.slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, taken);
+    }
+
     /// Gives a beat the first `hold` cycles from `asked` in which what it wants is free, and returns the cycle after them.
     #[inline(always)]
     fn grant(&mut self, asked: Cycle, wanted: Resources, hold: u32, remembered: bool) -> Cycle {
         let mut cycle = asked;
-        if asked < self.booked_until {
-            while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
-                cycle += 1;
+        if asked >= self.booked_until {
+            if remembered {
+                (0..hold).for_each(|held| self.set_booked(cycle + held, wanted));
             }
-            if cycle != asked {
-                self.counters.bank_conflicts += 1;
-                self.counters.conflict_cycles += cycle - asked;
-            }
+            return cycle + hold;
+        }
+        while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
+            cycle += 1;
+        }
+        if cycle != asked {
+            self.counters.bank_conflicts += 1;
+            self.counters.conflict_cycles += cycle - asked;
         }
         let end = cycle + hold;
         while remembered && cycle < end {
             let others = if cycle < self.booked_until { self.booked(cycle) } else { 0 };
-            self.slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, others | wanted);
+            self.set_booked(cycle, others | wanted);
             cycle += 1;
         }
         end
@@ -184,16 +193,19 @@ impl Banks {
         hold: u32,
     ) -> Cycle {
         let (banks, mut cycle) = (self.timing.banks, start);
+        let (beat, all_banks) = (width.min(banks), (1 << banks) - 1);
+        let wrapped = |spread: Resources| (spread | spread >> banks) & all_banks;
+        let banks_of = |first: u32, count: u32| wrapped(((1 << count) - 1) << (first & (banks - 1)));
+        let mut wanted = banks_of(rows.start, beat);
+        // The common case has a loop of its own: whole beats of one cycle, near enough to be remembered.
+        let horizon = at + HORIZON as u32;
+        while hold == 1 && rows.end - rows.start >= beat && cycle < horizon {
+            cycle = self.grant(cycle, port | wanted, 1, true);
+            (wanted, rows.start) = (wrapped(wanted << beat), rows.start + beat);
+        }
         while !rows.is_empty() {
-            let count = (rows.end - rows.start).min(width).min(banks);
-            let spread = ((1_u64 << count) - 1) << (rows.start & (banks - 1));
-            let wanted = port | (spread | spread >> banks) & ((1 << banks) - 1);
-            let remembered = cycle - at < HORIZON as u64;
-            cycle = if hold == 1 {
-                self.grant(cycle, wanted, 1, remembered)
-            } else {
-                self.grant(cycle, wanted, hold, remembered)
-            };
+            let count = (rows.end - rows.start).min(beat);
+            cycle = self.grant(cycle, port | banks_of(rows.start, count), hold, cycle < horizon);
             rows.start += count;
         }
         cycle

@@ -71,7 +71,7 @@ impl L1 {
         &self.bytes.0
     }
 
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, origin: Origin, address: u32, bytes: usize, write: bool) -> Result<Range<usize>, Breach> {
         let range = address as usize..(address as usize).saturating_add(bytes);
         if range.end > self.bytes.0.len() {
@@ -102,7 +102,7 @@ impl L1 {
     }
 
     /// Lends `bytes` bytes to be written in place.
-    #[inline]
+    #[inline(always)]
     pub fn modify(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&mut [u8], Breach> {
         let range = self.touch(origin, address, bytes, true)?;
         self.polled_written |= address < self.polled.end && range.end as u32 > self.polled.start;
@@ -110,7 +110,7 @@ impl L1 {
     }
 
     /// Writes `data`.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {
         self.modify(origin, address, data.len()).map(|bytes| bytes.copy_from_slice(data))
     }

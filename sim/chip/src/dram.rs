@@ -6,6 +6,7 @@ use crate::outbox::Outbox;
 use crate::spec::{ChipSpec, Coord};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Origin};
+use ttsim_noc::Event;
 use ttsim_traces::{Cycle, parameters};
 
 parameters! {
@@ -102,6 +103,8 @@ impl Controller {
     }
 }
 
+/// Each of three endpoints has an NIU on both NoCs.
+const NIUS: usize = 6;
 const PAGE_BYTES: usize = 64 << 10;
 
 /// Memory that takes room on the host only where it has been written.
@@ -165,6 +168,8 @@ pub(crate) struct DramChannel {
     timing: DramTiming,
     /// For each endpoint, the NIUs of NoC 0 and NoC 1.
     pub(crate) nius: Vec<(Niu, NiuRegisters)>,
+    /// When each of them is due.
+    dues: [Cycle; NIUS],
     #[borsh(skip)]
     pub(crate) outbox: Outbox,
 }
@@ -207,24 +212,30 @@ impl DramChannel {
             controllers: (0..spec.timings.dram.controllers).map(|_| Controller::default()).collect(),
             timing: spec.reclocked(spec.timings.dram),
             nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
+            dues: [Cycle::NEVER; NIUS],
             outbox: Outbox::default(),
         }
     }
 
     pub(crate) fn due(&self) -> Cycle {
-        self.nius.iter().map(|(niu, registers)| niu.due(registers)).min().unwrap_or(Cycle::NEVER)
+        self.dues.into_iter().fold(Cycle::NEVER, Cycle::min)
+    }
+
+    /// Takes news from a router, and returns when that NIU is due.
+    pub(crate) fn deliver(&mut self, index: usize, event: Event) -> Cycle {
+        let (niu, registers) = &mut self.nius[index];
+        niu.deliver(event);
+        self.dues[index] = niu.due(registers);
+        self.dues[index]
     }
 
     /// Does the work of cycle `now`.
     pub(crate) fn step(&mut self, now: Cycle, packets: &Packets) -> Result<(), Fault> {
-        let Self { memory, controllers, timing, nius, outbox } = self;
-        for (niu, registers) in nius.iter_mut().filter(|(niu, registers)| niu.due(registers) <= now) {
-            niu.step(&mut Surroundings {
-                now,
-                endpoint: Port { registers, memory, controllers, timing },
-                packets,
-                outbox,
-            })?;
+        let Self { memory, controllers, timing, nius, dues, outbox } = self;
+        for ((niu, registers), due) in nius.iter_mut().zip(dues).filter(|(_, due)| **due <= now) {
+            let endpoint = Port { registers, memory, controllers, timing };
+            niu.step(&mut Surroundings { now, endpoint, packets, outbox })?;
+            *due = niu.due(registers);
         }
         Ok(())
     }

@@ -92,7 +92,6 @@ impl Fabric {
 
     /// Takes the messages out of an outbox.
     pub(crate) fn collect(&mut self, outbox: &mut Outbox) {
-        let mut data = outbox.data.as_slice();
         for message in outbox.messages.drain(..) {
             match message {
                 Message::Open(lane, header, packet) => {
@@ -101,11 +100,13 @@ impl Fabric {
                     *self.sending(lane) = tag;
                     self.networks[lane.noc].open(Header { tag, ..header });
                 }
-                Message::Supply { lane, at, count, bytes } => {
-                    let (tag, (train, rest)) = (*self.sending(lane), data.split_at(bytes as usize));
-                    self.packets.supply(tag, count, train);
+                Message::Supply { lane, at, count, data } => {
+                    if !data.is_empty() {
+                        outbox.spares.extend(self.packets.spares.pop());
+                    }
+                    let tag = *self.sending(lane);
+                    self.packets.supply(tag, count, data);
                     self.networks[lane.noc].supply(lane.node, lane.response, at, count);
-                    data = rest;
                 }
                 Message::Release { lane, at, first, count, finished } => {
                     self.networks[lane.noc].release(lane.node, lane.response, at, first, count);
@@ -113,6 +114,5 @@ impl Fabric {
                 }
             }
         }
-        outbox.data.clear();
     }
 }

@@ -17,8 +17,8 @@ pub(crate) struct Lane {
 pub(crate) enum Message {
     /// A packet follows on the lane.
     Open(Lane, Header, Packet),
-    /// Its next `count` flits reach the router from `at`; their data is the next `bytes` of [`Outbox::data`].
-    Supply { lane: Lane, at: Cycle, count: u16, bytes: u32 },
+    /// Its next `count` flits reach the router from `at`, with this data.
+    Supply { lane: Lane, at: Cycle, count: u16, data: Vec<u8> },
     /// The NIU is done with `count` flits from flit `first` and, if they were its last, with a packet.
     Release { lane: Lane, at: Cycle, first: u16, count: u16, finished: Option<u64> },
 }
@@ -27,7 +27,8 @@ pub(crate) enum Message {
 #[derive(Default)]
 pub(crate) struct Outbox {
     pub(crate) messages: Vec<Message>,
-    pub(crate) data: Vec<u8>,
+    /// Used buffers, for the data of further flits.
+    pub(crate) spares: Vec<Vec<u8>>,
     /// The guest's output.
     pub(crate) prints: Vec<(Cycle, CoreKind, Vec<u8>)>,
     /// Exit calls, with their statuses.

@@ -23,7 +23,7 @@ mod unit;
 mod unpack;
 
 pub use config_unit::ConfigTiming;
-pub use coprocessor::{
+pub use coprocessor::{ALL_THREADS, 
     Blocked, Coprocessor, Options, SrcContents, TensixCounters, TensixTiming, ThreadStatus, TileBus, semaphore_at,
 };
 pub use fpu::FpuTiming;

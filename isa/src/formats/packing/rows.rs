@@ -7,7 +7,9 @@ use super::{Conversion, Kind, SIGN, narrow_exponent};
 use crate::Simd;
 use crate::formats::DataFormat;
 use crate::fp32::flush_denormal;
-use crate::matrix::{COLUMNS, dst_decode_bf16};
+use crate::matrix::COLUMNS;
+use bytemuck::cast;
+use wide::{i16x16, u16x16};
 
 /// The most rows that are converted together.
 pub const BATCH_ROWS: usize = 4;
@@ -52,12 +54,11 @@ impl Conversion {
     /// Converts every datum with deterministic rounding, and returns the largest exponent that the histogram sees.
     #[inline]
     pub fn convert_rows(&self, simd: Simd, rows: &DstRows, packed: Packed) -> u8 {
+        if self.cleans_bf16 && rows.masks == [u16::MAX; _] {
+            return clean_bf16(rows, packed.data);
+        }
         #[cfg(target_arch = "x86_64")]
         if simd.avx2() {
-            #[target_feature(enable = "avx2")]
-            fn clean_with_avx2(bf16s: &[u16; BATCH], data: &mut [u8; 4 * BATCH]) -> u8 {
-                clean_bf16(bf16s, data)
-            }
             #[target_feature(enable = "avx2")]
             fn with_avx2<const N: usize>(conversion: &Conversion, rows: &DstRows, packed: Packed) -> u8 {
                 conversion.run_steps::<N>(rows, packed)
@@ -65,7 +66,6 @@ impl Conversion {
             // SAFETY: `Simd::avx2` has found the instructions on this host.
             return unsafe {
                 match rows.count {
-                    _ if self.cleans_bf16 && rows.masks == [u16::MAX; _] => clean_with_avx2(rows.high, packed.data),
                     ..=2 => with_avx2::<{ BATCH / 2 }>(self, rows, packed),
                     _ => with_avx2::<BATCH>(self, rows, packed),
                 }
@@ -77,9 +77,6 @@ impl Conversion {
 
     #[inline(never)]
     fn convert_rows_portably(&self, rows: &DstRows, packed: Packed) -> u8 {
-        if self.cleans_bf16 && rows.masks == [u16::MAX; _] {
-            return clean_bf16(rows.high, packed.data);
-        }
         self.run_steps::<BATCH>(rows, packed)
     }
 
@@ -192,15 +189,16 @@ fn largest_exponent(datums: &[u32], first: usize, count: usize) -> u8 {
 }
 
 /// Rounding that drops no bits only flushes denormals and makes NaNs infinite.
-#[inline(always)]
-fn clean_bf16(stored: &[u16; BATCH], data: &mut [u8; 4 * BATCH]) -> u8 {
-    let (mut values, mut largest) = ([0; BATCH], 0);
-    for at in 0..BATCH {
-        let value = dst_decode_bf16(stored[at]);
-        let magnitude = (value & 0x7FFF).min(0x7F80);
-        values[at] = if magnitude as i16 > 0x7F { value & 0x8000 | magnitude } else { 0 };
+#[inline]
+fn clean_bf16(rows: &DstRows, data: &mut [u8; 4 * BATCH]) -> u8 {
+    let (bits, mut largest) = (i16x16::splat, i16x16::splat(0));
+    for (&stored, packed) in rows.high.as_chunks().0.iter().zip(data.as_chunks_mut::<32>().0).take(rows.count) {
+        let stored = u16x16::new(stored);
+        let magnitude: i16x16 = cast((stored << 8_u32) >> 1_u32 | (stored << 1_u32) >> 9_u32);
+        let magnitude = magnitude.min(bits(0x7F80));
+        let value = (cast::<_, i16x16>(stored) & bits(i16::MIN) | magnitude) & magnitude.simd_gt(bits(0x7F));
+        *packed = cast(value.to_array().map(i16::to_le));
         largest = largest.max(magnitude);
     }
-    store(data, BATCH, |at| values[at].to_le_bytes());
-    (largest >> 7) as u8
+    (largest.reduce_max() >> 7) as u8
 }

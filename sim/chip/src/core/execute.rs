@@ -1,52 +1,34 @@
-//! The interpreter: fetch, issue and the operations of EX1.
+//! The interpreter: fetch, issue and the operations of EX1 that touch only the core's own state.
 
 use super::csr::Cfg0;
 use super::icache::{LINE_BYTES, Line};
 use super::meter::Step;
-use super::{Core, InstructionRam, Pause, epoch_end};
+use super::{Core, InstructionRam, Pause};
 use crate::tile::Bus;
 use ttsim_base::{Access, Breach, Client, CoreKind};
 use ttsim_isa::rv32::{AtomicOp, Instruction, Op, grev};
 use ttsim_traces::Cycle;
 
-/// The last cycle in which an instruction that touches shared state may start is the one before `shared`.
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    /// The cycle in which the instruction enters EX1.
-    pub(super) at: Cycle,
-    pub(super) shared: Cycle,
-}
-
-impl Slot {
-    /// Gives way unless the rest of the tile has caught up with this instruction.
-    #[inline]
-    pub(super) fn synchronize(self) -> Result<(), Pause> {
-        if self.at < self.shared { Ok(()) } else { Err(Pause::Until(self.at)) }
-    }
-}
-
 impl Core {
-    /// Runs instructions that start before `end`. Only the copy with `JOURNAL` shows them to a journal or meter.
-    pub(super) fn execute<const JOURNAL: bool>(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
-        // These three change at every instruction, and stay in host registers until the loop ends.
+    /// Runs instructions within `limits`. Only the copy with `JOURNAL` shows them to a journal or meter.
+    #[inline(never)]
+    pub(super) fn execute<const JOURNAL: bool>(&mut self, bus: &mut Bus) -> Pause {
+        // These three change at every instruction. They stay in host registers only if no call has to preserve them.
         let (mut pc, mut time, mut retired) = (self.pc, self.time, self.retired);
-        let (mut shared, mut end) = (shared, end);
-        let pause = 'run: loop {
-            let line: Line = match self.line(bus, pc) {
-                Some(line) => *line,
-                None => match self.fetch(bus, pc, Slot { at: time, shared }) {
-                    Ok(arrives) => {
-                        if JOURNAL {
-                            self.meter_fetch(bus, time..arrives);
-                        }
-                        time = arrives;
-                        continue;
-                    }
-                    Err(pause) => {
-                        self.acted_at = time;
-                        break pause;
-                    }
-                },
+        // Makes a call that works on the core's own copies of the three.
+        macro_rules! aside {
+            ($call:expr) => {{
+                (self.pc, self.time, self.retired) = (pc, time, retired);
+                if let Err(pause) = $call {
+                    return pause;
+                }
+                (pc, time, retired) = (self.pc, self.time, self.retired);
+            }};
+        }
+        'run: loop {
+            let Some(&line) = self.line(bus, pc) else {
+                aside!(self.fetch::<JOURNAL>(bus));
+                continue;
             };
             loop {
                 let instruction = &line[(pc / 4) as usize % 4];
@@ -56,12 +38,13 @@ impl Core {
                 if time < self.all_ready {
                     at = time.max(self.ready[rs1].max(self.ready[rs2]));
                     if !self.variant.forwards_freely && time + 1 < self.all_ready {
-                        at = self.start_in_order(*instruction, retired, time, at);
+                        at = self.start_in_order(instruction, retired, time, at);
                         time = at;
                     }
                 }
-                if at >= end {
-                    break 'run Pause::Until(at);
+                if at >= self.limits.end {
+                    (self.pc, self.time, self.retired) = (pc, time, retired);
+                    return Pause::Until(at);
                 }
                 let (a, b) = (self.x[rs1], self.x[rs2]);
                 if JOURNAL && let Some(journal) = bus.io.l1.journal() {
@@ -71,37 +54,26 @@ impl Core {
                     self.meter_step(bus, Step { pc, at, retired }, *instruction, a);
                 }
 
-                macro_rules! attempt {
-                    ($result:expr) => {
-                        match $result {
-                            Ok(value) => value,
-                            Err(pause) => {
-                                self.acted_at = at;
-                                break 'run pause;
-                            }
-                        }
-                    };
-                }
-                // The instruction has made the coprocessor due in cycle `$due`.
-                macro_rules! catch_up {
-                    ($due:expr) => {
-                        if $due < shared {
-                            (shared, end) = ($due, end.min(epoch_end($due)));
-                        }
-                    };
-                }
-                // Ends an instruction that is not a jump. The next can start in cycle `$next`.
-                macro_rules! retire {
-                    ($next:expr $(, disturbed if $disturbed:expr)?) => {{
-                        (time, pc, retired) = ($next, pc.wrapping_add(4), retired + 1);
-                        $(if $disturbed {
-                            self.acted_at = at;
-                            break 'run Pause::Disturbed;
-                        })?
+                macro_rules! go_on {
+                    () => {{
                         if pc.is_multiple_of(LINE_BYTES) {
                             continue 'run;
                         }
                         continue;
+                    }};
+                }
+                // Ends an instruction that is not a jump. The next can start in cycle `$next`.
+                macro_rules! retire {
+                    ($next:expr) => {{
+                        (time, pc, retired) = ($next, pc.wrapping_add(4), retired + 1);
+                        go_on!()
+                    }};
+                }
+                // Leaves such an instruction to `shared.rs`.
+                macro_rules! shared {
+                    ($call:expr) => {{
+                        aside!($call);
+                        go_on!()
                     }};
                 }
                 macro_rules! result {
@@ -110,7 +82,7 @@ impl Core {
                         retire!($next)
                     }};
                     ($value:expr, next $next:expr) => {{
-                        (self.x[rd], self.ready[rd]) = ($value, Cycle::ZERO);
+                        self.set_at_once(rd, $value);
                         retire!($next)
                     }};
                     ($value:expr) => { result!($value, next at + 1) };
@@ -118,17 +90,20 @@ impl Core {
                 macro_rules! jump {
                     ($target:expr, $link:expr) => {{
                         let target: u32 = $target;
-                        if !target.is_multiple_of(4) || $link && target >= bus.io.l1.size() {
-                            attempt!(self.check_target(target, Slot { at, shared }));
+                        if !target.is_multiple_of(4)
+                            || $link && target >= bus.io.l1.size() && !self.is_in_instruction_ram(target)
+                        {
+                            (self.pc, self.time, self.retired) = (pc, time, retired);
+                            return self.bad_jump(bus, target, at);
                         }
                         let predicted = self.predict_taken(pc, target);
                         if $link {
-                            (self.x[rd], self.ready[rd]) = (pc.wrapping_add(4), Cycle::ZERO);
+                            self.set_at_once(rd, pc.wrapping_add(4));
                         }
                         let backward = target <= pc;
                         (time, pc, retired) = (self.after_jump(at, target, predicted), target, retired + 1);
-                        if backward && self.looped(pc, at, time, retired) {
-                            break 'run Pause::Disturbed;
+                        if backward && let Some(round) = self.count_round(pc, at) {
+                            aside!(self.look_for_spin(round));
                         }
                         continue 'run;
                     }};
@@ -153,25 +128,29 @@ impl Core {
                 }
                 macro_rules! load {
                     ($type:ty) => {{
-                        let (address, bytes) = (a.wrapping_add(imm), size_of::<$type>() as u32);
-                        let loaded = attempt!(self.load(bus, pc, address, bytes, Slot { at, shared }));
-                        self.set_late(rd, loaded.value as $type as u32, loaded.ready);
-                        retire!(loaded.next, disturbed if loaded.disturbed)
+                        const BYTES: u32 = size_of::<$type>() as u32;
+                        let address = a.wrapping_add(imm);
+                        if address.is_multiple_of(BYTES)
+                            && let Some(value) = self.load_local(bus, address)
+                        {
+                            result!(value as $type as u32, ready at + self.timing.local_load_latency, next at + 1)
+                        }
+                        shared!(self.load_shared::<BYTES, { <$type>::MIN != 0 }>(bus, rd, address, at))
                     }};
                 }
                 macro_rules! store {
                     ($bytes:expr) => {{
-                        let stored = attempt!(self.store(bus, pc, a.wrapping_add(imm), $bytes, b, Slot { at, shared }));
-                        catch_up!(stored.shared);
-                        retire!(stored.next, disturbed if stored.disturbed)
+                        let address = a.wrapping_add(imm);
+                        if address.is_multiple_of($bytes) && self.store_local(bus, address, $bytes, b) {
+                            retire!(at + 1)
+                        }
+                        shared!(self.store_shared::<$bytes>(bus, address, b, at))
                     }};
                 }
                 macro_rules! atomic {
-                    ($op:ident) => {{
-                        let loaded = attempt!(self.atomic(bus, pc, AtomicOp::$op, a, b, Slot { at, shared }));
-                        self.set_late(rd, loaded.value, loaded.ready);
-                        retire!(loaded.next, disturbed if loaded.disturbed)
-                    }};
+                    ($op:ident) => {
+                        shared!(self.atomic_shared(bus, AtomicOp::$op, instruction, at))
+                    };
                 }
 
                 let (signed_a, signed_b) = (a as i32, b as i32);
@@ -259,56 +238,27 @@ impl Core {
                     Op::OrcB => result!(u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
                     Op::Grevi => result!(grev(a, imm)),
                     Op::FenceI => retire!(at + 1),
-                    Op::Fence => retire!(attempt!(self.fence(bus, Slot { at, shared }))),
+                    Op::Fence => shared!(self.fence_shared(bus, at)),
                     Op::Ttinsn => {
-                        let pushed = attempt!(self.push_inline(bus, pc, imm, Slot { at, shared }));
-                        catch_up!(pushed.shared);
                         // The cache fuses neighbours within one of its lines.
-                        let fuses = line.get((pc / 4) as usize % 4 + 1).is_some_and(|next| next.op == Op::Ttinsn)
-                            && self.kind.thread().is_some()
-                            && !self.csrs.cfg0().contains(Cfg0::NO_FUSION);
-                        retire!(if fuses { at } else { pushed.next })
+                        let fuses = line.get((pc / 4) as usize % 4 + 1).is_some_and(|next| next.op == Op::Ttinsn);
+                        shared!(self.push_inline(bus, imm, fuses, at))
                     }
                     Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
-                        attempt!(Slot { at, shared }.synchronize());
-                        (self.pc, self.retired) = (pc, retired);
-                        let old = attempt!(self.access_csr(bus, *instruction, at).map_err(Pause::from));
-                        result!(old, next self.after_serializing(at))
+                        shared!(self.csr_shared(bus, instruction, at))
                     }
-                    Op::Ecall | Op::Ebreak => {
-                        attempt!(Slot { at, shared }.synchronize());
-                        self.pc = pc;
-                        let next = attempt!(self.guest_call(bus, op, at).map_err(Pause::from));
-                        retire!(next, disturbed if true)
-                    }
+                    Op::Ecall | Op::Ebreak => shared!(self.call_shared(bus, op, at)),
                     Op::Extension => {
-                        let step = attempt!(self.step_extension(bus, pc, imm, Slot { at, shared }));
-                        catch_up!(step.shared);
-                        if step.finished {
-                            retire!(step.next, disturbed if step.disturbed)
-                        }
-                        time = step.next;
-                        if step.disturbed {
-                            self.acted_at = at;
-                            break 'run Pause::Disturbed;
-                        }
-                        // Staying in the inner loop would have the compiler hoist this arm's work into every other's.
+                        aside!(self.extension_shared(bus, imm, at));
                         continue 'run;
                     }
-                    Op::Mret => {
-                        attempt!(Slot { at, shared }.synchronize());
-                        pc = attempt!(self.leave_handler(bus).map_err(Pause::from));
-                        (time, retired, self.acted_at) = (self.after_jump(at, pc, false), retired + 1, at);
-                        break 'run Pause::Disturbed;
-                    }
-                    Op::Illegal => {
-                        attempt!(Slot { at, shared }.synchronize().and(Err(self.variant.illegal(imm).into())))
+                    Op::Mret | Op::Illegal => {
+                        (self.pc, self.time, self.retired) = (pc, time, retired);
+                        return if op == Op::Mret { self.mret(bus, at) } else { self.illegal(bus, imm, at) };
                     }
                 }
             }
-        };
-        (self.pc, self.time, self.retired) = (pc, time, retired);
-        pause
+        }
     }
 
     /// The instructions around `pc`, if the frontend has them at hand.
@@ -325,21 +275,16 @@ impl Core {
             || self.predictor.taken(self.timing.predictor_entries, pc, target)
     }
 
+    #[inline(always)]
     fn is_in_instruction_ram(&self, pc: u32) -> bool {
         self.kind == CoreKind::Ncrisc && self.variant.instruction_ram && InstructionRam::ADDRESSES.contains(&pc)
     }
 
-    /// For a jump to anything but an aligned address in L1.
     #[cold]
-    fn check_target(&self, target: u32, slot: Slot) -> Result<(), Pause> {
-        if target.is_multiple_of(4) && self.is_in_instruction_ram(target) {
-            return Ok(());
+    fn bad_jump(&mut self, bus: &mut Bus, target: u32, at: Cycle) -> Pause {
+        if let Err(pause) = self.slot(bus, at).synchronize() {
+            return pause;
         }
-        slot.synchronize().and_then(|()| Err(self.bad_jump(target)))
-    }
-
-    #[cold]
-    fn bad_jump(&self, target: u32) -> Pause {
         let rule = if !target.is_multiple_of(4) {
             "instructions are aligned to 4 bytes"
         } else if self.is_in_instruction_ram(target) {
@@ -352,22 +297,32 @@ impl Core {
         Breach::rule(format!("jump to {target:#x}: {rule}")).into()
     }
 
-    /// Fills the line that holds `pc`, and returns when its first instruction can start.
+    /// Fills the line that holds `pc`, and lets `time` pass until its first instruction can start.
     #[inline(never)]
-    fn fetch(&mut self, bus: &mut Bus, pc: u32, slot: Slot) -> Result<Cycle, Pause> {
+    fn fetch<const JOURNAL: bool>(&mut self, bus: &mut Bus) -> Result<(), Pause> {
+        let slot = self.slot(bus, self.time);
         slot.synchronize()?;
         self.spin.disturb();
-        let (number, l1) = (pc / LINE_BYTES, &mut bus.io.l1);
+        let (number, l1) = (self.pc / LINE_BYTES, &mut bus.io.l1);
         let address = number * LINE_BYTES;
         if address >= l1.size() {
-            return Err(self.bad_jump(pc));
+            return Err(self.bad_jump(bus, self.pc, slot.at));
         }
         let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
         let no_prefetch = self.csrs.cfg0().contains(Cfg0::NO_PREFETCH);
         let ready = if no_prefetch { slot.at + self.timing.l1_load_latency } else { self.icache.next_fill() };
         let arrives = if ready > slot.at { ready + delay } else { slot.at };
         self.icache.fill(self.variant, number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
-        Ok(arrives)
+        if JOURNAL {
+            self.meter_fetch(bus, slot.at..arrives);
+        }
+        self.time = arrives;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn set_at_once(&mut self, register: usize, value: u32) {
+        (self.x[register], self.ready[register]) = (value, Cycle::ZERO);
     }
 
     /// Writes a register whose value cannot be used before cycle `ready`.
@@ -376,13 +331,13 @@ impl Core {
         (self.x[register], self.ready[register], self.all_ready) = (value, ready, self.all_ready.max(ready));
     }
 
-    #[inline]
-    fn after_jump(&mut self, at: Cycle, target: u32, predicted: bool) -> Cycle {
+    #[inline(always)]
+    pub(super) fn after_jump(&mut self, at: Cycle, target: u32, predicted: bool) -> Cycle {
         if predicted && !self.csrs.cfg0().contains(Cfg0::NO_PREDICTOR) { at + 1 } else { self.mispredict(at, target) }
     }
 
     /// Sends the frontend to `target`, and returns when that instruction can start if it is in the cache.
-    #[inline]
+    #[inline(always)]
     fn mispredict(&mut self, at: Cycle, target: u32) -> Cycle {
         let next = at + 1 + self.timing.mispredict_bubble;
         self.icache.restart(target, next + self.timing.l1_load_latency);
@@ -393,6 +348,7 @@ impl Core {
         at + if self.csrs.cfg0().contains(Cfg0::NO_SERIALIZING) { 1 } else { self.timing.serializing_cycles }
     }
 
+    #[inline(always)]
     fn divide_cycles(&self, dividend: u32, trivial: bool) -> u32 {
         let bits = (u32::BITS - dividend.leading_zeros()).max(1).next_multiple_of(4);
         let cycles = (bits + self.timing.divide_overhead).min(self.timing.slowest_divide_cycles);

@@ -4,7 +4,7 @@
 //! vector state, so a loop with any of these instructions is never parked.
 
 use super::csr::Cfg0;
-use super::execute::Slot;
+use super::shared::Slot;
 use super::{Core, Pause};
 use crate::spec::LOCAL_RAM_BASE;
 use crate::tile::Bus;
@@ -29,14 +29,12 @@ pub(super) struct Step {
     /// When the next instruction can start or, if this one has not finished, when it goes on.
     pub(super) next: Cycle,
     pub(super) finished: bool,
-    /// When the coprocessor now has to be stepped.
-    pub(super) shared: Cycle,
     pub(super) disturbed: bool,
 }
 
 impl Step {
     fn finished(next: Cycle) -> Self {
-        Self { next, finished: true, shared: Cycle::NEVER, disturbed: false }
+        Self { next, finished: true, disturbed: false }
     }
 
     fn waits_until(next: Cycle) -> Self {
@@ -103,7 +101,7 @@ impl Core {
         slot: Slot,
     ) -> Result<Step, Pause> {
         let stored = self.store(bus, pc, address, bytes, value, slot)?;
-        Ok(Step { next: stored.next, finished: true, shared: stored.shared, disturbed: stored.disturbed })
+        Ok(Step { next: stored.next, finished: true, disturbed: stored.disturbed })
     }
 
     fn step_float(

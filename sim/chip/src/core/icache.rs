@@ -14,16 +14,17 @@ pub(super) type Line = [Instruction; 4];
 /// No line has this number.
 const EMPTY: u32 = u32::MAX;
 
-#[derive(Clone, BorshSerialize, BorshDeserialize)]
-struct Set {
-    /// The newer line first.
-    numbers: [u32; 2],
-    lines: [Line; 2],
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+#[repr(C)]
+struct Entry {
+    number: u32,
+    line: Line,
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct InstructionCache {
-    sets: Vec<Set>,
+    /// The newer line of each set, then the older. Straight code thus lies together in the host's cache.
+    ways: [Vec<Entry>; 2],
     /// The line after the one last filled.
     next_line: u32,
     /// When the prefetcher can have another line, and how long each takes, in tenths of a cycle.
@@ -33,20 +34,24 @@ pub(super) struct InstructionCache {
 
 impl InstructionCache {
     pub(super) fn new(sets: u32, interval: u32) -> Self {
-        let empty = Set { numbers: [EMPTY; 2], lines: [[decode(u32::MAX); 4]; 2] };
-        Self { sets: vec![empty; sets as usize], next_line: EMPTY, next_fill: 0, interval }
+        let empty = vec![Entry { number: EMPTY, line: [decode(u32::MAX); 4] }; sets as usize];
+        Self { ways: [empty.clone(), empty], next_line: EMPTY, next_fill: 0, interval }
     }
 
     pub(super) fn invalidate(&mut self) {
-        self.sets.iter_mut().for_each(|set| set.numbers = [EMPTY; 2]);
+        self.ways.iter_mut().flatten().for_each(|entry| entry.number = EMPTY);
         self.next_line = EMPTY;
     }
 
-    #[inline]
+    #[inline(always)]
+    fn set(&self, number: u32) -> usize {
+        number as usize & self.ways[0].len().wrapping_sub(1)
+    }
+
+    #[inline(always)]
     pub(super) fn line(&self, number: u32) -> Option<&Line> {
-        let set = self.sets.get(number as usize & self.sets.len().wrapping_sub(1))?;
-        let way = usize::from(set.numbers[0] != number);
-        (set.numbers[way] == number).then(|| &set.lines[way])
+        let hit = |way: usize| self.ways[way].get(self.set(number)).filter(|entry| entry.number == number);
+        hit(0).or_else(|| hit(1)).map(|entry| &entry.line)
     }
 
     /// The frontend has gone the wrong way, so no line comes before cycle `first`, unless `pc` is in the next one.
@@ -68,11 +73,9 @@ impl InstructionCache {
 
     /// Replaces the older line of the set. A hit changes nothing, which lets a loop in the cache be parked.
     pub(super) fn fill(&mut self, variant: Variant, number: u32, bytes: &[u8], at: Cycle) {
-        let index = number as usize & (self.sets.len() - 1);
-        let set = &mut self.sets[index];
-        (set.numbers[1], set.lines[1]) = (set.numbers[0], set.lines[0]);
-        set.numbers[0] = number;
-        for (slot, word) in set.lines[0].iter_mut().zip(bytes.as_chunks().0) {
+        let (set, [newer, older]) = (self.set(number), &mut self.ways);
+        (older[set], newer[set].number) = (newer[set], number);
+        for (slot, word) in newer[set].line.iter_mut().zip(bytes.as_chunks().0) {
             *slot = variant.decode(u32::from_le_bytes(*word));
         }
         let filled = if self.next_fill() == at { self.next_fill } else { at.0.saturating_mul(10) };

@@ -32,10 +32,10 @@ impl Queued {
 impl Core {
     /// When an instruction can start that is next from cycle `time`, and whose operands alone would let it at `at`.
     /// If the core gives way, it must ask again from the cycle returned.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn start_in_order(
         &mut self,
-        instruction: Instruction,
+        instruction: &Instruction,
         retired: u64,
         time: Cycle,
         mut at: Cycle,

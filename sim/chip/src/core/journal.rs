@@ -5,7 +5,7 @@ use ttsim_base::{Event, Journal, Site};
 use ttsim_isa::rv32::{Instruction, Op, SINK};
 use ttsim_traces::Cycle;
 
-const RA: u8 = 1;
+pub(super) const RA: u8 = 1;
 const SP: u8 = 2;
 
 impl Core {

@@ -3,7 +3,7 @@
 //! A store takes effect in program order when it issues; the store queue decides only what it costs.
 
 use super::csr::Cfg0;
-use super::execute::Slot;
+use super::shared::Slot;
 use super::{Core, Pause};
 use crate::spec::LOCAL_RAM_BASE;
 use crate::tile::{Bus, Region};
@@ -60,14 +60,12 @@ pub(super) struct Loaded {
 
 pub(super) struct Stored {
     pub(super) next: Cycle,
-    /// When the coprocessor now has to be stepped.
-    pub(super) shared: Cycle,
     pub(super) disturbed: bool,
 }
 
 #[inline]
 fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
-    memory.get(offset as usize & !3..)?.first_chunk().copied().map(u32::from_le_bytes)
+    memory.as_chunks().0.get(offset as usize / 4).copied().map(u32::from_le_bytes)
 }
 
 /// The four words of the 16 aligned bytes that hold `address`.
@@ -84,7 +82,7 @@ fn shift(address: u32, bytes: u32) -> u32 {
     8 * (address & (4 - bytes))
 }
 
-fn stalled(blocked: Blocked, address: u32) -> Pause {
+pub(super) fn stalled(blocked: Blocked, address: u32) -> Pause {
     match blocked {
         Blocked::Retry => Pause::Blocked(address),
         Blocked::Breach(breach) => Pause::Breach(breach),
@@ -101,6 +99,24 @@ impl Core {
         address & !(bytes - 1)
     }
 
+    /// The bytes of the core's own RAM from `address` to the end of their word.
+    #[inline(always)]
+    pub(super) fn load_local(&self, bus: &Bus, address: u32) -> Option<u32> {
+        word_at(bus.io.local_ram(self.kind), address.wrapping_sub(LOCAL_RAM_BASE)).map(|word| word >> shift(address, 1))
+    }
+
+    /// Writes the core's own RAM, and tells whether `address` is in it.
+    #[inline(always)]
+    pub(super) fn store_local(&mut self, bus: &mut Bus, address: u32, bytes: u32, value: u32) -> bool {
+        let (offset, data) = (address.wrapping_sub(LOCAL_RAM_BASE) as usize, &value.to_le_bytes()[..bytes as usize]);
+        let Some(place) = bus.io.local_ram_mut(self.kind).get_mut(offset..offset + data.len()) else { return false };
+        if place != data {
+            self.spin.disturb();
+        }
+        place.copy_from_slice(data);
+        true
+    }
+
     #[inline(always)]
     pub(super) fn load(
         &mut self,
@@ -111,13 +127,11 @@ impl Core {
         slot: Slot,
     ) -> Result<Loaded, Pause> {
         let address = self.aligned(bus, pc, address, bytes);
-        if let Some(word) = word_at(bus.io.local_ram(self.kind), address.wrapping_sub(LOCAL_RAM_BASE)) {
-            let ready = slot.at + self.timing.local_load_latency;
-            return Ok(Loaded { value: word >> shift(address, bytes), ready, next: slot.at + 1, disturbed: false });
-        }
         let site = Site { core: self.kind, pc };
         if address < bus.io.l1.size() {
             self.load_l1(bus, site, address, bytes, slot)
+        } else if let Some(value) = self.load_local(bus, address) {
+            Ok(Loaded { value, ready: slot.at + self.timing.local_load_latency, next: slot.at + 1, disturbed: false })
         } else {
             self.load_register(bus, site, address, bytes, slot)
         }
@@ -141,7 +155,7 @@ impl Core {
         words
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn load_l1(&mut self, bus: &mut Bus, site: Site, address: u32, bytes: u32, slot: Slot) -> Result<Loaded, Pause> {
         let (word_address, cfg0) = (address & !3, self.csrs.cfg0());
         let exempt = self.spin.is_exempt(slot.at);
@@ -241,17 +255,12 @@ impl Core {
         slot: Slot,
     ) -> Result<Stored, Pause> {
         let address = self.aligned(bus, pc, address, bytes);
-        let (offset, data) = (address.wrapping_sub(LOCAL_RAM_BASE) as usize, &value.to_le_bytes()[..bytes as usize]);
-        if let Some(place) = bus.io.local_ram_mut(self.kind).get_mut(offset..offset + data.len()) {
-            if place != data {
-                self.spin.disturb();
-            }
-            place.copy_from_slice(data);
-            return Ok(Stored { next: slot.at + 1, shared: Cycle::NEVER, disturbed: false });
-        }
         let site = Site { core: self.kind, pc };
         if address < bus.io.l1.size() {
-            return self.store_l1(bus, site, address, data, slot);
+            return self.store_l1(bus, site, address, &value.to_le_bytes()[..bytes as usize], slot);
+        }
+        if self.store_local(bus, address, bytes, value) {
+            return Ok(Stored { next: slot.at + 1, disturbed: false });
         }
         slot.synchronize()?;
         self.spin.disturb();
@@ -275,7 +284,7 @@ impl Core {
                 at = self.queue_store(bus, address, data.len() as u32, at);
             }
         }
-        Ok(Stored { next: at + 1, shared: Cycle::NEVER, disturbed: bus.io.is_disturbed() })
+        Ok(Stored { next: at + 1, disturbed: bus.io.is_disturbed() })
     }
 
     #[inline(never)]
@@ -293,18 +302,7 @@ impl Core {
         if let Some(journal) = bus.io.l1.journal().filter(|_| !matches!(Region::of(address), Region::Niu(_))) {
             journal.record(Event::Store(site, address, value));
         }
-        Ok(Stored { next: at + 1, shared: bus.tensix_due(), disturbed: bus.io.is_disturbed() })
-    }
-
-    /// `.ttinsn`, which is a store to the first push address.
-    #[inline]
-    pub(super) fn push_inline(&mut self, bus: &mut Bus, pc: u32, word: u32, slot: Slot) -> Result<Stored, Pause> {
-        slot.synchronize()?;
-        self.spin.disturb();
-        let site = Site { core: self.kind, pc };
-        bus.push(slot.at, site, Region::PUSH, word).map_err(|blocked| stalled(blocked, Region::PUSH))?;
-        bus.io.l1.record(|| Event::Push(site));
-        Ok(Stored { next: slot.at + 1, shared: bus.tensix_due(), disturbed: false })
+        Ok(Stored { next: at + 1, disturbed: bus.io.is_disturbed() })
     }
 
     /// Puts a store to L1 in the queue, and returns the cycle in which there was room.

@@ -3,6 +3,7 @@
 //! The interpreter shows each instruction before it tries it, and again at each retry. The same load twice in a row is
 //! a round of a poll, and so is all that lies in a spin: the marks are the same whether the core is parked or not.
 
+use super::journal::RA;
 use super::{Core, Pause, State};
 use crate::meter::{Delay, Entry, Exit, Mark, Meter, Work};
 use crate::spec::LOCAL_RAM_BASE;
@@ -12,7 +13,6 @@ use ttsim_base::CoreKind;
 use ttsim_isa::rv32::{Instruction, Op, SINK};
 use ttsim_traces::Cycle;
 
-const RA: u8 = 1;
 /// A bit for each operation that loads, and for each other one that the meter looks at.
 const LOADS: u64 = 1 << Op::Lb as u8 | 1 << Op::Lh as u8 | 1 << Op::Lw as u8 | 1 << Op::Lbu as u8 | 1 << Op::Lhu as u8;
 const OTHERS_TOLD: u64 =
@@ -184,7 +184,7 @@ fn is_register(address: u32) -> bool {
 impl Core {
     /// Takes the place of [`Self::execute`] in a tile that has a meter.
     #[inline(never)]
-    pub(super) fn execute_metered(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+    pub(super) fn execute_metered(&mut self, bus: &mut Bus) -> Pause {
         let (now, conflicts) = (self.acted_at, bus.io.l1.counters().conflict_cycles);
         if let Some(meter) = &mut bus.io.meter
             && let Some(core) = &mut meter.cores[self.kind as usize]
@@ -196,7 +196,7 @@ impl Core {
                 meter.marks.push(Mark::Worked(now, Box::new(Work::of(bus.tensix.as_deref(), &bus.io.l1))));
             }
         }
-        let pause = self.execute::<true>(bus, shared, end);
+        let pause = self.execute::<true>(bus);
         if let Some(meter) = &mut bus.io.meter
             && let Some(core) = &mut meter.cores[self.kind as usize]
         {

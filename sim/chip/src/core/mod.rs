@@ -17,11 +17,13 @@ mod load_store;
 mod meter;
 mod predictor;
 mod probe;
+mod shared;
 mod spin;
 mod variant;
 
 pub(crate) use instruction_ram::InstructionRam;
 pub(crate) use meter::CoreMeter;
+pub(crate) use shared::Limits;
 pub(crate) use variant::Variant;
 
 use crate::tile::Bus;
@@ -143,17 +145,6 @@ bitflags::bitflags! {
     }
 }
 
-/// How far a core may run.
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    /// The tile's present.
-    pub(crate) now: Cycle,
-    /// Something else in the tile is due in this cycle, so shared state may be touched only before it.
-    pub(crate) shared: Cycle,
-    /// No instruction at all starts in or after this cycle.
-    pub(crate) end: Cycle,
-}
-
 /// Why a core gave way to the rest of its tile.
 enum Pause {
     /// The instruction at `pc` is not due until this cycle.
@@ -193,6 +184,8 @@ pub(crate) struct Core {
     requested_at: Cycle,
     /// No register's entry in `ready` is later than this.
     all_ready: Cycle,
+    #[borsh(skip)]
+    limits: Limits,
     queued: Queued,
     variant: Variant,
     timing: CoreTiming,
@@ -227,6 +220,7 @@ impl Core {
             all_ready: Cycle::ZERO,
             x: [0; REGISTERS],
             ready: [Cycle::ZERO; REGISTERS],
+            limits: Limits::default(),
             queued: Queued::NONE,
             variant,
             timing,
@@ -315,21 +309,22 @@ impl Core {
         }
     }
 
-    #[inline]
-    fn interpret(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
-        if bus.io.meter.as_ref().is_some_and(|meter| meter.follows(self.kind)) {
-            return self.execute_metered(bus, shared, end);
+    #[inline(always)]
+    fn interpret(&mut self, bus: &mut Bus, limits: Limits) -> Pause {
+        self.limits = limits;
+        let is_metered = bus.io.meter.as_ref().is_some_and(|meter| meter.follows(self.kind));
+        if !is_metered && bus.io.l1.journal().is_none() {
+            return self.execute::<false>(bus);
         }
-        match bus.io.l1.journal() {
-            None => self.execute::<false>(bus, shared, end),
-            Some(_) => self.execute::<true>(bus, shared, end),
-        }
+        // Both have to see each wait for the coprocessor.
+        self.limits.alone = Cycle::ZERO;
+        if is_metered { self.execute_metered(bus) } else { self.execute::<true>(bus) }
     }
 
-    /// Runs from `limits.now`, and leaves in `due` when to go on.
-    #[inline(never)]
-    pub(crate) fn run(&mut self, bus: &mut Bus, limits: Limits) -> Result<(), Breach> {
-        let Limits { now, shared, end } = limits;
+    /// Runs from the tile's present, `now`, and leaves in `due` when to go on.
+    #[inline(always)]
+    pub(crate) fn run(&mut self, bus: &mut Bus, now: Cycle, limits: Limits) -> Result<(), Breach> {
+        let Limits { shared, alone, end } = limits;
         if self.spin.is_suspected() && self.confirm_spin(bus, now) {
             return Ok(());
         }
@@ -337,12 +332,13 @@ impl Core {
             (self.state, self.time) = (State::Running, now);
         }
         let deadline = epoch_end(self.requested_at);
-        let end = end.min(epoch_end(shared)).min(deadline);
-        let shared = shared.min(end).min(self.requested_at);
+        let end = end.min(epoch_end(shared.min(alone))).min(deadline);
+        let alone = alone.min(end).min(self.requested_at);
+        let shared = shared.min(alone);
         let pause = if bus.io.is_probed(self.kind) {
             self.execute_probed(bus, now, shared, end)
         } else {
-            self.interpret(bus, shared, end)
+            self.interpret(bus, Limits { shared, alone, end })
         };
         self.due = match pause {
             // Nothing stood in the way of this instruction but the request.

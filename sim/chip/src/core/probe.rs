@@ -2,7 +2,7 @@
 //!
 //! The interpreter knows nothing of this. It is called for one cycle at a time, which changes no timing.
 
-use super::execute::Slot;
+use super::shared::{Limits, Slot};
 use super::{Core, Pause, Predictor, Requests, State, epoch_end};
 use crate::observe::{CoreId, Executed, MemoryAccess, RegisterChange, Registers};
 use crate::tile::{Actions, Bus, DebugCommand, Region};
@@ -42,8 +42,9 @@ impl Core {
 
     /// Runs the next instruction, and those fused with it, if it starts before `end`.
     fn issue(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+        let limits = |shared, end| Limits { shared, alone: Cycle::ZERO, end };
         // With no cycle to start in, the interpreter only fetches.
-        let at = match self.interpret(bus, shared, Cycle::ZERO) {
+        let at = match self.interpret(bus, limits(shared, Cycle::ZERO)) {
             Pause::Until(at) => at,
             pause => return pause,
         };
@@ -52,7 +53,7 @@ impl Core {
         let instructions = &line[(first_pc / 4) as usize % 4..];
         let access = self.access_of(bus, instructions[0]);
 
-        let mut pause = self.interpret(bus, shared.min(at + 1), at + 1);
+        let mut pause = self.interpret(bus, limits(shared.min(at + 1), at + 1));
         if matches!(pause, Pause::Breach(_))
             && instructions[0].op == Op::Ebreak
             && !self.is_at_semihosting_call(bus)

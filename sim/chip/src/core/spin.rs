@@ -7,7 +7,7 @@
 //! The accesses of a spinning core are exempt from L1's arbitration, the store queue and the L0 cache's random flush.
 //! The plain twin detects spinning in the same way and grants the same exemption, but executes every round.
 
-use super::{Core, Predictor, State, l0::Tags};
+use super::{Core, Pause, Predictor, State, l0::Tags};
 use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_traces::Cycle;
@@ -54,6 +54,14 @@ pub(super) struct Spin {
     round_instructions: u64,
     /// The words read since `picture`, and their values.
     watches: Vec<(u32, u32)>,
+}
+
+/// What a backward branch calls for.
+pub(super) struct Round {
+    /// The core may be back at the picture.
+    may_repeat: bool,
+    /// It is time for a new one.
+    renew: bool,
 }
 
 /// The count of quiet branches at which the first picture is taken; most loops that store never get there.
@@ -134,23 +142,24 @@ impl Spin {
 }
 
 impl Core {
-    /// Called after a backward branch. Tells whether the core seems to spin, and should give way to its tile.
+    /// Called after a backward branch. Tells whether [`Self::look_for_spin`] has anything to do.
     #[inline(always)]
-    pub(super) fn looped(&mut self, pc: u32, at: Cycle, time: Cycle, retired: u64) -> bool {
+    pub(super) fn count_round(&mut self, pc: u32, at: Cycle) -> Option<Round> {
         let spin = &mut self.spin;
         if spin.is_exempt(at) {
-            return false;
+            return None;
         }
         spin.quiet_branches = spin.quiet_branches.wrapping_add(1);
         let (count, register) = (spin.quiet_branches, usize::from(spin.busy_register) % 32);
         let may_repeat = count > FIRST_PICTURE && pc == spin.picture.pc && self.x[register] == spin.picture.x[register];
         let renew = count >= FIRST_PICTURE && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
-        (may_repeat || renew) && self.compare_registers(pc, time, retired, may_repeat, renew)
+        (may_repeat || renew).then_some(Round { may_repeat, renew })
     }
 
-    /// Most loops never come back to the same registers, so until this one has, only those are looked at.
+    /// Gives way if the core seems to spin. Most loops never come back to the same registers, so until this one has,
+    /// only those are looked at.
     #[inline(never)]
-    fn compare_registers(&mut self, pc: u32, time: Cycle, retired: u64, may_repeat: bool, renew: bool) -> bool {
+    pub(super) fn look_for_spin(&mut self, Round { may_repeat, renew }: Round) -> Result<(), Pause> {
         let (spin, x) = (&mut self.spin, &self.x[..32]);
         let differing =
             if may_repeat { x.iter().zip(&spin.picture.x).position(|(now, then)| now != then) } else { None };
@@ -158,18 +167,19 @@ impl Core {
         let same = may_repeat && differing.is_none();
         if same {
             spin.varied |= !std::mem::replace(&mut spin.repeats, true);
-            return self.compare_pictures(pc, time, retired, renew);
+            return if self.compare_pictures(renew) { Err(Pause::Disturbed) } else { Ok(()) };
         }
         if renew {
-            (spin.picture.pc, spin.varied) = (pc, true);
+            (spin.picture.pc, spin.varied) = (self.pc, true);
             spin.picture.x.copy_from_slice(x);
         }
-        false
+        Ok(())
     }
 
     /// For a core whose registers are those of the picture.
     #[inline(never)]
-    fn compare_pictures(&mut self, pc: u32, time: Cycle, retired: u64, renew: bool) -> bool {
+    fn compare_pictures(&mut self, renew: bool) -> bool {
+        let (pc, time, retired) = (self.pc, self.time, self.retired);
         let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
         let mut waits = [0; 32];
         if time < self.all_ready {

@@ -95,7 +95,8 @@ impl Packet {
 #[derive(BorshSerialize, BorshDeserialize)]
 struct Entry {
     packet: Packet,
-    data: Vec<u8>,
+    /// The data of each train that has been sent, and where in the packet it starts.
+    trains: Vec<(u32, Vec<u8>)>,
     /// The NoC that carries it, and where to.
     route: (usize, Destination),
     unsent_flits: u16,
@@ -109,27 +110,32 @@ pub(crate) struct Packets {
     entries: Vec<Entry>,
     free: Vec<u64>,
     pub(crate) inserted: u64,
+    /// The buffers of finished packets. Data is handed on in its buffer, and so is copied only at its two ends.
+    #[borsh(skip)]
+    pub(crate) spares: Vec<Vec<u8>>,
 }
 
 impl Packets {
     pub(crate) fn insert(&mut self, packet: Packet, route: (usize, Destination), receivers: u32) -> u64 {
         self.inserted += 1;
-        let mut entry = Entry { packet, data: Vec::new(), route, unsent_flits: packet.flits(), users: receivers + 1 };
+        let mut entry = Entry { packet, trains: Vec::new(), route, unsent_flits: packet.flits(), users: receivers + 1 };
         let Some(tag) = self.free.pop() else {
             self.entries.push(entry);
             return self.entries.len() as u64 - 1;
         };
         let old = &mut self.entries[tag as usize];
-        entry.data = std::mem::take(&mut old.data);
-        entry.data.clear();
+        entry.trains = std::mem::take(&mut old.trains);
         *old = entry;
         tag
     }
 
     /// Adds the data of the packet's next `flits` flits.
-    pub(crate) fn supply(&mut self, tag: u64, flits: u16, data: &[u8]) {
+    pub(crate) fn supply(&mut self, tag: u64, flits: u16, data: Vec<u8>) {
         let entry = &mut self.entries[tag as usize];
-        entry.data.extend_from_slice(data);
+        if !data.is_empty() {
+            let start = entry.trains.last().map_or(0, |(start, data)| start + data.len() as u32);
+            entry.trains.push((start, data));
+        }
         entry.unsent_flits -= flits;
         if entry.unsent_flits == 0 {
             self.finish(tag);
@@ -140,6 +146,7 @@ impl Packets {
         let entry = &mut self.entries[tag as usize];
         entry.users -= 1;
         if entry.users == 0 {
+            self.spares.extend(entry.trains.drain(..).map(|(_, data)| data));
             self.free.push(tag);
         }
     }
@@ -153,8 +160,17 @@ impl Packets {
         live.map(|entry| Transfer::new(layout, entry.route.0, entry.route.1, entry.packet, true))
     }
 
-    pub(super) fn get(&self, tag: u64) -> (&Packet, &[u8]) {
-        let entry = &self.entries[tag as usize];
-        (&entry.packet, &entry.data)
+    pub(super) fn get(&self, tag: u64) -> &Packet {
+        &self.entries[tag as usize].packet
+    }
+
+    /// The data of a train that has arrived. A network may split the trains that it is given, but joins none.
+    pub(super) fn data(&self, tag: u64, span: Range<u32>) -> &[u8] {
+        if span.is_empty() {
+            return &[];
+        }
+        let trains = &self.entries[tag as usize].trains;
+        let (start, data) = &trains[trains.partition_point(|&(start, _)| start <= span.start) - 1];
+        &data[(span.start - start) as usize..][..span.len()]
     }
 }

@@ -44,7 +44,7 @@ impl Niu {
         while self.receivers[lane].due(response || self.takes_requests()) <= now {
             let receiver = &mut self.receivers[lane];
             let train = receiver.queue[0];
-            let (packet, data) = packets.get(train.tag);
+            let packet = packets.get(train.tag);
             if receiver.lands.take().is_none() {
                 receiver.lands = Some(book(&mut around.endpoint, now, packet, train));
                 continue;
@@ -54,8 +54,7 @@ impl Niu {
             // The networks bring a multicast to every Tensix tile of its rectangle, which may have opted out.
             if !packet.multicast || around.endpoint.registers().accepts_multicast() {
                 around.endpoint.act_for(packet.issuer.tile);
-                let answer =
-                    self.land(around, packet, data, train).map_err(|breach| packet.issuer.fault(now, breach))?;
+                let answer = self.land(around, packet, train).map_err(|breach| packet.issuer.fault(now, breach))?;
                 if last {
                     self.last_arrival = now;
                     around.endpoint.registers().counters.received(packet);
@@ -94,13 +93,12 @@ impl Niu {
         &self,
         around: &mut Surroundings<E>,
         packet: &Packet,
-        data: &[u8],
         train: Train,
     ) -> Result<u32, Breach> {
         let (origin, endpoint) = (packet.issuer.origin(self.noc), &mut around.endpoint);
         let span = packet.span(train.first, train.count);
         let (address, data) =
-            (packet.address.wrapping_add(span.start.into()), &data[span.start as usize..span.end as usize]);
+            (packet.address.wrapping_add(span.start.into()), around.packets.data(train.tag, span.clone()));
         match packet.kind {
             Kind::InlineWrite { word, enables: 0xF } | Kind::AtomicResponse(word) => {
                 endpoint.write(origin, address, &word.to_le_bytes())?

@@ -220,6 +220,11 @@ impl NiuRegisters {
         Ok(())
     }
 
+    #[inline]
+    pub(crate) fn has_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
     pub(super) fn command_due(&self) -> Cycle {
         self.commands.front().map_or(Cycle::NEVER, |command| command.at)
     }

@@ -126,15 +126,13 @@ impl Niu {
         let span = packet.span(outgoing.sent, count);
         let (address, bytes) = (outgoing.source.wrapping_add(span.start.into()), span.len() as u32);
         let mut done = now + u32::from(count);
+        let mut data = Vec::new();
         if bytes > 0 {
-            let (data, origin) = (&mut around.outbox.data, packet.issuer.origin(self.noc));
-            let start = data.len();
+            data = around.outbox.spares.pop().unwrap_or_default();
+            data.resize(bytes as usize, 0);
             around.endpoint.act_for(packet.issuer.tile);
-            data.resize(start + bytes as usize, 0);
-            around
-                .endpoint
-                .read(origin, address, &mut data[start..])
-                .map_err(|breach| packet.issuer.fault(now, breach))?;
+            let origin = packet.issuer.origin(self.noc);
+            around.endpoint.read(origin, address, &mut data).map_err(|breach| packet.issuer.fault(now, breach))?;
             done = done.max(around.endpoint.book(Access::Read, now, address, bytes));
             if self.next_read.is_some() {
                 self.lost += u32::from(count) * self.timing.l1_lost_cycles;
@@ -142,7 +140,7 @@ impl Niu {
             }
         }
         let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
-        around.outbox.messages.push(Message::Supply { lane, at, count, bytes });
+        around.outbox.messages.push(Message::Supply { lane, at, count, data });
         sender.credits -= u32::from(count);
         (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
         if outgoing.sent == outgoing.header.flits {

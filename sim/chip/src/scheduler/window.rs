@@ -158,20 +158,18 @@ impl Chip {
         for (noc, events) in all_events.iter_mut().enumerate() {
             for event in events.drain(..) {
                 let (Event::Delivered { node, .. } | Event::Drained { node, .. }) = event;
-                let (agent, (niu, registers)) = match self.schedule.agent(self.setup.spec.layout.place(noc, node)) {
-                    Some(Agent::Tile(index)) => {
-                        let due = self.tiles[index].deliver(noc, event);
-                        self.schedule.dues[index] = due.min(self.schedule.dues[index]);
-                        continue;
-                    }
+                let (agent, due) = match self.schedule.agent(self.setup.spec.layout.place(noc, node)) {
+                    Some(Agent::Tile(index)) => (index, self.tiles[index].deliver(noc, event)),
                     Some(Agent::Dram(channel, first)) => {
-                        (self.tiles.len() + channel, &mut self.dram[channel].nius[first + noc])
+                        (self.tiles.len() + channel, self.dram[channel].deliver(first + noc, event))
                     }
-                    Some(Agent::Pcie) => (self.schedule.dues.len() - 1, &mut self.pcie.nius[noc]),
+                    Some(Agent::Pcie) => {
+                        self.pcie.nius[noc].0.deliver(event);
+                        (self.schedule.dues.len() - 1, self.pcie.due())
+                    }
                     None => unreachable!("commands are checked, and only Tensix tiles take multicasts"),
                 };
-                niu.deliver(event);
-                self.schedule.dues[agent] = niu.due(registers).min(self.schedule.dues[agent]);
+                self.schedule.dues[agent] = due.min(self.schedule.dues[agent]);
             }
         }
         self.schedule.events = all_events;

@@ -1,6 +1,7 @@
 //! A core's view of its tile. `BabyRISCV/README.md#memory-map`
 
 use super::Signals;
+use super::coprocessor::Waiters;
 use super::fifos::{Mailboxes, PcBuf};
 use super::io::{Io, Port};
 use crate::chip::Options;
@@ -39,7 +40,7 @@ impl Region {
     pub(crate) const PUSH: u32 = 0xFFE4_0000;
     const PC_BUF: u32 = 0xFFE8_0000;
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(address: u32) -> Self {
         match address >> 16 {
             ..0xFF00 => Self::L1,
@@ -77,6 +78,7 @@ impl Region {
 pub(crate) struct Bus<'a> {
     pub(crate) io: &'a mut Io,
     pub(crate) tensix: Option<&'a mut Coprocessor>,
+    pub(super) waiters: &'a mut Waiters,
     pub(super) mailboxes: &'a mut Mailboxes,
     pub(super) pc_bufs: &'a mut [PcBuf; 3],
     pub(crate) outbox: &'a mut Outbox,
@@ -165,7 +167,7 @@ impl Bus<'_> {
     }
 
     /// Pushes a Tensix instruction through one of the push addresses.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, now: Cycle, site: Site, address: u32, word: u32) -> Result<(), Blocked> {
         match &mut self.tensix {
             Some(tensix) if site.core != CoreKind::Ncrisc => {

@@ -27,25 +27,27 @@ const DEBUG_ORDER: [CoreKind; 5] =
     [CoreKind::Brisc, CoreKind::Ncrisc, CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2];
 const PC_SNAPSHOTS: u32 = 0xFFB1_3138;
 
+/// What every turn looks at comes first.
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Io {
     arch: Arch,
-    pub(crate) l1: L1,
-    pub(crate) notes: Notes,
     /// The bits of [`Signals`] that the tile has yet to act on.
     signals: u16,
     /// A bit for each core whose instructions go to `log`.
     #[borsh(skip)]
     pub(crate) logged: u8,
     #[borsh(skip)]
-    pub(crate) log: Vec<Executed>,
-    #[borsh(skip)]
     pub(crate) meter: Option<Box<Meter>>,
-    pub(crate) debug: DebugInterface,
-    local_rams: [Vec<u8>; 5],
-    pub(crate) instruction_ram: InstructionRam,
     /// Where each core was when it last gave way.
     pub(super) pcs: [u32; 5],
+    pub(crate) l1: L1,
+    local_rams: [Vec<u8>; 5],
+    pub(crate) notes: Notes,
+    pub(crate) debug: DebugInterface,
+    #[borsh(skip)]
+    pub(crate) log: Vec<Executed>,
+    pub(crate) instruction_ram: InstructionRam,
     pub(crate) nius: [NiuRegisters; 2],
     pub(crate) streams: Streams,
     pub(super) control: ControlRegisters,

@@ -5,6 +5,7 @@
 
 mod bus;
 mod control;
+mod coprocessor;
 mod debug_bus;
 mod debug_interface;
 mod ethernet;
@@ -26,6 +27,7 @@ use crate::niu::{Niu, Packets, Surroundings};
 use crate::outbox::Outbox;
 use crate::spec::{Coord, LOCAL_RAM_BASE};
 use borsh::{BorshDeserialize, BorshSerialize};
+use coprocessor::Waiters;
 use fifos::{Mailboxes, PcBuf};
 use io::{Io, NiuPort, Port};
 use ttsim_base::{Breach, CoreKind, Origin};
@@ -93,11 +95,35 @@ pub(crate) struct Window {
     pub(crate) stop: Cycle,
 }
 
+/// An actor's turn in a cycle, as one number by which turns sort.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(u64);
+
+impl Turn {
+    #[inline(always)]
+    fn new(cycle: Cycle, actor: usize) -> Self {
+        Self(cycle.0 * ACTORS as u64 + actor as u64)
+    }
+
+    #[inline(always)]
+    fn parts(self) -> (Cycle, usize) {
+        (Cycle(self.0 / ACTORS as u64), self.0 as usize % ACTORS)
+    }
+
+    /// The first cycle in which `actor` comes too late to go before this turn.
+    #[inline(always)]
+    fn limit_of(self, actor: usize) -> Cycle {
+        Cycle((self.0 + (ACTORS - 1 - actor) as u64) / ACTORS as u64)
+    }
+}
+
+/// The fields keep their order, so that those of every turn share a few of the host's cache lines.
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C, align(64))]
 pub(crate) struct Tile {
-    pub(crate) place: Coord,
     /// When each actor is next due.
     dues: [Cycle; ACTORS],
+    pub(crate) place: Coord,
     /// A bit for each core that is blocked, and for each that spins.
     blocked: u8,
     spinning: u8,
@@ -105,15 +131,15 @@ pub(crate) struct Tile {
     interests: [u16; 5],
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
-    tensix_version: u64,
+    waiters: Waiters,
+    #[borsh(skip)]
+    pub(crate) outbox: Outbox,
     pub(crate) io: Io,
     pub(crate) nius: [Niu; 2],
     pub(crate) cores: [Core; 5],
     pub(crate) tensix: Option<Coprocessor>,
     mailboxes: Mailboxes,
     pc_bufs: [PcBuf; 3],
-    #[borsh(skip)]
-    pub(crate) outbox: Outbox,
 }
 
 impl Tile {
@@ -130,7 +156,7 @@ impl Tile {
             spinning: 0,
             interests: [0; 5],
             soft_reset: io.control.get(control::SOFT_RESET),
-            tensix_version: 0,
+            waiters: Waiters::default(),
             io,
             nius: [niu0, niu1],
             cores: CoreKind::ALL.map(|kind| Core::new(kind, Variant::of(spec.arch), spec.timings.core)),
@@ -157,11 +183,11 @@ impl Tile {
             || self.io.notes.has_new()
     }
 
-    /// The earliest turn, which is a cycle and an actor in one number.
+    /// The earliest turn of an NIU or a core.
     #[inline(always)]
-    fn next_turn(&self) -> u64 {
-        let [a, b, c, d, e, f, g, h] = std::array::from_fn(|actor| self.dues[actor].0 * ACTORS as u64 + actor as u64);
-        (a.min(b).min(c.min(d))).min(e.min(f).min(g.min(h)))
+    fn next_turn(&self) -> Turn {
+        let turn = |actor: usize| Turn::new(self.dues[actor], actor);
+        (turn(0).min(turn(1)).min(turn(3).min(turn(4)))).min(turn(5).min(turn(6)).min(turn(7)))
     }
 
     /// Whether anything but the cores has work.
@@ -186,10 +212,11 @@ impl Tile {
         self.dues[noc]
     }
 
+    #[inline(always)]
     fn split<'a>(&'a mut self, setup: &'a Setup) -> (&'a mut [Core; 5], Bus<'a>) {
-        let Self { cores, io, tensix, mailboxes, pc_bufs, outbox, .. } = self;
+        let Self { cores, io, tensix, waiters, mailboxes, pc_bufs, outbox, .. } = self;
         let Setup { spec, options } = setup;
-        (cores, Bus { io, tensix: tensix.as_mut(), mailboxes, pc_bufs, outbox, spec, options })
+        (cores, Bus { io, tensix: tensix.as_mut(), waiters, mailboxes, pc_bufs, outbox, spec, options })
     }
 
     fn port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
@@ -197,44 +224,55 @@ impl Tile {
     }
 
     /// Runs the window, and returns where it ended.
+    #[inline(never)]
     pub(crate) fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) -> Result<Cycle, Fault> {
-        let mut end = window.end;
+        let (mut end, mut turn) = (window.end, self.next_turn());
         loop {
-            let turn = self.next_turn();
-            let (now, actor) = (Cycle(turn / ACTORS as u64), turn as usize % ACTORS);
+            let limit = turn.limit_of(TENSIX).min(end);
+            if self.dues[TENSIX] < limit {
+                self.run_tensix(setup, self.dues[TENSIX], limit);
+                if self.waiters.have_news() {
+                    self.hear_of_step(setup)?;
+                    turn = self.next_turn();
+                    continue;
+                }
+            }
+            let (now, actor) = turn.parts();
             if now >= end {
                 return Ok(end);
             }
             if let Some(journal) = self.io.l1.journal() {
                 journal.now = now;
             }
-            let cycle = match actor {
-                ..TENSIX => {
-                    self.step_niu(setup, packets, actor, now)?;
-                    if !self.outbox.messages.is_empty() {
-                        end = end.min(now + window.lookahead);
-                    }
-                    now
+            self.dues[actor] = Cycle::NEVER;
+            let following = self.next_turn();
+            let mut cycle = now;
+            if actor < TENSIX {
+                self.step_niu(setup, packets, actor, now)?;
+                if !self.outbox.messages.is_empty() {
+                    end = end.min(now + window.lookahead);
                 }
-                TENSIX => self.step_tensix(setup, now).map_err(|breach| Fault { at: now, tile: self.place, breach })?,
-                _ => {
-                    self.dues[actor] = Cycle::NEVER;
-                    let second = self.next_turn().min(end.0 * ACTORS as u64);
-                    self.dues[actor] = now;
-                    let shared = Cycle((second - actor as u64).div_ceil(ACTORS as u64));
-                    let cycle = self.step_core(setup, actor - FIRST_CORE, Limits { now, shared, end: window.stop })?;
-                    if !self.outbox.exits.is_empty() {
-                        end = end.min(cycle + window.lookahead);
-                    }
-                    cycle
+            } else {
+                let limits =
+                    Limits { shared: self.dues[TENSIX], alone: following.limit_of(actor).min(end), end: window.stop };
+                cycle = self.step_core(setup, actor - FIRST_CORE, now, limits)?;
+                if !self.outbox.exits.is_empty() {
+                    end = end.min(cycle + window.lookahead);
                 }
-            };
-            if self.io.is_disturbed() {
-                self.settle(setup, Moment { cycle, turns: actor + 1 });
             }
+            turn = if self.waiters.have_news() {
+                self.hear_of_step(setup)?;
+                self.next_turn()
+            } else if self.io.is_disturbed() {
+                self.settle(setup, Moment { cycle, turns: actor + 1 });
+                self.next_turn()
+            } else {
+                following.min(Turn::new(self.dues[actor], actor))
+            };
         }
     }
 
+    #[inline(never)]
     fn step_niu(&mut self, setup: &Setup, packets: &Packets, noc: usize, now: Cycle) -> Result<(), Fault> {
         let port = Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now };
         self.nius[noc].step(&mut Surroundings {
@@ -250,33 +288,19 @@ impl Tile {
         Ok(())
     }
 
-    #[inline]
-    fn step_tensix(&mut self, setup: &Setup, now: Cycle) -> Result<Cycle, Breach> {
-        self.dues[TENSIX] = Cycle::NEVER;
-        let Some(tensix) = &mut self.tensix else { return Ok(now) };
-        tensix.step(now, &mut Port { io: &mut self.io, tensix: None, spec: &setup.spec, now })?;
-        self.dues[TENSIX] = tensix.next_event();
-        let moment = Moment { cycle: now, turns: TENSIX + 1 };
-        if std::mem::replace(&mut self.tensix_version, tensix.observable_version()) != self.tensix_version {
-            self.io.signal(Signals::TENSIX);
-        }
-        self.invalidate_instruction_caches(moment);
-        self.retry_after_tensix(moment);
-        Ok(now)
-    }
-
     /// Returns the cycle in which the core last acted.
-    #[inline]
-    fn step_core(&mut self, setup: &Setup, index: usize, limits: Limits) -> Result<Cycle, Fault> {
+    #[inline(always)]
+    fn step_core(&mut self, setup: &Setup, index: usize, now: Cycle, limits: Limits) -> Result<Cycle, Fault> {
+        self.waiters.note(index, None);
         let tile = self.place;
         let (cores, mut bus) = self.split(setup);
         let core = &mut cores[index];
-        core.acted_at = limits.now;
-        core.run(&mut bus, limits).map_err(|breach| Fault { at: core.acted_at, tile, breach })?;
+        core.acted_at = now;
+        core.run(&mut bus, now, limits).map_err(|breach| Fault { at: core.acted_at, tile, breach })?;
         let (cycle, state, tensix_due) = (core.acted_at, core.state, bus.tensix_due());
         self.dues[TENSIX] = tensix_due;
         if state == State::Reset {
-            self.follow_reset(setup, index, limits.now);
+            self.follow_reset(setup, index, now);
         }
         self.note_core(index);
         Ok(cycle)

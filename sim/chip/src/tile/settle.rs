@@ -8,7 +8,8 @@ use ttsim_base::{CoreKind, Site};
 use ttsim_traces::Cycle;
 
 /// The numbers of the bits that are set.
-fn ones(mut bits: u8) -> impl Iterator<Item = usize> {
+#[inline(always)]
+pub(super) fn ones(mut bits: u8) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
         bits &= bits.wrapping_sub(1);
@@ -52,7 +53,7 @@ impl Tile {
 
     fn pass_on(&mut self, setup: &Setup, signals: Signals, moment: Moment) {
         if signals.contains(Signals::COMMAND) {
-            for noc in 0..2 {
+            for noc in (0..2).filter(|&noc| self.io.nius[noc].has_commands()) {
                 self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
             }
         }
@@ -72,20 +73,24 @@ impl Tile {
     }
 
     /// Brings what the tile knows of a core up to date.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note_core(&mut self, index: usize) {
         let (core, bit) = (&self.cores[index], 1 << index);
         (self.dues[FIRST_CORE + index], self.io.pcs[index]) = (core.due, core.pc);
-        self.blocked = if matches!(core.state, State::Blocked(_)) { self.blocked | bit } else { self.blocked & !bit };
+        let blocked_at = if let State::Blocked(address) = core.state { Some(address) } else { None };
+        self.blocked = if blocked_at.is_some() { self.blocked | bit } else { self.blocked & !bit };
+        self.waiters.note(index, blocked_at);
         if (core.state == State::Spinning) != (self.spinning & bit != 0) {
             self.spinning ^= bit;
             self.gather_watches(index);
         }
     }
 
+    #[inline(never)]
     fn gather_watches(&mut self, index: usize) {
         let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
         self.interests[index] = signals.fold(Signals::empty(), Signals::union).bits();
+        self.waiters.polled = ones(self.spinning).any(|index| self.interests[index] & Signals::TENSIX.bits() != 0);
         let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
         let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
         let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));
@@ -104,23 +109,6 @@ impl Tile {
             if matches!(self.cores[index].state, State::Blocked(address) if may_pass(address)) {
                 let due = &mut self.dues[FIRST_CORE + index];
                 *due = moment.seen_by(FIRST_CORE + index).min(*due);
-            }
-        }
-    }
-
-    /// Likewise for the cores that a step of the coprocessor may have freed.
-    #[inline]
-    pub(super) fn retry_after_tensix(&mut self, moment: Moment) {
-        let Some(tensix) = &self.tensix else { return };
-        for index in ones(self.blocked) {
-            let (core, State::Blocked(address)) = (CoreKind::ALL[index], self.cores[index].state) else { continue };
-            let refused = match (Region::of(address), core.thread()) {
-                (Region::Push, Some(thread)) => tensix.still_refuses_push(thread),
-                (Region::Mailbox | Region::Niu(_), _) => true,
-                _ => tensix.still_refuses(moment.cycle, core, address),
-            };
-            if !refused {
-                self.dues[FIRST_CORE + index] = moment.cycle;
             }
         }
     }

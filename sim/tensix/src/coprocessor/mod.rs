@@ -11,6 +11,7 @@ mod step;
 pub use inspect::SrcContents;
 pub use memory_map::semaphore_at;
 pub use status::{TensixCounters, ThreadStatus};
+pub use step::ALL_THREADS;
 
 use crate::backend::Backend;
 use crate::frontend::Frontend;
@@ -174,7 +175,7 @@ impl Coprocessor {
     }
 
     /// Pushes an instruction to a thread. Unless a TRISC pushes it, it enters after the MOP Expander.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, now: Cycle, site: Site, thread: usize, word: u32) -> Result<(), Blocked> {
         let state = &mut self.threads[thread];
         if state.debugged {
@@ -211,6 +212,12 @@ impl Coprocessor {
     #[inline]
     fn advance_by(&mut self, cycle: Cycle) {
         (self.backend_due, self.next_event) = (self.backend_due.min(cycle), self.next_event.min(cycle));
+    }
+
+    /// Whether [`Self::take_icache_invalidations`] has any.
+    #[inline]
+    pub fn has_icache_invalidations(&self) -> bool {
+        self.backend.shared.config.icache_invalidations != 0
     }
 
     /// The cores, a bit for each `CoreKind`, whose instruction caches have been invalidated since the last call.

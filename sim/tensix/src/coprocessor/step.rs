@@ -12,6 +12,9 @@ use ttsim_base::Breach;
 use ttsim_isa::tensix::control::AtRelM;
 use ttsim_traces::Cycle;
 
+/// A bit for each thread.
+pub const ALL_THREADS: u8 = 0b111;
+
 #[derive(BorshSerialize, BorshDeserialize)]
 #[repr(C)]
 pub(super) struct Thread {
@@ -34,23 +37,29 @@ impl Thread {
 }
 
 impl Coprocessor {
-    /// Simulates the cycle `now`. Afterwards [`Self::next_event`] is later than `now`.
+    /// Simulates the cycle `now`. Afterwards [`Self::next_event`] is later than `now`. Returns a bit for each thread
+    /// for whose TRISC something may have changed.
     ///
     /// A step before `next_event` changes nothing. It polls every unit and every sleeping thread all the same, so
     /// a run that steps in every cycle checks the sleeping of a run that does not.
-    pub fn step(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+    #[inline(always)]
+    pub fn step(&mut self, now: Cycle, bus: &mut impl TileBus) -> Result<u8, Breach> {
         if self.perf_counters.is_some() {
             self.perf_counters_at(now);
         }
         let polls = now < self.next_event;
-        if polls || self.backend_due <= now {
+        let advances = polls || self.backend_due <= now;
+        if advances {
             if self.next_event == Cycle::NEVER && self.threads.iter().all(|thread| thread.idle) {
-                return Ok(());
+                return Ok(0);
             }
             self.advance(now, polls, bus)?;
         }
-        let mut disturbed = false;
-        while let Some(thread) = self.next_to_wake(now) {
+        let awake = (0..3).fold(0, |awake, thread| awake | u8::from(self.wakes[thread] <= now) << thread);
+        let (mut waiting, mut disturbed) = (awake, false);
+        while waiting != 0 {
+            let thread = self.first_in_turn(waiting);
+            waiting &= !(1 << thread);
             if self.threads[thread].stall.is_none() && self.offers_at(thread) <= now {
                 disturbed |= self.offer(thread, now, bus)?;
             }
@@ -61,7 +70,7 @@ impl Coprocessor {
             self.plan(now);
         }
         self.find_next_event();
-        Ok(())
+        Ok(if advances || disturbed { ALL_THREADS } else { awake })
     }
 
     /// Lands the effects that are due, and wakes the threads that they may matter to.
@@ -82,16 +91,15 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// Of the threads that are due, the one whose turn is first.
+    /// Of some threads, the one whose turn is first.
     #[inline(always)]
-    fn next_to_wake(&self, now: Cycle) -> Option<usize> {
-        let mut first = (None, u64::MAX);
-        for thread in 0..3 {
-            if self.wakes[thread] <= now && self.threads[thread].rank < first.1 {
-                first = (Some(thread), self.threads[thread].rank);
-            }
+    fn first_in_turn(&self, threads: u8) -> usize {
+        if threads & (threads - 1) == 0 {
+            return usize::from(threads >> 1).min(2);
         }
-        first.0
+        let rank = |thread: usize| if threads >> thread & 1 == 0 { u64::MAX } else { self.threads[thread].rank };
+        let first = usize::from(rank(1) < rank(0));
+        if rank(2) < rank(first) { 2 } else { first }
     }
 
     /// The first cycle in which the thread's gate lets its instruction try the backend.

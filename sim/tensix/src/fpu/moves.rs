@@ -13,7 +13,7 @@ fn moved_columns(unmoved: u16) -> impl Iterator<Item = usize> {
     (0..COLUMNS).filter(move |column| unmoved >> column & 1 == 0)
 }
 
-#[inline]
+#[inline(always)]
 fn write_dst(row: &mut Row16, new: Row16, unmoved: u16) {
     match unmoved {
         0 => *row = new,
@@ -27,6 +27,16 @@ fn write_src(row: &mut SrcRow, new: SrcRow, unmoved: u16) {
         0 => *row = new,
         _ => moved_columns(unmoved).for_each(|column| row.set(column, new.get(column))),
     }
+}
+
+#[inline(always)]
+fn flushed(row: SrcRow, keep_denormals: bool) -> SrcRow {
+    if keep_denormals { row } else { row.without_denormals() }
+}
+
+#[inline(always)]
+fn narrowed(row: SrcRow, style: Style) -> Row16 {
+    if style == Style::Fp16 { row.to_dst_fp16() } else { row.to_dst_bf16() }
 }
 
 impl Execution<'_, '_> {
@@ -82,28 +92,26 @@ impl Execution<'_, '_> {
         self.hold_block(flag, self.fpu.timing.move_to_dst_cycles);
         let Shared { src: sources, dst, .. } = &mut *self.context.shared;
         let (rows, unmoved) = (sources[src].fpu_rows(), dst.unmoved_columns);
-        let read = |nth| if keep_denormals { read(rows, nth) } else { read(rows, nth).without_denormals() };
-        let narrow = |row: SrcRow| if style == Style::Fp16 { row.to_dst_fp16() } else { row.to_dst_bf16() };
         if !both_halves && !low_halves && !map.high_halves {
             dst.set_valid_from(flag, u8::MAX >> (8 - count), true);
             for (nth, row) in dst.storage()[stored..][..count].iter_mut().enumerate() {
-                write_dst(row, narrow(read(nth)), unmoved);
+                write_dst(row, narrowed(flushed(read(rows, nth), keep_denormals), style), unmoved);
             }
             return;
         }
         for nth in 0..count {
-            let (new, was_valid) = (read(nth), dst.is_valid(flag + nth));
+            let (new, was_valid) = (flushed(read(rows, nth), keep_denormals), dst.is_valid(flag + nth));
             let [high, low] = dst.modify_halves(map, first + nth);
             if both_halves {
-                write_dst(high, narrow(new), unmoved);
+                write_dst(high, narrowed(new, style), unmoved);
                 write_dst(low, if style == Style::Tf32 { new.to_dst_low_halves() } else { *ZEROS }, unmoved);
             } else if low_halves {
-                write_dst(low, narrow(new), unmoved);
+                write_dst(low, narrowed(new, style), unmoved);
                 if !was_valid && !self.fpu.reads_invalid_rows {
                     write_dst(high, *ZEROS, unmoved);
                 }
             } else {
-                write_dst(high, narrow(new), unmoved);
+                write_dst(high, narrowed(new, style), unmoved);
             }
         }
     }
@@ -148,8 +156,7 @@ impl Execution<'_, '_> {
         let kept = fields::truncation(self.config(), SRC_B);
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
         for (row, new) in a.fpu_rows_mut()[to..][..count].iter_mut().zip(&b.fpu_rows()[from..]) {
-            let new = if keep_denormals { *new } else { new.without_denormals() };
-            write_src(row, new.truncated(kept), dst.unmoved_columns);
+            write_src(row, flushed(*new, keep_denormals).truncated(kept), dst.unmoved_columns);
         }
         self.apply_addr_mod(instruction.addr_mod);
     }

@@ -150,8 +150,12 @@ fn store_narrow(route: &Route, bytes: &[u8], exponents: &[u8; FACE_ROWS], rows: 
         (Target::Dst(map), _) => {
             for_each_row(face, rows, |row, values| *dst.modify16(map, row) = each(values, dst_encode_fp16));
         }
-        (_, Unpacked::Bf16) => for_each_row(face, rows, |row, values| bank[row % SRC_ROWS] = SrcRow::from_bf16(values)),
-        _ => for_each_row(face, rows, |row, values| bank[row % SRC_ROWS] = SrcRow::from_fp16(values)),
+        (_, output) => {
+            for (row, values) in rows.zip(face.as_chunks().0) {
+                bank[row % SRC_ROWS] =
+                    if output == Unpacked::Bf16 { SrcRow::from_bf16(values) } else { SrcRow::from_fp16(values) };
+            }
+        }
     }
 }
 
