@@ -2,6 +2,7 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod bfp8;
 mod float;
 mod integer;
 mod layout;
@@ -10,6 +11,7 @@ mod pool;
 mod tests;
 
 use crate::Simd;
+pub use bfp8::rows_from_bfp8;
 use layout::each_column;
 pub use layout::{
     COLUMNS, LOW_HALVES, Row16, SrcRow, Truncation, dst_decode_bf16, dst_decode_fp16, dst_decode_fp32, dst_encode_bf16,

@@ -199,10 +199,23 @@ impl Banks {
         let mut wanted = banks_of(rows.start, beat);
         // The common case has a loop of its own: whole beats of one cycle, near enough to be remembered.
         let horizon = at + HORIZON as u32;
+        let (booked_until, slots) = (self.booked_until, &mut *self.slots);
+        let (mut conflicts, mut conflict_cycles) = (0, 0);
         while hold == 1 && rows.end - rows.start >= beat && cycle < horizon {
-            cycle = self.grant(cycle, port | wanted, 1, true);
-            (wanted, rows.start) = (wrapped(wanted << beat), rows.start + beat);
+            let (asked, mut taken) = (cycle, 0);
+            while cycle < booked_until {
+                taken = slots[cycle.0 as usize % HORIZON].taken(cycle);
+                if taken & (port | wanted) == 0 {
+                    break;
+                }
+                (cycle, taken) = (cycle + 1, 0);
+            }
+            slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, taken | port | wanted);
+            (conflicts, conflict_cycles) = (conflicts + u64::from(cycle != asked), conflict_cycles + (cycle - asked));
+            (cycle, wanted, rows.start) = (cycle + 1, wrapped(wanted << beat), rows.start + beat);
         }
+        self.counters.bank_conflicts += conflicts;
+        self.counters.conflict_cycles += conflict_cycles;
         while !rows.is_empty() {
             let count = (rows.end - rows.start).min(beat);
             cycle = self.grant(cycle, port | banks_of(rows.start, count), hold, cycle < horizon);

@@ -2,7 +2,7 @@
 
 use crate::banks::Banks;
 use crate::watch::{Watch, WatchHit};
-use crate::{Access, Breach, Client, Event, Journal, L1Counters, L1Timing, Origin};
+use crate::{Access, Breach, Client, Event, Journal, L1Counters, L1Timing, Origin, Site};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
@@ -75,27 +75,36 @@ impl L1 {
     fn touch(&mut self, origin: Origin, address: u32, bytes: usize, write: bool) -> Result<Range<usize>, Breach> {
         let range = address as usize..(address as usize).saturating_add(bytes);
         if range.end > self.bytes.0.len() {
-            return Err(self.outside(origin, address, bytes, write));
+            return Err(self.outside(origin.client, origin.site, address, bytes, write));
         }
-        self.record(|| (if write { Event::Write } else { Event::Read })(origin, address..range.end as u32));
-        if let Some(watch) = &mut self.watch {
-            watch.touch(origin, address..range.end as u32, write);
+        if self.journal.is_some() | self.watch.is_some() {
+            self.tell(origin.client, origin.site, address..range.end as u32, write);
         }
         Ok(range)
     }
 
+    /// The origin comes in parts, so that only a call has to put it together.
+    #[inline(never)]
+    fn tell(&mut self, client: Client, site: Site, range: Range<u32>, write: bool) {
+        let origin = Origin { client, site };
+        self.record(|| (if write { Event::Write } else { Event::Read })(origin, range.clone()));
+        if let Some(watch) = &mut self.watch {
+            watch.touch(origin, range, write);
+        }
+    }
+
     #[cold]
-    fn outside(&self, origin: Origin, address: u32, bytes: usize, write: bool) -> Breach {
+    fn outside(&self, client: Client, site: Site, address: u32, bytes: usize, write: bool) -> Breach {
         let (verb, size) = (if write { "write" } else { "read" }, self.size());
         let what = format!("a {verb} of {bytes} bytes at {address:#x} runs past the end of L1 at {size:#x}");
-        match origin.client {
+        match client {
             Client::Host | Client::Noc(_) => Breach::rule(what),
-            _ => Breach::rule(what).at(origin.site),
+            _ => Breach::rule(what).at(site),
         }
     }
 
     /// Reads `bytes` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&[u8], Breach> {
         let range = self.touch(origin, address, bytes, false)?;
         Ok(&self.bytes.0[range])

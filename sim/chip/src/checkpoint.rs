@@ -1,6 +1,7 @@
 //! The chip's whole state as bytes, for checkpoints.
 
 use crate::chip::Chip;
+use crate::scheduler::Groups;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 
@@ -17,6 +18,7 @@ impl Chip {
         let Self { setup, now, tiles, dram, pcie, arc, fabric, schedule, .. } = self;
         (setup.spec.timings, *now, *tiles, *dram, *pcie, *arc, *fabric, *schedule) =
             BorshDeserialize::deserialize_reader(reader)?;
+        self.groups = Groups::new(self.pool.threads(), &setup.spec.layout, tiles, dram, pcie.due());
         Ok(())
     }
 }

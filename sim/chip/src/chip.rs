@@ -7,7 +7,7 @@ use crate::host::HostPort;
 use crate::observe::Observed;
 use crate::pcie::{NoHost, PcieTile};
 use crate::pool::Pool;
-use crate::scheduler::Schedule;
+use crate::scheduler::{Groups, Schedule};
 use crate::spec::{ChipSpec, Coord, TileKind};
 use crate::tile::{DEBUG_CONTROL, Tile};
 use crate::words;
@@ -96,6 +96,7 @@ pub struct Chip {
     pub(crate) arc: ArcTile,
     pub(crate) fabric: Fabric,
     pub(crate) schedule: Schedule,
+    pub(crate) groups: Groups,
     pub(crate) host: HostPort,
     pub(crate) observer: Option<crate::Observer>,
     pub(crate) metering: Option<crate::meter::Metering>,
@@ -114,18 +115,21 @@ impl Chip {
         for (place, is_ethernet) in places {
             tiles.push(Tile::new(&setup, place, is_ethernet)?);
         }
+        let dram: Vec<_> = layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect();
+        let pool = Pool::new(if setup.options.files.is_some() { 1 } else { setup.options.threads });
         let mut chip = Self {
             observed: Observed::default(),
             now: Cycle::ZERO,
-            dram: layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect(),
             pcie: PcieTile::new(spec),
             arc: ArcTile::new(spec),
             fabric: Fabric::new(spec),
-            schedule: Schedule::new(layout),
+            schedule: Schedule::default(),
+            groups: Groups::new(pool.threads(), layout, &tiles, &dram, Cycle::NEVER),
             host: HostPort::default(),
             observer: None,
             metering: None,
-            pool: Pool::new(if setup.options.files.is_some() { 1 } else { setup.options.threads }),
+            pool,
+            dram,
             tiles,
             setup,
         };
@@ -160,11 +164,6 @@ impl Chip {
         stop
     }
 
-    /// The index of the tile with cores at `place`, which may be outside the grid.
-    pub(crate) fn tile_at(&self, place: Coord) -> Option<usize> {
-        self.setup.spec.layout.kind(place).and_then(|_| self.tile_index(place))
-    }
-
     /// The physical place that the host reaches at `coord` through a NoC.
     pub(crate) fn resolve(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
         let place = self.locate(noc, coord)?;
@@ -196,7 +195,7 @@ impl Chip {
     }
 
     fn read_unlogged(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        if let Some(index) = self.tile_at(place) {
+        if let Some(index) = self.tile_index(place) {
             return self.tiles[index].read(&self.setup, self.now, address, into).map(|()| self.reschedule(index));
         }
         match self.setup.spec.layout.kind(place) {
@@ -210,7 +209,7 @@ impl Chip {
     /// [`Self::write`] at a physical place.
     pub fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
         self.observed.log_host(place, address, true, data);
-        if let Some(index) = self.tile_at(place) {
+        if let Some(index) = self.tile_index(place) {
             self.host.owes_time |= address == DEBUG_CONTROL.into();
             return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));
         }

@@ -2,7 +2,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
-use ttsim_base::CoreKind;
+use ttsim_base::{CoreKind, Site};
 use ttsim_traces::Cycle;
 
 /// A line is not held back past this length.
@@ -10,6 +10,14 @@ const LONGEST_LINE: usize = 4096;
 
 /// A tile's index, and a core.
 type Writer = (usize, CoreKind);
+
+/// The calls that a tile's cores have made in a window.
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub(crate) prints: Vec<(Cycle, CoreKind, Vec<u8>)>,
+    /// With their statuses.
+    pub(crate) exits: Vec<(Cycle, Site, i32)>,
+}
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Console {

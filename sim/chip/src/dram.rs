@@ -1,8 +1,7 @@
 //! A DRAM channel: one memory and its controllers behind three endpoints, each on both NoCs. `DRAMTile/README.md`
 
 use crate::chip::{Chip, Fault};
-use crate::niu::{Endpoint, Niu, NiuRegisters, Packets, Surroundings};
-use crate::outbox::Outbox;
+use crate::niu::{Endpoint, Links, Niu, NiuRegisters};
 use crate::spec::{ChipSpec, Coord};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Origin};
@@ -170,8 +169,6 @@ pub(crate) struct DramChannel {
     pub(crate) nius: Vec<(Niu, NiuRegisters)>,
     /// When each of them is due.
     dues: [Cycle; NIUS],
-    #[borsh(skip)]
-    pub(crate) outbox: Outbox,
 }
 
 struct Port<'a> {
@@ -213,7 +210,6 @@ impl DramChannel {
             timing: spec.reclocked(spec.timings.dram),
             nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
             dues: [Cycle::NEVER; NIUS],
-            outbox: Outbox::default(),
         }
     }
 
@@ -230,11 +226,11 @@ impl DramChannel {
     }
 
     /// Does the work of cycle `now`.
-    pub(crate) fn step(&mut self, now: Cycle, packets: &Packets) -> Result<(), Fault> {
-        let Self { memory, controllers, timing, nius, dues, outbox } = self;
+    pub(crate) fn step(&mut self, now: Cycle, links: &mut Links) -> Result<(), Fault> {
+        let Self { memory, controllers, timing, nius, dues } = self;
         for ((niu, registers), due) in nius.iter_mut().zip(dues).filter(|(_, due)| **due <= now) {
             let endpoint = Port { registers, memory, controllers, timing };
-            niu.step(&mut Surroundings { now, endpoint, packets, outbox })?;
+            niu.step(now, endpoint, links)?;
             *due = niu.due(registers);
         }
         Ok(())

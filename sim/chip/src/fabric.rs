@@ -2,10 +2,10 @@
 
 use crate::chip::Chip;
 use crate::niu::Packets;
-use crate::outbox::{Lane, Message, Outbox};
+use crate::parcel::{Parcel, Release, Supply};
 use crate::spec::{ChipSpec, Coord, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_noc::{Axis, Header, LinkCounters, Network, Port};
+use ttsim_noc::{Axis, Event, Header, LinkCounters, Network, Node, Port};
 use ttsim_traces::Cycle;
 
 /// What a link has carried so far.
@@ -26,7 +26,7 @@ pub struct LinkLoad {
 impl Chip {
     /// The running totals of every link of both NoCs, always in the same order.
     pub fn link_loads(&self) -> impl Iterator<Item = LinkLoad> {
-        self.fabric.networks.iter().zip(0..).flat_map(move |(network, noc)| {
+        self.fabric.nocs.iter().zip(0..).flat_map(move |(Noc { network, .. }, noc)| {
             network.link_counters().map(move |LinkCounters { node, port, flits, stalled_cycles }| LinkLoad {
                 noc,
                 tile: self.spec().layout.place(noc.into(), node),
@@ -51,68 +51,75 @@ impl ChipSpec {
     }
 }
 
+/// A network with its packets. The two can run on different threads.
+#[derive(BorshSerialize, BorshDeserialize)]
+#[repr(align(128))]
+pub(crate) struct Noc {
+    pub(crate) network: Network,
+    pub(crate) packets: Packets,
+    /// For each router, the tag of the packet that each of its lanes is sending.
+    sending: Vec<[u64; 2]>,
+    width: u8,
+    /// What came out of it in the last window.
+    #[borsh(skip)]
+    pub(crate) events: Vec<Event>,
+}
+
+impl Noc {
+    fn new(spec: &ChipSpec, noc: usize) -> Self {
+        let (layout, mut network) = (&spec.layout, spec.network(noc));
+        for place in layout.places() {
+            let is_worker = matches!(layout.kind(place), Some(TileKind::Tensix(_)));
+            network.set_accepts_multicast(layout.node(noc, place), is_worker);
+        }
+        let sending = layout.places().map(|_| [0; 2]).collect();
+        Self { network, packets: Packets::default(), sending, width: layout.width, events: Vec::new() }
+    }
+
+    /// The number of a router, counted along the rows.
+    pub(crate) fn router(&self, node: Node) -> usize {
+        usize::from(node.y) * usize::from(self.width) + usize::from(node.x)
+    }
+
+    /// Takes the messages out of a parcel.
+    pub(crate) fn collect(&mut self, parcel: &mut Parcel) {
+        for Release { lane, at, first, count, finished } in parcel.releases.drain(..) {
+            self.network.release(lane.node, lane.response, at, first, count);
+            finished.into_iter().for_each(|tag| self.packets.finish(tag));
+        }
+        let mut opened = parcel.opened.drain(..);
+        for Supply { lane, opens, at, count, data } in parcel.supplies.drain(..) {
+            let router = self.router(lane.node);
+            let tag = &mut self.sending[router][usize::from(lane.response)];
+            if opens && let Some((header, packet)) = opened.next() {
+                *tag = self.packets.insert(packet, header.destination, self.network.receivers(&header) as u32);
+                self.network.open(Header { tag: *tag, ..header });
+            }
+            if !data.is_empty() {
+                parcel.spares.extend(self.packets.spares.pop());
+            }
+            self.packets.supply(*tag, count, data);
+            self.network.supply(lane.node, lane.response, at, count);
+        }
+    }
+}
+
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Fabric {
-    pub(crate) networks: [Network; 2],
-    pub(crate) packets: Packets,
-    /// The tag of the packet that each lane is sending.
-    sending: Vec<u64>,
-    width: u8,
+    pub(crate) nocs: [Noc; 2],
 }
 
 impl Fabric {
     pub(crate) fn new(spec: &ChipSpec) -> Self {
-        let layout = &spec.layout;
-        let networks = [0, 1].map(|noc| {
-            let mut network = spec.network(noc);
-            for place in layout.places() {
-                network.set_accepts_multicast(
-                    layout.node(noc, place),
-                    matches!(layout.kind(place), Some(TileKind::Tensix(_))),
-                );
-            }
-            network
-        });
-        Self {
-            networks,
-            packets: Packets::default(),
-            sending: vec![0; 4 * layout.places().count()],
-            width: layout.width,
-        }
+        Self { nocs: [0, 1].map(|noc| Noc::new(spec, noc)) }
     }
 
     pub(crate) fn due(&self) -> Cycle {
-        self.networks[0].next_event().min(self.networks[1].next_event())
+        self.nocs[0].network.next_event().min(self.nocs[1].network.next_event())
     }
 
-    fn sending(&mut self, lane: Lane) -> &mut u64 {
-        let router = usize::from(lane.node.y) * usize::from(self.width) + usize::from(lane.node.x);
-        &mut self.sending[4 * router + 2 * lane.noc + usize::from(lane.response)]
-    }
-
-    /// Takes the messages out of an outbox.
-    pub(crate) fn collect(&mut self, outbox: &mut Outbox) {
-        for message in outbox.messages.drain(..) {
-            match message {
-                Message::Open(lane, header, packet) => {
-                    let receivers = self.networks[lane.noc].receivers(&header) as u32;
-                    let tag = self.packets.insert(packet, (lane.noc, header.destination), receivers);
-                    *self.sending(lane) = tag;
-                    self.networks[lane.noc].open(Header { tag, ..header });
-                }
-                Message::Supply { lane, at, count, data } => {
-                    if !data.is_empty() {
-                        outbox.spares.extend(self.packets.spares.pop());
-                    }
-                    let tag = *self.sending(lane);
-                    self.packets.supply(tag, count, data);
-                    self.networks[lane.noc].supply(lane.node, lane.response, at, count);
-                }
-                Message::Release { lane, at, first, count, finished } => {
-                    self.networks[lane.noc].release(lane.node, lane.response, at, first, count);
-                    finished.into_iter().for_each(|tag| self.packets.finish(tag));
-                }
-            }
-        }
+    /// Whether no packet is in flight.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.nocs.iter().all(|noc| noc.packets.is_empty())
     }
 }

@@ -191,7 +191,7 @@ impl Chip {
 
     /// Says how kernels begin on a tile. Those that it now runs are forgotten.
     pub fn set_gate(&mut self, place: Coord, gate: Option<Gate>) {
-        if let Some(meter) = self.tile_at(place).and_then(|index| self.tiles[index].io.meter.as_mut()) {
+        if let Some(meter) = self.tile_index(place).and_then(|index| self.tiles[index].io.meter.as_mut()) {
             (meter.gate, meter.cores) = (gate, Default::default());
         }
     }

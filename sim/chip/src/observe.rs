@@ -141,12 +141,12 @@ impl Chip {
 
     /// Nothing but spins happens before this cycle.
     pub fn next_activity(&self) -> Cycle {
-        self.schedule.earliest_two().0.min(self.fabric.due()).max(self.now)
+        self.first_due().min(self.fabric.due()).max(self.now)
     }
 
     /// Starts or stops logging a core's instructions.
     pub fn log(&mut self, core: CoreId, logged: bool) {
-        if let Some(index) = self.tile_at(core.tile) {
+        if let Some(index) = self.tile_index(core.tile) {
             let cores = &mut self.tiles[index].io.logged;
             *cores = *cores & !(1 << core.kind as u8) | u8::from(logged) << core.kind as u8;
         }
@@ -154,7 +154,7 @@ impl Chip {
 
     /// Logs every access to these parts of a tile's L1, for as long as one of its cores is logged.
     pub fn watch(&mut self, tile: Coord, ranges: Vec<Range<u32>>) {
-        if let Some(index) = self.tile_at(tile) {
+        if let Some(index) = self.tile_index(tile) {
             self.tiles[index].io.l1.watch(ranges);
         }
     }
@@ -166,18 +166,18 @@ impl Chip {
 
     /// A core's registers, if it has ever left reset. Those of a parked core are as it was last seen.
     pub fn registers(&self, core: CoreId) -> Option<Registers> {
-        let core = &self.tiles[self.tile_at(core.tile)?].cores[core.kind as usize];
+        let core = &self.tiles[self.tile_index(core.tile)?].cores[core.kind as usize];
         core.has_started().then(|| core.registers())
     }
 
     /// The cycles that one round takes, if the core spins or is about to.
     pub fn spin_period(&self, core: CoreId) -> Option<u64> {
-        self.tiles[self.tile_at(core.tile)?].cores[core.kind as usize].spin_period()
+        self.tiles[self.tile_index(core.tile)?].cores[core.kind as usize].spin_period()
     }
 
     /// Brings a parked core up to the present.
     pub fn follow_spin(&mut self, core: CoreId) {
-        if let Some(index) = self.tile_at(core.tile) {
+        if let Some(index) = self.tile_index(core.tile) {
             self.tiles[index].follow_spin(&self.setup, core.kind, self.now);
             self.observed.collect(&mut self.tiles[index]);
         }
@@ -185,7 +185,7 @@ impl Chip {
 
     /// Writes a core's own RAM, L1 or registers. The tile's caches forget what they held.
     pub fn write_as(&mut self, core: CoreId, address: u32, data: &[u8]) -> Result<(), Breach> {
-        let index = self.tile_at(core.tile).ok_or_else(|| Breach::rule(format!("{} has no cores", core.tile)))?;
+        let index = self.tile_index(core.tile).ok_or_else(|| Breach::rule(format!("{} has no cores", core.tile)))?;
         let written = self.tiles[index].write_as(&self.setup, core.kind, self.now, address, data);
         self.reschedule(index);
         written
@@ -193,7 +193,7 @@ impl Chip {
 
     /// Sets a core's registers.
     pub fn set_registers(&mut self, core: CoreId, registers: &Registers) {
-        if let Some(index) = self.tile_at(core.tile) {
+        if let Some(index) = self.tile_index(core.tile) {
             self.tiles[index].start_afresh(&self.setup, core.kind, self.now);
             self.tiles[index].cores[core.kind as usize].set_registers(registers);
             self.reschedule(index);
@@ -202,7 +202,7 @@ impl Chip {
 
     /// A tile's coprocessor.
     pub fn coprocessor(&self, tile: Coord) -> Option<&Coprocessor> {
-        self.tiles[self.tile_at(tile)?].tensix.as_ref()
+        self.tiles[self.tile_index(tile)?].tensix.as_ref()
     }
 
     /// The NoC requests and responses that have been issued and have not arrived whole.
@@ -212,7 +212,7 @@ impl Chip {
         let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius);
         let nius = tiles.chain(others.map(|(niu, registers)| (niu, registers)));
         nius.flat_map(|(niu, registers)| niu.queued(registers, layout))
-            .chain(self.fabric.packets.under_way(layout))
+            .chain((0..2).flat_map(|noc| self.fabric.nocs[noc].packets.under_way(layout, noc)))
             .collect()
     }
 }

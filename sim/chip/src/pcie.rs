@@ -3,8 +3,7 @@
 use crate::bars::BarMap;
 use crate::chip::Fault;
 use crate::dram::Pipe;
-use crate::niu::{Endpoint, Niu, NiuRegisters, Packets, Surroundings};
-use crate::outbox::Outbox;
+use crate::niu::{Endpoint, Links, Niu, NiuRegisters};
 use crate::spec::ChipSpec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Origin};
@@ -59,8 +58,6 @@ pub(crate) struct PcieTile {
     pub(crate) nius: [(Niu, NiuRegisters); 2],
     /// Writes that have reached the host.
     pub(crate) host_writes: u64,
-    #[borsh(skip)]
-    pub(crate) outbox: Outbox,
 }
 
 /// What an address of this tile is to the NoC.
@@ -150,7 +147,6 @@ impl PcieTile {
             timing: spec.reclocked(spec.timings.pcie),
             nius: [0, 1].map(|noc| Niu::with_registers(spec, noc, spec.layout.pcie)),
             host_writes: 0,
-            outbox: Outbox::default(),
         }
     }
 
@@ -167,11 +163,11 @@ impl PcieTile {
     }
 
     /// Does the work of cycle `now`.
-    pub(crate) fn step(&mut self, now: Cycle, packets: &Packets, host: &mut dyn HostMemory) -> Result<(), Fault> {
-        let Self { arch, iatu, pipes, timing, nius, host_writes, outbox, .. } = self;
+    pub(crate) fn step(&mut self, now: Cycle, links: &mut Links, host: &mut dyn HostMemory) -> Result<(), Fault> {
+        let Self { arch, iatu, pipes, timing, nius, host_writes, .. } = self;
         for (niu, registers) in nius {
             let endpoint = Port { arch: *arch, registers, iatu, pipes, timing, host, host_writes };
-            niu.step(&mut Surroundings { now, endpoint, packets, outbox })?;
+            niu.step(now, endpoint, links)?;
         }
         Ok(())
     }

@@ -1,11 +1,12 @@
 //! Host threads that share the work of a window.
 //!
 //! A window lasts tens of microseconds, which is less than it takes to wake a thread, and the host may have fewer free
-//! cores than it seems. So the caller always works too, takes over whatever the others have not begun, and never waits
-//! for a thread that has not turned up. General pools, which wait for each task that they hand out, cannot do that.
+//! cores than it seems. So the caller always works too, takes over the tasks that the others have not begun, and never
+//! waits for a thread that has not turned up. General pools, which wait for each task that they hand out, cannot do that.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, RwLock, TryLockError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -21,38 +22,41 @@ fn pause(waited: Duration) {
     if waited < EAGERNESS { std::hint::spin_loop() } else { thread::yield_now() }
 }
 
-/// Called with the number of the worker, from 1.
-type Job<'a> = &'a (dyn Fn(usize) + Sync);
+type Task<'a> = &'a mut (dyn FnMut() + Send);
 
+/// What is on a [`Desk`]. Only the worker ends `BEGUN`, and only the caller ends `FAILED`.
+const EMPTY: u8 = 0;
+const OFFERED: u8 = 1;
+const BEGUN: u8 = 2;
+const FAILED: u8 = 3;
+
+/// All that the caller shares with one worker, in one cache line.
 #[derive(Default)]
-struct Board {
-    /// Workers hold this for reading while they are in the job.
-    job: RwLock<Option<Job<'static>>>,
-    /// Counts the jobs posted.
-    posted: AtomicU64,
+#[repr(align(128))]
+struct Desk {
+    state: AtomicU8,
     closed: AtomicBool,
+    task: Mutex<Option<Task<'static>>>,
 }
 
-impl Board {
-    fn set(&self, job: Option<Job<'static>>) {
-        let mut since = None;
-        loop {
-            match self.job.try_write() {
-                Ok(mut slot) => return *slot = job,
-                Err(TryLockError::Poisoned(slot)) => return *slot.into_inner() = job,
-                Err(TryLockError::WouldBlock) => pause(since.get_or_insert_with(Instant::now).elapsed()),
-            }
-        }
+impl Desk {
+    fn task(&self) -> MutexGuard<'_, Option<Task<'static>>> {
+        self.task.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn work(&self, number: usize) {
-        let (mut seen, mut idle_since) = (0, Instant::now());
+    /// Takes the task, if it is on offer.
+    fn claim(&self, state: u8) -> Option<Task<'static>> {
+        let is_ours = self.state.load(Ordering::Relaxed) == OFFERED
+            && self.state.compare_exchange(OFFERED, state, Ordering::Acquire, Ordering::Relaxed).is_ok();
+        if is_ours { self.task().take() } else { None }
+    }
+
+    fn work(&self) {
+        let mut idle_since = Instant::now();
         while !self.closed.load(Ordering::Acquire) {
-            if std::mem::replace(&mut seen, self.posted.load(Ordering::Acquire)) != seen {
-                // If the job is being taken down, it is finished.
-                if let Ok(Some(job)) = self.job.try_read().as_deref() {
-                    job(number);
-                }
+            if let Some(task) = self.claim(BEGUN) {
+                let failed = catch_unwind(AssertUnwindSafe(task)).is_err();
+                self.state.store(if failed { FAILED } else { EMPTY }, Ordering::Release);
                 idle_since = Instant::now();
                 continue;
             }
@@ -62,45 +66,61 @@ impl Board {
             }
         }
     }
+
+    /// Withdraws the task, or waits for its end. Tells whether it has panicked.
+    fn clear(&self) -> bool {
+        let mut since = None;
+        self.claim(EMPTY);
+        loop {
+            match self.state.load(Ordering::Acquire) {
+                BEGUN => pause(since.get_or_insert_with(Instant::now).elapsed()),
+                FAILED => return self.state.swap(EMPTY, Ordering::Relaxed) == FAILED,
+                _ => return false,
+            }
+        }
+    }
 }
 
-/// Takes the job down, and so waits for those that are in it, even if the caller's share panics.
-struct Posted<'a>(&'a Board);
+/// Clears the desks even if the caller's own task panics.
+struct Offers<'a>(&'a [(Arc<Desk>, JoinHandle<()>)]);
 
-impl Drop for Posted<'_> {
+impl Drop for Offers<'_> {
     fn drop(&mut self) {
-        self.0.set(None);
+        let failed = self.0.iter().filter(|(desk, _)| desk.clear()).count();
+        assert!(failed == 0 || thread::panicking(), "a worker thread panicked");
     }
 }
 
 struct Crew {
-    board: Arc<Board>,
-    workers: Vec<JoinHandle<()>>,
+    workers: Vec<(Arc<Desk>, JoinHandle<()>)>,
     /// Threads do not survive `fork`.
     process: u32,
 }
 
 impl Crew {
     fn new(threads: usize) -> Self {
-        let board = Arc::new(Board::default());
         let spawn = |number: usize| {
-            let board = Arc::clone(&board);
-            // If the host will not give a thread, the others do its share.
-            thread::Builder::new().name(format!("ttsim-{number}")).spawn(move || board.work(number)).ok()
+            let (desk, builder) = (Arc::new(Desk::default()), thread::Builder::new().name(format!("ttsim-{number}")));
+            // If the host will not give a thread, the caller does its share.
+            Some((Arc::clone(&desk), builder.spawn(move || desk.work()).ok()?))
         };
-        Self { workers: (1..threads).filter_map(spawn).collect(), board, process: std::process::id() }
+        Self { workers: (1..threads).filter_map(spawn).collect(), process: std::process::id() }
     }
 
-    /// Offers `job` to the workers for as long as the caller is in `own`.
-    fn run<R>(&self, job: Job, own: impl FnOnce() -> R) -> R {
-        // SAFETY: only the lifetime changes. Workers use the job only under the read lock, and `Posted` removes it
-        // under the write lock before this function returns or unwinds. Scoped threads would need no `unsafe`, but
-        // starting them costs more than a window's work.
-        self.board.set(Some(unsafe { std::mem::transmute::<Job, Job<'static>>(job) }));
-        let _posted = Posted(&self.board);
-        self.board.posted.fetch_add(1, Ordering::Release);
-        self.workers.iter().for_each(|worker| worker.thread().unpark());
-        own()
+    /// Offers each worker one of the last tasks, and does the rest. Returns how many that were, and when they ended.
+    fn run(&self, tasks: &mut [impl FnMut() + Send]) -> (usize, Instant) {
+        let (own, offered) = tasks.split_at_mut(tasks.len().saturating_sub(self.workers.len()).max(1));
+        let offers = Offers(&self.workers[..offered.len()]);
+        for ((desk, worker), task) in offers.0.iter().zip(offered) {
+            // SAFETY: only the lifetime changes. `Offers` withdraws the task, or waits for its end, before this function
+            // returns or unwinds. Scoped threads would need no `unsafe`, but starting them costs more than a window.
+            *desk.task() = Some(unsafe { std::mem::transmute::<Task, Task<'static>>(task) });
+            desk.state.store(OFFERED, Ordering::Release);
+            worker.thread().unpark();
+        }
+        own.iter_mut().for_each(|task| task());
+        let left = offers.0.iter().filter_map(|(desk, _)| desk.claim(EMPTY)).map(|task| task()).count();
+        (own.len() + left, Instant::now())
     }
 }
 
@@ -109,8 +129,8 @@ impl Drop for Crew {
         if self.process != std::process::id() {
             return std::mem::forget(std::mem::take(&mut self.workers));
         }
-        self.board.closed.store(true, Ordering::Release);
-        for worker in self.workers.drain(..) {
+        for (desk, worker) in self.workers.drain(..) {
+            desk.closed.store(true, Ordering::Release);
             worker.thread().unpark();
             // A worker's panic has been passed on already.
             let _ = worker.join();
@@ -164,6 +184,10 @@ impl Pool {
         Self { threads: threads.min(MOST_THREADS), crew: None, governor: Governor::default() }
     }
 
+    pub(crate) fn threads(&self) -> usize {
+        self.threads
+    }
+
     /// Lets go of threads that `fork` has left behind. A system call, so it is made once for many windows.
     pub(crate) fn mind_fork(&mut self) {
         self.crew.take_if(|crew| crew.process != std::process::id());
@@ -175,33 +199,14 @@ impl Pool {
         self.threads > 1 && self.governor.resting == 0
     }
 
-    /// Calls `work` on each item. An item's number decides which thread begins with it, so that from one call to the
-    /// next it tends to stay in one core's cache.
-    pub(crate) fn for_each<T: Send>(&mut self, items: &mut [(usize, T)], work: impl Fn(&mut T) + Sync) {
-        /// Keeps the stretches in separate cache lines.
-        #[repr(align(128))]
-        struct Stretch<'a, T>(Mutex<std::vec::IntoIter<&'a mut T>>);
-        let (threads, total) = (self.threads, items.len());
-        let mut lists: Vec<_> = (0..threads).map(|_| Vec::with_capacity(total)).collect();
-        items.iter_mut().for_each(|(number, item)| lists[*number % threads].push(item));
-        let stretches: Vec<_> = lists.into_iter().map(|list| Stretch(Mutex::new(list.into_iter()))).collect();
-        let share = |number: usize| {
-            let mut done = 0;
-            for index in (number..threads).chain(0..number) {
-                let take = || {
-                    let mut rest = stretches[index].0.lock().ok()?;
-                    if index == number { rest.next() } else { rest.next_back() }
-                };
-                done += std::iter::from_fn(take).map(&work).count() as u64;
-            }
-            done
-        };
-        let (started, by_workers) = (Instant::now(), AtomicU64::new(0));
-        let job = |number: usize| _ = by_workers.fetch_add(share(number), Ordering::Relaxed);
-        let crew = self.crew.get_or_insert_with(|| Crew::new(threads));
-        let (own, working) = crew.run(&job, || (share(0), started.elapsed()));
-        assert_eq!(own + by_workers.into_inner(), total as u64, "a worker thread panicked");
-        self.governor.note(working, started.elapsed() - working, [own, total as u64]);
+    /// Runs the tasks, of which there is at least one. If it `shares` them, each has the same thread in every call.
+    pub(crate) fn run_all(&mut self, shares: bool, tasks: impl Iterator<Item = impl FnMut() + Send>) {
+        if !shares {
+            return tasks.for_each(|mut task| task());
+        }
+        let (mut tasks, started) = (Vec::from_iter(tasks), Instant::now());
+        let (own, done) = self.crew.get_or_insert_with(|| Crew::new(self.threads)).run(&mut tasks);
+        self.governor.note(done - started, done.elapsed(), [own as u64, tasks.len() as u64]);
     }
 }
 
@@ -210,14 +215,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_item_is_worked_on_once_at_any_count_of_threads() {
+    fn every_task_is_run_once_at_any_count_of_threads() {
         for threads in [1, 2, 5] {
             let mut pool = Pool::new(threads);
-            for count in (0..200).map(|round| round % 23) {
-                let mut items: Vec<_> = (0..count).map(|index| (index * index, 0)).collect();
-                pool.for_each(&mut items, |item| *item += 1);
-                assert!(items.iter().all(|item| item.1 == 1));
+            for count in (0..200).map(|round| 1 + round % 7) {
+                let mut runs = vec![0; count];
+                pool.run_all(true, runs.iter_mut().map(|runs| move || *runs += 1));
+                assert_eq!(runs, vec![1; count]);
             }
+        }
+    }
+
+    #[test]
+    fn a_panic_in_any_task_reaches_the_caller_and_leaves_the_pool_usable() {
+        let mut pool = Pool::new(2);
+        for faulty in [0, 1, 2] {
+            let task = |number| {
+                move || {
+                    thread::sleep(Duration::from_millis(5));
+                    assert_ne!(number, faulty);
+                }
+            };
+            assert_eq!(catch_unwind(AssertUnwindSafe(|| pool.run_all(true, (0..2).map(task)))).is_err(), faulty < 2);
         }
     }
 

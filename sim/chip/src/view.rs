@@ -156,12 +156,12 @@ impl Chip {
 
     /// The tile with cores at these physical coordinates.
     pub fn tile(&self, place: Coord) -> Option<TileView<'_>> {
-        Some(TileView { tile: &self.tiles[self.tile_at(place)?], spec: &self.setup.spec })
+        Some(TileView { tile: &self.tiles[self.tile_index(place)?], spec: &self.setup.spec })
     }
 
     /// The packets that have entered a NoC so far; `None` while any is in flight.
     pub fn packets_delivered(&self) -> Option<u64> {
-        self.fabric.packets.is_empty().then_some(self.fabric.packets.inserted)
+        self.fabric.is_empty().then(|| self.fabric.nocs.iter().map(|noc| noc.packets.inserted).sum())
     }
 
     /// Makes the Tensix tiles keep journals, and shows them to `observer` in place of any earlier one.

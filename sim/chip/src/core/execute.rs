@@ -13,97 +13,75 @@ impl Core {
     /// Runs instructions within `limits`. Only the copy with `JOURNAL` shows them to a journal or meter.
     #[inline(never)]
     pub(super) fn execute<const JOURNAL: bool>(&mut self, bus: &mut Bus) -> Pause {
-        // These three change at every instruction. They stay in host registers only if no call has to preserve them.
-        let (mut pc, mut time, mut retired) = (self.pc, self.time, self.retired);
-        // Makes a call that works on the core's own copies of the three.
-        macro_rules! aside {
-            ($call:expr) => {{
-                (self.pc, self.time, self.retired) = (pc, time, retired);
-                if let Err(pause) = $call {
-                    return pause;
-                }
-                (pc, time, retired) = (self.pc, self.time, self.retired);
-            }};
-        }
         'run: loop {
-            let Some(&line) = self.line(bus, pc) else {
-                aside!(self.fetch::<JOURNAL>(bus));
+            // Makes a call that may give way. It leaves `pc` and `time` as they are to be.
+            macro_rules! attempt {
+                ($call:expr) => {
+                    if let Err(pause) = $call {
+                        return pause;
+                    }
+                };
+            }
+            let Some(&line) = self.line(bus, self.pc) else {
+                attempt!(self.fetch::<JOURNAL>(bus));
                 continue;
             };
-            loop {
-                let instruction = &line[(pc / 4) as usize % 4];
-                let Instruction { op, rd, rs1, rs2, imm } = *instruction;
-                let (rd, rs1, rs2) = (usize::from(rd), usize::from(rs1), usize::from(rs2));
-                let mut at = time;
-                if time < self.all_ready {
-                    at = time.max(self.ready[rs1].max(self.ready[rs2]));
-                    if !self.variant.forwards_freely && time + 1 < self.all_ready {
-                        at = self.start_in_order(instruction, retired, time, at);
-                        time = at;
-                    }
+            let mut rest = line[(self.pc / 4) as usize % 4..].iter();
+            while let Some(instruction) = rest.next() {
+                // Each arm reads just what it needs, and so the host has registers to spare.
+                macro_rules! a { () => { self.x[usize::from(instruction.rs1)] }; }
+                macro_rules! b { () => { self.x[usize::from(instruction.rs2)] }; }
+                let Instruction { imm, .. } = instruction;
+                let mut at = self.time;
+                if at < self.all_ready {
+                    at = self.start_after_results(instruction);
                 }
                 if at >= self.limits.end {
-                    (self.pc, self.time, self.retired) = (pc, time, retired);
                     return Pause::Until(at);
                 }
-                let (a, b) = (self.x[rs1], self.x[rs2]);
                 if JOURNAL && let Some(journal) = bus.io.l1.journal() {
-                    self.tell(journal, (pc, at), *instruction, a, b);
+                    self.tell(journal, (self.pc, at), *instruction, a!(), b!());
                 }
                 if JOURNAL {
-                    self.meter_step(bus, Step { pc, at, retired }, *instruction, a);
+                    self.meter_step(bus, Step { pc: self.pc, at, retired: self.retired }, *instruction, a!());
                 }
 
-                macro_rules! go_on {
-                    () => {{
-                        if pc.is_multiple_of(LINE_BYTES) {
-                            continue 'run;
-                        }
-                        continue;
-                    }};
-                }
                 // Ends an instruction that is not a jump. The next can start in cycle `$next`.
                 macro_rules! retire {
                     ($next:expr) => {{
-                        (time, pc, retired) = ($next, pc.wrapping_add(4), retired + 1);
-                        go_on!()
-                    }};
-                }
-                // Leaves such an instruction to `shared.rs`.
-                macro_rules! shared {
-                    ($call:expr) => {{
-                        aside!($call);
-                        go_on!()
+                        let next = $next;
+                        self.step_past(next);
+                        continue;
                     }};
                 }
                 macro_rules! result {
                     ($value:expr, ready $ready:expr, next $next:expr) => {{
-                        self.set_late(rd, $value, $ready);
+                        self.set_late(instruction.rd.into(), $value, $ready);
                         retire!($next)
                     }};
                     ($value:expr, next $next:expr) => {{
-                        self.set_at_once(rd, $value);
-                        retire!($next)
+                        let next = $next;
+                        self.set_at_once(instruction.rd.into(), $value);
+                        retire!(next)
                     }};
                     ($value:expr) => { result!($value, next at + 1) };
                 }
                 macro_rules! jump {
                     ($target:expr, $link:expr) => {{
-                        let target: u32 = $target;
+                        let (pc, target): (u32, u32) = (self.pc, $target);
                         if !target.is_multiple_of(4)
                             || $link && target >= bus.io.l1.size() && !self.is_in_instruction_ram(target)
                         {
-                            (self.pc, self.time, self.retired) = (pc, time, retired);
                             return self.bad_jump(bus, target, at);
                         }
                         let predicted = self.predict_taken(pc, target);
                         if $link {
-                            self.set_at_once(rd, pc.wrapping_add(4));
+                            self.set_at_once(instruction.rd.into(), pc.wrapping_add(4));
                         }
-                        let backward = target <= pc;
-                        (time, pc, retired) = (self.after_jump(at, target, predicted), target, retired + 1);
-                        if backward && let Some(round) = self.count_round(pc, at) {
-                            aside!(self.look_for_spin(round));
+                        (self.time, self.pc) = (self.after_jump(at, target, predicted), target);
+                        self.retired += 1;
+                        if target <= pc && let Some(round) = self.count_round(target, at) {
+                            attempt!(self.look_for_spin(round));
                         }
                         continue 'run;
                     }};
@@ -111,11 +89,11 @@ impl Core {
                 macro_rules! branch {
                     ($taken:expr) => {{
                         if $taken {
-                            jump!(pc.wrapping_add(imm), false)
+                            jump!(self.pc.wrapping_add(*imm), false)
                         }
                         let (entries, evicts) = (self.timing.predictor_entries, !self.variant.predicts_addresses);
-                        let predicted = self.predictor.not_taken(entries, pc, evicts);
-                        retire!(if predicted { at + 1 } else { self.mispredict(at, pc.wrapping_add(4)) })
+                        let predicted = self.predictor.not_taken(entries, self.pc, evicts);
+                        retire!(if predicted { at + 1 } else { self.mispredict(at, self.pc.wrapping_add(4)) })
                     }};
                 }
                 macro_rules! multiply {
@@ -123,49 +101,51 @@ impl Core {
                 }
                 macro_rules! divide {
                     ($value:expr, $magnitude:expr, $trivial:expr) => {
-                        result!($value, next at + self.divide_cycles($magnitude, b <= 1 || $trivial))
+                        result!($value, next at + self.divide_cycles($magnitude, b!() <= 1 || $trivial))
                     };
                 }
                 macro_rules! load {
                     ($type:ty) => {{
                         const BYTES: u32 = size_of::<$type>() as u32;
-                        let address = a.wrapping_add(imm);
-                        if address.is_multiple_of(BYTES)
-                            && let Some(value) = self.load_local(bus, address)
-                        {
-                            result!(value as $type as u32, ready at + self.timing.local_load_latency, next at + 1)
+                        let address = a!().wrapping_add(*imm);
+                        if address.is_multiple_of(BYTES) {
+                            if let Some(value) = self.load_local(bus, address) {
+                                result!(value as $type as u32, ready at + self.timing.local_load_latency, next at + 1)
+                            }
+                            attempt!(self.await_turn(at));
                         }
-                        shared!(self.load_shared::<BYTES, { <$type>::MIN != 0 }>(bus, rd, address, at))
+                        attempt!(self.load_shared::<BYTES, { <$type>::MIN != 0 }>(bus, instruction.rd.into(), address, at))
                     }};
                 }
                 macro_rules! store {
                     ($bytes:expr) => {{
-                        let address = a.wrapping_add(imm);
-                        if address.is_multiple_of($bytes) && self.store_local(bus, address, $bytes, b) {
-                            retire!(at + 1)
+                        let address = a!().wrapping_add(*imm);
+                        if address.is_multiple_of($bytes) {
+                            if self.store_local(bus, address, $bytes, b!()) {
+                                retire!(at + 1)
+                            }
+                            attempt!(self.await_turn(at));
                         }
-                        shared!(self.store_shared::<$bytes>(bus, address, b, at))
+                        attempt!(self.store_shared::<$bytes>(bus, address, b!(), at))
                     }};
                 }
                 macro_rules! atomic {
                     ($op:ident) => {
-                        shared!(self.atomic_shared(bus, AtomicOp::$op, instruction, at))
+                        attempt!(self.atomic_shared(bus, AtomicOp::$op, instruction, at))
                     };
                 }
 
-                let (signed_a, signed_b) = (a as i32, b as i32);
-                let overflows = || signed_a == i32::MIN && signed_b == -1;
-                match op {
-                    Op::Lui => result!(imm),
-                    Op::Auipc => result!(pc.wrapping_add(imm)),
-                    Op::Jal => jump!(pc.wrapping_add(imm), true),
-                    Op::Jalr => jump!(a.wrapping_add(imm) & !1, true),
-                    Op::Beq => branch!(a == b),
-                    Op::Bne => branch!(a != b),
-                    Op::Blt => branch!(signed_a < signed_b),
-                    Op::Bge => branch!(signed_a >= signed_b),
-                    Op::Bltu => branch!(a < b),
-                    Op::Bgeu => branch!(a >= b),
+                match instruction.op {
+                    Op::Lui => result!(*imm),
+                    Op::Auipc => result!(self.pc.wrapping_add(*imm)),
+                    Op::Jal => jump!(self.pc.wrapping_add(*imm), true),
+                    Op::Jalr => jump!(a!().wrapping_add(*imm) & !1, true),
+                    Op::Beq => branch!(a!() == b!()),
+                    Op::Bne => branch!(a!() != b!()),
+                    Op::Blt => branch!(a!().cast_signed() < b!().cast_signed()),
+                    Op::Bge => branch!(a!().cast_signed() >= b!().cast_signed()),
+                    Op::Bltu => branch!(a!() < b!()),
+                    Op::Bgeu => branch!(a!() >= b!()),
                     Op::Lb => load!(i8),
                     Op::Lh => load!(i16),
                     Op::Lw => load!(u32),
@@ -174,39 +154,39 @@ impl Core {
                     Op::Sb => store!(1),
                     Op::Sh => store!(2),
                     Op::Sw => store!(4),
-                    Op::Addi => result!(a.wrapping_add(imm)),
-                    Op::Slti => result!((signed_a < imm as i32).into()),
-                    Op::Sltiu => result!((a < imm).into()),
-                    Op::Xori => result!(a ^ imm),
-                    Op::Ori => result!(a | imm),
-                    Op::Andi => result!(a & imm),
-                    Op::Slli => result!(a.wrapping_shl(imm)),
-                    Op::Srli => result!(a.wrapping_shr(imm)),
-                    Op::Srai => result!(signed_a.wrapping_shr(imm) as u32),
-                    Op::Add => result!(a.wrapping_add(b)),
-                    Op::Sub => result!(a.wrapping_sub(b)),
-                    Op::Sll => result!(a.wrapping_shl(b)),
-                    Op::Srl => result!(a.wrapping_shr(b)),
-                    Op::Sra => result!(signed_a.wrapping_shr(b) as u32),
-                    Op::Slt => result!((signed_a < signed_b).into()),
-                    Op::Sltu => result!((a < b).into()),
-                    Op::Xor => result!(a ^ b),
-                    Op::Or => result!(a | b),
-                    Op::And => result!(a & b),
-                    Op::Mul => multiply!(a.wrapping_mul(b)),
-                    Op::Mulh => multiply!(((i64::from(signed_a) * i64::from(signed_b)) >> 32) as u32),
-                    Op::Mulhsu => multiply!(((i64::from(signed_a) * i64::from(b)) >> 32) as u32),
-                    Op::Mulhu => multiply!(((u64::from(a) * u64::from(b)) >> 32) as u32),
+                    Op::Addi => result!(a!().wrapping_add(*imm)),
+                    Op::Slti => result!((a!().cast_signed() < *imm as i32).into()),
+                    Op::Sltiu => result!((a!() < *imm).into()),
+                    Op::Xori => result!(a!() ^ *imm),
+                    Op::Ori => result!(a!() | *imm),
+                    Op::Andi => result!(a!() & *imm),
+                    Op::Slli => result!(a!().wrapping_shl(*imm)),
+                    Op::Srli => result!(a!().wrapping_shr(*imm)),
+                    Op::Srai => result!(a!().cast_signed().wrapping_shr(*imm) as u32),
+                    Op::Add => result!(a!().wrapping_add(b!())),
+                    Op::Sub => result!(a!().wrapping_sub(b!())),
+                    Op::Sll => result!(a!().wrapping_shl(b!())),
+                    Op::Srl => result!(a!().wrapping_shr(b!())),
+                    Op::Sra => result!(a!().cast_signed().wrapping_shr(b!()) as u32),
+                    Op::Slt => result!((a!().cast_signed() < b!().cast_signed()).into()),
+                    Op::Sltu => result!((a!() < b!()).into()),
+                    Op::Xor => result!(a!() ^ b!()),
+                    Op::Or => result!(a!() | b!()),
+                    Op::And => result!(a!() & b!()),
+                    Op::Mul => multiply!(a!().wrapping_mul(b!())),
+                    Op::Mulh => multiply!(((i64::from(a!().cast_signed()) * i64::from(b!().cast_signed())) >> 32) as u32),
+                    Op::Mulhsu => multiply!(((i64::from(a!().cast_signed()) * i64::from(b!())) >> 32) as u32),
+                    Op::Mulhu => multiply!(((u64::from(a!()) * u64::from(b!())) >> 32) as u32),
                     Op::Div => {
-                        let quotient = if b == 0 { -1 } else { signed_a.wrapping_div(signed_b) };
-                        divide!(quotient as u32, signed_a.unsigned_abs(), overflows())
+                        let quotient = if b!() == 0 { -1 } else { a!().cast_signed().wrapping_div(b!().cast_signed()) };
+                        divide!(quotient as u32, a!().cast_signed().unsigned_abs(), (a!(), b!()) == (1 << 31, u32::MAX))
                     }
                     Op::Rem => {
-                        let remainder = if b == 0 { signed_a } else { signed_a.wrapping_rem(signed_b) };
-                        divide!(remainder as u32, signed_a.unsigned_abs(), overflows())
+                        let remainder = if b!() == 0 { a!().cast_signed() } else { a!().cast_signed().wrapping_rem(b!().cast_signed()) };
+                        divide!(remainder as u32, a!().cast_signed().unsigned_abs(), (a!(), b!()) == (1 << 31, u32::MAX))
                     }
-                    Op::Divu => divide!(a.checked_div(b).unwrap_or(u32::MAX), a, false),
-                    Op::Remu => divide!(a.checked_rem(b).unwrap_or(a), a, false),
+                    Op::Divu => divide!(a!().checked_div(b!()).unwrap_or(u32::MAX), a!(), false),
+                    Op::Remu => divide!(a!().checked_rem(b!()).unwrap_or(a!()), a!(), false),
                     Op::Amoadd => atomic!(Add),
                     Op::Amoswap => atomic!(Swap),
                     Op::Amoxor => atomic!(Xor),
@@ -216,49 +196,64 @@ impl Core {
                     Op::Amomax => atomic!(Max),
                     Op::Amominu => atomic!(Minu),
                     Op::Amomaxu => atomic!(Maxu),
-                    Op::Sh1add => result!((a << 1).wrapping_add(b)),
-                    Op::Sh2add => result!((a << 2).wrapping_add(b)),
-                    Op::Sh3add => result!((a << 3).wrapping_add(b)),
-                    Op::Xnor => result!(!(a ^ b)),
-                    Op::Orn => result!(a | !b),
-                    Op::Andn => result!(a & !b),
-                    Op::Min => result!(signed_a.min(signed_b) as u32),
-                    Op::Max => result!(signed_a.max(signed_b) as u32),
-                    Op::Minu => result!(a.min(b)),
-                    Op::Maxu => result!(a.max(b)),
-                    Op::Rol => result!(a.rotate_left(b)),
-                    Op::Ror => result!(a.rotate_right(b)),
-                    Op::Rori => result!(a.rotate_right(imm)),
-                    Op::Pack => result!(a & 0xFFFF | b << 16),
-                    Op::Clz => result!(a.leading_zeros()),
-                    Op::Ctz => result!(a.trailing_zeros()),
-                    Op::Cpop => result!(a.count_ones()),
-                    Op::SextB => result!(a as i8 as u32),
-                    Op::SextH => result!(a as i16 as u32),
-                    Op::OrcB => result!(u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
-                    Op::Grevi => result!(grev(a, imm)),
+                    Op::Sh1add => result!((a!() << 1).wrapping_add(b!())),
+                    Op::Sh2add => result!((a!() << 2).wrapping_add(b!())),
+                    Op::Sh3add => result!((a!() << 3).wrapping_add(b!())),
+                    Op::Xnor => result!(!(a!() ^ b!())),
+                    Op::Orn => result!(a!() | !b!()),
+                    Op::Andn => result!(a!() & !b!()),
+                    Op::Min => result!(a!().cast_signed().min(b!().cast_signed()) as u32),
+                    Op::Max => result!(a!().cast_signed().max(b!().cast_signed()) as u32),
+                    Op::Minu => result!(a!().min(b!())),
+                    Op::Maxu => result!(a!().max(b!())),
+                    Op::Rol => result!(a!().rotate_left(b!())),
+                    Op::Ror => result!(a!().rotate_right(b!())),
+                    Op::Rori => result!(a!().rotate_right(*imm)),
+                    Op::Pack => result!(a!() & 0xFFFF | b!() << 16),
+                    Op::Clz => result!(a!().leading_zeros()),
+                    Op::Ctz => result!(a!().trailing_zeros()),
+                    Op::Cpop => result!(a!().count_ones()),
+                    Op::SextB => result!(a!() as i8 as u32),
+                    Op::SextH => result!(a!() as i16 as u32),
+                    Op::OrcB => result!(u32::from_le_bytes(a!().to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
+                    Op::Grevi => result!(grev(a!(), *imm)),
                     Op::FenceI => retire!(at + 1),
-                    Op::Fence => shared!(self.fence_shared(bus, at)),
+                    Op::Fence => attempt!(self.fence_shared(bus, at)),
                     Op::Ttinsn => {
                         // The cache fuses neighbours within one of its lines.
-                        let fuses = line.get((pc / 4) as usize % 4 + 1).is_some_and(|next| next.op == Op::Ttinsn);
-                        shared!(self.push_inline(bus, imm, fuses, at))
+                        let fuses = rest.as_slice().first().is_some_and(|next| next.op == Op::Ttinsn);
+                        attempt!(self.push_inline(bus, *imm, fuses, at))
                     }
                     Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
-                        shared!(self.csr_shared(bus, instruction, at))
+                        attempt!(self.csr_shared(bus, instruction, at))
                     }
-                    Op::Ecall | Op::Ebreak => shared!(self.call_shared(bus, op, at)),
+                    op @ (Op::Ecall | Op::Ebreak) => attempt!(self.call_shared(bus, op, at)),
                     Op::Extension => {
-                        aside!(self.extension_shared(bus, imm, at));
+                        attempt!(self.extension_shared(bus, *imm, at));
                         continue 'run;
                     }
-                    Op::Mret | Op::Illegal => {
-                        (self.pc, self.time, self.retired) = (pc, time, retired);
-                        return if op == Op::Mret { self.mret(bus, at) } else { self.illegal(bus, imm, at) };
-                    }
+                    Op::Mret => return self.mret(bus, at),
+                    Op::Illegal => return self.illegal(bus, *imm, at),
                 }
             }
         }
+    }
+
+    /// When an instruction can start while some result is still to come.
+    #[inline(always)]
+    fn start_after_results(&mut self, instruction: &Instruction) -> Cycle {
+        let at = self.time.max(self.ready[usize::from(instruction.rs1)].max(self.ready[usize::from(instruction.rs2)]));
+        if self.variant.forwards_freely || self.time + 1 >= self.all_ready {
+            return at;
+        }
+        self.time = self.start_in_order(instruction, at);
+        self.time
+    }
+
+    /// Retires an instruction that is not a jump. The next can start in cycle `next`.
+    #[inline(always)]
+    pub(super) fn step_past(&mut self, next: Cycle) {
+        (self.pc, self.time, self.retired) = (self.pc.wrapping_add(4), next, self.retired + 1);
     }
 
     /// The instructions around `pc`, if the frontend has them at hand.

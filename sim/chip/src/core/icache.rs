@@ -14,17 +14,17 @@ pub(super) type Line = [Instruction; 4];
 /// No line has this number.
 const EMPTY: u32 = u32::MAX;
 
+/// Two lines with their numbers, the newer first.
 #[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
 #[repr(C)]
-struct Entry {
-    number: u32,
-    line: Line,
+struct Set {
+    numbers: [u32; 2],
+    lines: [Line; 2],
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct InstructionCache {
-    /// The newer line of each set, then the older. Straight code thus lies together in the host's cache.
-    ways: [Vec<Entry>; 2],
+    sets: Vec<Set>,
     /// The line after the one last filled.
     next_line: u32,
     /// When the prefetcher can have another line, and how long each takes, in tenths of a cycle.
@@ -34,24 +34,25 @@ pub(super) struct InstructionCache {
 
 impl InstructionCache {
     pub(super) fn new(sets: u32, interval: u32) -> Self {
-        let empty = vec![Entry { number: EMPTY, line: [decode(u32::MAX); 4] }; sets as usize];
-        Self { ways: [empty.clone(), empty], next_line: EMPTY, next_fill: 0, interval }
+        let empty = Set { numbers: [EMPTY; 2], lines: [[decode(u32::MAX); 4]; 2] };
+        Self { sets: vec![empty; sets as usize], next_line: EMPTY, next_fill: 0, interval }
     }
 
     pub(super) fn invalidate(&mut self) {
-        self.ways.iter_mut().flatten().for_each(|entry| entry.number = EMPTY);
+        self.sets.iter_mut().for_each(|set| set.numbers = [EMPTY; 2]);
         self.next_line = EMPTY;
     }
 
     #[inline(always)]
     fn set(&self, number: u32) -> usize {
-        number as usize & self.ways[0].len().wrapping_sub(1)
+        number as usize & self.sets.len().wrapping_sub(1)
     }
 
     #[inline(always)]
     pub(super) fn line(&self, number: u32) -> Option<&Line> {
-        let hit = |way: usize| self.ways[way].get(self.set(number)).filter(|entry| entry.number == number);
-        hit(0).or_else(|| hit(1)).map(|entry| &entry.line)
+        let set = self.sets.get(self.set(number))?;
+        let way = usize::from(set.numbers[0] != number);
+        (set.numbers[way] == number).then_some(&set.lines[way])
     }
 
     /// The frontend has gone the wrong way, so no line comes before cycle `first`, unless `pc` is in the next one.
@@ -73,9 +74,10 @@ impl InstructionCache {
 
     /// Replaces the older line of the set. A hit changes nothing, which lets a loop in the cache be parked.
     pub(super) fn fill(&mut self, variant: Variant, number: u32, bytes: &[u8], at: Cycle) {
-        let (set, [newer, older]) = (self.set(number), &mut self.ways);
-        (older[set], newer[set].number) = (newer[set], number);
-        for (slot, word) in newer[set].line.iter_mut().zip(bytes.as_chunks().0) {
+        let set = self.set(number);
+        let Set { numbers, lines: [newer, older] } = &mut self.sets[set];
+        (*numbers, *older) = ([number, numbers[0]], *newer);
+        for (slot, word) in newer.iter_mut().zip(bytes.as_chunks().0) {
             *slot = variant.decode(u32::from_le_bytes(*word));
         }
         let filled = if self.next_fill() == at { self.next_fill } else { at.0.saturating_mul(10) };

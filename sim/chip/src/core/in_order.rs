@@ -30,16 +30,11 @@ impl Queued {
 }
 
 impl Core {
-    /// When an instruction can start that is next from cycle `time`, and whose operands alone would let it at `at`.
-    /// If the core gives way, it must ask again from the cycle returned.
+    /// When the next instruction can start, if its operands alone would let it at `at`. If the core gives way, it must
+    /// ask again from the cycle returned.
     #[inline(always)]
-    pub(super) fn start_in_order(
-        &mut self,
-        instruction: &Instruction,
-        retired: u64,
-        time: Cycle,
-        mut at: Cycle,
-    ) -> Cycle {
+    pub(super) fn start_in_order(&mut self, instruction: &Instruction, mut at: Cycle) -> Cycle {
+        let Self { retired, time, .. } = *self;
         if self.queued.retired == retired + 1 {
             return time;
         }

@@ -84,7 +84,7 @@ fn shift(address: u32, bytes: u32) -> u32 {
 
 pub(super) fn stalled(blocked: Blocked, address: u32) -> Pause {
     match blocked {
-        Blocked::Retry => Pause::Blocked(address),
+        Blocked::Retry => Pause::Blocked(address.into()),
         Blocked::Breach(breach) => Pause::Breach(breach),
     }
 }
@@ -169,7 +169,7 @@ impl Core {
                 self.spin.disturb();
             }
         }
-        if let Some(word) = self.l0.word(address) {
+        if cached && let Some(word) = self.l0.word(address) {
             // A stale word lasts only until the next random flush.
             if flushes && !exempt {
                 self.spin.watch(word_address, &[word]);
@@ -185,7 +185,7 @@ impl Core {
             if self.memory.open.is_some_and(|store| overlaps(store) || cfg0.contains(Cfg0::NO_STORE_BYPASS)) {
                 self.close_store(bus, at);
             }
-            granted = bus.io.l1.book(Client::Core(self.kind), Access::Read, at, address, bytes);
+            granted = bus.io.l1.book(Client::Core(self.kind), Access::Read, at, address & !15, 16);
             if granted != at + 1 {
                 self.spin.vary();
             }
@@ -326,7 +326,15 @@ impl Core {
     }
 
     /// Sends the store at the rear of the queue to L1, in cycle `at` unless its timer ran out before.
+    #[inline(always)]
     fn close_store(&mut self, bus: &mut Bus, at: Cycle) {
+        if self.memory.open.is_some() {
+            self.send_store(bus, at);
+        }
+    }
+
+    #[inline(never)]
+    fn send_store(&mut self, bus: &mut Bus, at: Cycle) {
         let Some(store) = self.memory.open.take() else { return };
         self.spin.vary();
         let timed_out = store.at + self.csrs.cfg0().merge_cycles() + 1;

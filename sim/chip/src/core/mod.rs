@@ -151,8 +151,8 @@ enum Pause {
     Until(Cycle),
     /// An instruction has finished that the tile must look at.
     Disturbed,
-    /// The access to this address cannot be made yet.
-    Blocked(u32),
+    /// The access to this address cannot be made yet. With every field of one width, a pause fits two host registers.
+    Blocked(u64),
     Breach(Breach),
 }
 
@@ -164,8 +164,11 @@ impl From<Breach> for Pause {
 
 /// The fields keep their order, so that those of every turn share a few of the host's cache lines.
 #[derive(BorshSerialize, BorshDeserialize)]
-#[repr(C)]
+#[repr(C, align(64))]
 pub(crate) struct Core {
+    x: [u32; REGISTERS],
+    /// When each register's value can be used, if that may be later than `time`.
+    ready: [Cycle; REGISTERS],
     pub(crate) kind: CoreKind,
     pub(crate) state: State,
     pub(crate) pc: u32,
@@ -199,9 +202,6 @@ pub(crate) struct Core {
     spin: Spin,
     extensions: Box<Extensions>,
     file_calls: guest_calls::FileCalls,
-    x: [u32; REGISTERS],
-    /// When each register's value can be used, if that may be later than `time`.
-    ready: [Cycle; REGISTERS],
 }
 
 impl Core {
@@ -355,7 +355,7 @@ impl Core {
                 if self.blocked.1 != self.retired {
                     self.blocked = (self.acted_at, self.retired);
                 }
-                self.state = State::Blocked(address);
+                self.state = State::Blocked(address as u32);
                 Cycle::NEVER
             }
             Pause::Breach(breach) => return Err(breach.at(self.site())),

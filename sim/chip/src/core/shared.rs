@@ -50,6 +50,16 @@ impl Core {
         Slot { at, shared: self.limits.shared }
     }
 
+    /// Gives way if a load or store is plainly too early, which spares the call that would find that out.
+    #[inline(always)]
+    pub(super) fn await_turn(&mut self, at: Cycle) -> Result<(), Pause> {
+        if at < self.limits.alone || at < self.limits.shared || self.spin.is_exempt(at) {
+            return Ok(());
+        }
+        self.acted_at = at;
+        Err(Pause::Until(at))
+    }
+
     /// After a step that the tile has to act on, nothing shared may be touched.
     #[inline(always)]
     fn step_coprocessor(&mut self, bus: &mut Bus) {
@@ -69,7 +79,7 @@ impl Core {
 
     #[inline(always)]
     fn retire(&mut self, next: Cycle, disturbed: bool) -> Result<(), Pause> {
-        (self.pc, self.time, self.retired) = (self.pc.wrapping_add(4), next, self.retired + 1);
+        self.step_past(next);
         if disturbed { Err(Pause::Disturbed) } else { Ok(()) }
     }
 
@@ -102,7 +112,9 @@ impl Core {
         }
         let slot = self.slot(bus, at);
         let stored = self.store(bus, self.pc, address, BYTES, value, slot)?;
-        self.mind_coprocessor(bus);
+        if Region::of(address) != Region::L1 {
+            self.mind_coprocessor(bus);
+        }
         self.retire(stored.next, stored.disturbed)
     }
 

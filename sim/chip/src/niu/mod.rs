@@ -22,7 +22,8 @@ pub(crate) use registers::NiuRegisters;
 pub use transfers::Transfer;
 
 use crate::chip::Fault;
-use crate::outbox::{Lane, Outbox};
+use crate::fabric::Noc;
+use crate::parcel::{Lane, Parcel};
 use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use jitter::Stage;
@@ -88,11 +89,17 @@ pub(crate) trait Endpoint {
 }
 
 /// What an NIU works with in one step.
-pub(crate) struct Surroundings<'a, E> {
-    pub(crate) now: Cycle,
-    pub(crate) endpoint: E,
-    pub(crate) packets: &'a Packets,
-    pub(crate) outbox: &'a mut Outbox,
+struct Surroundings<'a, E> {
+    now: Cycle,
+    endpoint: E,
+    packets: &'a Packets,
+    parcel: &'a mut Parcel,
+}
+
+/// An agent's ends of both networks, during a window.
+pub(crate) struct Links<'a> {
+    pub(crate) nocs: &'a [Noc; 2],
+    pub(crate) parcels: &'a mut [Parcel; 2],
 }
 
 /// The data paths of an NIU. Its registers belong to its endpoint, since packets can reach them.
@@ -130,7 +137,7 @@ impl Niu {
     }
 
     fn lane(&self, response: bool) -> Lane {
-        Lane { noc: self.noc, node: self.node, response }
+        Lane { node: self.node, response }
     }
 
     /// Takes news from the router.
@@ -165,8 +172,10 @@ impl Niu {
         self.senders[1].len() < self.timing.queued_responses as usize
     }
 
-    /// Does all that is due by `around.now`.
-    pub(crate) fn step<E: Endpoint>(&mut self, around: &mut Surroundings<E>) -> Result<(), Fault> {
+    /// Does all that is due by `now`.
+    pub(crate) fn step(&mut self, now: Cycle, endpoint: impl Endpoint, links: &mut Links) -> Result<(), Fault> {
+        let (packets, parcel) = (&links.nocs[self.noc].packets, &mut links.parcels[self.noc]);
+        let around = &mut Surroundings { now, endpoint, packets, parcel };
         self.receive(true, around)?;
         self.receive(false, around)?;
         let took_requests = self.takes_requests();

@@ -97,8 +97,7 @@ struct Entry {
     packet: Packet,
     /// The data of each train that has been sent, and where in the packet it starts.
     trains: Vec<(u32, Vec<u8>)>,
-    /// The NoC that carries it, and where to.
-    route: (usize, Destination),
+    destination: Destination,
     unsent_flits: u16,
     /// The receivers that have not finished with it, and its sender likewise.
     users: u32,
@@ -116,9 +115,9 @@ pub(crate) struct Packets {
 }
 
 impl Packets {
-    pub(crate) fn insert(&mut self, packet: Packet, route: (usize, Destination), receivers: u32) -> u64 {
+    pub(crate) fn insert(&mut self, packet: Packet, destination: Destination, receivers: u32) -> u64 {
         self.inserted += 1;
-        let mut entry = Entry { packet, trains: Vec::new(), route, unsent_flits: packet.flits(), users: receivers + 1 };
+        let mut entry = Entry { packet, trains: Vec::new(), destination, unsent_flits: packet.flits(), users: receivers + 1 };
         let Some(tag) = self.free.pop() else {
             self.entries.push(entry);
             return self.entries.len() as u64 - 1;
@@ -155,13 +154,25 @@ impl Packets {
         self.free.len() == self.entries.len()
     }
 
-    pub(crate) fn under_way(&self, layout: &Layout) -> impl Iterator<Item = Transfer> {
-        let live = self.entries.iter().filter(|entry| entry.users > 0);
-        live.map(|entry| Transfer::new(layout, entry.route.0, entry.route.1, entry.packet, true))
+    /// In an order that does not depend on their tags, which the host's threads have a say in.
+    pub(crate) fn under_way(&self, layout: &Layout, noc: usize) -> impl Iterator<Item = Transfer> {
+        let mut live: Vec<_> = self.entries.iter().filter(|entry| entry.users > 0).collect();
+        live.sort_by_key(|Entry { packet, .. }| (packet.issuer.tile, packet.issuer.serial, packet.address));
+        live.into_iter().map(move |entry| Transfer::new(layout, noc, entry.destination, entry.packet, true))
     }
 
     pub(super) fn get(&self, tag: u64) -> &Packet {
         &self.entries[tag as usize].packet
+    }
+
+    /// Asks for a train's data, which another of the host's cores may have written.
+    pub(crate) fn prefetch(&self, tag: u64, first: u16, count: u16) {
+        #[cfg(target_arch = "x86_64")]
+        for line in self.data(tag, self.get(tag).span(first, count)).chunks(64) {
+            // SAFETY: every x86-64 has SSE, and a prefetch has no effect but on the cache.
+            unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast()) }
+        }
+        let _ = (tag, first, count);
     }
 
     /// The data of a train that has arrived. A network may split the trains that it is given, but joins none.

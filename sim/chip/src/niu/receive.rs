@@ -4,7 +4,7 @@ use super::jitter::Stage;
 use super::packet::{Kind, Packet};
 use super::{Endpoint, Niu, Surroundings};
 use crate::chip::Fault;
-use crate::outbox::Message;
+use crate::parcel::Release;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Access, Breach, Event, Journal};
@@ -65,7 +65,7 @@ impl Niu {
                 }
             }
             let (at, finished) = (now + self.timing.crossing(), last.then_some(train.tag));
-            around.outbox.messages.push(Message::Release {
+            around.parcel.releases.push(Release {
                 lane: self.lane(response),
                 at,
                 first: train.first,

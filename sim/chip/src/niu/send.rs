@@ -4,7 +4,7 @@ use super::jitter::Stage;
 use super::packet::Packet;
 use super::{Endpoint, Niu, Surroundings};
 use crate::chip::Fault;
-use crate::outbox::Message;
+use crate::parcel::Supply;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_base::{Access, Event};
@@ -121,14 +121,14 @@ impl Niu {
             let continues = std::mem::replace(&mut sender.linked, outgoing.header.linked);
             let reserves = matches!(outgoing.header.destination, Destination::Rectangle(area) if area.reserve_path);
             sender.reserving = [sender.reserving[1], (reserves && !continues).then_some(u32::from(count) - 1)];
-            around.outbox.messages.push(Message::Open(lane, outgoing.header, packet));
+            around.parcel.opened.push((outgoing.header, packet));
         }
         let span = packet.span(outgoing.sent, count);
         let (address, bytes) = (outgoing.source.wrapping_add(span.start.into()), span.len() as u32);
         let mut done = now + u32::from(count);
         let mut data = Vec::new();
         if bytes > 0 {
-            data = around.outbox.spares.pop().unwrap_or_default();
+            data = around.parcel.spares.pop().unwrap_or_default();
             data.resize(bytes as usize, 0);
             around.endpoint.act_for(packet.issuer.tile);
             let origin = packet.issuer.origin(self.noc);
@@ -140,7 +140,7 @@ impl Niu {
             }
         }
         let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
-        around.outbox.messages.push(Message::Supply { lane, at, count, data });
+        around.parcel.supplies.push(Supply { lane, opens: outgoing.sent == 0, at, count, data });
         sender.credits -= u32::from(count);
         (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
         if outgoing.sent == outgoing.header.flits {

@@ -5,18 +5,20 @@
 //! the networks catch up. An agent with nothing due is not visited, time jumps to the next thing due, and an agent that
 //! is the only one awake runs on until it sends something. The result does not depend on how time is cut.
 
+mod group;
 mod window;
 
+pub(crate) use window::Groups;
+
 use crate::chip::{Chip, Stop};
-use crate::console::Console;
-use crate::outbox::Outbox;
+use crate::console::{Calls, Console};
 use crate::pcie::{HostMemory, NoHost};
-use crate::spec::{Coord, Layout, TileKind};
+use crate::spec::Coord;
 use crate::tile::Window;
 use borsh::{BorshDeserialize, BorshSerialize};
+use group::Earliest;
 use std::collections::BTreeSet;
 use ttsim_base::{CoreKind, Note};
-use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
 /// Leaves room to count a cycle's turns in the same number.
@@ -24,28 +26,9 @@ const LAST_CYCLE: Cycle = Cycle(1 << 56);
 /// After the last exit call, work in flight is given this long to end.
 const DRAIN_CYCLES: u32 = 1 << 20;
 
-#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
-enum Agent {
-    Tile(usize),
-    /// A channel, and the place of its first NIU among the channel's.
-    Dram(usize, usize),
-    Pcie,
-}
-
-#[derive(BorshSerialize, BorshDeserialize)]
+/// What a run has given so far, and how it ends.
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Schedule {
-    /// When each agent is next due: the tiles, the DRAM channels, the PCIe tile.
-    dues: Vec<Cycle>,
-    /// The agent at each place of the grid.
-    agents: Vec<Option<Agent>>,
-    width: usize,
-    #[borsh(skip)]
-    awake: Vec<usize>,
-    #[borsh(skip)]
-    events: [Vec<Event>; 2],
-    /// How many events the quieter network gave in the last window.
-    #[borsh(skip)]
-    events_lately: usize,
     pub(crate) console: Console,
     notes: Vec<(Coord, Note)>,
     notes_taken: usize,
@@ -60,38 +43,6 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    pub(crate) fn new(layout: &Layout) -> Self {
-        let workers = layout.worker_columns.len() * layout.worker_rows.len();
-        let agent = |place: Coord| match layout.kind(place)? {
-            TileKind::Tensix(index) => Some(Agent::Tile(index)),
-            TileKind::Ethernet(index) => Some(Agent::Tile(workers + index)),
-            TileKind::Dram(channel) => {
-                layout.dram[channel].iter().position(|&end| end == place).map(|end| Agent::Dram(channel, 2 * end))
-            }
-            TileKind::Pcie => Some(Agent::Pcie),
-            TileKind::Arc | TileKind::FusedOff | TileKind::Other => None,
-        };
-        Self {
-            dues: vec![Cycle::NEVER; workers + layout.ethernet.len() + layout.dram.len() + 1],
-            agents: layout.places().map(agent).collect(),
-            width: layout.width.into(),
-            awake: Vec::new(),
-            events: Default::default(),
-            events_lately: 0,
-            console: Console::default(),
-            notes: Vec::new(),
-            notes_taken: 0,
-            awaited: BTreeSet::new(),
-            last_exit: None,
-            failure: None,
-            ended: None,
-        }
-    }
-
-    fn agent(&self, place: Coord) -> Option<Agent> {
-        self.agents[usize::from(place.y) * self.width + usize::from(place.x)]
-    }
-
     pub(crate) fn await_exit(&mut self, tile: usize, core: CoreKind) {
         self.awaited.insert((tile, core));
         self.ended = None;
@@ -101,16 +52,14 @@ impl Schedule {
         self.notes[std::mem::replace(&mut self.notes_taken, self.notes.len())..].to_vec()
     }
 
-    /// The earliest due cycle, and the one after it, which may be the same.
-    pub(crate) fn earliest_two(&self) -> (Cycle, Cycle) {
-        self.dues.iter().fold((Cycle::NEVER, Cycle::NEVER), |(first, second), &due| {
-            if due < second { (first.min(due), first.max(due)) } else { (first, second) }
-        })
+    /// Whether the exit calls that end the run have been made.
+    fn is_ending(&self) -> bool {
+        self.failure.is_some() || self.last_exit.is_some() && self.awaited.is_empty()
     }
 
-    fn collect_calls(&mut self, tile: usize, outbox: &mut Outbox) {
-        outbox.prints.drain(..).for_each(|(at, core, text)| self.console.print(at, (tile, core), text));
-        for (at, site, status) in outbox.exits.drain(..) {
+    fn collect_calls(&mut self, tile: usize, calls: &mut Calls) {
+        calls.prints.drain(..).for_each(|(at, core, text)| self.console.print(at, (tile, core), text));
+        for (at, site, status) in calls.exits.drain(..) {
             if self.awaited.remove(&(tile, site.core)) {
                 self.last_exit = self.last_exit.max(Some(at + 1));
             }
@@ -124,14 +73,22 @@ impl Schedule {
 impl Chip {
     /// The tile with cores that is at `place`.
     pub(crate) fn tile_index(&self, place: Coord) -> Option<usize> {
-        match self.schedule.agent(place)? {
-            Agent::Tile(index) => Some(index),
-            _ => None,
-        }
+        self.setup.spec.layout.tile_index(place)
     }
 
-    /// Takes up what a tile has done.
+    /// When the first agent is due.
+    pub(crate) fn first_due(&self) -> Cycle {
+        self.groups.earliest().0
+    }
+
+    /// Takes up what has been done to a tile between two windows.
     pub(crate) fn reschedule(&mut self, index: usize) {
+        self.groups.set_due(index, self.tiles[index].due());
+        self.take_news(index);
+    }
+
+    /// Takes what a tile has left for the user.
+    fn take_news(&mut self, index: usize) {
         if self.observer.is_some() {
             self.show_journal(index);
         }
@@ -139,13 +96,7 @@ impl Chip {
         if let Some(metering) = self.metering.as_mut().filter(|_| tile.has_marks()) {
             metering.marked.push(index);
         }
-        schedule.dues[index] = tile.due();
-        if !tile.outbox.messages.is_empty() {
-            self.fabric.collect(&mut tile.outbox);
-        }
-        if !(tile.outbox.prints.is_empty() && tile.outbox.exits.is_empty()) {
-            schedule.collect_calls(index, &mut tile.outbox);
-        }
+        schedule.collect_calls(index, &mut tile.calls);
         if tile.io.logged != 0 {
             self.observed.collect(tile);
         }
@@ -161,8 +112,12 @@ impl Chip {
         let until = until.min(LAST_CYCLE);
         self.pool.mind_fork();
         let crossing = self.setup.spec.timings.niu.crossing();
+        let mut undelivered = false;
         loop {
-            let ((first, second), network) = (self.schedule.earliest_two(), self.fabric.due());
+            let (Earliest(first, second), network) = match undelivered {
+                true => (Earliest(self.now, self.now), self.fabric.due()),
+                false => (self.groups.earliest(), self.fabric.due()),
+            };
             if let Some(status) = self.exit_status(network) {
                 return Stop::Exited(status);
             }
@@ -193,10 +148,19 @@ impl Chip {
                 Ok(end) => self.now = end,
                 Err(fault) => {
                     (self.now, self.schedule.ended) = (self.now.max(fault.at), Some(fault.at));
+                    self.run_networks(Cycle::ZERO, false);
                     return Stop::Fault(fault);
                 }
             }
             self.run_networks(self.now + crossing, shares);
+            // On a busy chip each group takes its own events, which then stay in its thread's cache. Their effect on
+            // the next window is not known yet, so that is as short as can be, whatever the count of threads.
+            undelivered = self.groups.are_crowded()
+                && self.now < until
+                && !(self.schedule.is_ending() || self.setup.options.plain);
+            if !undelivered {
+                self.deliver();
+            }
         }
     }
 
@@ -220,10 +184,10 @@ impl Chip {
         }
         let last_exit = schedule.last_exit.filter(|_| schedule.awaited.is_empty())?;
         let in_flight = network_due != Cycle::NEVER
-            || !self.fabric.packets.is_empty()
-            || schedule.dues[self.tiles.len()..].iter().any(|&due| due != Cycle::NEVER)
+            || !self.fabric.is_empty()
+            || self.dram.iter().map(|channel| channel.due()).fold(self.pcie.due(), Cycle::min) != Cycle::NEVER
             || self.tiles.iter().any(|tile| tile.has_work_in_flight());
-        let stuck = network_due.min(schedule.earliest_two().0) == Cycle::NEVER;
+        let stuck = network_due.min(self.first_due()) == Cycle::NEVER;
         if in_flight && !stuck && self.now < last_exit + DRAIN_CYCLES {
             return None;
         }

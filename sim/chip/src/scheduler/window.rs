@@ -1,60 +1,104 @@
-//! One window: the agents that are due run, on several threads if that pays, and then the networks catch up.
+//! One window: the agents that are due run, a group on each thread if that pays, and then the networks catch up.
 
-use super::Agent;
-use crate::chip::{Chip, Fault, Setup};
+use super::group::{Earliest, Group, Members, run_steps};
+use crate::chip::{Chip, Fault};
 use crate::dram::DramChannel;
-use crate::niu::Packets;
+use crate::fabric::Noc;
+use crate::niu::Links;
+use crate::parcel::{Addressee, Parcel};
 use crate::pcie::HostMemory;
+use crate::spec::{Coord, Layout, TileKind};
+use crate::strided::Strided;
 use crate::tile::{Tile, Window};
-use ttsim_noc::{Event, Network};
+use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
 /// With fewer agents awake, or fewer events from each network, a window is not worth sharing among threads.
 const AGENTS_WORTH_SHARING: usize = 8;
 const EVENTS_WORTH_SHARING: usize = 3;
 
-/// Runs an agent that works cycle by cycle. Returns where its window ended.
-fn run_steps<A>(
-    agent: &mut A,
-    window: Window,
-    due: impl Fn(&A) -> Cycle,
-    mut step: impl FnMut(&mut A, Cycle) -> Result<(), Fault>,
-) -> Result<Cycle, Fault> {
-    let mut now = due(agent);
-    // Nearly every step sends something.
-    let end = window.end.min(now + window.lookahead);
-    while now < end {
-        step(agent, now)?;
-        now = due(agent);
+/// A running mean, so that work does not move to and fro between the caches of the host's cores.
+#[derive(Clone, Copy, Default)]
+struct Lately(usize);
+
+impl Lately {
+    const WINDOWS: usize = 8;
+
+    fn note(&mut self, count: usize) {
+        self.0 = self.0 - self.0.div_ceil(Self::WINDOWS) + count;
     }
-    Ok(end)
+
+    fn reaches(self, count: usize) -> bool {
+        self.0 >= count * Self::WINDOWS
+    }
 }
 
-/// An agent that any thread can run.
-enum Movable<'a> {
-    Tile(&'a mut Tile),
-    Dram(&'a mut DramChannel),
+/// The agents by thread. Of n groups, each has every n-th tile and every n-th DRAM channel. The PCIe tile calls the
+/// host, so it runs apart on the caller's thread.
+pub(crate) struct Groups {
+    groups: Vec<Group>,
+    /// For each group and then the PCIe tile, one for each NoC.
+    parcels: Vec<[Parcel; 2]>,
+    /// For each NoC and router, which parcel its events go in.
+    routes: [Vec<Option<(usize, Addressee)>>; 2],
+    pcie_due: Cycle,
+    /// How many agents were awake in the last window.
+    awake: usize,
+    awake_lately: Lately,
+    /// Of the quieter network.
+    events_lately: Lately,
 }
 
-/// A window's work for a thread, and what came of it.
-struct Task<'a> {
-    agent: Movable<'a>,
-    ran: Result<Cycle, Fault>,
-    /// When the agent is next due, if there is nothing else to take up: its state then stays in that thread's cache.
-    quiet_until: Option<Cycle>,
-}
+impl Groups {
+    pub(crate) fn new(count: usize, layout: &Layout, tiles: &[Tile], dram: &[DramChannel], pcie_due: Cycle) -> Self {
+        let group = |first: usize| {
+            let tiles = tiles.iter().skip(first).step_by(count).map(Tile::due);
+            let channels = dram.iter().skip(first).step_by(count).map(DramChannel::due);
+            Group::new(tiles.len(), tiles.chain(channels).collect())
+        };
+        let groups: Vec<_> = (0..count).map(group).collect();
+        let route = |place: Coord| {
+            let (group, member, endpoint) = match layout.kind(place)? {
+                TileKind::Pcie => (count, 0, 0),
+                TileKind::Dram(channel) => {
+                    let endpoint = layout.dram[channel].iter().position(|&end| end == place)?;
+                    (channel % count, groups[channel % count].tiles + channel / count, endpoint)
+                }
+                _ => layout.tile_index(place).map(|tile| (tile % count, tile / count, 0))?,
+            };
+            Some((group, Addressee { member: member as u16, endpoint: endpoint as u8 }))
+        };
+        let routes = [0, 1].map(|noc| {
+            let nodes = layout.places().map(|Coord { x, y }| ttsim_noc::Node { x, y });
+            nodes.map(|node| route(layout.place(noc, node))).collect()
+        });
+        let (parcels, lately) = ((0..=count).map(|_| Default::default()).collect(), Lately::default());
+        Self { groups, parcels, routes, pcie_due, awake: 0, awake_lately: lately, events_lately: lately }
+    }
 
-impl Task<'_> {
-    fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) {
-        match &mut self.agent {
-            Movable::Tile(tile) => {
-                self.ran = tile.run(setup, packets, window);
-                self.quiet_until = (!tile.has_news()).then(|| tile.due());
-            }
-            Movable::Dram(channel) => {
-                self.ran = run_steps(*channel, window, DramChannel::due, |channel, now| channel.step(now, packets));
-            }
-        }
+    pub(super) fn set_due(&mut self, tile: usize, due: Cycle) {
+        let count = self.groups.len();
+        self.groups[tile % count].set_due(tile / count, due);
+    }
+
+    pub(super) fn earliest(&self) -> Earliest {
+        let all = self.groups.iter().map(Group::earliest);
+        all.fold(Earliest::NONE.with(self.pcie_due), |all, Earliest(first, second)| all.with(first).with(second))
+    }
+
+    /// Whether so many were awake in the last window that the next will hardly be longer than the least.
+    pub(super) fn are_crowded(&self) -> bool {
+        self.awake >= AGENTS_WORTH_SHARING
+    }
+
+    fn each<'a>(
+        &'a mut self,
+        tiles: &'a mut [Tile],
+        dram: &'a mut [DramChannel],
+    ) -> impl Iterator<Item = (&'a mut Group, Members<'a>, &'a mut [Parcel; 2])> {
+        let members = Strided::deal(tiles, self.groups.len()).zip(Strided::deal(dram, self.groups.len()));
+        let all = self.groups.iter_mut().zip(members).zip(&mut self.parcels);
+        all.map(|((group, (tiles, channels)), parcels)| (group, Members { tiles, channels }, parcels))
     }
 }
 
@@ -63,115 +107,96 @@ impl Chip {
     pub(super) fn run_window(
         &mut self,
         window: Window,
-        shares: bool,
+        may_share: bool,
         host: &mut dyn HostMemory,
     ) -> Result<Cycle, Fault> {
-        let mut awake = std::mem::take(&mut self.schedule.awake);
-        if self.setup.options.plain {
-            for (tile, due) in self.tiles.iter_mut().zip(&mut self.schedule.dues) {
-                *due = if tile.rouse(self.now) { self.now } else { *due };
+        let Self { setup, groups, tiles, dram, pcie, fabric, pool, .. } = self;
+        if setup.options.plain {
+            for (index, tile) in tiles.iter_mut().enumerate() {
+                if tile.rouse(self.now) {
+                    groups.set_due(index, self.now);
+                }
             }
         }
-        // Which agents are awake is hard to predict, so this has no branch.
-        awake.resize(self.schedule.dues.len(), 0);
-        let mut count = 0;
-        for (agent, &due) in self.schedule.dues.iter().enumerate() {
-            awake[count] = agent;
-            count += usize::from(due < window.end);
-        }
-        awake.truncate(count);
+        let (setup, nocs) = (&*setup, &fabric.nocs);
+        let shares = may_share && groups.awake_lately.reaches(AGENTS_WORTH_SHARING);
+        let tasks = groups.each(tiles, dram).map(|(group, mut members, parcels)| {
+            move || {
+                group.deliver(&mut members, nocs, parcels);
+                group.run(setup, &mut members, &mut Links { nocs, parcels }, window);
+            }
+        });
+        pool.run_all(shares, tasks);
 
-        let mut outcome: Result<Cycle, Fault> = Ok(window.end);
-        let mut record = |ran: Result<Cycle, Fault>| match (&mut outcome, ran) {
-            (Ok(end), Ok(reached)) => *end = reached.min(*end),
-            (Err(first), Err(fault)) if first.at <= fault.at => {}
-            (Err(_), Ok(_)) => {}
-            (outcome, fault) => *outcome = fault,
-        };
-        let pcie = self.schedule.dues.len() - 1;
-        let movable = &awake[..awake.partition_point(|&agent| agent < pcie)];
-        if shares && movable.len() >= AGENTS_WORTH_SHARING {
-            for (&agent, (ran, quiet_until)) in movable.iter().zip(self.run_on_threads(movable, window)) {
-                self.take_up(agent, quiet_until);
-                record(ran);
-            }
-        } else {
-            for &index in movable {
-                let agent = match index.checked_sub(self.tiles.len()) {
-                    None => Movable::Tile(&mut self.tiles[index]),
-                    Some(channel) => Movable::Dram(&mut self.dram[channel]),
-                };
-                let mut task = Task { agent, ran: Ok(window.end), quiet_until: None };
-                task.run(&self.setup, &self.fabric.packets, window);
-                let Task { ran, quiet_until, .. } = task;
-                self.take_up(index, quiet_until);
-                record(ran);
+        let (count, mut end, mut awake) = (groups.groups.len(), window.end, 0);
+        // Faults and news are numbered by agent, since their order must not depend on the groups.
+        let (mut faults, mut news) = (Vec::new(), Vec::new());
+        for (first, group) in groups.groups.iter_mut().enumerate() {
+            let (own_tiles, report) = (group.tiles, &mut group.report);
+            let agent = |member: usize| match member.checked_sub(own_tiles) {
+                None => first + member * count,
+                Some(channel) => tiles.len() + first + channel * count,
+            };
+            (end, awake) = (end.min(report.end), awake + report.awake);
+            if !(report.faults.is_empty() && report.news.is_empty()) {
+                faults.extend(report.faults.drain(..).map(|(member, fault)| (agent(member), fault)));
+                news.extend(report.news.drain(..).map(agent));
             }
         }
-        if awake.last() == Some(&pcie) {
-            let packets = &self.fabric.packets;
-            record(run_steps(&mut self.pcie, window, |pcie| pcie.due(), |pcie, now| pcie.step(now, packets, host)));
-            self.schedule.dues[pcie] = self.pcie.due();
-            self.fabric.collect(&mut self.pcie.outbox);
+        groups.awake = awake;
+        groups.awake_lately.note(awake);
+        if groups.pcie_due < window.end {
+            let links = &mut Links { nocs, parcels: &mut groups.parcels[count] };
+            match run_steps(pcie, window, |pcie| pcie.due(), |pcie, now| pcie.step(now, links, host)) {
+                Ok(reached) => end = end.min(reached),
+                Err(fault) => faults.push((usize::MAX, fault)),
+            }
+            groups.pcie_due = pcie.due();
         }
-        self.schedule.awake = awake;
-        outcome
+        news.sort_unstable();
+        news.into_iter().for_each(|tile| self.take_news(tile));
+        faults.into_iter().min_by_key(|(agent, fault)| (fault.at, *agent)).map_or(Ok(end), |(_, fault)| Err(fault))
     }
 
-    /// Runs tiles and DRAM channels, which are listed in order.
-    fn run_on_threads(&mut self, agents: &[usize], window: Window) -> Vec<(Result<Cycle, Fault>, Option<Cycle>)> {
-        let mut rest = self.tiles.iter_mut().map(Movable::Tile).chain(self.dram.iter_mut().map(Movable::Dram));
-        let (mut tasks, mut next) = (Vec::with_capacity(agents.len()), 0);
-        for &index in agents {
-            let agent = rest.nth(index - std::mem::replace(&mut next, index + 1));
-            tasks.extend(agent.map(|agent| (index, Task { agent, ran: Ok(window.end), quiet_until: None })));
-        }
-        let (setup, packets) = (&self.setup, &self.fabric.packets);
-        self.pool.for_each(&mut tasks, |task| task.run(setup, packets, window));
-        tasks.into_iter().map(|(_, task)| (task.ran, task.quiet_until)).collect()
-    }
+    /// Lets the networks take their messages and catch up. What comes out of them waits in the groups' parcels.
+    pub(super) fn run_networks(&mut self, until: Cycle, may_share: bool) {
+        let Groups { parcels, routes, pcie_due, events_lately, .. } = &mut self.groups;
+        let shares = may_share && events_lately.reaches(EVENTS_WORTH_SHARING);
+        let all = self.fabric.nocs.iter_mut().zip(Strided::deal(parcels.as_flattened_mut(), 2)).zip(&*routes);
+        let tasks = all.map(|((noc, mut parcels), routes)| move || catch_up(noc, &mut parcels, routes, until));
+        self.pool.run_all(shares, tasks);
+        events_lately.note(self.fabric.nocs[0].events.len().min(self.fabric.nocs[1].events.len()));
 
-    /// Takes up what a tile or a DRAM channel has done in a window.
-    fn take_up(&mut self, agent: usize, quiet_until: Option<Cycle>) {
-        match (quiet_until.filter(|_| self.observer.is_none()), agent.checked_sub(self.tiles.len())) {
-            (Some(due), _) => self.schedule.dues[agent] = due,
-            (None, None) => self.reschedule(agent),
-            (None, Some(channel)) => {
-                self.schedule.dues[agent] = self.dram[channel].due();
-                self.fabric.collect(&mut self.dram[channel].outbox);
+        for (noc, parcel) in parcels.last_mut().into_iter().flatten().enumerate() {
+            if !parcel.arrivals.is_empty() {
+                parcel.arrivals.drain(..).for_each(|(_, event)| self.pcie.nius[noc].0.deliver(event));
+                *pcie_due = self.pcie.due();
             }
         }
     }
 
-    /// Lets the networks catch up, and hands what comes out of them to the NIUs.
-    pub(super) fn run_networks(&mut self, until: Cycle, shares: bool) {
-        let mut all_events = std::mem::take(&mut self.schedule.events);
-        let ([first, second], [first_events, second_events]) = (&mut self.fabric.networks, &mut all_events);
-        let mut runs = [(0, (first, first_events)), (1, (second, second_events))];
-        let advance = |(network, events): &mut (&mut Network, &mut Vec<Event>)| network.advance(until, events);
-        if shares && self.schedule.events_lately >= EVENTS_WORTH_SHARING {
-            self.pool.for_each(&mut runs, advance);
-        } else {
-            runs.iter_mut().for_each(|(_, run)| advance(run));
+    /// Hands the events in the parcels to the NIUs, as each group would at the start of its next window.
+    pub(super) fn deliver(&mut self) {
+        for (group, mut members, parcels) in self.groups.each(&mut self.tiles, &mut self.dram) {
+            group.deliver(&mut members, &self.fabric.nocs, parcels);
         }
-        self.schedule.events_lately = all_events[0].len().min(all_events[1].len());
-        for (noc, events) in all_events.iter_mut().enumerate() {
-            for event in events.drain(..) {
-                let (Event::Delivered { node, .. } | Event::Drained { node, .. }) = event;
-                let (agent, due) = match self.schedule.agent(self.setup.spec.layout.place(noc, node)) {
-                    Some(Agent::Tile(index)) => (index, self.tiles[index].deliver(noc, event)),
-                    Some(Agent::Dram(channel, first)) => {
-                        (self.tiles.len() + channel, self.dram[channel].deliver(first + noc, event))
-                    }
-                    Some(Agent::Pcie) => {
-                        self.pcie.nius[noc].0.deliver(event);
-                        (self.schedule.dues.len() - 1, self.pcie.due())
-                    }
-                    None => unreachable!("commands are checked, and only Tensix tiles take multicasts"),
-                };
-                self.schedule.dues[agent] = due.min(self.schedule.dues[agent]);
-            }
+    }
+}
+
+fn catch_up(noc: &mut Noc, parcels: &mut Strided<Parcel>, routes: &[Option<(usize, Addressee)>], until: Cycle) {
+    let mut number = 0;
+    while let Some(parcel) = parcels.get(number) {
+        if parcel.messages() != 0 {
+            noc.collect(parcel);
         }
-        self.schedule.events = all_events;
+        number += 1;
+    }
+    noc.events.clear();
+    noc.network.advance(until, &mut noc.events);
+    for &event in &noc.events {
+        let (Event::Delivered { node, .. } | Event::Drained { node, .. }) = event;
+        let (group, addressee) =
+            routes[noc.router(node)].expect("commands are checked, and only Tensix tiles take multicasts");
+        parcels.get(group).expect("each group has a parcel").arrivals.push((addressee, event));
     }
 }

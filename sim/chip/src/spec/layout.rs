@@ -129,6 +129,16 @@ impl Layout {
         self.entry(place).map(|&(kind, _)| kind)
     }
 
+    /// The number of the tile with cores that is at `place`: the Tensix tiles come first, then the Ethernet tiles.
+    #[inline]
+    pub(crate) fn tile_index(&self, place: Coord) -> Option<usize> {
+        match self.kind(place)? {
+            TileKind::Tensix(index) => Some(index),
+            TileKind::Ethernet(index) => Some(self.worker_columns.len() * self.worker_rows.len() + index),
+            _ => None,
+        }
+    }
+
     /// The coordinates that software uses for the tile at `place`.
     #[inline]
     pub fn translated(&self, place: Coord) -> Coord {

@@ -5,7 +5,7 @@ use super::coprocessor::Waiters;
 use super::fifos::{Mailboxes, PcBuf};
 use super::io::{Io, Port};
 use crate::chip::Options;
-use crate::outbox::Outbox;
+use crate::console::Calls;
 use crate::spec::ChipSpec;
 use std::ops::Range;
 use ttsim_base::{Breach, CoreKind, Site};
@@ -81,7 +81,7 @@ pub(crate) struct Bus<'a> {
     pub(super) waiters: &'a mut Waiters,
     pub(super) mailboxes: &'a mut Mailboxes,
     pub(super) pc_bufs: &'a mut [PcBuf; 3],
-    pub(crate) outbox: &'a mut Outbox,
+    pub(crate) calls: &'a mut Calls,
     pub(crate) spec: &'a ChipSpec,
     pub(crate) options: &'a Options,
 }

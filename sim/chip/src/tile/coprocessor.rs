@@ -49,12 +49,15 @@ impl Waiters {
     /// The cores that may go on after a step in which `threads` have moved.
     #[inline(always)]
     fn freed(&self, tensix: &Coprocessor, now: Cycle, threads: u8) -> u8 {
-        let is_refused = |index: usize| match (CoreKind::ALL[index], self.addresses[index]) {
-            (core, Region::PUSH) => core.thread().is_some_and(|thread| tensix.still_refuses_push(thread)),
-            (core, address) => tensix.still_refuses(now, core, address),
-        };
-        let candidates = ones(self.held & (threads << 1 | WITHOUT_THREAD));
-        candidates.fold(0, |freed, index| freed | u8::from(!is_refused(index)) << index)
+        let mut freed = 0;
+        for index in ones(self.held & (threads << 1 | WITHOUT_THREAD)) {
+            let is_refused = match (CoreKind::ALL[index], self.addresses[index]) {
+                (core, Region::PUSH) => core.thread().is_some_and(|thread| tensix.still_refuses_push(thread)),
+                (core, address) => tensix.still_refuses(now, core, address),
+            };
+            freed |= u8::from(!is_refused) << index;
+        }
+        freed
     }
 }
 

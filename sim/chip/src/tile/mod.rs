@@ -23,8 +23,8 @@ pub(crate) use debug_interface::{Actions, DEBUG_CONTROL, DebugCommand};
 
 use crate::chip::{Fault, Setup, Start};
 use crate::core::{Core, Limits, State, Variant};
-use crate::niu::{Niu, Packets, Surroundings};
-use crate::outbox::Outbox;
+use crate::console::Calls;
+use crate::niu::{Links, Niu};
 use crate::spec::{Coord, LOCAL_RAM_BASE};
 use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
@@ -133,7 +133,7 @@ pub(crate) struct Tile {
     soft_reset: u32,
     waiters: Waiters,
     #[borsh(skip)]
-    pub(crate) outbox: Outbox,
+    pub(crate) calls: Calls,
     pub(crate) io: Io,
     pub(crate) nius: [Niu; 2],
     pub(crate) cores: [Core; 5],
@@ -163,7 +163,7 @@ impl Tile {
             tensix: (!is_ethernet).then(|| Coprocessor::new(spec.arch, spec.timings.tensix, tensix_options)),
             mailboxes: Mailboxes::default(),
             pc_bufs: Default::default(),
-            outbox: Outbox::default(),
+            calls: Calls::default(),
         })
     }
 
@@ -174,11 +174,12 @@ impl Tile {
         Cycle((0..ACTORS).map(due).fold(Cycle::NEVER.0, u64::min))
     }
 
-    /// Whether the tile has left anything for the rest of the chip, or for the user.
-    pub(crate) fn has_news(&self) -> bool {
-        let Outbox { messages, prints, exits, .. } = &self.outbox;
-        !(messages.is_empty() && prints.is_empty() && exits.is_empty())
+    /// Whether the tile has left anything for the user.
+    #[inline]
+    pub(crate) fn has_news(&mut self) -> bool {
+        !(self.calls.prints.is_empty() && self.calls.exits.is_empty())
             || self.io.logged != 0
+            || self.io.l1.journal().is_some_and(|journal| !journal.events.is_empty())
             || self.has_marks()
             || self.io.notes.has_new()
     }
@@ -214,9 +215,9 @@ impl Tile {
 
     #[inline(always)]
     fn split<'a>(&'a mut self, setup: &'a Setup) -> (&'a mut [Core; 5], Bus<'a>) {
-        let Self { cores, io, tensix, waiters, mailboxes, pc_bufs, outbox, .. } = self;
+        let Self { cores, io, tensix, waiters, mailboxes, pc_bufs, calls, .. } = self;
         let Setup { spec, options } = setup;
-        (cores, Bus { io, tensix: tensix.as_mut(), waiters, mailboxes, pc_bufs, outbox, spec, options })
+        (cores, Bus { io, tensix: tensix.as_mut(), waiters, mailboxes, pc_bufs, calls, spec, options })
     }
 
     fn port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
@@ -225,7 +226,7 @@ impl Tile {
 
     /// Runs the window, and returns where it ended.
     #[inline(never)]
-    pub(crate) fn run(&mut self, setup: &Setup, packets: &Packets, window: Window) -> Result<Cycle, Fault> {
+    pub(crate) fn run(&mut self, setup: &Setup, links: &mut Links, window: Window) -> Result<Cycle, Fault> {
         let (mut end, mut turn) = (window.end, self.next_turn());
         loop {
             let limit = turn.limit_of(TENSIX).min(end);
@@ -248,15 +249,16 @@ impl Tile {
             let following = self.next_turn();
             let mut cycle = now;
             if actor < TENSIX {
-                self.step_niu(setup, packets, actor, now)?;
-                if !self.outbox.messages.is_empty() {
+                let sent = links.parcels[actor].messages();
+                self.step_niu(setup, links, actor, now)?;
+                if links.parcels[actor].messages() != sent {
                     end = end.min(now + window.lookahead);
                 }
             } else {
                 let limits =
                     Limits { shared: self.dues[TENSIX], alone: following.limit_of(actor).min(end), end: window.stop };
                 cycle = self.step_core(setup, actor - FIRST_CORE, now, limits)?;
-                if !self.outbox.exits.is_empty() {
+                if !self.calls.exits.is_empty() {
                     end = end.min(cycle + window.lookahead);
                 }
             }
@@ -273,14 +275,9 @@ impl Tile {
     }
 
     #[inline(never)]
-    fn step_niu(&mut self, setup: &Setup, packets: &Packets, noc: usize, now: Cycle) -> Result<(), Fault> {
+    fn step_niu(&mut self, setup: &Setup, links: &mut Links, noc: usize, now: Cycle) -> Result<(), Fault> {
         let port = Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now };
-        self.nius[noc].step(&mut Surroundings {
-            now,
-            endpoint: NiuPort { port, noc },
-            packets,
-            outbox: &mut self.outbox,
-        })?;
+        self.nius[noc].step(now, NiuPort { port, noc }, links)?;
         self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
         if self.blocked | self.spinning != 0 || self.io.pic.in_use {
             self.io.signal(Signals::NIU);

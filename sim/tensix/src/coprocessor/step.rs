@@ -121,8 +121,7 @@ impl Coprocessor {
     /// Returns whether the backend changed in a way that can matter to a wait or to another thread.
     #[inline(always)]
     fn offer(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<bool, Breach> {
-        let head = &self.threads[thread].frontend.head;
-        let issued @ Issued { word, site, .. } = Issued { word: head.word, thread, site: head.site };
+        let issued @ Issued { word, site, .. } = self.threads[thread].frontend.issued;
         if let Some(journal) = bus.memory().0.journal() {
             self.tell_offer(issued, now, journal);
         }

@@ -12,6 +12,7 @@ mod variant;
 pub(crate) use auto_sync::{CoreAccess, Resource};
 pub(crate) use route::{Blocks, Route, Target};
 
+use crate::unit::Issued;
 use auto_sync::{Declarations, Uses};
 use borsh::{BorshDeserialize, BorshSerialize};
 use mop::MopExpander;
@@ -63,6 +64,8 @@ pub(crate) struct Queued {
 pub(crate) struct Frontend {
     /// The instruction at the gate; its `ready` is `Cycle::NEVER` when the whole frontend is empty.
     pub(crate) head: Queued,
+    /// The same as the units take it. To copy it whole just after writing its fields would stall the host.
+    pub(crate) issued: Issued,
     timing: FrontendTiming,
     variant: Variant,
     /// Counts of pushes, and of those that the MOP Expander has taken.
@@ -91,6 +94,7 @@ impl Frontend {
         timing.latency_cycles = timing.latency_cycles.max(1);
         Self {
             head: Queued { ready: Cycle::NEVER, ..Queued::default() },
+            issued: Issued { word: 0, thread, site: Site::default() },
             timing,
             variant,
             pushes: 0,
@@ -205,6 +209,7 @@ impl Frontend {
             }
         }
         self.head.ready = self.head.ready.max(now + 1);
+        (self.issued.word, self.issued.site) = (self.head.word, self.head.site);
     }
 
     #[inline]

@@ -37,7 +37,7 @@ impl Latch {
     }
 
     /// `old`, brought up to date.
-    #[inline]
+    #[inline(always)]
     pub(super) fn current(
         old: Option<Box<Self>>,
         all: &Config,
@@ -52,6 +52,7 @@ impl Latch {
     }
 
     /// Keeps the plan of `old` if its words are unchanged, as they usually are.
+    #[inline(never)]
     fn renew(
         old: Option<Box<Self>>,
         all: &Config,

@@ -144,6 +144,9 @@ impl Plan {
     /// How many of a run of datums downsampling keeps.
     #[inline]
     pub(super) fn downsampled(&self, count: u32) -> u32 {
+        if self.kept == u16::MAX {
+            return count;
+        }
         let (rows, rest) = (count / COLUMNS as u32, count % COLUMNS as u32);
         rows * self.kept.count_ones() + (self.kept & !(u16::MAX << rest)).count_ones()
     }

@@ -8,10 +8,12 @@ use super::reads::{INTERFACES, Reads};
 use super::stream::UNIT_BYTES;
 use super::{MOST_PACKERS, Packer, Packers, address};
 use crate::adc::{Axis, PACKERS};
+use crate::dst::{Dst, DstMap};
 use crate::unit::{Context, Issued, Refusal};
 use bytemuck::cast_ref;
 use std::ops::Range;
 use ttsim_base::Breach;
+use ttsim_isa::Simd;
 use ttsim_isa::formats::packing::DstRows;
 use ttsim_isa::matrix::COLUMNS;
 use ttsim_isa::tensix::pack::PacrWormhole;
@@ -176,6 +178,10 @@ impl Packer {
     fn feed_run(&mut self, latch: &Latch, datums: Range<usize>, thread: usize, context: &Context) {
         let (config, dst, plan) = (context.shared.config.view(thread), &context.shared.dst, &latch.plan);
         let (map, kept) = (dst.map(config), plan.kept.rotate_left(datums.start as u32));
+        let is_whole = (datums.start | datums.end | self.position.column()).is_multiple_of(COLUMNS) && kept == u16::MAX;
+        if is_whole && latch.is_steady && context.simd == Simd::Auto && self.pipeline.takes_rows() {
+            return self.feed_steady_rows(latch, datums.start / COLUMNS..datums.end / COLUMNS, dst, map);
+        }
         let mut next = datums.start;
         while next < datums.end {
             let (column, left) = (next % COLUMNS, datums.end - next);
@@ -199,6 +205,20 @@ impl Packer {
             let shift = |row| positions[row as usize].descale_shift(config, latch.context, 0);
             self.pipeline.pack(plan, context.simd, &rows, selection, shift);
             next += count * width;
+        }
+    }
+
+    /// A shortcut of [`Self::feed_run`] for whole rows with no option set.
+    #[inline]
+    fn feed_steady_rows(&mut self, latch: &Latch, mut rows: Range<usize>, dst: &Dst, map: DstMap) {
+        while !rows.is_empty() {
+            let (count, wide, mut copies) = (rows.len().min(INTERFACES), latch.plan.reads_32b, None);
+            let reads = Reads { map, wide, start: rows.start, stride_bits: 0, interfaces: (1 << count) - 1 };
+            let ([high, low], ..) = reads.lend(dst, Simd::Auto, &mut copies);
+            let (high, low, masks) = (cast_ref(high), cast_ref(low), [u16::MAX; INTERFACES]);
+            self.pipeline.pack_rows(&latch.plan, Simd::Auto, &DstRows { count, high, low, masks, masked: 0 });
+            (0..count).for_each(|_| self.position.advance(latch, 1));
+            rows.start += count;
         }
     }
 }

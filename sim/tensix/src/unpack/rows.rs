@@ -8,7 +8,7 @@ use std::ops::Range;
 use ttsim_base::{Breach, L1, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::formats::{FACE_DATUMS, FACE_ROWS, UnpackConversion, Unpacked};
-use ttsim_isa::matrix::{COLUMNS, SrcRow, dst_encode_bf16, dst_encode_fp16, dst_encode_fp32};
+use ttsim_isa::matrix::{COLUMNS, SrcRow, dst_encode_bf16, dst_encode_fp16, dst_encode_fp32, rows_from_bfp8};
 
 /// Whether [`move_rows`] can carry out `transfer`.
 #[inline]
@@ -129,6 +129,13 @@ fn store_wide(route: &Route, bytes: &[u8], rows: Range<usize>, shared: &mut Shar
 
 #[inline(always)]
 fn store_narrow(route: &Route, bytes: &[u8], exponents: &[u8; FACE_ROWS], rows: Range<usize>, shared: &mut Shared) {
+    if route.conversion == UnpackConversion::Bfp8 && !route.transpose && !matches!(route.target, Target::Dst(_)) {
+        let bank = shared.src[usize::from(route.target == Target::SrcB)].unpacker_rows();
+        let place = bank[rows.start % SRC_ROWS..].get_mut(..rows.len());
+        if place.is_some_and(|place| rows_from_bfp8(Simd::Auto, bytes.as_chunks().0, exponents, place)) {
+            return;
+        }
+    }
     let mut converted;
     let unchanged = matches!(route.conversion, UnpackConversion::Bf16 | UnpackConversion::Fp16) && !route.transpose;
     let face: &[u16] = match bytemuck::try_cast_slice(bytes) {

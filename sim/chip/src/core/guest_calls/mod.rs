@@ -110,7 +110,7 @@ impl Core {
     fn exit(&mut self, bus: &mut Bus, status: u32, at: Cycle) -> u32 {
         self.state = State::Exited(status as i32);
         bus.io.l1.record(|| ttsim_base::Event::Exited(self.site()));
-        bus.outbox.exits.push((at, self.site(), status as i32));
+        bus.calls.exits.push((at, self.site(), status as i32));
         status
     }
 
@@ -121,7 +121,7 @@ impl Core {
             return Err(Breach::rule(format!("a guest call prints {length} bytes; {limit}")));
         }
         let text = text.to_vec();
-        bus.outbox.prints.push((at, self.kind, text));
+        bus.calls.prints.push((at, self.kind, text));
         Ok(Answer { result: length, bytes: length })
     }
 
