@@ -192,30 +192,27 @@ impl Banks {
         (port, width): (Resources, u32),
         hold: u32,
     ) -> Cycle {
-        let (banks, mut cycle) = (self.timing.banks, start);
+        let (banks, mut cycle, horizon) = (self.timing.banks, start, at + HORIZON as u32);
         let (beat, all_banks) = (width.min(banks), (1 << banks) - 1);
-        let wrapped = |spread: Resources| (spread | spread >> banks) & all_banks;
-        let banks_of = |first: u32, count: u32| wrapped(((1 << count) - 1) << (first & (banks - 1)));
-        let mut wanted = banks_of(rows.start, beat);
+        let banks_of = |first: u32, count: u32| {
+            let spread: Resources = ((1 << count) - 1) << (first & (banks - 1));
+            (spread | spread >> banks) & all_banks
+        };
         // The common case has a loop of its own: whole beats of one cycle, near enough to be remembered.
-        let horizon = at + HORIZON as u32;
-        let (booked_until, slots) = (self.booked_until, &mut *self.slots);
-        let (mut conflicts, mut conflict_cycles) = (0, 0);
-        while hold == 1 && rows.end - rows.start >= beat && cycle < horizon {
-            let (asked, mut taken) = (cycle, 0);
-            while cycle < booked_until {
-                taken = slots[cycle.0 as usize % HORIZON].taken(cycle);
-                if taken & (port | wanted) == 0 {
-                    break;
-                }
-                (cycle, taken) = (cycle + 1, 0);
+        if hold == 1 && rows.len() >= beat as usize {
+            // Repeated to fill a word, the banks of a beat rotate into those of the next.
+            let mut wanted = banks_of(rows.start, beat) as u32 * (u32::MAX / all_banks as u32);
+            while rows.len() >= beat as usize && cycle < self.booked_until.min(horizon) {
+                cycle = self.grant(cycle, port | Resources::from(wanted) & all_banks, 1, true);
+                (wanted, rows.start) = (wanted.rotate_left(beat), rows.start + beat);
             }
-            slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, taken | port | wanted);
-            (conflicts, conflict_cycles) = (conflicts + u64::from(cycle != asked), conflict_cycles + (cycle - asked));
-            (cycle, wanted, rows.start) = (cycle + 1, wrapped(wanted << beat), rows.start + beat);
+            let (beats, slots) = ((rows.len() as u32 / beat).min(horizon.since(cycle) as u32), &mut *self.slots);
+            for _ in 0..beats {
+                slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, port | Resources::from(wanted) & all_banks);
+                (cycle, wanted) = (cycle + 1, wanted.rotate_left(beat));
+            }
+            rows.start += beats * beat;
         }
-        self.counters.bank_conflicts += conflicts;
-        self.counters.conflict_cycles += conflict_cycles;
         while !rows.is_empty() {
             let count = (rows.end - rows.start).min(beat);
             cycle = self.grant(cycle, port | banks_of(rows.start, count), hold, cycle < horizon);
@@ -258,6 +255,22 @@ mod tests {
             let mut banks = Banks::new(L1Timing::WORMHOLE);
             banks.book(Client::Core(first), Access::ReadModifyWrite, Cycle(10), 0, 4);
             assert_eq!(banks.book(Client::Core(second), Access::Read, Cycle(10), 16, 4), Cycle(finish));
+        }
+    }
+
+    #[test]
+    fn a_burst_books_what_its_beats_would_one_by_one() {
+        for (banks, noc_width) in [(32, 4), (16, 2), (16, 3), (4, 8), (1, 1)] {
+            let timing = L1Timing { banks, noc_width, ..L1Timing::WORMHOLE };
+            let (mut whole, mut by_beats) = (Banks::new(timing), Banks::new(timing));
+            for round in 0..200 {
+                let (client, at) = (Client::Noc(round as u8 % 2), Cycle(u64::from(round / 2) * 100));
+                let (address, bytes, beat) = (round * 112, (1 + round * 7 % 40) * 16, noc_width.min(banks) * 16);
+                let book = |done| by_beats.book(client, Access::Read, at, address + done, beat.min(bytes - done));
+                let end = (0..bytes).step_by(beat as usize).map(book).max();
+                assert_eq!(Some(whole.book(client, Access::Read, at, address, bytes)), end);
+            }
+            assert!(whole.counters == by_beats.counters && whole.counters.bank_conflicts > 0);
         }
     }
 

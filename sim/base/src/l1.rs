@@ -71,13 +71,19 @@ impl L1 {
         &self.bytes.0
     }
 
+    /// Whether a journal or a watch has to hear of accesses.
+    #[inline(always)]
+    pub fn is_observed(&self) -> bool {
+        self.journal.is_some() | self.watch.is_some()
+    }
+
     #[inline(always)]
     fn touch(&mut self, origin: Origin, address: u32, bytes: usize, write: bool) -> Result<Range<usize>, Breach> {
         let range = address as usize..(address as usize).saturating_add(bytes);
         if range.end > self.bytes.0.len() {
             return Err(self.outside(origin.client, origin.site, address, bytes, write));
         }
-        if self.journal.is_some() | self.watch.is_some() {
+        if self.is_observed() {
             self.tell(origin.client, origin.site, address..range.end as u32, write);
         }
         Ok(range)

@@ -168,8 +168,9 @@ impl Chip {
             (chip.pcie.host_writes, chip.host.polled.and_then(|(tile, address)| chip.tiles[tile].peek(address)))
         };
         let patience = 1 << self.host.fruitless_waits.min(MOST_PATIENCE.ilog2());
-        let least = self.now + cycles.max(self.setup.spec.timings.pcie.read_latency);
-        let most = least.max(self.now + self.setup.spec.timings.pcie.read_latency * patience);
+        let read_cycles = self.pcie.timing.read_latency;
+        let least = self.now + cycles.max(read_cycles);
+        let most = least.max(self.now + read_cycles.saturating_mul(patience));
         let (seen, mut until) = (news(self), least);
         loop {
             let stop = run(self, until);

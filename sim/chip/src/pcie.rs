@@ -54,7 +54,7 @@ pub(crate) struct PcieTile {
     pub(crate) iatu: Vec<u32>,
     /// From the host, then to it.
     pipes: [Pipe; 2],
-    timing: PcieTiming,
+    pub(crate) timing: PcieTiming,
     pub(crate) nius: [(Niu, NiuRegisters); 2],
     /// Writes that have reached the host.
     pub(crate) host_writes: u64,

@@ -23,8 +23,9 @@ mod unit;
 mod unpack;
 
 pub use config_unit::ConfigTiming;
-pub use coprocessor::{ALL_THREADS, 
-    Blocked, Coprocessor, Options, SrcContents, TensixCounters, TensixTiming, ThreadStatus, TileBus, semaphore_at,
+pub use coprocessor::{
+    ALL_THREADS, Blocked, Coprocessor, Options, SrcContents, TensixCounters, TensixTiming, ThreadStatus, TileBus,
+    semaphore_at,
 };
 pub use fpu::FpuTiming;
 pub use frontend::FrontendTiming;

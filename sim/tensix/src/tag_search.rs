@@ -103,7 +103,12 @@ impl Coprocessor {
     /// The accelerator's answer to a load of BRISC's that missed its L0 cache, if it takes the load.
     #[inline]
     pub fn search_tags(&mut self, l1: &mut L1, origin: Origin, address: u32) -> Option<Result<u32, Breach>> {
-        let search = self.tag_search();
-        (search.row == Some(address / ROW_BYTES)).then(|| search.answer(l1, origin))
+        self.searches_tags(address).then(|| self.tag_search_mut().answer(l1, origin))
+    }
+
+    /// Whether it would take such a load.
+    #[inline]
+    pub fn searches_tags(&self, address: u32) -> bool {
+        self.tag_search().row == Some(address / ROW_BYTES)
     }
 }

@@ -42,6 +42,8 @@ bitflags::bitflags! {
 impl Cfg0 {
     const MERGE_TIMER_SHIFT: u32 = 13;
     pub(super) const AT_RESET: Self = Self::from_bits_retain(16 << Self::MERGE_TIMER_SHIFT);
+    /// `SyncAllOps`, `DisVec128b`, `DisMultiMemLdOps`, `DisRegForwarding`, `BpHistSel` and `EnRespOrderFifo`.
+    const NOT_MODELLED: u32 = 1 << 9 | 1 << 11 | 3 << 19 | 7 << 26;
     /// Every access goes to L1 by itself, and in order.
     pub(super) const STRONG_ORDER: Self = Self::NO_L0.union(Self::NO_STORE_BYPASS).union(Self::NO_MERGING);
 
@@ -165,8 +167,12 @@ impl Core {
     }
 
     /// Acts on a write to `cfg0`, `pmacfg0` or `pmacfg1`.
-    fn apply_configuration(&mut self, bus: &Bus, at: Cycle) {
+    fn apply_configuration(&mut self, bus: &mut Bus, at: Cycle) {
         let mut cfg0 = Cfg0::from_bits_retain(self.csrs.get(CFG0));
+        if cfg0.bits() & Cfg0::NOT_MODELLED != 0 {
+            let what = "bit 9, 11, 19, 20 or 26 to 28 of cfg0 is set, which changes no timing here";
+            bus.io.notes.unmodelled(self.site(), what);
+        }
         if (self.csrs.get(PMACFG0) | self.csrs.get(PMACFG1)) & 1 != 0 {
             // As with a fence before each access.
             cfg0 |= Cfg0::STRONG_ORDER;

@@ -29,8 +29,16 @@ impl Core {
             let mut rest = line[(self.pc / 4) as usize % 4..].iter();
             while let Some(instruction) = rest.next() {
                 // Each arm reads just what it needs, and so the host has registers to spare.
-                macro_rules! a { () => { self.x[usize::from(instruction.rs1)] }; }
-                macro_rules! b { () => { self.x[usize::from(instruction.rs2)] }; }
+                macro_rules! a {
+                    () => {
+                        self.x[usize::from(instruction.rs1)]
+                    };
+                }
+                macro_rules! b {
+                    () => {
+                        self.x[usize::from(instruction.rs2)]
+                    };
+                }
                 let Instruction { imm, .. } = instruction;
                 let mut at = self.time;
                 if at < self.all_ready {
@@ -80,7 +88,9 @@ impl Core {
                         }
                         (self.time, self.pc) = (self.after_jump(at, target, predicted), target);
                         self.retired += 1;
-                        if target <= pc && let Some(round) = self.count_round(target, at) {
+                        if target <= pc
+                            && let Some(round) = self.count_round(target, at)
+                        {
                             attempt!(self.look_for_spin(round));
                         }
                         continue 'run;
@@ -174,7 +184,9 @@ impl Core {
                     Op::Or => result!(a!() | b!()),
                     Op::And => result!(a!() & b!()),
                     Op::Mul => multiply!(a!().wrapping_mul(b!())),
-                    Op::Mulh => multiply!(((i64::from(a!().cast_signed()) * i64::from(b!().cast_signed())) >> 32) as u32),
+                    Op::Mulh => {
+                        multiply!(((i64::from(a!().cast_signed()) * i64::from(b!().cast_signed())) >> 32) as u32)
+                    }
                     Op::Mulhsu => multiply!(((i64::from(a!().cast_signed()) * i64::from(b!())) >> 32) as u32),
                     Op::Mulhu => multiply!(((u64::from(a!()) * u64::from(b!())) >> 32) as u32),
                     Op::Div => {
@@ -182,8 +194,16 @@ impl Core {
                         divide!(quotient as u32, a!().cast_signed().unsigned_abs(), (a!(), b!()) == (1 << 31, u32::MAX))
                     }
                     Op::Rem => {
-                        let remainder = if b!() == 0 { a!().cast_signed() } else { a!().cast_signed().wrapping_rem(b!().cast_signed()) };
-                        divide!(remainder as u32, a!().cast_signed().unsigned_abs(), (a!(), b!()) == (1 << 31, u32::MAX))
+                        let remainder = if b!() == 0 {
+                            a!().cast_signed()
+                        } else {
+                            a!().cast_signed().wrapping_rem(b!().cast_signed())
+                        };
+                        divide!(
+                            remainder as u32,
+                            a!().cast_signed().unsigned_abs(),
+                            (a!(), b!()) == (1 << 31, u32::MAX)
+                        )
                     }
                     Op::Divu => divide!(a!().checked_div(b!()).unwrap_or(u32::MAX), a!(), false),
                     Op::Remu => divide!(a!().checked_rem(b!()).unwrap_or(a!()), a!(), false),

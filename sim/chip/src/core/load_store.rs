@@ -129,7 +129,7 @@ impl Core {
         let address = self.aligned(bus, pc, address, bytes);
         let site = Site { core: self.kind, pc };
         if address < bus.io.l1.size() {
-            self.load_l1(bus, site, address, bytes, slot)
+            self.load_l1::<false>(bus, site, address, bytes, slot)
         } else if let Some(value) = self.load_local(bus, address) {
             Ok(Loaded { value, ready: slot.at + self.timing.local_load_latency, next: slot.at + 1, disturbed: false })
         } else {
@@ -146,32 +146,58 @@ impl Core {
 
     /// The words that the core sees at `address`, where L1 now has `words`.
     #[inline(always)]
-    fn observe<const N: usize>(&mut self, exempt: bool, address: u32, mut words: [u32; N]) -> [u32; N] {
+    fn observe<const PLAIN: bool, const N: usize>(
+        &mut self,
+        exempt: bool,
+        address: u32,
+        mut words: [u32; N],
+    ) -> [u32; N] {
         if exempt {
             self.spin.recall(address, &mut words);
-        } else {
+        } else if !PLAIN {
             self.spin.watch(address, &words);
         }
         words
     }
 
+    /// Whether an aligned load is from L1, may go ahead, and concerns no spin, store, observer or accelerator.
     #[inline(always)]
-    fn load_l1(&mut self, bus: &mut Bus, site: Site, address: u32, bytes: u32, slot: Slot) -> Result<Loaded, Pause> {
+    pub(super) fn is_plain_load(&self, bus: &Bus, address: u32, at: Cycle) -> bool {
+        let is_searched = || bus.tensix.as_ref().is_some_and(|tensix| tensix.searches_tags(address));
+        address < bus.io.l1.size()
+            && at < self.limits.shared
+            && !(self.spin.is_exempt(at) || self.spin.repeats() || bus.io.l1.is_observed())
+            && self.memory.open.is_none()
+            && !(self.kind == CoreKind::Brisc && is_searched())
+    }
+
+    /// The copy for a `PLAIN` load makes no call, and so takes the host half the time.
+    #[inline(always)]
+    pub(super) fn load_l1<const PLAIN: bool>(
+        &mut self,
+        bus: &mut Bus,
+        site: Site,
+        address: u32,
+        bytes: u32,
+        slot: Slot,
+    ) -> Result<Loaded, Pause> {
         let (word_address, cfg0) = (address & !3, self.csrs.cfg0());
-        let exempt = self.spin.is_exempt(slot.at);
+        let exempt = !PLAIN && self.spin.is_exempt(slot.at);
         let cached = !cfg0.contains(Cfg0::NO_L0);
         let flushes = !cfg0.contains(Cfg0::NO_L0_FLUSH);
         let l1 = &mut bus.io.l1;
         if !exempt {
-            slot.synchronize()?;
-            l1.read(Origin { client: Client::Core(self.kind), site }, address, bytes as usize)?;
+            if !PLAIN {
+                slot.synchronize()?;
+                l1.read(Origin { client: Client::Core(self.kind), site }, address, bytes as usize)?;
+            }
             if cached && flushes && self.l0.maybe_flush(self.timing.l0_flush_period) {
                 self.spin.disturb();
             }
         }
         if cached && let Some(word) = self.l0.word(address) {
             // A stale word lasts only until the next random flush.
-            if flushes && !exempt {
+            if flushes && !exempt && !PLAIN {
                 self.spin.watch(word_address, &[word]);
             }
             let ready = slot.at + self.timing.local_load_latency;
@@ -182,7 +208,7 @@ impl Core {
         let mut granted = at + 1;
         if !exempt {
             let overlaps = |store: OpenStore| store.address >> 4 == address >> 4;
-            if self.memory.open.is_some_and(|store| overlaps(store) || cfg0.contains(Cfg0::NO_STORE_BYPASS)) {
+            if !PLAIN && self.memory.open.is_some_and(|store| overlaps(store) || cfg0.contains(Cfg0::NO_STORE_BYPASS)) {
                 self.close_store(bus, at);
             }
             granted = bus.io.l1.book(Client::Core(self.kind), Access::Read, at, address & !15, 16);
@@ -191,7 +217,7 @@ impl Core {
             }
         }
         let (mut row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
-        if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt) {
+        if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt || PLAIN) {
             let origin = Origin { client: Client::Core(self.kind), site };
             if let Some(answer) = tensix.search_tags(&mut bus.io.l1, origin, address) {
                 row = [answer?; 4];
@@ -199,11 +225,11 @@ impl Core {
             }
         }
         let word = if cached {
-            let words = self.observe(exempt, address & !15, row);
+            let words = self.observe::<PLAIN, _>(exempt, address & !15, row);
             self.l0.fill(address, words);
             words[index]
         } else {
-            self.observe(exempt, word_address, [row[index]])[0]
+            self.observe::<PLAIN, _>(exempt, word_address, [row[index]])[0]
         };
         let ready = granted + (self.timing.l1_load_latency - 1);
         let [_, b, c, d] = self.memory.loads;

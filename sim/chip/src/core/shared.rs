@@ -3,7 +3,7 @@
 //! Each is given the cycle in which it enters EX1, and either retires or gives way.
 
 use super::csr::Cfg0;
-use super::load_store::stalled;
+use super::load_store::{Loaded, stalled};
 use super::{Core, Pause, epoch_end};
 use crate::tile::{Bus, Region};
 use ttsim_base::Event;
@@ -91,8 +91,29 @@ impl Core {
         address: u32,
         at: Cycle,
     ) -> Result<(), Pause> {
+        if !(address.is_multiple_of(BYTES) && self.is_plain_load(bus, address, at)) {
+            return self.load_anything::<BYTES, SIGNED>(bus, rd, address, at);
+        }
+        self.acted_at = at;
+        let loaded = self.load_l1::<true>(bus, self.site(), address, BYTES, Slot { at, shared: self.limits.shared })?;
+        self.retire_load::<BYTES, SIGNED>(rd, loaded)
+    }
+
+    #[inline(never)]
+    fn load_anything<const BYTES: u32, const SIGNED: bool>(
+        &mut self,
+        bus: &mut Bus,
+        rd: usize,
+        address: u32,
+        at: Cycle,
+    ) -> Result<(), Pause> {
         let slot = self.slot(bus, at);
         let loaded = self.load(bus, self.pc, address, BYTES, slot)?;
+        self.retire_load::<BYTES, SIGNED>(rd, loaded)
+    }
+
+    #[inline(always)]
+    fn retire_load<const BYTES: u32, const SIGNED: bool>(&mut self, rd: usize, loaded: Loaded) -> Result<(), Pause> {
         let (spare, top) = (32 - 8 * BYTES, loaded.value << (32 - 8 * BYTES));
         self.set_late(rd, if SIGNED { (top as i32 >> spare) as u32 } else { top >> spare }, loaded.ready);
         self.retire(loaded.next, loaded.disturbed)

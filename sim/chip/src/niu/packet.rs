@@ -117,7 +117,8 @@ pub(crate) struct Packets {
 impl Packets {
     pub(crate) fn insert(&mut self, packet: Packet, destination: Destination, receivers: u32) -> u64 {
         self.inserted += 1;
-        let mut entry = Entry { packet, trains: Vec::new(), destination, unsent_flits: packet.flits(), users: receivers + 1 };
+        let mut entry =
+            Entry { packet, trains: Vec::new(), destination, unsent_flits: packet.flits(), users: receivers + 1 };
         let Some(tag) = self.free.pop() else {
             self.entries.push(entry);
             return self.entries.len() as u64 - 1;

@@ -89,12 +89,7 @@ impl Niu {
     }
 
     /// Makes a train's effect on memory. Returns what an atomic found there.
-    fn land<E: Endpoint>(
-        &self,
-        around: &mut Surroundings<E>,
-        packet: &Packet,
-        train: Train,
-    ) -> Result<u32, Breach> {
+    fn land<E: Endpoint>(&self, around: &mut Surroundings<E>, packet: &Packet, train: Train) -> Result<u32, Breach> {
         let (origin, endpoint) = (packet.issuer.origin(self.noc), &mut around.endpoint);
         let span = packet.span(train.first, train.count);
         let (address, data) =

@@ -1,6 +1,6 @@
 //! The part of a tile's address space that cores, the coprocessor and the NoC all reach.
 
-use super::control::ControlRegisters;
+use super::control::{ControlRegisters, FEATURE_DISABLE};
 use super::debug_interface::DebugInterface;
 use super::ethernet::{self, EthernetRegisters};
 use super::pic::Pic;
@@ -254,7 +254,12 @@ impl Port<'_> {
                     .timestamper
                     .store((self.now, site), (offset, value), &mut io.l1, &mut io.notes)
                     .map(|()| Signals::empty()),
-                offset => io.control.store(self.now, offset, value),
+                offset => {
+                    if offset == FEATURE_DISABLE && value & !Coprocessor::MODELLED_FEATURES != 0 {
+                        io.notes.unmodelled(site, "a bit of DBG_FEATURE_DISABLE other than 11 is set, to no effect");
+                    }
+                    io.control.store(self.now, offset, value)
+                }
             },
             Region::Interrupts => io.store_pic(address, value),
             Region::Tensix if is_tdma => {

@@ -22,8 +22,8 @@ pub(crate) use bus::{Bus, Region};
 pub(crate) use debug_interface::{Actions, DEBUG_CONTROL, DebugCommand};
 
 use crate::chip::{Fault, Setup, Start};
-use crate::core::{Core, Limits, State, Variant};
 use crate::console::Calls;
+use crate::core::{Core, Limits, State, Variant};
 use crate::niu::{Links, Niu};
 use crate::spec::{Coord, LOCAL_RAM_BASE};
 use borsh::{BorshDeserialize, BorshSerialize};

@@ -137,3 +137,21 @@ fn ncrisc_stops_with_a_note_when_it_leaves_reset_with_no_program() {
     assert_eq!(results(&mut chip), [0x1_2000]);
     assert!(chip.take_notes()[0].1.to_string().contains("zeroed memory"));
 }
+
+#[test]
+fn a_switch_that_is_not_modelled_gets_a_note_and_one_that_is_gets_none() {
+    let cases = [
+        ("li a0, 1 << 9; csrs 0x7c0, a0", Some("cfg0")),
+        ("li a0, 1 << 20; csrs 0x7c0, a0", Some("cfg0")),
+        ("li a0, 1 << 18 | 15; csrs 0x7c0, a0", None),
+        ("put DEBUG + 0x68, 8", Some("DBG_FEATURE_DISABLE")),
+        ("put DEBUG + 0x68, 1 << 11", None),
+    ];
+    for (source, expected) in cases {
+        let mut chip = loaded(&format!("{REGISTERS}{source}; exit"));
+        results::<0>(&mut chip);
+        let notes: Vec<_> = chip.take_notes().iter().map(|(_, note)| note.to_string()).collect();
+        assert_eq!(notes.len(), expected.iter().len(), "{source}");
+        assert!(expected.is_none_or(|name| notes[0].contains(name) && notes[0].contains("not modelled")), "{source}");
+    }
+}

@@ -126,3 +126,41 @@ fn the_count_of_threads_changes_nothing() {
     });
     assert_eq!((&runs[0], &runs[2]), (&runs[1], &runs[3]));
 }
+
+#[test]
+fn a_fault_on_a_busy_chip_leaves_the_same_picture_at_any_count_of_threads() {
+    // Every tile reads from DRAM without end, and those of one row meet an illegal instruction in the same cycle.
+    let reads = format!(
+        "li a1, NIU + 0x148; lw s1, 0(a1); prepare READ, {}, 0, 0, 0x8000, 512; li a1, NIU; sw s1, 0x14(a1)
+         1: await NIU + 0x40, 0; put NIU + 0x40, 1; j 1b",
+        xy(17, 13)
+    );
+    let (reads, fails) = (assemble(&reads), assemble("li a0, 900; 1: addi a0, a0, -1; bnez a0, 1b; .word -1"));
+    let pictures = [1, 2, 5].map(|threads| {
+        let mut chip = chip(Options { threads, ..Options::default() });
+        for index in 0..42 {
+            let tile = chip.spec().worker(index % 14, index / 14).unwrap();
+            launch(&mut chip, tile, CoreKind::Brisc, if (15..28).contains(&index) { &fails } else { &reads });
+        }
+        let Stop::Fault(fault) = run(&mut chip) else { panic!("no fault") };
+        assert_eq!(Some(fault.tile), chip.spec().worker(1, 1));
+        let transfers: Vec<_> = chip.transfers().iter().map(|it| (it.issuer, it.to_string())).collect();
+        assert!(transfers.len() > 29);
+        (fault, chip.stats(), transfers)
+    });
+    assert!(pictures[0] == pictures[1] && pictures[0] == pictures[2]);
+}
+
+#[test]
+fn an_invalidation_reaches_a_core_that_never_touches_shared_state_as_in_the_plain_twin() {
+    let counts = assemble("li a0, 5000; 1: addi a0, a0, -1; bnez a0, 1b; csrr a2, mcycle; report 0, a2; exit");
+    let invalidates = assemble("li a0, 300; 1: addi a0, a0, -1; bnez a0, 1b; put 0xFFEF0000 + 4 * 185, 31; exit");
+    let [fast, plain] = [false, true].map(|plain| {
+        let mut chip = chip(Options { plain, ..Options::default() });
+        launch(&mut chip, TILES[0], CoreKind::Brisc, &counts);
+        launch(&mut chip, TILES[0], CoreKind::Trisc0, &invalidates);
+        assert_eq!(run(&mut chip), Stop::Exited(0));
+        word(&mut chip, TILES[0], 0x100)
+    });
+    assert_eq!(fast, plain);
+}

@@ -227,7 +227,12 @@ impl Coprocessor {
     }
 
     #[inline]
-    pub(crate) fn tag_search(&mut self) -> &mut TagSearch {
+    pub(crate) fn tag_search(&self) -> &TagSearch {
+        &self.backend.shared.config.tag_search
+    }
+
+    #[inline]
+    pub(crate) fn tag_search_mut(&mut self) -> &mut TagSearch {
         &mut self.backend.shared.config.tag_search
     }
 
@@ -253,8 +258,11 @@ impl Coprocessor {
         }
     }
 
-    /// Takes a new value of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE`, whose bit 11 changes how Dst is addressed.
+    /// The one bit of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE` that the manual describes. It changes how Dst is addressed.
+    pub const MODELLED_FEATURES: u32 = 1 << 11;
+
+    /// Takes a new value of that register.
     pub fn set_feature_disable(&mut self, bits: u32) {
-        self.backend.shared.dst.set_16b_means_high_halves(bits >> 11 & 1 != 0);
+        self.backend.shared.dst.set_16b_means_high_halves(bits & Self::MODELLED_FEATURES != 0);
     }
 }

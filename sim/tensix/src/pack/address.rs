@@ -4,7 +4,7 @@ use super::fields::{AddrMod, ConfigContext, INPUT, INPUT_X_STRIDE, OUTPUT, Strid
 use super::latch::Latch;
 use super::plan::Plan;
 use super::stream::UNIT_BYTES;
-use super::traits::Traits;
+use super::variant::Variant;
 use crate::adc::{Adc, Axis, Channel};
 use crate::config::View;
 use ttsim_isa::Arch;
@@ -61,14 +61,14 @@ pub(super) fn start_in_l1(latch: &Latch, adc: &Adc, high_bits: u32) -> u32 {
 /// Where a tile's row starts, exponents and data go, in bytes. `offset` is the one that TDMA-RISC sets.
 #[inline]
 pub(super) fn sections(config: View, context: ConfigContext, plan: &Plan, adc: &Adc, offset: u16) -> [u32; 3] {
-    let (traits, first) = (Traits::of(config.arch), ConfigContext::new(0));
+    let (variant, first) = (Variant::of(config.arch), ConfigContext::new(0));
     let past_header = |context: ConfigContext| {
         config.get(context.l1_dest_addr()).wrapping_add((!config.is(context.sub_l1_tile_header_size())).into())
     };
-    let is_relative = traits.relative_addresses && context != first && past_header(first) >> 31 != 0;
+    let is_relative = variant.relative_addresses && context != first && past_header(first) >> 31 != 0;
     let base = past_header(context).wrapping_add(if is_relative { past_header(first) } else { 0 });
     let offset = u32::from(offset) * config.get(context.add_l1_dest_addr_offset());
-    let counted = (Generator::new(config, &OUTPUT, 0).address(&adc[1]) & !15) >> traits.output_shift;
+    let counted = (Generator::new(config, &OUTPUT, 0).address(&adc[1]) & !15) >> variant.output_shift;
     let mut start = base.wrapping_add(offset + counted);
     if start > config.get(context.limit_address()) * 2 + 1 {
         start = start.wrapping_sub(config.get(context.fifo_size()) * 2);

@@ -4,7 +4,7 @@ use super::address::Generator;
 use super::fields::*;
 use super::plan::Plan;
 use super::position;
-use super::traits::Traits;
+use super::variant::Variant;
 use crate::config::Config;
 use crate::unit::Issued;
 use ttsim_base::{Breach, Notes};
@@ -72,7 +72,7 @@ impl Latch {
             return Err(Breach::not_modelled("ending tiles by pack_xys_per_tile, which has no description,"));
         }
         let uniform_mask = position::uniform_mask(config, context);
-        let transposes = config.is(context.yz_transposed()) && !Traits::of(all.arch).masks_transposed_tiles;
+        let transposes = config.is(context.yz_transposed()) && !Variant::of(all.arch).masks_transposed_tiles;
         if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || transposes) {
             let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
             notes.undefined(site, "Packers/EdgeMasking.md", what);

@@ -23,7 +23,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod tile;
-mod traits;
+mod variant;
 
 use crate::adc::{Adc, Axis};
 use crate::config::View;
@@ -39,12 +39,12 @@ use status::{FinishedTile, Status};
 use std::collections::VecDeque;
 use stream::{Section, UNIT_BYTES};
 use tile::OpenTile;
-use traits::Traits;
 use ttsim_base::{Access, Breach, Client, Origin, Site};
 use ttsim_isa::Arch;
 use ttsim_isa::formats::packing::Adder;
 use ttsim_isa::tensix::pack::PackInstruction;
 use ttsim_traces::{Cycle, parameters};
+use variant::Variant;
 
 parameters! {
     /// Timing of the packers. Their joint rate into L1 is among L1's parameters.
@@ -187,7 +187,7 @@ impl Packers {
     /// How many packers the chip has.
     #[inline]
     pub(crate) fn count(&self) -> usize {
-        Traits::of(self.arch).packers
+        Variant::of(self.arch).packers
     }
 
     /// Puts the packers of `mask` through a soft reset.

@@ -1,7 +1,7 @@
 //! The configuration that shapes a packer's pipeline, decoded once for each change.
 
 use super::fields::*;
-use super::traits::Traits;
+use super::variant::Variant;
 use crate::config::{Field, View};
 use ttsim_base::{Breach, Notes, Site};
 use ttsim_isa::formats::DataFormat;
@@ -77,11 +77,11 @@ impl Plan {
         if let Some((_, name)) = undescribed.into_iter().find(|&(field, _)| config.is(field)) {
             return Err(Breach::not_modelled(format!("packing with {name}, which has no description,")));
         }
-        let traits = Traits::of(config.arch);
+        let variant = Variant::of(config.arch);
         let l1_source = config.is(context.source_interface_selection()).then(|| config.get(context.l1_source_addr()));
         let intermediate = if config.is(DSTACC_OVERRIDE) {
             format(config, DSTACC_VAL, "Dstacc_val")?
-        } else if traits.follows_dstacc && l1_source.is_none() {
+        } else if variant.follows_dstacc && l1_source.is_none() {
             format(config, DSTACC, "Dstacc")?
         } else {
             input
@@ -108,7 +108,7 @@ impl Plan {
             datum_shift: 2_u32.saturating_sub(input.code() & 3),
             row_bytes: COLUMNS * output.bits() as usize / 8,
             shares_exponents: output.is_bfp(),
-            gathers_blocks: output.is_bfp() && traits.blocks_span_rows,
+            gathers_blocks: output.is_bfp() && variant.blocks_span_rows,
             conversion,
             reads_32b: settings.read_32b_data,
             l1_source,
@@ -128,15 +128,17 @@ impl Plan {
         let remarks = [
             (CONVERSION, conversion.undefined()),
             (CONVERSION, (intermediate != input).then_some("a packer's Dstacc format differs from In_data_format")),
-            (CONVERSION, stochastic.then_some("a packer rounds stochastically; a card draws other random bits")),
             (
                 "Packers/Accumulation.md",
-                (plan.adder.is_some() && output.is_bfp() && traits.forbids_bfp_accumulation)
+                (plan.adder.is_some() && output.is_bfp() && variant.forbids_bfp_accumulation)
                     .then_some("a packer accumulates into a BFP format"),
             ),
         ];
         for (page, what) in remarks {
             what.into_iter().for_each(|what| notes.undefined(site, page, what));
+        }
+        if stochastic {
+            notes.unmodelled(site, "a packer rounds stochastically; a card draws other random bits");
         }
         Ok(plan)
     }

@@ -1,8 +1,8 @@
 //! What an instruction does when it reaches the end of an unpacker's pipeline.
 
 use super::fields::FIELDS;
-use super::traits::Traits;
 use super::transfer::Transfer;
+use super::variant::Variant;
 use super::{UNPACR_PAGE, datums, rows};
 use crate::config::View;
 use crate::set_register::RegisterBases;
@@ -71,7 +71,7 @@ impl Job {
 
     /// A job that tells a stream of the NoC overlay that a message has been consumed.
     fn free_message(instruction: Issued, view: View, stream: u32) -> Self {
-        let address = Traits::of(view.arch).data_clear_register(stream);
+        let address = Variant::of(view.arch).data_clear_register(stream);
         Self { work: Work::SetRegister { address, value: 1 }, ..Self::idle(instruction) }
     }
 

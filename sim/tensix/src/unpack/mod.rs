@@ -10,8 +10,8 @@ mod rows;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod traits;
 mod transfer;
+mod variant;
 
 use crate::adc::Axis;
 use crate::config::View;
@@ -23,11 +23,11 @@ use job::{Job, Needs, RowPointer, Work};
 use settings::{Settings, Target};
 use std::collections::VecDeque;
 use std::ops::Range;
-use traits::Traits;
 use transfer::{Counters, Transfer};
 use ttsim_base::{Breach, Client, Origin};
 use ttsim_isa::tensix::unpack::{UnpackInstruction, Unpacr};
 use ttsim_traces::{Cycle, parameters};
+use variant::Variant;
 
 parameters! {
     /// Timing of the unpackers. Their rates follow from the format and `Throttle_mode`, and from L1's banks.
@@ -160,7 +160,7 @@ impl Unpackers {
                         _ => start + self.timing.nop_cycles,
                     };
                     let mut busy_until = finish;
-                    if Traits::of(context.arch()).shares_ports && job.needs_shared_ports() {
+                    if Variant::of(context.arch()).shares_ports && job.needs_shared_ports() {
                         finish += other.share_ports(start..finish);
                         (unit.shared_reads, busy_until) = (start..finish, finish.max(other.shared_reads.end));
                     }

@@ -1,7 +1,7 @@
 //! One context of one unpacker's configuration, decoded. `UNPACR_Regular.md`
 
 use super::fields::{CONTEXT_BLOBS_Y_START, FIELDS, OVRD_DEFAULT_THROTTLE_MODE, SRCA_SET_OVRD_WITH_ADDR};
-use super::traits::Traits;
+use super::variant::Variant;
 use crate::config::{Field, View};
 use crate::dst::DstMap;
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -64,7 +64,7 @@ impl Route {
     /// Datums that are read before the address steps by the row stride: the manual's `UnpackRowWidth`.
     #[inline]
     pub(super) fn input_row_datums(&self) -> u32 {
-        if self.conversion.input_bits() <= 8 { 16 } else { Traits::of(self.arch).wide_row_datums.into() }
+        if self.conversion.input_bits() <= 8 { 16 } else { Variant::of(self.arch).wide_row_datums.into() }
     }
 }
 
@@ -110,7 +110,7 @@ impl Settings {
         context: Option<usize>,
         undefined: &mut impl FnMut(&'static str),
     ) -> Result<Self, Breach> {
-        let (fields, traits) = (&FIELDS[unpacker], Traits::of(view.arch));
+        let (fields, variant) = (&FIELDS[unpacker], Variant::of(view.arch));
         let index = context.unwrap_or(0);
         // Unpacker 0 alone has a geometry for each context.
         let own_geometry = context.is_some() && unpacker == 0;
@@ -124,13 +124,13 @@ impl Settings {
         let to_dst = unpacker == 0 && view.is(for_context(&fields.context_unpack_if_sel, fields.unpack_if_sel));
         let compressed = !view.is(for_context(&fields.disable_zero_compress, fields.is_uncompressed));
         let tileize = view.is(fields.tileize_mode);
-        let throttled = !traits.reads_wide || view.is(OVRD_DEFAULT_THROTTLE_MODE);
+        let throttled = !variant.reads_wide || view.is(OVRD_DEFAULT_THROTTLE_MODE);
         let throttle = throttled.then(|| view.get(fields.throttle_mode) as u8);
         let variants = FormatVariants {
             unsigned: view.is(fields.src_unsigned),
             exponent_4b: view.is(fields.lf8_4b_exp),
             at_x4: throttle.is_none() || view.get(fields.throttle_mode) == 2,
-            saturates: traits.saturates,
+            saturates: variant.saturates,
         };
         let whole_bank = view.own(SRCA_SET_OVRD_WITH_ADDR) != 0;
         let fifo = if index == 1 && view.is(fields.second_fifo_enabled) { fields.second_fifo } else { fields.fifo };
@@ -158,7 +158,7 @@ impl Settings {
         if tileize && (in_format.bits() < 8 || route.upsample_zeros > 0 || compressed) {
             undefined("UNPACR tileizes data that is compressed, upsampled or narrower than a byte");
         }
-        if throttle == Some(3) && !traits.reads_wide {
+        if throttle == Some(3) && !variant.reads_wide {
             undefined("UNPACR asks for x8, which this chip lacks");
         } else if throttle == Some(3) && !matches!(in_format.bits(), 2 | 8) {
             undefined("UNPACR runs at x8 on data that is not 8 bits wide");
@@ -240,7 +240,7 @@ fn speed(route: &Route, throttle: Option<u8>, compressed: bool) -> u8 {
     } else {
         wanted
     };
-    match Traits::of(route.arch).reads_wide {
+    match Variant::of(route.arch).reads_wide {
         true if mode == X4 && bits >= 16 => X8,
         true => mode,
         false => mode.min(X4),

@@ -1,7 +1,7 @@
 //! The address generators: from settings and counters to the datums that one `UNPACR` moves. `UNPACR_Regular.md`
 
 use super::settings::{Route, Settings, Target, WORD_BYTES};
-use super::traits::Traits;
+use super::variant::Variant;
 use crate::adc::{Axis, Channel};
 use crate::dst::DST_ROWS;
 use crate::src::SRC_ROWS;
@@ -131,7 +131,7 @@ impl Transfer {
         if matches!(route.target, Target::SrcA { .. }) && self.count > 16 {
             let row = (self.output / 16).wrapping_sub(HEADER_ROWS);
             let burst_rows = ((8 << route.speed) >> bits.ilog2()).clamp(1, 8);
-            let misaligned = misalignment != 0 && Traits::of(route.arch).drops_misaligned_bursts;
+            let misaligned = misalignment != 0 && Variant::of(route.arch).drops_misaligned_bursts;
             if (row & (burst_rows - 1) != 0 || misaligned) && row % 16 * 16 + self.count > 256 {
                 undefined("UNPACR crosses a set of 16 SrcA rows in a misaligned burst, which can drop datums");
             }
@@ -161,7 +161,7 @@ impl Transfer {
             Target::SrcB => self.row_of(last, set_row) >= SRC_ROWS,
             Target::SrcA { within_set: true } => last / 16 >= HEADER_ROWS + 16,
             Target::SrcA { within_set: false } => {
-                !Traits::of(self.route.arch).wraps_src_a && last / 16 >= HEADER_ROWS + SRC_ROWS as u32
+                !Variant::of(self.route.arch).wraps_src_a && last / 16 >= HEADER_ROWS + SRC_ROWS as u32
             }
             Target::Dst(_) => false,
         }

@@ -3,7 +3,7 @@
 use ttsim_isa::Arch;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Traits {
+pub(super) struct Variant {
     /// Blackhole has one packer with four read interfaces, and Wormhole four packers.
     pub(super) packers: usize,
     /// The intermediate format is `ALU_FORMAT_SPEC_REG2_Dstacc`, and not `In_data_format`.
@@ -20,7 +20,7 @@ pub(super) struct Traits {
     pub(super) forbids_bfp_accumulation: bool,
 }
 
-impl Traits {
+impl Variant {
     #[inline]
     pub(super) const fn of(arch: Arch) -> Self {
         match arch {

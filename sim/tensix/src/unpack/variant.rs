@@ -3,7 +3,7 @@
 use ttsim_isa::Arch;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Traits {
+pub(super) struct Variant {
     /// `Throttle_mode` counts only if told to, there is x8, and formats of 16 bits or more get twice what x4 names.
     pub(super) reads_wide: bool,
     /// The datums of 16 bits or more that are read before the address steps by the row stride.
@@ -20,7 +20,7 @@ pub(super) struct Traits {
     stream_data_clear: u32,
 }
 
-impl Traits {
+impl Variant {
     #[inline]
     pub(super) const fn of(arch: Arch) -> Self {
         match arch {
