@@ -1,0 +1,123 @@
+//! Small chips, and all that the command and the library do around a run.
+
+use std::hint::black_box;
+use std::path::PathBuf;
+use tempfile::TempDir;
+use ttsim_chip::{Arch, Chip, ChipSpec, Choice, Options, Stop};
+use ttsim_debug::{Checker, Sources};
+use ttsim_profile::{Outputs, Profiler};
+
+/// The choices that one byte of an input makes. With none, the chip is Blackhole and nothing watches it.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup(pub u8);
+
+impl Setup {
+    pub const WORMHOLE: u8 = 1;
+    const WIDE: u8 = 2;
+    const PLAIN: u8 = 4;
+    const INSTANT: u8 = 8;
+    const JITTER: u8 = 16;
+    pub const CHECK: u8 = 32;
+    /// Profiles are slow to write, so they take two bits.
+    pub const PROFILE: u8 = 64 | 128;
+
+    fn has(self, bits: u8) -> bool {
+        self.0 & bits == bits
+    }
+
+    pub fn of(arch: Arch) -> Self {
+        Self(arch.pick(0, Self::WORMHOLE))
+    }
+
+    pub fn arch(self) -> Arch {
+        if self.has(Self::WORMHOLE) { Arch::Wormhole } else { Arch::Blackhole }
+    }
+
+    /// One line of workers, or two lines and Ethernet tiles.
+    pub fn choice(self) -> Choice {
+        let (narrow, wide) = self.arch().pick(("0x3ffe,ethernet=all", "0x3ffc"), ("0x3fe", "0x3fc"));
+        let harvest = if self.has(Self::WIDE) { wide } else { narrow };
+        Choice { arch: Some(self.arch().name().into()), board: None, harvest: Some(harvest.into()) }
+    }
+
+    pub fn spec(self) -> ChipSpec {
+        self.choice().spec().unwrap()
+    }
+
+    pub fn options(self) -> Options {
+        let jitter = self.has(Self::JITTER).then_some(1);
+        Options { plain: self.has(Self::PLAIN), instant: self.has(Self::INSTANT), jitter, threads: 1, files: None }
+    }
+
+    pub fn chip(self) -> Chip {
+        Chip::new(self.spec(), self.options()).unwrap()
+    }
+}
+
+/// A folder for one input's files.
+pub(crate) struct Folder(TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: &[u8]) -> PathBuf {
+        std::fs::write(self.path(name), contents).unwrap();
+        self.path(name)
+    }
+}
+
+/// The sanitizer, the profiler and the reports of a run.
+pub(crate) struct Watchers {
+    sources: Sources,
+    checker: Option<Checker>,
+    profiler: Option<(Profiler, Folder)>,
+}
+
+impl Watchers {
+    pub fn attach(setup: Setup, chip: &mut Chip, sources: &Sources) -> Self {
+        let checker = setup.has(Setup::CHECK).then(|| Checker::attach(chip, sources, &[], None).unwrap());
+        let profiler = setup.has(Setup::PROFILE).then(|| {
+            let folder = Folder::new();
+            let [stats, stats_csv, profile, perfetto, noc_trace] =
+                ["json", "csv", "html", "perfetto", "noc"].map(|name| Some(folder.path(name)));
+            let outputs = Outputs { stats, stats_csv, profile, perfetto, noc_trace, top: Some(2) };
+            (Profiler::attach(chip, sources, &outputs).unwrap(), folder)
+        });
+        Self { sources: sources.clone(), checker, profiler }
+    }
+
+    /// Writes every report of a run that has stopped so. `None` after a fault.
+    pub fn report(mut self, chip: &mut Chip, stop: &Stop) -> Option<()> {
+        let sources = &self.sources;
+        black_box((chip.take_last_output(), chip.stats()));
+        for (tile, note) in chip.take_notes() {
+            black_box(sources.note(chip, tile, &note));
+        }
+        while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
+            black_box(finding.unwrap().to_string());
+        }
+        if let Some((profiler, _)) = &mut self.profiler {
+            profiler.finish(chip).unwrap();
+        }
+        black_box(match stop {
+            Stop::Fault(fault) => sources.fault(chip, fault),
+            Stop::Stuck => ttsim_debug::explain_hang(sources, chip),
+            _ => ttsim_debug::core_positions(sources, chip),
+        });
+        (!matches!(stop, Stop::Fault(_))).then_some(())
+    }
+}
+
+/// A program of the firmware's examples that runs on any grid.
+pub(crate) fn grid_matmul(arch: Arch) -> &'static [u8] {
+    arch.pick(
+        include_bytes!("../../../firmware/examples/blackhole/grid_matmul.elf").as_slice(),
+        include_bytes!("../../../firmware/examples/wormhole/grid_matmul.elf").as_slice(),
+    )
+}
