@@ -2,7 +2,9 @@
 
 use crate::session::Workload;
 use crate::terminal;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use ttsim_chip::Chip;
 use ttsim_job::{Cycle, Error};
 use ttsim_traces::typed;
@@ -23,6 +25,23 @@ pub struct Arguments {
     /// Go on from a checkpoint of the same programs and options
     #[arg(long, value_name = "FILE", conflicts_with_all = ["check", "files"])]
     resume: Option<PathBuf>,
+}
+
+impl Arguments {
+    /// Does `run`, which resumes the checkpoint if there is one.
+    ///
+    /// The checksum finds damage, but a file can be forged to pass it, and the state has too many invariants to check.
+    /// The model's own checks stop at an impossible one, and this makes an error of that.
+    pub fn guard<T>(&self, run: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        static CAUSE: OnceLock<String> = OnceLock::new();
+        let Some(path) = &self.resume else { return run() };
+        panic::set_hook(Box::new(|info| _ = CAUSE.set(info.to_string().lines().last().unwrap_or_default().to_owned())));
+        panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+            let cause = CAUSE.get().map_or("", String::as_str);
+            let what = format!("it holds a state that no run comes to ({cause}); if ttsim wrote it, please report this");
+            Err(Error::new(what).within(format_args!("cannot resume {}", path.display())))
+        })
+    }
 }
 
 /// A run's checkpoints, and the guest's output that travels with them.

@@ -58,6 +58,10 @@ struct Session<'a> {
 
 /// Runs the workload to its end, and writes every report.
 pub fn run(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
+    arguments.checkpoints.guard(|| run_and_report(workload, arguments))
+}
+
+fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
     let simulation = &arguments.simulation;
     let outputs = simulation.profiling.outputs();
     outputs.check().map_err(Error::new)?;

@@ -4,7 +4,6 @@ use crate::error::{Error, Result, bail, ensure};
 use crate::{Run, launch, open_regular, write_atomically};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use ttsim_chip::Chip;
 
@@ -66,17 +65,6 @@ impl Run {
         }
         Ok(checksum.finalize())
     }
-}
-
-/// Goes on with a run that has resumed the checkpoint at `path`.
-///
-/// The checksum finds damage, but a file can be forged to pass it, and the state has too many invariants to check. The
-/// model's own checks stop at an impossible one, and this makes an error of that. The run is then of no further use.
-pub fn after_resume<T>(path: &Path, go_on: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(go_on)).map_err(|_| {
-        let cause = "it holds a state that no run comes to; if ttsim wrote it so, please report the lines above";
-        Error::new(cause).within(format_args!("cannot resume {}", path.display()))
-    })
 }
 
 /// Writes a chip that runs the job with this checksum, and what else its caller needs to go on.

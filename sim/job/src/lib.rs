@@ -44,7 +44,6 @@ mod sources;
 mod tensor;
 mod text;
 
-pub use checkpoint::after_resume;
 pub use error::Error;
 pub use folder::Folder;
 pub use job::{CircularBuffer, Job, Kernel, Memory};

@@ -1,6 +1,6 @@
 //! Checkpoints. A file is too large to mutate, so an input chooses one and edits its fields. The checksum is mended.
 //!
-//! Reading must not panic. The run from a forged state may, since [`after_resume`] makes an error of that, but it must
+//! Reading must not panic. The run from a forged state may, since the command makes an error of that, but it must
 //! neither hang nor exhaust the memory.
 
 use crate::guest::pick;
@@ -10,10 +10,11 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use ttsim_chip::{Arch, Chip};
-use ttsim_job::{Cycle, Manifest, Run, after_resume};
+use ttsim_job::{Cycle, Manifest, Run};
 
 const CHECKSUM_BYTES: usize = 4;
 /// Of a row of fields of one size, which is most likely an array of data, only so many are edited.
@@ -146,12 +147,12 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
                 let stop = run.chip.run(run.chip.now() + RUN_CYCLES);
                 watchers.report(&mut run.chip, &stop)
             };
-            after_resume(&path, go_on).ok()?
+            catch_unwind(AssertUnwindSafe(go_on)).ok()?
         }
         Owner::Replay(file) => {
             let mut replay = recording::open(&folder, file)?;
             replay.resume(&path).ok()?;
-            after_resume(&path, || recording::play(Setup(0), &mut replay)).ok()?
+            catch_unwind(AssertUnwindSafe(|| recording::play(Setup(0), &mut replay))).ok()?
         }
     }
 }

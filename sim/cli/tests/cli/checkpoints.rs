@@ -67,10 +67,12 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         bytes[index] ^= 0x40;
         bytes
     };
-    // The chip's name follows the magic number, the version and its own length.
-    let mut other_chip = flipped(24);
-    let (body, checksum) = other_chip.split_last_chunk_mut().unwrap();
-    *checksum = crc32fast::hash(body).to_le_bytes();
+    let forged = |index: usize| {
+        let mut bytes = flipped(index);
+        let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
+        *checksum = crc32fast::hash(body).to_le_bytes();
+        bytes
+    };
     for (bytes, cause) in [
         (Vec::new(), "not a checkpoint"),
         (sandbox.read("a.elf"), "not a checkpoint"),
@@ -81,7 +83,10 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         (flipped(good.len() / 2), "damaged"),
         (flipped(good.len() - 1), "damaged"),
         ([&good[..], &[0]].concat(), "damaged"),
-        (other_chip, "this run is on blackhole"),
+        // The chip's name follows the magic number, the version and its own length.
+        (forged(24), "this run is on blackhole"),
+        // The count of notes that have been shown.
+        (forged(good.len() - 28), "a state that no run comes to"),
     ] {
         sandbox.write("bad", bytes);
         sandbox.ttsim("run a.elf --resume bad").assert_fails(2, &["cannot resume bad", cause]);
