@@ -265,7 +265,7 @@ mod tests {
             let (mut whole, mut by_beats) = (Banks::new(timing), Banks::new(timing));
             for round in 0..200 {
                 let (client, at) = (Client::Noc(round as u8 % 2), Cycle(u64::from(round / 2) * 100));
-                let (address, bytes, beat) = (round * 112, (1 + round * 7 % 40) * 16, noc_width.min(banks) * 16);
+                let (address, bytes, beat) = (round * round * 48, (1 + round * 7 % 40) * 16, noc_width.min(banks) * 16);
                 let book = |done| by_beats.book(client, Access::Read, at, address + done, beat.min(bytes - done));
                 let end = (0..bytes).step_by(beat as usize).map(book).max();
                 assert_eq!(Some(whole.book(client, Access::Read, at, address, bytes)), end);

@@ -38,7 +38,8 @@ impl Arguments {
         panic::set_hook(Box::new(|info| _ = CAUSE.set(info.to_string().lines().last().unwrap_or_default().to_owned())));
         panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             let cause = CAUSE.get().map_or("", String::as_str);
-            let what = format!("it holds a state that no run comes to ({cause}); if ttsim wrote it, please report this");
+            let what =
+                format!("it holds a state that no run comes to ({cause}); if ttsim wrote it, please report this");
             Err(Error::new(what).within(format_args!("cannot resume {}", path.display())))
         })
     }

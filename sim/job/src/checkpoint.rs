@@ -10,7 +10,7 @@ use ttsim_chip::Chip;
 const MAGIC: [u8; 16] = *b"ttsim checkpoint";
 /// A fingerprint of the state's layout in each version of the format, from version 1 on. A test holds the last one to
 /// the sources. One that has been released never changes.
-const LAYOUTS: &[u32] = &[0x5542_90D3];
+const LAYOUTS: &[u32] = &[0xE175_A6AB];
 const VERSION: u32 = LAYOUTS.len() as u32;
 const CHECKSUM_BYTES: u64 = 4;
 /// More than all of a chip's memories.

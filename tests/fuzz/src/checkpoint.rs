@@ -114,7 +114,8 @@ fn replay(recording: Vec<u8>) -> Original {
 fn edit(file: &mut Vec<u8>, fields: &[Range<usize>], [a, b, c, how, value @ ..]: [u8; 8]) {
     // Some edits are kept for the header, which is a tiny part of the file.
     let index = u32::from_le_bytes([a, b, if how < 0xF0 { c } else { 0 }, 0]) as usize;
-    let (field, value) = (fields[index % if how < 0xF0 { fields.len() } else { 400 }].clone(), i32::from_le_bytes(value));
+    let (field, value) =
+        (fields[index % if how < 0xF0 { fields.len() } else { 400 }].clone(), i32::from_le_bytes(value));
     let Some(bytes) = file.get_mut(field.clone()) else { return };
     let old = bytes.iter().rfold(0, |old, &byte| old << 8 | i64::from(byte));
     let new = match how % 16 {

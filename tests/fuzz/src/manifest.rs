@@ -52,7 +52,8 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     results.write_outputs(&mut run).ok()
 }
 
-const CHIPS: [&str; 2] = ["board = 'p100'\nharvest = '0x3ffc,dram=3'", "arch = 'Wormhole'\nharvest = 'rows=1,2,3,4,5,7,8,9'"];
+const CHIPS: [&str; 2] =
+    ["board = 'p100'\nharvest = '0x3ffc,dram=3'", "arch = 'Wormhole'\nharvest = 'rows=1,2,3,4,5,7,8,9'"];
 const TABLES: [&str; 7] = [
     "tiles = '0-1,0'\ncore = 'brisc'\nargs = [1, -2.5, 0x1_0, 's']\ntile_args = [[1], [2, 3]]\n\
      [[semaphore]]\nname = 's'\nvalue = 1",
@@ -69,15 +70,20 @@ const TABLES: [&str; 7] = [
     "[[tensor]]\nname = 'a'\nformat = 'uint16'\nshape = [2, 2]\nrandom = { high = 9 }\nexpect = { file = 'a.npy' }",
 ];
 const ARRAYS: [(&str, &str, usize); 3] = [("<f4", "False", 4), (">i2", "True", 2), ("|b1", "False", 1)];
-const SETTINGS: [&str; 3] =
-    ["noc.hop_cycles=12, pcie.read_latency=0x1_0", "[noc]\r\nhop_cycles = 12\r\n", "\u{feff}'pcie.read_latency' = [1, 2]"];
+const SETTINGS: [&str; 3] = [
+    "noc.hop_cycles=12, pcie.read_latency=0x1_0",
+    "[noc]\r\nhop_cycles = 12\r\n",
+    "\u{feff}'pcie.read_latency' = [1, 2]",
+];
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
     let arrays = ARRAYS.iter().cycle().map(|(kind, fortran, bytes)| {
         let header = format!("{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': (2, 2), }}\n");
         [b"\x93NUMPY\x01\0", &[header.len() as u8, 0][..], header.as_bytes(), &vec![1; 4 * bytes]].concat()
     });
-    let texts = CHIPS.iter().flat_map(|chip| TABLES.map(|it| format!("version = 1\n{chip}\n[[kernel]]\nelf = 'a.elf'\n{it}\n")));
+    let texts = CHIPS
+        .iter()
+        .flat_map(|chip| TABLES.map(|it| format!("version = 1\n{chip}\n[[kernel]]\nelf = 'a.elf'\n{it}\n")));
     let manifests = texts.zip(arrays).map(|(text, array)| {
         if text.contains("a.npy") { [text.as_bytes(), &[SEPARATOR], &array].concat() } else { text.into() }
     });

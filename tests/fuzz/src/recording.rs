@@ -28,7 +28,8 @@ fn wrap(input: &[u8]) -> Option<Vec<u8>> {
     let (mut file, mut checksum) = (START.to_vec(), crc32fast::Hasher::new());
     for (block, growth) in [(blocks.0, 0), (blocks.1, growth)] {
         checksum.update(block);
-        let head = borsh::to_vec(&[block.len() as u32, block.len() as u32 + growth, checksum.clone().finalize()]).ok()?;
+        let head =
+            borsh::to_vec(&[block.len() as u32, block.len() as u32 + growth, checksum.clone().finalize()]).ok()?;
         file.extend([&head[..], &crc32fast::hash(&head).to_le_bytes(), block].concat());
     }
     Some(file)

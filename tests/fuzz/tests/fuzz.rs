@@ -19,7 +19,9 @@ fn survives(name: &str, mutants: usize) {
 
 #[test]
 fn a_checkpoint_with_any_fields_is_refused_or_run() {
-    survives("checkpoint", 12);
+    // Unoptimised, to resume takes more than a test's stack. This is the command's.
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    thread.spawn(|| survives("checkpoint", 12)).unwrap().join().unwrap();
 }
 
 #[test]

@@ -49,7 +49,6 @@ pub(super) struct Group {
     dues: Vec<Cycle>,
     pub(super) tiles: usize,
     awake: Vec<usize>,
-    backwards: bool,
 }
 
 /// Runs an agent that works cycle by cycle. Returns where its window ended.
@@ -72,7 +71,7 @@ pub(super) fn run_steps<A>(
 impl Group {
     pub(super) fn new(tiles: usize, dues: Vec<Cycle>) -> Self {
         let report = Report { end: Cycle::NEVER, awake: 0, faults: Vec::new(), news: Vec::new() };
-        Self { earliest: None, report, awake: vec![0; dues.len()], dues, tiles, backwards: false }
+        Self { earliest: None, report, awake: vec![0; dues.len()], dues, tiles }
     }
 
     pub(super) fn set_due(&mut self, member: usize, due: Cycle) {
@@ -118,13 +117,8 @@ impl Group {
             count += usize::from(due < window.end);
             earliest = earliest.with(std::hint::select_unpredictable(due < window.end, Cycle::NEVER, due));
         }
-        let (awake, report) = (&mut self.awake[..count], &mut self.report);
-        // A busy chip outgrows the host's cache, which still holds the tiles that ran last.
-        self.backwards ^= true;
-        if self.backwards {
-            awake.reverse();
-        }
-        for &member in &*awake {
+        let report = &mut self.report;
+        for &member in &self.awake[..count] {
             let (ran, due) = if let Some(tile) = members.tiles.get(member) {
                 let ran = tile.run(setup, links, window);
                 report.news.extend(tile.has_news().then_some(member));

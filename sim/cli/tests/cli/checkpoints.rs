@@ -85,12 +85,15 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         ([&good[..], &[0]].concat(), "damaged"),
         // The chip's name follows the magic number, the version and its own length.
         (forged(24), "this run is on blackhole"),
-        // The count of notes that have been shown.
-        (forged(good.len() - 28), "a state that no run comes to"),
     ] {
         sandbox.write("bad", bytes);
         sandbox.ttsim("run a.elf --resume bad").assert_fails(2, &["cannot resume bad", cause]);
     }
+    // The count of notes that have been shown.
+    sandbox.write("bad", forged(good.len() - 28));
+    let outcome = sandbox.ttsim("run a.elf --resume bad");
+    assert_eq!(outcome.status, Some(2));
+    assert!(outcome.stderr.starts_with("ttsim: error: cannot resume bad: it holds a state that no run comes to"));
     for (arguments, cause) in [
         ("b.elf --resume good", "another job"),
         ("a.elf --tiles 1,1 --resume good", "another job"),
