@@ -84,6 +84,14 @@ def test_a_full_disk_is_an_error_and_leaves_the_earlier_file(host, tmp_path, opt
     assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
 
 
+@pytest.mark.parametrize("option", ["--record", "--trace-file", "--stats", "--profile", "--perfetto"])
+def test_a_device_that_never_runs_leaves_the_earlier_file(host, tmp_path, option):
+    (tmp_path / "out").write_text("earlier")
+    done = host("library.py", "looked_at", options=[option, "out"])
+    assert done.returncode == 0, done.stderr
+    assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
+
+
 def test_variables_take_numbers_and_names_however_they_are_typed(host):
     done = host("library.py", "typed_variables")
     assert done.returncode == 124 and "the limit of 4096 cycles" in done.stderr, done.stderr

@@ -150,6 +150,14 @@ impl Device {
     pub(crate) fn finish(&mut self, ending: Ending) -> Result<(), Failure> {
         interrupt::stop_listening();
         self.leave_parents_recording();
+        // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
+        if ending == Ending::Closed && self.chip.horizon().0 == 0 {
+            self.debuggers.abandon_trace();
+            if let Some(mut recorder) = self.recorder.take() {
+                recorder.abandon();
+            }
+            return Ok(());
+        }
         let _ = std::io::stderr().write_all(&self.chip.take_last_output());
         self.debuggers.end_trace();
         let recorded = self.recorder.take().map(|recorder| recorder.finish(&mut self.chip, ending));

@@ -111,6 +111,13 @@ impl Debuggers {
         self.trace = None;
     }
 
+    /// Ends the trace, and puts an earlier file back.
+    pub fn abandon_trace(&mut self) {
+        if let Some(trace) = self.trace.take() {
+            trace.abandon();
+        }
+    }
+
     /// Tells GDB that the run has ended with this status.
     pub fn finish(&mut self, status: u8) {
         if let Some(server) = self.server.take() {

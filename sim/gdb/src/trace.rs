@@ -12,16 +12,20 @@ const SLICE_CYCLES: u32 = 256;
 
 pub(crate) struct Trace {
     settings: TraceSettings,
-    writer: BufWriter<Box<dyn Write + Send>>,
+    /// Without one, the lines go to stderr.
+    file: Option<Stream>,
 }
 
 impl Trace {
     pub(crate) fn new(settings: TraceSettings) -> Result<Self, Error> {
-        let sink: Box<dyn Write + Send> = match &settings.file {
-            Some(path) => Box::new(Stream::create(path).map_err(|error| cannot_write(&settings, &error))?),
-            None => Box::new(io::stderr()),
-        };
-        Ok(Self { settings, writer: BufWriter::new(sink) })
+        let file = settings.file.as_deref().map(Stream::create).transpose();
+        Ok(Self { file: file.map_err(|error| cannot_write(&settings, &error))?, settings })
+    }
+
+    pub(crate) fn abandon(self) {
+        if let Some(mut file) = self.file {
+            file.abandon();
+        }
     }
 
     pub(crate) fn has(&self, core: CoreId) -> bool {
@@ -49,13 +53,15 @@ impl Trace {
             Stop::Exited(status) if *status != 0 => Cycle(chip.now().0 - 1),
             _ => Cycle::NEVER,
         };
-        let (log, Self { settings, writer }) = (std::mem::take(&mut chip.observed().instructions), self);
+        let (log, Self { settings, file }) = (std::mem::take(&mut chip.observed().instructions), self);
+        let mut stderr = io::stderr();
+        let mut writer = BufWriter::new(file.as_mut().map_or(&mut stderr as &mut dyn Write, |file| file));
         let written = log
             .iter()
             .filter(|it| {
                 !it.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
             })
-            .try_for_each(|executed| write_line(writer, chip.spec(), executed));
+            .try_for_each(|executed| write_line(&mut writer, chip.spec(), executed));
         chip.observed().instructions = log;
         written.and_then(|()| writer.flush()).map_err(|error| cannot_write(settings, &error))
     }

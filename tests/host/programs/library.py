@@ -134,6 +134,12 @@ def full_disk() -> None:
     count()
 
 
+def looked_at() -> None:
+    library.libttsim_init()
+    library.libttsim_pci_config_rd32(0, 0)
+    library.libttsim_exit()
+
+
 def typed_variables() -> None:
     os.environ.update(TTSIM_ARCH="BlackHole", TTSIM_THREADS="0x2", TTSIM_JITTER="0XF_F", TTSIM_PLAIN="Off")
     os.environ.update(TTSIM_TOP="0x1", TTSIM_HANG_GRACE="1_0.5", TTSIM_MAX_CYCLES="0x1_000")

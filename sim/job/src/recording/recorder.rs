@@ -100,9 +100,14 @@ impl Recorder {
         ended.and_then(|()| self.events.file().sync()).map_err(|error| cannot_record(&self.path, error))
     }
 
+    /// Removes the file, and puts an earlier one back.
+    pub fn abandon(&mut self) {
+        self.events.file().abandon();
+    }
+
     /// Gives up on a chip that reaches the host's memory, and returns the explanation.
     pub fn refuse(mut self) -> Error {
-        self.events.file().abandon();
+        self.abandon();
         let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
         cannot_record(&self.path, io::Error::other(why))
     }
