@@ -24,6 +24,7 @@ pub(crate) struct Device {
     recorder: Option<Recorder>,
     /// The host has been sent Ctrl-C, and has done nothing since but wait.
     interrupted: bool,
+    noted: std::collections::BTreeSet<String>,
 }
 
 impl Device {
@@ -58,6 +59,7 @@ impl Device {
             profiler,
             recorder,
             interrupted: false,
+            noted: Default::default(),
         })
     }
 
@@ -76,7 +78,9 @@ impl Device {
             return Err(recorder.refuse().into());
         }
         for (tile, note) in self.chip.take_notes() {
-            say(format_args!("note: {}", self.sources.note(&self.chip, tile, &note)));
+            if self.noted.insert(note.what.to_string()) {
+                say(format_args!("note: {}", self.sources.note(&self.chip, tile, &note)));
+            }
         }
         // Stdout is the host's.
         let _ = std::io::stderr().write_all(&self.chip.take_output());

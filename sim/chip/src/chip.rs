@@ -245,7 +245,7 @@ impl Chip {
         self.schedule.console.take(true)
     }
 
-    /// The uses of undefined behaviour since the last call, each only the first time that any tile made it.
+    /// The notes since the last call, one for each tile, instruction and text.
     pub fn take_notes(&mut self) -> Vec<(Coord, Note)> {
         self.schedule.take_notes()
     }

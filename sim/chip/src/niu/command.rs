@@ -7,7 +7,7 @@ use super::registers::NiuRegisters;
 use super::variant::{Addressing, Variant};
 use crate::spec::{ChipSpec, Coord, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Notes, Site};
+use ttsim_base::{Breach, Hang, Notes, Site};
 use ttsim_noc::{Axis, Destination, Exclusion, Header, Node, Rectangle};
 use ttsim_traces::Cycle;
 
@@ -245,9 +245,7 @@ impl NiuRegisters {
                     let skipped = in_row.trailing_zeros() & 12;
                     (far.address, enables) = (far.address & !15 | u64::from(skipped), in_row >> skipped);
                 }
-                Space::L1 => {
-                    notes.undefined(site, "NoC/MemoryMap.md", "an inline NoC write to L1, which can hang Blackhole")
-                }
+                Space::L1 => notes.hang(site, Hang::InlineWriteToL1, "an inline NoC write to L1"),
                 _ => return Err(Breach::rule(format!("an inline NoC write to {}, which has no registers", far.coord))),
             }
             (Kind::InlineWrite { word: fields.data, enables }, marked.then_some((self.node, 0)))

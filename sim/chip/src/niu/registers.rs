@@ -9,7 +9,7 @@ use super::variant::{Addressing, Variant};
 use crate::spec::{ChipSpec, Coord, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Breach, Notes, Site};
+use ttsim_base::{Breach, Hang, Notes, Site};
 use ttsim_isa::Arch;
 use ttsim_noc::{Destination, Header, Node, Rectangle};
 use ttsim_tensix::Blocked;
@@ -184,8 +184,8 @@ impl NiuRegisters {
                 let Header { destination, linked, .. } = command.header;
                 let expected = std::mem::replace(&mut self.linked_to, linked.then_some(destination));
                 if expected.is_some_and(|expected| !reach_alike(expected, destination)) {
-                    let what = "a linked NoC request is followed by one to another place, which can stop a card's NoC";
-                    notes.undefined(site, "NoC/MemoryMap.md", what);
+                    let what = "a linked NoC request is followed by one to another place";
+                    notes.hang(site, Hang::BrokenLink, what);
                 }
                 if self.commands.iter().any(|waiting| waiting.packets() > 1) {
                     notes.undefined(site, "NoC/Counters.md", "a NoC command while the NIU still splits an earlier one");

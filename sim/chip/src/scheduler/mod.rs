@@ -31,7 +31,8 @@ const DRAIN_CYCLES: u32 = 1 << 20;
 pub(crate) struct Schedule {
     pub(crate) console: Console,
     notes: Vec<(Coord, Note)>,
-    notes_taken: usize,
+    /// The same notes by tile, so that each is kept once until it is taken.
+    noted: BTreeSet<(usize, Note)>,
     /// The cores that a loader started and that have not exited.
     awaited: BTreeSet<(usize, CoreKind)>,
     /// The cycle after the last awaited exit call so far.
@@ -49,7 +50,8 @@ impl Schedule {
     }
 
     pub(crate) fn take_notes(&mut self) -> Vec<(Coord, Note)> {
-        self.notes[std::mem::replace(&mut self.notes_taken, self.notes.len())..].to_vec()
+        self.noted.clear();
+        std::mem::take(&mut self.notes)
     }
 
     /// Whether the exit calls that end the run have been made.
@@ -101,8 +103,8 @@ impl Chip {
             self.observed.collect(tile);
         }
         for note in tile.io.notes.take_new() {
-            if !schedule.notes.iter().any(|(_, known)| known.what == note.what) {
-                schedule.notes.push((tile.place, note.clone()));
+            if schedule.noted.insert((index, note.clone())) {
+                schedule.notes.push((tile.place, note));
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::adc::{Adc, Axis, PACKERS};
 use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast_ref;
-use ttsim_base::Breach;
+use ttsim_base::{Breach, Hang};
 use ttsim_isa::formats::packing::DstRows;
 use ttsim_isa::matrix::COLUMNS;
 use ttsim_isa::tensix::pack::Pacr;
@@ -148,7 +148,7 @@ impl Packers {
         let (pacr, issued, plan) = (work.pacr, work.issued, &work.latch.plan);
         let fed = if pacr.flush {
             if self.has_packed {
-                context.notes.undefined(issued.site, PAGE, "PACR sets Flush after an earlier PACR, which hangs a card");
+                context.notes.hang(issued.site, Hang::PackerFlush, "PACR sets Flush after an earlier PACR");
             }
             Fed::default()
         } else if pacr.zero_write {

@@ -147,7 +147,7 @@ impl Sfpu {
         if guarded & stale & overlooked != 0 && operation.vd < BACKDOOR {
             let what =
                 "an SFPU instruction read a result one cycle early, in a way that the hardware does not stall for";
-            operation.undefined(context, "SFPMAD.md", what);
+            context.notes.stale_sfpu_read(operation.issued.site, what);
         }
         Ok((seen | overlooked) & stale != 0)
     }
@@ -158,10 +158,9 @@ impl Sfpu {
         let (reads_late, shuffling) = (operation.certain_reads() & late != 0, self.shuffling_at == context.now);
         match (reads_late, shuffling) {
             _ if operation.vd >= BACKDOOR && operation.opcode() != SfpConfig::OPCODE => {}
-            (true, _) => operation.undefined(
-                context,
-                if shuffling { "SFPSHFT2.md" } else { "SFPMAD.md" },
-                "an SFPU instruction needs an SFPNOP before it, or a card may give it the old value of a register",
+            (true, _) => context.notes.stale_sfpu_read(
+                operation.issued.site,
+                "an SFPU instruction needs an SFPNOP before it, or a card gives it the old value of a register",
             ),
             (false, true) if operation.collides_with_shuffle() => {
                 operation.undefined(

@@ -92,7 +92,7 @@ fn changing_the_configuration_of_a_running_mop_is_noted() {
     program_mop(&mut rig, 30, add(0, 1));
     rig.push(0, [RUN_MOP]).unwrap();
     program_mop(&mut rig, 31, add(0, 1));
-    assert_eq!(rig.tile.notes.take_new()[0].page, "MOPExpander.md");
+    assert_eq!(rig.tile.notes.take_new()[0].kind, ttsim_base::NoteKind::Undefined { page: "MOPExpander.md".into() });
 }
 
 #[test]

@@ -35,7 +35,7 @@ impl Bench {
 fn each_packer_moves_its_own_face_to_an_address_counted_from_the_firsts() {
     let mut bench = Bench::faces(Bf16, Bf16, 32);
     assert_eq!(bench.run(closing(0b1111)).halves(1024), Vec::from_iter(ONE..ONE + 1024));
-    assert_eq!((bench.written(), bench.notes.take_new()), (2048, &[][..]));
+    assert_eq!((bench.written(), bench.notes.take_new()), (2048, vec![]));
     assert_eq!(bench.packers.special_values(0, 0, THREAD, bench.shared.config.view(THREAD)), [32 << 16 | 32; 4]);
     assert_eq!(bench.packers.read_register(0x39C, [0, 7]), Some(Poll::Ready(7 << 16 | 32)));
 }

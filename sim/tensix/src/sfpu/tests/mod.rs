@@ -87,8 +87,12 @@ impl Bench {
         dst_decode_fp32(self.shared.dst.read32(DstMap::default(), row)[column])
     }
 
-    fn noted_pages(&mut self) -> Vec<&str> {
-        self.notes.take_new().iter().map(|note| note.page.as_str()).collect()
+    fn noted_pages(&mut self) -> Vec<String> {
+        let page = |kind| match kind {
+            ttsim_base::NoteKind::Undefined { page } => page.into_owned(),
+            other => other.warning().unwrap().to_owned(),
+        };
+        self.notes.take_new().into_iter().map(|note| page(note.kind)).collect()
     }
 }
 
@@ -137,10 +141,10 @@ fn instructions_take_the_cycles_measured_on_cards() {
 #[test]
 fn a_read_that_the_stalling_logic_overlooks_sees_the_old_value() {
     let add_to_itself = SfpIAdd { vc: ZERO, vd: 0, mod1: 4, imm12: 0 }.encode();
-    for (gap, expected, notes) in [(&[][..], 7, &["SFPMAD.md"][..]), (&[NOP], ONE, &[])] {
+    for (gap, expected, notes) in [(&[][..], 7, &["missing-sfpnop"][..]), (&[NOP], ONE, &[])] {
         let mut bench = Bench::new();
         bench.run(&[&[integer(0, 7), mad(0, UNITY, UNITY, ZERO)], gap, &[add_to_itself]].concat());
-        assert_eq!((bench.lreg(0)[0], bench.noted_pages().as_slice()), (expected, notes));
+        assert_eq!((bench.lreg(0)[0], bench.noted_pages() == notes), (expected, true));
     }
 }
 

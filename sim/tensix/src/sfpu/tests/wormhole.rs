@@ -8,13 +8,13 @@ fn bench() -> Bench {
 
 #[test]
 fn a_missing_gap_after_a_multiply_add_is_noted_and_either_waited_for_or_reads_the_old_value() {
-    let noted = &["SFPMAD.md"][..];
+    let noted = &["missing-sfpnop"][..];
     let cases = [(1, &[][..], 4, ONE, noted), (0, &[], 3, 7, noted), (0, &[NOP], 4, ONE, &[])];
     for (missing_nop_waits, gap, cycles, expected, notes) in cases {
         let mut bench = Bench { sfpu: Sfpu::new(SfpuTiming { missing_nop_waits, ..SfpuTiming::WORMHOLE }), ..bench() };
         let words = [&[integer(0, 7), mad(0, UNITY, UNITY, ZERO)], gap, &[copy(1, 0)]].concat();
         assert_eq!(bench.run(&words), cycles);
-        assert_eq!((bench.lreg(1)[0], bench.noted_pages().as_slice()), (expected, notes));
+        assert_eq!((bench.lreg(1)[0], bench.noted_pages() == notes), (expected, true));
     }
 }
 

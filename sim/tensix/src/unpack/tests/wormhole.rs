@@ -27,7 +27,7 @@ fn the_output_counter_z_has_eight_bits() {
     rig.set(&[(B.out_strides[1], 34)]);
     rig.shared.adcs.of_mut(0, 1)[1].set(Axis::Z, 0x100);
     rig.run(&[unpacr(1).encode()]);
-    assert_eq!((rig.row(1, 0), rig.notes.take_new()), ([1], &[][..]));
+    assert_eq!((rig.row(1, 0), rig.notes.take_new()), ([1], vec![]));
 }
 
 #[test]
