@@ -23,7 +23,7 @@ boards:
 """
 
 
-@pytest.mark.parametrize(("board", "seen"), [("p100", "11x10 7"), ("p150", "13x10 8"), ("n150", "8x8 12")])
+@pytest.mark.parametrize(("board", "seen"), [("p100", "11x10 7"), ("p150", "11x10 8"), ("n150", "8x8 12")])
 def test_ttnn_sees_the_boards_grid_and_banks_and_multiplies_on_all_of_it(host, board: str, seen: str) -> None:
     done = host("board.py", options=["--board", board])
     assert (done.returncode, done.stdout) == (0, f"{seen}\nright\n"), done.stderr

@@ -1,16 +1,14 @@
 //! When a run or a replay saves and resumes.
 
+use crate::progress::Progress;
 use crate::session::Workload;
 use crate::terminal;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use ttsim_chip::Chip;
-use ttsim_job::{Cycle, Error};
+use ttsim_job::{Choice, Cycle, Error, OutputTail, Resumed, Stop};
 use ttsim_traces::typed;
-
-/// The most of the guest's output that a checkpoint carries; the earliest is left out.
-const OUTPUT_BYTES: usize = 16 << 20;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -28,6 +26,15 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// The chip that the options meant when the checkpoint to resume was saved, and a note if that is another now.
+    pub fn migrate(&self, chip: Choice) -> (Choice, Option<String>) {
+        let migrated = self.resume.as_ref().and_then(|it| Some((it, ttsim_job::migrate_checkpoint_chip(it, &chip)?)));
+        match migrated {
+            Some((path, then)) => (then, Some(format!("{}: {}", path.display(), Choice::VERSION_1_NOTE))),
+            None => (chip, None),
+        }
+    }
+
     /// Does `run`, which resumes the checkpoint if there is one.
     ///
     /// The checksum finds damage, but a file can be forged to pass it, and the state has too many invariants to check.
@@ -50,23 +57,27 @@ pub struct Checkpoints<'a> {
     /// The checkpoint that has yet to be saved.
     wanted: Option<(&'a Path, Cycle)>,
     /// The output for it to carry.
-    printed: Vec<u8>,
+    printed: OutputTail,
     /// The output that came with the checkpoint resumed, until it has been printed again.
     earlier: Vec<u8>,
+    /// How the run ended, if it did on the way to the checkpoint that was resumed.
+    pub early_stop: Option<Stop>,
 }
 
 impl<'a> Checkpoints<'a> {
     /// Resumes the run, if that is asked for.
-    pub fn begin(arguments: &'a Arguments, run: &mut dyn Workload) -> Result<Self, Error> {
+    pub fn begin(arguments: &'a Arguments, run: &mut dyn Workload, quiet: bool) -> Result<Self, Error> {
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
-        let earlier = arguments.resume.as_deref().map(|path| run.resume(path)).transpose()?.unwrap_or_default();
+        let resumed = arguments.resume.as_deref().map(|path| resume(run, path, quiet)).transpose()?;
+        let (earlier, stop) = resumed.map_or((Vec::new(), Stop::Reached), |it| (it.output, it.stop));
+        let early_stop = (stop != Stop::Reached).then_some(stop);
         let wanted = arguments.checkpoint.as_deref().zip(arguments.checkpoint_at.map(Cycle));
         let now = run.parts().0.now();
         match wanted {
             Some((_, at)) if at < now => {
                 Err(Error::new(format_args!("--checkpoint-at is {at}, but the run resumes at cycle {now}")))
             }
-            _ => Ok(Self { wanted, printed: Vec::new(), earlier }),
+            _ => Ok(Self { wanted, printed: OutputTail::default(), earlier, early_stop }),
         }
     }
 
@@ -81,9 +92,6 @@ impl<'a> Checkpoints<'a> {
         output.extend(chip.take_output());
         if self.wanted.is_some() {
             self.printed.extend(&output);
-            if self.printed.len() > 2 * OUTPUT_BYTES {
-                self.printed.drain(..OUTPUT_BYTES);
-            }
         }
         output
     }
@@ -91,7 +99,7 @@ impl<'a> Checkpoints<'a> {
     /// Saves the run, once, if it has reached the cycle.
     pub fn save_if_due(&mut self, run: &dyn Workload, now: Cycle) -> Result<(), Error> {
         let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= now) else { return Ok(()) };
-        run.save(path, &self.printed[self.printed.len().saturating_sub(OUTPUT_BYTES)..])
+        run.save(path, self.printed.bytes())
     }
 
     /// Warns of a checkpoint that was never due.
@@ -100,4 +108,24 @@ impl<'a> Checkpoints<'a> {
             terminal::say(format_args!("warning: the run ended before cycle {at}, so {} is not saved", path.display()));
         }
     }
+}
+
+/// Resumes the run, and tells the user if that takes running it again.
+fn resume(run: &mut dyn Workload, path: &Path, quiet: bool) -> Result<Resumed, Error> {
+    let mut progress = None;
+    let resumed = run.resume(path, &mut |now, cycle| {
+        let begin = || {
+            let path = path.display();
+            terminal::say(format_args!(
+                "note: another build of ttsim saved {path}, so the run is repeated up to its cycle, {cycle}"
+            ));
+            Progress::new(!quiet)
+        };
+        progress.get_or_insert_with(begin).show(now);
+    })?;
+    drop(progress);
+    if resumed.stop != Stop::Reached {
+        terminal::say(format_args!("warning: with this build, the run ends before the cycle of {}", path.display()));
+    }
+    Ok(resumed)
 }

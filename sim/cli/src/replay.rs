@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use ttsim_chip::{Chip, NoHost};
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{Cycle, Ending, Error, Replay, Stop};
+use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,7 +25,9 @@ impl Arguments {
     pub fn open(&self) -> Result<Replay, Error> {
         let simulation = &self.session.simulation;
         let (chip, overrides) = (simulation.chip.choice(), simulation.what_if.overrides()?);
-        Replay::open(&self.recording, &chip, &overrides, simulation.chip_options()?)
+        let replay = Replay::open(&self.recording, &chip, &overrides, simulation.chip_options()?)?;
+        replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
+        Ok(replay)
     }
 }
 
@@ -81,7 +83,7 @@ impl Workload for Replayed {
         self.replay.save(path, output)
     }
 
-    fn resume(&mut self, path: &Path) -> Result<Vec<u8>, Error> {
-        self.replay.resume(path)
+    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error> {
+        self.replay.resume(path, progress)
     }
 }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use ttsim_chip::Chip;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Replay, Results, Run, Stop, TileRange};
+use ttsim_job::{
+    Choice, CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Replay, Results, Resumed, Run, Stop, TileRange,
+};
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
 const SLICE_CYCLES: u64 = 16_384;
@@ -46,11 +48,14 @@ impl Arguments {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
         }
-        let Manifest { job, results } = self.manifest()?;
+        let (chip, note) = self.session.checkpoints.migrate(self.session.simulation.chip.choice());
+        let Manifest { mut job, results, notes } = self.manifest(&chip)?;
+        note.iter().chain(&notes).for_each(|note| terminal::say(format_args!("note: {note}")));
+        job.set(&self.session.simulation.what_if.overrides()?)?;
         Ok(Started { run: job.start(self.session.simulation.chip_options()?)?, results })
     }
 
-    fn manifest(&self) -> Result<Manifest, Error> {
+    fn manifest(&self, chip: &Choice) -> Result<Manifest, Error> {
         let paths = [&self.brisc, &self.trisc0, &self.trisc1, &self.trisc2, &self.ncrisc];
         let by_core =
             CoreKind::ALL.into_iter().zip(paths).filter_map(|(core, path)| Some((Some(core), path.as_ref()?)));
@@ -58,11 +63,9 @@ impl Arguments {
             if self.tiles.is_some() || by_core.count() > 0 {
                 return Err(Error::new("a manifest names its own kernels and tiles; leave out --tiles and other ELFs"));
             }
-            let mut manifest = Manifest::read(path, &self.session.simulation.chip.choice())?;
-            manifest.job.set(&self.session.simulation.what_if.overrides()?)?;
-            return Ok(manifest);
+            return Manifest::read(path, chip);
         }
-        let mut job = Job::new(self.session.simulation.spec()?);
+        let mut job = Job::new(chip.spec().map_err(Error::new)?);
         for (core, path) in self.file.iter().map(|path| (None, path)).chain(by_core) {
             job.add_kernel(Kernel {
                 core,
@@ -70,7 +73,7 @@ impl Arguments {
                 ..Kernel::new(Program::read(path)?)
             })?;
         }
-        Ok(Manifest { job, results: Results::default() })
+        Ok(Manifest { job, results: Results::default(), notes: Vec::new() })
     }
 }
 
@@ -109,7 +112,7 @@ impl Workload for Started {
         self.run.save(path, output)
     }
 
-    fn resume(&mut self, path: &Path) -> Result<Vec<u8>, Error> {
-        self.run.resume(path)
+    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error> {
+        self.run.resume(path, progress)
     }
 }

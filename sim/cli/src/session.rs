@@ -11,7 +11,7 @@ use std::time::Instant;
 use ttsim_chip::Chip;
 use ttsim_debug::{Checker, Sources};
 use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{Cycle, Error, Stop};
+use ttsim_job::{Cycle, Error, Resumed, Stop};
 use ttsim_profile::Profiler;
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub simulation: Simulation,
     #[command(flatten)]
-    checkpoints: checkpoint::Arguments,
+    pub checkpoints: checkpoint::Arguments,
 }
 
 /// A job or a recording, on its chip.
@@ -36,8 +36,8 @@ pub trait Workload {
     fn conclude(&mut self, code: i32) -> Result<Status, Error>;
     /// Writes a checkpoint that carries the guest's output so far.
     fn save(&self, path: &Path, output: &[u8]) -> Result<(), Error>;
-    /// Takes a checkpoint's state, and returns that output.
-    fn resume(&mut self, path: &Path) -> Result<Vec<u8>, Error>;
+    /// Goes to a checkpoint's cycle, as [`ttsim_job::Run::resume`] does.
+    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error>;
 }
 
 /// Why the simulation is over.
@@ -65,10 +65,11 @@ fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments) -> Result<
     let simulation = &arguments.simulation;
     let outputs = simulation.profiling.outputs();
     outputs.check().map_err(Error::new)?;
+    let settings = simulation.debugging.settings(workload.parts().0.spec())?;
+    // A checkpoint that is refused must not cost the user an earlier trace.
+    let checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, arguments.quiet)?;
     let (chip, sources) = workload.parts();
-    let debuggers = Debuggers::new(simulation.debugging.settings(chip.spec())?, chip, sources)?;
-    let checkpoints = Checkpoints::begin(&arguments.checkpoints, workload)?;
-    let (chip, sources) = workload.parts();
+    let debuggers = Debuggers::new(settings, chip, sources)?;
     let attach = || Checker::attach(chip, sources, &simulation.suppress, simulation.check_log.as_deref());
     let checker = simulation.check.then(attach).transpose().map_err(Error::new)?;
     let mut profiler = Profiler::attach(chip, sources, &outputs).map_err(Error::new)?;
@@ -107,7 +108,10 @@ impl Session<'_> {
         // A run that waits for GDB would not notice.
         let interrupt = (!arguments.simulation.debugging.has_gdb()).then(Interrupt::catch).transpose()?;
         loop {
-            let stop = workload.advance(debuggers, limit.min(checkpoints.due()))?;
+            let stop = match checkpoints.early_stop.take() {
+                Some(stop) => stop,
+                None => workload.advance(debuggers, limit.min(checkpoints.due()))?,
+            };
             let (chip, sources) = workload.parts();
             let (output, now) = (checkpoints.take_output(chip), chip.now());
             if let Some(&last) = output.last() {

@@ -4,6 +4,7 @@ use crate::error::{Error, Result, bail, ensure};
 use crate::launch::{MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS};
 use crate::range::{Logical, Rectangle};
 use crate::{Format, Overrides, Program, Run, Tensor, TileRange};
+use borsh::BorshSerialize;
 use ttsim_base::CoreKind;
 use ttsim_chip::{ChipSpec, Options};
 
@@ -239,6 +240,29 @@ impl Job {
     pub fn start(self, options: Options) -> Result<Run> {
         ensure!(!self.kernels.is_empty(), "the job has no kernel");
         Run::load(self, options)
+    }
+
+    /// A checksum of all that the user has given. Checkpoints hold it, so it must stay the same in every release, and
+    /// depends on nothing that the loader decides, such as an address.
+    pub(crate) fn checksum(&self) -> u32 {
+        fn add(checksum: &mut crc32fast::Hasher, fields: impl BorshSerialize) {
+            checksum.update(&borsh::to_vec(&fields).expect("a vector takes any write"));
+        }
+        let mut checksum = crc32fast::Hasher::new();
+        let programs = Vec::from_iter(self.programs.iter().map(|program| crc32fast::hash(program.file())));
+        add(&mut checksum, (self.kernels.len(), self.tensors.len(), &self.semaphores));
+        for PlacedKernel { kernel, program, cores, tiles } in &self.kernels {
+            let cores = Vec::from_iter(cores.iter().map(|core| core.name()));
+            add(&mut checksum, (programs[*program], cores, tiles, &kernel.args, &kernel.tile_args));
+        }
+        for PlacedTensor { tensor, shards } in &self.tensors {
+            let (contents, shards) = (crc32fast::hash(&tensor.bytes), shards.map(|it| (it.tiles, it.pages)));
+            add(&mut checksum, (tensor.format as u32, tensor.layout as u32, tensor.shape(), contents, shards));
+        }
+        for PlacedBuffer { index, tiles, format, page_bytes, pages, tensor } in &self.buffers {
+            add(&mut checksum, (index, tiles, *format as u32, page_bytes, pages, tensor));
+        }
+        checksum.finalize()
     }
 
     pub(crate) fn placed_tensor(&self, index: u32) -> Result<&PlacedTensor> {

@@ -44,6 +44,7 @@ mod sources;
 mod tensor;
 mod text;
 
+pub use checkpoint::Resumed;
 pub use error::Error;
 pub use folder::Folder;
 pub use job::{CircularBuffer, Job, Kernel, Memory};
@@ -60,6 +61,7 @@ pub use ttsim_traces::Cycle;
 // These serve the command and the C library, and are no part of the API.
 #[doc(hidden)]
 pub use {
+    checkpoint::{OutputTail, migrate_checkpoint_chip},
     descriptor::Descriptor,
     files::{check_writable, open_regular, write_atomically},
     listing::Listing,

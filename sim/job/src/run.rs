@@ -1,13 +1,19 @@
 //! A job on a chip.
 
+use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
 use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS};
 use crate::placement::{self, Placement};
 use crate::range::Logical;
 use crate::{Tensor, sources};
-use ttsim_chip::{Chip, Options, Start};
+use std::path::Path;
+use ttsim_chip::{Chip, Options, Start, Stop};
 use ttsim_debug::Sources;
+use ttsim_traces::Cycle;
+
+/// The cycles between reports of progress while a job is run again for a checkpoint.
+const SLICE_CYCLES: u32 = 16_384;
 
 /// A chip with a job loaded and its cores started.
 pub struct Run {
@@ -92,5 +98,60 @@ impl Run {
             self.chip.read(tile, address, page).map_err(Error::new)?;
         }
         Ok(tensor)
+    }
+
+    /// Writes the run's state, with what the guest has printed so far. The file is replaced whole or not at all.
+    pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
+        checkpoint::save(path, &self.chip, self.checksum(), output, &())
+    }
+
+    /// Brings a run that has not begun to the cycle at which [`Self::save`] saved the same job, chip and options.
+    ///
+    /// If another build of the simulator wrote the file, the job is run again up to that cycle. `progress` is then
+    /// called from time to time, with the present cycle and the last.
+    pub fn resume(&mut self, path: &Path, progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+        checkpoint::resume(self, path, progress)
+    }
+
+    /// A checksum of the programs and their inputs, which is the same in every release.
+    #[doc(hidden)]
+    pub fn checksum(&self) -> u32 {
+        self.job.checksum()
+    }
+
+    /// The checksum that a checkpoint of version 1 has.
+    fn checksum_of_version_1(&self) -> Result<u32> {
+        let (job, mut checksum) = (&self.job, crc32fast::Hasher::new());
+        for placed in &job.kernels {
+            checksum.update(placed.kernel.program.file());
+            let cores = Vec::from_iter(placed.cores.iter().map(|&core| core as u8));
+            checksum.update(&borsh::to_vec(&(cores, placed.tiles)).map_err(Error::new)?);
+        }
+        job.tensors.iter().for_each(|placed| checksum.update(&placed.tensor.bytes));
+        for tile in job.tiles_in_use()? {
+            checksum.update(&launch::block(job, &self.placement, tile));
+        }
+        Ok(checksum.finalize())
+    }
+}
+
+impl Resumable for Run {
+    type Position = ();
+    const IS_REPLAY: bool = false;
+
+    fn chip(&mut self) -> &mut Chip {
+        &mut self.chip
+    }
+
+    fn work_checksum(&self, version: u32) -> Result<u32> {
+        if version == 1 { self.checksum_of_version_1() } else { Ok(self.checksum()) }
+    }
+
+    fn restore_position(&mut self, (): ()) -> Result<()> {
+        Ok(())
+    }
+
+    fn run_slice(&mut self, until: Cycle) -> Result<Stop> {
+        Ok(self.chip.run(until.min(self.chip.now() + SLICE_CYCLES)))
     }
 }

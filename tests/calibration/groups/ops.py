@@ -24,8 +24,10 @@ def session(row: Row) -> Session:
     if row.grid and "in use" in row.board:
         last_core = ",".join(str(size - 1) for size in row.grid)
         variables.append(("TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE", last_core))
-    elif row.grid and board == "p150" and row.grid[0] < P150_GRID[0]:
-        options += "--harvest", f"columns={','.join(FUSED_COLUMNS[: P150_GRID[0] - row.grid[0]])}"
+    if board == "p150":
+        # These cards had all 14 columns, as before firmware 19.5.0, unless their grid shows otherwise.
+        lacking = P150_GRID[0] - row.grid[0] if row.grid and "in use" not in row.board else 0
+        options += "--harvest", f"columns={','.join(FUSED_COLUMNS[: max(lacking, 0)]) or 'none'}"
     device = (("trace_region_size", TRACE_REGION_BYTES),)
     return Session(tuple(options), tuple(variables), slow_dispatch=False, device=device)
 

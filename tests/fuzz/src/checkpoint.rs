@@ -1,4 +1,5 @@
-//! Checkpoints. A file is too large to mutate, so an input chooses one and edits its fields. The checksum is mended.
+//! Checkpoints. A file is too large to mutate, so an input chooses one and edits its fields.
+//! It is then compressed again, and the checksum is mended.
 //!
 //! Reading must not panic. The run from a forged state may, since the command makes an error of that, but it must
 //! neither hang nor exhaust the memory.
@@ -16,6 +17,8 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use ttsim_chip::{Arch, Chip};
 use ttsim_job::{Cycle, Manifest, Run};
 
+/// The magic number, the version, the cycle and the hash of the sources. The rest is compressed.
+const HEADER_BYTES: usize = 36;
 const CHECKSUM_BYTES: usize = 4;
 /// Of a row of fields of one size, which is most likely an array of data, only so many are edited.
 const ARRAY_FIELDS: usize = 24;
@@ -25,7 +28,7 @@ const RUN_CYCLES: u32 = 300;
 
 /// What a checkpoint is resumed by. It serves many inputs, since resuming replaces its state.
 enum Owner {
-    /// With the chip's state, which takes back the timings that an input has changed.
+    /// With the chip's state, which takes back what the last input has left.
     Job(Box<Run>, Vec<u8>),
     /// A replay resumes only before it has begun, so this is its file.
     Replay(Vec<u8>),
@@ -33,7 +36,7 @@ enum Owner {
 
 struct Original {
     owner: Owner,
-    /// Without its checksum.
+    /// Unpacked, and without its checksum.
     file: Vec<u8>,
     fields: Vec<Range<usize>>,
 }
@@ -75,10 +78,11 @@ impl io::Write for Fields {
     }
 }
 
-/// The file without its checksum, and its fields. Each byte before the chip's state counts as one.
+/// The file, unpacked and without its checksum, and its fields. Each byte before the chip's state counts as one.
 fn dissect(path: &Path, chip: &Chip) -> (Vec<u8>, Vec<Range<usize>>) {
-    let (mut file, mut state) = (std::fs::read(path).unwrap(), Fields::default());
-    file.truncate(file.len() - CHECKSUM_BYTES);
+    let (packed, mut state) = (std::fs::read(path).unwrap(), Fields::default());
+    let (header, frame) = packed[..packed.len() - CHECKSUM_BYTES].split_at(HEADER_BYTES);
+    let file = [header, &zstd::decode_all(frame).unwrap()].concat();
     chip.save(&mut state).unwrap();
     let start = file.len() - state.end;
     let state = state.ranges.iter().map(|field| start + field.start..start + field.end);
@@ -134,15 +138,17 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     let mut original = ORIGINALS[usize::from(choice) % ORIGINALS.len()].lock().unwrap_or_else(PoisonError::into_inner);
     let mut file = original.file.clone();
     edits.as_chunks().0.iter().for_each(|&bytes| edit(&mut file, &original.fields, bytes));
+    // A file that has become one of version 1 is not compressed.
+    if file.len() > HEADER_BYTES && file[16] != 1 {
+        file = [&file[..HEADER_BYTES], &zstd::encode_all(&file[HEADER_BYTES..], 1).unwrap()].concat();
+    }
     file.extend(crc32fast::hash(&file).to_le_bytes());
     let folder = Folder::new();
     let path = folder.write("checkpoint", &file);
     match &mut original.owner {
         Owner::Job(run, state) => {
-            if !run.chip.spec().overrides().is_empty() {
-                run.chip.restore(&mut &state[..]).unwrap();
-            }
-            run.resume(&path).ok()?;
+            run.chip.restore(&mut &state[..]).unwrap();
+            run.resume(&path, |_, _| {}).ok()?;
             let go_on = || {
                 let watchers = Watchers::attach(Setup(0), &mut run.chip, &run.sources);
                 let stop = run.chip.run(run.chip.now() + RUN_CYCLES);
@@ -152,7 +158,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
         }
         Owner::Replay(file) => {
             let mut replay = recording::open(&folder, file)?;
-            replay.resume(&path).ok()?;
+            replay.resume(&path, |_, _| {}).ok()?;
             catch_unwind(AssertUnwindSafe(|| recording::play(Setup(0), &mut replay))).ok()?
         }
     }

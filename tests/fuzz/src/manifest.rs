@@ -46,9 +46,9 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
         return overrides.apply(Setup(0).spec()).ok().map(drop);
     }
     folder.write("a.elf", &PROGRAM);
-    let Manifest { job, results } = Manifest::read(&path, &Choice::default()).ok()?;
+    let Manifest { job, results, .. } = Manifest::read(&path, &Choice::default()).ok()?;
     let mut run = job.start(Setup(0).options()).ok()?;
-    black_box((run.checksum().ok(), results.mismatches(&mut run).ok()));
+    black_box((run.checksum(), results.mismatches(&mut run).ok()));
     results.write_outputs(&mut run).ok()
 }
 
@@ -83,7 +83,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
     });
     let texts = CHIPS
         .iter()
-        .flat_map(|chip| TABLES.map(|it| format!("version = 1\n{chip}\n[[kernel]]\nelf = 'a.elf'\n{it}\n")));
+        .flat_map(|chip| TABLES.map(|it| format!("version = 2\n{chip}\n[[kernel]]\nelf = 'a.elf'\n{it}\n")));
     let manifests = texts.zip(arrays).map(|(text, array)| {
         if text.contains("a.npy") { [text.as_bytes(), &[SEPARATOR], &array].concat() } else { text.into() }
     });

@@ -17,7 +17,8 @@ pub struct Board {
     pub(super) harvesting: Harvesting,
 }
 
-/// The masks are those of the cards in tt-umd's `cluster_descriptor_examples`, but for a p150 with all its columns.
+/// The masks are those of the cards in tt-umd's `cluster_descriptor_examples`. A p150 has two columns fused off since
+/// firmware 19.5.0.
 pub(super) static BOARDS: [Board; 3] = [
     Board {
         name: "p100",
@@ -31,7 +32,7 @@ pub(super) static BOARDS: [Board; 3] = [
         arch: Arch::Blackhole,
         variants: &['a', 'b', 'c'],
         product: 0x40,
-        harvesting: Harvesting { tensix: 0, dram: 0, ethernet: 0x120, pcie: 2 },
+        harvesting: Harvesting { tensix: 0xC0, dram: 0, ethernet: 0x120, pcie: 2 },
     },
     Board {
         name: "n150",

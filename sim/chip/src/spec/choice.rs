@@ -24,6 +24,10 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// What to tell the user of a file to which [`Self::in_version_1`] applies.
+    pub const VERSION_1_NOTE: &str =
+        "the file is of version 1, in which a p150 had 140 tiles, so it runs on 140; `--board p150` now has 120";
+
     /// The chips and their boards, as the end of an error message.
     pub fn all() -> String {
         let chip = |arch: Arch| {
@@ -55,6 +59,17 @@ impl Choice {
             return Ok(self.clone());
         }
         Ok(Self { harvest: self.harvest.clone().or_else(|| base.harvest.clone()), ..base.clone() })
+    }
+
+    /// The chip that these words meant in version 1 of the file formats, if they now mean another. A p150 then had all
+    /// its columns, unless `harvest` said otherwise.
+    pub fn in_version_1(&self) -> Option<Self> {
+        let now = self.spec().ok()?;
+        let board = now.board.filter(|board| board.name == "p150")?;
+        let mut then = now.clone();
+        then.set_harvesting(Harvesting { tensix: 0, ..board.harvesting }).ok()?;
+        self.harvest.iter().try_for_each(|text| then.harvest(text)).ok()?;
+        (then.layout.harvesting != now.layout.harvesting).then(|| then.choice())
     }
 
     /// The chip's description.

@@ -7,7 +7,7 @@ fn chip(board: &str, harvest: &str) -> Result<ChipSpec, String> {
 
 #[test]
 fn each_board_has_the_tiles_that_it_is_sold_with() {
-    for (board, grid, dram, ethernet) in [("p100", (12, 10), 7, 0), ("P150a", (14, 10), 8, 12), ("n150", (8, 9), 6, 16)]
+    for (board, grid, dram, ethernet) in [("p100", (12, 10), 7, 0), ("P150a", (12, 10), 8, 12), ("n150", (8, 9), 6, 16)]
     {
         let spec = ChipSpec::on_board(board).unwrap();
         assert_eq!((spec.worker_grid(), spec.dram_channels(), spec.layout.ethernet.len()), (grid, dram, ethernet));
@@ -44,6 +44,21 @@ fn a_mask_and_a_list_say_the_same_and_a_choice_gives_its_chip_back() {
         let spec = chip(board, list).unwrap();
         assert_eq!(chip(board, mask).unwrap().layout.harvesting, spec.layout.harvesting);
         assert_eq!(spec.choice().spec().unwrap().layout.harvesting, spec.layout.harvesting);
+    }
+}
+
+#[test]
+fn a_p150_of_version_1_has_all_its_columns_unless_it_names_some() {
+    let cases = [
+        ("P150a", None, Some("columns=none")),
+        ("p150", Some("dram=3"), Some("columns=none,dram=3")),
+        ("p150", Some("columns=1"), None),
+        ("p150", Some("0xC0"), None),
+        ("p100", None, None),
+    ];
+    for (board, harvest, then) in cases {
+        let choice = Choice { arch: None, board: Some(board.into()), harvest: harvest.map(String::from) };
+        assert_eq!(choice.in_version_1().and_then(|it| it.harvest).as_deref(), then, "{choice:?}");
     }
 }
 

@@ -103,7 +103,7 @@ fn checksum_of_work(command: &[OsString]) -> Result<u32, Error> {
     let parser = crate::Command::command().mut_subcommands(|command| command.mut_args(|it| it.env(None)));
     let words = ["ttsim".into()].into_iter().chain(command.iter().cloned()).chain(["--stats=taken".into()]);
     match parser.try_get_matches_from(words).and_then(|matches| crate::Command::from_arg_matches(&matches)) {
-        Ok(crate::Command::Run(arguments)) => arguments.start()?.run.checksum(),
+        Ok(crate::Command::Run(arguments)) => Ok(arguments.start()?.run.checksum()),
         Ok(crate::Command::Replay(arguments)) => Ok(arguments.open()?.checksum()),
         Ok(_) => unreachable!("the command starts with run or replay"),
         Err(usage) => {

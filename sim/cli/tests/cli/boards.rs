@@ -41,10 +41,31 @@ fn reports_count_only_working_tiles() {
 fn a_checkpoint_belongs_to_its_board_which_a_manifest_can_name() {
     let sandbox = Sandbox::new();
     sandbox.build("a", EXIT, "");
-    sandbox.write("job.toml", "version = 1\nboard = 'p100'\n[[kernel]]\nelf = 'a.elf'");
+    sandbox.write("job.toml", "version = 2\nboard = 'p100'\n[[kernel]]\nelf = 'a.elf'");
     sandbox.ttsim("run job.toml --checkpoint saved --checkpoint-at 0").assert_exits(0, "");
     sandbox.ttsim("run job.toml --arch blackhole --resume saved").assert_exits(0, "");
     sandbox
         .ttsim("run job.toml --board p150 --resume saved")
         .assert_fails(2, &["saved on blackhole with columns=7,10"]);
+}
+
+#[test]
+fn a_p150_has_120_tiles_but_140_in_a_manifest_of_version_1() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", EXIT, "");
+    let cases = [
+        ("version = 2\nboard = 'p150'", "", 120, false),
+        ("version = 2\nboard = 'p150'\nharvest = 'columns=none'", "", 140, false),
+        ("version = 2\narch = 'blackhole'", "", 140, false),
+        ("version = 1\nboard = 'p150'", "", 140, true),
+        ("version = 1\nboard = 'p150'", "--harvest dram=3", 140, true),
+        ("version = 1\nboard = 'p150'\nharvest = 'columns=7'", "", 130, false),
+        ("version = 1\nboard = 'p150'", "--board p150", 120, false),
+    ];
+    for (head, options, tiles, is_noted) in cases {
+        sandbox.write("job.toml", format!("{head}\n[[kernel]]\nelf = 'a.elf'\ntiles = 'all'"));
+        let said = sandbox.ttsim(&format!("run job.toml {options}")).stderr;
+        assert!(said.contains(&format!("on {tiles} tiles")), "{head} {options}: {said}");
+        assert_eq!(said.contains("ttsim: note: job.toml: the file is of version 1"), is_noted, "{head} {options}");
+    }
 }

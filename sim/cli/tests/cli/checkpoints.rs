@@ -10,6 +10,58 @@ void _start(void) {
     leave(7);
 }"#;
 
+/// The magic number, the version, the cycle and the hash of the sources.
+const HEADER_BYTES: usize = 36;
+
+fn with_checksum(mut file: Vec<u8>) -> Vec<u8> {
+    file.extend(crc32fast::hash(&file).to_le_bytes());
+    file
+}
+
+/// The same checkpoint, as a build of other sources would mark it.
+pub fn of_another_build(checkpoint: &[u8]) -> Vec<u8> {
+    let mut file = checkpoint[..checkpoint.len() - 4].to_vec();
+    file[HEADER_BYTES - 1] ^= 1;
+    with_checksum(file)
+}
+
+#[test]
+fn a_checkpoint_of_another_build_is_reached_by_running_again_with_the_results_of_a_resume() {
+    let sandbox = Sandbox::new();
+    sandbox.add_examples();
+    sandbox.build("a", PRINTS, "");
+    for (job, cycle) in [("a.elf", 0), ("a.elf", 900), ("add_one.toml", 2777), ("matmul.toml --jitter 3", 6010)] {
+        sandbox.ttsim(&format!("run {job} --checkpoint own --checkpoint-at {cycle}"));
+        assert!(sandbox.read("own").len() < 500_000, "it is compressed");
+        sandbox.write("other", of_another_build(&sandbox.read("own")));
+        let resume = |name: &str| {
+            let trace = format!("--trace-file trace --trace-cycles 0-{}", cycle + 500);
+            let outcome = sandbox.ttsim(&format!("run -q {job} --resume {name} --stats stats.json {trace}"));
+            (outcome.stderr, (outcome.status, outcome.stdout, sandbox.stats(), sandbox.read("trace")))
+        };
+        let ((silence, restored), (note, repeated)) = (resume("own"), resume("other"));
+        assert_eq!(silence, "");
+        assert!(note.starts_with("ttsim: note: another build") && note.ends_with(&format!(" {cycle}\n")), "{note}");
+        assert!(restored == repeated, "{job} from {cycle}");
+    }
+}
+
+#[test]
+fn a_run_that_now_ends_before_the_checkpoints_cycle_ends_as_it_would_without_it() {
+    let sandbox = Sandbox::new();
+    sandbox.build("exits", PRINTS, "");
+    sandbox.build("faults", &PRINTS.replace("leave(7)", "check(0)"), "");
+    for (program, status) in [("exits.elf", 7), ("faults.elf", 125)] {
+        sandbox.ttsim(&format!("run {program} --checkpoint own --checkpoint-at 500"));
+        let mut later = sandbox.read("own");
+        later[20..28].copy_from_slice(&9_000_000_u64.to_le_bytes());
+        sandbox.write("other", of_another_build(&later));
+        let (whole, resumed) = ["", "--resume other"].map(|it| sandbox.ttsim(&format!("run -q {program} {it}"))).into();
+        assert_eq!((resumed.status, resumed.stdout.as_str()), (Some(status), "before\nafter\n"));
+        assert!(resumed.stderr.contains("the run ends before") && resumed.stderr.ends_with(&whole.stderr));
+    }
+}
+
 #[test]
 fn a_resumed_run_has_the_output_and_the_statistics_of_a_whole_one() {
     let sandbox = Sandbox::new();
@@ -67,11 +119,11 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         bytes[index] ^= 0x40;
         bytes
     };
-    let forged = |index: usize| {
-        let mut bytes = flipped(index);
-        let (body, checksum) = bytes.split_last_chunk_mut().unwrap();
-        *checksum = crc32fast::hash(body).to_le_bytes();
-        bytes
+    let forged = |edit: fn(&mut [u8])| {
+        let (header, frame) = good[..good.len() - 4].split_at(HEADER_BYTES);
+        let mut plain = zstd::decode_all(frame).unwrap();
+        edit(&mut plain);
+        with_checksum([header, &zstd::encode_all(&plain[..], 1).unwrap()].concat())
     };
     for (bytes, cause) in [
         (Vec::new(), "not a checkpoint"),
@@ -83,25 +135,30 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         (flipped(good.len() / 2), "damaged"),
         (flipped(good.len() - 1), "damaged"),
         ([&good[..], &[0]].concat(), "damaged"),
-        // The chip's name follows the magic number, the version and its own length.
-        (forged(24), "this run is on blackhole"),
+        (with_checksum([&good[..HEADER_BYTES], b"no frame"].concat()), "damaged"),
+        // The chip's name comes first, after its length.
+        (forged(|plain| plain[4] = b'x'), "unknown chip"),
+        (forged(|plain| plain[3] = 0x7F), "damaged"),
+        (forged(|plain| plain.rchunks_mut(4096).next().unwrap().fill(0xFF)), "damaged"),
     ] {
         sandbox.write("bad", bytes);
         sandbox.ttsim("run a.elf --resume bad").assert_fails(2, &["cannot resume bad", cause]);
     }
-    // The count of notes that have been shown.
-    sandbox.write("bad", forged(good.len() - 28));
-    let outcome = sandbox.ttsim("run a.elf --resume bad");
-    assert_eq!(outcome.status, Some(2));
-    assert!(outcome.stderr.starts_with("ttsim: error: cannot resume bad: it holds a state that no run comes to"));
+    sandbox.write("other", of_another_build(&good));
+    sandbox.write("trace", "earlier");
     for (arguments, cause) in [
         ("b.elf --resume good", "another job"),
         ("a.elf --tiles 1,1 --resume good", "another job"),
         ("a.elf --jitter 4 --resume good", "this run has --jitter 4"),
+        ("a.elf --set l1.banks=8 --resume good", "this run has --set l1.banks=8"),
+        ("b.elf --resume other --trace-file trace", "another job"),
+        ("a.elf --arch wormhole --resume other", "this run is on wormhole"),
+        ("a.elf --plain --resume other", "this run has --plain"),
         ("a.elf --check --resume good", "cannot be used with"),
         ("a.elf --resume .", "not a regular file"),
         ("a.elf --resume absent", "No such file"),
     ] {
         sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &[cause]);
     }
+    assert_eq!(sandbox.read("trace"), b"earlier");
 }

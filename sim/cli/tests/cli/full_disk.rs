@@ -15,7 +15,7 @@ fn every_output_is_replaced_whole_or_left_as_it_was() {
     let sandbox = Sandbox::new();
     sandbox.build("a", EXIT, "");
     let tensor = "[[tensor]]\nname = 't'\nformat = 'fp32'\nshape = [4]\noutput = 'out'";
-    sandbox.write("job.toml", format!("version = 1\n[[kernel]]\nelf = 'a.elf'\n{tensor}"));
+    sandbox.write("job.toml", format!("version = 2\n[[kernel]]\nelf = 'a.elf'\n{tensor}"));
     let noc = "noc --load 0.01 --cycles 100";
     let commands = [
         "run a.elf --stats out",

@@ -71,7 +71,7 @@ fn a_manifest_that_asks_too_much_is_refused_before_it_is_filled() {
         (format!("deep = {}", "[".repeat(100_000)), "line 2"),
     ];
     for (tables, cause) in cases {
-        sandbox.write("job.toml", format!("version = 1\n{tables}\n[[kernel]]\nelf = 'a.elf'"));
+        sandbox.write("job.toml", format!("version = 2\n{tables}\n[[kernel]]\nelf = 'a.elf'"));
         sandbox.after(CAPS, "run job.toml").assert_fails(2, &[cause]);
     }
 }
@@ -91,7 +91,7 @@ fn a_jobs_programs_have_limits_alone_and_together() {
         std::fs::hard_link(sandbox.path("a.elf"), sandbox.path(&format!("{column}.elf"))).unwrap();
         format!("[[kernel]]\nelf = '{column}.elf'\ntiles = '{column},0'\n")
     };
-    sandbox.write("job.toml", "version = 1\n".to_owned() + &(0..14).map(kernel).collect::<String>());
+    sandbox.write("job.toml", "version = 2\n".to_owned() + &(0..14).map(kernel).collect::<String>());
     sandbox.after("ulimit -v 1300000", "run job.toml").assert_fails(2, &["line 14", "ELFs take at most 1 GiB"]);
 }
 
@@ -107,7 +107,7 @@ fn debugging_information_that_unpacks_to_more_than_its_share_is_left_out() {
         format!("[[kernel]]\nelf = '{tile}.elf'\ntiles = '{},{}'\n", tile % 14, tile / 14)
     };
     let kernels: Vec<_> = (0..140).map(kernel).collect();
-    sandbox.write("job.toml", "version = 1\n".to_owned() + &kernels.concat());
+    sandbox.write("job.toml", "version = 2\n".to_owned() + &kernels.concat());
     sandbox.ttsim("run job.toml").assert_fails(125, &["no source line"]);
 }
 

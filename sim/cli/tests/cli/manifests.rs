@@ -2,7 +2,7 @@
 
 use crate::support::{EXIT, Sandbox};
 
-const JOB: &str = r#"version = 1
+const JOB: &str = r#"version = 2
 arch = "blackhole"
 
 [[kernel]]
@@ -105,10 +105,10 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
     sandbox.write("kernels/a.elf", sandbox.read("a.elf"));
     let many_args = format!("[{}", "0, ".repeat(122));
     let cases: [(&str, &str, &[&str]); 28] = [
-        ("version = 1", "version = '1'", &["line 1", "expected a whole number"]),
+        ("version = 2", "version = '1'", &["line 1", "expected a whole number"]),
         ("arch =", "arch\u{a0}=", &["line 2", "U+00A0"]),
-        ("version = 1", "", &["version = 1"]),
-        ("version = 1", "version = 2\nnovelty = 1", &["version 2"]),
+        ("version = 2", "", &["version = 2"]),
+        ("version = 2", "version = 3\nnovelty = 1", &["version 3", "versions 1 to 2"]),
         ("blackhole", "grayskull", &["line 2", "grayskull", "blackhole"]),
         ("tile_args", "tileargs", &["line 9", "unknown key `tileargs`", "nearest is `tile_args`"]),
         ("[[semaphore]]", "[[semaphores]]", &["line 22", "nearest is `semaphore`"]),

@@ -1,5 +1,6 @@
 //! `ttsim replay`, on recordings of a small host that lives in the test.
 
+use crate::checkpoints::of_another_build;
 use crate::support::{Sandbox, recording};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_chip::{Chip, ChipSpec, Coord, NoHost, Options};
@@ -73,7 +74,10 @@ fn a_replay_repeats_the_run_to_the_cycle_however_it_is_simulated() {
     for options in ["--plain", "--threads 2", "--check", "--checkpoint at.state --checkpoint-at 7000"] {
         assert_eq!(replay(&sandbox, options), stats, "{options}");
     }
-    assert_eq!(replay(&sandbox, "--resume at.state")["instructions"], stats["instructions"]);
+    let resumed = replay(&sandbox, "--resume at.state");
+    assert_eq!(resumed["instructions"], stats["instructions"]);
+    sandbox.write("other.state", of_another_build(&sandbox.read("at.state")));
+    assert_eq!(replay(&sandbox, "--resume other.state"), resumed);
     assert!(sandbox.ttsim("replay job.ttrec --trace-cycles 100-120").stderr.contains("mul"));
     sandbox.ttsim("replay job.ttrec --max-cycles 5000").assert_fails(124, &["5000 cycles"]);
 }

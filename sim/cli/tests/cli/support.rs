@@ -119,7 +119,7 @@ impl Sandbox {
         if !self.path("exit.elf").exists() {
             self.build("exit", EXIT, "");
         }
-        self.write("job.toml", format!("version = 1\n{tables}\n[[kernel]]\nelf = 'exit.elf'\n"));
+        self.write("job.toml", format!("version = 2\n{tables}\n[[kernel]]\nelf = 'exit.elf'\n"));
         self.ttsim("run job.toml")
     }
 }

@@ -15,7 +15,7 @@ use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTab
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use toml::Spanned;
-use ttsim_chip::{ChipSpec, Choice};
+use ttsim_chip::Choice;
 
 const LIMIT_MIB: u64 = 4;
 
@@ -25,19 +25,25 @@ pub struct Manifest {
     pub job: Job,
     /// What to do afterwards.
     pub results: Results,
+    /// What the user should know of how the file was read.
+    pub notes: Vec<String>,
 }
 
 impl Manifest {
     /// Reads a manifest. `chip` overrides the chip that it names.
     pub fn read(path: &Path, chip: &Choice) -> Result<Self> {
-        text::read(path, LIMIT_MIB, |text| Self::parse(text, path.parent().unwrap_or(path), chip))
+        text::read(path, LIMIT_MIB, |text| Self::parse(text, path, chip))
     }
 
-    fn parse(text: &str, folder: &Path, chip: &Choice) -> Result<Self> {
-        let document = Document::parse(text)?;
+    fn parse(text: &str, path: &Path, chip: &Choice) -> Result<Self> {
+        let (document, folder) = (Document::parse(text)?, path.parent().unwrap_or(path));
+        let choice = chip.or(&own_chip(&document, text)?).map_err(Error::new)?;
+        // `--board` is in today's words, whatever the manifest's version.
+        let migrated = choice.in_version_1().filter(|_| document.version == Some(1) && chip.board.is_none());
+        let note = migrated.is_some().then(|| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
         let mut builder = Builder {
             folder,
-            job: Job::new(choose_chip(&document, text, chip)?),
+            job: Job::new(migrated.unwrap_or(choice).spec().map_err(Error::new)?),
             results: Results::default(),
             tensors: Vec::new(),
             semaphores: Vec::new(),
@@ -56,11 +62,12 @@ impl Manifest {
         each(&document.cb, text, |table| builder.add_cb(table))?;
         each(&document.kernel, text, |table| builder.add_kernel(table))?;
         ensure!(!document.kernel.is_empty(), "the manifest has no [[kernel]]");
-        Ok(Self { job: builder.job, results: builder.results })
+        Ok(Self { job: builder.job, results: builder.results, notes: Vec::from_iter(note) })
     }
 }
 
-fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<ChipSpec> {
+/// The chip that the manifest names.
+fn own_chip(document: &Document, text: &str) -> Result<Choice> {
     let mut own = Choice::default();
     type Part = fn(&mut Choice) -> &mut Option<String>;
     let keys: [(_, Part); 3] = [
@@ -72,7 +79,7 @@ fn choose_chip(document: &Document, text: &str, overriding: &Choice) -> Result<C
         *field(&mut own) = Some(value.get_ref().clone());
         own.spec().map_err(|error| at_line(Error::new(error), text, value.span().start))?;
     }
-    overriding.or(&own).and_then(|choice| choice.spec()).map_err(Error::new)
+    Ok(own)
 }
 
 fn each<T>(tables: &[Spanned<T>], text: &str, mut add: impl FnMut(&T) -> Result<()>) -> Result<()> {

@@ -13,12 +13,13 @@ use toml::Spanned;
 use ttsim_base::CoreKind;
 use ttsim_traces::typed;
 
-const VERSION: i64 = 1;
+/// Version 1 differs only in that its p150 has all 140 tiles.
+const VERSION: i64 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Document {
-    version: Option<i64>,
+    pub version: Option<i64>,
     pub arch: Option<Spanned<String>>,
     pub board: Option<Spanned<String>>,
     pub harvest: Option<Spanned<String>>,
@@ -217,7 +218,10 @@ impl Document {
         }
         let explain = |error| toml_error(&error, text);
         let version = toml::from_str::<Versioned>(text).map_err(explain)?.version.unwrap_or(VERSION);
-        ensure!(version == VERSION, "the manifest is of version {version}, and this ttsim reads version {VERSION}");
+        ensure!(
+            (1..=VERSION).contains(&version),
+            "the manifest is of version {version}, and this ttsim reads versions 1 to {VERSION}"
+        );
         let document: Self = toml::from_str(text).map_err(explain)?;
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
         Ok(document)

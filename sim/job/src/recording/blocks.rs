@@ -8,7 +8,8 @@ use std::path::Path;
 use ttsim_traces::whole_file::Stream;
 
 const MAGIC: &[u8; 16] = b"ttsim recording\n";
-const VERSION: u32 = 1;
+/// Version 1 differs only in that its p150 has all 140 tiles.
+const VERSION: u32 = 2;
 /// The most that a block holds, once it is decompressed.
 const BLOCK_BYTES: u32 = 40 << 20;
 /// The stored length, the plain length, the running checksum, and a checksum of those three.
@@ -45,6 +46,7 @@ impl BlockWriter {
 
 pub(super) struct BlockReader {
     file: BufReader<File>,
+    pub(super) version: u32,
     /// Of the blocks read so far.
     pub(super) checksum: u32,
 }
@@ -59,12 +61,16 @@ impl BlockReader {
     /// Opens a recording, and checks the whole of it, so that a long replay does not end at a damaged block.
     /// Also returns its checksum.
     pub(super) fn open(path: &Path) -> Result<(Self, u32)> {
-        let mut reader = Self { file: BufReader::new(open_regular(path)?), checksum: 0 };
+        let mut reader = Self { file: BufReader::new(open_regular(path)?), version: 0, checksum: 0 };
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
         let is_ours = reader.fill(&mut magic)? && &magic == MAGIC && reader.fill(&mut version)?;
         ensure!(is_ours, "it is not a recording of ttsim; `ttsim exec --record` makes one");
         let version = u32::from_le_bytes(version);
-        ensure!(version == VERSION, "its format has version {version}, and this ttsim reads version {VERSION}");
+        ensure!(
+            (1..=VERSION).contains(&version),
+            "its format has version {version}, and this ttsim reads versions 1 to {VERSION}"
+        );
+        reader.version = version;
 
         let first = reader.file.stream_position().map_err(Error::new)?;
         while reader.next_stored()?.is_some() {}

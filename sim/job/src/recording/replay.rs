@@ -2,12 +2,13 @@
 
 use super::stream::EventReader;
 use super::{ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, Seen, Target, admit, blocks, digest};
+use crate::Overrides;
+use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
-use crate::{Overrides, checkpoint};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::Breach;
-use ttsim_chip::{Chip, Choice, Fault, Options, Stop, TileKind};
+use ttsim_chip::{Chip, Choice, Fault, NoHost, Options, Stop, TileKind};
 use ttsim_debug::{HostProgram, Sources};
 use ttsim_traces::Cycle;
 
@@ -24,7 +25,7 @@ const PATH_COMPONENTS: usize = 5;
 
 /// How far a replay has come.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
-struct Position {
+pub(crate) struct Position {
     events: u64,
     /// The cycle that the recorded run had reached with those events, and the one that it did not get beyond.
     recorded: u64,
@@ -47,6 +48,8 @@ pub struct Replay {
     pub chip: Chip,
     /// Knows the kernels that the recording has carried so far.
     pub sources: Sources,
+    /// What the user should know of how the recording was read.
+    pub notes: Vec<String>,
     path: PathBuf,
     events: EventReader,
     /// With the recorded timings, each access comes in the cycle that it was recorded in.
@@ -67,8 +70,11 @@ impl Replay {
     pub fn open(path: &Path, chip: &Choice, overrides: &Overrides, options: Options) -> Result<Self> {
         let open = || {
             let (events, header) = EventReader::open(path)?;
-            let spec = header.chip.spec().map_err(Error::new)?;
-            let wanted = chip.or(&header.chip).and_then(|choice| choice.spec()).map_err(Error::new)?;
+            let migrated = |choice: &Choice| choice.in_version_1().filter(|_| events.version() == 1);
+            let spec_of = |choice: &Choice| migrated(choice).as_ref().unwrap_or(choice).spec().map_err(Error::new);
+            let spec = spec_of(&header.chip)?;
+            let wanted = spec_of(&chip.or(&header.chip).map_err(Error::new)?)?;
+            let note = migrated(&header.chip).map(|_| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
             ensure!(wanted.choice() == spec.choice(), "it was recorded on {spec}, so it cannot run on {wanted}");
             let recorded = header.overrides.parse::<Overrides>()?.apply(spec)?;
             let spec = overrides.apply(recorded.clone())?;
@@ -78,6 +84,7 @@ impl Replay {
                     == (recorded.overrides(), header.jitter, header.instant),
                 chip: Chip::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
+                notes: Vec::from_iter(note),
                 path: path.into(),
                 events,
                 position: Position::default(),
@@ -143,22 +150,12 @@ impl Replay {
 
     /// As [`Run::save`](crate::Run::save).
     pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
-        checkpoint::save(path, &self.chip, self.checksum(), &(output, &self.position))
+        checkpoint::save(path, &self.chip, self.checksum(), output, &self.position)
     }
 
-    /// As [`Run::resume`](crate::Run::resume), before the replay has begun.
-    pub fn resume(&mut self, path: &Path) -> Result<Vec<u8>> {
-        let (output, position): (_, Position) = checkpoint::resume(path, &mut self.chip, self.events.checksum)?;
-        for _ in 0..position.events {
-            match self.events.next_event()? {
-                Event::Program(program) => self.add_program(program)?,
-                Event::Number(number) => self.sources.add_number(number),
-                Event::End(_) => break,
-                _ => {}
-            }
-        }
-        self.position = position;
-        Ok(output)
+    /// As [`Run::resume`](crate::Run::resume).
+    pub fn resume(&mut self, path: &Path, progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+        checkpoint::resume(self, path, progress)
     }
 
     /// Takes the host's next step. Returns why the replay is over, if it is.
@@ -273,6 +270,36 @@ impl Replay {
         }
         self.sources.add_program(program);
         Ok(())
+    }
+}
+
+impl Resumable for Replay {
+    type Position = Position;
+    const IS_REPLAY: bool = true;
+
+    fn chip(&mut self) -> &mut Chip {
+        &mut self.chip
+    }
+
+    fn work_checksum(&self, _version: u32) -> Result<u32> {
+        Ok(self.checksum())
+    }
+
+    fn restore_position(&mut self, position: Position) -> Result<()> {
+        for _ in 0..position.events {
+            match self.events.next_event()? {
+                Event::Program(program) => self.add_program(program)?,
+                Event::Number(number) => self.sources.add_number(number),
+                Event::End(_) => break,
+                _ => {}
+            }
+        }
+        self.position = position;
+        Ok(())
+    }
+
+    fn run_slice(&mut self, until: Cycle) -> Result<Stop> {
+        self.advance(until, |chip, until| Ok(chip.run_with_host(until, &mut NoHost)))
     }
 }
 

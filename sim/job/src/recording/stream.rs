@@ -89,6 +89,11 @@ impl EventReader {
         Ok((Self { blocks, checksum, block: io::Cursor::default(), remembered: Remembered::new() }, header))
     }
 
+    /// The version of the file's format.
+    pub(super) fn version(&self) -> u32 {
+        self.blocks.version
+    }
+
     pub(super) fn next_event(&mut self) -> Result<Event> {
         while self.block.position() == self.block.get_ref().len() as u64 {
             let Some(block) = self.blocks.next_block()? else { return Ok(Event::End(Ending::Cut)) };

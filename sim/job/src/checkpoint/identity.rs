@@ -1,0 +1,117 @@
+//! The chip, work and options that a checkpoint belongs to.
+//!
+//! Every later release reads this, so it has only plain numbers and the names that users give.
+
+use crate::error::{Error, Result, ensure};
+use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::BTreeMap;
+use ttsim_chip::{Chip, ChipSpec, Harvesting};
+
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct Identity {
+    pub arch: String,
+    /// tt-umd's masks of what is fused off: Tensix, DRAM, Ethernet and PCIe.
+    pub harvesting: [u32; 4],
+    /// A checksum of the job or the recording.
+    pub work: u32,
+    pub plain: bool,
+    pub instant: bool,
+    pub jitter: Option<u64>,
+    /// The constants that `--set` changed.
+    pub overrides: BTreeMap<String, u32>,
+    /// The other constants. With them, `--set` may name a value that was the default then and is no longer.
+    pub defaults: BTreeMap<String, u32>,
+}
+
+/// The masks of a chip. The second PCIe tile is never in use, so its bit makes no difference.
+pub(super) fn masks(spec: &ChipSpec) -> [u32; 4] {
+    let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
+    [tensix, dram, ethernet, pcie & 1]
+}
+
+impl Identity {
+    pub fn of(chip: &Chip, work: u32) -> Self {
+        let (spec, options, overrides) = (chip.spec(), chip.options(), chip.spec().overrides());
+        let constants = spec.constants().into_iter().map(|it| (it.parameter.name.to_owned(), it.value));
+        Self {
+            arch: spec.name.into(),
+            harvesting: masks(spec),
+            work,
+            plain: options.plain,
+            instant: options.instant,
+            jitter: options.jitter,
+            defaults: constants.filter(|(key, _)| !overrides.contains_key(key)).collect(),
+            overrides,
+        }
+    }
+
+    pub fn is_on(&self, spec: &ChipSpec) -> bool {
+        self.arch == spec.name && self.harvesting == masks(spec)
+    }
+
+    /// Refuses a run on another chip, of other work, or with other options.
+    pub fn check(&self, chip: &Chip, work: u32) -> Result<()> {
+        ensure!(self.is_on(chip.spec()), "it was saved on {}, and this run is on {}", self.spec()?, chip.spec());
+        ensure!(self.work == work, "it was saved by another job: the programs, tiles, arguments or tensors differ");
+        let own = Self::of(chip, work);
+        // A key that has since been retired cannot be given any more.
+        let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
+        let own_held = own.overrides.iter().all(|(key, &value)| self.value(key) == Some(value));
+        ensure!(
+            saved_hold && own_held && (self.plain, self.instant, self.jitter) == (own.plain, own.instant, own.jitter),
+            "it was saved with {}, and this run has {}",
+            self.flags(),
+            own.flags()
+        );
+        Ok(())
+    }
+
+    fn value(&self, key: &str) -> Option<u32> {
+        self.overrides.get(key).or_else(|| self.defaults.get(key)).copied()
+    }
+
+    fn spec(&self) -> Result<ChipSpec> {
+        let ([tensix, dram, ethernet, pcie], mut spec) =
+            (self.harvesting, ChipSpec::named(&self.arch).map_err(Error::new)?);
+        spec.set_harvesting(Harvesting { tensix, dram, ethernet, pcie }).map_err(Error::new)?;
+        Ok(spec)
+    }
+
+    fn flags(&self) -> String {
+        let flags = [
+            self.plain.then(|| "--plain".to_owned()),
+            self.instant.then(|| "--instant".to_owned()),
+            self.jitter.map(|seed| format!("--jitter {seed}")),
+        ];
+        let overrides = self.overrides.iter().map(|(key, value)| format!("--set {key}={value}"));
+        let flags = flags.into_iter().flatten().chain(overrides).reduce(|earlier, flag| earlier + " " + &flag);
+        flags.unwrap_or_else(|| "none of --plain, --instant, --jitter and --set".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Overrides;
+
+    fn chip(overrides: &str) -> Chip {
+        let spec = overrides.parse::<Overrides>().unwrap().apply(ChipSpec::named("wormhole").unwrap()).unwrap();
+        Chip::new(spec, Default::default()).unwrap()
+    }
+
+    #[test]
+    fn the_same_flags_are_accepted_after_a_default_has_changed_or_a_key_is_retired() {
+        let key = "dram.read_latency";
+        let mut other_default = Identity::of(&chip(""), 0);
+        let default = other_default.defaults.insert(key.into(), 777).unwrap();
+        other_default.overrides.insert("dram.retired".into(), 1);
+        for (overrides, accepted) in [("", true), ("dram.read_latency=777", true), ("dram.read_latency=778", false)] {
+            assert_eq!(other_default.check(&chip(overrides), 0).is_ok(), accepted, "{overrides}");
+        }
+
+        other_default.overrides.insert(key.into(), default);
+        assert!(other_default.check(&chip(&format!("{key}={default}")), 0).is_ok());
+        other_default.overrides.insert(key.into(), default + 1);
+        assert!(other_default.check(&chip(""), 0).is_err());
+    }
+}
