@@ -25,7 +25,7 @@ macro_rules! hangs {
                 }
             }
 
-            /// The manual's page or the erratum that says so.
+            /// The manual's page, the erratum or the observation that says so.
             pub const fn source(self) -> &'static str {
                 match self {
                     $(Self::$variant => $source,)*
@@ -39,11 +39,13 @@ hangs! {
     /// Both NoCs use one DRAM endpoint of Blackhole at the same time.
     DramOnBothNocs = "dram-on-both-nocs", "SYS-1419";
     /// An access to the local RAM of a core that is held in reset.
-    LocalRamInReset = "local-ram-in-reset", "BabyRISCV/README.md";
+    LocalRamInReset = "local-ram-in-reset", "seen on a p150; tt-exalens avoids it too";
     /// An inline NoC write to Blackhole's L1.
     InlineWriteToL1 = "inline-write-to-l1", "NoC/MemoryMap.md";
-    /// A linked packet is followed by one that takes another route.
+    /// A linked packet is followed by one that takes another route or virtual channel.
     BrokenLink = "broken-link", "NoC/MemoryMap.md";
+    /// A TRISC starts a load from a PCBuf or a mailbox while its load from TTSync waits.
+    LoadBehindTtsync = "load-behind-ttsync", "BabyRISCV/ManualTTSync.md";
     /// A `PACR` sets Flush after an earlier `PACR`.
     PackerFlush = "packer-flush", "PACR.md";
 }
@@ -86,7 +88,7 @@ impl NoteKind {
 /// Something that an instruction did, which the user should know of.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
 pub struct Note {
-    /// The instruction.
+    /// The instruction, or [`Site::HOST`].
     pub site: Site,
     /// Why it matters.
     pub kind: NoteKind,
@@ -116,8 +118,9 @@ pub struct Notes {
 }
 
 impl Notes {
+    /// Records a note of any kind.
     #[cold]
-    fn add(&mut self, site: Site, kind: NoteKind, what: &'static str) {
+    pub fn add(&mut self, site: Site, kind: NoteKind, what: &'static str) {
         let note = Note { site, kind, what: what.into() };
         if self.known.insert(note.clone()) {
             self.new.push(note);

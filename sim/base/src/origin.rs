@@ -50,6 +50,11 @@ pub struct Site {
     pub pc: u32,
 }
 
+impl Site {
+    /// Stands for the host in a note. No instruction has this address, which is not aligned.
+    pub const HOST: Self = Self { core: CoreKind::Brisc, pc: u32::MAX };
+}
+
 /// A user of L1's access ports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Client {

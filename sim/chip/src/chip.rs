@@ -247,6 +247,7 @@ impl Chip {
 
     /// The notes since the last call, one for each tile, instruction and text.
     pub fn take_notes(&mut self) -> Vec<(Coord, Note)> {
+        self.dram.iter_mut().for_each(|channel| self.schedule.add_notes(channel.notes.take()));
         self.schedule.take_notes()
     }
 }

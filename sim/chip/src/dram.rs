@@ -1,10 +1,10 @@
 //! A DRAM channel: one memory and its controllers behind three endpoints, each on both NoCs. `DRAMTile/README.md`
 
 use crate::chip::{Chip, Fault};
-use crate::niu::{Endpoint, Links, Niu, NiuRegisters};
+use crate::niu::{Endpoint, Issuer, Links, Niu, NiuRegisters, RemoteNotes};
 use crate::spec::{ChipSpec, Coord};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Origin};
+use ttsim_base::{Access, Breach, Hang, NoteKind, Origin};
 use ttsim_noc::Event;
 use ttsim_traces::{Cycle, parameters};
 
@@ -160,6 +160,13 @@ impl Memory {
     }
 }
 
+/// The last request that an NIU took, and until when the NIU is at work on it.
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+struct LastRequest {
+    issuer: Option<Issuer>,
+    until: Cycle,
+}
+
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct DramChannel {
     pub(crate) memory: Memory,
@@ -169,6 +176,9 @@ pub(crate) struct DramChannel {
     pub(crate) nius: Vec<(Niu, NiuRegisters)>,
     /// When each of them is due.
     dues: [Cycle; NIUS],
+    last_requests: [LastRequest; NIUS],
+    shares_endpoints: bool,
+    pub(crate) notes: RemoteNotes,
 }
 
 struct Port<'a> {
@@ -176,6 +186,10 @@ struct Port<'a> {
     memory: &'a mut Memory,
     controllers: &'a mut [Controller],
     timing: &'a DramTiming,
+    last_request: &'a mut LastRequest,
+    /// That of the endpoint's other NIU, if the two must not work at once.
+    rival: Option<LastRequest>,
+    notes: &'a mut RemoteNotes,
 }
 
 impl Endpoint for Port<'_> {
@@ -183,10 +197,25 @@ impl Endpoint for Port<'_> {
         self.registers
     }
 
+    fn admit(&mut self, now: Cycle, issuer: Issuer) {
+        if let Some(LastRequest { issuer: Some(rival), until }) = self.rival
+            && now < until
+        {
+            for Issuer { tile, site, .. } in [rival, issuer] {
+                let what = "both NoCs use one DRAM endpoint at once; give each NoC an endpoint of its own";
+                self.notes.add(tile, site, NoteKind::Hang(Hang::DramOnBothNocs), what);
+            }
+        }
+        let until = self.last_request.until.max(now + self.timing.read_latency);
+        *self.last_request = LastRequest { issuer: Some(issuer), until };
+    }
+
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle {
         let count = self.controllers.len();
         let index = (address / (self.memory.size / count as u64)) as usize;
-        self.controllers[index.min(count - 1)].book(self.timing, access, at, bytes)
+        let done = self.controllers[index.min(count - 1)].book(self.timing, access, at, bytes);
+        self.last_request.until = self.last_request.until.max(done + 1);
+        done
     }
 
     fn latency(&self, access: Access) -> u32 {
@@ -210,6 +239,9 @@ impl DramChannel {
             timing: spec.reclocked(spec.timings.dram),
             nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
             dues: [Cycle::NEVER; NIUS],
+            last_requests: Default::default(),
+            shares_endpoints: spec.shares_dram_endpoints(),
+            notes: RemoteNotes::default(),
         }
     }
 
@@ -227,9 +259,13 @@ impl DramChannel {
 
     /// Does the work of cycle `now`.
     pub(crate) fn step(&mut self, now: Cycle, links: &mut Links) -> Result<(), Fault> {
-        let Self { memory, controllers, timing, nius, dues } = self;
-        for ((niu, registers), due) in nius.iter_mut().zip(dues).filter(|(_, due)| **due <= now) {
-            let endpoint = Port { registers, memory, controllers, timing };
+        let Self { memory, controllers, timing, nius, dues, last_requests, shares_endpoints, notes } = self;
+        for (index, ((niu, registers), due)) in
+            nius.iter_mut().zip(dues).enumerate().filter(|(_, (_, due))| **due <= now)
+        {
+            let rival = (!*shares_endpoints).then_some(last_requests[index ^ 1]);
+            let last_request = &mut last_requests[index];
+            let endpoint = Port { registers, memory, controllers, timing, last_request, rival, notes };
             niu.step(now, endpoint, links)?;
             *due = niu.due(registers);
         }

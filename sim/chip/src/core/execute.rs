@@ -237,7 +237,11 @@ impl Core {
                     Op::SextH => result!(a!() as i16 as u32),
                     Op::OrcB => result!(u32::from_le_bytes(a!().to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
                     Op::Grevi => result!(grev(a!(), *imm)),
-                    Op::FenceI => retire!(at + 1),
+                    Op::FenceI => {
+                        let what = "fence.i, which the cores lack; it leaves the instruction cache as it is";
+                        bus.io.notes.undefined(self.site(), "BabyRISCV/InstructionCache.md", what);
+                        retire!(at + 1)
+                    }
                     Op::Fence => attempt!(self.fence_shared(bus, at)),
                     Op::Ttinsn => {
                         // The cache fuses neighbours within one of its lines.

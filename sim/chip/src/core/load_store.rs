@@ -265,7 +265,12 @@ impl Core {
             return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
         }
         self.spin.disturb();
-        let value = bus.load(slot.at, site, address, bytes).map_err(|blocked| stalled(blocked, address))?;
+        let value = bus.load(slot.at, site, address, bytes).map_err(|blocked| {
+            if blocked == Blocked::Retry {
+                self.look_past_load(bus, address, slot.at);
+            }
+            stalled(blocked, address)
+        })?;
         bus.io.l1.record(|| Event::Load(site, address, value));
         Ok(self.loaded(value, slot.at, ready, bus.io.is_disturbed() || region == Region::Tensix))
     }
@@ -323,6 +328,9 @@ impl Core {
         value: u32,
         at: Cycle,
     ) -> Result<Stored, Pause> {
+        if Region::of(address) == Region::Mailbox && self.take_early_mail(site.pc) {
+            return Ok(Stored { next: at + 1, disturbed: false });
+        }
         bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
         // Most stores to an NIU fill in a command, which has an event of its own.
         if let Some(journal) = bus.io.l1.journal().filter(|_| !matches!(Region::of(address), Region::Niu(_))) {

@@ -14,6 +14,7 @@ mod interrupt;
 mod journal;
 mod l0;
 mod load_store;
+mod lookahead;
 mod meter;
 mod predictor;
 mod probe;
@@ -202,6 +203,8 @@ pub(crate) struct Core {
     spin: Spin,
     extensions: Box<Extensions>,
     file_calls: guest_calls::FileCalls,
+    /// The addresses of the stores to mailboxes that have overtaken a load, and have yet to retire.
+    mailed_early: Vec<u32>,
 }
 
 impl Core {
@@ -233,6 +236,7 @@ impl Core {
             spin: Spin::default(),
             extensions: Box::default(),
             file_calls: Default::default(),
+            mailed_early: Vec::new(),
         }
     }
 

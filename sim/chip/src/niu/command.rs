@@ -271,6 +271,10 @@ impl NiuRegisters {
             (Kind::Read { bytes: 0 }, Some((node, near.address)))
         };
 
+        if matches!(far.kind, TileKind::Dram(_)) && far.address + u64::from(remaining) > spec.usable_dram_bytes() {
+            let what = "a NoC transfer reaches the reserved top of a DRAM channel, where a card may not answer";
+            notes.undefined(site, "dram_view_size in the SoC descriptor", what);
+        }
         let fixed = control.contains(Control::STATIC_CHANNEL);
         let multicast = matches!(destination, Destination::Rectangle(_));
         if fixed && !matches!((control.bits() >> 14 & 3, multicast), (0 | 1, false) | (2, true)) {

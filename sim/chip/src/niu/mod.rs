@@ -11,14 +11,16 @@ mod journal;
 mod packet;
 mod receive;
 mod registers;
+mod remote_notes;
 mod send;
 mod transfers;
 mod translation;
 mod variant;
 
 pub use journal::Progress;
-pub(crate) use packet::{Packet, Packets};
+pub(crate) use packet::{Issuer, Packet, Packets};
 pub(crate) use registers::NiuRegisters;
+pub(crate) use remote_notes::RemoteNotes;
 pub use transfers::Transfer;
 
 use crate::chip::Fault;
@@ -74,6 +76,9 @@ pub(crate) trait Endpoint {
 
     /// Learns which tile has asked for the next accesses.
     fn act_for(&mut self, _issuer: Coord) {}
+
+    /// Learns that a request begins to arrive.
+    fn admit(&mut self, _now: Cycle, _issuer: Issuer) {}
 
     /// Claims the memory's bandwidth for an access that can start at `at`, and returns when it is done.
     fn book(&mut self, access: Access, at: Cycle, address: u64, bytes: u32) -> Cycle;

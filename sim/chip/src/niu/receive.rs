@@ -46,6 +46,9 @@ impl Niu {
             let train = receiver.queue[0];
             let packet = packets.get(train.tag);
             if receiver.lands.take().is_none() {
+                if !response && train.first == 0 {
+                    around.endpoint.admit(now, packet.issuer);
+                }
                 receiver.lands = Some(book(&mut around.endpoint, now, packet, train));
                 continue;
             }

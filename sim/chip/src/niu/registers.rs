@@ -43,7 +43,7 @@ pub(crate) struct NiuRegisters {
     pub(super) configuration: Configuration,
     identity: [u32; 2],
     /// Where the last command went, if it was linked to the next.
-    linked_to: Option<Destination>,
+    linked_to: Option<Header>,
 }
 
 impl NiuRegisters {
@@ -181,10 +181,9 @@ impl NiuRegisters {
                     return Err(Blocked::Retry);
                 }
                 let command = self.command(spec, now + 1, site, initiator, notes).map_err(Blocked::Breach)?;
-                let Header { destination, linked, .. } = command.header;
-                let expected = std::mem::replace(&mut self.linked_to, linked.then_some(destination));
-                if expected.is_some_and(|expected| !reach_alike(expected, destination)) {
-                    let what = "a linked NoC request is followed by one to another place";
+                let header = command.header;
+                let previous = std::mem::replace(&mut self.linked_to, header.linked.then_some(header));
+                if let Some(what) = previous.and_then(|previous| broken_link(&previous, &header)) {
                     notes.hang(site, Hang::BrokenLink, what);
                 }
                 if self.commands.iter().any(|waiting| waiting.packets() > 1) {
@@ -240,6 +239,18 @@ impl NiuRegisters {
         }
         self.counters.started(&next.1);
         Some(next)
+    }
+}
+
+/// How a request fails to continue the transaction of the `linked` one before it, if it does.
+fn broken_link(linked: &Header, next: &Header) -> Option<&'static str> {
+    let are_static = linked.buddy.is_some() && next.buddy.is_some();
+    if !reach_alike(linked.destination, next.destination) {
+        Some("a linked NoC request is followed by one to another place")
+    } else if are_static && (linked.class, linked.buddy) != (next.class, next.buddy) {
+        Some("a linked NoC request is followed by one on another virtual channel")
+    } else {
+        None
     }
 }
 

@@ -33,12 +33,25 @@ pub(super) struct Variant {
     pub(super) inline_to_l1: bool,
     /// Whether there are parallel additions and the operations of Zaamo.
     pub(super) arithmetic_atomics: bool,
+    /// Whether both NoCs may use a DRAM endpoint at once. Blackhole's arbiter then drops requests (SYS-1419).
+    shares_dram_endpoints: bool,
+    /// `dram_view_size` in TT-Metalium's descriptors ends this far below the top of a channel.
+    reserved_dram_bytes: u64,
 }
 
 impl ChipSpec {
     /// Bytes of data in the largest packet.
     pub fn packet_bytes(&self) -> u32 {
         256 * Variant::of(self.arch).word_bytes
+    }
+
+    /// Bytes of a DRAM channel that programs may use. The rest, at its top, is reserved.
+    pub fn usable_dram_bytes(&self) -> u64 {
+        self.dram_channel_bytes - Variant::of(self.arch).reserved_dram_bytes
+    }
+
+    pub(crate) fn shares_dram_endpoints(&self) -> bool {
+        Variant::of(self.arch).shares_dram_endpoints
     }
 }
 
@@ -58,6 +71,8 @@ impl Variant {
                 enables_alignment: 1,
                 inline_to_l1: false,
                 arithmetic_atomics: true,
+                shares_dram_endpoints: false,
+                reserved_dram_bytes: 16 << 20,
             },
             Arch::Wormhole => &Self {
                 addressing: Addressing::Packed,
@@ -71,6 +86,8 @@ impl Variant {
                 enables_alignment: 32,
                 inline_to_l1: true,
                 arithmetic_atomics: false,
+                shares_dram_endpoints: true,
+                reserved_dram_bytes: 0,
             },
         }
     }

@@ -31,8 +31,8 @@ const DRAIN_CYCLES: u32 = 1 << 20;
 pub(crate) struct Schedule {
     pub(crate) console: Console,
     notes: Vec<(Coord, Note)>,
-    /// The same notes by tile, so that each is kept once until it is taken.
-    noted: BTreeSet<(usize, Note)>,
+    /// The same notes, so that each is kept once until it is taken.
+    noted: BTreeSet<(Coord, Note)>,
     /// The cores that a loader started and that have not exited.
     awaited: BTreeSet<(usize, CoreKind)>,
     /// The cycle after the last awaited exit call so far.
@@ -47,6 +47,10 @@ impl Schedule {
     pub(crate) fn await_exit(&mut self, tile: usize, core: CoreKind) {
         self.awaited.insert((tile, core));
         self.ended = None;
+    }
+
+    pub(crate) fn add_notes(&mut self, notes: impl IntoIterator<Item = (Coord, Note)>) {
+        self.notes.extend(notes.into_iter().filter(|note| self.noted.insert(note.clone())));
     }
 
     pub(crate) fn take_notes(&mut self) -> Vec<(Coord, Note)> {
@@ -102,10 +106,9 @@ impl Chip {
         if tile.io.logged != 0 {
             self.observed.collect(tile);
         }
-        for note in tile.io.notes.take_new() {
-            if schedule.noted.insert((index, note.clone())) {
-                schedule.notes.push((tile.place, note));
-            }
+        if tile.io.notes.has_new() || !tile.io.remote_notes.is_empty() {
+            schedule.add_notes(tile.io.notes.take_new().into_iter().map(|note| (tile.place, note)));
+            schedule.add_notes(tile.io.remote_notes.take());
         }
     }
 

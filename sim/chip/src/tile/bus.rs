@@ -3,7 +3,7 @@
 use super::Signals;
 use super::coprocessor::Waiters;
 use super::fifos::{Mailboxes, PcBuf};
-use super::io::{Io, Port};
+use super::io::{Io, Port, Requester};
 use crate::chip::Options;
 use crate::console::Calls;
 use crate::spec::ChipSpec;
@@ -115,7 +115,7 @@ impl Bus<'_> {
     }
 
     fn port(&mut self, now: Cycle) -> Port<'_> {
-        Port { io: self.io, tensix: self.tensix.as_deref_mut(), spec: self.spec, now }
+        Port { io: self.io, tensix: self.tensix.as_deref_mut(), spec: self.spec, now, requester: Requester::Local }
     }
 
     /// When the coprocessor next has work.

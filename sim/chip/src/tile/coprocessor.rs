@@ -2,7 +2,7 @@
 //!
 //! Most steps matter to nobody else, so the tile, or the one core that is running, makes many in a row.
 
-use super::io::Port;
+use super::io::{Port, Requester};
 use super::settle::ones;
 use super::{Bus, FIRST_CORE, Moment, Region, Signals, TENSIX, Tile};
 use crate::chip::{Fault, Setup};
@@ -66,7 +66,7 @@ impl Bus<'_> {
     #[inline(never)]
     pub(crate) fn step_tensix(&mut self, now: Cycle) -> Option<Cycle> {
         let Self { io, tensix: Some(tensix), waiters, spec, .. } = self else { return Some(Cycle::NEVER) };
-        let stepped = tensix.step(now, &mut Port { io, tensix: None, spec, now });
+        let stepped = tensix.step(now, &mut Port { io, tensix: None, spec, now, requester: Requester::Local });
         let freed = stepped.map(|threads| waiters.freed(tensix, now, threads));
         if waiters.polled && std::mem::replace(&mut waiters.version, tensix.observable_version()) != waiters.version {
             io.signal(Signals::TENSIX);

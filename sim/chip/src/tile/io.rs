@@ -1,6 +1,6 @@
 //! The part of a tile's address space that cores, the coprocessor and the NoC all reach.
 
-use super::control::{ControlRegisters, FEATURE_DISABLE};
+use super::control::{ControlRegisters, FEATURE_DISABLE, SOFT_RESET, reset_bit};
 use super::debug_interface::DebugInterface;
 use super::ethernet::{self, EthernetRegisters};
 use super::pic::Pic;
@@ -10,14 +10,14 @@ use super::variant::Variant;
 use super::{Region, Signals, debug_bus};
 use crate::core::InstructionRam;
 use crate::meter::Meter;
-use crate::niu::{Endpoint, NiuRegisters};
+use crate::niu::{Endpoint, NiuRegisters, RemoteNotes};
 use crate::observe::Executed;
 use crate::spec::LOCAL_RAM_BASE;
 use crate::spec::{ChipSpec, Coord};
 use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
-use ttsim_base::{Access, Breach, Client, CoreKind, Event, Journal, L1, Notes, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Event, Hang, Journal, L1, NoteKind, Notes, Origin, Site};
 use ttsim_isa::Arch;
 use ttsim_tensix::{Blocked, Coprocessor, TileBus};
 use ttsim_traces::Cycle;
@@ -43,7 +43,10 @@ pub(crate) struct Io {
     pub(super) pcs: [u32; 5],
     pub(crate) l1: L1,
     local_rams: [Vec<u8>; 5],
+    /// When each has been cleared, after its core left reset.
+    pub(super) local_rams_cleared: [Cycle; 5],
     pub(crate) notes: Notes,
+    pub(crate) remote_notes: RemoteNotes,
     pub(crate) debug: DebugInterface,
     #[borsh(skip)]
     pub(crate) log: Vec<Executed>,
@@ -74,6 +77,8 @@ impl Io {
                 .map_err(io::Error::other)?,
             l1,
             notes: Notes::default(),
+            remote_notes: RemoteNotes::default(),
+            local_rams_cleared: [Cycle::ZERO; 5],
             signals: 0,
             logged: 0,
             log: Vec::new(),
@@ -136,11 +141,17 @@ impl Io {
         }
     }
 
+    /// The core whose local RAM has `address` on the slow path.
+    fn slow_path_owner(&self, address: u32) -> Option<CoreKind> {
+        let exists = self.ethernet.is_none() && self.variant().slow_path;
+        let offset = address.checked_sub(Region::OTHER_LOCAL_RAM).filter(|_| exists)?;
+        DEBUG_ORDER.get(offset as usize >> 13).copied()
+    }
+
     /// The bytes of a word of local RAM, by its address on the slow path.
     pub(super) fn slow_path(&mut self, address: u32) -> Option<&mut [u8; 4]> {
-        let exists = self.ethernet.is_none() && self.variant().slow_path;
-        let offset = address.checked_sub(Region::OTHER_LOCAL_RAM).filter(|_| exists)? as usize;
-        let ram = self.local_ram_mut(*DEBUG_ORDER.get(offset >> 13)?);
+        let ram = self.local_ram_mut(self.slow_path_owner(address)?);
+        let offset = (address - Region::OTHER_LOCAL_RAM) as usize;
         let within = (offset % ram.len()) & !3;
         ram[within..].first_chunk_mut()
     }
@@ -191,6 +202,16 @@ impl Io {
     }
 }
 
+/// For whom a [`Port`] makes its accesses.
+#[derive(Clone, Copy)]
+pub(super) enum Requester {
+    /// One of the tile's own cores, or its coprocessor.
+    Local,
+    /// A core of the tile at this place, through the NoC.
+    Noc(Coord),
+    Host,
+}
+
 /// The tile as a unit other than a core sees it.
 pub(super) struct Port<'a> {
     pub(super) io: &'a mut Io,
@@ -198,9 +219,30 @@ pub(super) struct Port<'a> {
     pub(super) tensix: Option<&'a mut Coprocessor>,
     pub(super) spec: &'a ChipSpec,
     pub(super) now: Cycle,
+    pub(super) requester: Requester,
 }
 
 impl Port<'_> {
+    /// Notes an access by the slow path to a local RAM that is not ready for it.
+    #[cold]
+    fn check_slow_path(&mut self, site: Site, address: u32) {
+        let Some(core) = self.io.slow_path_owner(address) else { return };
+        if self.io.control.get(SOFT_RESET) & reset_bit(core) != 0 {
+            let kind = NoteKind::Hang(Hang::LocalRamInReset);
+            let what = "an access to the local RAM of a core that is held in reset";
+            match self.requester {
+                Requester::Local => self.io.notes.add(site, kind, what),
+                Requester::Noc(tile) => self.io.remote_notes.add(tile, site, kind, what),
+                Requester::Host => self.io.notes.add(Site::HOST, kind, what),
+            }
+        } else if let Requester::Noc(tile) = self.requester
+            && self.now < self.io.local_rams_cleared[core as usize]
+        {
+            let what = "a NoC access to a local RAM that is still being cleared after its core's reset";
+            self.io.remote_notes.add(tile, site, NoteKind::Undefined { page: "BabyRISCV/README.md".into() }, what);
+        }
+    }
+
     /// Reads the register whose word holds `address`.
     pub(super) fn load(&mut self, site: Site, address: u32) -> Result<u32, Breach> {
         match (Region::of(address), address & 0xFFC) {
@@ -211,6 +253,10 @@ impl Port<'_> {
                 }),
                 None => Err(self.io.unmapped("load from", address)),
             },
+            (Region::OtherLocalRam, _) => {
+                self.check_slow_path(site, address);
+                self.io.load(self.now, address)
+            }
             _ => self.io.load(self.now, address),
         }
     }
@@ -272,6 +318,7 @@ impl Port<'_> {
                     *register = value;
                 } else if let Some(word) = io.slow_path(address) {
                     *word = value.to_le_bytes();
+                    self.check_slow_path(site, address);
                 } else {
                     return Err(Blocked::Breach(io.unmapped("store to", address)));
                 }
@@ -359,6 +406,7 @@ impl Endpoint for NiuPort<'_> {
     }
 
     fn act_for(&mut self, issuer: Coord) {
+        self.port.requester = Requester::Noc(issuer);
         self.port.io.l1.blame_watch_hits_on((issuer.x, issuer.y));
     }
 

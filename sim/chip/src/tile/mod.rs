@@ -29,7 +29,7 @@ use crate::spec::{Coord, LOCAL_RAM_BASE};
 use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
 use fifos::{Mailboxes, PcBuf};
-use io::{Io, NiuPort, Port};
+use io::{Io, NiuPort, Port, Requester};
 use ttsim_base::{Breach, CoreKind, Origin};
 use ttsim_isa::Simd;
 use ttsim_noc::Event;
@@ -182,6 +182,7 @@ impl Tile {
             || self.io.l1.journal().is_some_and(|journal| !journal.events.is_empty())
             || self.has_marks()
             || self.io.notes.has_new()
+            || !self.io.remote_notes.is_empty()
     }
 
     /// The earliest turn of an NIU or a core.
@@ -220,8 +221,8 @@ impl Tile {
         (cores, Bus { io, tensix: tensix.as_mut(), waiters, mailboxes, pc_bufs, calls, spec, options })
     }
 
-    fn port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
-        Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now }
+    fn host_port<'a>(&'a mut self, setup: &'a Setup, now: Cycle) -> Port<'a> {
+        Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now, requester: Requester::Host }
     }
 
     /// Runs the window, and returns where it ended.
@@ -276,7 +277,13 @@ impl Tile {
 
     #[inline(never)]
     fn step_niu(&mut self, setup: &Setup, links: &mut Links, noc: usize, now: Cycle) -> Result<(), Fault> {
-        let port = Port { io: &mut self.io, tensix: self.tensix.as_mut(), spec: &setup.spec, now };
+        let port = Port {
+            io: &mut self.io,
+            tensix: self.tensix.as_mut(),
+            spec: &setup.spec,
+            now,
+            requester: Requester::Local,
+        };
         self.nius[noc].step(now, NiuPort { port, noc }, links)?;
         self.dues[noc] = self.nius[noc].due(&self.io.nius[noc]);
         if self.blocked | self.spinning != 0 || self.io.pic.in_use {
@@ -325,14 +332,14 @@ impl Tile {
 
     /// Reads for the host, between two windows.
     pub(crate) fn read(&mut self, setup: &Setup, now: Cycle, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        let done = self.port(setup, now).read(Origin::HOST, address, into);
+        let done = self.host_port(setup, now).read(Origin::HOST, address, into);
         self.settle(setup, Moment { cycle: now, turns: 0 });
         done
     }
 
     /// Writes for the host, between two windows.
     pub(crate) fn write(&mut self, setup: &Setup, now: Cycle, address: u64, data: &[u8]) -> Result<(), Breach> {
-        let done = self.port(setup, now).write(Origin::HOST, address, data);
+        let done = self.host_port(setup, now).write(Origin::HOST, address, data);
         self.settle(setup, Moment { cycle: now, turns: 0 });
         done
     }

@@ -156,6 +156,7 @@ impl Tile {
             ram.fill(0);
             // The core would stall at its first use of the RAM, which start-up code makes at once.
             at += ram.len() as u32 / setup.spec.timings.core.local_clear_bytes;
+            self.io.local_rams_cleared[index] = at;
         }
         if let Some(thread) = core.thread() {
             self.pc_bufs[thread] = Default::default();

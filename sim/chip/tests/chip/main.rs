@@ -3,9 +3,11 @@
 mod core_timing;
 mod debug_interface;
 mod extensions;
+mod hangs;
 mod host;
 mod interrupts;
 mod jitter;
+mod mailboxes;
 mod noc;
 mod random_guests;
 mod rig;

@@ -6,8 +6,6 @@ use ttsim_chip::{Arch, ChipSpec, Coord, DramView, Harvesting};
 struct Known {
     /// In lower case.
     name: &'static str,
-    /// The top of each DRAM channel, which the board's firmware keeps for itself.
-    reserved_dram_bytes: u64,
     /// The board of a chip for which none was named.
     board: &'static str,
 }
@@ -15,8 +13,8 @@ struct Known {
 impl Known {
     fn of(arch: Arch) -> Self {
         match arch {
-            Arch::Blackhole => Self { name: "blackhole", reserved_dram_bytes: 16 << 20, board: "p150" },
-            Arch::Wormhole => Self { name: "wormhole_b0", reserved_dram_bytes: 0, board: "n150" },
+            Arch::Blackhole => Self { name: "blackhole", board: "p150" },
+            Arch::Wormhole => Self { name: "wormhole_b0", board: "n150" },
         }
     }
 }
@@ -26,7 +24,7 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
     let (layout, plan, known) = (&spec.layout, spec.layout.floorplan, Known::of(spec.arch));
     let is_worker = |place: &Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
     let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
-    let dram_bytes = spec.dram_channel_bytes - known.reserved_dram_bytes;
+    let dram_bytes = spec.usable_dram_bytes();
     let views_each = (plan.dram_views.len() / plan.dram.len()) as u64;
     let view = |(index, DramView { channel, for_workers, for_ethernet }): (u64, &DramView)| {
         format!(

@@ -92,6 +92,7 @@ impl Core {
             0x11 => 0.into(),
             // SYS_ERRNO
             0x13 => self.file_calls.errno.into(),
+            0x16 => self.heap_info(bus, argument)?,
             // SYS_EXIT
             0x18 => self.exit(bus, (argument != APPLICATION_EXIT).into(), at).into(),
             // SYS_EXIT_EXTENDED
@@ -105,6 +106,16 @@ impl Core {
             0x31 => bus.spec.clock_mhz.saturating_mul(1_000_000).into(),
             _ => return Err(Breach::not_modelled(format!("semihosting call {call:#x}"))),
         })
+    }
+
+    /// SYS_HEAPINFO. Its four limits are zeros, for "not known", so that the C library keeps those of its linker script.
+    fn heap_info(&mut self, bus: &mut Bus, argument: u32) -> Result<Answer, Breach> {
+        // Some C libraries pass a zeroed block in place of a pointer to one, and that is the answer already.
+        let [block] = self.words(bus, argument)?;
+        if block != 0 {
+            self.fill(bus, block, &[0; 16])?;
+        }
+        Ok(0.into())
     }
 
     fn exit(&mut self, bus: &mut Bus, status: u32, at: Cycle) -> u32 {
