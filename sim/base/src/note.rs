@@ -48,6 +48,8 @@ hangs! {
     LoadBehindTtsync = "load-behind-ttsync", "BabyRISCV/ManualTTSync.md";
     /// A `PACR` sets Flush after an earlier `PACR`.
     PackerFlush = "packer-flush", "PACR.md";
+    /// A `STALLWAIT` waits for a packer that holds its output until the next `PACR`.
+    WaitForHeldPacker = "wait-for-held-packer", "PACR.md";
 }
 
 /// Why a [`Note`] is given.

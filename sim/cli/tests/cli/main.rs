@@ -8,6 +8,7 @@ mod exec;
 mod faults;
 mod full_disk;
 mod gdb;
+mod hardware;
 mod host_files;
 mod jitter;
 mod limits;

@@ -13,6 +13,7 @@ use crate::frontend::{Route, Target, opcode};
 use crate::mover::Mover;
 use crate::pack::Packers;
 use crate::scalar::{Action, ScalarUnit, write_packer_state};
+use crate::sfpu::SeedWriter;
 use crate::sfpu::Sfpu;
 use crate::sync::SyncUnit;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
@@ -150,7 +151,7 @@ impl Backend {
                 if opcode(word) == SetC16::OPCODE {
                     self.unpackers.own_word_written(thread, SetC16::decode(word).cfg_index, config.view(thread));
                 }
-                self.take_seed();
+                self.take_seed(now, SeedWriter::ConfigUnit);
             }
             _ => return Err(misplaced(context.arch(), word).into()),
         }
@@ -159,9 +160,9 @@ impl Backend {
 
     /// Passes a newly written seed to the PRNGs.
     #[inline]
-    pub(crate) fn take_seed(&mut self) {
+    pub(crate) fn take_seed(&mut self, now: Cycle, writer: SeedWriter) {
         if let Some(seed) = self.shared.config.new_seed.take() {
-            self.sfpu.seed_prng(seed);
+            self.sfpu.seed_prng(self.shared.config.arch, now, seed, writer);
         }
     }
 
@@ -217,7 +218,7 @@ impl Backend {
         {
             bus.write_ncrisc_iram(write.offset, &write.bytes).map_err(|breach| breach.at(write.site))?;
         }
-        self.take_seed();
+        self.take_seed(now, SeedWriter::Bus);
         if self.streams_due <= now {
             self.streams_due = Cycle::NEVER;
             (0..3).try_for_each(|thread| self.look_at_stream(thread, now, bus))?;

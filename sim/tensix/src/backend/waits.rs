@@ -7,7 +7,7 @@ use super::Backend;
 use crate::coprocessor::TileBus;
 use crate::sync::{Awaited, Conditions, stream_register};
 use crate::unit::{BackendUnit, Issued, Refusal, Stall};
-use ttsim_base::Breach;
+use ttsim_base::{Breach, Hang};
 use ttsim_isa::tensix::control::FlushDma;
 use ttsim_traces::Cycle;
 
@@ -26,7 +26,7 @@ impl Backend {
             && self.packers.holds_output_of(thread)
         {
             let what = "STALLWAIT waits for a packer that keeps its last datums until another PACR comes";
-            bus.memory().1.undefined(instruction.site, "PACR.md", what);
+            bus.memory().1.hang(instruction.site, Hang::WaitForHeldPacker, what);
         }
         Ok(self.look_at_stream(thread, now, bus)?)
     }

@@ -4,6 +4,7 @@ use super::{Blocked, Coprocessor};
 use crate::backend::TDMA_REGISTERS;
 use crate::config::BANK_WORDS;
 use crate::frontend::{CoreAccess, Resource};
+use crate::sfpu::SeedWriter;
 use crate::sync::SEMAPHORES;
 use ttsim_base::{Breach, CoreKind, Notes, Site};
 use ttsim_isa::Arch;
@@ -176,7 +177,7 @@ impl Coprocessor {
                     return Err(unmapped(site, "write", address));
                 }
                 backend.config_unit.serve_request(now);
-                backend.take_seed();
+                backend.take_seed(now, SeedWriter::Bus);
             }
             Place::MopConfig { thread, index } => {
                 if !self.threads[thread].frontend.configure_mop(site, index, bits, notes) {

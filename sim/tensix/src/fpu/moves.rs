@@ -48,6 +48,13 @@ impl Execution<'_, '_> {
         row
     }
 
+    /// The rows of a Src that a move of `count` rows writes.
+    #[inline]
+    fn written_src_rows(&mut self, src: usize, field: usize, count: usize) -> impl Iterator<Item = usize> + use<> {
+        let first = self.src_row(src, field, if self.variant().aligns_src_writes { count } else { 1 });
+        (first..first + count).map(|row| row % SRC_ROWS)
+    }
+
     pub(super) fn move_src_a_to_dst(&mut self, instruction: MovA2D) {
         let count = if instruction.move_8_rows { 8 } else { 1 };
         let first = self.src_row(SRC_A, instruction.src_row, count);
@@ -80,8 +87,9 @@ impl Execution<'_, '_> {
         low_halves: bool,
         read: impl Fn(&[SrcRow], usize) -> SrcRow,
     ) {
-        let Formats { style, wide, .. } = Formats::of(self.config(), &self.context.shared.src[src]);
+        let Formats { style, wide, integer } = Formats::of(self.config(), &self.context.shared.src[src]);
         let widened = wide && !low_halves && self.variant().widens_moves && self.config().is(fields::FP32_ENABLED);
+        let style = if widened && !integer { Style::Tf32 } else { style };
         let both_halves = style == Style::Tf32 || widened;
         let (first, map) = (self.dst_row(dst_row) & !(count - 1), self.map);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
@@ -124,9 +132,10 @@ impl Execution<'_, '_> {
         if !wide && (instruction.use_dst32b_lo || style == Style::Tf32) {
             self.undefined("MOVD2A.md", "a move of TF32 or of low halves from a 16-bit Dst, taken as a 16-bit move");
         }
-        let first = self.src_row(src, instruction.src_row, count);
+        let written = self.written_src_rows(src, instruction.src_row, count);
         let Shared { src: sources, dst, .. } = &mut *self.context.shared;
-        for (nth, row) in sources[src].fpu_rows_mut()[first..][..count].iter_mut().enumerate() {
+        let rows = sources[src].fpu_rows_mut();
+        for (nth, row) in written.enumerate() {
             let readable = self.fpu.reads_invalid_rows || dst.is_valid(flag + nth);
             let high = if readable { dst.stored(stored + nth) } else { ZEROS };
             let low = if readable && wide { dst.stored(stored + nth + LOW_HALVES) } else { ZEROS };
@@ -139,7 +148,7 @@ impl Execution<'_, '_> {
                 Style::Tf32 if from_low => SrcRow::from_bits(&low.map(|half| u32::from(half & 0x1FFF))),
                 Style::Tf32 => SrcRow::from_dst_tf32(high, low),
             };
-            write_src(row, new, dst.unmoved_columns);
+            write_src(&mut rows[row], new, dst.unmoved_columns);
         }
         self.apply_addr_mod(instruction.addr_mod);
         Ok(())
@@ -147,16 +156,18 @@ impl Execution<'_, '_> {
 
     pub(super) fn move_src_b_to_src_a(&mut self, instruction: MovB2A) {
         let count = if instruction.move_4_rows { 4 } else { 1 };
-        if !(instruction.src_a_row + self.rwc().src[SRC_A].get()).is_multiple_of(count) {
+        let is_aligned = (instruction.src_a_row + self.rwc().src[SRC_A].get()).is_multiple_of(count);
+        if !is_aligned && self.variant().aligns_src_writes {
             self.undefined("MOVB2A.md", "MOVB2A of four rows to a misaligned row of SrcA, which is aligned down here");
         }
         let from = self.src_row(SRC_B, instruction.src_b_row, count);
-        let to = self.src_row(SRC_A, instruction.src_a_row, count);
+        let written = self.written_src_rows(SRC_A, instruction.src_a_row, count);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
         let kept = fields::truncation(self.config(), SRC_B);
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
-        for (row, new) in a.fpu_rows_mut()[to..][..count].iter_mut().zip(&b.fpu_rows()[from..]) {
-            write_src(row, flushed(*new, keep_denormals).truncated(kept), dst.unmoved_columns);
+        let rows = a.fpu_rows_mut();
+        for (row, new) in written.zip(&b.fpu_rows()[from..]) {
+            write_src(&mut rows[row], flushed(*new, keep_denormals).truncated(kept), dst.unmoved_columns);
         }
         self.apply_addr_mod(instruction.addr_mod);
     }

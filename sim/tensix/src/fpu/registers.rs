@@ -18,10 +18,14 @@ impl Execution<'_, '_> {
         if mode > 3 {
             self.undefined("ZEROACC.md", "ZEROACC with a mode above 3, of which the low two bits are taken");
         }
+        if revert && !self.variant().reverts {
+            self.undefined("ZEROACC.md", "ZEROACC with Revert, which makes the rows valid again here");
+        }
         let row = self.dst_row(imm10) % DST_ROWS;
         match mode & 3 {
             ONE_ROW => {
-                self.zero_row(row, wide, revert);
+                let rows = if addr_mod % 2 == 1 && self.variant().odd_addr_mod_clears_block { 8 } else { 1 };
+                (0..rows).for_each(|nth| self.zero_row(row / rows * rows + nth, wide, revert));
                 self.apply_addr_mod(addr_mod);
             }
             FACE => {

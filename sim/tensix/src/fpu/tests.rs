@@ -280,6 +280,59 @@ fn wormholes_moves_write_16_bit_rows_whatever_the_width_of_dst() {
 }
 
 #[test]
+fn with_fp32_enabled_blackhole_moves_the_fields_of_fp16_as_if_they_were_those_of_tf32() {
+    // The bits of FP16's 0x3C01 in Src, and what cards read back.
+    let mut bench = Bench::new(DataFormat::Fp16, |_, _, _| f32::from_bits(0x0780_2000));
+    bench.enable_fp32_dst();
+    bench.run(&[copy_a(0, 0), MovB2D { dst_row: 8, ..MovB2D::default() }.encode()]);
+    assert_eq!([0, 8].map(|row| dst_decode_fp32(bench.shared.dst.get32(DstMap::default(), row, 0))), [0x0780_2000; 2]);
+}
+
+#[test]
+fn blackhole_aligns_the_four_rows_that_a_move_reads_but_not_those_that_it_writes_to_src() {
+    for (arch, named, first) in [(Arch::Blackhole, 7, 7), (Arch::Blackhole, 62, 62), (Arch::Wormhole, 7, 4)] {
+        let moves = [
+            (SRC_A, MovD2A { dst_row: 11, src_row: named, move_4_rows: true, ..MovD2A::default() }.encode_on(arch)),
+            (SRC_B, MovD2B { dst_row: 11, src_row: named, move_4_rows: true, ..MovD2B::default() }.encode_on(arch)),
+            (SRC_A, MovB2A { src_b_row: 11, src_a_row: named, move_4_rows: true, addr_mod: 0 }.encode_on(arch)),
+        ];
+        for (src, word) in moves {
+            let mut bench = Bench::new(DataFormat::Bf16, |src, row, _| (100 * src + row) as f32);
+            if arch == Arch::Wormhole {
+                bench = bench.on_wormhole(DataFormat::Bf16);
+            }
+            let sources = &bench.shared.src;
+            let mut expected = sources[src].fpu_rows().to_vec();
+            (0..4).for_each(|nth| expected[(first + nth) % 64] = sources[SRC_B].fpu_rows()[8 + nth]);
+            bench.run(&[
+                MovB2D { src_row: 8, dst_row: 8, move_4_rows: true, ..MovB2D::default() }.encode_on(arch),
+                word,
+            ]);
+            assert_eq!(bench.shared.src[src].fpu_rows()[..], expected, "{arch:?} {word:#x}");
+        }
+    }
+}
+
+#[test]
+fn blackholes_zeroacc_of_one_row_takes_a_16_bit_row_or_with_an_odd_addr_mod_its_block() {
+    for (imm10, addr_mod, expected) in [(9, 0, 9..10), (0, 2, 0..1), (0, 1, 0..8), (0, 5, 0..8), (15, 1, 8..16)] {
+        let mut bench = Bench::numbered();
+        bench.enable_fp32_dst();
+        bench.run(&[ZeroAcc { imm10, addr_mod, ..ZeroAcc::default() }.encode()]);
+        assert_eq!(bench.invalid_rows(), Vec::from_iter(expected), "{imm10} {addr_mod}");
+    }
+}
+
+#[test]
+fn zeroacc_with_revert_is_undefined_only_on_wormhole() {
+    let wormhole = Bench::numbered().on_wormhole(DataFormat::Bf16);
+    for (arch, mut bench, notes) in [(Arch::Blackhole, Bench::numbered(), 0), (Arch::Wormhole, wormhole, 1)] {
+        bench.run(&[ZeroAcc { mode: 3, revert: true, ..ZeroAcc::default() }.encode_on(arch)]);
+        assert_eq!(bench.notes.take_new().len(), notes);
+    }
+}
+
+#[test]
 fn random_programs_leave_the_same_state_with_and_without_simd() {
     Arch::ALL.into_iter().for_each(compare_random_programs);
 }

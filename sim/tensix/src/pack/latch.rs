@@ -24,8 +24,8 @@ pub(super) struct Latch {
     pub(super) rows_per_plane: u8,
     /// The last instruction of a plane reads only the rows that are left.
     pub(super) trims_to_plane: bool,
-    /// The histogram's bins are counting.
-    pub(super) counts_exponents: bool,
+    /// The columns whose exponents the histogram's bins count.
+    pub(super) counted: u16,
     /// Rows are converted whole, and neither masked, trimmed nor counted.
     pub(super) is_steady: bool,
 }
@@ -89,11 +89,11 @@ impl Latch {
             masked: plan.conversion.masked(config.is(EDGE_MODE)),
             rows_per_plane: config.get(context.reads_per_xy_plane()) as u8,
             trims_to_plane: config.is(context.auto_set_last_pacr_intf_sel()),
-            counts_exponents: counting(0) | counting(1) | counting(2),
+            counted: if (0..3).any(counting) { Variant::of(config.arch).histogram_columns } else { 0 },
             is_steady: false,
         };
         let unmasked = latch.uniform_mask == Some(u16::MAX);
-        latch.is_steady = plan.works_on_rows && unmasked && !latch.trims_to_plane && !latch.counts_exponents;
+        latch.is_steady = plan.works_on_rows && unmasked && !latch.trims_to_plane && latch.counted == 0;
         let Some(mut reused) = old else { return Ok(Box::new(latch)) };
         *reused = latch;
         Ok(reused)

@@ -74,7 +74,7 @@ impl Work<'_> {
             fetched,
             kept: fetched & self.latch.plan.kept << first,
             pads_rows: self.pads() && self.pacr.row_pad_zero & PAD_COUNT == 0,
-            counts_exponents: self.latch.counts_exponents,
+            counted: self.latch.counted,
         }
     }
 }

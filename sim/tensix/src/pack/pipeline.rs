@@ -26,8 +26,8 @@ pub(super) struct Selection {
     pub(super) kept: u16,
     /// Zeros make each row up to 16 datums.
     pub(super) pads_rows: bool,
-    /// The histogram's bins are counting.
-    pub(super) counts_exponents: bool,
+    /// The columns whose exponents the histogram's bins count.
+    pub(super) counted: u16,
 }
 
 impl Selection {
@@ -66,7 +66,7 @@ impl Pipeline {
         selection: Selection,
         shift: impl Fn(u32) -> u32,
     ) {
-        let whole = selection.kept == u16::MAX && !selection.counts_exponents && self.takes_rows();
+        let whole = selection.kept == u16::MAX && selection.counted == 0 && self.takes_rows();
         if whole && plan.works_on_rows && simd == Simd::Auto {
             self.pack_rows(plan, simd, rows);
         } else {
@@ -102,7 +102,7 @@ impl Pipeline {
 
             let exponent = Conversion::exponent(datum);
             let bin = &mut self.histogram.bins[usize::from(exponent & 31)];
-            *bin = bin.saturating_add(selection.counts_exponents.into());
+            *bin = bin.saturating_add((selection.counted >> column & 1) as u8);
             self.histogram.max_exponent = self.histogram.max_exponent.max(exponent);
 
             if selection.kept >> column & 1 != 0 {

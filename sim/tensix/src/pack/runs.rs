@@ -200,8 +200,7 @@ impl Packer {
             let ([high, low], ..) = reads.lend(dst, context.simd, &mut copies);
             let rows = DstRows { count, high: cast_ref(high), low: cast_ref(low), masks, masked: latch.masked };
             let fetched = u16::MAX >> (COLUMNS - width) << column;
-            let selection =
-                Selection { fetched, kept: fetched & kept, pads_rows: false, counts_exponents: latch.counts_exponents };
+            let selection = Selection { fetched, kept: fetched & kept, pads_rows: false, counted: latch.counted };
             let shift = |row| positions[row as usize].descale_shift(config, latch.context, 0);
             self.pipeline.pack(plan, context.simd, &rows, selection, shift);
             next += count * width;

@@ -310,12 +310,12 @@ fn compression_counts_zeros_and_keeps_the_ends_of_each_row() {
 }
 
 #[test]
-fn the_histogram_counts_exponents_until_it_is_cleared() {
+fn the_histogram_counts_one_exponent_in_eight_until_it_is_cleared() {
     let mut bench = Bench::new(Bf16, Bf16);
     bench.shared.config.set_own(0, ENABLE_ACC_STATS, 1);
     let read = |bench: &mut Bench, source| bench.packers.special_values(source, 0, 0, bench.shared.config.view(0));
     bench.issue(last(0b11));
-    assert_eq!([read(&mut bench, 7), read(&mut bench, 9)], [[0, 0, 0, 32 << 24], [127, 0, 0, 0]]);
+    assert_eq!([read(&mut bench, 7), read(&mut bench, 9)], [[0, 0, 0, 4 << 24], [127, 0, 0, 0]]);
     bench.try_issue(ClrExpHist {}.encode()).unwrap();
     assert_eq!([read(&mut bench, 7), read(&mut bench, 9)], [[0; 4]; 2]);
 }

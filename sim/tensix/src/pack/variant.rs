@@ -18,6 +18,8 @@ pub(super) struct Variant {
     pub(super) masks_transposed_tiles: bool,
     /// Accumulating into a BFP format is undefined, and not merely useless.
     pub(super) forbids_bfp_accumulation: bool,
+    /// The columns whose exponents the histogram counts. Blackhole cards count one datum in eight, taken to be the first.
+    pub(super) histogram_columns: u16,
 }
 
 impl Variant {
@@ -32,6 +34,7 @@ impl Variant {
                 output_shift: 4,
                 masks_transposed_tiles: false,
                 forbids_bfp_accumulation: true,
+                histogram_columns: 0x0101,
             },
             Arch::Wormhole => Self {
                 packers: 4,
@@ -41,6 +44,7 @@ impl Variant {
                 output_shift: 0,
                 masks_transposed_tiles: true,
                 forbids_bfp_accumulation: false,
+                histogram_columns: u16::MAX,
             },
         }
     }

@@ -10,6 +10,8 @@ use ttsim_traces::Cycle;
 
 /// Bytes by an instruction's size field.
 const SIZES: [u32; 4] = [16, 4, 2, 1];
+/// Those of `STOREIND` on Blackhole, as measured on a card. The manual has only Wormhole's.
+const BLACKHOLE_STORE_SIZES: [u32; 4] = [16, 2, 4, 1];
 const OFFSET_INCREMENTS: [u16; 4] = [0, 2, 4, 16];
 
 /// What a request does when it lands.
@@ -268,7 +270,8 @@ fn store_indirect(
     if !to_l1 {
         return Ok(Some((register_address(base.wrapping_add(offset >> 4))?, Action::StoreRegister { value })));
     }
-    let (bytes, address) = (SIZES[size], l1_address(base, offset, context.l1)?);
+    let sizes = context.arch().pick(BLACKHOLE_STORE_SIZES, SIZES);
+    let (bytes, address) = (sizes[size], l1_address(base, offset, context.l1)?);
     let first = (address % ROW_BYTES) & !(bytes - 1);
     let row = if size == 0 { group(gprs, data_reg) } else { (u128::from(gprs[data_reg]) << (8 * first)).to_le_bytes() };
     let byte_mask = u16::MAX >> (ROW_BYTES - bytes) << first;

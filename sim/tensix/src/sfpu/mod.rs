@@ -30,6 +30,7 @@ use load_macro::Schedule;
 use load_store::Window;
 use lreg::RegisterSet;
 use operation::{Operation, SubUnit};
+pub(crate) use prng::SeedWriter;
 use ttsim_base::Breach;
 use ttsim_isa::tensix::sfpu::{SfpConfig, SfpLoad, SfpLoadMacro, SfpNop, SfpStore, SfpSwap};
 use ttsim_isa::vector::Vector;
@@ -41,9 +42,8 @@ ttsim_traces::parameters! {
     pub struct SfpuTiming in "sfpu" {
         /// Cycles from an instruction of the MAD sub-unit to one that Blackhole sees to read its result.
         mad_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
-        /// On Wormhole, 1 holds an instruction that reads such a result too soon, and 0 gives it the old value.
-        missing_nop_waits in 0..=1 = 1, Fitted,
-            "SFPMAD.md leaves it undefined; TT-NN's approximate exponential without macros lacks that SFPNOP";
+        /// On Wormhole, 0 gives an instruction that reads such a result too soon the old value, as cards do. 1 holds it.
+        missing_nop_waits in 0..=1 = 0, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
         /// Cycles from SFPSWAP, or on Blackhole an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
         shuffle_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
         /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
@@ -69,6 +69,8 @@ pub(crate) struct Sfpu {
     guarded_until: Cycle,
     /// The second cycle of a shuffle that nothing stalls for.
     shuffling_at: Cycle,
+    /// When a card's generators are sure to have taken the last seed.
+    seeded_at: Cycle,
     drained_at: [Cycle; 3],
     busy_cycles: u64,
     /// Room for the operations of a shared cycle.
@@ -86,15 +88,11 @@ impl Sfpu {
             guarded: 0,
             guarded_until: Cycle::ZERO,
             shuffling_at: Cycle::NEVER,
+            seeded_at: Cycle::ZERO,
             drained_at: [Cycle::ZERO; 3],
             busy_cycles: 0,
             together: Vec::new(),
         }
-    }
-
-    /// Follows a write to `PRNG_SEED_Seed_Val`.
-    pub(crate) fn seed_prng(&mut self, seed: u32) {
-        self.datapath.seed_prng(seed);
     }
 
     /// `sfpu_cc` of the `tt_cfg_qstatus` CSR.
@@ -239,6 +237,9 @@ impl BackendUnit for Sfpu {
         }
         let reads_stale_value = self.reads_stale_value(&operation, context)?;
         self.prepare(&mut operation, instruction.word, context);
+        if now < self.seeded_at {
+            prng::note_early_draw(&operation, context);
+        }
         if reads_stale_value || self.has_outstanding_work() {
             self.shared_cycle(Some(operation), context);
         } else {

@@ -1,8 +1,28 @@
 //! Each lane's pseudo-random generator. `VectorUnit.md#prng`
 
-use super::Datapath;
 use super::lanes::{Mask, lanewise, overwrite};
-use ttsim_isa::vector::{LANES, Vector, next_random};
+use super::operation::Operation;
+use super::variant::Variant;
+use super::{Datapath, Sfpu};
+use crate::unit::Context;
+use ttsim_isa::Arch;
+use ttsim_isa::tensix::sfpu::SfpuInstruction;
+use ttsim_isa::vector::{Vector, next_random};
+use ttsim_traces::Cycle;
+
+/// The source of `SFPMOV` that names the generator.
+pub(super) const PRNG: u8 = 9;
+/// How long tt-llk's `init_prng_seed` waits. Cards need some such time, but a seed takes effect at once here.
+const SEEDING_CYCLES: u32 = 600;
+
+/// What wrote a seed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SeedWriter {
+    /// An instruction such as `WRCFG` or `RMWCIB`.
+    ConfigUnit,
+    /// A core's store, or the Mover.
+    Bus,
+}
 
 impl Datapath {
     /// Each lane's random bits. The generators of `lanes` move on.
@@ -12,13 +32,36 @@ impl Datapath {
         overwrite(&mut self.prng, lanes, &lanewise!(|lane| next_random(random[lane])));
         random
     }
+}
 
-    /// The manual omits how a seed spreads: after 32 steps, each lane from the last down gets it two steps further on.
-    pub(super) fn seed_prng(&mut self, seed: u32) {
-        let mut state = (0..LANES).fold(seed, |state, _| next_random(state));
-        for lane in self.prng.iter_mut().rev() {
-            state = next_random(next_random(state));
-            *lane = state;
+impl Sfpu {
+    /// Follows a write to `PRNG_SEED_Seed_Val`. The manual omits how a seed spreads: from the last lane down, each
+    /// gets it two steps further on.
+    pub(crate) fn seed_prng(&mut self, arch: Arch, now: Cycle, seed: u32, writer: SeedWriter) {
+        let variant = Variant::of(arch);
+        if writer == SeedWriter::ConfigUnit && !variant.instructions_seed {
+            return;
         }
+        let mut state = (0..variant.seed_steps).fold(seed, |state, _| next_random(state));
+        for lane in self.datapath.prng.iter_mut().rev() {
+            *lane = state;
+            state = next_random(next_random(state));
+        }
+        self.seeded_at = now + SEEDING_CYCLES;
+    }
+}
+
+/// Notes an operation that uses random bits within [`SEEDING_CYCLES`] of a seed.
+#[cold]
+pub(super) fn note_early_draw(operation: &Operation, context: &mut Context) {
+    let draws = match SfpuInstruction::decode(operation.issued.word) {
+        Some(SfpuInstruction::SfpMov(i)) => i.mod1 & 8 != 0 && operation.vc == PRNG,
+        Some(SfpuInstruction::SfpStochRnd(i)) => !matches!(i.rounding_mode, 0 | 2),
+        Some(SfpuInstruction::SfpCast(i)) => i.mod1 % 4 == 1,
+        _ => false,
+    };
+    if draws {
+        let what = "the SFPU draws random bits within 600 cycles of a seed, which a card may not have taken up yet";
+        context.notes.unmodelled(operation.issued.site, what);
     }
 }

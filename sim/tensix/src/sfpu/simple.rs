@@ -4,11 +4,9 @@ use super::Datapath;
 use super::lanes::{COLUMNS, Mask, all_if, lanes_where, lanewise, merge};
 use super::lreg::GENERAL;
 use super::operation::{Operation, mode_bits};
+use super::prng::PRNG;
 use ttsim_isa::tensix::sfpu::{SfpDivP2, SfpIAdd, SfpSetCc, SfpSetExp, SfpShft};
 use ttsim_isa::vector::{self, EXPONENT, SIGN, Vector, negate_if_negative, order_key};
-
-/// The number by which `SFPMOV` reads the PRNG.
-const PRNG: u8 = 9;
 
 #[inline(always)]
 pub(super) fn sign_extended(imm12: u32) -> u32 {

@@ -13,13 +13,30 @@ pub(super) struct Variant {
     pub(super) shifts_in_stale_lanes: bool,
     /// Looking at the top of a full stack of flags copies it to the bottom. `SFPPOPC.md`
     pub(super) corrupts_full_stack: bool,
+    /// The steps that a seed takes before the last lane's generator gets it. Blackhole's were measured on cards, and
+    /// Wormhole's are those of Tenstorrent's simulator.
+    pub(super) seed_steps: u32,
+    /// A seed from the Configuration Unit restarts the generators. On Blackhole cards only a core's store does.
+    pub(super) instructions_seed: bool,
 }
 
 impl Variant {
-    const BLACKHOLE: Self =
-        Self { stalls: true, has_older_formats: false, shifts_in_stale_lanes: false, corrupts_full_stack: false };
-    const WORMHOLE: Self =
-        Self { stalls: false, has_older_formats: true, shifts_in_stale_lanes: true, corrupts_full_stack: true };
+    const BLACKHOLE: Self = Self {
+        stalls: true,
+        has_older_formats: false,
+        shifts_in_stale_lanes: false,
+        corrupts_full_stack: false,
+        seed_steps: 36,
+        instructions_seed: false,
+    };
+    const WORMHOLE: Self = Self {
+        stalls: false,
+        has_older_formats: true,
+        shifts_in_stale_lanes: true,
+        corrupts_full_stack: true,
+        seed_steps: 34,
+        instructions_seed: true,
+    };
 
     #[inline(always)]
     pub(super) const fn of(arch: Arch) -> Self {

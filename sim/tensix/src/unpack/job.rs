@@ -144,7 +144,11 @@ impl Job {
             (0 | 3, ..) => return free(view.own(fields.clear_stream_id)),
             (_, 0, _) => 0,
             (_, 1, _) => MINUS_INFINITY,
-            (_, 2, 3) => return Ok(Self { hand_over: Some(format), ..idle }),
+            // This only hands the bank over. Cards then restart the row pointer, which they keep after a clear.
+            (_, 2, 3) => {
+                let row_pointer = RowPointer::Set(16 * view.own(fields.src_set_base) as u8);
+                return Ok(Self { hand_over: Some(format), row_pointer, ..idle });
+            }
             (_, 2, format) => ONES[usize::from(format)],
             _ => {
                 notes.unmodelled(instruction.site, "UNPACR_NOP clears to NOP_REG_CLR_VAL, taken to be in Src's layout");

@@ -274,6 +274,18 @@ fn the_row_pointer_moves_on_by_sets_until_a_flip() {
 }
 
 #[test]
+fn a_bare_hand_over_restarts_the_row_pointer_and_one_after_a_clear_does_not() {
+    for (word, expected) in [(0x4300_01E9, 0), (0x4300_0121, 16)] {
+        let mut rig = Rig::with_ramp(16);
+        rig.shared.config.write_own(0, 5, 0);
+        rig.set(&[(A.src_reg_set_upd, 1)]);
+        rig.run(&[unpacr(0).encode(), word]);
+        let src = &rig.shared.src[0];
+        assert_eq!((src.fpu_may_read(), src.unpacker_row[0]), (true, expected), "{word:#x}");
+    }
+}
+
+#[test]
 fn narrow_formats_reach_dst_in_its_own_layout() {
     for (format, stored, expected) in
         [(Bf16, 0xBFC0, 0xC07F), (Fp16, 0xBE00, 0xC00F), (Int16, 0x1234, 0x1234), (Int8, 0x85, 0x80B0)]

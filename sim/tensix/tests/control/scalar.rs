@@ -94,8 +94,8 @@ fn a_loaded_value_arrives_late_unless_the_thread_waits() {
 fn a_store_writes_its_size_at_an_aligned_address() {
     let cases = [
         (0, [1, 0x1122_3344, 3, 4]),
-        (1, [0, 0x1122_3344, 0, 0]),
-        (2, [0, 0x3344_0000, 0, 0]),
+        (1, [0, 0x3344_0000, 0, 0]),
+        (2, [0, 0x1122_3344, 0, 0]),
         (3, [0, 0x4400_0000, 0, 0]),
     ];
     for (size, expected) in cases {

@@ -140,3 +140,14 @@ fn the_counters_of_waits_have_wormholes_selectors() {
     });
     assert_eq!(counts.map(|count| count >= 100), [false, true, true, false]);
 }
+
+#[test]
+fn storeind_has_the_manuals_sizes() {
+    for (size, expected) in [(1, [0x44, 0x33, 0x22, 0x11]), (2, [0x44, 0x33, 0, 0])] {
+        let mut rig = rig();
+        rig.set_gprs(0, &[0x100, 0, 0x1122_3344]);
+        let store = StoreInd { data_reg: 2, offset_half_reg: 2, size, to_l1: true, ..StoreInd::default() };
+        rig.run(0, [store.encode_on(Arch::Wormhole)]).unwrap();
+        assert_eq!(rig.tile.l1.peek()[0x1000..0x1004], expected, "size {size}");
+    }
+}

@@ -31,7 +31,10 @@ impl Bench {
     }
 
     fn on(arch: Arch) -> Self {
-        let (sfpu, l1) = (Sfpu::new(SfpuTiming::BLACKHOLE), L1::new(4096, L1Timing::BLACKHOLE).unwrap());
+        let (sfpu, l1) = (
+            Sfpu::new(arch.pick(SfpuTiming::BLACKHOLE, SfpuTiming::WORMHOLE)),
+            L1::new(4096, L1Timing::BLACKHOLE).unwrap(),
+        );
         Self {
             sfpu,
             shared: Box::new(Shared::new(arch)),
@@ -329,7 +332,7 @@ fn random_programs_give_the_same_state_with_and_without_simd() {
             tensix::rows(arch).filter(|row| row.unit == tensix::Unit::Sfpu).map(|row| row.opcode.into()).collect();
         let [plain, fast] = [Simd::Off, Simd::Auto].map(|simd| {
             let (mut bench, mut random) = (Bench { simd, ..Bench::on(arch) }, SmallRng::seed_from_u64(seed));
-            bench.sfpu.seed_prng(random.random());
+            bench.sfpu.seed_prng(arch, Cycle::ZERO, random.random(), SeedWriter::Bus);
             (0..512).for_each(|row| bench.shared.dst.write32(DstMap::default(), row, &from_fn(|_| random.random())));
             for _ in 0..1000 {
                 let word = opcodes[random.random_range(0..opcodes.len())] << 24 | random.random_range(0..1 << 24);
@@ -340,4 +343,23 @@ fn random_programs_give_the_same_state_with_and_without_simd() {
         });
         assert!(plain == fast, "seed {seed}");
     }
+}
+
+#[test]
+fn a_seed_spreads_over_the_lanes_as_on_blackhole_cards() {
+    let draw = SfpMov { vc: 9, vd: 0, mod1: 8 }.encode();
+    let mut bench = Bench::new();
+    bench.sfpu.seed_prng(Arch::Blackhole, bench.now, 0, SeedWriter::Bus);
+    bench.run(&[NOP; 600]);
+    bench.run(&[draw]);
+    let first = bench.lreg(0);
+    assert_eq!((&first[..2], bench.notes.take_new()), (&[0xF173_CC27, 0xC5CF_309E][..], vec![]));
+
+    bench.sfpu.seed_prng(Arch::Blackhole, bench.now, 0, SeedWriter::ConfigUnit);
+    bench.run(&[draw]);
+    assert_eq!(bench.lreg(0), first.map(ttsim_isa::vector::next_random));
+
+    bench.sfpu.seed_prng(Arch::Blackhole, bench.now, 0, SeedWriter::Bus);
+    bench.run(&[draw]);
+    assert_eq!((bench.lreg(0), bench.notes.take_new().len()), (first, 1));
 }

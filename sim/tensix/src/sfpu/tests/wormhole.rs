@@ -88,3 +88,10 @@ fn looking_at_a_full_stack_copies_its_top_to_its_bottom() {
         assert_eq!(bench.sfpu.any_lane_enabled(), enabled, "{arch:?}");
     }
 }
+
+#[test]
+fn by_default_a_missing_gap_reads_the_old_value() {
+    let mut bench = bench();
+    bench.run(&[integer(0, 7), mad(0, UNITY, UNITY, ZERO), copy(1, 0)]);
+    assert_eq!((bench.lreg(1)[0], bench.notes.take_new()[0].kind.warning()), (7, Some("missing-sfpnop")));
+}

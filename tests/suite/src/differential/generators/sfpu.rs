@@ -36,9 +36,7 @@ pub(super) fn generate(case: &mut Case, rng: &mut SmallRng) {
     }
 
     let mut body = block(rng, mix, 2);
-    if case.arch == Arch::Wormhole {
-        body = body.into_iter().map(for_wormhole).collect();
-    }
+    body = body.into_iter().map(case.arch.pick(for_blackhole as fn(u32) -> u32, for_wormhole)).collect();
     body.iter().for_each(|&word| case.note(disassemble(case.arch, word)));
     // Each register takes the even or the odd columns of four rows.
     for first_row in (0..ROWS as u32).step_by(2 * usize::from(REGISTERS)) {
@@ -59,6 +57,12 @@ pub(super) fn generate(case: &mut Case, rng: &mut SmallRng) {
         }
     }
     pipeline::pack(case, Packing::plain(Int32), ROWS);
+}
+
+/// Draws no random bits, since the vendor's Blackhole seeds its generators otherwise than cards do.
+fn for_blackhole(word: u32) -> u32 {
+    let copy = SfpMov::decode(word);
+    if (word >> 24) as u8 == SfpMov::OPCODE && copy.mod1 == 8 { SfpMov { mod1: 0, ..copy }.encode() } else { word }
 }
 
 /// The nearest instruction that the vendor's Wormhole runs, and runs as the manual says.
