@@ -42,7 +42,7 @@ hangs! {
     LocalRamInReset = "local-ram-in-reset", "seen on a p150; tt-exalens avoids it too";
     /// An inline NoC write to Blackhole's L1.
     InlineWriteToL1 = "inline-write-to-l1", "NoC/MemoryMap.md";
-    /// A linked packet is followed by one that takes another route or virtual channel.
+    /// A linked packet is followed by one that takes another route or virtual channel, or by none.
     BrokenLink = "broken-link", "NoC/MemoryMap.md";
     /// A TRISC starts a load from a PCBuf or a mailbox while its load from TTSync waits.
     LoadBehindTtsync = "load-behind-ttsync", "BabyRISCV/ManualTTSync.md";

@@ -43,7 +43,7 @@ pub(crate) struct NiuRegisters {
     pub(super) configuration: Configuration,
     identity: [u32; 2],
     /// Where the last command went, if it was linked to the next.
-    linked_to: Option<Header>,
+    linked_to: Option<(Site, Header)>,
 }
 
 impl NiuRegisters {
@@ -89,6 +89,11 @@ impl NiuRegisters {
     #[inline]
     pub(super) fn variant(&self) -> &'static Variant {
         Variant::of(self.arch)
+    }
+
+    /// The last command, if it is linked to one that has not come.
+    pub(crate) fn open_link(&self) -> Option<Site> {
+        self.linked_to.map(|(site, _)| site)
     }
 
     fn is_busy(&self, initiator: usize) -> bool {
@@ -182,8 +187,8 @@ impl NiuRegisters {
                 }
                 let command = self.command(spec, now + 1, site, initiator, notes).map_err(Blocked::Breach)?;
                 let header = command.header;
-                let previous = std::mem::replace(&mut self.linked_to, header.linked.then_some(header));
-                if let Some(what) = previous.and_then(|previous| broken_link(&previous, &header)) {
+                let previous = std::mem::replace(&mut self.linked_to, header.linked.then_some((site, header)));
+                if let Some(what) = previous.and_then(|(_, previous)| broken_link(&previous, &header)) {
                     notes.hang(site, Hang::BrokenLink, what);
                 }
                 if self.commands.iter().any(|waiting| waiting.packets() > 1) {

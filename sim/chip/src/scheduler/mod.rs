@@ -198,9 +198,7 @@ impl Chip {
         }
         self.schedule.ended = Some(self.last_arrival().max(last_exit));
         for index in 0..self.tiles.len() {
-            let tile = &mut self.tiles[index];
-            if let Some(status) = (0..3).find_map(|thread| tile.tensix.as_ref()?.thread_status(thread)) {
-                tile.io.notes.undefined(status.site, "WaitGate.md", "a Tensix instruction still waits as the run ends");
+            if self.tiles[index].note_unfinished_work() {
                 self.reschedule(index);
             }
         }

@@ -30,7 +30,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
 use fifos::{Mailboxes, PcBuf};
 use io::{Io, NiuPort, Port, Requester};
-use ttsim_base::{Breach, CoreKind, Origin};
+use ttsim_base::{Breach, CoreKind, Hang, Origin};
 use ttsim_isa::Simd;
 use ttsim_noc::Event;
 use ttsim_tensix::Coprocessor;
@@ -183,6 +183,18 @@ impl Tile {
             || self.has_marks()
             || self.io.notes.has_new()
             || !self.io.remote_notes.is_empty()
+    }
+
+    /// Notes what the run's end leaves unfinished, and tells whether there is any.
+    pub(crate) fn note_unfinished_work(&mut self) -> bool {
+        let Io { notes, nius, .. } = &mut self.io;
+        if let Some(status) = (0..3).find_map(|thread| self.tensix.as_ref()?.thread_status(thread)) {
+            notes.undefined(status.site, "WaitGate.md", "a Tensix instruction still waits as the run ends");
+        }
+        for site in nius.iter().filter_map(|niu| niu.open_link()) {
+            notes.hang(site, Hang::BrokenLink, "a linked NoC request is the last of the run, and keeps its route");
+        }
+        notes.has_new()
     }
 
     /// The earliest turn of an NIU or a core.

@@ -106,6 +106,13 @@ fn a_linked_request_must_be_followed_by_one_on_the_same_route_and_channel() {
 }
 
 #[test]
+fn a_linked_request_must_not_be_the_last() {
+    let (here, there) = (xy(FIRST.x, FIRST.y), xy(SECOND.x, SECOND.y));
+    let mut chip = loaded(&format!("request WRITE | 0x40, {here}, 0x80000, {there}, 0x90000, 16; exit"));
+    assert_eq!(notes(&mut chip), by_first(CoreKind::Brisc, Hang::BrokenLink, true));
+}
+
+#[test]
 fn a_load_from_ttsync_must_end_before_one_from_a_semaphore_starts() {
     for (between, hangs) in [("nop", true), ("andi t1, t1, 0", false), (".rept 7; nop; .endr", false)] {
         let mut chip = chip(Options::default());
