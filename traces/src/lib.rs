@@ -1,5 +1,6 @@
 //! Simulated time, named parameters, counters and their file formats.
 
+mod file_roles;
 mod launch;
 mod parameters;
 mod stats;
@@ -7,6 +8,7 @@ mod time;
 pub mod typed;
 pub mod whole_file;
 
+pub use file_roles::FileRoles;
 pub use launch::{
     Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Summary,
     TileStats, Units, Verdict,

@@ -6,8 +6,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
-/// Writes a file so that it is either replaced whole or left as it was. Pipes and devices are written in place.
+/// Writes a file so that it is either replaced whole or left as it was. Pipes and devices are written in place, and a
+/// read-only file is refused.
 pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    refuse_read_only(path).and_then(|()| refresh(path, contents))
+}
+
+/// [`write()`] for a file that only sums up others, which stay. Root may then replace it though it is read-only.
+pub fn refresh(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let fill = |file: &File| {
         let mut writer = BufWriter::new(file);
         contents(&mut writer).and_then(|()| writer.flush())
@@ -24,6 +30,11 @@ pub fn write(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()
 
 /// Fails if [`write()`] could not create the file, so that a long run does not end in that discovery.
 pub fn check(path: &Path) -> io::Result<()> {
+    refuse_read_only(path).and_then(|()| check_refresh(path))
+}
+
+/// The same for [`refresh`].
+pub fn check_refresh(path: &Path) -> io::Result<()> {
     stage(path).map(drop)
 }
 
@@ -47,6 +58,7 @@ struct Replacement {
 impl Stream {
     /// Begins the file, unless another stream is writing it.
     pub fn create(path: &Path) -> io::Result<Self> {
+        refuse_read_only(path)?;
         let Some((draft, target)) = stage(path)? else {
             return Ok(Self { file: File::options().append(true).open(path)?, replacement: None });
         };
@@ -102,15 +114,53 @@ impl Drop for Stream {
     }
 }
 
+/// Whether the path names a file that the process has open already, as `/dev/stdout` and `/dev/fd/63` do.
+pub fn is_descriptor(path: &Path) -> bool {
+    let folder = path.parent().unwrap_or(path);
+    ["/dev", "/dev/fd"].map(Path::new).contains(&folder) || folder.starts_with("/proc") && folder.ends_with("fd")
+}
+
+/// Whether it is a file that nobody may write. The system would let root replace it all the same.
+pub(crate) fn is_read_only(path: &Path) -> bool {
+    path.metadata().is_ok_and(|status| status.is_file() && status.permissions().readonly())
+}
+
+/// Like [`fs::canonicalize`], for a file whose name, folders or link's target need not exist yet.
+pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+    match fs::canonicalize(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let path = std::path::absolute(path)?;
+            let folder = resolve(path.parent().ok_or(error)?)?;
+            match (fs::read_link(&path), path.file_name()) {
+                (Ok(target), _) => resolve(&folder.join(target)),
+                (_, Some(name)) => Ok(folder.join(name)),
+                // The path ends in `..`.
+                (_, None) => Ok(folder.parent().unwrap_or(&folder).into()),
+            }
+        }
+        resolved => resolved,
+    }
+}
+
+fn refuse_read_only(path: &Path) -> io::Result<()> {
+    match is_read_only(path) && !is_descriptor(path) {
+        true => Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only")),
+        false => Ok(()),
+    }
+}
+
 /// A draft beside the file that it will replace, or nothing if `path` cannot be replaced by renaming.
 fn stage(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
-    let (target, permissions) = match fs::metadata(path) {
+    let permissions = match fs::metadata(path) {
         Ok(existing) if existing.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
         // /dev/stdout may lead to a file that also takes the guest's output.
-        Ok(existing) if !existing.is_file() || path.parent() == Some(Path::new("/dev")) => return Ok(None),
-        Ok(existing) => (fs::canonicalize(path)?, existing.permissions()),
-        Err(_) => (std::path::absolute(path)?, Permissions::from_mode(0o666)),
+        Ok(existing) if !existing.is_file() || is_descriptor(path) => return Ok(None),
+        // A rename needs no right to the file, so this asks for one.
+        Ok(existing) => File::options().write(true).open(path).map(|_| existing.permissions())?,
+        Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => return Err(io::ErrorKind::IsADirectory.into()),
+        Err(_) => Permissions::from_mode(0o666),
     };
+    let target = resolve(path)?;
     let folder = target.parent().unwrap_or(&target);
     let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
     // The error's own text would name the draft, which the user never asked for.

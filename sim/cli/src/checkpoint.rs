@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use ttsim_chip::Chip;
 use ttsim_job::{Choice, Cycle, Error, OutputTail, Resumed, Stop};
-use ttsim_traces::typed;
+use ttsim_traces::{FileRoles, typed};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,6 +26,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    pub fn file_roles(&self) -> FileRoles {
+        let mut files = FileRoles::default();
+        files.input("the checkpoint to resume", &self.resume).output("--checkpoint", &self.checkpoint);
+        files
+    }
+
     /// The chip that the options meant when the checkpoint to resume was saved, and a note if that is another now.
     pub fn migrate(&self, chip: Choice) -> (Choice, Option<String>) {
         let migrated = self.resume.as_ref().and_then(|it| Some((it, ttsim_job::migrate_checkpoint_chip(it, &chip)?)));

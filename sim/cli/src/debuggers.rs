@@ -21,7 +21,7 @@ pub struct Debugging {
     trace: bool,
     /// Write the log to this file instead
     #[arg(long, env = Settings::TRACE_FILE, value_name = "FILE")]
-    trace_file: Option<PathBuf>,
+    pub trace_file: Option<PathBuf>,
     /// Log only these tiles, as in 3,2 or 0-3,0-1
     #[arg(long, env = Settings::TRACE_TILES, value_name = "RANGE")]
     trace_tiles: Option<OsString>,

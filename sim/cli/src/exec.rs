@@ -38,6 +38,9 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     // The library would find these mistakes too, but only after the host has started up.
     let spec = simulation.spec()?;
     simulation.chip_options()?;
+    let mut files = simulation.file_roles();
+    files.input("the simulator's library", [&library]).output("--record", &arguments.record);
+    files.check().map_err(Error::new)?;
     simulation.profiling.outputs().check().map_err(Error::new)?;
     simulation.debugging.settings(&spec)?;
     arguments.record.as_deref().map(ttsim_job::check_writable).transpose()?;

@@ -6,6 +6,7 @@ mod diff;
 mod disasm;
 mod doctor;
 mod exec;
+mod file_roles;
 mod info;
 mod library;
 mod new;

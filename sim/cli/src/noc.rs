@@ -94,6 +94,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             spec.packet_bytes()
         )));
     }
+    let mut files = arguments.what_if.file_roles();
+    files.output("--csv", &arguments.csv).output("--json", &arguments.json).check().map_err(Error::new)?;
     arguments.csv.iter().chain(&arguments.json).try_for_each(|path| check_writable(path))?;
     let (network, flits) = (spec.network(noc.into()), 1 + bytes.div_ceil(spec.flit_bytes().into()) as u16);
     let mut points = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use ttsim_job::{Error, Overrides};
+use ttsim_traces::FileRoles;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What if")]
@@ -18,6 +19,12 @@ pub struct WhatIf {
 }
 
 impl WhatIf {
+    pub fn file_roles(&self) -> FileRoles {
+        let mut files = FileRoles::default();
+        files.input("the file of --settings", &self.settings);
+        files
+    }
+
     pub fn overrides(&self) -> Result<Overrides, Error> {
         let read = || Ok(self.set.iter().fold(Overrides::of_environment(self.settings.as_deref())?, Overrides::then));
         self.overrides.get_or_init(read).clone()

@@ -8,6 +8,7 @@ use ttsim_chip::{Chip, NoHost};
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
+use ttsim_traces::FileRoles;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,12 +18,27 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     elfs: Option<PathBuf>,
     #[command(flatten)]
-    session: session::Arguments,
+    pub session: session::Arguments,
 }
 
 impl Arguments {
+    /// All that the replay reads and writes, but for its ELFs.
+    fn other_files(&self) -> FileRoles {
+        let mut files = self.session.simulation.file_roles();
+        files.extend(&self.session.checkpoints.file_roles()).input("the recording", [&self.recording]);
+        files
+    }
+
+    /// All that the replay reads and writes.
+    pub fn file_roles(&self) -> FileRoles {
+        let mut files = self.other_files();
+        files.output_folder("--elfs", &self.elfs, |file| file.extension().is_some_and(|it| it == "elf"));
+        files
+    }
+
     /// Checks the recording and makes its chip.
     pub fn open(&self) -> Result<Replay, Error> {
+        self.file_roles().check().map_err(Error::new)?;
         let simulation = &self.session.simulation;
         let (chip, overrides) = (simulation.chip.choice(), simulation.what_if.overrides()?);
         let replay = Replay::open(&self.recording, &chip, &overrides, simulation.chip_options()?)?;
@@ -36,7 +52,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let needs_elfs = arguments.elfs.is_none() && arguments.session.simulation.debugging.has_gdb();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {
-        replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?);
+        replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?, arguments.other_files());
     }
     session::run(&mut Replayed { replay, quiet: arguments.session.quiet }, &arguments.session)
 }

@@ -8,8 +8,10 @@ use ttsim_chip::Chip;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{
-    Choice, CoreKind, Cycle, Error, Job, Kernel, Manifest, Program, Replay, Results, Resumed, Run, Stop, TileRange,
+    Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, Program, Replay, Results, Resumed, Run, Stop,
+    TileRange,
 };
+use ttsim_traces::FileRoles;
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
 const SLICE_CYCLES: u64 = 16_384;
@@ -17,7 +19,7 @@ const SLICE_CYCLES: u64 = 16_384;
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("programs").required(true).multiple(true))]
 pub struct Arguments {
-    /// An ELF, or a manifest (*.toml)
+    /// An ELF, or a manifest in TOML
     #[arg(group = "programs")]
     file: Option<PathBuf>,
     /// An ELF for BRISC
@@ -39,7 +41,7 @@ pub struct Arguments {
     #[arg(long, value_name = "RANGE")]
     tiles: Option<TileRange>,
     #[command(flatten)]
-    session: session::Arguments,
+    pub session: session::Arguments,
 }
 
 impl Arguments {
@@ -48,37 +50,36 @@ impl Arguments {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
         }
-        let (chip, note) = self.session.checkpoints.migrate(self.session.simulation.chip.choice());
-        let Manifest { mut job, results, notes } = self.manifest(&chip)?;
+        let session::Arguments { simulation, checkpoints, .. } = &self.session;
+        let (chip, note) = checkpoints.migrate(simulation.chip.choice());
+        let Manifest { mut job, results, notes, mut files } = self.manifest(&chip)?;
+        files.extend(&simulation.file_roles()).extend(&checkpoints.file_roles()).check().map_err(Error::new)?;
         note.iter().chain(&notes).for_each(|note| terminal::say(format_args!("note: {note}")));
-        job.set(&self.session.simulation.what_if.overrides()?)?;
-        Ok(Started { run: job.start(self.session.simulation.chip_options()?)?, results })
+        job.set(&simulation.what_if.overrides()?)?;
+        Ok(Started { run: job.start(simulation.chip_options()?)?, results, files })
     }
 
     fn manifest(&self, chip: &Choice) -> Result<Manifest, Error> {
         let paths = [&self.brisc, &self.trisc0, &self.trisc1, &self.trisc2, &self.ncrisc];
-        let by_core =
-            CoreKind::ALL.into_iter().zip(paths).filter_map(|(core, path)| Some((Some(core), path.as_ref()?)));
-        if let Some(path) = self.file.as_ref().filter(|path| is_manifest(path)) {
-            if self.tiles.is_some() || by_core.count() > 0 {
+        let by_core = CoreKind::ALL.into_iter().zip(paths).filter_map(|(core, path)| Some((core, path.as_ref()?)));
+        let program = match self.file.as_ref().map(|path| Input::read(path, chip)).transpose()? {
+            Some(Input::Manifest(manifest)) if self.tiles.is_none() && by_core.clone().count() == 0 => {
+                return Ok(*manifest);
+            }
+            Some(Input::Manifest(_)) => {
                 return Err(Error::new("a manifest names its own kernels and tiles; leave out --tiles and other ELFs"));
             }
-            return Manifest::read(path, chip);
+            Some(Input::Program(program)) => Some(Ok((None, program))),
+            None => None,
+        };
+        let (mut job, mut files) = (Job::new(chip.spec().map_err(Error::new)?), FileRoles::default());
+        files.input("the program", paths.into_iter().chain([&self.file]).flatten());
+        for kernel in program.into_iter().chain(by_core.map(|(core, path)| Ok((Some(core), Program::read(path)?)))) {
+            let (core, program) = kernel?;
+            job.add_kernel(Kernel { core, tiles: self.tiles.unwrap_or_default(), ..Kernel::new(program) })?;
         }
-        let mut job = Job::new(chip.spec().map_err(Error::new)?);
-        for (core, path) in self.file.iter().map(|path| (None, path)).chain(by_core) {
-            job.add_kernel(Kernel {
-                core,
-                tiles: self.tiles.unwrap_or_default(),
-                ..Kernel::new(Program::read(path)?)
-            })?;
-        }
-        Ok(Manifest { job, results: Results::default(), notes: Vec::new() })
+        Ok(Manifest { job, results: Results::default(), notes: Vec::new(), files })
     }
-}
-
-fn is_manifest(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
@@ -89,6 +90,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 pub struct Started {
     pub run: Run,
     results: Results,
+    /// All that the run reads and writes.
+    pub files: FileRoles,
 }
 
 impl Workload for Started {

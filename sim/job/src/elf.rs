@@ -6,7 +6,10 @@ use goblin::elf::header::{self, EI_CLASS, EI_DATA, ELFCLASS32, ELFCLASS64, ELFDA
 use goblin::elf::{Elf, SectionHeader, Sym};
 use std::path::Path;
 
-const LIMIT_MIB: u64 = 256;
+pub(crate) const LIMIT_MIB: u64 = 256;
+pub(crate) const MAGIC: &[u8] = header::ELFMAG;
+pub(crate) const ARCHIVE_MAGIC: &[u8] = b"!<arch>";
+pub(crate) const NOT_AN_ELF: &str = "not an ELF file; build one with riscv64-unknown-elf-gcc -march=rv32im -mabi=ilp32";
 
 const RV32_FLAGS: &str = "-march=rv32im -mabi=ilp32";
 const EF_RISCV_RVC: u32 = 1;
@@ -15,7 +18,7 @@ const EF_RISCV_WIDE_FLOAT_ABI: u32 = 4;
 
 /// Reads what should be an ELF, and hands it to `parse`.
 pub(crate) fn read<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    files::read(path, LIMIT_MIB, header::ELFMAG, parse)
+    files::read(path, LIMIT_MIB, MAGIC, parse)
 }
 
 /// Parses a file whose instructions the cores could run.
@@ -39,11 +42,8 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Elf<'_>> {
 
 fn check_identity(bytes: &[u8]) -> Result<()> {
     ensure!(!bytes.is_empty(), "not an ELF: the file is empty");
-    ensure!(!bytes.starts_with(b"!<arch>"), "not an ELF but a library archive; link it into a program");
-    ensure!(
-        bytes.starts_with(header::ELFMAG),
-        "not an ELF file; build one with riscv64-unknown-elf-gcc {RV32_FLAGS}, or name a manifest *.toml"
-    );
+    ensure!(!bytes.starts_with(ARCHIVE_MAGIC), "not an ELF but a library archive; link it into a program");
+    ensure!(bytes.starts_with(MAGIC), "{NOT_AN_ELF}");
     ensure!(bytes.len() >= header::header32::SIZEOF_EHDR, "the ELF is truncated: it ends within its header");
     let machine = match bytes[EI_DATA] {
         ELFDATA2LSB => u16::from_le_bytes([bytes[18], bytes[19]]),

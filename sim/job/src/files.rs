@@ -17,22 +17,39 @@ pub(crate) fn read<T>(
     magic: &[u8],
     parse: impl FnOnce(Vec<u8>) -> Result<T>,
 ) -> Result<T> {
-    read_bounded(path, limit_mib, magic).and_then(parse).map_err(|error| error.within(path.display()))
+    let bytes = Source::open(path).and_then(|source| source.read_to_end(limit_mib, magic));
+    bytes.and_then(parse).map_err(|error| error.within(path.display()))
 }
 
-fn read_bounded(path: &Path, limit_mib: u64, magic: &[u8]) -> Result<Vec<u8>> {
-    let limit = limit_mib << 20;
-    let file = File::open(path).map_err(Error::new)?;
-    // A pipe or device states no length, so the read is bounded too.
-    let stated = file.metadata().map_err(Error::new)?.len();
-    let (mut file, mut bytes) = (file.take(limit + 1), Vec::new());
-    file.by_ref().take(HEAD_BYTES).read_to_end(&mut bytes).map_err(Error::new)?;
-    if stated <= limit && bytes.starts_with(magic) {
-        bytes.try_reserve_exact(stated as usize).map_err(Error::new)?;
-        file.read_to_end(&mut bytes).map_err(Error::new)?;
+/// A file or pipe of which the first bytes have been read.
+pub(crate) struct Source {
+    head: Vec<u8>,
+    rest: File,
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (mut head, rest) = (Vec::new(), File::open(path).map_err(Error::new)?);
+        (&rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(Error::new)?;
+        Ok(Self { head, rest })
     }
-    ensure!(stated.max(bytes.len() as u64) <= limit, "the file is larger than the limit of {limit_mib} MiB");
-    Ok(bytes)
+
+    pub fn head(&self) -> &[u8] {
+        &self.head
+    }
+
+    /// All of it, or only its head if it does not start with `magic`.
+    pub fn read_to_end(self, limit_mib: u64, magic: &[u8]) -> Result<Vec<u8>> {
+        let (Self { head: mut bytes, rest }, limit) = (self, limit_mib << 20);
+        // A pipe or device states no length, so the read is bounded too.
+        let stated = rest.metadata().map_err(Error::new)?.len();
+        if stated <= limit && bytes.starts_with(magic) {
+            bytes.try_reserve_exact(stated as usize).map_err(Error::new)?;
+            rest.take(limit + 1 - bytes.len() as u64).read_to_end(&mut bytes).map_err(Error::new)?;
+        }
+        ensure!(stated.max(bytes.len() as u64) <= limit, "the file is larger than the limit of {limit_mib} MiB");
+        Ok(bytes)
+    }
 }
 
 /// Opens a file that has no limit of size, or that is read twice, and so must not be a pipe or a device.
@@ -51,7 +68,8 @@ pub fn check_writable(path: &Path) -> Result<()> {
     whole_file::check(path).map_err(|error| cannot_write(path, &error))
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> Error {
+/// The error for an output that cannot be written.
+pub fn cannot_write(path: &Path, error: &io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::NotFound => Error::new("its folder does not exist"),
         _ => Error::new(error),

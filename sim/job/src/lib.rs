@@ -29,6 +29,7 @@ mod elf;
 mod error;
 mod files;
 mod folder;
+mod input;
 mod job;
 mod launch;
 mod listing;
@@ -63,7 +64,8 @@ pub use ttsim_traces::Cycle;
 pub use {
     checkpoint::{OutputTail, migrate_checkpoint_chip},
     descriptor::Descriptor,
-    files::{check_writable, open_regular, write_atomically},
+    files::{cannot_write, check_writable, open_regular, write_atomically},
+    input::Input,
     listing::Listing,
     overrides::Axis,
     recording::{Ending, Recorder, Replay},

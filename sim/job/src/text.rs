@@ -6,10 +6,12 @@ use std::path::Path;
 
 /// Reads a text file, with or without a byte-order mark, and parses it. Errors of either step name the file.
 pub(crate) fn read<T>(path: &Path, limit_mib: u64, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    files::read(path, limit_mib, b"", |bytes| {
-        let text = str::from_utf8(&bytes).map_err(|_| Error::new("the file must be text in UTF-8"))?;
-        parse(text.trim_start_matches('\u{feff}'))
-    })
+    files::read(path, limit_mib, b"", |bytes| parse(decode(&bytes)?))
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<&str> {
+    let text = str::from_utf8(bytes).map_err(|_| Error::new("the file must be text in UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}'))
 }
 
 /// The number of the line that holds this byte, from 0.

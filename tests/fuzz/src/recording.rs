@@ -51,7 +51,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     let (&setup, rest) = input.split_first()?;
     let folder = Folder::new();
     let mut replay = open(&folder, &wrap(rest)?)?;
-    replay.write_elfs_to(folder.path("elfs"));
+    replay.write_elfs_to(folder.path("elfs"), Default::default());
     play(Setup(setup), &mut replay)
 }
 

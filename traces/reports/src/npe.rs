@@ -3,6 +3,7 @@
 //! The fields are those that tt-npe's `ingestWorkload.cpp` takes from TT-Metalium's NoC traces.
 
 use std::io::{self, Write};
+use std::path::Path;
 use ttsim_traces::LaunchStats;
 
 /// What a command does, in physical coordinates of NoC 0.
@@ -38,6 +39,11 @@ pub fn file_name(launch: &LaunchStats) -> String {
     let name = launch.summary.kernels.first().map_or("", String::as_str).chars().take(64);
     let name: String = name.map(|character| if character.is_ascii_alphanumeric() { character } else { '_' }).collect();
     format!("noc_trace_dev0_{name}_ID{}.json", launch.summary.index)
+}
+
+/// Whether [`file_name`] could give this.
+pub fn is_file_name(path: &Path) -> bool {
+    path.to_str().is_some_and(|name| name.starts_with("noc_trace_") && name.ends_with(".json"))
 }
 
 /// Writes a launch, given the commands of the core with a name at a place. Each kernel is a zone around its commands.

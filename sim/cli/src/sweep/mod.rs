@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
-use ttsim_traces::typed;
+use ttsim_traces::{FileRoles, typed, whole_file};
 
 const MOST_POINTS: usize = 100_000;
 
@@ -82,6 +82,11 @@ impl Arguments {
 
     /// The arguments that all points share.
     fn command(&self) -> Result<Vec<OsString>, Error> {
+        if whole_file::is_descriptor(&self.file) || self.file.metadata().is_ok_and(|it| !it.is_file()) {
+            return Err(
+                Error::new("every point reads it anew, so it must be a regular file").within(self.file.display())
+            );
+        }
         let verb = if Replay::recognises(&self.file) { "replay" } else { "run" };
         let (choice, overrides) = (self.chip.choice(), self.what_if.overrides()?.to_string());
         let options = [
@@ -97,14 +102,14 @@ impl Arguments {
     }
 }
 
-/// Loads what the command would, so that a mistake is reported once, and returns a checksum of it.
-fn checksum_of_work(command: &[OsString]) -> Result<u32, Error> {
+/// Loads what the command would, so that a mistake is reported once, and returns its checksum and its files.
+fn load_work(command: &[OsString]) -> Result<(u32, FileRoles), Error> {
     // The points see no variables.
     let parser = crate::Command::command().mut_subcommands(|command| command.mut_args(|it| it.env(None)));
-    let words = ["ttsim".into()].into_iter().chain(command.iter().cloned()).chain(["--stats=taken".into()]);
+    let words = ["ttsim".into()].into_iter().chain(command.iter().cloned()).chain(["--stats=/dev/null".into()]);
     match parser.try_get_matches_from(words).and_then(|matches| crate::Command::from_arg_matches(&matches)) {
-        Ok(crate::Command::Run(arguments)) => Ok(arguments.start()?.run.checksum()),
-        Ok(crate::Command::Replay(arguments)) => Ok(arguments.open()?.checksum()),
+        Ok(crate::Command::Run(arguments)) => arguments.start().map(|started| (started.run.checksum(), started.files)),
+        Ok(crate::Command::Replay(arguments)) => Ok((arguments.open()?.checksum(), arguments.file_roles())),
         Ok(_) => unreachable!("the command starts with run or replay"),
         Err(usage) => {
             let text = usage.render().to_string();
@@ -128,7 +133,8 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let (command, executable) = (arguments.command()?, env::current_exe().map_err(Error::new)?);
     let build = fs::metadata(&executable).map(|status| (status.len(), status.modified().ok())).ok();
     let mut shared = DefaultHasher::new();
-    (checksum_of_work(&command)?, &command, build).hash(&mut shared);
+    let (checksum, mut files) = load_work(&command)?;
+    (checksum, &command, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
         settings.sort();
@@ -138,6 +144,13 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     };
 
     let folder = arguments.points.clone().unwrap_or_else(|| arguments.out.with_extension("points"));
+    files.extend(&arguments.what_if.file_roles()).input("the grid", &arguments.grid);
+    files.output("--out", [&arguments.out]).output_folder("--points", [&folder], point::is_file_name);
+    files.check().map_err(Error::new)?;
+    // The table of a sweep that is resumed only sums up its points.
+    let check =
+        if folder.is_dir() && table::is_table(&arguments.out) { whole_file::check_refresh } else { whole_file::check };
+    check(&arguments.out).map_err(|error| ttsim_job::cannot_write(&arguments.out, &error))?;
     fs::create_dir_all(&folder).map_err(|error| Error::new(error).within(folder.display()))?;
     Ok(Plan {
         executable: executable.into(),
@@ -150,7 +163,6 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let axes = arguments.axes()?;
-    ttsim_job::check_writable(&arguments.out)?;
     let plan = make_plan(arguments, &axes)?;
     let (all, open) = (plan.points.len(), plan.unfinished().len());
     terminal::say(format_args!("{all} points, of which {} are done already", all - open));
@@ -161,7 +173,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         false => run_locally(&plan, arguments.jobs, &interrupt),
     };
     let outcomes: Vec<_> = plan.points.iter().map(|point| plan.outcome(point)).collect();
-    ttsim_job::write_atomically(&arguments.out, |file| table::write(file, &axes, &plan, &outcomes))?;
+    whole_file::refresh(&arguments.out, |file| table::write(file, &axes, &plan, &outcomes))
+        .map_err(|error| ttsim_job::cannot_write(&arguments.out, &error))?;
     ran?;
     let done = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Done(_))).count();
     terminal::say(format_args!("wrote {}, with results for {done} of {all} points", arguments.out.display()));

@@ -84,6 +84,13 @@ impl Figures {
     }
 }
 
+/// Whether a sweep may write a file of this name in its folder: a point's, or one for Slurm.
+pub fn is_file_name(path: &Path) -> bool {
+    let stem = path.with_extension("").to_string_lossy().trim_start_matches("ttsim-").to_owned();
+    stem.len() == 16 && u64::from_str_radix(&stem, 16).is_ok()
+        || ["task.sh", "slurm.log"].map(Path::new).contains(&path)
+}
+
 impl Plan {
     pub fn file(&self, point: &Point, extension: &str) -> PathBuf {
         Path::new(&self.folder).join(&point.name).with_extension(extension)

@@ -15,6 +15,7 @@ mod limits;
 mod manifests;
 mod noc;
 mod overrides;
+mod overwrites;
 mod programs;
 mod project;
 mod qemu;

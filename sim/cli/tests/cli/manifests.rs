@@ -1,6 +1,7 @@
 //! Manifests: what reaches the guest, and what is refused.
 
 use crate::support::{EXIT, Sandbox};
+use crate::support::{Outcome, TTSIM};
 
 const JOB: &str = r#"version = 2
 arch = "blackhole"
@@ -96,6 +97,30 @@ fn the_launch_block_reads_in_c_as_the_manifest_says_however_that_is_typed() {
         sandbox.write("jobs/job.toml", text);
         sandbox.ttsim("run jobs/job.toml").assert_exits(0, "ok\nok\n");
     }
+}
+
+#[test]
+fn a_manifest_or_an_elf_is_told_by_its_contents_and_may_come_from_a_pipe() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", "void _start(void) { put(\"ran\\n\"); leave(0); }", "");
+    sandbox.write("job", "version = 2\n[[kernel]]\nelf = 'a.elf'");
+    sandbox.write("elf.toml", sandbox.read("a.elf"));
+    sandbox.write("unknown_key", "version = 2\nkernal = 1");
+    sandbox.write("bad_syntax", "version = 2\n[[kernel]");
+    let shell = |line: &str| Outcome::of(sandbox.command("bash", "-c").arg(line).arg(TTSIM));
+    for line in [
+        r#""$0" run job"#,
+        r#""$0" run elf.toml"#,
+        r#"cat job | "$0" run /dev/stdin"#,
+        r#""$0" run /dev/stdin < job"#,
+        r#""$0" run <(cat job)"#,
+        r#""$0" run <(cat a.elf)"#,
+    ] {
+        shell(line).assert_exits(0, "ran\n");
+    }
+    shell(r#""$0" run <(cat unknown_key)"#).assert_fails(2, &["line 2", "`kernel`"]);
+    shell(r#""$0" run <(cat bad_syntax)"#).assert_fails(2, &["not an ELF", "Nor is it a manifest: line 2"]);
+    shell(r#""$0" sweep <(cat job) --vary l1.banks=8"#).assert_fails(2, &["regular file"]);
 }
 
 #[test]

@@ -12,12 +12,13 @@ use crate::launch::MAX_TENSORS;
 use crate::text::{self, at_line};
 use crate::{CircularBuffer, Job, Kernel, Memory, Program, Tensor, TileRange, names};
 use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use toml::Spanned;
-use ttsim_chip::Choice;
+use ttsim_chip::{ChipSpec, Choice};
+use ttsim_traces::{FileRoles, whole_file};
 
-const LIMIT_MIB: u64 = 4;
+pub(crate) const LIMIT_MIB: u64 = 4;
 
 /// A job read from a TOML file, with every file that it names. `docs/manifest.md` describes the format.
 pub struct Manifest {
@@ -27,6 +28,9 @@ pub struct Manifest {
     pub results: Results,
     /// What the user should know of how the file was read.
     pub notes: Vec<String>,
+    /// The manifest and the files that it names.
+    #[doc(hidden)]
+    pub files: FileRoles,
 }
 
 impl Manifest {
@@ -35,8 +39,10 @@ impl Manifest {
         text::read(path, LIMIT_MIB, |text| Self::parse(text, path, chip))
     }
 
-    fn parse(text: &str, path: &Path, chip: &Choice) -> Result<Self> {
-        let (document, folder) = (Document::parse(text)?, path.parent().unwrap_or(path));
+    pub(crate) fn parse(text: &str, path: &Path, chip: &Choice) -> Result<Self> {
+        let document = Document::parse(text)?;
+        // A pipe such as /dev/stdin lies in no folder, so its paths are relative to the working one.
+        let folder = path.parent().filter(|_| !whole_file::is_descriptor(path)).unwrap_or(Path::new(""));
         let choice = chip.or(&own_chip(&document, text)?).map_err(Error::new)?;
         // `--board` is in today's words, whatever the manifest's version.
         let migrated = choice.in_version_1().filter(|_| document.version == Some(1) && chip.board.is_none());
@@ -49,6 +55,8 @@ impl Manifest {
             semaphores: Vec::new(),
             programs: HashMap::new(),
         };
+        let files = file_roles(&document, path, folder, &builder.job.spec);
+        files.check().map_err(Error::new)?;
         // Filling tensors takes long, so their sizes are judged first.
         let mut outlines = Vec::new();
         each_tensor(&document, text, |table| {
@@ -62,8 +70,23 @@ impl Manifest {
         each(&document.cb, text, |table| builder.add_cb(table))?;
         each(&document.kernel, text, |table| builder.add_kernel(table))?;
         ensure!(!document.kernel.is_empty(), "the manifest has no [[kernel]]");
-        Ok(Self { job: builder.job, results: builder.results, notes: Vec::from_iter(note) })
+        Ok(Self { job: builder.job, results: builder.results, notes: Vec::from_iter(note), files })
     }
+}
+
+fn file_roles(document: &Document, path: &Path, folder: &Path, spec: &ChipSpec) -> FileRoles {
+    let mut files = FileRoles::default();
+    let elfs = BTreeSet::from_iter(document.kernel.iter().map(|table| folder.join(table.get_ref().elf_for(spec))));
+    files.input("the manifest", [path]).input("a kernel's `elf`", elfs);
+    // More tensors are refused later.
+    for TensorTable { name, input, expect, output, .. } in
+        document.tensor.iter().take(MAX_TENSORS).map(Spanned::get_ref)
+    {
+        files.input(format_args!("the `input` of tensor `{name}`"), input.iter().map(|it| folder.join(it)));
+        files.input(format_args!("the `expect` of tensor `{name}`"), expect.iter().map(|it| folder.join(&it.file)));
+        files.output(format_args!("the `output` of tensor `{name}`"), output.iter().map(|it| folder.join(it)));
+    }
+    files
 }
 
 /// The chip that the manifest names.
@@ -148,7 +171,7 @@ impl Builder<'_> {
     }
 
     fn add_kernel(&mut self, table: &KernelTable) -> Result<()> {
-        let path = self.folder.join(table.elf.replace("{arch}", self.job.spec.arch.name()));
+        let path = self.folder.join(table.elf_for(&self.job.spec));
         let program = self.programs.get(&path).cloned().map_or_else(|| Program::read(&path), Ok)?;
         self.programs.insert(path, program.clone());
         self.job.add_kernel(Kernel {

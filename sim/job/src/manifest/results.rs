@@ -38,7 +38,6 @@ impl Results {
     /// Takes note of a tensor's `output` and `expect`, and finds now what would fail after the run.
     pub(super) fn add(&mut self, table: &TensorTable, folder: &Path, tensor: u32, shape: &[usize]) -> Result<()> {
         if let Some(path) = table.output.as_ref().map(|output| folder.join(output)) {
-            ensure!(self.outputs.iter().all(|it| it.1 != path), "{} is another tensor's output", path.display());
             files::check_writable(&path)?;
             self.outputs.push((tensor, path));
         }

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use toml::Spanned;
 use ttsim_base::CoreKind;
+use ttsim_chip::ChipSpec;
 use ttsim_traces::typed;
 
 /// Version 1 differs only in that its p150 has all 140 tiles.
@@ -36,7 +37,7 @@ pub(super) struct Document {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [[kernel]] table")]
 pub(super) struct KernelTable {
-    pub elf: String,
+    elf: String,
     pub core: Option<Named<Core>>,
     #[serde(default)]
     pub tiles: Named<TileRange>,
@@ -44,6 +45,13 @@ pub(super) struct KernelTable {
     pub args: Vec<Argument>,
     #[serde(default)]
     pub tile_args: Vec<Vec<Argument>>,
+}
+
+impl KernelTable {
+    /// Its `elf`, with the chip's name filled in.
+    pub fn elf_for(&self, spec: &ChipSpec) -> String {
+        self.elf.replace("{arch}", spec.arch.name())
+    }
 }
 
 #[derive(Deserialize)]

@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use ttsim_base::Breach;
 use ttsim_chip::{Chip, Choice, Fault, NoHost, Options, Stop, TileKind};
 use ttsim_debug::{HostProgram, Sources};
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, FileRoles};
 
 /// How often a value that is waited for is read: about as often as a host can.
 const POLL_CYCLES: u32 = 1024;
@@ -56,7 +56,8 @@ pub struct Replay {
     as_recorded: bool,
     position: Position,
     program_bytes: usize,
-    elf_folder: Option<PathBuf>,
+    /// Where ELFs are written, and the files that they must not replace.
+    elf_folder: Option<(PathBuf, FileRoles)>,
 }
 
 impl Replay {
@@ -95,9 +96,10 @@ impl Replay {
         open().map_err(|error| cannot_replay(path, error))
     }
 
-    /// Has each ELF written under `folder` when its turn comes, where a debugger can load it.
-    pub fn write_elfs_to(&mut self, folder: PathBuf) {
-        self.elf_folder = Some(folder);
+    /// Has each ELF written under `folder` when its turn comes, where a debugger can load it. None may replace one of
+    /// `others`.
+    pub fn write_elfs_to(&mut self, folder: PathBuf, others: FileRoles) {
+        self.elf_folder = Some((folder, others));
     }
 
     /// A checksum of the recording.
@@ -256,13 +258,14 @@ impl Replay {
     fn add_program(&mut self, mut program: HostProgram) -> Result<()> {
         let (one, all) = (PROGRAM_BYTES >> 20, ALL_PROGRAM_BYTES >> 20);
         ensure!(admit(&mut self.program_bytes, &program), "its ELFs pass the limit of {one} MiB each or {all} in all");
-        if let Some(folder) = &self.elf_folder {
+        if let Some((folder, others)) = &self.elf_folder {
             // The path is the file's word, so only plain names are taken from it.
             let names = Path::new(&program.path).components().filter(|it| matches!(it, Component::Normal(_)));
             let names: Vec<_> = names.collect();
             let mut path = folder.join(PathBuf::from_iter(&names[names.len().saturating_sub(PATH_COMPONENTS)..]));
             ensure!(!names.is_empty(), "it is damaged: an ELF has no name");
             path.set_extension("elf");
+            others.clone().output("--elfs", [&path]).check().map_err(Error::new)?;
             std::fs::create_dir_all(path.parent().unwrap_or(folder))
                 .map_err(|it| Error::new(it).within(path.display()))?;
             crate::write_atomically(&path, |file| file.write_all(&program.elf))?;
