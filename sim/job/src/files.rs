@@ -38,18 +38,32 @@ impl Source {
         &self.head
     }
 
+    /// The length that the file states, which is 0 for a pipe or a device. Refuses one past the limit.
+    pub fn stated_bytes(&self, limit_mib: u64) -> Result<u64> {
+        let stated = self.rest.metadata().map_err(Error::new)?.len();
+        check_length(stated, limit_mib).map(|()| stated)
+    }
+
+    /// A reader from the first byte.
+    pub fn into_reader(self) -> impl Read {
+        io::Cursor::new(self.head).chain(self.rest)
+    }
+
     /// All of it, or only its head if it does not start with `magic`.
     pub fn read_to_end(self, limit_mib: u64, magic: &[u8]) -> Result<Vec<u8>> {
-        let (Self { head: mut bytes, rest }, limit) = (self, limit_mib << 20);
-        // A pipe or device states no length, so the read is bounded too.
-        let stated = rest.metadata().map_err(Error::new)?.len();
-        if stated <= limit && bytes.starts_with(magic) {
-            bytes.try_reserve_exact(stated as usize).map_err(Error::new)?;
-            rest.take(limit + 1 - bytes.len() as u64).read_to_end(&mut bytes).map_err(Error::new)?;
+        let (stated, mut bytes) = (self.stated_bytes(limit_mib)?, Vec::new());
+        if !self.head.starts_with(magic) {
+            return Ok(self.head);
         }
-        ensure!(stated.max(bytes.len() as u64) <= limit, "the file is larger than the limit of {limit_mib} MiB");
-        Ok(bytes)
+        bytes.try_reserve_exact(stated as usize).map_err(Error::new)?;
+        self.into_reader().take((limit_mib << 20) + 1).read_to_end(&mut bytes).map_err(Error::new)?;
+        check_length(bytes.len() as u64, limit_mib).map(|()| bytes)
     }
+}
+
+fn check_length(bytes: u64, limit_mib: u64) -> Result<()> {
+    ensure!(bytes <= limit_mib << 20, "the file is larger than the limit of {limit_mib} MiB");
+    Ok(())
 }
 
 /// Opens a file that has no limit of size, or that is read twice, and so must not be a pipe or a device.

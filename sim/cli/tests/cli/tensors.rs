@@ -14,6 +14,12 @@ fn floats(shape: &str, values: impl IntoIterator<Item = f32>) -> Vec<u8> {
     npy("<f4", false, shape, &values.into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>())
 }
 
+/// A file's header without its spaces and commas, and its data.
+fn parts(file: &[u8]) -> (String, &[u8]) {
+    let (header, data) = file[10..].split_at(u16::from_le_bytes([file[8], file[9]]).into());
+    (String::from_utf8_lossy(&[&file[..8], header].concat()).replace([' ', ','], ""), data)
+}
+
 fn values(sandbox: &Sandbox, name: &str) -> Vec<f64> {
     let array = Npy::read(&sandbox.path(name)).unwrap();
     (0..array.shape().iter().product()).map(|index| array.get(index)).collect()
@@ -41,7 +47,7 @@ fn every_kind_of_npy_file_gives_the_same_tensor() {
     for (index, file) in files.iter().enumerate() {
         sandbox.write("in.npy", file);
         sandbox.run_tables(&tensor("a", "bf16", "input = 'in.npy'")).assert_exits(0, "");
-        assert_eq!(sandbox.read("a.npy"), clean, "file {index}");
+        assert_eq!(parts(&sandbox.read("a.npy")), parts(&clean), "file {index}");
     }
 }
 
@@ -66,6 +72,47 @@ fn any_rank_and_unsigned_extremes_survive() {
 }
 
 #[test]
+fn bits_in_are_bits_out() {
+    let sandbox = Sandbox::new();
+    let halves = Vec::from_iter((0..=u16::MAX).flat_map(u16::to_le_bytes));
+    // Every sign, exponent and upper mantissa: zeros, denormals, infinities, and quiet and signalling NaNs.
+    let words = |low: u32| Vec::from_iter((0..=0xFFFF_u32).flat_map(|high| (high << 16 | low).to_le_bytes()));
+    let cases = [
+        ("fp16", "<f2", halves.clone()),
+        ("uint16", "<u2", halves),
+        ("bf16", "<f4", words(0)),
+        ("fp32", "<f4", words(0)),
+        ("fp32", "<f4", words(1)),
+        ("int32", "<i4", words(0xFFFF)),
+        ("uint32", "<u4", words(0xFFFF)),
+    ];
+    for (format, descr, data) in cases {
+        let file = npy(descr, false, "256, 256", &data);
+        sandbox.write("in.npy", &file);
+        sandbox.run_tables(&tensor("a", format, "input = 'in.npy'")).assert_exits(0, "");
+        assert!(parts(&sandbox.read("a.npy")) == parts(&file), "{format}");
+    }
+}
+
+#[test]
+fn a_nan_of_another_width_keeps_its_sign_its_kind_and_the_top_of_its_payload() {
+    let sandbox = Sandbox::new();
+    let cases: [(&str, &[u8], &str, u32); 5] = [
+        ("<f2", &0xFC01_u16.to_le_bytes(), "fp32", 0xFF80_2000),
+        (">f4", &0x7FA1_2345_u32.to_be_bytes(), "fp32", 0x7FA1_2345),
+        ("<f4", &0x7FA1_FFFF_u32.to_le_bytes(), "bf16", 0x7FA1_0000),
+        ("<f8", &0xFFF4_0000_2000_0000_u64.to_le_bytes(), "fp32", 0xFFA0_0001),
+        // With no payload left it would be an infinity.
+        ("<f4", &0x7F80_0001_u32.to_le_bytes(), "bf16", 0x7FC0_0000),
+    ];
+    for (descr, data, format, wanted) in cases {
+        sandbox.write("in.npy", npy(descr, false, "1,", data));
+        sandbox.run_tables(&tensor("a", format, "input = 'in.npy'")).assert_exits(0, "");
+        assert_eq!(parts(&sandbox.read("a.npy")).1, wanted.to_le_bytes(), "{descr} as {format}");
+    }
+}
+
+#[test]
 fn a_file_that_would_be_misread_is_refused() {
     let sandbox = Sandbox::new();
     let cases = [
@@ -75,7 +122,11 @@ fn a_file_that_would_be_misread_is_refused() {
         (floats("3,", [1.0, 2.0]), "truncated"),
         (floats("1,", [1.0, 2.0]), "4 bytes more"),
         (floats("99999999999, 99999999999", []), "limit"),
-        (floats("-1,", []), "`shape`"),
+        (floats("-1,", []), "negative"),
+        ([&b"\x93NUMPY\x01\x00\x00\x20"[..], &[b'('; 0x2000]].concat(), "header"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "header"),
+        (npy("<f16", false, "1,", &[0; 16]), "long doubles"),
+        (npy("', 'descr': [('x', '<f4')], 'z': '", false, "1,", &[0; 4]), "records"),
         (npy("<c8", false, "1,", &[0; 8]), "complex"),
         (npy("|O", false, "1,", &[0; 8]), "`|O`"),
         (floats("2, 2", [0.0, 1.0, 2.5, 3.0]), "element [1, 0]: int32 cannot hold 2.5"),

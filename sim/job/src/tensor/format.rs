@@ -1,5 +1,6 @@
 //! The formats that the host converts numbers to and from.
 
+use super::float::Float;
 use crate::error::{Error, Result, ensure};
 use crate::names;
 use half::{bf16, f16};
@@ -99,9 +100,9 @@ impl Format {
         }
         for (&value, element) in values.iter().zip(page.chunks_exact_mut(self.bits() / 8)) {
             let bits = match self {
-                Fp32 => (value as f32).to_bits(),
-                Fp16 => f16::from_f32(value as f32).to_bits().into(),
-                Bf16 => bf16::from_f32(value as f32).to_bits().into(),
+                Fp32 => f32::narrow(value).to_bits(),
+                Fp16 => f16::narrow(value).to_bits().into(),
+                Bf16 => bf16::narrow(value).to_bits().into(),
                 _ => value as i64 as u32,
             };
             element.copy_from_slice(&bits.to_le_bytes()[..element.len()]);
@@ -148,9 +149,9 @@ impl Format {
         let width = self.bits() / 8;
         let bits = page[index * width..][..width].iter().rfold(0, |bits, &byte| bits << 8 | u32::from(byte));
         match self {
-            Fp32 => f32::from_bits(bits).into(),
-            Fp16 => f16::from_bits(bits as u16).into(),
-            Bf16 => bf16::from_bits(bits as u16).into(),
+            Fp32 => f32::from_bits(bits).widen(),
+            Fp16 => f16::from_bits(bits as u16).widen(),
+            Bf16 => bf16::from_bits(bits as u16).widen(),
             Int32 => (bits as i32).into(),
             _ => bits.into(),
         }

@@ -1,5 +1,6 @@
 //! Tensors as the chip stores them: padded, cut into pages and encoded.
 
+mod float;
 mod format;
 mod npy;
 mod random;

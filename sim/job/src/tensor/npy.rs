@@ -1,88 +1,73 @@
 //! NumPy's .npy files.
 
+use super::float::Float;
 use super::{Format, Matrices, Tensor};
 use crate::error::{Error, Result, bail, ensure};
-use crate::files;
+use crate::files::{self, Source};
 use half::f16;
-use std::io::{self, Write};
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use std::fmt;
+use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const LIMIT_MIB: u64 = 2049;
+/// NumPy's own limit.
+const HEADER_BYTES: u32 = 10_000;
+/// A header of plain numbers has two. The time to parse one doubles with each level of them.
+const HEADER_BRACKETS: usize = 8;
 
 /// An array from a .npy file: booleans, integers or floats, in either byte order and either order of axes.
-#[derive(Debug)]
 pub struct Npy {
-    file: Vec<u8>,
-    data_start: usize,
-    element: Element,
-    fortran_order: bool,
+    /// The elements in the file's order. They stay in the file's type, which may be an eighth of an `f64`.
+    element: Elements,
+    order: Order,
     shape: Vec<usize>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Element {
-    /// NumPy's letter: `b`, `i`, `u` or `f`.
-    kind: char,
-    bytes: usize,
-    big_endian: bool,
-}
-
-impl Element {
-    fn parse(descr: &str) -> Result<Self> {
-        let mut letters = descr.trim_start_matches(['<', '>', '|', '=']).chars();
-        match (letters.next(), letters.as_str().parse()) {
-            (Some(kind @ 'b'), Ok(bytes @ 1))
-            | (Some(kind @ ('i' | 'u')), Ok(bytes @ (1 | 2 | 4 | 8)))
-            | (Some(kind @ 'f'), Ok(bytes @ (2 | 4 | 8))) => {
-                Ok(Self { kind, bytes, big_endian: descr.starts_with('>') })
-            }
-            (Some('c'), _) => bail!("it holds complex numbers, which no format of the chip does; save each part apart"),
-            (Some('f'), _) => bail!("it holds long doubles, whose layout depends on the host; save it as float64"),
-            _ => bail!("it holds elements of type `{descr}`, not plain numbers; save it with astype(numpy.float32)"),
-        }
-    }
-
-    fn value(self, bytes: &[u8]) -> f64 {
-        let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = if self.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) };
-        let unused = 64 - 8 * self.bytes;
-        match (self.kind, self.bytes) {
-            ('f', 2) => f16::from_bits(bits as u16).into(),
-            ('f', 4) => f32::from_bits(bits as u32).into(),
-            ('f', _) => f64::from_bits(bits),
-            ('i', _) => ((bits << unused) as i64 >> unused) as f64,
-            _ => bits as f64,
-        }
-    }
-}
+type Elements = Box<dyn Fn(usize) -> f64 + Send + Sync>;
 
 impl Npy {
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Self> {
-        files::read(path, LIMIT_MIB, MAGIC, Self::parse)
+        Source::open(path).and_then(Self::parse).map_err(|error| error.within(path.display()))
     }
 
-    fn parse(file: Vec<u8>) -> Result<Self> {
-        ensure!(!file.starts_with(b"PK"), "this is a .npz archive; save one array with numpy.save");
-        let (header, data_start) = header(&file)?;
-        let damaged = |key: &str| Error::new(format_args!("the .npy header has no valid `{key}`"));
-        let descr = value_of(header, "descr").ok_or_else(|| damaged("descr"))?;
-        ensure!(!descr.starts_with('['), "it holds records, not plain numbers; save one field");
-        let element = Element::parse(descr.split(['\'', '"']).nth(1).ok_or_else(|| damaged("descr"))?)?;
-        let fortran_order = match value_of(header, "fortran_order") {
-            Some(value) if value.starts_with("True") => true,
-            Some(value) if value.starts_with("False") => false,
-            _ => return Err(damaged("fortran_order")),
-        };
-        let shape = value_of(header, "shape").and_then(tuple).ok_or_else(|| damaged("shape"))?;
-        let (needed, present) = (Matrices::of(&shape)?.elements() * element.bytes, file.len() - data_start);
-        ensure!(
-            present >= needed,
-            "the file is truncated: its shape needs {needed} bytes of data, and it has {present}"
-        );
-        ensure!(present == needed, "the file has {} bytes more than its shape needs", present - needed);
-        Ok(Self { file, data_start, element, fortran_order, shape })
+    fn parse(source: Source) -> Result<Self> {
+        source.stated_bytes(LIMIT_MIB)?;
+        ensure!(!source.head().starts_with(b"PK"), "this is a .npz archive; save one array with numpy.save");
+        let header_bytes = header_bytes(source.head())?;
+        let mut data = BufReader::new(source.into_reader().take(LIMIT_MIB << 20));
+        let header = read_header(&mut data, header_bytes)?;
+        let (order, shape) = (header.order(), Vec::from_iter(header.shape().iter().map(|&size| size as usize)));
+        Matrices::of(&shape)?;
+
+        let DType::Plain(kind) = header.dtype() else { bail!("it holds records, not plain numbers; save one field") };
+        let file = NpyFile::with_header(header, &mut data as &mut dyn Read);
+        let element = match (kind.type_char(), kind.size_field()) {
+            (TypeChar::Bool, _) => elements(file, |value: bool| value.into()),
+            (TypeChar::Int, 1) => elements(file, |value: i8| value.into()),
+            (TypeChar::Int, 2) => elements(file, |value: i16| value.into()),
+            (TypeChar::Int, 4) => elements(file, |value: i32| value.into()),
+            (TypeChar::Int, 8) => elements(file, |value: i64| value as f64),
+            (TypeChar::Uint, 1) => elements(file, |value: u8| value.into()),
+            (TypeChar::Uint, 2) => elements(file, |value: u16| value.into()),
+            (TypeChar::Uint, 4) => elements(file, |value: u32| value.into()),
+            (TypeChar::Uint, 8) => elements(file, |value: u64| value as f64),
+            (TypeChar::Float, 2) => elements(file, f16::widen),
+            (TypeChar::Float, 4) => elements(file, f32::widen),
+            (TypeChar::Float, 8) => elements(file, |value: f64| value),
+            (TypeChar::Float, _) => {
+                bail!("it holds long doubles, whose layout depends on the host; save it as float64")
+            }
+            (TypeChar::Complex, _) => {
+                bail!("it holds complex numbers, which no format of the chip does; save each part apart")
+            }
+            _ => bail!("it holds elements of type `{kind}`, not plain numbers; save it with astype(numpy.float32)"),
+        }?;
+        let surplus = io::copy(&mut data, &mut io::sink()).map_err(Error::new)?;
+        ensure!(surplus == 0, "the file has {surplus} bytes more than its shape needs");
+        Ok(Self { element, order, shape })
     }
 
     /// Its dimensions.
@@ -90,69 +75,85 @@ impl Npy {
         &self.shape
     }
 
-    /// The element at a row-major index.
+    /// The element at a row-major index. A NaN keeps its sign and payload.
     ///
     /// # Panics
     /// May panic if there is no such element.
     pub fn get(&self, mut index: usize) -> f64 {
-        if self.fortran_order {
+        if self.order == Order::Fortran {
             let reverse = |(rest, stored), size: &usize| (rest / size, stored * size + rest % size);
             index = self.shape.iter().rev().fold((index, 0), reverse).1;
         }
-        self.element.value(&self.file[self.data_start + index * self.element.bytes..][..self.element.bytes])
+        (self.element)(index)
     }
 
     /// Writes a tensor, all or nothing. Formats that NumPy lacks become float32, which holds them exactly.
     pub fn write(path: &Path, tensor: &Tensor) -> Result<()> {
-        files::write_atomically(path, |file| serialize(tensor, file))
+        files::write_atomically(path, |file| match tensor.format {
+            Format::Fp32 | Format::Bf16 | Format::Bfp8 | Format::Bfp4 => write_as(file, tensor, f32::narrow),
+            Format::Fp16 => write_as(file, tensor, f16::narrow),
+            Format::Int32 => write_as(file, tensor, |value| value as i32),
+            Format::Uint32 => write_as(file, tensor, |value| value as u32),
+            Format::Uint16 => write_as(file, tensor, |value| value as u16),
+            Format::Uint8 => write_as(file, tensor, |value| value as u8),
+        })
     }
 }
 
-/// The header's text, and where the data starts.
-fn header(file: &[u8]) -> Result<(&str, usize)> {
-    let (start, length) = match *file.strip_prefix(MAGIC).ok_or(Error::new("not a .npy file"))? {
+impl fmt::Debug for Npy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Npy").field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+/// The bytes before the data. `npyz` would take as much memory as a damaged file asks for.
+fn header_bytes(head: &[u8]) -> Result<usize> {
+    let (start, length) = match *head.strip_prefix(MAGIC).ok_or(Error::new("not a .npy file"))? {
         [1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0])),
-        [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
-        [major @ (0 | 4..), minor, ..] => bail!("version {major}.{minor} of the .npy format is unknown"),
+        [_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
         _ => bail!("the file is truncated within its header"),
     };
-    let end = start + length as usize;
-    let text = file.get(start..end).ok_or(Error::new("the file is truncated within its header"))?;
-    Ok((str::from_utf8(text).map_err(|_| Error::new("the .npy header is not text"))?, end))
+    ensure!(length <= HEADER_BYTES, "its header is longer than the limit of {HEADER_BYTES} bytes");
+    Ok(start + length as usize)
 }
 
-/// What follows a key in the header's Python dictionary.
-fn value_of<'a>(header: &'a str, key: &str) -> Option<&'a str> {
-    let after = header.split_once(key)?.1.strip_prefix(['\'', '"'])?;
-    Some(after.trim_start().strip_prefix(':')?.trim_start())
-}
-
-fn tuple(text: &str) -> Option<Vec<usize>> {
-    let items = text.strip_prefix('(')?.split_once(')')?.0.trim().split_terminator(',');
+fn read_header(file: &mut impl Read, bytes: usize) -> Result<NpyHeader> {
+    let mut header = vec![0; bytes];
+    file.read_exact(&mut header).map_err(|error| truncated(error, "within its header"))?;
+    let brackets = header.iter().filter(|byte| b"([{".contains(byte)).count();
+    ensure!(brackets <= HEADER_BRACKETS, "its header is damaged, or it holds records and not plain numbers");
     // Python 2 wrote long integers with an L.
-    items.map(|item| item.trim().trim_end_matches('L').parse().ok()).collect()
+    for index in 12..header.len() {
+        if header[index] == b'L' && header[index - 1].is_ascii_digit() {
+            header[index] = b' ';
+        }
+    }
+    NpyHeader::from_reader(&header[..]).map_err(|error| Error::new(error).within("its header cannot be read"))
 }
 
-fn serialize(tensor: &Tensor, file: &mut dyn Write) -> io::Result<()> {
-    let (descr, stored) = match tensor.format {
-        Format::Fp32 | Format::Bf16 | Format::Bfp8 | Format::Bfp4 => ("<f4", Format::Fp32),
-        Format::Fp16 => ("<f2", Format::Fp16),
-        Format::Int32 => ("<i4", Format::Int32),
-        Format::Uint32 => ("<u4", Format::Uint32),
-        Format::Uint16 => ("<u2", Format::Uint16),
-        Format::Uint8 => ("|u1", Format::Uint8),
-    };
-    let sizes: Vec<_> = tensor.shape().iter().map(usize::to_string).collect();
-    let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
-    let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}), }}");
-    // The format asks that the data start at a multiple of 64 bytes, after a newline.
-    let prefix = MAGIC.len() + 4;
-    let length = (prefix + header.len() + 1).next_multiple_of(64) - prefix;
-    file.write_all(&[MAGIC, &[1, 0], &(length as u16).to_le_bytes()].concat())?;
-    writeln!(file, "{header:0$}", length - 1)?;
-    tensor.values().try_for_each(|value| {
-        let element = &mut [0; 4][..stored.bits() / 8];
-        stored.encode(&[value], element);
-        file.write_all(element)
-    })
+fn elements<T: Deserialize + Copy + Send + Sync + 'static>(
+    file: NpyFile<&mut dyn Read>,
+    value: fn(T) -> f64,
+) -> Result<Elements> {
+    let (mut elements, count) = (Vec::new(), file.len() as usize);
+    elements.try_reserve_exact(count).map_err(Error::new)?;
+    for element in file.data().map_err(Error::new)? {
+        let place = || format!("after {} of its {count} elements", elements.len());
+        elements.push(element.map_err(|error| truncated(error, &place()))?);
+    }
+    Ok(Box::new(move |index| value(elements[index])))
+}
+
+fn truncated(error: io::Error, place: &str) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => Error::new(format_args!("the file is truncated {place}")),
+        _ => Error::new(error),
+    }
+}
+
+fn write_as<T: AutoSerialize>(file: &mut dyn Write, tensor: &Tensor, element: impl Fn(f64) -> T) -> io::Result<()> {
+    let shape = Vec::from_iter(tensor.shape().iter().map(|&size| size as u64));
+    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+    writer.extend(tensor.values().map(element))?;
+    writer.finish()
 }
