@@ -3,16 +3,17 @@
 //! Each point is a `ttsim run` or `ttsim replay` of its own, and leaves its files in one folder under a name that is
 //! made from all that decides its result. So a sweep resumes by leaving out the points that have a result there.
 
+mod child;
 mod point;
 mod slurm;
 mod table;
+mod work;
 
 pub use slurm::Task;
 
-use crate::options::{ChipChoice, MAX_CYCLES};
+use crate::options::{ChipChoice, MAX_CYCLES, THREADS};
 use crate::overrides::WhatIf;
 use crate::terminal::{self, Interrupt, Status};
-use clap::{CommandFactory, FromArgMatches};
 use point::{Outcome, Plan, Point};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -20,7 +21,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
-use ttsim_traces::{FileRoles, typed, whole_file};
+use ttsim_traces::{typed, whole_file};
+use work::Work;
 
 const MOST_POINTS: usize = 100_000;
 
@@ -102,23 +104,6 @@ impl Arguments {
     }
 }
 
-/// Loads what the command would, so that a mistake is reported once, and returns its checksum and its files.
-fn load_work(command: &[OsString]) -> Result<(u32, FileRoles), Error> {
-    // The points see no variables.
-    let parser = crate::Command::command().mut_subcommands(|command| command.mut_args(|it| it.env(None)));
-    let words = ["ttsim".into()].into_iter().chain(command.iter().cloned()).chain(["--stats=/dev/null".into()]);
-    match parser.try_get_matches_from(words).and_then(|matches| crate::Command::from_arg_matches(&matches)) {
-        Ok(crate::Command::Run(arguments)) => arguments.start().map(|started| (started.run.checksum(), started.files)),
-        Ok(crate::Command::Replay(arguments)) => Ok((arguments.open()?.checksum(), arguments.file_roles())),
-        Ok(_) => unreachable!("the command starts with run or replay"),
-        Err(usage) => {
-            let text = usage.render().to_string();
-            let cause = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            Err(Error::new(cause).within("among the options after --"))
-        }
-    }
-}
-
 /// Every combination of values, with the last axis changing fastest.
 fn combinations(axes: &[Axis]) -> Vec<Vec<u32>> {
     axes.iter().fold(vec![Vec::new()], |earlier, axis| {
@@ -133,8 +118,10 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let (command, executable) = (arguments.command()?, env::current_exe().map_err(Error::new)?);
     let build = fs::metadata(&executable).map(|status| (status.len(), status.modified().ok())).ok();
     let mut shared = DefaultHasher::new();
-    let (checksum, mut files) = load_work(&command)?;
-    (checksum, &command, build).hash(&mut shared);
+    let Work { checksum, mut files, variables } = work::load(&command)?;
+    // No result depends on the number of threads.
+    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != THREADS));
+    (checksum, &command, deciding, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
         settings.sort();
@@ -157,6 +144,7 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
         working_folder: env::current_dir().map_err(Error::new)?.into(),
         folder: std::path::absolute(folder).map_err(Error::new)?.into(),
         command,
+        variables,
         points: combinations(axes).into_iter().map(point).collect(),
     })
 }
@@ -193,7 +181,7 @@ fn run_locally(plan: &Plan, jobs: Option<usize>, interrupt: &Interrupt) -> Resul
         let next = || queue.lock().ok()?.next().filter(|_| !interrupt.has_come());
         std::iter::from_fn(next).try_for_each(|index| {
             let point = &plan.points[index];
-            plan.run(point).map(|outcome| terminal::say(format_args!("{}: {outcome}", point.settings)))
+            plan.run(point, interrupt).map(|outcome| terminal::say(format_args!("{}: {outcome}", point.settings)))
         })
     };
     thread::scope(|scope| {

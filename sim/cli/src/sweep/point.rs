@@ -1,5 +1,7 @@
 //! One point of a sweep: running it, and the files that it leaves.
 
+use super::child;
+use crate::terminal::Interrupt;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -16,17 +18,19 @@ use ttsim_traces::Stats;
 const LOG_BYTES: u64 = 16 << 20;
 
 /// All that a process on another machine needs to run any point.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub executable: OsString,
     pub working_folder: OsString,
     /// Where the points' files are.
     pub folder: OsString,
     pub command: Vec<OsString>,
+    /// The only variables of the simulator's that a point gets, whatever the machine that runs it has.
+    pub variables: Vec<(OsString, OsString)>,
     pub points: Vec<Point>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Point {
     pub name: String,
     /// As `--set` takes them.
@@ -87,8 +91,7 @@ impl Figures {
 /// Whether a sweep may write a file of this name in its folder: a point's, or one for Slurm.
 pub fn is_file_name(path: &Path) -> bool {
     let stem = path.with_extension("").to_string_lossy().trim_start_matches("ttsim-").to_owned();
-    stem.len() == 16 && u64::from_str_radix(&stem, 16).is_ok()
-        || ["task.sh", "slurm.log"].map(Path::new).contains(&path)
+    stem.len() == 16 && u64::from_str_radix(&stem, 16).is_ok() || path == Path::new("slurm.log")
 }
 
 impl Plan {
@@ -107,24 +110,29 @@ impl Plan {
     }
 
     /// Runs a point and saves its outcome. Only a failure to save that is an error.
-    pub fn run(&self, point: &Point) -> Result<Outcome, Error> {
-        let outcome = self.simulate(point).map_or_else(|error| Outcome::Failed(error.to_string()), Outcome::Done);
+    pub fn run(&self, point: &Point, interrupt: &Interrupt) -> Result<Outcome, Error> {
+        let outcome = self.simulate(point, interrupt).unwrap_or_else(|error| Outcome::Failed(error.to_string()));
         ttsim_job::write_atomically(&self.file(point, "result"), |file| Ok(serde_json::to_writer(file, &outcome)?))?;
         Ok(outcome)
     }
 
-    fn simulate(&self, point: &Point) -> io::Result<Figures> {
+    fn simulate(&self, point: &Point, interrupt: &Interrupt) -> io::Result<Outcome> {
         let (log, stats) = (self.file(point, "log"), self.file(point, "json"));
         let mut command = Command::new(&self.executable);
         command.args(&self.command).args(["--set", &point.settings, "--stats"]).arg(&stats);
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TTSIM_")) {
             command.env_remove(name);
         }
+        ttsim_job::check_writable(&log).map_err(io::Error::other)?;
         let output = File::create(&log)?;
-        command.env(crate::options::THREADS, "1").current_dir(&self.working_folder);
-        let status = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).status()?;
+        command
+            .env(crate::options::THREADS, "1")
+            .envs(self.variables.iter().cloned())
+            .current_dir(&self.working_folder);
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        let Some(status) = child::run(&mut command, interrupt)? else { return Ok(Outcome::NotRun) };
         if status.success() {
-            return Figures::read(&stats);
+            return Figures::read(&stats).map(Outcome::Done);
         }
         let mut lines = BufReader::new(File::open(log)?.take(LOG_BYTES)).split(b'\n').map_while(Result::ok);
         let error = lines.find_map(|line| Some(String::from_utf8_lossy(&line).split_once("ttsim: error: ")?.1.into()));

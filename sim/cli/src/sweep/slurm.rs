@@ -1,9 +1,14 @@
 //! A sweep's points as Slurm job arrays.
+//!
+//! A task runs one point. One array is in the queue at a time, and it is no larger than the cluster allows.
 
+use super::child;
 use super::point::{Outcome, Plan};
 use crate::terminal::{self, Interrupt, Status};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,12 +18,10 @@ use ttsim_job::Error;
 
 /// Paths reach it as arguments, so no user's text is ever read by a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$1\" sweep-point \"$2\" \"$(($3 + SLURM_ARRAY_TASK_ID))\"\n";
-/// Slurm's default `MaxArraySize` allows no more.
-const ARRAY_TASKS: usize = 1000;
 /// The controller is asked less and less often, down to once in this time.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-/// Failures of `squeue` in a row that are put down to a busy controller.
+/// Failures of a command in a row that are put down to a busy controller.
 const MOST_FAILURES: u32 = 5;
 
 #[derive(clap::Args)]
@@ -29,66 +32,175 @@ pub struct Task {
 
 impl Task {
     pub fn main(&self) -> Result<Status, Error> {
-        let read = || serde_json::from_slice::<Plan>(&fs::read(&self.plan)?).map_err(std::io::Error::from);
+        let read = || serde_json::from_slice::<Plan>(&fs::read(&self.plan)?).map_err(io::Error::from);
         let plan = read().map_err(|error| Error::new(error).within(self.plan.display()))?;
         let point = plan.points.get(self.index).ok_or_else(|| Error::new("the plan has no such point"))?;
-        Ok(if matches!(plan.run(point)?, Outcome::Done(_)) { Status::SUCCESS } else { Status::MISMATCH })
+        let outcome = plan.run(point, &Interrupt::catch()?)?;
+        Ok(if matches!(outcome, Outcome::Done(_)) { Status::SUCCESS } else { Status::MISMATCH })
     }
 }
 
-/// Runs one of Slurm's commands, and returns its output.
-fn slurm(command: &mut Command) -> Result<String, Error> {
+/// Runs one of Slurm's commands, and returns its output. With `interrupt`, it is stopped when that comes.
+fn slurm(command: &mut Command, interrupt: Option<&Interrupt>) -> Result<String, Error> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).output();
-    let output = output.map_err(|error| Error::new(format_args!("cannot run {name}, which --slurm needs: {error}")))?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).trim().into()),
-        false => Err(Error::new(String::from_utf8_lossy(&output.stderr).trim()).within(format_args!("{name} failed"))),
+    let mut run = || {
+        let [stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?];
+        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let status = match interrupt {
+            Some(interrupt) => child::run(command, interrupt)?,
+            None => Some(command.status()?),
+        };
+        let succeeded = status.is_some_and(|status| status.success());
+        let (mut file, mut text) = (if succeeded { stdout } else { stderr }, Vec::new());
+        file.rewind().and_then(|()| file.read_to_end(&mut text))?;
+        io::Result::Ok((succeeded, String::from_utf8_lossy(&text).trim().to_owned()))
+    };
+    match run().map_err(|error| Error::new(format_args!("cannot run {name}, which --slurm needs: {error}")))? {
+        (true, output) => Ok(output),
+        (false, complaint) => Err(Error::new(complaint).within(format_args!("{name} failed"))),
     }
 }
 
-pub fn run(plan: &Plan, jobs: Option<usize>, options: &[OsString], interrupt: &Interrupt) -> Result<(), Error> {
+/// What the cluster's configuration allows a sweep.
+struct Limits {
+    /// The tasks of one array.
+    array_tasks: usize,
+    /// The tasks that the controller may know at once. It keeps each for `MinJobAge` after its end.
+    known_tasks: usize,
+}
+
+impl Limits {
+    fn read() -> Result<Self, Error> {
+        let configuration = slurm(Command::new("scontrol").args(["show", "config"]), None)?;
+        // Lines are `Key = value`, and that of SchedulerParameters is a list of `key=value`.
+        let items = configuration.lines().flat_map(|line| line.split(','));
+        let value = |key: &str| {
+            let mut items = items.clone().filter_map(|item| item.rsplit_once('='));
+            items.find(|(name, _)| name.split_whitespace().last() == Some(key))?.1.trim().parse().ok()
+        };
+        let [array_size, array_tasks, jobs] =
+            ["MaxArraySize", "max_array_tasks", "MaxJobCount"].map(|key| value(key).unwrap_or(usize::MAX));
+        if array_size == 0 {
+            return Err(Error::new("this cluster has no job arrays (its MaxArraySize is 0), which --slurm needs"));
+        }
+        // MaxJobCount is for all users together, so half of it is left to the others.
+        let known_tasks = (jobs / 2).max(1);
+        Ok(Self { array_tasks: array_size.min(array_tasks).min(known_tasks), known_tasks })
+    }
+}
+
+/// One sweep's jobs, which all have the same name.
+struct Jobs<'a> {
+    name: String,
+    folder: &'a Path,
+    interrupt: &'a Interrupt,
+}
+
+pub fn run(plan: &Plan, at_once: Option<usize>, options: &[OsString], interrupt: &Interrupt) -> Result<(), Error> {
     if plan.unfinished().is_empty() {
         return Ok(());
     }
-    let json = serde_json::to_vec(plan).map_err(Error::new)?;
+    let limits = Limits::read()?;
     let mut hasher = DefaultHasher::new();
-    json.hash(&mut hasher);
-    let (name, folder) = (format!("ttsim-{:016x}", hasher.finish()), Path::new(&plan.folder));
-    if !queued(&name)?.is_empty() {
-        terminal::say("waiting for the jobs that an earlier start of this sweep has left");
-        wait(&name, interrupt)?;
-    }
+    serde_json::to_vec(plan).map_err(Error::new)?.hash(&mut hasher);
+    let jobs = Jobs { name: format!("ttsim-{:016x}", hasher.finish()), folder: plan.folder.as_ref(), interrupt };
 
-    let (plan_file, script) = (folder.join(&name).with_extension("plan"), folder.join("task.sh"));
-    ttsim_job::write_atomically(&plan_file, |file| file.write_all(&json))?;
-    ttsim_job::write_atomically(&script, |file| file.write_all(SCRIPT.as_bytes()))?;
-    let open = if interrupt.has_come() { Vec::new() } else { plan.unfinished() };
-    let mut earlier = None;
-    for indices in open.chunk_by(|a, b| a / ARRAY_TASKS == b / ARRAY_TASKS) {
-        let first = indices[0] - indices[0] % ARRAY_TASKS;
-        let tasks: Vec<_> = indices.iter().map(|index| (index - first).to_string()).collect();
-        let limit = jobs.map(|jobs| format!("%{jobs}")).unwrap_or_default();
-        let mut sbatch = Command::new("sbatch");
-        sbatch.args(["--open-mode=append", "--output"]).arg(literal_pattern(&folder.join("slurm.log")));
-        sbatch.args(options).args(["--parsable", "--job-name", &name]);
-        sbatch.arg(format!("--array={}{limit}", tasks.join(",")));
-        // A limit holds for one array, so the arrays then take turns.
-        sbatch.args(earlier.iter().filter(|_| jobs.is_some()).map(|id| format!("--dependency=afterany:{id}")));
-        let answer = slurm(sbatch.arg(&script).arg(&plan.executable).arg(&plan_file).arg(first.to_string()))?;
-        let id = answer.split(';').next().unwrap_or_default().to_owned();
-        terminal::say(format_args!("Slurm's job {id} has {} points", tasks.len()));
-        earlier = Some(id);
+    let ran = jobs.run(plan, &limits, at_once, options);
+    if ran.is_err() || interrupt.has_come() {
+        jobs.cancel();
     }
-    wait(&name, interrupt)?;
-    if !interrupt.has_come() && plan.points.iter().any(|point| matches!(plan.outcome(point), Outcome::NotRun)) {
-        let log = folder.join("slurm.log");
+    for extension in ["plan", "sh"] {
+        let _ = fs::remove_file(jobs.file(extension));
+    }
+    // Ctrl-C also ends whichever of Slurm's commands was running.
+    if interrupt.has_come() {
+        return Ok(());
+    }
+    ran?;
+    if plan.points.iter().any(|point| matches!(plan.outcome(point), Outcome::NotRun)) {
         terminal::say(format_args!(
             "warning: some tasks left nothing; see {}. The nodes must share that folder and the command",
-            log.display()
+            jobs.log().display()
         ));
     }
     Ok(())
+}
+
+impl Jobs<'_> {
+    fn file(&self, extension: &str) -> PathBuf {
+        self.folder.join(&self.name).with_extension(extension)
+    }
+
+    fn log(&self) -> PathBuf {
+        self.folder.join("slurm.log")
+    }
+
+    /// Submits the unfinished points, and waits for them or for an interrupt.
+    fn run(&self, plan: &Plan, limits: &Limits, at_once: Option<usize>, options: &[OsString]) -> Result<(), Error> {
+        let (is_interrupted, is_idle) = (|| self.interrupt.has_come(), || Ok(self.count(&[])? == 0));
+        if !is_idle()? {
+            terminal::say("waiting for the jobs that an earlier start of this sweep has left");
+            wait_until(is_idle, is_interrupted)?;
+        }
+        let points = Vec::from_iter(plan.unfinished().into_iter().map(|index| plan.points[index].clone()));
+        let open = Plan { points, ..plan.clone() };
+        ttsim_job::write_atomically(&self.file("plan"), |file| Ok(serde_json::to_writer(file, &open)?))?;
+        ttsim_job::write_atomically(&self.file("sh"), |file| file.write_all(SCRIPT.as_bytes()))?;
+
+        let (mut first, mut most) = (0, limits.array_tasks);
+        while first < open.points.len() {
+            let tasks = most.min(open.points.len() - first);
+            wait_until(|| Ok(self.count(&["--states=all"])? + tasks <= limits.known_tasks), is_interrupted)?;
+            if is_interrupted() {
+                break;
+            }
+            match self.submit(&open, first..first + tasks, at_once, options) {
+                Ok(id) => {
+                    terminal::say(format_args!("Slurm's job {id} has {tasks} points"));
+                    first += tasks;
+                }
+                // An account, a QOS or a site's plugin may limit submitted jobs too, which only a refusal shows.
+                Err(_) if tasks > 1 => most = tasks / 2,
+                Err(error) => return Err(error),
+            }
+            wait_until(is_idle, is_interrupted)?;
+        }
+        Ok(())
+    }
+
+    /// Submits an array, and returns its ID.
+    fn submit(
+        &self,
+        plan: &Plan,
+        points: Range<usize>,
+        at_once: Option<usize>,
+        options: &[OsString],
+    ) -> Result<String, Error> {
+        let limit = at_once.map(|tasks| format!("%{tasks}")).unwrap_or_default();
+        let mut sbatch = Command::new("sbatch");
+        sbatch.args(["--open-mode=append", "--output"]).arg(literal_pattern(&self.log()));
+        sbatch.args(options).args(["--parsable", "--job-name", &self.name]);
+        sbatch.arg(format!("--array=0-{}{limit}", points.len() - 1));
+        sbatch.arg(self.file("sh")).arg(&plan.executable).arg(self.file("plan")).arg(points.start.to_string());
+        // While the controller is full, sbatch tries again for minutes.
+        let answer = slurm(&mut sbatch, Some(self.interrupt))?;
+        Ok(answer.split(';').next().unwrap_or_default().into())
+    }
+
+    /// The tasks that `squeue` lists with these options. With none, those are the tasks that have not ended.
+    fn count(&self, options: &[&str]) -> Result<usize, Error> {
+        let mut squeue = Command::new("squeue");
+        squeue.args(["--me", "--all", "--array", "--noheader", "--format=%i", "--name", &self.name]).args(options);
+        slurm(&mut squeue, None).map(|ids| ids.lines().count())
+    }
+
+    /// Cancels the jobs by their name, which also finds one whose ID never arrived, and waits until they have ended.
+    fn cancel(&self) {
+        let cancel = || slurm(Command::new("scancel").args(["--me", "--name", &self.name]), None);
+        if let Err(error) = wait_until(|| cancel().and_then(|_| Ok(self.count(&[])? == 0)), || false) {
+            terminal::say(format_args!("warning: jobs may be left; run `scancel --me --name {}` ({error})", self.name));
+        }
+    }
 }
 
 /// A path as `--output` takes it, where `%` starts a field unless there is a backslash anywhere.
@@ -100,27 +212,20 @@ fn literal_pattern(path: &Path) -> OsString {
     )
 }
 
-/// The IDs of this user's jobs with that name.
-fn queued(name: &str) -> Result<Vec<String>, Error> {
-    let ids = slurm(Command::new("squeue").args(["--me", "--all", "--noheader", "--format=%F", "--name", name]))?;
-    Ok(ids.split_whitespace().map(String::from).collect())
-}
-
-/// Waits until no job has that name. Ctrl-C cancels them.
-fn wait(name: &str, interrupt: &Interrupt) -> Result<(), Error> {
+/// Asks the controller until the answer is yes, or the wait is given up.
+fn wait_until(is_so: impl Fn() -> Result<bool, Error>, gives_up: impl Fn() -> bool) -> Result<(), Error> {
     let (began, mut failures) = (Instant::now(), 0);
-    loop {
-        match queued(name) {
-            Ok(ids) if ids.is_empty() => return Ok(()),
-            Ok(ids) if interrupt.has_come() => return slurm(Command::new("scancel").args(ids)).map(drop),
-            Ok(_) => failures = 0,
+    while !gives_up() {
+        match is_so() {
+            Ok(true) => break,
+            Ok(false) => failures = 0,
             Err(error) if failures == MOST_FAILURES => return Err(error),
             Err(_) => failures += 1,
         }
-        let next = Instant::now() + (began.elapsed() / 8).min(LONGEST_PAUSE);
-        thread::sleep(SHORTEST_PAUSE);
-        while Instant::now() < next && !interrupt.has_come() {
+        let next = Instant::now() + (began.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        while Instant::now() < next && !gives_up() {
             thread::sleep(SHORTEST_PAUSE);
         }
     }
+    Ok(())
 }

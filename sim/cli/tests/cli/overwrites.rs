@@ -132,8 +132,8 @@ fn the_files_of_an_output_folder_replace_no_other() {
     refused(&sandbox, "run a.elf --noc-trace folder", &[trace, "the program"]);
     sandbox.write("folder/kernel/brisc.elf", sandbox.read("job.ttrec"));
     refused(&sandbox, "replay folder/kernel/brisc.elf --elfs folder", &["--elfs", "the recording"]);
-    sandbox.write("task.sh", sandbox.read("grid.toml"));
-    refused(&sandbox, "sweep a.elf --grid task.sh --points .", &["--points", "the grid"]);
+    sandbox.write("slurm.log", sandbox.read("grid.toml"));
+    refused(&sandbox, "sweep a.elf --grid slurm.log --points .", &["--points", "the grid"]);
 
     for _ in 0..2 {
         sandbox.ttsim("run job.toml --noc-trace . --stats stats.json").assert_exits(0, "");
@@ -150,7 +150,7 @@ fn a_read_only_file_is_not_replaced() {
     }
     let others = [
         "run job.toml".into(),
-        "run a.elf --noc-trace folder".into(),
+        "run -q a.elf --noc-trace folder".into(),
         "sweep a.elf --grid grid.toml --points . -o kept".into(),
         "exec --library library.so --record kept true".into(),
         format!("{NOC} --csv kept"),

@@ -1,6 +1,6 @@
 //! `ttsim sweep` on local processes, and Ctrl-C.
 
-use crate::support::{EXIT, Sandbox, TTSIM};
+use crate::support::{EXIT, Outcome, Sandbox, TTSIM};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -39,6 +39,50 @@ fn a_sweep_resumes_unless_its_program_has_changed() {
     sandbox.build("exit", "void _start(void) { leave(3); }", "");
     assert!(sweep("8,16").contains("2 points, of which 0 are done"));
     assert!(rows(&sandbox)[1].concat().contains("exit status: 3"));
+}
+
+#[test]
+fn a_variable_counts_as_its_option_does_or_is_refused_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.add_examples();
+    let sweep = |name: &str, value: &str, options: &str| {
+        let arguments = format!("sweep add_one.toml --vary l1.banks=16 {options}");
+        Outcome::of(sandbox.command(TTSIM, &arguments).env(name, value))
+    };
+    let mut seen = std::collections::HashSet::new();
+    for (name, value, options, same_as) in [
+        ("TTSIM_JITTER", "", "", ""),
+        ("TTSIM_JITTER", "3", "", "--jitter 3"),
+        ("TTSIM_JITTER", "3", "-- --jitter 4", "--jitter 4"),
+        ("TTSIM_SET", "dram.read_latency=900", "", "--set dram.read_latency=900"),
+    ] {
+        assert!(sweep(name, value, options).stderr.contains("of which 0 are done"), "{same_as}");
+        let cycles = sandbox.result(&format!("add_one.toml --set l1.banks=16 {same_as}")).1["cycles"].to_string();
+        assert_eq!(rows(&sandbox)[1][2], cycles, "{same_as}");
+        assert!(seen.insert(cycles), "{same_as}");
+    }
+    assert!(sweep("TTSIM_THREADS", "2", "").stderr.contains("of which 1 are done"));
+    sweep("TTSIM_JITTER", "much", "").assert_fails(2, &["much", "--jitter"]);
+    for name in ["TTSIM_STATS", "TTSIM_PROFILE", "TTSIM_NOC_TRACE", "TTSIM_TRACE_FILE", "TTSIM_GDB"] {
+        sweep(name, "0", "").assert_fails(2, &[&format!("{name} is for one run")]);
+    }
+    sweep("TTSIM_STATS", "", "-- --perfetto out").assert_fails(2, &["--perfetto is for one run"]);
+}
+
+#[test]
+fn an_interrupted_sweep_stops_its_points() {
+    let sandbox = Sandbox::new();
+    sandbox.build("endless", "void _start(void) { put(\"up\\n\"); for (volatile int i = 0;; i++) {} }", "");
+    let arguments = "sweep endless.elf --vary l1.banks=8,16 --jobs 1 --max-cycles 20_000_000_000";
+    let mut sweep = sandbox.command(TTSIM, arguments).stderr(Stdio::null()).spawn().unwrap();
+    let files = || sandbox.path("sweep.points").read_dir().into_iter().flatten().flatten();
+    while !files().any(|file| std::fs::read(file.path()).is_ok_and(|log| log.starts_with(b"up"))) {
+        assert_eq!(sweep.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    assert!(sandbox.command("sh", "-c").arg(format!("kill -INT {}", sweep.id())).status().unwrap().success());
+    assert_eq!(sweep.wait().unwrap().code(), Some(130));
+    assert!(rows(&sandbox)[1..].iter().map(|row| &row[1]).eq(["not run"; 2].iter()));
 }
 
 #[test]
