@@ -21,3 +21,20 @@ impl Simd {
         false
     }
 }
+
+/// Runs plain code on whole rows, compiled for AVX2 where that may be used. `work` must be inlined to gain from it.
+#[inline(always)]
+pub(crate) fn vectorised<T>(simd: Simd, work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if simd.avx2() {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the host has AVX2.
+        return unsafe { with_avx2(work) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = simd;
+    work()
+}

@@ -1,14 +1,14 @@
 //! Trains of flits, the virtual channels that buffer them, and the links that those share.
 
+use crate::Node;
 use crate::grid::{ChannelId, NONE, Port};
 use crate::slab::Slab;
 use crate::wheel::Wheel;
-use crate::{Event, Network, Node};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_traces::Cycle;
 
 /// The channels whose front trains may be able to move, by the cycle in which to try.
-pub(crate) type Agenda = Wheel<ChannelId, 4>;
+pub(crate) type ReadyQueue = Wheel<ChannelId, 4>;
 
 /// Ends a channel's list of trains.
 pub(crate) const NO_TRAIN: u32 = u32::MAX;
@@ -41,7 +41,7 @@ pub(crate) struct Train {
 
 /// A virtual channel of a link, with its buffer in the router at the link's end.
 ///
-/// A channel that holds trains is either on the agenda, once, or waits in the one place that will put it back there.
+/// A channel that holds trains is either in the ready queue, once, or waits in the one place that will put it back there.
 #[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
 #[repr(align(32))]
 pub(crate) struct Channel {
@@ -52,11 +52,11 @@ pub(crate) struct Channel {
     /// The flits of its trains, for which the sending router has spent credits.
     pub held: u16,
     /// The channel whose front train waits for those credits.
-    pub starved: ChannelId,
+    pub awaiting_credits: ChannelId,
     /// The channel that the unicast transaction at the front has been assigned for its next hop.
     pub onward: ChannelId,
     /// In the first of two buddies: the first of the channels that wait to be assigned either.
-    pub first_contender: ChannelId,
+    pub first_waiter: ChannelId,
     pub link: u16,
     /// Where the link ends.
     pub node: Node,
@@ -73,9 +73,9 @@ impl Channel {
             front: NO_TRAIN,
             back: NO_TRAIN,
             held: 0,
-            starved: NONE,
+            awaiting_credits: NONE,
             onward: NONE,
-            first_contender: NONE,
+            first_waiter: NONE,
             link: link as u16,
             node,
             port,
@@ -122,40 +122,5 @@ impl Link {
         self.flits += u64::from(count);
         self.stalled_cycles += start - ready;
         start
-    }
-}
-
-impl Network {
-    /// Has the router look at a channel's front train at `at`.
-    #[inline(always)]
-    pub(crate) fn schedule(&mut self, channel: ChannelId, at: Cycle) {
-        self.agenda.push(self.now, at, channel);
-    }
-
-    /// Puts a train that arrives at `arrival` at the back of a channel.
-    #[inline(always)]
-    pub(crate) fn enqueue(&mut self, id: ChannelId, train: u32, arrival: Cycle) {
-        if let Some(at) = self.channels[id as usize].push(&mut self.trains, train, arrival) {
-            self.schedule(id, at);
-        }
-    }
-
-    /// Takes away a channel's front train, which starts to leave at `start`, and tells when it has gone.
-    #[inline(always)]
-    pub(crate) fn dequeue(&mut self, id: ChannelId, next: u32, count: u16, start: Cycle) -> Cycle {
-        let channel = &mut self.channels[id as usize];
-        let gone = start + u32::from(count.max(1));
-        (channel.front, channel.clear_at, channel.held) = (next, gone, channel.held.wrapping_sub(count));
-        if channel.starved != NONE {
-            self.agenda.push(self.now, start + self.timing.credit_cycles, channel.starved);
-            channel.starved = NONE;
-        }
-        if channel.port == Port::Injection && count > 0 {
-            self.events.push(Event::Drained { node: channel.node, at: gone, response: id & 1 == 1, count });
-        }
-        if next != NO_TRAIN {
-            self.schedule(id, gone.max(self.trains[next].arrival));
-        }
-        gone
     }
 }

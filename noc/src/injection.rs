@@ -4,22 +4,7 @@ use crate::channel::{NO_TRAIN, Route, Train};
 use crate::grid::Port;
 use crate::packet::RESPONSE_CLASS;
 use crate::{Axis, Destination, Header, Network, Node, Rectangle};
-use borsh::{BorshDeserialize, BorshSerialize};
-use std::collections::VecDeque;
 use ttsim_traces::Cycle;
-
-/// A node's queue of requests, or of responses.
-#[derive(Clone, Debug, Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Lane {
-    /// The packets that have flits still to come.
-    pub packets: VecDeque<Header>,
-    /// The cycle after the last flit that the NIU has announced.
-    pub supplied_until: Cycle,
-    /// The flits of the first packet that have come.
-    injected: u16,
-    /// The transaction that has begun and not ended.
-    transaction: Option<(Destination, Route)>,
-}
 
 impl Network {
     /// Moves a lane's next `count` flits into its injection buffer, starting now.
@@ -89,9 +74,9 @@ impl Network {
                 let (major, exclude) = (Axis::X, None);
                 let nowhere =
                     Rectangle { start: to, end: to, major, include_source: false, reserve_path: false, exclude };
-                self.plant(source, nowhere, buddy)
+                self.new_tree(source, nowhere, buddy)
             }
-            Destination::Rectangle(rectangle) => self.plant(source, rectangle, buddy),
+            Destination::Rectangle(rectangle) => self.new_tree(source, rectangle, buddy),
         }
     }
 }

@@ -7,6 +7,7 @@
 //! flits occupy a link for a cycle each, so latency and bandwidth are those of single flits and only the interleaving
 //! of virtual channels is coarser. Each train costs one event for each hop, and an idle router nothing.
 
+mod buffers;
 mod channel;
 pub mod experiment;
 mod grid;
@@ -19,6 +20,7 @@ mod router;
 mod slab;
 mod timing;
 pub mod traffic;
+mod tree;
 mod wheel;
 
 pub use grid::{Axis, Node, Port};

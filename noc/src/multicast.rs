@@ -11,7 +11,7 @@ pub struct Rectangle {
     pub start: Node,
     /// The last corner. A span whose end is less than its start wraps around the torus.
     pub end: Node,
-    /// The axis of the way to the rectangle and of the tree's ribs; its spine runs along the other.
+    /// The axis of the way to the rectangle and of the tree's branches; its trunk runs along the other.
     pub major: Axis,
     /// Whether a source inside the rectangle receives its own packet.
     pub include_source: bool,
@@ -41,12 +41,12 @@ impl Exclusion {
 
 /// The hops of a multicast's tree, which visits no router twice.
 ///
-/// A stem leads along the major axis to the rectangle, a spine from there along the minor axis, and a rib from each
-/// router of the spine that is level with the rectangle along the major axis again.
+/// Its approach leads along the major axis to the rectangle, and its trunk from there along the minor axis. A branch
+/// leads along the major axis again, from each router of the trunk that is level with the rectangle.
 pub(crate) struct Shape {
-    pub stem: u8,
-    pub spine: u8,
-    pub rib: u8,
+    pub approach: u8,
+    pub trunk: u8,
+    pub branch: u8,
 }
 
 impl Rectangle {
@@ -69,11 +69,11 @@ impl Rectangle {
             let (from, length) = (u16::from(source.along(axis)), grid.length(axis));
             (0..length).filter(move |&hops| self.spans(axis, ((from + u16::from(hops)) % u16::from(length)) as u8))
         };
-        let stem = distances(self.major).next()?;
+        let approach = distances(self.major).next()?;
         Some(Shape {
-            stem,
-            spine: distances(self.major.other()).next_back()?,
-            rib: distances(self.major).next_back()? - stem,
+            approach,
+            trunk: distances(self.major.other()).next_back()?,
+            branch: distances(self.major).next_back()? - approach,
         })
     }
 }

@@ -1,12 +1,11 @@
 //! The network's state, its interface to the NIUs, and the passage of time.
 
-use crate::channel::{Agenda, Channel, Link, Train};
+use crate::buffers::{Lane, ReceiveBuffer};
+use crate::channel::{Channel, Link, ReadyQueue, Train};
 use crate::grid::{ChannelId, Grid, NONE, Port};
-use crate::injection::Lane;
 use crate::packet::RESPONSE_CLASS;
-use crate::reservation::{Claim, Tree};
-use crate::router::ReceiveBuffer;
 use crate::slab::Slab;
+use crate::tree::{Claim, Tree};
 use crate::wheel::Wheel;
 use crate::{Axis, Destination, Event, Header, NocTiming, Node};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -47,7 +46,7 @@ pub struct Network {
     pub(crate) now: Cycle,
     pub(crate) channels: Vec<Channel>,
     /// For each channel, the one that waits behind it for the same pair of buddies.
-    pub(crate) next_contender: Vec<ChannelId>,
+    pub(crate) next_waiter: Vec<ChannelId>,
     pub(crate) links: Vec<Link>,
     pub(crate) trains: Slab<Train>,
     pub(crate) lanes: Vec<Lane>,
@@ -58,7 +57,7 @@ pub struct Network {
     /// The queue for each channel of the multicast class.
     pub(crate) claims: Vec<VecDeque<Claim>>,
     /// The channels whose front trains may be able to move.
-    pub(crate) agenda: Agenda,
+    pub(crate) ready_queue: ReadyQueue,
     inputs: Wheel<Input, 4>,
     /// The caller's list, during [`Network::advance`].
     #[borsh(skip)]
@@ -74,7 +73,7 @@ impl Network {
     ///
     /// It has fewer than 1024 nodes.
     pub fn new(width: u8, height: u8, first_axis: Axis, timing: NocTiming) -> Self {
-        let (grid, timing) = (Grid::new(width, height), timing.workable());
+        let (grid, timing) = (Grid::new(width, height), timing.clamped());
         let mut channels = Vec::with_capacity(grid.links() * 16);
         for _class in 0..=RESPONSE_CLASS {
             for dateline in [false, true] {
@@ -90,7 +89,7 @@ impl Network {
             first_axis,
             timing,
             now: Cycle::ZERO,
-            next_contender: vec![NONE; channels.len()],
+            next_waiter: vec![NONE; channels.len()],
             channels,
             links: vec![Link::default(); grid.links()],
             trains: Slab::new(),
@@ -100,7 +99,7 @@ impl Network {
             accepts_multicast: vec![true; grid.routers()],
             trees: Slab::new(),
             claims: vec![VecDeque::new(); grid.links() * 4],
-            agenda: Wheel::new(),
+            ready_queue: Wheel::new(),
             inputs: Wheel::new(),
             events: Vec::new(),
             due_channels: Vec::new(),
@@ -154,7 +153,7 @@ impl Network {
     /// The next cycle in which something may move, or [`Cycle::NEVER`].
     #[inline]
     pub fn next_event(&self) -> Cycle {
-        self.agenda.earliest().min(self.inputs.earliest())
+        self.ready_queue.earliest().min(self.inputs.earliest())
     }
 
     /// Simulates all cycles before `until`, and appends what the NIUs must know.
@@ -168,10 +167,10 @@ impl Network {
             if self.inputs.earliest() == self.now {
                 self.take_inputs();
             }
-            if self.agenda.earliest() == self.now {
+            if self.ready_queue.earliest() == self.now {
                 let mut due = mem::take(&mut self.due_channels);
-                self.agenda.take_earliest(&mut due);
-                due.iter().for_each(|&channel| self.serve(channel));
+                self.ready_queue.take_earliest(&mut due);
+                due.iter().for_each(|&channel| self.forward(channel));
                 due.clear();
                 self.due_channels = due;
             }
@@ -188,7 +187,7 @@ impl Network {
         due.sort_unstable();
         for input in due.drain(..) {
             match input {
-                Input::Release { node, response, room } => self.make_room(node, response, room),
+                Input::Release { node, response, room } => self.return_credits(node, response, room),
                 Input::Supply { node, response, count } => self.inject(node, response, count),
             }
         }

@@ -8,40 +8,14 @@
 use crate::channel::{Channel, Route, Train};
 use crate::grid::{ChannelId, NONE, Port};
 use crate::packet::MULTICAST_CLASS;
+use crate::tree::{Claim, Tree};
 use crate::{Network, Node, Rectangle};
-use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use ttsim_traces::Cycle;
 
-/// A multicast transaction: one packet, or several linked ones.
-#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Tree {
-    source: Node,
-    rectangle: Rectangle,
-    buddy: Option<bool>,
-    /// For each router, the channels that leave it by [`Port`]. Empty until they are claimed.
-    forks: Vec<[ChannelId; 3]>,
-    /// Routers that the transaction's last train has yet to pass.
-    routers_left: u32,
-    /// Claims that stand behind another transaction's.
-    claims_queued: u32,
-    /// When the replies to all the claims granted so far have reached the source.
-    reserved_at: Cycle,
-}
-
-/// A tree's place in the queue for a channel. The first in the queue holds the channel.
-#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Claim {
-    tree: u32,
-    /// Hops from the source to the router that the channel leaves.
-    depth: u32,
-    /// The channel whose front train waits for this claim's turn.
-    waiting: ChannelId,
-}
-
 /// A place in a tree: the channel by which trains reach a router, and that router's hops from the source.
 #[derive(Clone, Copy)]
-struct Twig {
+struct TreeNode {
     channel: ChannelId,
     depth: u32,
 }
@@ -49,7 +23,7 @@ struct Twig {
 impl Network {
     /// Forwards the front train of a channel along all its branches, once all can take it.
     #[inline(never)]
-    pub(crate) fn serve_multicast(&mut self, id: ChannelId, tree: u32, include_source: bool) {
+    pub(crate) fn forward_multicast(&mut self, id: ChannelId, tree: u32, include_source: bool) {
         let Channel { front, node, port, clear_at, .. } = self.channels[id as usize];
         let at_source = port == Port::Injection;
         if at_source && !self.may_leave_source(id, tree) {
@@ -62,7 +36,7 @@ impl Network {
             used[Port::Ejection as usize] = NONE;
         }
         let all_granted = self.trees[tree].claims_queued == 0;
-        if !(all_granted || branches(held).all(|onward| self.has_turn(id, onward, tree)))
+        if !(all_granted || branches(held).all(|onward| self.holds_channel(id, onward, tree)))
             || !branches(used).all(|onward| self.has_room(id, onward, MULTICAST_CLASS, train.count))
         {
             return;
@@ -77,7 +51,7 @@ impl Network {
         let gone = self.dequeue(id, train.next, train.count, latest);
         self.trains.remove(front);
         if train.last {
-            branches(held).for_each(|onward| self.pass_on(onward, gone));
+            branches(held).for_each(|onward| self.release_claim(onward, gone));
             self.trees[tree].routers_left -= 1;
             if self.trees[tree].routers_left == 0 {
                 self.trees.remove(tree);
@@ -105,29 +79,29 @@ impl Network {
         self.trees[tree].forks.resize(self.grid.routers(), [NONE; 3]);
         let Some(shape) = rectangle.shape(self.grid, source) else { return };
         let (major, minor) = (rectangle.major, rectangle.major.other());
-        let mut spine = Twig { channel: lane, depth: 0 };
-        for _ in 0..shape.stem {
-            spine = self.claim(tree, spine, major.into());
+        let mut trunk = TreeNode { channel: lane, depth: 0 };
+        for _ in 0..shape.approach {
+            trunk = self.claim(tree, trunk, major.into());
         }
-        for hops in 0..=shape.spine {
+        for hops in 0..=shape.trunk {
             if hops > 0 {
-                spine = self.claim(tree, spine, minor.into());
+                trunk = self.claim(tree, trunk, minor.into());
             }
-            if !rectangle.spans(minor, self.channels[spine.channel as usize].node.along(minor)) {
+            if !rectangle.spans(minor, self.channels[trunk.channel as usize].node.along(minor)) {
                 continue;
             }
-            let mut rib = spine;
-            for hops in 0..=shape.rib {
+            let mut branch = trunk;
+            for hops in 0..=shape.branch {
                 if hops > 0 {
-                    rib = self.claim(tree, rib, major.into());
+                    branch = self.claim(tree, branch, major.into());
                 }
-                let node = self.channels[rib.channel as usize].node;
+                let node = self.channels[branch.channel as usize].node;
                 if self.accepts_multicast[self.grid.router(node)] && rectangle.covers(node) {
-                    self.claim(tree, rib, Port::Ejection);
+                    self.claim(tree, branch, Port::Ejection);
                 }
             }
         }
-        let depth = u64::from(shape.stem) + u64::from(shape.spine) + u64::from(shape.rib);
+        let depth = u64::from(shape.approach) + u64::from(shape.trunk) + u64::from(shape.branch);
         let outward = depth * u64::from(self.timing.hop_cycles);
         self.trees[tree].reserved_at = self.reply(Cycle(self.now.0 + outward), depth);
     }
@@ -138,7 +112,7 @@ impl Network {
     }
 
     /// Adds a branch to a tree, on the buddy with the shorter queue unless that bit is static.
-    fn claim(&mut self, tree: u32, from: Twig, port: Port) -> Twig {
+    fn claim(&mut self, tree: u32, from: TreeNode, port: Port) -> TreeNode {
         let buddies = self.buddies_after(from.channel, port, MULTICAST_CLASS);
         let buddy =
             self.trees[tree].buddy.unwrap_or_else(|| self.claims(buddies + 1).len() < self.claims(buddies).len());
@@ -150,7 +124,7 @@ impl Network {
         tree.forks[self.grid.router(self.channels[from.channel as usize].node)][port as usize] = channel;
         tree.claims_queued += u32::from(queued);
         tree.routers_left += u32::from(port != Port::Ejection);
-        Twig { channel, depth: from.depth + 1 }
+        TreeNode { channel, depth: from.depth + 1 }
     }
 
     fn claims(&mut self, channel: ChannelId) -> &mut VecDeque<Claim> {
@@ -158,13 +132,13 @@ impl Network {
     }
 
     /// Whether `tree` holds `onward`. If not, channel `id` is woken when it does.
-    fn has_turn(&mut self, id: ChannelId, onward: ChannelId, tree: u32) -> bool {
+    fn holds_channel(&mut self, id: ChannelId, onward: ChannelId, tree: u32) -> bool {
         let queued = self.claims(onward).iter_mut().skip(1).find(|claim| claim.tree == tree);
         queued.map(|claim| claim.waiting = id).is_none()
     }
 
     /// Ends a tree's hold on a channel at `at`, and grants the next claim.
-    fn pass_on(&mut self, channel: ChannelId, at: Cycle) {
+    fn release_claim(&mut self, channel: ChannelId, at: Cycle) {
         let queue = self.claims(channel);
         queue.pop_front();
         let Some(&Claim { tree, depth, waiting }) = queue.front() else { return };
@@ -181,7 +155,7 @@ impl Network {
     }
 
     /// The route of a multicast's first packet.
-    pub(crate) fn plant(&mut self, source: Node, rectangle: Rectangle, buddy: Option<bool>) -> Route {
+    pub(crate) fn new_tree(&mut self, source: Node, rectangle: Rectangle, buddy: Option<bool>) -> Route {
         let (forks, reserved_at) = (Vec::new(), Cycle::ZERO);
         let tree =
             self.trees.insert(Tree { source, rectangle, buddy, forks, routers_left: 1, claims_queued: 0, reserved_at });

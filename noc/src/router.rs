@@ -1,51 +1,28 @@
 //! What a router does with the train at the front of a channel: route it, assign it a virtual channel, send it on.
 
-use crate::channel::{Channel, Route, Train};
+use crate::channel::{Channel, NO_TRAIN, Route, Train};
 use crate::grid::{ChannelId, NONE, Port};
 use crate::packet::RESPONSE_CLASS;
-use crate::{Axis, Event, Network, NocTiming, Node};
-use borsh::{BorshDeserialize, BorshSerialize};
+use crate::{Axis, Event, Network, Node};
 use std::hint::select_unpredictable;
 use ttsim_traces::Cycle;
-
-/// An NIU's buffer for the flits of requests, or of responses.
-#[derive(Clone, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) struct ReceiveBuffer {
-    room: u32,
-    /// The room that the shortest train with a header takes.
-    least: u32,
-    /// The channels whose front trains did not fit, in order of arrival.
-    starved: Vec<ChannelId>,
-}
-
-impl ReceiveBuffer {
-    pub fn new(timing: &NocTiming, response: bool) -> Self {
-        let least = if response { 1 } else { timing.ejection_flits / timing.ejection_requests };
-        Self { room: timing.ejection_flits, least, starved: Vec::new() }
-    }
-
-    #[inline]
-    pub fn room_for(&self, first: u16, count: u16) -> u32 {
-        if first == 0 && count > 0 { self.least.max(count.into()) } else { count.into() }
-    }
-}
 
 impl Network {
     /// Forwards a channel's front train, or leaves the channel waiting for what that train lacks.
     #[inline(always)]
-    pub(crate) fn serve(&mut self, id: ChannelId) {
+    pub(crate) fn forward(&mut self, id: ChannelId) {
         let Channel { front, onward: assigned, clear_at, .. } = self.channels[id as usize];
         let Train { route, count, last, arrival, next, .. } = self.trains[front];
         let (to, class, buddy) = match route {
             Route::Unicast { to, class, buddy, .. } => (to, class, buddy),
             Route::Multicast { tree, include_source } => {
-                return self.serve_multicast(id, u32::from_le_bytes(tree), include_source);
+                return self.forward_multicast(id, u32::from_le_bytes(tree), include_source);
             }
         };
         let mut onward = assigned;
         if onward == NONE {
             let buddies = self.next_hop(id, to, class);
-            let Some(free) = self.free_buddy(buddies, buddy, id) else { return self.contend(id, buddies) };
+            let Some(free) = self.free_buddy(buddies, buddy, id) else { return self.wait_for_channel(id, buddies) };
             onward = free;
         }
         if !self.has_room(id, onward, class, count) {
@@ -58,7 +35,7 @@ impl Network {
         match (last, assigned) {
             (false, NONE) => self.assign(id, onward),
             (false, _) | (true, NONE) => {}
-            (true, _) => self.hand_over(id, onward, gone),
+            (true, _) => self.reassign(id, onward, gone),
         }
     }
 
@@ -107,24 +84,24 @@ impl Network {
 
     /// Queues a channel for a pair of buddies, behind those that already wait.
     #[inline(never)]
-    fn contend(&mut self, id: ChannelId, buddies: ChannelId) {
-        self.next_contender[id as usize] = NONE;
-        let mut place = &mut self.channels[buddies as usize].first_contender;
+    fn wait_for_channel(&mut self, id: ChannelId, buddies: ChannelId) {
+        self.next_waiter[id as usize] = NONE;
+        let mut place = &mut self.channels[buddies as usize].first_waiter;
         while *place != NONE {
             let ahead = *place;
-            place = &mut self.next_contender[ahead as usize];
+            place = &mut self.next_waiter[ahead as usize];
         }
         *place = id;
     }
 
-    /// Takes a channel from `holder`, for the contender that has waited longest, unless another outranks that one.
+    /// Takes a channel from `holder`, for the channel that has waited longest, unless another outranks that one.
     #[inline(never)]
-    fn hand_over(&mut self, holder: ChannelId, freed: ChannelId, at: Cycle) {
+    fn reassign(&mut self, holder: ChannelId, freed: ChannelId, at: Cycle) {
         self.channels[holder as usize].onward = NONE;
         self.channels[freed as usize].assigned = false;
         let buddies = freed as usize & !1;
         let mut winner: Option<(ChannelId, ChannelId, u8)> = None;
-        let (mut ahead, mut id) = (NONE, self.channels[buddies].first_contender);
+        let (mut ahead, mut id) = (NONE, self.channels[buddies].first_waiter);
         while id != NONE {
             if let Route::Unicast { buddy, priority, .. } = self.trains[self.channels[id as usize].front].route
                 && buddy.is_none_or(|buddy| ChannelId::from(buddy) == freed & 1)
@@ -132,13 +109,13 @@ impl Network {
             {
                 winner = Some((ahead, id, priority));
             }
-            (ahead, id) = (id, self.next_contender[id as usize]);
+            (ahead, id) = (id, self.next_waiter[id as usize]);
         }
         let Some((ahead, id, _)) = winner else { return };
-        let behind = self.next_contender[id as usize];
+        let behind = self.next_waiter[id as usize];
         match ahead {
-            NONE => self.channels[buddies].first_contender = behind,
-            _ => self.next_contender[ahead as usize] = behind,
+            NONE => self.channels[buddies].first_waiter = behind,
+            _ => self.next_waiter[ahead as usize] = behind,
         }
         self.assign(id, freed);
         self.schedule(id, at);
@@ -152,11 +129,11 @@ impl Network {
         if channel.port == Port::Ejection {
             let buffer = &mut self.receive_buffers[self.grid.lane(channel.node, class == RESPONSE_CLASS)];
             if buffer.room < buffer.room_for(self.trains[front].first, count) {
-                buffer.starved.push(id);
+                buffer.awaiting_credits.push(id);
                 return false;
             }
         } else if u32::from(channel.held) >= self.timing.channel_flits {
-            channel.starved = id;
+            channel.awaiting_credits = id;
             return false;
         }
         true
@@ -189,11 +166,44 @@ impl Network {
     }
 
     /// Returns room to a receive buffer, and lets the trains that did not fit try again.
-    pub(crate) fn make_room(&mut self, node: Node, response: bool, room: u32) {
+    pub(crate) fn return_credits(&mut self, node: Node, response: bool, room: u32) {
         let buffer = &mut self.receive_buffers[self.grid.lane(node, response)];
         buffer.room = buffer.room.saturating_add(room);
-        for id in buffer.starved.drain(..) {
-            self.agenda.push(self.now, self.now, id);
+        for id in buffer.awaiting_credits.drain(..) {
+            self.ready_queue.push(self.now, self.now, id);
         }
+    }
+
+    /// Has the router look at a channel's front train at `at`.
+    #[inline(always)]
+    pub(crate) fn schedule(&mut self, channel: ChannelId, at: Cycle) {
+        self.ready_queue.push(self.now, at, channel);
+    }
+
+    /// Puts a train that arrives at `arrival` at the back of a channel.
+    #[inline(always)]
+    pub(crate) fn enqueue(&mut self, id: ChannelId, train: u32, arrival: Cycle) {
+        if let Some(at) = self.channels[id as usize].push(&mut self.trains, train, arrival) {
+            self.schedule(id, at);
+        }
+    }
+
+    /// Takes away a channel's front train, which starts to leave at `start`, and tells when it has gone.
+    #[inline(always)]
+    pub(crate) fn dequeue(&mut self, id: ChannelId, next: u32, count: u16, start: Cycle) -> Cycle {
+        let channel = &mut self.channels[id as usize];
+        let gone = start + u32::from(count.max(1));
+        (channel.front, channel.clear_at, channel.held) = (next, gone, channel.held.wrapping_sub(count));
+        if channel.awaiting_credits != NONE {
+            self.ready_queue.push(self.now, start + self.timing.credit_cycles, channel.awaiting_credits);
+            channel.awaiting_credits = NONE;
+        }
+        if channel.port == Port::Injection && count > 0 {
+            self.events.push(Event::Drained { node: channel.node, at: gone, response: id & 1 == 1, count });
+        }
+        if next != NO_TRAIN {
+            self.schedule(id, gone.max(self.trains[next].arrival));
+        }
+        gone
     }
 }

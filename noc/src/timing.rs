@@ -28,7 +28,7 @@ ttsim_traces::parameters! {
 
 impl NocTiming {
     /// The nearest values with which flits can move: time passes on a hop, and a train fits a receive buffer.
-    pub(crate) fn workable(self) -> Self {
+    pub(crate) fn clamped(self) -> Self {
         // Twice this fits the 16 bits in which a channel counts.
         const MOST_FLITS: u32 = 1 << 14;
         let ejection_flits = self.ejection_flits.max(1);

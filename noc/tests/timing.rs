@@ -171,12 +171,12 @@ fn a_transaction_that_changes_its_destination_gives_up_its_route() {
 fn a_multicast_runs_along_the_major_axis_then_the_minor_then_the_major() {
     let tree =
         |major| run(blackhole(Axis::X), &[multicast((2, 2), Rectangle { major, ..rectangle((3, 5), (10, 9)) }, 1)]);
-    let ribs = (5..=9).flat_map(|y| (3..10).map(move |x| ((x, y), Axis::X)));
-    let spine = (2..9).map(|y| ((3, y), Axis::Y));
-    assert_eq!(tree(Axis::X).links, sorted(ribs.chain(spine).chain([((2, 2), Axis::X)])));
-    let ribs = (3..=10).flat_map(|x| (5..9).map(move |y| ((x, y), Axis::Y)));
-    let spine = (2..10).map(|x| ((x, 5), Axis::X));
-    assert_eq!(tree(Axis::Y).links, sorted(ribs.chain(spine).chain((2..5).map(|y| ((2, y), Axis::Y)))));
+    let branches = (5..=9).flat_map(|y| (3..10).map(move |x| ((x, y), Axis::X)));
+    let trunk = (2..9).map(|y| ((3, y), Axis::Y));
+    assert_eq!(tree(Axis::X).links, sorted(branches.chain(trunk).chain([((2, 2), Axis::X)])));
+    let branches = (3..=10).flat_map(|x| (5..9).map(move |y| ((x, y), Axis::Y)));
+    let trunk = (2..10).map(|x| ((x, 5), Axis::X));
+    assert_eq!(tree(Axis::Y).links, sorted(branches.chain(trunk).chain((2..5).map(|y| ((2, y), Axis::Y)))));
     for ((x, y), at) in &tree(Axis::X).arrivals[0] {
         assert_eq!(*at, 9 * u64::from(x - 2 + y - 2));
     }

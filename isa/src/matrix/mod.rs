@@ -10,7 +10,7 @@ mod pool;
 #[cfg(test)]
 mod tests;
 
-use crate::Simd;
+use crate::simd::{Simd, vectorised};
 pub use bfp8::rows_from_bfp8;
 use layout::each_column;
 pub use layout::{
@@ -18,23 +18,6 @@ pub use layout::{
     dst_encode_fp16, dst_encode_fp32,
 };
 pub use pool::{MaxPool, PoolFormat};
-
-/// Runs plain code on whole rows, compiled for AVX2 where that may be used. `work` must be inlined to gain from it.
-#[inline(always)]
-fn vectorised<T>(simd: Simd, work: impl FnOnce() -> T) -> T {
-    #[cfg(target_arch = "x86_64")]
-    if simd.avx2() {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-            work()
-        }
-        // SAFETY: the host has AVX2.
-        return unsafe { with_avx2(work) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = simd;
-    work()
-}
 
 /// The types of the operands and of Dst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 //! The unit compares keys: a sign, then nine bits of exponent with twice the usual bias, then ten of mantissa.
 
 use super::layout::each_column;
-use super::{COLUMNS, SrcRow, dst_decode_fp32, dst_encode_fp32, vectorised};
-use crate::Simd;
+use super::{COLUMNS, SrcRow, dst_decode_fp32, dst_encode_fp32};
+use crate::simd::{Simd, vectorised};
 
 /// How a register's datums are read by `GMPOOL`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

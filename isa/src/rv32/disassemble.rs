@@ -1,18 +1,9 @@
 //! RISC-V instructions as text.
 
-use super::{Format, Instruction, Op, decode, float, rvv};
+use super::decode::{Instruction, decode};
+use super::registers::register_name;
+use super::{Format, Op, float, rvv};
 use crate::{Arch, tensix};
-
-const REGISTERS: [&str; 64] = [
-    "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "s2",
-    "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6", "ft0", "ft1", "ft2", "ft3", "ft4",
-    "ft5", "ft6", "ft7", "fs0", "fs1", "fa0", "fa1", "fa2", "fa3", "fa4", "fa5", "fa6", "fa7", "fs2", "fs3", "fs4",
-    "fs5", "fs6", "fs7", "fs8", "fs9", "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
-];
-
-pub(super) fn register_name(register: u8) -> &'static str {
-    REGISTERS.get(usize::from(register)).copied().unwrap_or(REGISTERS[0])
-}
 
 /// The instruction `word` at address `pc`, in assembler syntax. A `.ttinsn` shows as its Tensix instruction.
 pub fn disassemble(arch: Arch, word: u32, pc: u32) -> String {

@@ -1,6 +1,6 @@
 //! The look-up tables and coefficient formats behind approximate functions.
 
-use super::{EXPONENT, HIDDEN_BIT, ONE, exponent};
+use crate::fp32::{EXPONENT, HIDDEN_BIT, ONE, exponent};
 
 /// The hardware's table holds the reciprocal of the middle of each interval, rounded to seven bits.
 static RECIPROCAL_MANTISSAS: [u32; 128] = {

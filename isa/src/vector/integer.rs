@@ -1,6 +1,6 @@
 //! Integer arithmetic.
 
-use super::{MANTISSA, SIGN, exponent, significand};
+use crate::fp32::{MANTISSA, SIGN, exponent, significand};
 
 /// Orders floats and sign-magnitude integers: -NaN < -Inf < -0 < +0 < +Inf < +NaN. `SFPGT.md`
 #[inline(always)]

@@ -1,7 +1,6 @@
 //! The partly fused multiply-add of the Vector Unit, which Blackhole's RISC-V cores share. `Miscellaneous/FMA`
 
-use super::{EXPONENT, HIDDEN_BIT, MANTISSA, SIGN, Vector, exponent, flush_denormal, significand};
-use crate::{Arch, Simd};
+use crate::fp32::{EXPONENT, HIDDEN_BIT, MANTISSA, SIGN, exponent, flush_denormal, significand};
 
 /// The only NaN that Blackhole's arithmetic produces.
 pub(super) const NAN: u32 = 0x7FC0_0000;
@@ -60,26 +59,6 @@ pub(super) fn wormhole_multiply_add(a: u32, b: u32, c: u32) -> u32 {
         exponent => nearest(exponent, bits),
     };
     if unsigned < HIDDEN_BIT { nan } else { unsigned | if nan == 0 { sum as u32 & SIGN } else { nan } }
-}
-
-/// The chip's multiply-add in every lane.
-#[inline]
-pub fn multiply_add_lanes(arch: Arch, simd: Simd, a: &Vector, b: &Vector, c: &Vector) -> Vector {
-    #[cfg(target_arch = "x86_64")]
-    if simd.avx2() {
-        use super::multiply_add_avx2::multiply_add_lanes;
-        // SAFETY: the host has AVX2.
-        return unsafe {
-            match arch {
-                Arch::Blackhole => multiply_add_lanes::<false>(a, b, c),
-                Arch::Wormhole => multiply_add_lanes::<true>(a, b, c),
-            }
-        };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = simd;
-    let scalar = arch.pick::<fn(_, _, _) -> _>(multiply_add, wormhole_multiply_add);
-    std::array::from_fn(|lane| scalar(a[lane], b[lane], c[lane]))
 }
 
 /// The product of the significands, at the adder's precision.
@@ -145,6 +124,8 @@ fn nearest(exponent: i32, bits: u32) -> u32 {
 mod tests {
     use super::*;
     use crate::vector::ONE;
+    use crate::vector::{Vector, multiply_add_lanes};
+    use crate::{Arch, Simd};
     use rand::{Rng, SeedableRng, rngs::SmallRng};
     use std::array::from_fn;
 

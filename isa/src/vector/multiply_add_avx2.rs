@@ -1,7 +1,8 @@
 //! The multiply-add over whole vectors. Lanes at the ends of the exponent's range fall back on the scalar form.
 
+use super::lanes::Vector;
 use super::multiply_add::{FRACTION_BITS, NAN, multiply_add, wormhole_multiply_add};
-use super::{EXPONENT, ONE, SIGN, Vector};
+use crate::fp32::{EXPONENT, ONE, SIGN};
 use bytemuck::cast;
 use std::arch::x86_64::*;
 

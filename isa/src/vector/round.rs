@@ -3,7 +3,7 @@
 //! `SFPSTOCHRND` rounds a magnitude up when the 23 bits below the rounding point are at least `threshold`: random
 //! bits, or one of the two constants here. Rounding up on equality is the hardware's documented bug.
 
-use super::{EXPONENT, MANTISSA, SIGN, exponent, significand};
+use crate::fp32::{EXPONENT, MANTISSA, SIGN, exponent, significand};
 
 /// The threshold that rounds to nearest, with ties away from zero.
 pub const ROUND_NEAREST: u32 = 0x40_0000;

@@ -1,9 +1,9 @@
 //! The adders in L1's ports, which give a packer `L1 += datum`. `Packers/Accumulation.md`
 
+use super::datum::{REBIAS, from_fp16};
 use super::late::{to_fp16, widen_exponent};
-use super::{EXPONENT, REBIAS, SIGN, from_fp16};
 use crate::formats::DataFormat;
-use crate::fp32::flush_denormal;
+use crate::fp32::{EXPONENT, SIGN, flush_denormal};
 use crate::{Arch, Simd};
 use borsh::{BorshDeserialize, BorshSerialize};
 

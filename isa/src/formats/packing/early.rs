@@ -1,7 +1,9 @@
 //! The early format conversion, which reads Dst and rounds. `Packers/FormatConversion.md`
 
-use super::{Corners, EXPONENT, Kind, MANTISSA, MANTISSA_BITS, SHORT_MAX, SIGN, Settings, from_fp16};
+use super::datum::{Kind, MANTISSA_BITS, SHORT_MAX, from_fp16};
+use super::settings::{Settings, Variant};
 use crate::formats::DataFormat;
+use crate::fp32::{EXPONENT, MANTISSA, SIGN};
 use crate::matrix::{dst_decode_bf16, dst_decode_fp16};
 
 /// Drops the low bits of a mantissa.
@@ -51,7 +53,7 @@ impl Early {
         use DataFormat::*;
         use Kind::*;
         let &Settings { read_32b_data: wide, read_raw: raw, round_10b_mant: round_10b, .. } = settings;
-        let (format, corners) = (settings.intermediate, Corners::of(settings.arch));
+        let (format, variant) = (settings.intermediate, Variant::of(settings.arch));
         let sign_only = Self { step: Step::Truncate(SIGN), ..Self::truncate(Integer(8)) };
         let narrowed = |early| Self { narrows: true, ..early };
         let mut remark = |applies: bool, what| *undefined = undefined.or(applies.then_some(what));
@@ -78,11 +80,11 @@ impl Early {
             Bfp8 | Bfp4 | Bfp2 if raw && !wide => Self { step: Step::RawBfp8, ..Self::truncate(Long(7)) },
             Bf16 | Bfp8 | Bfp4 | Bfp2 if raw => Self::truncate(Long(7)),
             Bf16 if !round_10b => Self::round(Long(7)),
-            Bf16 if corners.keeps_10_bits || settings.output == Fp16 => Self::round(Long(10)),
+            Bf16 if variant.keeps_10_bits || settings.output == Fp16 => Self::round(Long(10)),
             Bf16 => Self::round_and_truncate(Long(10), Long(7)),
             Bfp8 | Bfp4 | Bfp2 => Self::round(Long(6)),
-            Fp16 if round_10b && corners.narrows_early && wide && !raw => narrowed(Self::round(Long(10))),
-            Fp16 if round_10b && corners.narrows_early => narrowed(Self::truncate(Long(10))),
+            Fp16 if round_10b && variant.narrows_early && wide && !raw => narrowed(Self::round(Long(10))),
+            Fp16 if round_10b && variant.narrows_early => narrowed(Self::truncate(Long(10))),
             _ if wide => {
                 remark(true, "a packer reads 32-bit Dst with a 5-bit exponent; it is truncated to FP16 here");
                 narrowed(Self::truncate(Long(10)))

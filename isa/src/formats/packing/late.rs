@@ -1,9 +1,10 @@
 //! Exponent thresholding and the late format conversion. `Packers/ExponentThresholding.md`,
 //! `Packers/FormatConversion.md`
 
-use super::{EXPONENT, Kind, MANTISSA_BITS, REBIAS, SIGN, Settings, narrow_exponent};
+use super::datum::{Kind, MANTISSA_BITS, REBIAS, narrow_exponent};
+use super::settings::Settings;
 use crate::formats::DataFormat;
-use crate::fp32::flush_denormal;
+use crate::fp32::{EXPONENT, SIGN, flush_denormal};
 use crate::matrix::dst_encode_bf16;
 
 /// What happens to a datum's exponent.

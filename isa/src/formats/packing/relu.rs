@@ -1,7 +1,9 @@
 //! The packer's ReLU. `Packers/ReLU.md`
 
-use super::{Corners, Kind, MANTISSA, SIGN, Settings, from_fp16};
+use super::datum::{Kind, from_fp16};
+use super::settings::{Settings, Variant};
 use crate::formats::DataFormat;
+use crate::fp32::{MANTISSA, SIGN};
 
 /// Every mode as two comparisons. Read as a signed integer, a datum with its sign set is below any other, and the
 /// rest are in order of magnitude.
@@ -33,7 +35,7 @@ impl Relu {
             2 => {
                 let fp16 = settings.intermediate == DataFormat::Fp16 && !settings.round_10b_mant;
                 let keeps_equal = fp16 && settings.relu_threshold & 7 != 0 && threshold & SIGN == 0;
-                let keep_equal = if keeps_equal { Corners::of(settings.arch).keep_equal.into() } else { 0 };
+                let keep_equal = if keeps_equal { Variant::of(settings.arch).keep_equal.into() } else { 0 };
                 Some(Self { floor: bound, keep_equal, ..plain })
             }
             // Only the bits that TF32 has are compared.

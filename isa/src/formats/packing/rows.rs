@@ -1,12 +1,13 @@
 //! The conversion of whole rows: one loop for each step, so that every loop vectorises.
 #![allow(clippy::needless_range_loop, reason = "indexed loops vectorise even where iterators are not inlined")]
 
+use super::conversion::Conversion;
+use super::datum::{Kind, narrow_exponent};
 use super::early::{Step, read_long, read_short};
 use super::late::{self, Encoding, Rebias};
-use super::{Conversion, Kind, SIGN, narrow_exponent};
 use crate::Simd;
 use crate::formats::DataFormat;
-use crate::fp32::flush_denormal;
+use crate::fp32::{SIGN, flush_denormal};
 use crate::matrix::COLUMNS;
 use bytemuck::cast;
 use wide::{i16x16, u16x16};
@@ -46,7 +47,7 @@ impl Conversion {
     }
 
     /// Whether all that happens is the rounding of BF16 to BF16, for which 16-bit lanes are enough.
-    pub(super) fn only_cleans_bf16(&self) -> bool {
+    pub(super) fn only_rounds_bf16(&self) -> bool {
         let rounds = matches!(self.early.step, Step::Round(_)) && self.early.kind() == Kind::Long(7);
         rounds && self.relu.is_none() && self.late.threshold == 0 && self.output() == DataFormat::Bf16
     }
@@ -54,8 +55,8 @@ impl Conversion {
     /// Converts every datum with deterministic rounding, and returns the largest exponent that the histogram sees.
     #[inline]
     pub fn convert_rows(&self, simd: Simd, rows: &DstRows, packed: Packed) -> u8 {
-        if self.cleans_bf16 && rows.masks == [u16::MAX; _] {
-            return clean_bf16(rows, packed.data);
+        if self.rounds_bf16_only && rows.masks == [u16::MAX; _] {
+            return round_bf16(rows, packed.data);
         }
         #[cfg(target_arch = "x86_64")]
         if simd.avx2() {
@@ -190,7 +191,7 @@ fn largest_exponent(datums: &[u32], first: usize, count: usize) -> u8 {
 
 /// Rounding that drops no bits only flushes denormals and makes NaNs infinite.
 #[inline]
-fn clean_bf16(rows: &DstRows, data: &mut [u8; 4 * BATCH]) -> u8 {
+fn round_bf16(rows: &DstRows, data: &mut [u8; 4 * BATCH]) -> u8 {
     let (bits, mut largest) = (i16x16::splat, i16x16::splat(0));
     for (&stored, packed) in rows.high.as_chunks().0.iter().zip(data.as_chunks_mut::<32>().0).take(rows.count) {
         let stored = u16x16::new(stored);

@@ -1,7 +1,10 @@
 //! Expected values are the manual's.
 
 use super::*;
+use crate::Arch;
 use crate::Simd;
+use crate::formats::DataFormat;
+use crate::fp32::SIGN;
 use crate::matrix::{dst_encode_fp16, dst_encode_fp32};
 use DataFormat::*;
 use rand::{Rng, SeedableRng, rngs::SmallRng};

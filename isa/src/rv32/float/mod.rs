@@ -6,8 +6,7 @@ mod arithmetic;
 
 pub use arithmetic::{Exceptions, Precision};
 
-use super::disassemble::register_name;
-use super::{File, SINK};
+use super::registers::{File, SINK, register_name};
 use std::cmp::Ordering;
 
 /// The register files of `rd`, `rs1`, `rs2` and `rs3`, and the bits that select the operation.

@@ -1,11 +1,11 @@
 //! Vector instructions that work on registers.
 
 use super::element::{Element, Value};
-use super::table::{Masking, Operand, ROWS, Row, UNSIGNED_IMMEDIATE, Walk};
-use super::{Footprint, Group, Illegal, REGISTER_BITS, State, WIDEST, Word};
-use crate::rv32::File;
-use crate::rv32::disassemble::register_name;
+use super::state::{Footprint, Group, Illegal, REGISTER_BITS, State, WIDEST};
+use super::table::{Iteration, Masking, Operand, ROWS, Row, UNSIGNED_IMMEDIATE};
+use super::word::Word;
 use crate::rv32::float::Exceptions;
+use crate::rv32::registers::{File, register_name};
 use std::fmt;
 
 /// A vector instruction that works on registers.
@@ -51,7 +51,7 @@ impl Compute {
     /// The vector registers of `vd`, `vs2` and `vs1`, and how many elements there are to visit.
     fn operands(self, state: &State) -> Result<([Option<Group>; 3], u32), Illegal> {
         let (shape, word) = (self.row.shape, self.word);
-        if self.row.walk == Walk::Whole {
+        if self.row.iteration == Iteration::Whole {
             let count = self.row.selector + 1;
             let [vd, vs2] = [word.vd(), word.vs2()].map(|first| Group::whole(first, count, WIDEST));
             return Ok(([Some(vd?), Some(vs2?), None], count * REGISTER_BITS / WIDEST));
@@ -69,9 +69,9 @@ impl Compute {
         if self.is_float() && groups.iter().flatten().all(|group| group.width != WIDEST) {
             return Err("its floating-point elements are not of 32 bits");
         }
-        let visited = match (self.row.walk, shape.vd) {
-            (Walk::First, _) => 1,
-            (Walk::Map, Operand::Single(_)) => elements.min(1),
+        let visited = match (self.row.iteration, shape.vd) {
+            (Iteration::First, _) => 1,
+            (Iteration::Map, Operand::Single(_)) => elements.min(1),
             _ => elements,
         };
         Ok((groups, visited))
@@ -80,8 +80,8 @@ impl Compute {
     /// What it occupies.
     pub fn footprint(self, state: &State) -> Result<Footprint, Illegal> {
         let (groups, elements) = self.operands(state)?;
-        let steps = match self.row.walk {
-            Walk::Serial | Walk::Fold | Walk::Pack if self.row.shape.vd != Operand::Scalar => elements,
+        let steps = match self.row.iteration {
+            Iteration::Serial | Iteration::Fold | Iteration::Pack if self.row.shape.vd != Operand::Scalar => elements,
             _ => groups.iter().flatten().map(|group| group.count).max().unwrap_or(1),
         };
         let uses = groups.iter().flatten().fold(self.word.is_masked().into(), |all: u32, group| all | group.bits());
@@ -90,7 +90,7 @@ impl Compute {
 
     /// Executes it on the value of its scalar source, and returns its scalar result if it has one.
     pub fn execute(self, state: &mut State, scalar: u32, raised: &mut Exceptions) -> Result<u32, Illegal> {
-        let (Row { shape, walk, operation, .. }, ([vd, vs2, vs1], elements)) = (self.row, self.operands(state)?);
+        let (Row { shape, iteration, operation, .. }, ([vd, vs2, vs1], elements)) = (self.row, self.operands(state)?);
         // Sources may overlap the destination.
         let before = state.registers;
         let read = |group: Group, index| Value { bits: before.get(group, index), width: group.width };
@@ -99,13 +99,13 @@ impl Compute {
         let none_found = Value { bits: 0_u32.wrapping_sub(self.row.selector & 1), width: WIDEST };
         let mut element = Element {
             a: scalar,
-            b: if *walk == Walk::Fold { vs1.map_or(none_found, |group| read(group, 0)) } else { scalar },
+            b: if *iteration == Iteration::Fold { vs1.map_or(none_found, |group| read(group, 0)) } else { scalar },
             d: scalar,
             carry: 0,
             index: 0,
             seen: 0,
             length: elements.into(),
-            most: state.most_elements().into(),
+            most: state.vlmax().into(),
             source: (&before, vs2.unwrap_or(Group::MASK)),
             rounding: state.rounding,
             saturated: false,
@@ -119,23 +119,23 @@ impl Compute {
             }
             (element.index, element.carry) = (index.into(), mask_bit.into());
             element.a = vs2.map_or(scalar, |group| read(group, index));
-            if *walk != Walk::Fold {
+            if *iteration != Iteration::Fold {
                 element.b = vs1.map_or(scalar, |group| read(group, index));
                 element.d = vd.map_or(scalar, |group| read(group, index));
             }
             let result = operation(&mut element) as u32;
             element.seen += i128::from(element.a.bits != 0);
-            match (walk, vd) {
-                (Walk::Fold, _) | (_, None) => element.b.bits = result,
-                (Walk::Pack, _) if element.b.bits == 0 => {}
-                (Walk::Pack, Some(group)) => {
+            match (iteration, vd) {
+                (Iteration::Fold, _) | (_, None) => element.b.bits = result,
+                (Iteration::Pack, _) if element.b.bits == 0 => {}
+                (Iteration::Pack, Some(group)) => {
                     state.registers.set(group, packed, result);
                     packed += 1;
                 }
                 (_, Some(group)) => state.registers.set(group, index, result),
             }
         }
-        if let (Walk::Fold, Some(group), 1..) = (walk, vd, elements) {
+        if let (Iteration::Fold, Some(group), 1..) = (iteration, vd, elements) {
             state.registers.set(group, 0, element.b.bits);
         }
         state.saturated |= u32::from(element.saturated);

@@ -1,6 +1,6 @@
 //! What an operation sees of one element. Values are wide enough that nothing overflows before it is stored.
 
-use super::{Group, Registers};
+use super::state::{Group, Registers};
 use crate::rv32::float::{Exceptions, Precision};
 
 /// An operand's bits and width.

@@ -1,7 +1,8 @@
 //! Vector loads and stores, as lists of accesses for a core to make.
 
-use super::{Footprint, Group, Illegal, REGISTER_BITS, State, Word};
-use crate::rv32::disassemble::register_name;
+use super::state::{Footprint, Group, Illegal, REGISTER_BITS, State};
+use super::word::Word;
+use crate::rv32::registers::register_name;
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,164 +4,17 @@
 mod compute;
 mod element;
 mod memory;
+mod state;
 mod table;
+mod word;
 
 pub use compute::Compute;
 pub use memory::{Memory, Transfer};
+pub use state::{Footprint, Illegal, REGISTER_BYTES, State};
 
-use super::File;
-use super::disassemble::register_name;
-use borsh::{BorshDeserialize, BorshSerialize};
+use super::registers::{File, register_name};
 use std::fmt;
-
-/// Bytes in a vector register.
-pub const REGISTER_BYTES: u32 = 16;
-const REGISTER_BITS: u32 = 8 * REGISTER_BYTES;
-const WIDEST: u32 = 32;
-
-/// Why an instruction cannot run with the present `vtype`.
-pub type Illegal = &'static str;
-
-/// The vector registers and their CSRs.
-#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
-pub struct State {
-    /// `vl`. Software can write it directly, so it may be over the maximum.
-    pub length: u32,
-    /// `vtype`.
-    pub vtype: u32,
-    /// `vxrm`.
-    pub rounding: u32,
-    /// `vxsat`.
-    pub saturated: u32,
-    registers: Registers,
-}
-
-#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
-struct Registers([u128; 32]);
-
-/// A group of registers, as elements of some width.
-#[derive(Clone, Copy, Debug)]
-struct Group {
-    first: u32,
-    count: u32,
-    width: u32,
-}
-
-impl Group {
-    const MASK: Self = Self::single(0, 1);
-
-    const fn single(first: u32, width: u32) -> Self {
-        Self { first, count: 1, width }
-    }
-
-    fn whole(first: u32, count: u32, width: u32) -> Result<Self, Illegal> {
-        if !(8..=WIDEST).contains(&width) {
-            Err("an operand's elements are not of 8, 16 or 32 bits")
-        } else if count > 8 || !first.is_multiple_of(count) {
-            Err("a group has over 8 registers, or does not start at a multiple of its size")
-        } else {
-            Ok(Self { first, count, width })
-        }
-    }
-
-    /// A bit for each register.
-    fn bits(self) -> u32 {
-        (((1_u64 << self.count) - 1) << self.first) as u32
-    }
-
-    /// The register that holds an element, and its first bit there.
-    fn locate(self, index: u32) -> (usize, u32) {
-        ((self.first + index * self.width / REGISTER_BITS) as usize % 32, index * self.width % REGISTER_BITS)
-    }
-}
-
-impl Registers {
-    fn get(&self, group: Group, index: u32) -> u32 {
-        let (register, bit) = group.locate(index);
-        (self.0[register] >> bit) as u32 & u32::MAX >> (32 - group.width)
-    }
-
-    fn set(&mut self, group: Group, index: u32, value: u32) {
-        let (register, bit) = group.locate(index);
-        let change = (self.get(group, index) ^ value) & u32::MAX >> (32 - group.width);
-        self.0[register] ^= u128::from(change) << bit;
-    }
-}
-
-impl State {
-    /// SEW, in bits.
-    fn width(&self) -> u32 {
-        8 << (self.vtype >> 3 & 7)
-    }
-
-    /// VLMAX, which is zero if the core lacks the type.
-    fn most_elements(&self) -> u32 {
-        let bits = match self.vtype & 7 {
-            whole @ 0..4 => REGISTER_BITS << whole,
-            4 => 0,
-            fraction => REGISTER_BITS >> (8 - fraction),
-        };
-        if self.width() > WIDEST { 0 } else { bits / self.width() }
-    }
-
-    /// The number of elements that an instruction works on.
-    fn elements(&self) -> Result<u32, Illegal> {
-        match self.most_elements() {
-            0 => Err("vtype is reserved, or has elements of over 32 bits"),
-            most => Ok(self.length.min(most)),
-        }
-    }
-
-    /// The group from register `first` that holds VLMAX elements of `width` bits.
-    fn group(&self, first: u32, width: u32) -> Result<Group, Illegal> {
-        Group::whole(first, (self.most_elements() * width / REGISTER_BITS).max(1), width)
-    }
-
-    fn is_active(&self, word: Word, index: u32) -> bool {
-        !word.is_masked() || self.registers.get(Group::MASK, index) != 0
-    }
-}
-
-/// The fields that vector instructions share.
-#[derive(Clone, Copy, Debug)]
-struct Word(u32);
-
-impl Word {
-    fn vd(self) -> u32 {
-        self.0 >> 7 & 31
-    }
-
-    fn funct3(self) -> u32 {
-        self.0 >> 12 & 7
-    }
-
-    fn vs1(self) -> u32 {
-        self.0 >> 15 & 31
-    }
-
-    fn vs2(self) -> u32 {
-        self.0 >> 20 & 31
-    }
-
-    fn is_masked(self) -> bool {
-        self.0 >> 25 & 1 == 0
-    }
-
-    fn mask_text(self) -> &'static str {
-        if self.is_masked() { ", v0.t" } else { "" }
-    }
-}
-
-/// What an instruction occupies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Footprint {
-    /// A bit for each vector register that it reads or writes.
-    pub uses: u32,
-    /// A bit for each that it writes.
-    pub writes: u32,
-    /// The micro-operations that it is split into.
-    pub steps: u32,
-}
+use word::Word;
 
 /// `vsetvli`, `vsetivli` or `vsetvl`.
 #[derive(Clone, Copy, Debug)]
@@ -185,7 +38,7 @@ impl Configure {
             (0, _) => u32::MAX,
             _ => length,
         };
-        state.length = wanted.min(state.most_elements());
+        state.length = wanted.min(state.vlmax());
         state.length
     }
 }

@@ -78,7 +78,7 @@ const WHOLE: Shape = unmasked(UNARY);
 
 /// How the elements are walked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Walk {
+pub(super) enum Iteration {
     /// Each gives the same element of the destination, a register at a time.
     Map,
     /// The same, but an element at a time.
@@ -118,12 +118,12 @@ pub(super) struct Row {
     pub(super) mnemonic: &'static str,
     pub(super) forms: u16,
     pub(super) shape: Shape,
-    pub(super) walk: Walk,
+    pub(super) iteration: Iteration,
     pub(super) operation: fn(&mut Element) -> i128,
 }
 
 macro_rules! operations {
-    ($e:ident: $($funct6:literal $(/ $selector:literal)? $name:literal $forms:ident $shape:ident $walk:ident $value:expr;)+) => {
+    ($e:ident: $($funct6:literal $(/ $selector:literal)? $name:literal $forms:ident $shape:ident $iteration:ident $value:expr;)+) => {
         /// In the order of `funct6`.
         pub(super) const ROWS: &[Row] = &[$(Row {
             funct6: $funct6,
@@ -131,7 +131,7 @@ macro_rules! operations {
             mnemonic: $name,
             forms: $forms,
             shape: $shape,
-            walk: Walk::$walk,
+            iteration: Iteration::$iteration,
             operation: |$e| Into::<i128>::into($value),
         },)+];
     };
