@@ -28,8 +28,8 @@ impl Input {
                 return Program::parse(path.display().to_string(), bytes).map(Self::Program);
             }
             let bytes = source.read_to_end(manifest::LIMIT_MIB, b"")?;
-            let is_toml = || text::decode(&bytes).is_ok_and(|text| toml::de::DeTable::parse(text).is_ok());
-            let explain = |error: Error| match is_named_toml || is_toml() {
+            let has_kernel = || text::decode(&bytes).is_ok_and(|text| text.contains("[[kernel]]"));
+            let explain = |error: Error| match is_named_toml || has_kernel() {
                 true => error,
                 false => error.within(format_args!("{}. Nor is it a manifest", elf::NOT_AN_ELF)),
             };

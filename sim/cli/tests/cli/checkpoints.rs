@@ -108,6 +108,31 @@ fn a_resumed_run_repeats_the_earlier_output_but_not_the_earlier_instructions() {
 }
 
 #[test]
+fn a_forged_state_that_no_run_comes_to_is_an_error_and_no_panic() {
+    let sandbox = Sandbox::new();
+    sandbox.build("a", PRINTS, "");
+    let run = "run -q a.elf --arch wormhole --harvest 0x3fe";
+    let state_at = |cycle: u32| {
+        sandbox.ttsim(&format!("{run} --checkpoint saved --checkpoint-at {cycle}"));
+        let file = sandbox.read("saved");
+        (file[..HEADER_BYTES].to_vec(), zstd::decode_all(&file[HEADER_BYTES..file.len() - 4]).unwrap())
+    };
+    // The bytes that change from one cycle to the next are those that the run goes on to use.
+    let ((header, state), (_, later)) = (state_at(900), state_at(903));
+    let changing = (0..state.len().min(later.len())).filter(|&index| state[index] != later[index]);
+    let mut refused = 0;
+    for index in changing.take(24) {
+        let mut forged = state.clone();
+        forged[index..][..8].fill(0xFF);
+        sandbox.write("bad", with_checksum([header.clone(), zstd::encode_all(&forged[..], 1).unwrap()].concat()));
+        let outcome = sandbox.ttsim(&format!("{run} --resume bad --max-cycles 20000"));
+        assert!(matches!(outcome.status, Some(2 | 7 | 124 | 125)), "byte {index}: {}", outcome.stderr);
+        refused += usize::from(outcome.stderr.contains("cannot resume bad: it holds a state that no run comes to"));
+    }
+    assert!(refused > 0);
+}
+
+#[test]
 fn a_damaged_or_foreign_checkpoint_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.build("a", PRINTS, "");

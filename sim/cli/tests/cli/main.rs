@@ -21,6 +21,7 @@ mod project;
 mod qemu;
 mod qemu_extensions;
 mod recordings;
+mod stored;
 mod support;
 mod sweeps;
 mod tensors;

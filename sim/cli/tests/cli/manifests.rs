@@ -105,7 +105,7 @@ fn a_manifest_or_an_elf_is_told_by_its_contents_and_may_come_from_a_pipe() {
     sandbox.build("a", "void _start(void) { put(\"ran\\n\"); leave(0); }", "");
     sandbox.write("job", "version = 2\n[[kernel]]\nelf = 'a.elf'");
     sandbox.write("elf.toml", sandbox.read("a.elf"));
-    sandbox.write("unknown_key", "version = 2\nkernal = 1");
+    sandbox.write("unknown_key", "version = 2\nkernal = 1\n[[kernel]]");
     sandbox.write("bad_syntax", "version = 2\n[[kernel]");
     let shell = |line: &str| Outcome::of(sandbox.command("bash", "-c").arg(line).arg(TTSIM));
     for line in [

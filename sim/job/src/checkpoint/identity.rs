@@ -52,7 +52,6 @@ impl Identity {
     /// Refuses a run on another chip, of other work, or with other options.
     pub fn check(&self, chip: &Chip, work: u32) -> Result<()> {
         ensure!(self.is_on(chip.spec()), "it was saved on {}, and this run is on {}", self.spec()?, chip.spec());
-        ensure!(self.work == work, "it was saved by another job: the programs, tiles, arguments or tensors differ");
         let own = Self::of(chip, work);
         // A key that has since been retired cannot be given any more.
         let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
@@ -63,6 +62,8 @@ impl Identity {
             self.flags(),
             own.flags()
         );
+        // This comes last, since in version 1 the checksum changes with the clock too.
+        ensure!(self.work == work, "it was saved by another job: the programs, tiles, arguments or tensors differ");
         Ok(())
     }
 
