@@ -117,7 +117,7 @@ struct folds {
 };
 
 /* Adds to a sum on tile 0,0, and only once that has happened says so. */
-static void contribute(struct noc *noc, uint32_t sum, uint32_t amount) {
+static void add_to_sum(struct noc *noc, uint32_t sum, uint32_t amount) {
     semaphore_add(noc, 0, 0, sum, amount);
     noc_atomic_barrier(noc);
     semaphore_add(noc, 0, 0, CHECKS_DONE, 1);
@@ -185,7 +185,7 @@ static int a_kernel(const struct tt_kernel *kernel) {
     struct noc noc;
     noc_open(&noc, 0);
     share_a(kernel, &noc);
-    contribute(&noc, EXPECTED_SUM, check_operands(kernel, &noc));
+    add_to_sum(&noc, EXPECTED_SUM, check_operands(kernel, &noc));
     return 0;
 }
 TT_KERNEL(ncrisc, a_kernel);
@@ -213,7 +213,7 @@ static int b_and_c_kernel(const struct tt_kernel *kernel) {
 
     struct checker checker;
     checker_init(&checker, &noc);
-    contribute(&noc, ACTUAL_SUM, result_checksum(&checker, c, own_block()));
+    add_to_sum(&noc, ACTUAL_SUM, result_checksum(&checker, c, own_block()));
     return kernel->index == 0 ? report(kernel, cycles) : 0;
 }
 TT_KERNEL(brisc, b_and_c_kernel);

@@ -20,7 +20,7 @@ static struct matmul_shape step(const struct tt_kernel *kernel) {
 
 /* The tiles of a row of A that a pass multiplies, one bit each. The mask is in L1, so that cores without a NoC can
  * read it, and each of its rows is a page. */
-static uint32_t wanted(const struct tt_kernel *kernel, enum pass pass, uint32_t row) {
+static uint32_t tiles_to_multiply(const struct tt_kernel *kernel, enum pass pass, uint32_t row) {
     const struct tt_tensor *mask = tensor(kernel->args[ARG_MASK]);
     const uint32_t *nonzero = shard_page(mask, row);
     assert(mask->columns <= 32);
@@ -40,7 +40,7 @@ static int reader(const struct tt_kernel *kernel) {
         semaphore_wait(kernel->args[ARG_PASSES_STARTED], pass + 1); /* no head start */
         for (uint32_t row = 0; row < a->page_rows; row++) {
             uint8_t *tiles = cb_reserve(&left, a->page_columns);
-            for (uint32_t bits = wanted(kernel, pass, row); bits; bits &= bits - 1) {
+            for (uint32_t bits = tiles_to_multiply(kernel, pass, row); bits; bits &= bits - 1) {
                 uint32_t k = __builtin_ctz(bits);
                 tensor_read(&noc, a, tensor_page(a, row, k), tiles + k * TILE_BYTES);
             }
@@ -61,7 +61,7 @@ static int unpack_kernel(const struct tt_kernel *kernel) {
     unpack_init(SRCA, &right);
     for (enum pass pass = DENSE; pass < PASSES; pass++) {
         for (uint32_t row = 0; row < a->page_rows; row++) {
-            uint32_t bits = wanted(kernel, pass, row);
+            uint32_t bits = tiles_to_multiply(kernel, pass, row);
             cb_wait(&left, a->page_columns);
             for (; bits; bits &= bits - 1) {
                 uint32_t k = __builtin_ctz(bits);
@@ -82,7 +82,7 @@ static int math_kernel(const struct tt_kernel *kernel) {
     math_select_matmul(kernel->args[ARG_FIDELITY]);
     for (enum pass pass = DENSE; pass < PASSES; pass++) {
         for (uint32_t row = 0; row < left_matrix(kernel)->page_rows; row++) {
-            shape.depth = __builtin_popcount(wanted(kernel, pass, row));
+            shape.depth = __builtin_popcount(tiles_to_multiply(kernel, pass, row));
             math_acquire(&math);
             math_matmul(&math, shape);
             math_commit(&math);
@@ -131,7 +131,7 @@ static int writer(const struct tt_kernel *kernel) {
             return 1;
     uint32_t kept = 0;
     for (uint32_t row = 0; row < a->page_rows; row++)
-        kept += __builtin_popcount(wanted(kernel, SPARSE, row));
+        kept += __builtin_popcount(tiles_to_multiply(kernel, SPARSE, row));
     printf("dense:  %3lu tiles of A in %5ld cycles\n", tensor_pages(a), dense);
     printf("sparse: %3lu tiles of A in %5ld cycles\n", kept, sparse);
     printf("sparse_matmul: %ld cycles saved (%ld%%), verified\n", dense - sparse, 100 * (dense - sparse) / dense);

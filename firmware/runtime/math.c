@@ -43,7 +43,7 @@ struct math math_init(void) {
     return (struct math){.half = 0};
 }
 
-static inline void aim_at(const struct math *math, uint32_t dst_tile) {
+static inline void select_dst_tile(const struct math *math, uint32_t dst_tile) {
     tensix(SETC16(DEST_TARGET_REG_CFG_MATH_OFFSET, (math->half * DST_HALF_TILES + dst_tile) * TILE_REGISTER_ROWS));
 }
 
@@ -74,7 +74,7 @@ void math_select_eltwise(enum eltwise op, enum fidelity fidelity) {
 
 void math_tile(const struct math *math, uint32_t dst_tile) {
     assert(dst_tile < DST_HALF_TILES);
-    aim_at(math, dst_tile);
+    select_dst_tile(math, dst_tile);
     tensix(MOP_LOOPS);
     tensix(SETRWC_ZERO);
 }
@@ -113,7 +113,7 @@ void math_matmul(const struct math *math, struct matmul_shape shape) {
     for (uint32_t k = 0; k < shape.depth; k++) {
         for (uint32_t row = 0; row < shape.rows; row++) {
             for (uint32_t column = 0; column < shape.columns; column++) {
-                aim_at(math, row * shape.columns + column);
+                select_dst_tile(math, row * shape.columns + column);
                 tensix(MOP_LOOPS);
             }
             tensix(SETRWC_ZERO | FLIP_SRCB);
@@ -135,7 +135,7 @@ void math_select_sfpu(uint32_t instruction) {
 /* Nothing in the hardware orders the two units' accesses to Dst, hence a stall on either side. */
 void math_sfpu_tile(const struct math *math, uint32_t dst_tile) {
     assert(dst_tile < DST_HALF_TILES);
-    aim_at(math, dst_tile);
+    select_dst_tile(math, dst_tile);
     tensix(STALLWAIT(BLOCK_SFPU, WHILE_FPU_BUSY));
     for (uint32_t step = 0; step < FPU_STEPS; step++)
         tensix(REPLAY(SFPU_SEQUENCE, SFPU_SEQUENCE_LENGTH));

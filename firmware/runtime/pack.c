@@ -14,7 +14,7 @@ static inline void configure_packers(void) {
     mop_set_repeat(PACR(NEXT, false));
 }
 
-static inline void aim_packers(uintptr_t address) {
+static inline void set_packer_address(uintptr_t address) {
     tensix_configure(PACK_L1_DEST_ADDR(0), TILE_ADDRESS_FIELD(address));
 }
 
@@ -37,7 +37,7 @@ static inline void configure_packers(void) {
     tensix(SETADCXX(ADC_PACKER, TILE_DATUMS / PACKERS - 1));
 }
 
-static inline void aim_packers(uintptr_t address) {
+static inline void set_packer_address(uintptr_t address) {
     tensix_configure(PACK_L1_DEST_ADDR(0), PACK_OTHERS_FOLLOW | TILE_ADDRESS_FIELD(address));
 }
 
@@ -61,7 +61,7 @@ void pack_tiles(const struct pack *pack, uint32_t first_dst_tile, uint32_t count
     assert(cb->format == TT_BF16 && cb->page_bytes == TILE_BYTES);
     assert(first_dst_tile + count <= DST_HALF_TILES && cb->next + count <= cb->pages);
     tensix(STALLWAIT(BLOCK_CONFIG, WHILE_PACKER_BUSY));
-    aim_packers((uintptr_t)cb_next(cb));
+    set_packer_address((uintptr_t)cb_next(cb));
     for (uint32_t i = 0; i < count; i++) {
         tensix(SETADC(ADC_PACKER, ADC_W, pack->half * DST_HALF_TILES + first_dst_tile + i));
         pack_tile(i == count - 1);
