@@ -20,15 +20,40 @@ def clean_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(("TTSIM_", "TT_METAL_"))}
 
 
-@pytest.fixture
-def host(tmp_path):
-    """Runs a file of programs/ through `ttsim exec` in a folder of its own; keywords are environment variables."""
+def python(program: str, *arguments: str) -> list[str]:
+    """The command that runs a file of programs/."""
+    return [sys.executable, "-B", str(PROGRAMS / program), *arguments]
 
-    def run(program, *arguments, options=(), **variables):
-        command = [RELEASE / "ttsim", "exec", *options, "--", sys.executable, "-B", PROGRAMS / program, *arguments]
-        environment = {**clean_environment(), "TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", **variables}
+
+def host_environment(**variables: str) -> dict[str, str]:
+    return {**clean_environment(), "TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR", **variables}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a command in a folder of its own; keywords are environment variables."""
+
+    def run(command, **variables):
+        environment = host_environment(**variables)
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=900, check=False
         )
 
     return run
+
+
+@pytest.fixture
+def host(run):
+    """Runs a file of programs/ through `ttsim exec`."""
+
+    def host(program, *arguments, options=(), **variables):
+        return run([RELEASE / "ttsim", "exec", *options, "--", *python(program, *arguments)], **variables)
+
+    return host
+
+
+@pytest.fixture
+def without_exec(run):
+    """The variables with which a host finds the library by itself."""
+    staged = run([RELEASE / "ttsim", "exec", "--", "printenv", "TT_METAL_SIMULATOR"])
+    return {"TT_METAL_SIMULATOR": staged.stdout.strip()}

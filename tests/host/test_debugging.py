@@ -45,9 +45,9 @@ def test_a_fault_has_the_tile_core_cycle_and_callers(host):
 
 
 @either_dispatch
-def test_a_finding_is_shown_once_with_both_sides_and_leaves_the_status_alone(host, tmp_path, variables):
+def test_a_finding_is_shown_once_with_both_sides_and_fails_the_run_at_its_end(host, tmp_path, variables):
     done = host("kernels.py", "race", options=["--check", "--check-log", "findings.txt"], **variables)
-    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert (done.returncode, done.stdout) == (125, "done\n"), done.stderr
     log = (tmp_path / "findings.txt").read_text()
     assert log in done.stderr
     assert re.findall(r"ttsim: \w+: \S+|own.cpp:\d+", log) == [
@@ -59,7 +59,7 @@ def test_a_finding_is_shown_once_with_both_sides_and_leaves_the_status_alone(hos
 
 def test_a_kernel_in_wormholes_instruction_ram_is_checked_and_has_its_lines(host) -> None:
     done = host("kernels.py", "race", options=["--arch", "wormhole", "--check"], **SLOW)
-    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+    assert (done.returncode, done.stdout) == (125, "done\n"), done.stderr
     assert re.search(r"read-before-barrier.*NCRISC, PC 0xffc0.*own.cpp:4.*own.cpp:3", done.stderr, re.DOTALL)
 
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from conftest import RELEASE
+from conftest import RELEASE, python
 
 
 def test_parent_and_child_both_go_on_from_a_fork(host):
@@ -66,6 +66,28 @@ def test_ctrl_c_that_ends_the_host_tells_where_cores_are_and_finishes_every_repo
     assert b"cut short" not in replay.stderr
 
 
+@pytest.mark.parametrize("program", [["signalled", "SIGTERM"], ["terminated_while_idle"]], ids=["busy", "idle"])
+def test_sigterm_tells_where_cores_are_and_finishes_the_reports(host, tmp_path, program):
+    done = host("library.py", *program, options=["--stats", "stats.json"])
+    assert (done.returncode, done.stdout) == (143, ""), done.stderr
+    assert "by SIGTERM" in done.stderr and "BRISC" in done.stderr
+    assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 10_000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdout", "shows_cores"),
+    [
+        (["SIGUSR1"], "went on\n", True),
+        (["SIGUSR1", "handled"], "handled\nwent on\n", False),
+        (["SIGTERM", "handled"], "handled\nwent on\n", True),
+    ],
+)
+def test_the_host_goes_on_after_sigusr1_and_after_a_signal_that_it_handles(host, arguments, stdout, shows_cores):
+    done = host("library.py", "signalled", *arguments)
+    assert (done.returncode, done.stdout) == (0, stdout), done.stderr
+    assert ("BRISC is at PC" in done.stderr) == shows_cores
+
+
 @pytest.mark.parametrize(
     ("option", "room"),
     [
@@ -90,6 +112,22 @@ def test_a_device_that_never_runs_leaves_the_earlier_file(host, tmp_path, option
     done = host("library.py", "looked_at", options=[option, "out"])
     assert done.returncode == 0, done.stderr
     assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
+
+
+def test_without_exec_an_output_that_is_an_input_or_another_output_is_refused(run, tmp_path, without_exec):
+    (tmp_path / "input").write_text("noc.hop_cycles = 5")
+    descriptor = os.path.join(os.path.dirname(without_exec["TT_METAL_SIMULATOR"]), "soc_descriptor.yaml")
+    (tmp_path / "chip.yaml").symlink_to(descriptor)
+    cases = [
+        ({"TTSIM_STATS": "input", "TTSIM_SETTINGS": "./input"}, [], "--settings"),
+        ({"TTSIM_RECORD": "input"}, ["input"], "the command names"),
+        ({"TTSIM_RECORD": "out", "TTSIM_PROFILE": "./out"}, [], "two outputs"),
+        ({"TTSIM_STATS": "chip.yaml"}, [], "the simulator's library"),
+    ]
+    for variables, arguments, cause in cases:
+        done = run(python("library.py", "once", *arguments), **without_exec, **variables)
+        assert done.returncode == 2 and cause in done.stderr, done.stderr
+    assert (tmp_path / "input").read_text() == "noc.hop_cycles = 5"
 
 
 def test_variables_take_numbers_and_names_however_they_are_typed(host):

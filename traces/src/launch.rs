@@ -168,6 +168,9 @@ impl<T> From<[T; 4]> for Units<T> {
 pub struct Summary {
     /// The number of launches that began before it.
     pub index: u64,
+    /// Under a host, the opening of the device that it ran in. Each has its own cycle 0. The first is left out.
+    #[serde(default, skip_serializing_if = "is_first")]
+    pub opening: u32,
     /// The names of its kernels, compute kernels first.
     pub kernels: Vec<String>,
     /// The cycle in which the first kernel began.
@@ -192,6 +195,10 @@ pub struct Summary {
     pub l1_bank_conflicts: u64,
     /// The sum over its cores.
     pub causes: Causes,
+}
+
+fn is_first(opening: &u32) -> bool {
+    *opening == 0
 }
 
 /// One kernel on one core.

@@ -33,6 +33,46 @@ pub struct Stats {
 impl Stats {
     /// The version that this release writes.
     pub const VERSION: u32 = 1;
+
+    /// The totals of this run and a `later` one on the same chip.
+    #[must_use]
+    pub fn plus(&self, later: &Self) -> Self {
+        self.combined(later, u64::saturating_add, 1.0)
+    }
+
+    /// The totals since an `earlier` moment of the same run.
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        self.combined(earlier, u64::saturating_sub, -1.0)
+    }
+
+    fn combined(&self, other: &Self, count: fn(u64, u64) -> u64, sign: f64) -> Self {
+        let (cycles, tiles) = (count(self.cycles, other.cycles), self.tiles.max(other.tiles));
+        let share = |mine: f64, others: f64| {
+            ((mine * self.cycles as f64 + sign * others * other.cycles as f64) / cycles.max(1) as f64).max(0.0)
+        };
+        let [my_tiles, other_tiles] = [self, other].map(|run| f64::from(run.tiles) / f64::from(tiles.max(1)));
+        let unit = |mine: f64, others: f64| share(mine * my_tiles, others * other_tiles);
+        let (a, b) = (self.utilisation, other.utilisation);
+        Self {
+            cycles,
+            instructions: count(self.instructions, other.instructions),
+            tensix_instructions: count(self.tensix_instructions, other.tensix_instructions),
+            tiles,
+            l1_bank_conflicts: count(self.l1_bank_conflicts, other.l1_bank_conflicts),
+            l1_conflict_cycles: count(self.l1_conflict_cycles, other.l1_conflict_cycles),
+            noc_flit_hops: count(self.noc_flit_hops, other.noc_flit_hops),
+            utilisation: Utilisation {
+                unpack: unit(a.unpack, b.unpack),
+                fpu: unit(a.fpu, b.fpu),
+                sfpu: unit(a.sfpu, b.sfpu),
+                pack: unit(a.pack, b.pack),
+                noc: share(a.noc, b.noc),
+                dram: share(a.dram, b.dram),
+            },
+            ..self.clone()
+        }
+    }
 }
 
 /// The share of the run's cycles, from 0 to 1, in which each kind of unit worked.

@@ -1,20 +1,31 @@
 //! The choice of chip, from the variables and from the descriptors that tell the host stack the same.
 
-use crate::failure::say;
-use crate::process::library_name;
+use crate::loader::library_name;
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use ttsim_chip::{ChipSpec, Choice};
 use ttsim_job::Descriptor;
+use ttsim_session::console::say;
+
+/// Where the library is. tt-umd can load a copy from memory; then only its own variable tells where the original is.
+fn libraries() -> impl Iterator<Item = PathBuf> {
+    let loaded = library_name().map(|name| OsStr::from_bytes(name.to_bytes()).to_owned());
+    loaded.into_iter().chain(env::var_os("TT_METAL_SIMULATOR")).map(PathBuf::from)
+}
+
+/// The library and the descriptors beside it.
+pub(crate) fn own_files() -> impl Iterator<Item = PathBuf> {
+    let with_descriptors = |library: PathBuf| {
+        Descriptor::ALL.map(|descriptor| library.with_file_name(descriptor.file_name())).into_iter().chain([library])
+    };
+    libraries().flat_map(with_descriptors)
+}
 
 /// The chip that `variables` and the descriptors beside the library agree on.
 pub(crate) fn choose_chip(variables: Choice) -> Result<ChipSpec, String> {
-    // tt-umd can load a copy of the library from memory; then only its own variable tells where the original is.
-    let loaded = library_name().map(|name| OsStr::from_bytes(name.to_bytes()).to_owned());
-    let libraries = loaded.into_iter().chain(env::var_os("TT_METAL_SIMULATOR")).map(PathBuf::from);
-    let mut folders = libraries.map(|library| library.parent().unwrap_or(Path::new("")).to_owned());
+    let mut folders = libraries().map(|library| library.parent().unwrap_or(Path::new("")).to_owned());
     let names @ [soc_name, cluster_name] = Descriptor::ALL.map(Descriptor::file_name);
     let folder = folders.find(|folder| names.iter().any(|name| folder.join(name).exists()));
     let read = |descriptor: Descriptor| {

@@ -30,20 +30,3 @@ impl HostMemory for DmaCallbacks {
             .ok_or_else(no_callbacks)
     }
 }
-
-/// The host's memory while a recording is made, which could not hold it.
-#[derive(Default)]
-pub(crate) struct Forbidden {
-    pub(crate) touched: bool,
-}
-
-impl HostMemory for Forbidden {
-    fn read(&mut self, _: u64, _: &mut [u8]) -> Result<(), Breach> {
-        self.touched = true;
-        Err(Breach::rule("an access to host memory during a recording"))
-    }
-
-    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), Breach> {
-        self.read(address, &mut [])
-    }
-}

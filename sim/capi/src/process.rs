@@ -1,57 +1,59 @@
 //! What the library does when its host forks, or ends without `libttsim_exit`.
 
-use crate::{LIBRARY, Library, interrupt, library};
+use crate::library::{self, LIBRARY, Library};
+use crate::{exit_status, loader, signals};
 use std::cell::RefCell;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::sync::{MutexGuard, Once};
-use ttsim_job::Ending;
+use std::time::Duration;
+
+/// How often, and how long apart, the exit handler tries to get the library from another thread.
+const LOCK_TRIES: u32 = 5000;
+const LOCK_PERIOD: Duration = Duration::from_millis(1);
 
 thread_local! {
     /// Held across `fork`, so that the child gets no device that another thread is halfway through changing. It has
     /// no destructor, which would keep the library from being unloaded.
-    static HELD: RefCell<Option<std::mem::ManuallyDrop<MutexGuard<'static, Library>>>> = const { RefCell::new(None) };
+    static HELD: RefCell<Option<ManuallyDrop<MutexGuard<'static, Library>>>> = const { RefCell::new(None) };
 }
 
 extern "C" fn before_fork() {
-    HELD.set(Some(std::mem::ManuallyDrop::new(library())));
-}
-
-extern "C" fn after_fork() {
-    drop(HELD.take().map(std::mem::ManuallyDrop::into_inner));
-}
-
-/// Finishes the reports of a device that the host has left open.
-fn finish(library: &mut Library) {
-    // A child's reports would replace its parent's.
-    if let Some(device) = library.device.as_mut().filter(|device| device.process == std::process::id())
-        && let Err(failure) = device.heed_interrupt().and_then(|()| device.finish(Ending::Closed))
+    let mut library = library::lock();
+    // A device that this process has not used is still as it was at the first fork.
+    if !library.is_inherited
+        && let Some(session) = &mut library.session
     {
-        failure.end_process(Some(device));
+        session.before_fork();
+    }
+    HELD.set(Some(ManuallyDrop::new(library)));
+}
+
+extern "C" fn after_fork_in_parent() {
+    drop(HELD.take().map(ManuallyDrop::into_inner));
+}
+
+extern "C" fn after_fork_in_child() {
+    signals::forget_pending();
+    exit_status::forget_errors();
+    if let Some(mut library) = HELD.take().map(ManuallyDrop::into_inner) {
+        library.is_inherited = true;
     }
 }
 
 extern "C" fn at_exit() {
-    interrupt::stop_listening();
-    // Another thread may be inside the library.
-    if let Ok(mut library) = LIBRARY.try_lock() {
-        finish(&mut library);
+    // Another thread may be inside the library. A print server's calls are short, but one that waits for GDB is not.
+    let locked = (0..LOCK_TRIES).find_map(|_| LIBRARY.try_lock().inspect_err(|_| std::thread::sleep(LOCK_PERIOD)).ok());
+    match locked {
+        Some(mut library) => library.guard(Library::finish),
+        None => signals::stop_listening(),
     }
 }
 
 /// After an uncaught `KeyboardInterrupt`, Python kills itself, and runs only its own exit handlers first.
 extern "C" fn at_python_exit() {
-    if interrupt::has_ever_come() {
-        finish(&mut library());
-    }
-}
-
-/// The name by which the host loaded this library.
-pub(crate) fn library_name() -> Option<&'static CStr> {
-    // SAFETY: all zeros is a valid `Dl_info`, and on success `dli_fname` is a C string that lives as long as the library.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        let found = libc::dladdr(library_name as *const c_void, &raw mut info) != 0 && !info.dli_fname.is_null();
-        found.then(|| CStr::from_ptr(info.dli_fname))
+    if signals::was_interrupted() {
+        library::lock().guard(Library::finish);
     }
 }
 
@@ -61,10 +63,9 @@ fn register_with_python() {
     unsafe {
         let [is_running, register] =
             [c"Py_IsInitialized", c"Py_AtExit"].map(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
-        let stay = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
         if !(is_running.is_null() || register.is_null())
             && std::mem::transmute::<*mut c_void, extern "C" fn() -> c_int>(is_running)() != 0
-            && library_name().is_some_and(|name| !libc::dlopen(name.as_ptr(), stay).is_null())
+            && loader::stay_loaded()
         {
             std::mem::transmute::<*mut c_void, extern "C" fn(extern "C" fn()) -> c_int>(register)(at_python_exit);
         }
@@ -76,7 +77,7 @@ pub(crate) fn register_handlers() {
     REGISTERED.call_once(|| {
         // SAFETY: the handlers take no arguments, and the C library removes them when this library is unloaded.
         unsafe {
-            libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(after_fork));
+            libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
             libc::atexit(at_exit);
         }
         register_with_python();

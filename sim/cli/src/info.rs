@@ -1,9 +1,9 @@
 //! `ttsim info`.
 
-use crate::options::ChipChoice;
 use crate::terminal::{self, Status};
 use ttsim_chip::{ChipSpec, Coord, TileKind};
 use ttsim_job::Error;
+use ttsim_session::ChipChoice;
 
 const LEGEND: &str = "\
 Columns and rows are those of NoC 0. Under each tile are the translated coordinates by which kernels reach it.

@@ -1,19 +1,14 @@
 //! The `ttsim` command.
 
 mod checkpoint;
-mod debuggers;
 mod diff;
 mod disasm;
 mod doctor;
 mod exec;
-mod file_roles;
 mod info;
 mod library;
 mod new;
 mod noc;
-mod options;
-mod overrides;
-mod profiling;
 mod progress;
 mod replay;
 mod run;
@@ -23,9 +18,10 @@ mod sweep;
 mod terminal;
 mod timings;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
 use terminal::Status;
+use ttsim_job::Error;
 
 /// A cycle-level simulator of Tensix chips
 #[derive(Parser)]
@@ -35,6 +31,9 @@ enum Command {
     Run(Box<run::Arguments>),
     /// Run a host program, such as a TT-NN script, with the simulator in place of a card
     Exec(Box<exec::Arguments>),
+    /// Watch the signals of `ttsim exec`, as its child
+    #[command(hide = true, name = exec::watchdog::SUBCOMMAND)]
+    ExecWatchdog,
     /// Repeat a run that `ttsim exec --record` has saved, with no host program
     Replay(Box<replay::Arguments>),
     /// Run an ELF, a manifest or a recording over a grid of settings, into one CSV file
@@ -45,7 +44,7 @@ enum Command {
     /// Compare the statistics of two runs, launch by launch
     Diff(diff::Arguments),
     /// Draw the grid of a chip or board, with each tile's kind and coordinates
-    Info(options::ChipChoice),
+    Info(ttsim_session::ChipChoice),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
     /// List every latency, width and depth of a chip, with its source
@@ -63,42 +62,39 @@ enum Command {
     Noc(Box<noc::Arguments>),
 }
 
-fn parse() -> Result<Command, clap::Error> {
-    // An empty variable is an unset one, as the shell's `NAME= command` intends.
-    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    let forget_if_empty =
-        move |it: clap::Arg| if it.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { it.env(None) } else { it };
-    let command = Command::command().mut_subcommands(|command| command.mut_args(forget_if_empty));
-    Command::from_arg_matches(&command.try_get_matches()?)
-}
-
-fn completions(shell: clap_complete::Shell) -> Result<Status, ttsim_job::Error> {
+fn completions(shell: clap_complete::Shell) -> Result<Status, Error> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "ttsim", &mut script);
     terminal::output(|out| out.write_all(&script))
 }
 
+fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Error> {
+    match command {
+        Command::Run(arguments) => run::main(&arguments),
+        Command::Exec(arguments) => exec::main(&arguments, matches.subcommand().map_or(matches, |(_, own)| own)),
+        Command::ExecWatchdog => exec::watchdog::main(),
+        Command::Replay(arguments) => replay::main(&arguments),
+        Command::Sweep(arguments) => sweep::main(&arguments),
+        Command::SweepPoint(task) => task.main(),
+        Command::Diff(arguments) => diff::main(&arguments),
+        Command::Info(chip) => info::main(&chip),
+        Command::Noc(arguments) => noc::main(&arguments),
+        Command::Disasm(arguments) => disasm::main(&arguments),
+        Command::Timings(arguments) => timings::main(&arguments),
+        Command::New(arguments) => new::main(&arguments),
+        Command::Doctor(arguments) => doctor::main(&arguments),
+        Command::Completions { shell } => completions(shell),
+    }
+}
+
 fn main() -> ExitCode {
     terminal::survive_file_size_limit();
-    let outcome = match parse() {
-        Ok(Command::Run(arguments)) => run::main(&arguments),
-        Ok(Command::Exec(arguments)) => exec::main(&arguments),
-        Ok(Command::Replay(arguments)) => replay::main(&arguments),
-        Ok(Command::Sweep(arguments)) => sweep::main(&arguments),
-        Ok(Command::SweepPoint(task)) => task.main(),
-        Ok(Command::Diff(arguments)) => diff::main(&arguments),
-        Ok(Command::Info(chip)) => info::main(&chip),
-        Ok(Command::Noc(arguments)) => noc::main(&arguments),
-        Ok(Command::Disasm(arguments)) => disasm::main(&arguments),
-        Ok(Command::Timings(arguments)) => timings::main(&arguments),
-        Ok(Command::New(arguments)) => new::main(&arguments),
-        Ok(Command::Doctor(arguments)) => doctor::main(&arguments),
-        Ok(Command::Completions { shell }) => completions(shell),
-        Err(usage) => match usage.render().to_string().strip_prefix("error: ") {
-            Some(cause) => Err(ttsim_job::Error::new(cause.trim_end())),
-            None => usage.exit(),
-        },
+    let mut parser = ttsim_session::ignore_empty_variables(Command::command());
+    let matches = parser.try_get_matches_from_mut(std::env::args_os());
+    let outcome = match matches.and_then(|matches| Ok((Command::from_arg_matches(&matches)?, matches))) {
+        Ok((command, matches)) => dispatch(command, &matches),
+        Err(usage) => Err(ttsim_session::usage_error(&parser, &usage).unwrap_or_else(|| usage.exit())),
     };
     let status = outcome.unwrap_or_else(|error| {
         terminal::error(error);

@@ -1,7 +1,5 @@
 //! `ttsim noc`.
 
-use crate::options::ChipChoice;
-use crate::overrides::WhatIf;
 use crate::terminal::{self, Status};
 use clap::ValueEnum;
 use serde_json::{Value, json};
@@ -11,6 +9,7 @@ use ttsim_job::{Error, check_writable, write_atomically};
 use ttsim_noc::Network;
 use ttsim_noc::experiment::{Experiment, Point};
 use ttsim_noc::traffic;
+use ttsim_session::{ChipChoice, WhatIf};
 use ttsim_traces::typed;
 
 /// Bounds the memory of a run to about half a gigabyte.

@@ -49,7 +49,7 @@ impl Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let mut replay = arguments.open()?;
-    let needs_elfs = arguments.elfs.is_none() && arguments.session.simulation.debugging.has_gdb();
+    let needs_elfs = arguments.elfs.is_none() && arguments.session.simulation.debugging.gdb.is_some();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {
         replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?, arguments.other_files());

@@ -1,12 +1,11 @@
 //! `ttsim timings`.
 
-use crate::options::ChipChoice;
-use crate::overrides::WhatIf;
 use crate::terminal::{self, Status};
 use serde_json::{Value, json};
 use std::io::{self, Write};
 use ttsim_chip::Constant;
 use ttsim_job::Error;
+use ttsim_session::{ChipChoice, WhatIf};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -5,20 +5,26 @@
 
 mod backtrace;
 mod check;
+mod finding;
 mod hang;
 mod image;
 mod kernels;
 mod launch;
 mod metalium;
+mod notes;
+mod positions;
 mod report;
 mod sources;
 mod types;
 
-pub use check::{Checker, Finding, Kind, Suppression};
+pub use check::{Checker, Kind, Suppression};
+pub use finding::{Finding, Severity};
 pub use hang::{HangWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
 pub use kernels::{Order, OrderedKernel, cause, counted_buffer};
 pub use launch::{Buffer, Launch};
-pub use metalium::{HostProgram, KernelNumber};
+pub use metalium::{HostProgram, KernelNumber, PrintServer};
+pub use notes::NoteReporter;
+pub use positions::unknown_positions;
 pub use report::tile_name;
 pub use sources::{Code, Sources};

@@ -1,10 +1,10 @@
-//! Places, faults and notes, in words. A report has several lines and no final newline.
+//! Places and faults, in words. A report has several lines and no final newline.
 
 use crate::backtrace::MOST_CALLERS;
 use crate::image::Frame;
 use crate::sources::{Code, Sources};
 use std::fmt::Write;
-use ttsim_base::{Note, Site};
+use ttsim_base::Site;
 use ttsim_chip::{Chip, ChipSpec, Coord, Fault, TileView};
 use ttsim_reports::table::printable;
 
@@ -20,7 +20,10 @@ pub fn tile_name(spec: &ChipSpec, tile: Coord) -> String {
 }
 
 pub(crate) fn site_name(spec: &ChipSpec, tile: Coord, site: Site) -> String {
-    format!("{}, {}, PC {:#x}", tile_name(spec, tile), site.core, site.pc)
+    match site {
+        Site::HOST => format!("{}, from the host", tile_name(spec, tile)),
+        _ => format!("{}, {}, PC {:#x}", tile_name(spec, tile), site.core, site.pc),
+    }
 }
 
 /// "1 page", "2 pages".
@@ -59,19 +62,21 @@ fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
     }
 }
 
-impl Sources {
-    /// The lines of a site's frames. Without the core's registers there, a caller may be one of several.
-    pub(crate) fn source_lines(&self, tile: TileView, site: Site, registers: Option<[u32; 32]>) -> String {
-        let Some(code) = self.code(tile, site) else { return String::new() };
-        let word = |address| tile.word(site.core, address);
-        if let Some(registers) = registers {
-            return frame_lines(Some(&code), site.pc, &code.backtrace(site.pc, registers, word));
-        }
-        let (mut frames, mut calls) = (Vec::new(), vec![site.pc]);
+/// The calls that led to an instruction, from a search of the code.
+pub(crate) struct Callers {
+    /// The frames that are certain, innermost first.
+    pub(crate) frames: Vec<Frame>,
+    /// The frames of each call that may have led to those.
+    choices: Vec<Vec<Frame>>,
+}
+
+impl Callers {
+    pub(crate) fn find(code: &Code, pc: u32, word: impl Fn(u32) -> Option<u32>) -> Self {
+        let (mut frames, mut calls) = (Vec::new(), vec![pc]);
         for _ in 0..=MOST_CALLERS {
             let [pc] = calls[..] else { break };
             frames.extend(code.frames(pc));
-            calls = code.calls_to(pc, word);
+            calls = code.calls_to(pc, &word);
         }
         let mut choices: Vec<_> = calls.into_iter().map(|pc| code.frames(pc)).collect();
         choices.sort();
@@ -79,8 +84,25 @@ impl Sources {
         if choices.len() == 1 {
             frames.extend(choices.remove(0));
         }
+        Self { frames, choices }
+    }
+
+    pub(crate) fn lines(&self, code: &Code, pc: u32) -> String {
         let choice = |frames: &Vec<Frame>| frame_lines(None, 0, frames).replacen("in", "perhaps called from", 1);
-        frame_lines(Some(&code), site.pc, &frames) + &choices.iter().take(MOST_CHOICES).map(choice).collect::<String>()
+        frame_lines(Some(code), pc, &self.frames)
+            + &self.choices.iter().take(MOST_CHOICES).map(choice).collect::<String>()
+    }
+}
+
+impl Sources {
+    /// The lines of a site's frames. Without the core's registers there, a caller may be one of several.
+    pub(crate) fn source_lines(&self, tile: TileView, site: Site, registers: Option<[u32; 32]>) -> String {
+        let Some(code) = self.code(tile, site) else { return String::new() };
+        let word = |address| tile.word(site.core, address);
+        match registers {
+            Some(registers) => frame_lines(Some(&code), site.pc, &code.backtrace(site.pc, registers, word)),
+            None => Callers::find(&code, site.pc, word).lines(&code, site.pc),
+        }
     }
 
     /// The broken rule, then the tile, core, cycle, PC and backtrace.
@@ -93,11 +115,5 @@ impl Sources {
         let registers = (tile.site(site.core) == site).then(|| tile.registers(site.core));
         let lines = self.source_lines(tile, site, registers);
         format!("{breach}\n  {}, cycle {at}{lines}", site_name(chip.spec(), *place, site))
-    }
-
-    /// What was done, the manual's page, and where.
-    pub fn note(&self, chip: &Chip, place: Coord, note: &Note) -> String {
-        let lines = chip.tile(place).map(|tile| self.source_lines(tile, note.site, None)).unwrap_or_default();
-        format!("{note}\n  {}{lines}", site_name(chip.spec(), place, note.site))
     }
 }

@@ -10,7 +10,7 @@ mod settings;
 mod target;
 mod trace;
 
-pub use settings::Settings;
+pub use settings::{CoreFilter, GdbSettings, Settings, TraceSettings};
 
 use server::{Next, Server};
 use std::io::Write;
@@ -27,11 +27,6 @@ pub enum Abort {
     Killed,
     /// The port or the trace's file cannot be used.
     Failed(Error),
-}
-
-impl Abort {
-    /// What a shell shows for a process that was killed.
-    pub const KILLED_STATUS: u8 = 137;
 }
 
 impl From<Error> for Abort {
@@ -54,11 +49,11 @@ pub struct Debuggers {
 }
 
 impl Debuggers {
-    /// Opens the trace's file. The server begins to listen when one of its cores leaves reset.
+    /// The trace goes to stderr at first. The server begins to listen when one of its cores leaves reset.
     pub fn new(settings: Settings, chip: &Chip, sources: &Sources) -> Result<Self, Error> {
         Ok(Self {
             server: settings.gdb.map(|gdb| Server::new(&gdb, chip, sources.clone()).map(Box::new)).transpose()?,
-            trace: settings.trace.map(Trace::new).transpose()?,
+            trace: settings.trace.map(Trace::new),
             logging: (false, false),
         })
     }
@@ -106,16 +101,16 @@ impl Debuggers {
         self.server.as_mut().is_some_and(|server| server.stop_at_hang(chip))
     }
 
-    /// Ends the trace, so that its file replaces an earlier one for good. Dropping the tools does that too.
-    pub fn end_trace(&mut self) {
-        self.trace = None;
+    /// Sends the trace to `file`, which errors call `name`.
+    pub fn trace_to(&mut self, file: Box<dyn Write + Send>, name: String) {
+        if let Some(trace) = &mut self.trace {
+            trace.output = (file, name);
+        }
     }
 
-    /// Ends the trace, and puts an earlier file back.
-    pub fn abandon_trace(&mut self) {
-        if let Some(trace) = self.trace.take() {
-            trace.abandon();
-        }
+    /// Ends the trace, and drops its file.
+    pub fn end_trace(&mut self) {
+        self.trace = None;
     }
 
     /// Tells GDB that the run has ended with this status.

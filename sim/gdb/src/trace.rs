@@ -5,27 +5,20 @@ use std::io::{self, BufWriter, Write};
 use ttsim_chip::{Chip, ChipSpec, CoreId, Executed, Stop};
 use ttsim_isa::{rv32, tensix};
 use ttsim_job::Error;
-use ttsim_traces::{Cycle, whole_file::Stream};
+use ttsim_traces::Cycle;
 
 /// The cycles whose instructions are held in memory to be sorted.
 const SLICE_CYCLES: u32 = 256;
 
 pub(crate) struct Trace {
     settings: TraceSettings,
-    /// Without one, the lines go to stderr.
-    file: Option<Stream>,
+    /// Where the lines go, and what errors call it.
+    pub(crate) output: (Box<dyn Write + Send>, String),
 }
 
 impl Trace {
-    pub(crate) fn new(settings: TraceSettings) -> Result<Self, Error> {
-        let file = settings.file.as_deref().map(Stream::create).transpose();
-        Ok(Self { file: file.map_err(|error| cannot_write(&settings, &error))?, settings })
-    }
-
-    pub(crate) fn abandon(self) {
-        if let Some(mut file) = self.file {
-            file.abandon();
-        }
+    pub(crate) fn new(settings: TraceSettings) -> Self {
+        Self { settings, output: (Box::new(io::stderr()), "stderr".into()) }
     }
 
     pub(crate) fn has(&self, core: CoreId) -> bool {
@@ -53,9 +46,8 @@ impl Trace {
             Stop::Exited(status) if *status != 0 => Cycle(chip.now().0 - 1),
             _ => Cycle::NEVER,
         };
-        let (log, Self { settings, file }) = (std::mem::take(&mut chip.observed().instructions), self);
-        let mut stderr = io::stderr();
-        let mut writer = BufWriter::new(file.as_mut().map_or(&mut stderr as &mut dyn Write, |file| file));
+        let (log, Self { settings, output: (file, name) }) = (std::mem::take(&mut chip.observed().instructions), self);
+        let mut writer = BufWriter::new(file);
         let written = log
             .iter()
             .filter(|it| {
@@ -63,13 +55,9 @@ impl Trace {
             })
             .try_for_each(|executed| write_line(&mut writer, chip.spec(), executed));
         chip.observed().instructions = log;
-        written.and_then(|()| writer.flush()).map_err(|error| cannot_write(settings, &error))
+        let flushed = written.and_then(|()| writer.flush());
+        flushed.map_err(|error| Error::new(format_args!("cannot write the trace to {name}: {error}")))
     }
-}
-
-fn cannot_write(settings: &TraceSettings, error: &io::Error) -> Error {
-    let place = settings.file.as_ref().map_or("stderr".into(), |path| path.display().to_string());
-    Error::new(format_args!("cannot write the trace to {place}: {error}"))
 }
 
 fn write_line(writer: &mut impl Write, spec: &ChipSpec, executed: &Executed) -> io::Result<()> {

@@ -51,9 +51,6 @@ fn open_entry(folder: &OwnedFd, name: &[u8], flags: OFlags) -> Outcome<OwnedFd> 
 }
 
 impl Folder {
-    /// The variable that names the folder.
-    pub const VARIABLE: &str = "TTSIM_FILES";
-
     /// Opens an existing folder, for [`Options::files`](crate::Options::files).
     pub fn allow(path: &Path) -> Result<Arc<dyn GuestFiles>> {
         match rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {

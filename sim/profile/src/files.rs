@@ -2,7 +2,7 @@
 
 use crate::kernels::Kernels;
 use crate::launch::{Launch, MOST_COMMANDS};
-use crate::outputs::{Error, Outputs};
+use crate::outputs::{Numbering, Outputs, Profile};
 use crate::tracks::Tracks;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use ttsim_reports::csv::CsvFile;
 use ttsim_reports::json::StatsFile;
 use ttsim_reports::page::{Floor, Page, Place};
 use ttsim_reports::table::{Longest, grouped};
-use ttsim_reports::{Spool, npe};
+use ttsim_reports::{Report, Spool, npe};
 use ttsim_traces::{Stats, whole_file};
 
 /// An output's path and its contents so far, if it is wanted.
@@ -30,14 +30,11 @@ impl<T> Output<T> {
             *state = Err(error);
         }
     }
+}
 
-    fn finish(&mut self, finish: impl FnOnce(&Path, T) -> io::Result<()>) -> Result<(), Error> {
-        let Some((path, state)) = self.0.take() else { return Ok(()) };
-        state.and_then(|contents| finish(&path, contents)).map_err(|error| Error::writing(&path, &error))
-    }
-
-    fn write(&mut self, write: impl FnOnce(T, &mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-        self.finish(|path, contents| whole_file::write(path, |file| write(contents, file)))
+impl<T: Report + 'static> Output<T> {
+    fn take(&mut self) -> Option<(PathBuf, io::Result<Box<dyn Report>>)> {
+        self.0.take().map(|(path, state)| (path, state.map(|report| Box::new(report) as _)))
     }
 }
 
@@ -59,32 +56,37 @@ pub(crate) struct Files {
     stats: Output<StatsFile>,
     csv: Output<CsvFile>,
     page: Output<Page>,
-    /// Its contents are the `tracks`.
-    perfetto: Output<()>,
+    /// Where the `tracks` go.
+    perfetto: Option<PathBuf>,
     pub(crate) tracks: Tracks,
     noc_trace: Output<PathBuf>,
+    noc_traces: Vec<PathBuf>,
     longest: Option<Longest>,
     /// The first launch whose NoC trace is not whole.
     cut: Option<u64>,
+    pub(crate) numbering: Numbering,
 }
 
 impl Files {
-    pub(crate) fn new(spec: &ChipSpec, outputs: &Outputs) -> Self {
-        let tracks = |path: &Path| Tracks::new(Spool::beside(path), spec.clock_mhz, spec.name);
+    pub(crate) fn new(spec: &ChipSpec, outputs: &Outputs, numbering: Numbering) -> Self {
+        let tracks = |path: &Path| Tracks::new(Spool::beside(path), spec.clock_mhz, spec.name, numbering.opening);
         Self {
             stats: Output::new(outputs.stats.as_deref(), StatsFile::new),
             csv: Output::new(outputs.stats_csv.as_deref(), CsvFile::new),
             page: Output::new(outputs.profile.as_deref(), |_| Page::new(floor(spec))),
-            perfetto: Output::new(outputs.perfetto.as_deref(), |_| ()),
+            perfetto: outputs.perfetto.clone(),
             tracks: outputs.perfetto.as_deref().map(tracks).unwrap_or_default(),
             noc_trace: Output::new(outputs.noc_trace.as_deref(), Path::to_owned),
+            noc_traces: Vec::new(),
             longest: outputs.top.map(Longest::new),
             cut: None,
+            numbering,
         }
     }
 
     pub(crate) fn add(&mut self, spec: &ChipSpec, launch: &Launch, kernels: &mut Kernels) {
-        let (stats, focus) = launch.stats(spec);
+        let (mut stats, focus) = launch.stats(spec);
+        stats.summary.opening = self.numbering.opening;
         self.stats.add(|file| file.add(&stats));
         self.csv.add(|file| file.add(&stats.summary));
         self.page.add(|page| page.add(&stats, (&launch.timelines(), focus), || kernels.lines(&launch.spent)));
@@ -92,24 +94,24 @@ impl Files {
         self.noc_trace.add(|folder| {
             let contents =
                 |file: &mut dyn Write| npe::write(&stats, |place, core| launch.commands_of(place, core), file);
-            whole_file::write(&folder.join(npe::file_name(&stats)), contents)
+            let path = folder.join(npe::file_name(&stats));
+            whole_file::write(&path, contents).map(|()| self.noc_traces.push(path))
         });
         self.longest.iter_mut().for_each(|longest| longest.add(&stats.summary));
         self.cut = self.cut.or((launch.commands > MOST_COMMANDS).then_some(stats.summary.index));
     }
 
-    /// Writes every file that can be written. Returns what there is to tell, or the first failure.
-    pub(crate) fn finish(&mut self, totals: &Stats) -> Result<Vec<String>, Error> {
-        let written = [
-            self.stats.write(|stats, file| stats.write(totals, file)),
-            self.csv.write(|csv, file| csv.write(file)),
-            self.page.write(|page, file| page.write(totals, file)),
-            self.perfetto.write(|(), file| self.tracks.copy_to(file)),
-            self.noc_trace.finish(|_, _| Ok(())),
-        ];
-        written.into_iter().collect::<Result<(), _>>()?;
-        let cut =
-            |index| format!("warning: the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
-        Ok(self.cut.map(cut).into_iter().chain(self.longest.as_ref().and_then(Longest::table)).collect())
+    pub(crate) fn finish(&mut self, totals: Stats) -> Profile {
+        let mut perfetto = Output::new(self.perfetto.as_deref(), |_| std::mem::take(&mut self.tracks));
+        let noc_failure = self.noc_trace.0.take().and_then(|(folder, state)| Some((folder, Err(state.err()?))));
+        let reports = [self.stats.take(), self.csv.take(), self.page.take(), perfetto.take(), noc_failure];
+        let cut = |index| format!("the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
+        Profile {
+            totals,
+            reports: reports.into_iter().flatten().collect(),
+            noc_traces: std::mem::take(&mut self.noc_traces),
+            longest: self.longest.take(),
+            warning: self.cut.map(cut),
+        }
     }
 }

@@ -192,6 +192,7 @@ impl Launch {
         let (verdict, focus) = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram }.verdict(self.finished);
         let summary = Summary {
             index: self.index,
+            opening: 0,
             kernels: self.kernel_names(),
             start: start.0,
             cycles,

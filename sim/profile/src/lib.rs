@@ -13,14 +13,14 @@ mod tile;
 mod tracks;
 mod verdict;
 
-pub use outputs::{Error, Outputs};
+pub use outputs::{Numbering, Outputs, Profile};
 
 use recorder::Recorder;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ttsim_chip::Chip;
 use ttsim_debug::Sources;
 
-/// Writes the statistics, the profile and the traces of a run. If none is wanted, it leaves the chip alone.
+/// Gathers the statistics, the profile and the traces of a run. If none is wanted, it leaves the chip alone.
 pub struct Profiler(Option<Arc<Mutex<Recorder>>>);
 
 fn lock(recorder: &Mutex<Recorder>) -> MutexGuard<'_, Recorder> {
@@ -28,24 +28,30 @@ fn lock(recorder: &Mutex<Recorder>) -> MutexGuard<'_, Recorder> {
 }
 
 impl Profiler {
-    /// Starts to listen, after any loader has started its cores. Fails if an output could not be written.
-    pub fn attach(chip: &mut Chip, sources: &Sources, outputs: &Outputs) -> Result<Self, Error> {
+    /// Starts to listen, after any loader has started its cores.
+    pub fn attach(chip: &mut Chip, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
         if *outputs == Outputs::default() {
-            return Ok(Self(None));
+            return Self(None);
         }
-        outputs.check()?;
-        let recorder = Arc::new(Mutex::new(Recorder::new(chip.spec(), sources, outputs)));
+        let recorder = Arc::new(Mutex::new(Recorder::new(chip.spec(), sources, outputs, numbering)));
         let listener = recorder.clone();
         let detailed = outputs.profile.is_some() || outputs.perfetto.is_some();
         chip.start_metering(detailed, Box::new(move |chip, place, marks| lock(&listener).hear(chip, place, marks)));
-        Ok(Self(Some(recorder)))
+        Self(Some(recorder))
     }
 
-    /// Stops listening and writes the outputs, however the run has ended. Call it before a hang is explained, which
-    /// runs the chip on. Returns what there is to tell the user; later calls do nothing.
-    pub fn finish(&mut self, chip: &mut Chip) -> Result<Vec<String>, Error> {
-        let Some(recorder) = self.0.take() else { return Ok(Vec::new()) };
+    /// Forgets all that has been gathered, as the child of a fork must, since its parent writes that.
+    pub fn restart(&mut self, chip: &Chip, outputs: &Outputs, numbering: Numbering) {
+        if let Some(recorder) = &self.0 {
+            lock(recorder).restart(chip, outputs, numbering);
+        }
+    }
+
+    /// Stops listening, however the run has ended. Call it before a hang is explained, which runs the chip on.
+    /// Later calls return nothing.
+    pub fn finish(&mut self, chip: &mut Chip) -> Option<Profile> {
+        let recorder = self.0.take()?;
         chip.stop_metering();
-        lock(&recorder).finish(chip)
+        Some(lock(&recorder).finish(chip))
     }
 }

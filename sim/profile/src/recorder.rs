@@ -3,11 +3,12 @@
 use crate::files::Files;
 use crate::kernels::Kernels;
 use crate::launch::Launch;
-use crate::outputs::{Error, Outputs};
+use crate::outputs::{Numbering, Outputs, Profile};
 use crate::tile::{Detail, TileRecord};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Chip, ChipSpec, Coord, Entry, Mark, TileView};
 use ttsim_debug::Sources;
+use ttsim_traces::Stats;
 
 pub(crate) struct Recorder {
     sources: Sources,
@@ -15,20 +16,26 @@ pub(crate) struct Recorder {
     detail: Detail,
     /// In the order of their starts. One stays here until another begins after its end, since tiles may yet join it.
     open: Vec<Launch>,
-    begun: u64,
     files: Files,
+    /// The totals at a restart, which the files leave out.
+    baseline: Option<Stats>,
 }
 
 impl Recorder {
-    pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs) -> Self {
+    pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
         Self {
             sources: sources.clone(),
             kernels: Kernels::default(),
             detail: Detail { timeline: outputs.profile.is_some(), commands: outputs.noc_trace.is_some() },
             open: Vec::new(),
-            begun: 0,
-            files: Files::new(spec, outputs),
+            files: Files::new(spec, outputs, numbering),
+            baseline: None,
         }
+    }
+
+    pub(crate) fn restart(&mut self, chip: &Chip, outputs: &Outputs, numbering: Numbering) {
+        self.open.clear();
+        (self.files, self.baseline) = (Files::new(chip.spec(), outputs, numbering), Some(chip.stats()));
     }
 
     pub(crate) fn hear(&mut self, chip: &mut Chip, place: Coord, marks: &mut Vec<Mark>) {
@@ -94,12 +101,11 @@ impl Recorder {
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
         let lane = (0..).find(|&lane| self.open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
-        self.open.push(Launch::new(chip, (self.begun, lane), id, entry));
-        self.begun += 1;
+        self.open.push(Launch::new(chip, ((self.files.numbering.next_launch)(), lane), id, entry));
         self.open.len() - 1
     }
 
-    pub(crate) fn finish(&mut self, chip: &Chip) -> Result<Vec<String>, Error> {
+    pub(crate) fn finish(&mut self, chip: &Chip) -> Profile {
         for mut launch in self.open.drain(..) {
             // A loader's run goes on until the work of its kernels has landed, and has no other work.
             if launch.is_loaded {
@@ -107,6 +113,6 @@ impl Recorder {
             }
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
-        self.files.finish(&chip.stats())
+        self.files.finish(self.baseline.as_ref().map_or_else(|| chip.stats(), |baseline| chip.stats().since(baseline)))
     }
 }

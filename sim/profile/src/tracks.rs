@@ -5,9 +5,9 @@ use std::io;
 use std::ops::Range;
 use ttsim_base::CoreKind;
 use ttsim_chip::{Chip, Coord};
-use ttsim_reports::Spool;
 use ttsim_reports::perfetto::{Trace, Track};
-use ttsim_traces::{Cause, Cycle, Summary};
+use ttsim_reports::{Report, Spool};
+use ttsim_traces::{Cause, Cycle, Stats, Summary};
 
 const CHIP: Track = Track(1);
 const FIRST_LANE: u32 = 2;
@@ -59,20 +59,23 @@ impl Writer {
 #[derive(Default)]
 pub(crate) struct Tracks(Option<io::Result<Writer>>);
 
+impl Report for Tracks {
+    fn write(&mut self, _: &Stats, earlier: Option<&mut dyn io::BufRead>, to: &mut dyn io::Write) -> io::Result<()> {
+        earlier.map(|earlier| io::copy(earlier, to)).transpose()?;
+        self.0.take().map_or(Ok(()), |writer| writer?.trace.output().copy_to(to))
+    }
+}
+
 impl Tracks {
-    pub(crate) fn new(spool: Spool, clock_mhz: u32, chip: &str) -> Self {
-        let (mut trace, declared, values) = (Trace::new(spool, clock_mhz), HashSet::new(), HashMap::new());
+    pub(crate) fn new(spool: Spool, clock_mhz: u32, chip: &str, opening: u32) -> Self {
+        let (mut trace, declared, values) = (Trace::new(spool, clock_mhz, opening), HashSet::new(), HashMap::new());
+        let chip = if opening == 0 { chip.into() } else { format!("{chip}, opening {opening}") };
         Self(Some(trace.declare(CHIP, None, chip, None).map(|()| Writer {
             trace,
             declared,
             values,
             dram: (Cycle::ZERO, 0),
         })))
-    }
-
-    /// All that has been written, or why some could not be.
-    pub(crate) fn copy_to(&mut self, to: &mut dyn io::Write) -> io::Result<()> {
-        self.0.take().map_or(Ok(()), |writer| writer?.trace.output().copy_to(to))
     }
 
     #[inline]

@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::path::PathBuf;
 use tempfile::TempDir;
 use ttsim_chip::{Arch, Chip, ChipSpec, Choice, Options, Stop};
-use ttsim_debug::{Checker, Sources};
-use ttsim_profile::{Outputs, Profiler};
+use ttsim_debug::{Checker, NoteReporter, Sources};
+use ttsim_profile::{Numbering, Outputs, Profiler};
 
 /// The choices that one byte of an input makes. With none, the chip is Blackhole and nothing watches it.
 #[derive(Clone, Copy)]
@@ -81,13 +81,15 @@ pub(crate) struct Watchers {
 
 impl Watchers {
     pub fn attach(setup: Setup, chip: &mut Chip, sources: &Sources) -> Self {
-        let checker = setup.has(Setup::CHECK).then(|| Checker::attach(chip, sources, &[], None).unwrap());
+        let checker = setup.has(Setup::CHECK).then(|| Checker::attach(chip, sources, &[]));
         let profiler = setup.has(Setup::PROFILE).then(|| {
             let folder = Folder::new();
             let [stats, stats_csv, profile, perfetto, noc_trace] =
-                ["json", "csv", "html", "perfetto", "noc"].map(|name| Some(folder.path(name)));
+                ["json", "csv", "html", "perfetto", ""].map(|name| Some(folder.path(name)));
             let outputs = Outputs { stats, stats_csv, profile, perfetto, noc_trace, top: Some(2) };
-            (Profiler::attach(chip, sources, &outputs).unwrap(), folder)
+            let mut indices = 0..;
+            let numbering = Numbering { opening: 0, next_launch: Box::new(move || indices.next().unwrap()) };
+            (Profiler::attach(chip, sources, &outputs, numbering), folder)
         });
         Self { sources: sources.clone(), checker, profiler }
     }
@@ -96,14 +98,18 @@ impl Watchers {
     pub fn report(mut self, chip: &mut Chip, stop: &Stop) -> Option<()> {
         let sources = &self.sources;
         black_box((chip.take_last_output(), chip.stats()));
+        let mut notes = NoteReporter::new(sources, &[], true);
         for (tile, note) in chip.take_notes() {
-            black_box(sources.note(chip, tile, &note));
+            black_box(notes.report(chip, tile, &note));
         }
         while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
-            black_box(finding.unwrap().to_string());
+            black_box(finding.to_string());
         }
         if let Some((profiler, _)) = &mut self.profiler {
-            profiler.finish(chip).unwrap();
+            let profile = profiler.finish(chip).unwrap();
+            for (_, report) in profile.reports {
+                report.unwrap().write(&profile.totals, None, &mut std::io::sink()).unwrap();
+            }
         }
         black_box(match stop {
             Stop::Fault(fault) => sources.fault(chip, fault),

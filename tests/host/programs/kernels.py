@@ -37,6 +37,17 @@ void kernel_main() {
         DPRINT("line {}\\n", line);
     }
 }""",
+    "misaligned": """\
+void kernel_main() {
+    auto* word = reinterpret_cast<volatile uint32_t*>(get_write_ptr(0) + get_absolute_logical_y() + 1);
+    noc_semaphore_set(word, 1);
+    noc_semaphore_set(word + 1, 2);
+}""",
+    "hello": 'void kernel_main() { DPRINT("last words\\n"); }',
+    "print_and_fault": """\
+void kernel_main() { if (get_absolute_logical_x() == 0) { DPRINT("last words\\n"); *(volatile int*)0x40000000 = 1; } }""",
+    "print_and_hang": 'void kernel_main() { DPRINT("last words\\n"); cb_wait_front(0, 1); }',
+    "print_and_count": 'void kernel_main() { DPRINT("last words\\n"); for (volatile int n = 0;; n = n + 1) {} }',
     "race": """\
 void kernel_main() {
     const uint32_t page = get_write_ptr(0);
@@ -54,19 +65,26 @@ void kernel_main() {
 }""",
 }
 
-device = ttnn.open_device(device_id=0)
-cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 0))])
-kernel = ttnn.KernelDescriptor(
-    kernel_source=HEADER + KERNELS[sys.argv[1]] + "\n",
-    source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
-    core_ranges=cores,
-    config=ttnn.ReaderConfigDescriptor(),
-)
-buffer = ttnn.CBDescriptor(4096, cores, [ttnn.CBFormatDescriptor(0, ttnn.bfloat16, 2048)])
-semaphore = ttnn.SemaphoreDescriptor(id=0, core_ranges=cores, initial_value=0)
-unused = ttnn.Tensor([0.0] * 1024, [32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
-ttnn.generic_op([unused, unused], ttnn.ProgramDescriptor([kernel], [semaphore], [buffer]))
-time.sleep(1)
-ttnn.synchronize_device(device)
-print("done", flush=True)
-ttnn.close_device(device)
+
+def launch(device, name):
+    cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 0))])
+    kernel = ttnn.KernelDescriptor(
+        kernel_source=HEADER + KERNELS[name] + "\n",
+        source_type=ttnn.KernelDescriptor.SourceType.SOURCE_CODE,
+        core_ranges=cores,
+        config=ttnn.ReaderConfigDescriptor(),
+    )
+    buffer = ttnn.CBDescriptor(4096, cores, [ttnn.CBFormatDescriptor(0, ttnn.bfloat16, 2048)])
+    semaphore = ttnn.SemaphoreDescriptor(id=0, core_ranges=cores, initial_value=0)
+    unused = ttnn.Tensor([0.0] * 1024, [32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+    ttnn.generic_op([unused, unused], ttnn.ProgramDescriptor([kernel], [semaphore], [buffer]))
+
+
+if __name__ == "__main__":
+    device = ttnn.open_device(device_id=0)
+    launch(device, sys.argv[1])
+    time.sleep(1)
+    ttnn.synchronize_device(device)
+    print("done", flush=True)
+    ttnn.close_device(device)
+    sys.exit(int(sys.argv[2]) if sys.argv[2:] else 0)

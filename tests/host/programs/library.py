@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -119,6 +120,41 @@ def interrupted_outside() -> None:
     start(COUNT_FOR_EVER)
     count()
     os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(60)
+
+
+def once() -> None:
+    start(COUNT_FOR_EVER)
+    count()
+    library.libttsim_exit()
+
+
+def around_a_subprocess() -> None:
+    once()
+    start(COUNT_FOR_EVER)
+    count()
+    subprocess.run([sys.executable, __file__, "once"], check=True)
+    library.libttsim_exit()
+
+
+def signalled() -> None:
+    """Sends itself the signal that the second argument names, as `timeout` does: twice. A third handles it."""
+    number = getattr(signal, sys.argv[2])
+    if sys.argv[3:]:
+        signal.signal(number, lambda *_: print("handled"))
+    start(COUNT_FOR_EVER)
+    count()
+    os.kill(os.getpid(), number)
+    if not sys.argv[3:]:
+        os.kill(os.getpid(), number)
+    count()
+    print("went on")
+
+
+def terminated_while_idle() -> None:
+    start(COUNT_FOR_EVER)
+    count()
+    os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(60)
 
 

@@ -1,9 +1,9 @@
 //! The launches as CSV, a row for each.
 
-use crate::Spool;
-use std::io::{self, Write};
+use crate::{Report, Spool};
+use std::io::{self, BufRead, Write};
 use std::path::Path;
-use ttsim_traces::{Cause, Summary, Utilisation};
+use ttsim_traces::{Cause, Stats, Summary, Utilisation};
 
 const COLUMNS: &str = "index,kernels,start,cycles,finished,tiles,verdict,evidence,unpack,fpu,sfpu,pack,noc,dram,\
                        hottest_link,dram_read_bytes,dram_written_bytes,l1_bank_conflicts";
@@ -36,12 +36,16 @@ impl CsvFile {
             let members = launch.causes.iter().filter(|(cause, _)| cause.group() == group);
             write!(self.0, ",{}", members.map(|(_, cycles)| cycles).sum::<u64>())?;
         }
-        writeln!(self.0)
+        writeln!(self.0, ",{}", launch.opening)
     }
+}
 
-    /// Writes the whole of it.
-    pub fn write(&self, to: &mut dyn Write) -> io::Result<()> {
-        writeln!(to, "{COLUMNS},{}", Cause::GROUPS.map(Cause::group).join(","))?;
+impl Report for CsvFile {
+    fn write(&mut self, _: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+        match earlier {
+            Some(earlier) => io::copy(earlier, to).map(drop),
+            None => writeln!(to, "{COLUMNS},{},opening", Cause::GROUPS.map(Cause::group).join(",")),
+        }?;
         self.0.copy_to(to)
     }
 }

@@ -1,8 +1,8 @@
 //! The file of `--stats`.
 
-use crate::Spool;
+use crate::{Report, Spool};
 use serde::Deserialize;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 use ttsim_traces::{LaunchStats, Stats, Summary};
 
@@ -21,11 +21,21 @@ impl StatsFile {
         self.0.write_all(separator.as_bytes())?;
         Ok(serde_json::to_writer(&mut self.0, launch)?)
     }
+}
 
-    /// Writes the whole of it.
-    pub fn write(&self, totals: &Stats, to: &mut dyn Write) -> io::Result<()> {
+impl Report for StatsFile {
+    fn write(&mut self, totals: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         let totals = serde_json::to_string_pretty(totals)?;
         write!(to, "{},\n  \"launches\": [", totals.trim_end_matches('}').trim_end())?;
+        let mut separator = "";
+        for line in earlier.into_iter().flat_map(BufRead::lines) {
+            // Only the line of a launch starts with a brace at this depth.
+            if let Some(launch) = line?.strip_prefix("    {") {
+                write!(to, "{separator}\n    {{{}", launch.trim_end_matches(','))?;
+                separator = ",";
+            }
+        }
+        to.write_all(if self.0.is_empty() { b"" } else { separator.as_bytes() })?;
         self.0.copy_to(to)?;
         to.write_all(b"\n  ]\n}\n")
     }

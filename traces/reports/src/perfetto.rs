@@ -90,13 +90,19 @@ pub struct Track(pub u32);
 pub struct Trace<W> {
     to: W,
     clock_mhz: u32,
+    opening: u32,
     message: Message,
 }
 
 impl<W: Write> Trace<W> {
-    /// An empty trace whose cycles become nanoseconds at this clock.
-    pub fn new(to: W, clock_mhz: u32) -> Self {
-        Self { to, clock_mhz, message: Message::default() }
+    /// An empty trace whose cycles become nanoseconds at this clock. Each opening of the device has tracks of its
+    /// own, so that the traces of several can follow each other in one file.
+    pub fn new(to: W, clock_mhz: u32, opening: u32) -> Self {
+        Self { to, clock_mhz, opening, message: Message::default() }
+    }
+
+    fn uuid(&self, track: Track) -> u64 {
+        u64::from(self.opening) << 32 | u64::from(track.0)
     }
 
     /// What it has been written to.
@@ -121,12 +127,13 @@ impl<W: Write> Trace<W> {
         name: impl Display,
         unit: Option<&str>,
     ) -> io::Result<()> {
+        let (uuid, parent) = (self.uuid(id), parent.map(|parent| self.uuid(parent)));
         self.packet(|message| {
             message.nested(packet::TRACK, |message| {
-                message.number(track::UUID, id.0.into());
+                message.number(track::UUID, uuid);
                 message.text(track::NAME, name);
                 message.number(track::RANK, id.0.into());
-                parent.into_iter().for_each(|parent| message.number(track::PARENT, parent.0.into()));
+                parent.into_iter().for_each(|parent| message.number(track::PARENT, parent));
                 match unit {
                     Some(unit) => message.nested(track::COUNTER, |message| message.text(track::UNIT_NAME, unit)),
                     None => message.number(track::CHILD_ORDERING, track::BY_RANK),
@@ -137,11 +144,12 @@ impl<W: Write> Trace<W> {
 
     fn event(&mut self, track: Track, at: Cycle, kind: u64, rest: impl FnOnce(&mut Message)) -> io::Result<()> {
         let nanoseconds = at.0.saturating_mul(1000) / u64::from(self.clock_mhz.max(1));
+        let uuid = self.uuid(track);
         self.packet(|message| {
             message.number(packet::TIMESTAMP, nanoseconds);
             message.nested(packet::EVENT, |message| {
                 message.number(event::TYPE, kind);
-                message.number(event::TRACK, track.0.into());
+                message.number(event::TRACK, uuid);
                 rest(message);
             });
         })

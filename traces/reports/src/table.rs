@@ -1,6 +1,7 @@
 //! Launches on a terminal: the longest of a run, and two runs side by side.
 
 use crate::json::SavedRun;
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
 use ttsim_traces::{Causes, Summary};
@@ -46,6 +47,7 @@ fn aligned<const N: usize>(rows: &[[String; N]], numbers: usize) -> Vec<String> 
 }
 
 /// The longest launches of a run, kept as they come.
+#[derive(Serialize, Deserialize)]
 pub struct Longest {
     most: usize,
     kept: Vec<Summary>,
@@ -62,6 +64,16 @@ impl Longest {
     /// Takes a launch into account.
     pub fn add(&mut self, launch: &Summary) {
         (self.launches, self.cycles) = (self.launches + 1, self.cycles + launch.cycles);
+        self.keep(launch);
+    }
+
+    /// Takes the launches of a later opening of the device into account.
+    pub fn add_all(&mut self, later: &Self) {
+        (self.launches, self.cycles) = (self.launches + later.launches, self.cycles + later.cycles);
+        later.kept.iter().for_each(|launch| self.keep(launch));
+    }
+
+    fn keep(&mut self, launch: &Summary) {
         let rank = self.kept.partition_point(|kept| kept.cycles >= launch.cycles);
         if rank < self.most {
             self.kept.insert(rank, launch.clone());

@@ -11,8 +11,6 @@ mod work;
 
 pub use slurm::Task;
 
-use crate::options::{ChipChoice, MAX_CYCLES, THREADS};
-use crate::overrides::WhatIf;
 use crate::terminal::{self, Interrupt, Status};
 use point::{Outcome, Plan, Point};
 use std::ffi::OsString;
@@ -21,6 +19,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
+use ttsim_session::{ChipChoice, WhatIf};
 use ttsim_traces::{typed, whole_file};
 use work::Work;
 
@@ -52,7 +51,7 @@ pub struct Arguments {
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
     /// Fail a point after this many cycles
-    #[arg(long, env = MAX_CYCLES, value_name = "N", value_parser = typed::number::<u64>)]
+    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = typed::number::<u64>)]
     max_cycles: Option<u64>,
     /// Further options of `ttsim run` or `ttsim replay`, for every point
     #[arg(last = true, value_name = "OPTIONS")]
@@ -120,7 +119,7 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let mut shared = DefaultHasher::new();
     let Work { checksum, mut files, variables } = work::load(&command)?;
     // No result depends on the number of threads.
-    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != THREADS));
+    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != "TTSIM_THREADS"));
     (checksum, &command, deciding, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
@@ -170,7 +169,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         return Ok(Status::SUCCESS);
     }
     terminal::error("some points have no result; the same command runs only those again");
-    Ok(if interrupt.has_come() { Status::INTERRUPTED } else { Status::MISMATCH })
+    Ok(interrupt.stop().map_or(Status::MISMATCH, |signal| signal.status()))
 }
 
 fn run_locally(plan: &Plan, jobs: Option<usize>, interrupt: &Interrupt) -> Result<(), Error> {

@@ -125,10 +125,7 @@ impl Plan {
         }
         ttsim_job::check_writable(&log).map_err(io::Error::other)?;
         let output = File::create(&log)?;
-        command
-            .env(crate::options::THREADS, "1")
-            .envs(self.variables.iter().cloned())
-            .current_dir(&self.working_folder);
+        command.env("TTSIM_THREADS", "1").envs(self.variables.iter().cloned()).current_dir(&self.working_folder);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         let Some(status) = child::run(&mut command, interrupt)? else { return Ok(Outcome::NotRun) };
         if status.success() {

@@ -1,8 +1,10 @@
 //! `ttsim exec`, with a shell as the host program.
 
 use crate::support::{Outcome, Sandbox, TTSIM};
-use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, Stdio};
 
 /// A sandbox with the command in `bin`, and something that stands for the library at `library`.
 fn installed(library: &str) -> Sandbox {
@@ -38,7 +40,7 @@ fn options_reach_the_library_as_variables() {
         r#"echo $TTSIM_ARCH $TTSIM_THREADS $TTSIM_PLAIN ${TTSIM_INSTANT-unset} $TTSIM_MAX_CYCLES "$TTSIM_STATS""#;
     let stats = sandbox.path("").canonicalize().unwrap().join("s.json");
     Outcome::of(shell(&sandbox, options, script).env("TTSIM_INSTANT", "off"))
-        .assert_exits(0, &format!("blackhole 3 1 unset 16 {}\n", stats.display()));
+        .assert_exits(0, &format!("blackhole 3 1 unset 0x10 {}\n", stats.display()));
 }
 
 #[test]
@@ -46,6 +48,73 @@ fn the_hosts_status_and_signal_are_the_commands() {
     let sandbox = installed("bin/libttsim.so");
     Outcome::of(&mut shell(&sandbox, "", "exit 42")).assert_exits(42, "");
     assert_eq!(shell(&sandbox, "", "kill -TERM $$").status().unwrap().signal(), Some(15));
+}
+
+#[test]
+fn a_signal_reaches_the_host_once_whether_it_is_sent_to_the_command_or_to_its_group() {
+    let sandbox = installed("bin/libttsim.so");
+    let script = "for s in INT TERM USR1 HUP; do trap \"echo $s\" $s; done; trap 'exit 7' ALRM; echo ready
+                  while :; do read line; done";
+    let mut command = shell(&sandbox, "", script);
+    let mut child = command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (pid, mut lines) = (Pid::from_child(&child), BufReader::new(child.stdout.take().unwrap()).lines());
+    assert_eq!(lines.next().unwrap().unwrap(), "ready");
+    // A signal that came twice would show in the place of the next.
+    for (of_group, direct, names) in
+        [(Signal::INT, Signal::TERM, ["INT", "TERM"]), (Signal::HUP, Signal::USR1, ["HUP", "USR1"])]
+    {
+        kill_process_group(pid, of_group).unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), names[0]);
+        kill_process(pid, direct).unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), names[1]);
+    }
+    kill_process(pid, Signal::ALARM).unwrap();
+    assert!(lines.next().is_none());
+    assert_eq!(child.wait().unwrap().code(), Some(7));
+}
+
+#[test]
+fn the_host_has_the_commands_stdin_and_dies_with_it() {
+    let sandbox = installed("bin/libttsim.so");
+    let mut command = shell(&sandbox, "", "trap '' TERM HUP; read line; echo $line; read line; echo survived");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, mut stdout) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+    let mut text = String::new();
+    stdin.write_all(b"hello\n").unwrap();
+    stdout.read_line(&mut text).unwrap();
+    child.kill().unwrap();
+    // This ends only when the host has gone too.
+    stdout.read_to_string(&mut text).unwrap();
+    assert_eq!((text.as_str(), child.wait().unwrap().signal()), ("hello\n", Some(9)));
+}
+
+#[test]
+fn a_signal_that_the_caller_ignores_is_ignored_by_the_host() {
+    let sandbox = installed("bin/libttsim.so");
+    sandbox.write("host.sh", "kill -HUP $$; echo alive");
+    sandbox.after("trap '' HUP", "exec --library bin/libttsim.so -- sh host.sh").assert_exits(0, "alive\n");
+}
+
+#[test]
+fn an_output_that_the_command_names_is_refused() {
+    let sandbox = installed("libttsim.so");
+    sandbox.write("model.py", "echo ran");
+    for command in ["sh model.py", "sh -e ./model.py", "true --script=model.py"] {
+        for option in ["--stats", "--record", "--check-log"] {
+            let outcome = sandbox.ttsim(&format!("exec --library libttsim.so {option} model.py -- {command}"));
+            outcome.assert_fails(2, &["cannot write model.py", option, "which the command names"]);
+        }
+    }
+    assert_eq!(sandbox.read("model.py"), b"echo ran");
+}
+
+#[test]
+fn a_run_leaves_no_temporary_folder() {
+    let sandbox = installed("bin/libttsim.so");
+    let outcome = Outcome::of(
+        shell(&sandbox, "", r#"test -d "$TTSIM_RUN" && printf %s "$TTSIM_RUN""#).env("TMPDIR", sandbox.path("")),
+    );
+    assert!(outcome.status == Some(0) && !std::path::Path::new(&outcome.stdout).exists(), "{outcome:?}");
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn a_launchs_noc_trace_is_left_as_it_was() {
     sandbox.build("a", EXIT, "");
     sandbox.ttsim("run a.elf --noc-trace traces").assert_exits(0, "");
     let files = entries(&sandbox, "traces");
-    let name = format!("traces/{}", files.first().unwrap().display());
+    let name = format!("traces/{}", files.last().unwrap().display());
     sandbox.write(&name, "earlier");
     sandbox.after(FULL, "run -q a.elf --noc-trace traces").assert_fails(2, &["cannot write traces"]);
     assert_eq!((sandbox.read(&name), entries(&sandbox, "traces")), (b"earlier".to_vec(), files));

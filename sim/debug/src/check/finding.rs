@@ -1,6 +1,8 @@
-//! Findings: their kinds, their text, and how they are suppressed.
+//! The sanitizer's findings: their kinds, their text, and how they are suppressed.
 
 use super::calls::{Calls, Stack, Trace};
+use super::known::known_fault;
+use crate::finding::{self, Finding, Severity};
 use crate::image::Frame;
 use crate::report::{frame_lines, site_name};
 use std::collections::HashSet;
@@ -8,7 +10,7 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::mpsc::Sender;
-use ttsim_base::Site;
+use ttsim_base::{Hang, NoteKind, Site};
 use ttsim_chip::{ChipSpec, Coord};
 
 macro_rules! kinds {
@@ -56,31 +58,10 @@ kinds! {
     FormatMismatch = "format-mismatch",
 }
 
-/// Something that the checker has found.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    kind: Kind,
-    text: String,
-}
-
-impl Finding {
-    /// Whether it is an error, and not a warning.
-    pub(super) fn is_error(&self) -> bool {
-        self.kind != Kind::FormatMismatch
-    }
-}
-
-/// Several lines that start with `error:` or `warning:`, with no final newline.
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: [{}] {}", if self.is_error() { "error" } else { "warning" }, self.kind.name(), self.text)
-    }
-}
-
 /// Findings not to report: `KIND`, `FILE`, `FILE:LINE`, `FUNCTION()`, or `KIND@` and one of the last three.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Suppression {
-    kind: Option<Kind>,
+    kind: Option<&'static str>,
     place: Option<Place>,
     text: String,
 }
@@ -92,9 +73,11 @@ enum Place {
     Source(String, Option<u32>),
 }
 
-fn kind_named(name: &str) -> Result<Kind, String> {
-    Kind::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(&name.replace('_', "-"))).ok_or_else(|| {
-        let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).collect();
+fn kind_named(name: &str) -> Result<&'static str, String> {
+    let of_notes = Hang::ALL.iter().map(|hang| hang.name()).chain([NoteKind::MISSING_SFPNOP]);
+    let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).chain(of_notes).collect();
+    let found = names.iter().copied().find(|known| known.eq_ignore_ascii_case(&name.replace('_', "-")));
+    found.ok_or_else(|| {
         format!("{name:?} is no file, function() or kind of finding; the kinds are: {}", names.join(", "))
     })
 }
@@ -140,7 +123,8 @@ impl fmt::Display for Suppression {
 }
 
 impl Suppression {
-    fn covers(&self, kind: Kind, frames: &[Frame]) -> bool {
+    /// Whether it matches a finding of this kind, or a plain note if there is none, that has these frames.
+    pub(crate) fn covers(&self, kind: Option<&str>, frames: &[Frame]) -> bool {
         let holds = |place: &Place, frame: &Frame| match (place, &frame.function, &frame.source) {
             (Place::Function(wanted), Some(name), _) => name == wanted || name.rsplit("::").next() == Some(wanted),
             (Place::Source(wanted, wanted_line), _, Some((file, line))) => {
@@ -148,7 +132,7 @@ impl Suppression {
             }
             _ => false,
         };
-        self.kind.is_none_or(|wanted| wanted == kind)
+        self.kind.is_none_or(|wanted| Some(wanted) == kind)
             && self.place.as_ref().is_none_or(|place| frames.iter().any(|frame| holds(place, frame)))
     }
 }
@@ -166,7 +150,7 @@ pub(super) struct Reports {
     /// What has been found, by instruction, which is quick to look up.
     instructions: HashSet<(Kind, [(Stack, u32); 2])>,
     /// And by source line, since compilers copy lines and hosts compile a kernel many times.
-    lines: HashSet<(Kind, Vec<Vec<Frame>>)>,
+    lines: HashSet<u64>,
 }
 
 impl Reports {
@@ -194,14 +178,25 @@ impl Reports {
             has_lines &= frames.iter().any(|frame| frame.source.is_some());
             all_frames.push(frames);
         }
-        let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(kind, &all_frames.concat()));
+        let frames = all_frames.concat();
+        let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(Some(kind.name()), &frames));
         // Either side of a race may come first. The other side of a hand-over only shows what came before.
         all_frames.truncate(if kind == Kind::DstHandover { 1 } else { 2 });
         all_frames.sort();
-        if !suppressed && (self.lines.insert((kind, all_frames)) || !has_lines) {
-            // If the receiver has gone, nobody wants to know.
-            let _ = self.findings.send(Finding { kind, text });
+        let key = finding::key(&(kind, &all_frames, (!has_lines).then_some(&text)));
+        if suppressed || !self.lines.insert(key) {
+            return;
         }
+        let known = known_fault(kind, &frames);
+        let severity = match (known, kind) {
+            (Some(_), _) => Severity::Note,
+            (None, Kind::FormatMismatch) => Severity::Warning,
+            (None, _) => Severity::Error,
+        };
+        text.extend(known.map(|reason| format!("\n  this is a known fault of TT-NN 0.81.1: {reason}")));
+        // If the receiver has gone, nobody wants to know.
+        let _ =
+            self.findings.send(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });
     }
 }
 
@@ -213,7 +208,7 @@ mod tests {
     fn a_suppression_matches_by_kind_file_line_or_function() {
         let source = Some(("/src/kernels/reader.cpp".into(), 12));
         let frames = [Frame { function: Some("ops::fill".into()), source, holds_inline: false }];
-        let covers = |text: &str| text.parse::<Suppression>().unwrap().covers(Kind::NullPointer, &frames);
+        let covers = |text: &str| text.parse::<Suppression>().unwrap().covers(Some("null-pointer"), &frames);
         for text in ["null-pointer", "NULL_POINTER", "reader.cpp", "kernels/reader.cpp:12", "null-pointer@fill()"] {
             assert!(covers(text), "{text}");
         }

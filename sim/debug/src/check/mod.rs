@@ -9,14 +9,16 @@ mod dst;
 mod events;
 mod finding;
 mod kernels;
+mod known;
 mod memory;
 mod private;
 mod signals;
 mod spans;
 mod transfers;
 
-pub use finding::{Finding, Kind, Suppression};
+pub use finding::{Kind, Suppression};
 
+use crate::finding::Finding;
 use crate::launch::Launch;
 use crate::metalium::Firmware;
 use crate::sources::Sources;
@@ -26,10 +28,7 @@ use finding::Reports;
 use memory::{Memory, Shadow};
 use signals::{Signal, SignalKey};
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Write};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use ttsim_base::{CoreKind, Site};
@@ -39,27 +38,11 @@ use ttsim_traces::Cycle;
 /// The sanitizer of one chip.
 pub struct Checker {
     findings: Receiver<Finding>,
-    log: Option<(PathBuf, File)>,
-    found_errors: bool,
-}
-
-fn log_error(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 
 impl Checker {
-    /// Starts to check a chip that has not run yet. Findings are appended to `log` too, which processes may share.
-    pub fn attach(
-        chip: &mut Chip,
-        sources: &Sources,
-        suppressions: &[Suppression],
-        log: Option<&Path>,
-    ) -> io::Result<Self> {
-        let open = |path: &Path| match File::options().append(true).create(true).open(path) {
-            Ok(file) => Ok((path.into(), file)),
-            Err(error) => Err(log_error(path, &error)),
-        };
-        let log = log.map(open).transpose()?;
+    /// Starts to check a chip that has not run yet.
+    pub fn attach(chip: &mut Chip, sources: &Sources, suppressions: &[Suppression]) -> Self {
         let (sender, findings) = mpsc::channel();
         let (spec, layout) = (chip.spec(), &chip.spec().layout);
         let workers: Vec<_> =
@@ -80,22 +63,12 @@ impl Checker {
         };
         chip.tiles().for_each(|view| state.adopt_started_cores(view));
         chip.observe(Box::new(move |view, events| state.follow(view, events)));
-        Ok(Self { findings, log, found_errors: false })
+        Self { findings }
     }
 
-    /// The oldest finding that has not been taken, or the failure to log it.
-    pub fn next_finding(&mut self) -> Option<io::Result<Finding>> {
-        let finding = self.findings.try_recv().ok()?;
-        self.found_errors |= finding.is_error();
-        let logged = self.log.as_mut().map_or(Ok(()), |(path, file)| {
-            file.write_all(format!("ttsim: {finding}\n").as_bytes()).map_err(|error| log_error(path, &error))
-        });
-        Some(logged.map(|()| finding))
-    }
-
-    /// Whether any finding taken so far was an error.
-    pub fn found_errors(&self) -> bool {
-        self.found_errors
+    /// The oldest finding that has not been taken.
+    pub fn next_finding(&mut self) -> Option<Finding> {
+        self.findings.try_recv().ok()
     }
 }
 

@@ -79,7 +79,7 @@ impl Firmware {
             .collect()
     }
 
-    fn mailbox(&self, name: &str) -> Option<u32> {
+    pub(super) fn mailbox(&self, name: &str) -> Option<u32> {
         self.mailboxes.start.checked_add(self.types.member("mailboxes_t", name)?.start)
     }
 

@@ -2,11 +2,15 @@
 
 mod files;
 mod firmware;
+mod package;
+mod prints;
 mod program;
 mod twins;
 
 pub(crate) use files::kernel_name;
 pub(crate) use firmware::Firmware;
+pub(crate) use package::Package;
+pub use prints::PrintServer;
 pub use program::HostProgram;
 pub use twins::KernelNumber;
 

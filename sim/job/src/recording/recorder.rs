@@ -7,7 +7,8 @@ use super::stream::EventWriter;
 use super::{Ending, Event, Header, PART_BYTES, Seen, Target, admit, digest};
 use crate::error::{Error, Result};
 use std::collections::HashMap;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Activity, Chip, HostAccess, TileKind};
@@ -33,8 +34,8 @@ struct Held {
 pub struct Recorder {
     path: PathBuf,
     events: EventWriter,
-    /// The process that it belongs to.
-    process: u32,
+    /// The length of the file when the process last forked.
+    bytes_at_fork: u64,
     held: Vec<Held>,
     /// Where in `held` each address and length is.
     reads: HashMap<(Target, u32), usize>,
@@ -49,22 +50,29 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// The variable that names the file.
-    pub const VARIABLE: &str = "TTSIM_RECORD";
+    /// Makes a new chip keep its host's accesses, for a [`Self::begin`] that comes later.
+    pub fn listen(chip: &mut Chip) {
+        chip.observed().host.get_or_insert_default();
+    }
 
-    /// Begins the recording of a new chip.
+    /// Stops that.
+    pub fn stop_listening(chip: &mut Chip) {
+        chip.observed().host = None;
+    }
+
+    /// Begins the recording of a chip on which no time has passed.
     pub fn begin(path: &Path, chip: &mut Chip) -> Result<Self> {
+        Self::listen(chip);
         let (spec, options) = (chip.spec(), chip.options());
         let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
         let (overrides, jitter, instant) = (overrides.join(","), options.jitter, options.instant);
         let header = Header { chip: spec.choice(), overrides, jitter, instant };
         let failed = |error| cannot_record(path, error);
         let file = Stream::create(path).map_err(failed)?;
-        chip.observed().host = Some(Vec::new());
         Ok(Self {
             path: path.into(),
             events: EventWriter::new(file, &header).map_err(failed)?,
-            process: std::process::id(),
+            bytes_at_fork: 0,
             held: Vec::new(),
             reads: HashMap::new(),
             is_polling: false,
@@ -75,9 +83,22 @@ impl Recorder {
         })
     }
 
-    /// Whether this is a fork of the process that is being recorded. It must then be dropped.
-    pub fn is_inherited(&self) -> bool {
-        self.process != std::process::id()
+    /// To be called before the process forks.
+    pub fn before_fork(&mut self) {
+        self.bytes_at_fork = self.path.metadata().map_or(0, |status| status.len());
+    }
+
+    /// In the child of a fork, goes on in a file of its own. That starts as a copy of what the parent had written,
+    /// since a replay must get to the state that the child inherited.
+    pub fn continue_in(&mut self, path: &Path) -> Result<()> {
+        let copy = || {
+            let mut inherited = File::open(&self.path)?.take(self.bytes_at_fork);
+            let mut file = Stream::create(path)?;
+            io::copy(&mut inherited, &mut file).map(|_| file)
+        };
+        *self.events.file() = copy().map_err(|error| cannot_record(path, error))?;
+        self.path = path.into();
+        Ok(())
     }
 
     /// Takes up the time that has passed and the accesses since. To be called after each access.
@@ -100,14 +121,9 @@ impl Recorder {
         ended.and_then(|()| self.events.file().sync()).map_err(|error| cannot_record(&self.path, error))
     }
 
-    /// Removes the file, and puts an earlier one back.
-    pub fn abandon(&mut self) {
-        self.events.file().abandon();
-    }
-
     /// Gives up on a chip that reaches the host's memory, and returns the explanation.
     pub fn refuse(mut self) -> Error {
-        self.abandon();
+        self.events.file().abandon();
         let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
         cannot_record(&self.path, io::Error::other(why))
     }

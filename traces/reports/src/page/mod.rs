@@ -7,10 +7,11 @@ mod strip;
 
 pub use strip::Strip;
 
-use serde::Serialize;
+use crate::Report;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
-use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, Stats, TileStats};
+use std::io::{self, BufRead, Write};
+use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, Stats, Summary, TileStats};
 
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
@@ -112,7 +113,10 @@ impl Budget {
     }
 
     fn add(&mut self, rank: Rank, value: &impl Serialize) -> io::Result<()> {
-        let block = json(value)?;
+        json(value).map(|block| self.insert(rank, block))
+    }
+
+    fn insert(&mut self, rank: Rank, block: String) {
         self.room -= block.len() as isize;
         self.blocks.insert(rank, block);
         while self.room < 0
@@ -120,7 +124,6 @@ impl Budget {
         {
             self.room += dropped.len() as isize;
         }
-        Ok(())
     }
 }
 
@@ -128,6 +131,17 @@ impl Budget {
 fn json(value: &impl Serialize) -> io::Result<String> {
     Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
 }
+
+/// What the `run` block of a page has summed over its launches.
+#[derive(Deserialize)]
+struct Sums {
+    launches: u64,
+    launch_cycles: u64,
+    dram: (u64, f64),
+}
+
+/// A block of JSON is one line of the page: the first of these, its name, the second, its text, and the third.
+const BLOCK: [&str; 3] = [r#"<script type="application/json" id=""#, r#"">"#, "</script>"];
 
 /// The page of `--profile` as it grows.
 pub struct Page {
@@ -183,19 +197,54 @@ impl Page {
         Ok(())
     }
 
-    /// Writes the whole of it.
-    pub fn write(&self, totals: &Stats, to: &mut dyn Write) -> io::Result<()> {
+    /// Adds the launches of a page that has been written. They compete for the same budgets.
+    fn add_page(&mut self, page: &mut dyn BufRead) -> io::Result<()> {
+        let mut ranks = HashMap::new();
+        for line in page.lines() {
+            let line = line?;
+            let block = line.strip_prefix(BLOCK[0]).and_then(|rest| rest.strip_suffix(BLOCK[2])?.split_once(BLOCK[1]));
+            match block {
+                Some(("run", text)) => {
+                    let Sums { launches, launch_cycles, dram } = serde_json::from_str(text)?;
+                    self.launches += launches;
+                    self.launch_cycles += launch_cycles;
+                    self.dram = (self.dram.0 + dram.0, self.dram.1 + dram.1);
+                }
+                Some(("summaries", text)) => {
+                    for (summary, like) in serde_json::from_str::<Vec<(Summary, Option<u64>)>>(text)? {
+                        let rank = (like.is_none(), summary.cycles, summary.index);
+                        ranks.insert(summary.index.to_string(), rank);
+                        self.summaries.add(rank, &(summary, like))?;
+                    }
+                }
+                Some((name, text)) => {
+                    let (kind, index) = name.split_once('-').unwrap_or_default();
+                    let budget = if kind == "detail" { &mut self.details } else { &mut self.timelines };
+                    if let Some(&rank) = ranks.get(index) {
+                        budget.insert(rank, text.into());
+                    }
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Report for Page {
+    fn write(&mut self, totals: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+        earlier.map(|page| self.add_page(page)).transpose()?;
         let run = serde_json::json!({
             "totals": totals,
             "floor": self.floor,
             "groups": Cause::GROUPS.map(Cause::group),
             "launches": self.launches,
             "launch_cycles": self.launch_cycles,
+            "dram": self.dram,
             "dram_bytes_per_cycle": self.dram.0 as f64 / self.dram.1.max(1.0),
         });
         write!(to, "{}<style>\n{}</style>\n", include_str!("page.html"), include_str!("page.css"))?;
-        let mut block =
-            |id: &str, text: &str| writeln!(to, r#"<script type="application/json" id="{id}">{text}</script>"#);
+        let mut block = |id: &str, text: &str| writeln!(to, "{}{id}{}{text}{}", BLOCK[0], BLOCK[1], BLOCK[2]);
         let summaries: Vec<_> = self.summaries.blocks.values().map(String::as_str).collect();
         block("run", &json(&run)?)?;
         block("summaries", &format!("[{}]", summaries.join(",")))?;

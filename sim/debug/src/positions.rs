@@ -1,14 +1,15 @@
 //! Where the cores are under a host whose programs are unknown, as those that tt-exalens loads.
 
+use crate::report::tile_name;
+use crate::sources::Sources;
 use std::collections::BTreeMap;
 use ttsim_base::CoreKind;
 use ttsim_chip::{Activity, Chip};
-use ttsim_debug::{Sources, tile_name};
 
 const MOST_LINES: usize = 20;
 
 /// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
-pub(crate) fn of_unknown_programs(sources: &Sources, chip: &Chip) -> String {
+pub fn unknown_positions(sources: &Sources, chip: &Chip) -> String {
     let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
     for tile in chip.tiles().filter(|&tile| sources.gate(tile).is_none()) {
         for core in CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped) {

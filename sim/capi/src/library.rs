@@ -1,0 +1,160 @@
+//! The process's one device. The interface cannot return an error, so an end other than closing ends the process.
+
+use crate::dma::DmaCallbacks;
+use crate::{descriptors, exit_status, signals};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use ttsim_job::Error;
+use ttsim_session::{End, HostConfig, HostSession, SharedRun, Status, console};
+
+pub(crate) struct Library {
+    pub(crate) session: Option<HostSession>,
+    pub(crate) dma: DmaCallbacks,
+    /// It outlasts the session, and the library too, so that later openings of the device belong to the same run.
+    run: Option<Arc<SharedRun>>,
+    /// Whether this is the child of a fork, which has not used its parent's device.
+    pub(crate) is_inherited: bool,
+    /// A session that waits for GDB would not notice signals.
+    answers_signals: bool,
+    /// The session's errors that the exit status has been told of.
+    counted_errors: u64,
+}
+
+pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
+    session: None,
+    dma: DmaCallbacks { read: None, write: None },
+    run: None,
+    is_inherited: false,
+    answers_signals: false,
+    counted_errors: 0,
+});
+
+pub(crate) fn lock() -> MutexGuard<'static, Library> {
+    LIBRARY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn misuse(what: impl std::fmt::Display) -> End {
+    End::Failed(Error::new(what))
+}
+
+/// Answers what has come while the host made no calls.
+fn watch() {
+    if let Ok(mut library) = LIBRARY.try_lock() {
+        library.guard(|library| {
+            library.answer_signals()?;
+            library.session.as_mut().map_or(Ok(()), HostSession::poll)
+        });
+    }
+}
+
+fn exit(status: Status) -> ! {
+    // SAFETY: neither call has preconditions. The host's exit handlers must not run: they would call the library.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status.0.into())
+    }
+}
+
+fn exit_after_panic() -> ! {
+    console::error("the simulator has a bug; please report the lines above");
+    exit(Status::FAULT)
+}
+
+impl Library {
+    /// Runs the body of an entry point. No end, and no panic, returns to the host.
+    pub(crate) fn guard<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T, End>) -> T {
+        let guarded = || body(self).unwrap_or_else(|end| self.end_process(end));
+        catch_unwind(AssertUnwindSafe(guarded)).unwrap_or_else(|_| exit_after_panic())
+    }
+
+    fn end_process(&mut self, end: End) -> ! {
+        // SAFETY: it has no preconditions. What the host has printed comes before the report.
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        console::show_captured_stdout();
+        match (self.session.as_mut().filter(|_| !self.is_inherited), end) {
+            (Some(session), end) => exit(session.finish(end)),
+            (None, End::Failed(error)) => console::error(error),
+            (None, end) => unreachable!("{end:?} needs a session"),
+        }
+        exit(Status::BAD_INPUT)
+    }
+
+    /// Opens the device that the `TTSIM_*` variables ask for.
+    pub(crate) fn open(&mut self) -> Result<(), End> {
+        if self.session.is_some() {
+            return Err(misuse("libttsim_init was called twice"));
+        }
+        let config = HostConfig::from_environment()?;
+        let spec = descriptors::choose_chip(config.session.chip.choice()).map_err(misuse)?;
+        let spec = config.session.what_if.overrides()?.apply(spec)?;
+        let run = match self.run.take().filter(|run| run.serves(&config)) {
+            Some(run) => run,
+            None => Arc::new(SharedRun::of_host(&config)?),
+        };
+        // `ttsim exec` has checked its command. A later process may be given an output's name on purpose.
+        let command = Vec::from_iter(std::env::args_os().filter(|_| !run.is_supervised()));
+        let mut files = config.file_roles(&command);
+        files.input("a file of the simulator's library", descriptors::own_files()).check().map_err(misuse)?;
+        self.session = Some(HostSession::open(&config, spec, self.run.insert(run).clone())?);
+        self.answers_signals = config.session.debugging.gdb.is_none();
+        self.adopt();
+        Ok(())
+    }
+
+    /// Makes the session this process's own.
+    fn adopt(&mut self) {
+        (self.is_inherited, self.counted_errors) = (false, 0);
+        if self.answers_signals {
+            signals::listen(watch);
+        }
+    }
+
+    /// Makes one of the host's calls.
+    pub(crate) fn call<T>(
+        &mut self,
+        body: impl FnOnce(&mut HostSession, &mut DmaCallbacks) -> Result<T, End>,
+    ) -> Result<T, End> {
+        let was_inherited = self.is_inherited && self.session.is_some();
+        if was_inherited {
+            self.adopt();
+        }
+        let session = self.session.as_mut().ok_or_else(|| misuse("the library was called before libttsim_init"))?;
+        if was_inherited {
+            session.continue_in_child()?;
+        }
+        let result = body(session, &mut self.dma)?;
+        if session.errors() > self.counted_errors {
+            let new = session.errors() - std::mem::replace(&mut self.counted_errors, session.errors());
+            // `ttsim exec` fails for all of its processes, so that a script runs on as the host does.
+            if !self.run.as_ref().is_some_and(|run| run.is_supervised()) {
+                exit_status::add_errors(new);
+            }
+        }
+        self.answer_signals().map(|()| result)
+    }
+
+    fn answer_signals(&mut self) -> Result<(), End> {
+        while let Some(session) = &mut self.session
+            && let Some((signal, host_handles_it)) = signals::take()
+        {
+            session.signal(signal, host_handles_it)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the outputs, unless they are a parent's. The device stays usable.
+    pub(crate) fn finish(&mut self) -> Result<(), End> {
+        if !self.is_inherited {
+            self.answer_signals()?;
+            if let Some(session) = &mut self.session {
+                session.flush()?;
+                match session.finish(End::Exited(Status::SUCCESS)) {
+                    Status::SUCCESS => {}
+                    failure => exit(failure),
+                }
+            }
+        }
+        signals::stop_listening();
+        Ok(())
+    }
+}

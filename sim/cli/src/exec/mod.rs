@@ -1,0 +1,59 @@
+//! `ttsim exec`.
+
+mod staging;
+mod supervisor;
+pub mod watchdog;
+
+use crate::library::Library;
+use crate::terminal::{self, Status};
+use clap::ArgMatches;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use supervisor::Supervisor;
+use ttsim_job::Error;
+use ttsim_session::{HostConfig, SharedRun};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    library: Library,
+    /// The host program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    config: HostConfig,
+}
+
+/// Runs the host program, and ends as it does unless only `--check` has failed. `matches` gave the `arguments`.
+pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error> {
+    let (library, config) = (arguments.library.find()?, &arguments.config);
+    // The library would find these mistakes too, but only after the host has started up.
+    let spec = config.session.spec()?;
+    config.session.chip_options()?;
+    config.file_roles(&arguments.command).input("the simulator's library", [&library]).check().map_err(Error::new)?;
+    config.check(&spec)?;
+
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &spec)?);
+    for (name, value) in config.variables(matches, &spec)? {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    let supervisor = Supervisor::new().map_err(|error| Error::new(error).within("cannot watch over the command"))?;
+    let (run, messages) = SharedRun::supervise()?;
+    let ended = supervisor.run(command.envs(run.variable()), messages);
+    let errors = run.errors();
+    run.end_supervision();
+    match ended {
+        Ok(ended) if ended.success() && errors > 0 => Ok(SharedRun::fail_for_errors(errors)),
+        Ok(ended) => Ok(ended.signal().map_or(Status(ended.code().unwrap_or(0) as u8), supervisor::die_of)),
+        Err(failure) => {
+            terminal::error(format_args!("cannot run {}: {failure}", arguments.command[0].display()));
+            Ok(if failure.kind() == io::ErrorKind::NotFound { Status::NOT_FOUND } else { Status::CANNOT_EXECUTE })
+        }
+    }
+}

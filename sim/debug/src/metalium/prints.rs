@@ -1,0 +1,126 @@
+//! Gives TT-Metalium's print server the time to print what kernels have given to `DPRINT`.
+//!
+//! The server is a thread of the host. It polls a buffer in each tile's L1, or under fast dispatch a ring in DRAM to
+//! which the dispatcher moves those buffers (`impl/debug/dprint_server.cpp`). Nothing waits for it, neither the end of
+//! a launch nor `close_device`. It cannot run during a call of the library either, since tt-umd holds a lock. So the
+//! only way to wait for it is to return to the host, and to shape what the host reads.
+
+use crate::sources::Sources;
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+use ttsim_chip::{Chip, Coord, HostPoll, TileView};
+
+/// The server runs only if a variable with this prefix is set.
+const VARIABLES: &str = "TT_METAL_DPRINT_";
+/// A buffer starts with its write position and its read position, and a byte for the state of each core follows.
+const POSITIONS_BYTES: usize = 8;
+const CORES: usize = 5;
+/// `DevicePrintRiscCoreState::KernelPrinted`.
+const KERNEL_PRINTED: u8 = 1;
+/// Write positions that say that a buffer is not in use.
+const UNUSED: [u32; 2] = [0x9898_9898, 0xF8F8_F8F8];
+/// The bit of the write position with which a kernel waits for room, and the read position that answers it.
+const STALLED: u32 = 1 << 31;
+const RESET: u32 = 0xF0E1_D2C3;
+/// The server reads the ring's five control words at once. The last says that the dispatcher has finished.
+const RING_CONTROL_BYTES: usize = 20;
+const RING_FINISHED: usize = 16;
+/// The last byte of a go message, while a launch runs and after it.
+const GO: u8 = 0x80;
+const DONE: u8 = 0;
+/// A server that has not caught up after this long is taken to be dead.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+/// What is known of the host's print server.
+#[derive(Default)]
+pub struct PrintServer {
+    /// The address of the buffer in each tile that has TT-Metalium's firmware.
+    buffers: HashMap<Coord, u32>,
+    /// The position at which the server last found a tile's buffer empty. It flushes its output between two rounds
+    /// of polls, so all before that position has been printed.
+    printed: HashMap<Coord, u32>,
+    waiting_since: Option<Instant>,
+    is_stopped: bool,
+}
+
+/// The write position and the read position.
+fn positions(bytes: &[u8]) -> Option<[u32; 2]> {
+    let ([write, read], _) = bytes.get(..POSITIONS_BYTES)?.as_chunks() else { return None };
+    Some([write, read].map(|word| u32::from_le_bytes(*word)))
+}
+
+impl PrintServer {
+    /// `None` unless this process has turned `DPRINT` on.
+    pub fn of_this_process() -> Option<Self> {
+        let is_on = std::env::vars_os().any(|(name, _)| name.as_encoded_bytes().starts_with(VARIABLES.as_bytes()));
+        is_on.then(Self::default)
+    }
+
+    /// Says that the chip will not run again. The dispatcher will then move no more prints, and no kernel will
+    /// answer the server.
+    pub fn stop(&mut self, sources: &Sources, chip: &Chip) {
+        (self.is_stopped, self.waiting_since) = (true, None);
+        chip.tiles().for_each(|tile| _ = self.buffer(sources, tile));
+    }
+
+    /// Whether a kernel has printed something that the server has yet to pass on, and that is worth waiting for.
+    pub fn is_behind(&mut self, chip: &Chip) -> bool {
+        let is_unprinted = |(&place, &address): (&Coord, &u32)| {
+            let buffer = chip.tile(place)?.l1().get(address as usize..)?.get(..POSITIONS_BYTES + CORES)?;
+            let [write, _] = positions(buffer)?;
+            // Before the first kernel, the host may be waiting for the firmware to start, and not for a launch.
+            let is_kernels = self.is_stopped || buffer[POSITIONS_BYTES..].contains(&KERNEL_PRINTED);
+            let printed = self.printed.get(&place).copied().unwrap_or(0);
+            Some(is_kernels && !UNUSED.contains(&write) && write & !STALLED != printed)
+        };
+        if !self.buffers.iter().any(|buffer| is_unprinted(buffer) == Some(true)) {
+            self.waiting_since = None;
+            return false;
+        }
+        self.waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_WAIT
+    }
+
+    /// To be called with what the host is about to receive from a read, which this may change.
+    pub fn filter_read(&mut self, sources: &Sources, chip: &Chip, data: &mut [u8]) {
+        let HostPoll::Tile(place, address) = chip.host_poll() else {
+            if self.is_stopped && data.len() == RING_CONTROL_BYTES {
+                // The server then empties the ring, and goes back to polling the tiles.
+                data[RING_FINISHED] = 1;
+            }
+            return;
+        };
+        let Some(tile) = chip.tile(place) else { return };
+        match data {
+            [_, _, _, _, _, _, _, _] if self.buffer(sources, tile) == Some(address) => self.filter_poll(place, data),
+            // To the host, a launch lasts until its lines have been printed.
+            [_, _, _, signal @ DONE] if sources.firmware(tile).is_some_and(|it| it.go_messages.contains(&address)) => {
+                self.buffer(sources, tile);
+                *signal = if self.is_behind(chip) { GO } else { DONE };
+            }
+            _ => {}
+        }
+    }
+
+    fn buffer(&mut self, sources: &Sources, tile: TileView) -> Option<u32> {
+        let address = sources.firmware(tile)?.mailbox("dprint_buf")?;
+        self.buffers.insert(tile.place(), address);
+        Some(address)
+    }
+
+    fn filter_poll(&mut self, place: Coord, data: &mut [u8]) {
+        let Some([mut write, mut read]) = positions(data) else { return };
+        if UNUSED.contains(&write) {
+            self.printed.remove(&place);
+            return;
+        }
+        if self.is_stopped {
+            // The server would not flush until a stalled kernel had gone on.
+            write &= !STALLED;
+            read = if read == RESET { write } else { read };
+            data.copy_from_slice([write, read].map(u32::to_le_bytes).as_flattened());
+        }
+        if write == read {
+            self.printed.insert(place, write);
+        }
+    }
+}

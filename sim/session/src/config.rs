@@ -1,0 +1,310 @@
+//! Every option of a session, declared once: its flag, its variable, its parser and its help.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+use ttsim_base::CoreKind;
+use ttsim_debug::Suppression;
+use ttsim_gdb::{CoreFilter, GdbSettings, TraceSettings};
+use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides, TileRange};
+use ttsim_profile::Outputs;
+use ttsim_traces::{Cycle, FileRoles, typed, whole_file};
+
+/// What is wanted of a session.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Config {
+    /// The chip.
+    #[command(flatten)]
+    pub chip: ChipChoice,
+    /// Stop with status 124 after this many cycles
+    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = typed::number::<u64>)]
+    pub max_cycles: Option<u64>,
+    /// Host threads to use; results do not depend on it
+    #[arg(long, env = "TTSIM_THREADS", value_name = "N", value_parser = typed::threads)]
+    pub threads: Option<usize>,
+    /// Step every cycle, with scalar arithmetic: slow, and with the same results
+    #[arg(long, env = "TTSIM_PLAIN", value_parser = typed::switch)]
+    pub plain: bool,
+    /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
+    #[arg(long, env = "TTSIM_INSTANT", value_parser = typed::switch)]
+    pub instant: bool,
+    /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
+    #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = typed::number::<u64>)]
+    pub jitter: Option<u64>,
+    /// Let the guest read and write the files in this folder, by semihosting
+    #[arg(long, env = "TTSIM_FILES", value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    pub files: Option<PathBuf>,
+    /// The sanitizer and the notes.
+    #[command(flatten)]
+    pub checking: Checking,
+    /// The profiler.
+    #[command(flatten)]
+    pub profiling: Profiling,
+    /// Other constants.
+    #[command(flatten)]
+    pub what_if: WhatIf,
+    /// GDB and the instruction trace.
+    #[command(flatten)]
+    pub debugging: Debugging,
+}
+
+/// What is wanted of a session under a host program.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct HostConfig {
+    /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
+    #[arg(long, env = "TTSIM_HANG_GRACE", value_name = "SECONDS", value_parser = typed::seconds)]
+    pub hang_grace: Option<Duration>,
+    /// Save the host's side of a slow-dispatch run to this file, for `ttsim replay`
+    #[arg(long, env = "TTSIM_RECORD", value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// The options of any session.
+    #[command(flatten)]
+    pub session: Config,
+}
+
+/// The options that choose a chip.
+#[derive(clap::Args)]
+pub struct ChipChoice {
+    /// The chip: blackhole or wormhole [default: the board's, or blackhole]
+    #[arg(long, env = "TTSIM_ARCH", value_name = "CHIP")]
+    arch: Option<String>,
+    /// The board: p100, p150 or n150 [default: a chip with all its Tensix tiles and DRAM]
+    #[arg(long, env = "TTSIM_BOARD")]
+    board: Option<String>,
+    /// What is fused off: a Tensix mask such as 0xc0, or lists such as columns=7,10,dram=3 or rows=3,11
+    #[arg(long, env = "TTSIM_HARVEST", value_name = "TILES")]
+    harvest: Option<String>,
+}
+
+/// The options of the sanitizer and of the notes.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Checking")]
+pub struct Checking {
+    /// Look for races, misused circular buffers and bad addresses; an error ends the run with status 125
+    #[arg(long, env = "TTSIM_CHECK", value_parser = typed::switch)]
+    pub check: bool,
+    /// The same, but only warn, and leave the status alone
+    #[arg(long, env = "TTSIM_CHECK_WARN", value_parser = typed::switch)]
+    pub check_warn: bool,
+    /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
+    #[arg(long, env = "TTSIM_SUPPRESS", value_name = "LIST", value_delimiter = ',')]
+    pub suppress: Vec<Suppression>,
+    /// Append errors and warnings, and the report of a fault or a hang, to this file as well
+    #[arg(long, env = "TTSIM_CHECK_LOG", value_name = "FILE")]
+    pub check_log: Option<PathBuf>,
+    /// List the notes on TT-NN's own kernels, and their known faults, instead of counting them
+    #[arg(long, env = "TTSIM_VENDOR_NOTES", value_parser = typed::switch)]
+    pub vendor_notes: bool,
+}
+
+/// The options of the statistics, the profile and the traces.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Profiling")]
+pub struct Profiling {
+    /// Write the statistics of the run and of each launch to this file, as JSON
+    #[arg(long, env = "TTSIM_STATS", value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Write a row for each launch to this file, as CSV
+    #[arg(long, env = "TTSIM_STATS_CSV", value_name = "FILE")]
+    stats_csv: Option<PathBuf>,
+    /// At the end, show this many of the longest launches and what limits each
+    #[arg(long, env = "TTSIM_TOP", value_name = "N", value_parser = typed::number::<usize>)]
+    top: Option<usize>,
+    /// Write a profile to this file, as one HTML page
+    #[arg(long, env = "TTSIM_PROFILE", value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Write a Perfetto trace to this file
+    #[arg(long, env = "TTSIM_PERFETTO", value_name = "FILE")]
+    perfetto: Option<PathBuf>,
+    /// Write each launch's NoC commands to a file in this folder, as tt-npe reads them
+    #[arg(long, env = "TTSIM_NOC_TRACE", value_name = "FOLDER")]
+    noc_trace: Option<PathBuf>,
+}
+
+/// The options that change a chip's constants.
+#[derive(clap::Args)]
+#[command(next_help_heading = "What if")]
+pub struct WhatIf {
+    /// Simulate another value of a constant that `ttsim timings` lists; adds to TTSIM_SET and to --settings
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<Overrides>,
+    /// Take such values from a TOML file
+    #[arg(long, env = Overrides::SETTINGS, value_name = "FILE")]
+    settings: Option<PathBuf>,
+    /// The file may be a pipe, so it is read once.
+    #[arg(skip)]
+    overrides: OnceLock<Result<Overrides, Error>>,
+}
+
+/// The options of the GDB server and the instruction trace.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Debuggers")]
+pub struct Debugging {
+    /// Wait for GDB on this port of 127.0.0.1 before the first instruction; 0 picks a free one
+    #[arg(long, env = "TTSIM_GDB", value_name = "PORT", value_parser = port)]
+    pub gdb: Option<u16>,
+    /// The tiles whose cores GDB sees, as in 3,2 or 0-3,0-1 [default: all]
+    #[arg(long, env = "TTSIM_GDB_TILES", value_name = "RANGE")]
+    gdb_tiles: Option<TileRange>,
+    /// Log each instruction to stderr; the other --trace options imply this one
+    #[arg(long, env = "TTSIM_TRACE", value_parser = typed::switch)]
+    trace: bool,
+    /// Write the log to this file instead
+    #[arg(long, env = "TTSIM_TRACE_FILE", value_name = "FILE")]
+    pub trace_file: Option<PathBuf>,
+    /// Log only these tiles, as in 3,2 or 0-3,0-1
+    #[arg(long, env = "TTSIM_TRACE_TILES", value_name = "RANGE")]
+    trace_tiles: Option<TileRange>,
+    /// Log only these cores, as in brisc,trisc1
+    #[arg(long, env = "TTSIM_TRACE_CORES", value_name = "CORES", value_delimiter = ',', value_parser = core)]
+    trace_cores: Option<Vec<CoreKind>>,
+    /// Log only these cycles, as in 1000-2000 or 1000-
+    #[arg(long, env = "TTSIM_TRACE_CYCLES", value_name = "RANGE", value_parser = cycles)]
+    trace_cycles: Option<Range<Cycle>>,
+}
+
+impl Config {
+    /// The chosen chip, with the overrides.
+    pub fn spec(&self) -> Result<ChipSpec, Error> {
+        self.what_if.overrides()?.apply(self.chip.spec()?)
+    }
+
+    /// How to simulate it.
+    pub fn chip_options(&self) -> Result<Options, Error> {
+        let threads = self.threads.unwrap_or(Options::default().threads);
+        let files = self.files.as_deref().map(Folder::allow).transpose()?;
+        Ok(Options { plain: self.plain, instant: self.instant, jitter: self.jitter, threads, files })
+    }
+
+    /// The files that the options name.
+    pub fn file_roles(&self) -> FileRoles {
+        let (outputs, mut files) = (&self.profiling, self.what_if.file_roles());
+        files.output("--stats", &outputs.stats).output("--stats-csv", &outputs.stats_csv);
+        files.output("--profile", &outputs.profile).output("--perfetto", &outputs.perfetto);
+        files.output_folder("--noc-trace", &outputs.noc_trace, ttsim_reports::npe::is_file_name);
+        files.output("--trace-file", &self.debugging.trace_file).log("--check-log", &self.checking.check_log);
+        files
+    }
+
+    /// The files that a session replaces.
+    fn output_files(&self) -> impl Iterator<Item = &Path> {
+        let Profiling { stats, stats_csv, profile, perfetto, .. } = &self.profiling;
+        [stats, stats_csv, profile, perfetto, &self.debugging.trace_file].into_iter().filter_map(Option::as_deref)
+    }
+
+    /// Makes the folder of NoC traces, and fails if a session on this chip could not start or write its outputs, so
+    /// that a long run does not end in that discovery.
+    pub fn check(&self, spec: &ChipSpec) -> Result<(), Error> {
+        self.debugging.settings(spec)?;
+        if let Some(folder) = &self.profiling.noc_trace {
+            let made = std::fs::create_dir_all(folder).and_then(|()| whole_file::check(&folder.join("noc_trace.json")));
+            made.map_err(|error| Error::new(error).within(format_args!("cannot write {}", folder.display())))?;
+        }
+        self.output_files().try_for_each(ttsim_job::check_writable)
+    }
+}
+
+impl HostConfig {
+    /// The files that the options name, and those that the words of the host's `command` do, as in `python model.py`
+    /// or `--weights=w.npy`. Any of those that exists may be an input.
+    pub fn file_roles(&self, command: &[impl AsRef<OsStr>]) -> FileRoles {
+        let words = command.iter().map(|word| word.as_ref().as_bytes());
+        let paths = words.flat_map(|word| word.splitn(2, |&byte| byte == b'=').skip(1).chain([word]));
+        let paths = paths.map(|path| Path::new(OsStr::from_bytes(path)));
+        let inputs = paths.filter(|path| path.is_file() && !whole_file::is_descriptor(path));
+        let mut files = self.session.file_roles();
+        files.output("--record", &self.record).input("which the command names", inputs);
+        files
+    }
+
+    /// Every file that a session replaces, and the folder that it fills.
+    pub(crate) fn outputs(&self) -> Vec<&Path> {
+        let others = [&self.session.profiling.noc_trace, &self.record].into_iter().filter_map(Option::as_deref);
+        self.session.output_files().chain(others).collect()
+    }
+
+    /// [`Config::check`], for the recording too.
+    pub fn check(&self, spec: &ChipSpec) -> Result<(), Error> {
+        self.session.check(spec)?;
+        self.record.as_deref().map_or(Ok(()), ttsim_job::check_writable)
+    }
+}
+
+impl ChipChoice {
+    /// The options as they were given.
+    pub fn choice(&self) -> Choice {
+        Choice { arch: self.arch.clone(), board: self.board.clone(), harvest: self.harvest.clone() }
+    }
+
+    /// The chip that they name.
+    pub fn spec(&self) -> Result<ChipSpec, Error> {
+        self.choice().spec().map_err(Error::new)
+    }
+}
+
+impl Profiling {
+    pub(crate) fn outputs(&self) -> Outputs {
+        Outputs {
+            stats: self.stats.clone(),
+            stats_csv: self.stats_csv.clone(),
+            profile: self.profile.clone(),
+            perfetto: self.perfetto.clone(),
+            noc_trace: self.noc_trace.clone(),
+            top: self.top,
+        }
+    }
+}
+
+impl WhatIf {
+    /// The file that the options name.
+    pub fn file_roles(&self) -> FileRoles {
+        let mut files = FileRoles::default();
+        files.input("the file of --settings", &self.settings);
+        files
+    }
+
+    /// Those of the file, then of `TTSIM_SET`, then of each `--set`.
+    pub fn overrides(&self) -> Result<Overrides, Error> {
+        let read = || Ok(self.set.iter().fold(Overrides::of_environment(self.settings.as_deref())?, Overrides::then));
+        self.overrides.get_or_init(read).clone()
+    }
+}
+
+impl Debugging {
+    pub(crate) fn settings(&self, spec: &ChipSpec) -> Result<ttsim_gdb::Settings, Error> {
+        let places = |tiles: Option<TileRange>, flag| {
+            tiles.map(|tiles| tiles.places(spec)).transpose().map_err(|error| Error::new(error).within(flag))
+        };
+        let debugged = CoreFilter { tiles: places(self.gdb_tiles, "--gdb-tiles")?, kinds: None };
+        let cores = CoreFilter { tiles: places(self.trace_tiles, "--trace-tiles")?, kinds: self.trace_cores.clone() };
+        let is_narrowed = self.trace_cycles.is_some() || cores.tiles.is_some() || cores.kinds.is_some();
+        let cycles = self.trace_cycles.clone().unwrap_or(Cycle::ZERO..Cycle::NEVER);
+        Ok(ttsim_gdb::Settings {
+            gdb: self.gdb.map(|port| GdbSettings { port, cores: debugged }),
+            trace: (self.trace || self.trace_file.is_some() || is_narrowed).then_some(TraceSettings { cores, cycles }),
+        })
+    }
+}
+
+fn port(text: &str) -> Result<u16, &'static str> {
+    typed::number(text).map_err(|_| "a port is a number from 0 to 65535")
+}
+
+fn core(name: &str) -> Result<CoreKind, String> {
+    let core = CoreKind::ALL.into_iter().find(|core| core.name().eq_ignore_ascii_case(name.trim()));
+    core.ok_or_else(|| format!("the cores are {}", CoreKind::ALL.map(CoreKind::name).join(", ")))
+}
+
+fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
+    let (first, last) = text.trim().split_once('-').unwrap_or((text, text));
+    let cycle = |text: &str| typed::number(text).ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
+    match (cycle(first), if last.is_empty() { Some(Cycle::NEVER) } else { cycle(last) }) {
+        (Some(first), Some(last)) if first <= last => Ok(first..last + 1),
+        _ => Err("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end"),
+    }
+}

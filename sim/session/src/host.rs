@@ -1,0 +1,300 @@
+//! A session whose chip a host program drives, by accesses and waits.
+
+use crate::config::HostConfig;
+use crate::console;
+use crate::output_files::{OutputFile, is_special};
+use crate::session::{End, Session, interruption};
+use crate::shared_run::SharedRun;
+use crate::signals::Signal;
+use crate::status::Status;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use ttsim_base::Breach;
+use ttsim_chip::{Chip, ChipSpec, Coord, HostMemory, HostPoll};
+use ttsim_debug::{HangWatch, PrintServer, Sources};
+use ttsim_job::{Ending, Error, Recorder};
+
+const HANG_GRACE: Duration = Duration::from_secs(2);
+
+/// The host's memory while a recording is made, which could not hold it.
+#[derive(Default)]
+struct Forbidden {
+    touched: bool,
+}
+
+impl HostMemory for Forbidden {
+    fn read(&mut self, _: u64, _: &mut [u8]) -> Result<(), Breach> {
+        self.touched = true;
+        Err(Breach::rule("an access to host memory during a recording"))
+    }
+
+    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), Breach> {
+        self.read(address, &mut [])
+    }
+}
+
+/// One opening of the device by a host program.
+///
+/// A method that returns an [`End`] wants [`Self::finish`] called with it. While `DPRINT`'s lines are on their way, the
+/// end is held back: the chip stands still and calls succeed, so that the host's print server can run.
+pub struct HostSession {
+    chip: Chip,
+    session: Session,
+    hang_watch: Option<HangWatch>,
+    print_server: Option<PrintServer>,
+    held_end: Option<End>,
+    /// What `--record` names, until the recording is over.
+    record_path: Option<PathBuf>,
+    recording: Option<(Recorder, OutputFile)>,
+    /// The host has been sent a signal that it handles, and has done nothing since but wait.
+    is_interrupted: bool,
+}
+
+fn cannot_record(path: &Path, error: std::io::Error) -> Error {
+    Error::new(error).within(format_args!("cannot record to {}", path.display()))
+}
+
+impl HostSession {
+    /// Makes the chip, and attaches the tools.
+    pub fn open(config: &HostConfig, spec: ChipSpec, run: Arc<SharedRun>) -> Result<Self, Error> {
+        config.check(&spec)?;
+        let chip = Chip::new(spec, config.session.chip_options()?);
+        let mut chip = chip.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
+        let mut session = Session::start(&config.session, &mut chip, &Sources::of_host(), run)?;
+        session.has_host = true;
+        if config.record.is_some() {
+            Recorder::listen(&mut chip);
+        }
+        let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
+        Ok(Self {
+            chip,
+            session,
+            hang_watch: grace.map(HangWatch::new),
+            print_server: PrintServer::of_this_process(),
+            held_end: None,
+            record_path: config.record.clone(),
+            recording: None,
+            is_interrupted: false,
+        })
+    }
+
+    /// The errors that `--check` has found. The host runs on after them.
+    pub fn errors(&self) -> u64 {
+        self.session.errors()
+    }
+
+    /// A word of the PCI configuration space.
+    pub fn config_read(&self, offset: u32) -> u32 {
+        self.chip.config_read(offset)
+    }
+
+    /// Reads from one of the BARs.
+    pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
+        let read = self.chip.bar_read(address, into);
+        if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
+            server.filter_read(&self.session.sources, &self.chip, into);
+        }
+        self.after_call(read.map_err(End::from))
+    }
+
+    /// Writes to one of the BARs.
+    pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
+        let written = self.chip.bar_write(address, data);
+        self.after_write(written, memory)
+    }
+
+    /// Reads from the tile at translated coordinates.
+    pub fn read(&mut self, tile: Coord, address: u64, into: &mut [u8]) -> Result<(), End> {
+        let read = self.chip.read(tile, address, into);
+        self.after_call(read.map_err(End::from))
+    }
+
+    /// Writes to the tile at translated coordinates.
+    pub fn write(&mut self, tile: Coord, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
+        let written = self.chip.write(tile, address, data);
+        self.after_write(written, memory)
+    }
+
+    /// Lets at least `cycles` pass, and passes on what the chip has to tell.
+    pub fn clock(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
+        let waited = if self.held_end.is_some() { Ok(()) } else { self.wait(cycles, memory) };
+        self.after_call(waited)
+    }
+
+    fn wait(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
+        if self.hang_watch.as_mut().is_some_and(|watch| watch.is_hung(&self.session.sources, &self.chip))
+            && !self.session.debuggers.stop_at_hang(&self.chip)
+        {
+            return Err(End::Hang);
+        }
+        self.session.before_run()?;
+        self.begin_recording()?;
+        self.record(|recorder, chip, sources| recorder.before_wait(chip, sources, cycles))?;
+        let mut forbidden = Forbidden::default();
+        let memory = if self.recording.is_some() { &mut forbidden } else { memory };
+        let waited = self.session.debuggers.wait(&mut self.chip, cycles, memory)?;
+        if forbidden.touched {
+            self.end_recording(|recorder, _| Err(recorder.refuse()))?;
+        }
+        self.session.report(&mut self.chip, || {})?;
+        // Stdout is the host's.
+        console::write(&self.chip.take_output());
+        waited.map_err(End::Fault)?;
+        if self.chip.now() >= self.session.limit() { Err(End::CycleLimit) } else { Ok(()) }
+    }
+
+    fn after_write(&mut self, written: Result<(), Breach>, memory: &mut dyn HostMemory) -> Result<(), End> {
+        // A host that polls also writes, to move a TLB window.
+        self.is_interrupted &= self.chip.host_poll() != HostPoll::Nothing;
+        match written {
+            // A core acts on a write to its debug interface before the host's next access.
+            Ok(()) if self.chip.is_owed_time() => self.clock(1, memory),
+            written => self.after_call(written.map_err(End::from)),
+        }
+    }
+
+    /// Records what a call has done, and decides whether the session ends now.
+    fn after_call(&mut self, outcome: Result<(), End>) -> Result<(), End> {
+        match outcome.and_then(|()| Ok(self.record(|recorder, chip, _| recorder.follow(chip))?)) {
+            Ok(()) => self.poll(),
+            // The caller's data would be wrong, so its call must not return.
+            Err(end @ End::BadAccess(_)) => Err(self.held_end.take().unwrap_or(end)),
+            Err(end) => self.stop(end),
+        }
+    }
+
+    fn stop(&mut self, end: End) -> Result<(), End> {
+        let Some(server) = &mut self.print_server else { return Err(end) };
+        server.stop(&self.session.sources, &self.chip);
+        // What the host does from now on is no part of the run.
+        if let Err(error) = self.finish_recording(&end) {
+            console::error(error);
+        }
+        self.held_end.get_or_insert(end);
+        self.poll()
+    }
+
+    /// Returns an end that was held back, once the wait is over. To be called now and then if the host makes no calls.
+    #[inline]
+    pub fn poll(&mut self) -> Result<(), End> {
+        let is_due = |_: &mut End| self.print_server.as_mut().is_none_or(|server| !server.is_behind(&self.chip));
+        self.held_end.take_if(is_due).map_or(Ok(()), Err)
+    }
+
+    /// Answers a signal. One that asks to stop ends the session, unless the host can be left to end itself.
+    pub fn signal(&mut self, signal: Signal, host_handles_it: bool) -> Result<(), End> {
+        if signal == Signal::Progress {
+            self.session.show_positions(&self.chip);
+            return Ok(());
+        }
+        if self.held_end.is_some() {
+            return self.held_end.take_if(|_| signal == Signal::Interrupt).map_or(Ok(()), Err);
+        }
+        let may_wait = ttsim_debug::runs_a_kernel(&self.session.sources, &self.chip);
+        if !host_handles_it || std::mem::replace(&mut self.is_interrupted, may_wait) {
+            return self.stop(End::Signal(signal));
+        }
+        let cores = self.session.core_positions(&self.chip);
+        let remark = match (may_wait, cores.is_empty(), signal) {
+            (true, _, Signal::Interrupt) => "; Ctrl-C again ends a host that goes on waiting",
+            (true, ..) => "; another ends a host that goes on waiting",
+            (false, true, _) => ", with no kernel running",
+            (false, false, _) => "",
+        };
+        console::say(format_args!("note: {}{remark}{cores}", interruption(&self.chip, signal)));
+        Ok(())
+    }
+
+    /// To be called before the process forks.
+    pub fn before_fork(&mut self) {
+        if let Some((recorder, _)) = &mut self.recording {
+            recorder.before_fork();
+        }
+    }
+
+    /// To be called in the child of a fork before it first uses the device, which then counts as a new opening.
+    pub fn continue_in_child(&mut self) -> Result<(), End> {
+        self.session.restart(&self.chip);
+        let Some((mut recorder, _)) = self.recording.take() else { return Ok(()) };
+        let Some(requested) = self.record_path.take() else { return Ok(()) };
+        if is_special(&requested) {
+            Recorder::stop_listening(&mut self.chip);
+            console::say("warning: this process was forked from one that records to a pipe, and is not recorded");
+            return Ok(());
+        }
+        Ok(self.take_recording_file(requested, |path, _| recorder.continue_in(path).map(|()| recorder))?)
+    }
+
+    /// The file is made only when time first passes, so that a host which just looks at the device takes no name.
+    fn begin_recording(&mut self) -> Result<(), Error> {
+        let requested = self.record_path.take_if(|_| self.recording.is_none());
+        requested.map_or(Ok(()), |requested| self.take_recording_file(requested, Recorder::begin))
+    }
+
+    fn take_recording_file(
+        &mut self,
+        requested: PathBuf,
+        begin: impl FnOnce(&Path, &mut Chip) -> Result<Recorder, Error>,
+    ) -> Result<(), Error> {
+        let run = &self.session.run;
+        let file = run.begin_stream(&requested, None).map_err(|error| cannot_record(&requested, error))?;
+        let recorder = begin(file.path(), &mut self.chip).inspect_err(|_| _ = run.end_stream(file.clone(), false))?;
+        (self.recording, self.record_path) = (Some((recorder, file)), Some(requested));
+        Ok(())
+    }
+
+    /// Takes a step of the recording, if there is one. A failure ends the recording.
+    fn record(
+        &mut self,
+        step: impl FnOnce(&mut Recorder, &mut Chip, &Sources) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Some((recorder, _)) = &mut self.recording else { return Ok(()) };
+        step(recorder, &mut self.chip, &self.session.sources).or_else(|error| self.end_recording(|_, _| Err(error)))
+    }
+
+    fn end_recording(&mut self, last_step: impl FnOnce(Recorder, &mut Chip) -> Result<(), Error>) -> Result<(), Error> {
+        self.record_path = None;
+        let ended = self.recording.take().map_or(Ok(()), |(recorder, file)| {
+            let (written, path) = (last_step(recorder, &mut self.chip), file.path().to_owned());
+            let listed = self.session.run.end_stream(file, written.is_ok());
+            written.and(listed.map_err(|error| cannot_record(&path, error)))
+        });
+        Recorder::stop_listening(&mut self.chip);
+        ended
+    }
+
+    fn finish_recording(&mut self, end: &End) -> Result<(), Error> {
+        let ending = match end {
+            End::Exited(_) => Ending::Closed,
+            End::Hang => Ending::Hung,
+            _ => Ending::Stopped,
+        };
+        self.begin_recording()?;
+        self.end_recording(|recorder, chip| recorder.finish(chip, ending))
+    }
+
+    /// Returns an end that was held back, with no more wait. To be called when the host closes the device, or ends.
+    pub fn flush(&mut self) -> Result<(), End> {
+        self.held_end.take().map_or(Ok(()), Err)
+    }
+
+    /// Reports the end, writes the outputs, and returns the status that the process should end with. The chip can
+    /// still be used, as a host's destructors may do.
+    pub fn finish(&mut self, mut end: End) -> Status {
+        let is_closed = matches!(end, End::Exited(_));
+        // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
+        if is_closed && self.chip.horizon().0 == 0 {
+            self.record_path = None;
+            self.session.discard();
+            return Status::SUCCESS;
+        }
+        match self.finish_recording(&end) {
+            Err(error) if is_closed => end = End::Failed(error),
+            Err(error) => console::error(error),
+            Ok(()) => {}
+        }
+        console::write(&self.chip.take_last_output());
+        self.session.finish(&mut self.chip, end)
+    }
+}

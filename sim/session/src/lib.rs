@@ -1,0 +1,28 @@
+//! A chip's tools, reports and exit status, behind the command and the C library.
+//!
+//! A [`Config`] says what is wanted, from flags or from variables. A [`Session`] attaches those tools to one chip,
+//! passes on what they find, and turns the chip's [`End`] into reports, files and a [`Status`]. The command drives a
+//! session's chip itself, and a [`HostSession`] lets a host program do so. A host may open the device many times, in
+//! many processes: each opening is a session, and together they are one [`SharedRun`].
+//!
+//! Nothing here ends the process, so a caller may start another session after any end.
+
+mod config;
+pub mod console;
+mod environment;
+mod host;
+mod output_files;
+mod run_folder;
+mod session;
+mod shared_run;
+mod signals;
+mod stale_files;
+mod status;
+
+pub use config::{Checking, ChipChoice, Config, Debugging, HostConfig, Profiling, WhatIf};
+pub use environment::{ignore_empty_variables, usage_error};
+pub use host::HostSession;
+pub use session::{End, Session};
+pub use shared_run::SharedRun;
+pub use signals::{Signal, Signals};
+pub use status::Status;

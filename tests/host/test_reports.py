@@ -1,0 +1,127 @@
+"""What the simulator has to say reaches the user: past pytest, after `DPRINT`'s lines, and in the exit status."""
+
+import json
+import os
+import pty
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from conftest import PROGRAMS, RELEASE, SLOW, host_environment, python
+
+PRINTS = {"TT_METAL_DPRINT_CORES": "0,0"}
+PYTEST = [
+    sys.executable,
+    "-B",
+    "-m",
+    "pytest",
+    "-q",
+    "-p",
+    "no:cacheprovider",
+    "--noconftest",
+    PROGRAMS / "users_tests.py",
+]
+either_dispatch = pytest.mark.parametrize("variables", [SLOW, {}], ids=["slow", "fast"])
+
+
+@pytest.mark.parametrize(
+    ("selection", "status", "report"),
+    [
+        (["-k", "fault"], 125, "ttsim: error: a store"),
+        (["-k", "hang"], 125, "ttsim: error: hang"),
+        (["-k", "fault", "-n", "1"], 1, "ttsim: error: a store"),
+    ],
+    ids=["fault", "hang", "xdist"],
+)
+def test_under_pytest_the_last_line_and_the_report_reach_the_terminal_and_the_log(
+    run, tmp_path, selection, status, report
+):
+    options = ["--check-log", "log", "--hang-grace", "0.1"]
+    done = run([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, *selection], **PRINTS, **SLOW)
+    log = (tmp_path / "log").read_text()
+    assert done.returncode == status and log.startswith(report) and "own.cpp:1" in log, done.stderr
+    assert done.stderr.count(log) == 1 and done.stderr.index("last words") < done.stderr.index(log)
+
+
+def test_under_pytest_and_without_exec_the_report_reaches_the_terminal(tmp_path, without_exec):
+    reader, terminal = pty.openpty()
+    command, environment = (
+        ["setsid", "--ctty", "--wait", *PYTEST, "-k", "fault"],
+        host_environment(**without_exec, **SLOW),
+    )
+    done = subprocess.run(command, cwd=tmp_path, env=environment, stdin=terminal, capture_output=True, check=False)
+    os.write(terminal, b"end")
+    text = b""
+    while not text.endswith(b"end"):
+        text += os.read(reader, 1 << 16)
+    assert done.returncode == 125 and b"own.cpp:1" in text
+
+
+def test_workers_of_xdist_share_the_statistics_and_their_finding_fails_the_run(run, tmp_path):
+    options = ["--check", "--stats", "s.json"]
+    done = run([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, "-k", "hello or race", "-n", "2"], **SLOW)
+    assert done.returncode == 125 and "2 passed" in done.stdout, done.stdout + done.stderr
+    assert done.stderr.count("[read-before-barrier]") == 1 and "--check found 1 error" in done.stderr
+    assert len(json.loads((tmp_path / "s.json").read_text())["launches"]) == 2
+
+
+def test_a_script_runs_on_after_a_finding_and_its_own_failure_comes_first(run):
+    race = shlex.join(python("kernels.py", "race"))
+    for status, script in [(125, f"{race} && echo on"), (3, f"{race} && echo on && exit 3")]:
+        done = run([RELEASE / "ttsim", "exec", "--check", "--", "sh", "-c", script], **SLOW)
+        assert (done.returncode, done.stdout) == (status, "done\non\n"), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("variable", "own", "status", "severity"),
+    [("TTSIM_CHECK", "0", 125, "error"), ("TTSIM_CHECK", "3", 3, "error"), ("TTSIM_CHECK_WARN", "0", 0, "warning")],
+)
+def test_without_exec_the_host_itself_fails_for_a_finding(run, without_exec, variable, own, status, severity):
+    done = run(python("kernels.py", "race", own), **{variable: "1"}, **without_exec, **SLOW)
+    assert (done.returncode, done.stdout) == (status, "done\n"), done.stderr
+    assert f"ttsim: {severity}: [read-before-barrier]" in done.stderr
+
+
+@either_dispatch
+def test_a_line_printed_just_before_a_fault_is_kept(host, tmp_path, variables):
+    done = host("kernels.py", "print_and_fault", TT_METAL_DPRINT_FILE="prints", **PRINTS, **variables)
+    assert (done.returncode, done.stdout) == (125, ""), done.stderr
+    assert (tmp_path / "prints").read_text().count("last words") == 1
+
+
+def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, run, tmp_path):
+    host("kernels.py", "hello", options=["--stats", "s.json"], **PRINTS, **SLOW)
+    limit = json.loads((tmp_path / "s.json").read_text())["cycles"] * 3
+    script = shlex.join(python("kernels.py", "print_and_count")) + " 2>&1"
+    done = run([RELEASE / "ttsim", "exec", "--max-cycles", str(limit), "--", "sh", "-c", script], **PRINTS, **SLOW)
+    assert done.returncode == 124 and re.search("last words.*the limit of", done.stdout, re.DOTALL), done.stdout
+
+
+@either_dispatch
+def test_closing_the_device_waits_for_a_starved_print_server(host, variables):
+    done = host("hello.py", TT_METAL_DPRINT_FILE="prints", **PRINTS, **variables)
+    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+
+
+def test_a_note_in_a_vendors_header_is_given_for_each_of_the_users_lines_in_a_replay_too(host, run):
+    live = host("kernels.py", "misaligned", options=["--record", "job.ttrec"], **SLOW)
+    for done in (live, run([RELEASE / "ttsim", "replay", "job.ttrec"])):
+        assert done.returncode == 0 and done.stderr.count("in noc_semaphore_set") == 2, done.stderr
+        assert re.findall(r"own.cpp:\d+", done.stderr) == ["own.cpp:3", "own.cpp:4"]
+
+
+def test_notes_on_the_vendors_kernels_are_counted_in_one_line_or_listed(host, run):
+    done = host("stock.py", "rms_norm", options=["--record", "job.ttrec"], **SLOW)
+    (line,) = re.findall(r"ttsim: note: .*", done.stderr)
+    count = int(re.fullmatch(r"ttsim: note: TT-NN's own kernels have (\d+) notes?; --vendor-notes lists them", line)[1])
+    assert re.findall(r"ttsim: note: .*", run([RELEASE / "ttsim", "replay", "job.ttrec"]).stderr) == [line]
+    listed = run([RELEASE / "ttsim", "replay", "job.ttrec", "--vendor-notes"]).stderr
+    assert listed.count("ttsim: note: ") == count and "layernorm" in listed and "--vendor-notes" not in listed
+
+
+def test_a_stale_read_in_ttnns_exp_is_a_warning_that_names_the_variable(host):
+    done = host("stock.py", "exp", options=["--arch", "wormhole"], TT_METAL_DISABLE_SFPLOADMACRO="1", **SLOW)
+    assert done.returncode == 0 and "ttsim: warning: [missing-sfpnop]" in done.stderr, done.stderr
+    assert "because TT_METAL_DISABLE_SFPLOADMACRO is set" in done.stderr
