@@ -92,7 +92,22 @@ impl DataFormat {
 /// The manual's name.
 impl fmt::Display for DataFormat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_uppercase().replace('A', "a"))
+        f.pad(match self {
+            Self::Fp32 => "FP32",
+            Self::Fp16 => "FP16",
+            Self::Bfp8a => "BFP8a",
+            Self::Bfp4a => "BFP4a",
+            Self::Tf32 => "TF32",
+            Self::Bf16 => "BF16",
+            Self::Bfp8 => "BFP8",
+            Self::Bfp4 => "BFP4",
+            Self::Int32 => "INT32",
+            Self::Int16 => "INT16",
+            Self::Fp8 => "FP8",
+            Self::Bfp2a => "BFP2a",
+            Self::Int8 => "INT8",
+            Self::Bfp2 => "BFP2",
+        })
     }
 }
 
