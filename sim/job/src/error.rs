@@ -15,6 +15,11 @@ impl Error {
         Self(text.to_string())
     }
 
+    /// For a binary file whose contents cannot be decoded.
+    pub(crate) fn damaged(cause: std::io::Error) -> Self {
+        Self::new(cause).within("it is damaged")
+    }
+
     /// The same error, prefixed with the file or item that it is about.
     pub fn within(self, place: impl Display) -> Self {
         Self(format!("{place}: {}", self.0))

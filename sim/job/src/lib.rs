@@ -44,6 +44,7 @@ mod run;
 mod sources;
 mod tensor;
 mod text;
+mod toml_serde;
 
 pub use checkpoint::Resumed;
 pub use error::Error;

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, bail, ensure};
 use crate::names;
-use crate::text::{self, at_line, toml_error};
+use crate::text::{self, at_line};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -151,7 +151,7 @@ fn impossible(row: &Parameter, value: impl fmt::Display) -> Error {
 fn read_axes(path: &Path, arrays: bool) -> Result<Vec<Axis>> {
     text::read(path, LIMIT_MIB, |text| {
         let mut file = SettingsFile { text, arrays, axes: Vec::new() };
-        let table = DeTable::parse(text).map_err(|error| toml_error(&error, text))?;
+        let table = text::parse_toml(text)?;
         file.add_table("", table.get_ref())?;
         file.axes.sort_by_key(|(offset, _)| *offset);
         Ok(file.axes.into_iter().map(|(_, axis)| axis).collect())

@@ -1,8 +1,12 @@
 //! Text files as editors save them, and the errors in them by line.
 
 use crate::error::{Error, Result};
-use crate::{files, names};
+use crate::{files, toml_serde};
+use serde::de::DeserializeOwned;
+use std::fmt::Display;
 use std::path::Path;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 /// Reads a text file, with or without a byte-order mark, and parses it. Errors of either step name the file.
 pub(crate) fn read<T>(path: &Path, limit_mib: u64, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
@@ -24,25 +28,22 @@ pub(crate) fn at_line(error: Error, text: &str, offset: usize) -> Error {
     error.within(format_args!("line {}", 1 + line_of(text, offset)))
 }
 
-/// An error of the TOML parser's, with its line and in the manual's words.
-pub(crate) fn toml_error(error: &toml::de::Error, text: &str) -> Error {
-    let message = reword(error.message());
-    let Some(span) = error.span() else { return Error::new(message) };
-    // Text that is copied from a page brings spaces and quotes that only look right.
-    let is_lookalike = |&letter: &char| !letter.is_ascii() && letter.is_whitespace() || "‘’“”".contains(letter);
-    let lookalike = text.lines().nth(line_of(text, span.start)).and_then(|line| line.chars().find(is_lookalike));
-    let hint = lookalike.map(|it| format!("; the line has U+{:04X}, which is no plain space or quote", u32::from(it)));
-    at_line(Error::new(message + &hint.unwrap_or_default()), text, span.start)
+/// Parses a TOML document.
+pub(crate) fn parse_toml(text: &str) -> Result<Spanned<DeTable<'_>>> {
+    DeTable::parse(text).map_err(|error| located(error.message().trim_end(), text, error.span().map(|span| span.start)))
 }
 
-/// Replaces serde's terms, and adds the nearest key to "unknown field `a`, expected `b`, `c`".
-fn reword(message: &str) -> String {
-    if let Some((key, choices)) = message.strip_prefix("unknown field `").and_then(|it| it.rsplit_once("`, expected")) {
-        return names::unknown("key", key, &choices.split('`').skip(1).step_by(2).collect::<Vec<_>>());
-    }
-    match message.trim_end().rsplit_once("expected ") {
-        Some((found, "usize" | "u32" | "u64" | "i64")) => format!("{found}expected a whole number"),
-        Some((found, "f64")) => format!("{found}expected a number"),
-        _ => message.trim_end().replace("missing field", "missing key"),
-    }
+/// Deserialises a value of the TOML document `text`.
+pub(crate) fn deserialize<T: DeserializeOwned>(value: Spanned<DeValue>, text: &str) -> Result<T> {
+    toml_serde::from_value(value).map_err(|error| located(&error, text, error.offset))
+}
+
+/// An error with its line, and with a hint if that line has a character that only looks right.
+fn located(message: impl Display, text: &str, offset: Option<usize>) -> Error {
+    let Some(offset) = offset else { return Error::new(message) };
+    // Text that is copied from a page brings spaces and quotes that only look right.
+    let is_lookalike = |&letter: &char| !letter.is_ascii() && letter.is_whitespace() || "‘’“”".contains(letter);
+    let lookalike = text.lines().nth(line_of(text, offset)).and_then(|line| line.chars().find(is_lookalike));
+    let hint = lookalike.map(|it| format!("; the line has U+{:04X}, which is no plain space or quote", u32::from(it)));
+    at_line(Error::new(format_args!("{message}{}", hint.unwrap_or_default())), text, offset)
 }

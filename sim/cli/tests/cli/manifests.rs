@@ -129,7 +129,7 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
     sandbox.build("a", EXIT, "");
     sandbox.write("kernels/a.elf", sandbox.read("a.elf"));
     let many_args = format!("[{}", "0, ".repeat(122));
-    let cases: [(&str, &str, &[&str]); 28] = [
+    let cases: [(&str, &str, &[&str]); 35] = [
         ("version = 2", "version = '1'", &["line 1", "expected a whole number"]),
         ("arch =", "arch\u{a0}=", &["line 2", "U+00A0"]),
         ("version = 2", "", &["version = 2"]),
@@ -155,6 +155,13 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
         ("[64, 64]", "[64, 48]", &["whole number of pages"]),
         ("[64, 64]", "[32, 64]", &["4 shards", "2 tiles"]),
         ("tensor = \"shards\"", "tensor = \"dram\"", &["line 29", "sharded"]),
+        ("pages = 3", "pages = -3", &["integer `-3`, expected a whole number from 0 to 4294967295"]),
+        ("pages = 3", "pages = 99999999999999999999", &["too large"]),
+        ("pages = 3", "pages = 2024-01-01", &["date or time, expected a whole number"]),
+        ("[3, 33, 70]", "[3]\nfill = 'one'", &["line 15", "string \"one\", expected a number"]),
+        ("[3, 33, 70]", "[3]\nfill = 1e999", &["line 15", "too large"]),
+        ("[3, 33, 70]", "[3]\nrandom = { 'se`ed' = 1 }", &["line 15", "unknown key `se`ed`; the nearest is `seed`"]),
+        ("name = \"ready\"", "", &["line 22", "missing key `name`"]),
         ("index = 63", "index = 64", &["0 to 63"]),
         ("index = 5", "index = 0", &["line 38", "tile 7,1 already has"]),
         ("pages = 3", "pages = 4000000000", &["L1 is full", "circular buffer 63"]),

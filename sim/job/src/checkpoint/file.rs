@@ -35,9 +35,9 @@ pub(super) enum Contents {
 }
 
 /// Passes bytes on, and keeps their checksum.
-struct Summing<W>(W, crc32fast::Hasher);
+struct CrcWriter<W>(W, crc32fast::Hasher);
 
-impl<W: Write> Write for Summing<W> {
+impl<W: Write> Write for CrcWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
     }
@@ -54,12 +54,12 @@ pub(super) fn write(
     state: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
     write_atomically(path, |file| {
-        let mut file = Summing(file, crc32fast::Hasher::new());
+        let mut file = CrcWriter(file, crc32fast::Hasher::new());
         (MAGIC, VERSION, cycle.0, SOURCE_HASH).serialize(&mut file)?;
         let mut frame = BufWriter::new(zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?);
         identity.serialize(&mut frame)?;
         state(&mut frame)?;
-        let Summing(file, checksum) = frame.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
+        let CrcWriter(file, checksum) = frame.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
         file.write_all(&checksum.finalize().to_le_bytes())
     })
 }
@@ -82,11 +82,11 @@ pub(super) fn read(path: &Path) -> Result<(u32, Identity, Contents)> {
         return Ok((version, identity, Contents::Version1(file)));
     }
 
-    let (cycle, source_hash) = <(u64, u64)>::deserialize_reader(&mut file).map_err(damaged)?;
+    let (cycle, source_hash) = <(u64, u64)>::deserialize_reader(&mut file).map_err(Error::damaged)?;
     let mut frame = zstd::Decoder::with_buffer(file).map_err(Error::new)?.single_frame();
     frame.window_log_max(WINDOW_LOG).map_err(Error::new)?;
     let mut rest = BufReader::new(Box::new(frame.take(LIMIT_GIB << 30)) as Box<dyn Read>);
-    let identity = Identity::deserialize_reader(&mut (&mut rest).take(IDENTITY_BYTES)).map_err(damaged)?;
+    let identity = Identity::deserialize_reader(&mut (&mut rest).take(IDENTITY_BYTES)).map_err(Error::damaged)?;
     Ok((
         version,
         identity,
@@ -94,16 +94,12 @@ pub(super) fn read(path: &Path) -> Result<(u32, Identity, Contents)> {
     ))
 }
 
-pub(super) fn damaged(error: io::Error) -> Error {
-    Error::new(error).within("it is damaged")
-}
-
 /// Whether the file ends with the checksum of the rest. Leaves the position as it was.
 fn is_intact(file: &mut (impl Read + Seek)) -> io::Result<bool> {
     let (position, length) = (file.stream_position()?, file.seek(SeekFrom::End(0))?);
-    let mut summing = Summing(io::sink(), crc32fast::Hasher::new());
+    let mut writer = CrcWriter(io::sink(), crc32fast::Hasher::new());
     file.rewind()?;
-    io::copy(&mut file.take(length.saturating_sub(CHECKSUM_BYTES)), &mut summing)?;
-    let intact = u32::deserialize_reader(file)? == summing.1.finalize();
+    io::copy(&mut file.take(length.saturating_sub(CHECKSUM_BYTES)), &mut writer)?;
+    let intact = u32::deserialize_reader(file)? == writer.1.finalize();
     file.seek(SeekFrom::Start(position)).map(|_| intact)
 }

@@ -79,7 +79,7 @@ pub(crate) fn resume<R: Resumable>(run: &mut R, path: &Path, progress: impl FnMu
             Contents::State(state) => restore(run, state),
             Contents::Cycle(cycle) => run_again(run, cycle, progress),
             Contents::Version1(mut rest) => {
-                run_again(run, version_1::cycle(&mut rest, R::IS_REPLAY).map_err(file::damaged)?, progress)
+                run_again(run, version_1::cycle(&mut rest, R::IS_REPLAY).map_err(Error::damaged)?, progress)
             }
         }
     };
@@ -87,8 +87,8 @@ pub(crate) fn resume<R: Resumable>(run: &mut R, path: &Path, progress: impl FnMu
 }
 
 fn restore<R: Resumable>(run: &mut R, mut state: impl Read) -> Result<Resumed> {
-    let (output, position) = BorshDeserialize::deserialize_reader(&mut state).map_err(file::damaged)?;
-    run.chip().restore(&mut state).map_err(file::damaged)?;
+    let (output, position) = BorshDeserialize::deserialize_reader(&mut state).map_err(Error::damaged)?;
+    run.chip().restore(&mut state).map_err(Error::damaged)?;
     run.restore_position(position)?;
     Ok(Resumed { output, stop: Stop::Reached })
 }

@@ -1,6 +1,5 @@
 //! Finds the identity and the cycle in a checkpoint of version 1, which is not compressed.
 
-use super::file::damaged;
 use super::identity::{Identity, masks};
 use crate::error::{Error, Result};
 use borsh::BorshDeserialize;
@@ -16,7 +15,7 @@ type Position = ([u8; 33], Option<[u8; 18]>, Option<[u8; 9]>, [u8; 16], Vec<Stri
 
 /// Reads the header, which names the chip as in `blackhole with dram=3 fused off`, and the options as flags.
 pub(super) fn identity(file: &mut impl Read) -> Result<Identity> {
-    let (chip, flags, work) = <(String, String, u32)>::deserialize_reader(file).map_err(damaged)?;
+    let (chip, flags, work) = <(String, String, u32)>::deserialize_reader(file).map_err(Error::damaged)?;
     let (chip, flags) = (Vec::from_iter(chip.split(' ')), Vec::from_iter(flags.split(' ')));
     let harvest = chip.get(2).filter(|&&lists| lists != "nothing").map(|&lists| lists.into());
     let spec = Choice { arch: Some(chip[0].into()), board: None, harvest }.spec().map_err(Error::new)?;

@@ -3,14 +3,14 @@
 use ttsim_chip::{Arch, ChipSpec, Coord, DramView, Harvesting};
 
 /// How the host stack knows a chip.
-struct Known {
+struct HostView {
     /// In lower case.
     name: &'static str,
     /// The board of a chip for which none was named.
     board: &'static str,
 }
 
-impl Known {
+impl HostView {
     fn of(arch: Arch) -> Self {
         match arch {
             Arch::Blackhole => Self { name: "blackhole", board: "p150" },
@@ -21,7 +21,7 @@ impl Known {
 
 /// The die, with the tiles that are fused off.
 pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
-    let (layout, plan, known) = (&spec.layout, spec.layout.floorplan, Known::of(spec.arch));
+    let (layout, plan, host) = (&spec.layout, spec.layout.floorplan, HostView::of(spec.arch));
     let is_worker = |place: &Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
     let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
     let dram_bytes = spec.usable_dram_bytes();
@@ -34,7 +34,7 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
         )
     };
     let keys = [
-        ("arch_name", known.name.to_uppercase()),
+        ("arch_name", host.name.to_uppercase()),
         ("grid", format!("{{x_size: {}, y_size: {}}}", layout.width, layout.height)),
         ("functional_workers", list(layout.places().filter(is_worker))),
         ("harvested_workers", list([])),
@@ -64,9 +64,9 @@ fn list(places: impl IntoIterator<Item = Coord>) -> String {
 
 /// One card with no links, and what is fused off in it.
 pub(super) fn cluster_descriptor(spec: &ChipSpec) -> String {
-    let known = Known::of(spec.arch);
+    let host = HostView::of(spec.arch);
     let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
-    let (arch, id, board) = (known.name, spec.board_id(), spec.board.map_or(known.board, |board| board.name));
+    let (arch, id, board) = (host.name, spec.board_id(), spec.board.map_or(host.board, |board| board.name));
     format!(
         "\
 arch: {{0: {arch}}}

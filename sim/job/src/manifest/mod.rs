@@ -58,11 +58,11 @@ impl Manifest {
         let files = file_roles(&document, path, folder, &builder.job.spec);
         files.check().map_err(Error::new)?;
         // Filling tensors takes long, so their sizes are judged first.
-        let mut outlines = Vec::new();
+        let mut sized = Vec::new();
         each_tensor(&document, text, |table| {
-            let shape = table.shape_on(builder.job.spec.worker_grid()).filter(|_| outlines.len() < MAX_TENSORS);
-            outlines.extend(shape.map(|shape| Tensor::outline(table.format.0, table.layout.0, &shape)).transpose()?);
-            check_tensor_bytes(&outlines)
+            let shape = table.shape_on(builder.job.spec.worker_grid()).filter(|_| sized.len() < MAX_TENSORS);
+            sized.extend(shape.map(|shape| Tensor::without_data(table.format.0, table.layout.0, &shape)).transpose()?);
+            check_tensor_bytes(&sized)
         })?;
         results::check_expected_bytes(document.tensor.iter().map(Spanned::get_ref), folder)?;
         each_tensor(&document, text, |table| builder.add_tensor(table))?;

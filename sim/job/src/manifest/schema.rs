@@ -2,14 +2,14 @@
 
 use crate::error::{Error, Result, ensure};
 use crate::tensor::Random;
-use crate::text::toml_error;
-use crate::{Format, Layout, TileRange, names};
+use crate::{Format, Layout, TileRange, names, text};
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 use toml::Spanned;
+use toml::de::DeValue;
 use ttsim_base::CoreKind;
 use ttsim_chip::ChipSpec;
 use ttsim_traces::typed;
@@ -38,9 +38,9 @@ pub(super) struct Document {
 #[serde(deny_unknown_fields, expecting = "a [[kernel]] table")]
 pub(super) struct KernelTable {
     elf: String,
-    pub core: Option<Named<Core>>,
+    pub core: Option<Parsed<Core>>,
     #[serde(default)]
-    pub tiles: Named<TileRange>,
+    pub tiles: Parsed<TileRange>,
     #[serde(default)]
     pub args: Vec<Argument>,
     #[serde(default)]
@@ -66,10 +66,10 @@ pub(super) struct SemaphoreTable {
 #[serde(deny_unknown_fields, expecting = "a [[cb]] table")]
 pub(super) struct CbTable {
     pub index: usize,
-    pub format: Option<Named<Format>>,
+    pub format: Option<Parsed<Format>>,
     pub pages: Option<u32>,
     pub page_bytes: Option<u32>,
-    pub tiles: Option<Named<TileRange>>,
+    pub tiles: Option<Parsed<TileRange>>,
     pub tensor: Option<String>,
 }
 
@@ -77,10 +77,10 @@ pub(super) struct CbTable {
 #[serde(deny_unknown_fields, expecting = "a [[tensor]] table")]
 pub(super) struct TensorTable {
     pub name: String,
-    pub format: Named<Format>,
+    pub format: Parsed<Format>,
     shape: Option<Vec<Size>>,
     #[serde(default)]
-    pub layout: Named<Layout>,
+    pub layout: Parsed<Layout>,
     pub shard: Option<ShardTable>,
     pub output: Option<PathBuf>,
     pub expect: Option<ExpectTable>,
@@ -101,7 +101,7 @@ impl TensorTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { tiles = \"0-3,0\", shape = [32, 64] }")]
 pub(super) struct ShardTable {
-    pub tiles: Named<TileRange>,
+    pub tiles: Parsed<TileRange>,
     pub shape: Vec<usize>,
 }
 
@@ -117,9 +117,9 @@ pub(super) struct ExpectTable {
 
 /// A value that is written as a string.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Named<T>(pub T);
+pub(super) struct Parsed<T>(pub T);
 
-impl<'de, T: FromStr<Err = Error>> Deserialize<'de> for Named<T> {
+impl<'de, T: FromStr<Err = Error>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
     }
@@ -219,18 +219,15 @@ impl de::Visitor<'_> for ArgumentVisitor {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self> {
-        /// Read first, since another version may have other keys.
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: Option<i64>,
-        }
-        let explain = |error| toml_error(&error, text);
-        let version = toml::from_str::<Versioned>(text).map_err(explain)?.version.unwrap_or(VERSION);
+        let table = text::parse_toml(text)?;
+        // It is read first, since another version may have other keys.
+        let version = table.get_ref().get("version").map(|it| text::deserialize(it.clone(), text)).transpose()?;
+        let version = version.unwrap_or(VERSION);
         ensure!(
             (1..=VERSION).contains(&version),
             "the manifest is of version {version}, and this ttsim reads versions 1 to {VERSION}"
         );
-        let document: Self = toml::from_str(text).map_err(explain)?;
+        let document: Self = text::deserialize(Spanned::new(table.span(), DeValue::Table(table.into_inner())), text)?;
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
         Ok(document)
     }

@@ -77,15 +77,11 @@ pub(super) struct EventReader {
     remembered: Remembered,
 }
 
-fn damaged(error: io::Error) -> Error {
-    Error::new(error).within("it is damaged")
-}
-
 impl EventReader {
     pub(super) fn open(path: &Path) -> Result<(Self, Header)> {
         let (mut blocks, checksum) = BlockReader::open(path)?;
         let first = blocks.next_block()?.ok_or_else(|| Error::new("it is cut short before it names its chip"))?;
-        let header = Header::try_from_slice(&first).map_err(damaged)?;
+        let header = Header::try_from_slice(&first).map_err(Error::damaged)?;
         Ok((Self { blocks, checksum, block: io::Cursor::default(), remembered: Remembered::new() }, header))
     }
 
@@ -99,7 +95,7 @@ impl EventReader {
             let Some(block) = self.blocks.next_block()? else { return Ok(Event::End(Ending::Cut)) };
             self.block = io::Cursor::new(block);
         }
-        let event = Event::deserialize_reader(&mut self.block).map_err(damaged)?;
+        let event = Event::deserialize_reader(&mut self.block).map_err(Error::damaged)?;
         let bytes = match &event {
             Event::Write(_, data) => data.len(),
             Event::Await(seen) => seen.bytes as usize,

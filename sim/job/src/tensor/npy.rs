@@ -1,7 +1,9 @@
 //! NumPy's .npy files.
 
 use super::float::Float;
-use super::{Format, Matrices, Tensor};
+use super::format::Format;
+use super::paged::Tensor;
+use super::shape::Matrices;
 use crate::error::{Error, Result, bail, ensure};
 use crate::files::{self, Source};
 use half::f16;

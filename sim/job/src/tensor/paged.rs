@@ -1,27 +1,15 @@
 //! Tensors as the chip stores them: padded, cut into pages and encoded.
 
-mod float;
-mod format;
-mod npy;
-mod random;
-
-pub use format::Format;
-pub use npy::Npy;
-pub(crate) use random::Random;
-
+use super::format::{Format, TILE_ELEMENTS};
+use super::shape::{MAX_ELEMENTS, Matrices, TILE, element_name};
 use crate::error::{Error, Result, ensure};
 use crate::names;
-use format::TILE_ELEMENTS;
 use std::str::FromStr;
 
-/// The side of a tile, and of one of its four faces.
-pub(crate) const TILE: usize = 32;
+/// The side of one of a tile's four faces.
 const FACE: usize = 16;
 /// On the chip, pages start at multiples of this, which satisfies every NoC transfer.
 pub(crate) const PAGE_ALIGNMENT: usize = 64;
-const MAX_ELEMENTS: usize = 1 << 28;
-/// The most that numpy allows.
-const MAX_RANK: usize = 64;
 /// A page must fit in L1 to be of any use.
 const MAX_ROW_BYTES: usize = 1 << 20;
 
@@ -43,46 +31,6 @@ impl FromStr for Layout {
     }
 }
 
-/// A shape as a stack of matrices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Matrices {
-    pub batches: usize,
-    pub rows: usize,
-    pub columns: usize,
-}
-
-impl Matrices {
-    pub fn of(shape: &[usize]) -> Result<Self> {
-        ensure!(shape.len() <= MAX_RANK, "the shape has {} dimensions; the limit is {MAX_RANK}", shape.len());
-        ensure!(!shape.contains(&0), "the shape {shape:?} has no elements");
-        let mut sizes = shape.iter().rev().copied();
-        let (columns, rows) = (sizes.next().unwrap_or(1), sizes.next().unwrap_or(1));
-        let matrices = Self { batches: sizes.fold(1, usize::saturating_mul), rows, columns };
-        ensure!(
-            matrices.elements() <= MAX_ELEMENTS,
-            "the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
-        );
-        Ok(matrices)
-    }
-
-    pub fn elements(self) -> usize {
-        self.batches.saturating_mul(self.rows).saturating_mul(self.columns)
-    }
-
-    /// The rows and columns of the grid of blocks that covers every batch, one below the other.
-    pub fn blocks(self, [rows, columns]: [usize; 2]) -> [usize; 2] {
-        [self.batches * self.rows.div_ceil(rows), self.columns.div_ceil(columns)]
-    }
-
-    /// The number of the block that holds an element, and the element's row and column within it.
-    pub fn locate(self, index: usize, [rows, columns]: [usize; 2]) -> (usize, usize, usize) {
-        let (line, column) = (index / self.columns, index % self.columns);
-        let (batch, row) = (line / self.rows, line % self.rows);
-        let block_row = batch * self.rows.div_ceil(rows) + row / rows;
-        (block_row * self.columns.div_ceil(columns) + column / columns, row % rows, column % columns)
-    }
-}
-
 /// A tensor in one of the chip's formats and layouts. Elements are indexed in row-major order, without padding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tensor {
@@ -98,12 +46,12 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
-        let outline = Self::outline(format, layout, shape)?;
-        Ok(Self { bytes: vec![0; outline.page_count() * outline.page_bytes], ..outline })
+        let sized = Self::without_data(format, layout, shape)?;
+        Ok(Self { bytes: vec![0; sized.page_count() * sized.page_bytes], ..sized })
     }
 
     /// A tensor with its sizes checked, and no bytes yet.
-    pub(crate) fn outline(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
+    pub(crate) fn without_data(format: Format, layout: Layout, shape: &[usize]) -> Result<Self> {
         let matrices = Matrices::of(shape)?;
         let page_bytes = match layout {
             Layout::Tiled => format.tile_bytes() as usize,
@@ -191,15 +139,6 @@ fn place_in_page(layout: Layout, row: usize, column: usize) -> usize {
         Layout::Tiled => (row / FACE * 2 + column / FACE) * (TILE_ELEMENTS / 4) + row % FACE * FACE + column % FACE,
         Layout::RowMajor => column,
     }
-}
-
-/// An element by its subscripts, for messages.
-pub(crate) fn element_name(shape: &[usize], mut index: usize) -> String {
-    let mut subscripts = shape.to_vec();
-    for size in subscripts.iter_mut().rev() {
-        (index, *size) = (index / *size, index % *size);
-    }
-    format!("element {subscripts:?}")
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Seeded contents. A manifest's seed must mean the same in every release, so the generator is fixed here.
 
-use super::{Format, Matrices, TILE};
+use super::format::Format;
+use super::shape::{Matrices, TILE};
 use crate::error::{Result, ensure};
 use serde::Deserialize;
 
