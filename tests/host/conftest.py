@@ -30,30 +30,30 @@ def host_environment(**variables: str) -> dict[str, str]:
 
 
 @pytest.fixture
-def run(tmp_path):
+def execute(tmp_path):
     """Runs a command in a folder of its own; keywords are environment variables."""
 
-    def run(command, **variables):
+    def execute(command, **variables):
         environment = host_environment(**variables)
         return subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=900, check=False
         )
 
-    return run
+    return execute
 
 
 @pytest.fixture
-def host(run):
+def host(execute):
     """Runs a file of programs/ through `ttsim exec`."""
 
     def host(program, *arguments, options=(), **variables):
-        return run([RELEASE / "ttsim", "exec", *options, "--", *python(program, *arguments)], **variables)
+        return execute([RELEASE / "ttsim", "exec", *options, "--", *python(program, *arguments)], **variables)
 
     return host
 
 
 @pytest.fixture
-def without_exec(run):
+def without_exec(execute):
     """The variables with which a host finds the library by itself."""
-    staged = run([RELEASE / "ttsim", "exec", "--", "printenv", "TT_METAL_SIMULATOR"])
+    staged = execute([RELEASE / "ttsim", "exec", "--", "printenv", "TT_METAL_SIMULATOR"])
     return {"TT_METAL_SIMULATOR": staged.stdout.strip()}

@@ -114,7 +114,7 @@ def test_a_device_that_never_runs_leaves_the_earlier_file(host, tmp_path, option
     assert os.listdir(tmp_path) == ["out"] and (tmp_path / "out").read_text() == "earlier"
 
 
-def test_without_exec_an_output_that_is_an_input_or_another_output_is_refused(run, tmp_path, without_exec):
+def test_without_exec_an_output_that_is_an_input_or_another_output_is_refused(execute, tmp_path, without_exec):
     (tmp_path / "input").write_text("noc.hop_cycles = 5")
     descriptor = os.path.join(os.path.dirname(without_exec["TT_METAL_SIMULATOR"]), "soc_descriptor.yaml")
     (tmp_path / "chip.yaml").symlink_to(descriptor)
@@ -125,7 +125,7 @@ def test_without_exec_an_output_that_is_an_input_or_another_output_is_refused(ru
         ({"TTSIM_STATS": "chip.yaml"}, [], "the simulator's library"),
     ]
     for variables, arguments, cause in cases:
-        done = run(python("library.py", "once", *arguments), **without_exec, **variables)
+        done = execute(python("library.py", "once", *arguments), **without_exec, **variables)
         assert done.returncode == 2 and cause in done.stderr, done.stderr
     assert (tmp_path / "input").read_text() == "noc.hop_cycles = 5"
 

@@ -13,8 +13,8 @@ ONCE = shlex.join(python("library.py", "once"))
 STREAMS = ["--record", "job.ttrec", "--trace-file", "trace.txt", "--trace-cycles", "0-2100", "--trace-tiles", "0,0"]
 
 
-def shell(run, options, script, **variables):
-    done = run([RELEASE / "ttsim", "exec", *options, "--", "sh", "-ec", script], **variables)
+def shell(execute, options, script, **variables):
+    done = execute([RELEASE / "ttsim", "exec", *options, "--", "sh", "-ec", script], **variables)
     assert done.returncode == 0, done.stderr
     return done.stderr
 
@@ -27,11 +27,11 @@ def cycles(path):
     return json.loads(path.read_text())["cycles"]
 
 
-def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_format(run, tmp_path):
+def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_format(execute, tmp_path):
     options = ["--stats", "s.json", "--stats-csv", "s.csv", "--profile", "p.html", "--perfetto", "t.pftrace"]
     options += ["--noc-trace", "noc", "--top", "1"]
     ops = shlex.join(python("ops.py"))
-    stderr = shell(run, options, f"{ops}; {ops} & {ops}; wait $!", **SLOW)
+    stderr = shell(execute, options, f"{ops}; {ops} & {ops}; wait $!", **SLOW)
 
     launches = json.loads((tmp_path / "s.json").read_text())["launches"]
     indices = [launch["index"] for launch in launches]
@@ -55,60 +55,60 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     assert len(visible(tmp_path / "noc")) == 9
     assert stderr.count("launches of") == 1 and "ttsim: 9 launches of" in stderr
     assert re.search(r"ttsim: wrote s.json \(3 openings of the device\), .*, 9 NoC traces in noc\n", stderr), stderr
-    assert run([RELEASE / "ttsim", "diff", "s.json", "s.json"]).returncode == 0
+    assert execute([RELEASE / "ttsim", "diff", "s.json", "s.json"]).returncode == 0
 
     theirs = tmp_path / "noc/noc_trace_dev0_theirs_ID7.json"
     theirs.write_text("[]")
-    shell(run, options, ops, **SLOW)
+    shell(execute, options, ops, **SLOW)
     assert len(json.loads((tmp_path / "s.json").read_text())["launches"]) == 3
     assert len(visible(tmp_path / "noc")) == 4 and theirs.exists()
 
 
-def test_each_opening_has_a_recording_and_a_part_of_the_trace_and_the_totals(run, tmp_path):
-    shell(run, ["--stats", "one.json"], ONCE)
-    stderr = shell(run, [*STREAMS, "--stats", "s.json"], f"{shlex.join(python('library.py', 'twice'))}; {ONCE}")
+def test_each_opening_has_a_recording_and_a_part_of_the_trace_and_the_totals(execute, tmp_path):
+    shell(execute, ["--stats", "one.json"], ONCE)
+    stderr = shell(execute, [*STREAMS, "--stats", "s.json"], f"{shlex.join(python('library.py', 'twice'))}; {ONCE}")
     assert visible(tmp_path) == ["job.2.ttrec", "job.3.ttrec", "job.ttrec", "one.json", "s.json", "trace.txt"]
     assert all(name in stderr for name in visible(tmp_path) if name != "one.json")
     assert cycles(tmp_path / "s.json") == 3 * cycles(tmp_path / "one.json")
     first, *later = re.split(r"# opening \d\n", (tmp_path / "trace.txt").read_text())
     assert "addi" in first and later == [first, first]
     for name in ("job.ttrec", "job.2.ttrec", "job.3.ttrec"):
-        assert "reads agree" in run([RELEASE / "ttsim", "replay", name]).stderr
+        assert "reads agree" in execute([RELEASE / "ttsim", "replay", name]).stderr
 
 
-def test_a_new_run_removes_its_forerunners_numbered_files_and_no_others(run, tmp_path):
+def test_a_new_run_removes_its_forerunners_numbered_files_and_no_others(execute, tmp_path):
     (tmp_path / "job.3.ttrec").write_text("the user's")
-    shell(run, STREAMS[:2], "; ".join([ONCE] * 4))
+    shell(execute, STREAMS[:2], "; ".join([ONCE] * 4))
     assert visible(tmp_path) == ["job.2.ttrec", "job.3.ttrec", "job.4.ttrec", "job.5.ttrec", "job.ttrec"]
     (tmp_path / "job.5.ttrec").write_text("now the user's")
-    shell(run, STREAMS[:2], ONCE)
+    shell(execute, STREAMS[:2], ONCE)
     assert sorted(os.listdir(tmp_path)) == ["job.3.ttrec", "job.5.ttrec", "job.ttrec"]
     assert (tmp_path / "job.3.ttrec").read_text() == "the user's"
 
 
-def test_another_chip_gets_a_file_of_its_own_and_so_does_one_that_was_moved_or_edited(run, tmp_path):
+def test_another_chip_gets_a_file_of_its_own_and_so_does_one_that_was_moved_or_edited(execute, tmp_path):
     script = f"{ONCE}; mv s.json a.json; {ONCE}; TTSIM_SET=noc.hop_cycles=5 {ONCE}; echo >> s.json; {ONCE}"
-    shell(run, ["--stats", "s.json"], script)
+    shell(execute, ["--stats", "s.json"], script)
     assert visible(tmp_path) == ["a.json", "s.2.json", "s.3.json", "s.json"]
     assert len({cycles(path) for path in tmp_path.glob("[as]*.json")}) == 1
     assert json.loads((tmp_path / "s.2.json").read_text())["overrides"] == {"noc.hop_cycles": 5}
 
 
-def test_the_child_of_a_fork_adds_only_what_it_has_run(run, tmp_path):
-    shell(run, ["--stats", "one.json"], ONCE)
-    shell(run, [*STREAMS[:2], "--stats", "s.json"], shlex.join(python("library.py", "fork")))
+def test_the_child_of_a_fork_adds_only_what_it_has_run(execute, tmp_path):
+    shell(execute, ["--stats", "one.json"], ONCE)
+    shell(execute, [*STREAMS[:2], "--stats", "s.json"], shlex.join(python("library.py", "fork")))
     assert cycles(tmp_path / "s.json") == 3 * cycles(tmp_path / "one.json")
     for name in ("job.ttrec", "job.2.ttrec"):
-        assert "reads agree" in run([RELEASE / "ttsim", "replay", name, "--stats", "again.json"]).stderr
+        assert "reads agree" in execute([RELEASE / "ttsim", "replay", name, "--stats", "again.json"]).stderr
         assert cycles(tmp_path / "again.json") == 2 * cycles(tmp_path / "one.json")
 
 
-def test_without_exec_a_run_lasts_while_any_of_its_processes_does(run, tmp_path, without_exec):
+def test_without_exec_a_run_lasts_while_any_of_its_processes_does(execute, tmp_path, without_exec):
     variables = {**without_exec, "TTSIM_STATS": "s.json", "TTSIM_RECORD": "job.ttrec"}
-    assert run(python("library.py", "around_a_subprocess"), **variables).returncode == 0
+    assert execute(python("library.py", "around_a_subprocess"), **variables).returncode == 0
     assert visible(tmp_path) == ["job.2.ttrec", "job.3.ttrec", "job.ttrec", "s.json"]
     three = cycles(tmp_path / "s.json")
-    done = run(python("library.py", "once"), **variables)
+    done = execute(python("library.py", "once"), **variables)
     assert done.stderr == "ttsim: wrote job.ttrec, s.json\n"
     assert sorted(os.listdir(tmp_path)) == ["job.ttrec", "s.json"]
     assert three == 3 * cycles(tmp_path / "s.json")

@@ -176,7 +176,7 @@ def test_a_run_that_is_cut_short_leaves_every_output(
     assert_adds_up(launch)
     assert (tmp_path / "p.html").read_text().endswith("</script>\n")
     assert len(slices(Trace.FromString((tmp_path / "p.pftrace").read_bytes()))["launches"]) == 1
-    assert len(list((tmp_path / "noc").iterdir())) == 1 and len((tmp_path / "s.csv").read_text().splitlines()) == 2
+    assert len(list((tmp_path / "noc").glob("[!.]*"))) == 1 and len((tmp_path / "s.csv").read_text().splitlines()) == 2
 
 
 def test_a_hang_is_put_down_to_the_wait_that_never_ends(run: Callable[..., Json], tmp_path: Path) -> None:
@@ -314,7 +314,7 @@ def test_a_kernels_name_stays_text_in_every_output(run: Callable[..., Json], bro
         [row] = csv.DictReader(file)
     assert (row["kernels"], int(row["cycles"])) == ("'" + MARKUP, stats["launches"][0]["cycles"])
     assert int(row["cb_data"]) == stats["launches"][0]["causes"]["cb0_data"]
-    assert all(re.fullmatch(r"\w+\.json", file.name) for file in (tmp_path / "noc").iterdir())
+    assert all(re.fullmatch(r"\w+\.json", file.name) for file in (tmp_path / "noc").glob("[!.]*"))
 
     assert "<!--" not in (tmp_path / "p.html").read_text()
     browser.open(tmp_path / "p.html")
@@ -361,7 +361,7 @@ def test_each_op_of_ttnn_is_a_launch_with_its_kernels_names(
         assert launch["dram_written_bytes"] == 64 * 64 * 2
         assert_adds_up(launch)
     assert re.search(r'"place":"[^"]*reader_bmm[^"]*\.cpp:\d+"', (tmp_path / "p.html").read_text())
-    assert len(list((tmp_path / "noc").iterdir())) == 3
+    assert len(list((tmp_path / "noc").glob("[!.]*"))) == 3
 
 
 @pytest.mark.parametrize("replayed", [False, True], ids=["fast dispatch", "replay"])

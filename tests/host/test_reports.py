@@ -36,10 +36,10 @@ either_dispatch = pytest.mark.parametrize("variables", [SLOW, {}], ids=["slow", 
     ids=["fault", "hang", "xdist"],
 )
 def test_under_pytest_the_last_line_and_the_report_reach_the_terminal_and_the_log(
-    run, tmp_path, selection, status, report
+    execute, tmp_path, selection, status, report
 ):
     options = ["--check-log", "log", "--hang-grace", "0.1"]
-    done = run([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, *selection], **PRINTS, **SLOW)
+    done = execute([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, *selection], **PRINTS, **SLOW)
     log = (tmp_path / "log").read_text()
     assert done.returncode == status and log.startswith(report) and "own.cpp:1" in log, done.stderr
     assert done.stderr.count(log) == 1 and done.stderr.index("last words") < done.stderr.index(log)
@@ -59,18 +59,18 @@ def test_under_pytest_and_without_exec_the_report_reaches_the_terminal(tmp_path,
     assert done.returncode == 125 and b"own.cpp:1" in text
 
 
-def test_workers_of_xdist_share_the_statistics_and_their_finding_fails_the_run(run, tmp_path):
+def test_workers_of_xdist_share_the_statistics_and_their_finding_fails_the_run(execute, tmp_path):
     options = ["--check", "--stats", "s.json"]
-    done = run([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, "-k", "hello or race", "-n", "2"], **SLOW)
+    done = execute([RELEASE / "ttsim", "exec", *options, "--", *PYTEST, "-k", "hello or race", "-n", "2"], **SLOW)
     assert done.returncode == 125 and "2 passed" in done.stdout, done.stdout + done.stderr
     assert done.stderr.count("[read-before-barrier]") == 1 and "--check found 1 error" in done.stderr
     assert len(json.loads((tmp_path / "s.json").read_text())["launches"]) == 2
 
 
-def test_a_script_runs_on_after_a_finding_and_its_own_failure_comes_first(run):
+def test_a_script_runs_on_after_a_finding_and_its_own_failure_comes_first(execute):
     race = shlex.join(python("kernels.py", "race"))
     for status, script in [(125, f"{race} && echo on"), (3, f"{race} && echo on && exit 3")]:
-        done = run([RELEASE / "ttsim", "exec", "--check", "--", "sh", "-c", script], **SLOW)
+        done = execute([RELEASE / "ttsim", "exec", "--check", "--", "sh", "-c", script], **SLOW)
         assert (done.returncode, done.stdout) == (status, "done\non\n"), done.stderr
 
 
@@ -78,8 +78,8 @@ def test_a_script_runs_on_after_a_finding_and_its_own_failure_comes_first(run):
     ("variable", "own", "status", "severity"),
     [("TTSIM_CHECK", "0", 125, "error"), ("TTSIM_CHECK", "3", 3, "error"), ("TTSIM_CHECK_WARN", "0", 0, "warning")],
 )
-def test_without_exec_the_host_itself_fails_for_a_finding(run, without_exec, variable, own, status, severity):
-    done = run(python("kernels.py", "race", own), **{variable: "1"}, **without_exec, **SLOW)
+def test_without_exec_the_host_itself_fails_for_a_finding(execute, without_exec, variable, own, status, severity):
+    done = execute(python("kernels.py", "race", own), **{variable: "1"}, **without_exec, **SLOW)
     assert (done.returncode, done.stdout) == (status, "done\n"), done.stderr
     assert f"ttsim: {severity}: [read-before-barrier]" in done.stderr
 
@@ -91,11 +91,11 @@ def test_a_line_printed_just_before_a_fault_is_kept(host, tmp_path, variables):
     assert (tmp_path / "prints").read_text().count("last words") == 1
 
 
-def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, run, tmp_path):
+def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, execute, tmp_path):
     host("kernels.py", "hello", options=["--stats", "s.json"], **PRINTS, **SLOW)
     limit = json.loads((tmp_path / "s.json").read_text())["cycles"] * 3
     script = shlex.join(python("kernels.py", "print_and_count")) + " 2>&1"
-    done = run([RELEASE / "ttsim", "exec", "--max-cycles", str(limit), "--", "sh", "-c", script], **PRINTS, **SLOW)
+    done = execute([RELEASE / "ttsim", "exec", "--max-cycles", str(limit), "--", "sh", "-c", script], **PRINTS, **SLOW)
     assert done.returncode == 124 and re.search("last words.*the limit of", done.stdout, re.DOTALL), done.stdout
 
 
@@ -105,19 +105,19 @@ def test_closing_the_device_waits_for_a_starved_print_server(host, variables):
     assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
 
 
-def test_a_note_in_a_vendors_header_is_given_for_each_of_the_users_lines_in_a_replay_too(host, run):
+def test_a_note_in_a_vendors_header_is_given_for_each_of_the_users_lines_in_a_replay_too(host, execute):
     live = host("kernels.py", "misaligned", options=["--record", "job.ttrec"], **SLOW)
-    for done in (live, run([RELEASE / "ttsim", "replay", "job.ttrec"])):
+    for done in (live, execute([RELEASE / "ttsim", "replay", "job.ttrec"])):
         assert done.returncode == 0 and done.stderr.count("in noc_semaphore_set") == 2, done.stderr
         assert re.findall(r"own.cpp:\d+", done.stderr) == ["own.cpp:3", "own.cpp:4"]
 
 
-def test_notes_on_the_vendors_kernels_are_counted_in_one_line_or_listed(host, run):
+def test_notes_on_the_vendors_kernels_are_counted_in_one_line_or_listed(host, execute):
     done = host("stock.py", "rms_norm", options=["--record", "job.ttrec"], **SLOW)
     (line,) = re.findall(r"ttsim: note: .*", done.stderr)
     count = int(re.fullmatch(r"ttsim: note: TT-NN's own kernels have (\d+) notes?; --vendor-notes lists them", line)[1])
-    assert re.findall(r"ttsim: note: .*", run([RELEASE / "ttsim", "replay", "job.ttrec"]).stderr) == [line]
-    listed = run([RELEASE / "ttsim", "replay", "job.ttrec", "--vendor-notes"]).stderr
+    assert re.findall(r"ttsim: note: .*", execute([RELEASE / "ttsim", "replay", "job.ttrec"]).stderr) == [line]
+    listed = execute([RELEASE / "ttsim", "replay", "job.ttrec", "--vendor-notes"]).stderr
     assert listed.count("ttsim: note: ") == count and "layernorm" in listed and "--vendor-notes" not in listed
 
 
@@ -125,3 +125,12 @@ def test_a_stale_read_in_ttnns_exp_is_a_warning_that_names_the_variable(host):
     done = host("stock.py", "exp", options=["--arch", "wormhole"], TT_METAL_DISABLE_SFPLOADMACRO="1", **SLOW)
     assert done.returncode == 0 and "ttsim: warning: [missing-sfpnop]" in done.stderr, done.stderr
     assert "because TT_METAL_DISABLE_SFPLOADMACRO is set" in done.stderr
+
+
+def test_a_known_fault_of_ttnns_does_not_fail_the_run_and_can_be_listed(host, execute):
+    done = host("stock.py", "sharded_matmul", options=["--check", "--record", "job.ttrec"], **SLOW)
+    assert done.returncode == 0 and "1 known fault; --vendor-notes" in done.stderr, done.stderr
+    assert "signal-before-data" not in done.stderr
+    listed = execute([RELEASE / "ttsim", "replay", "job.ttrec", "--check", "--vendor-notes"])
+    assert listed.returncode == 0, listed.stderr
+    assert re.search(r"note: \[signal-before-data\].*known fault of TT-NN 0.81.1: the sender", listed.stderr, re.DOTALL)
