@@ -6,6 +6,7 @@ use crate::{Format, Layout, TileRange, names, text};
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use std::fmt;
+use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::str::FromStr;
 use toml::Spanned;
@@ -121,7 +122,22 @@ pub(super) struct Parsed<T>(pub T);
 
 impl<'de, T: FromStr<Err = Error>> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+        deserializer.deserialize_str(ParsingVisitor(PhantomData)).map(Self)
+    }
+}
+
+/// Parses while the deserialiser still knows the string's line.
+struct ParsingVisitor<T>(PhantomData<T>);
+
+impl<T: FromStr<Err = Error>> de::Visitor<'_> for ParsingVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<T, E> {
+        text.parse().map_err(E::custom)
     }
 }
 
