@@ -188,7 +188,7 @@ def test_a_failure_while_waiting_cancels_the_jobs(cluster: dict[str, str], tmp_p
     assert_nothing_is_left(cluster, tmp_path)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_cancels_the_jobs(cluster: dict[str, str], tmp_path: Path, number: int) -> None:
     with (tmp_path / "log").open("w") as log:
         sweep = subprocess.Popen(command(2, "--sbatch=--hold"), cwd=tmp_path, env=cluster, stderr=log)
