@@ -13,7 +13,7 @@ use ttsim_traces::Cycle;
 /// to deliver them.
 #[derive(Clone, Debug)]
 pub struct Experiment {
-    /// Who sends to whom. Multicasts reserve their paths, with X as the major axis, as TT-Metalium's do.
+    /// Who sends to whom. Multicasts reserve their paths, with X as the major axis, as the vendor's kernels do.
     pub pattern: Pattern,
     /// The length of a packet, with its header; at least 1.
     pub flits: u16,

@@ -1,5 +1,6 @@
 //! The statistics of one launch, as `--stats` writes them.
 
+use crate::coord::{LogicalCoord, Noc0Coord};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -237,9 +238,9 @@ pub struct BufferStats {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TileStats {
     /// Its logical column and row.
-    pub tile: [u8; 2],
+    pub tile: LogicalCoord,
     /// Its physical x and y on NoC 0.
-    pub place: [u8; 2],
+    pub place: Noc0Coord,
     /// The cycles in which each unit worked.
     pub busy: Units<u64>,
     /// Accesses to L1 that found a bank taken.
@@ -272,7 +273,7 @@ pub struct LinkStats {
     /// The NoC.
     pub noc: u8,
     /// The router's physical x and y on NoC 0.
-    pub place: [u8; 2],
+    pub place: Noc0Coord,
     /// Which of its links.
     pub port: LinkPort,
     /// Flits, each of which took the link for a cycle.

@@ -1,5 +1,6 @@
 //! Simulated time, named parameters, counters and their file formats.
 
+mod coord;
 mod file_roles;
 mod launch;
 mod parameters;
@@ -8,6 +9,7 @@ mod time;
 pub mod typed;
 pub mod whole_file;
 
+pub use coord::{LogicalCoord, Noc0Coord, TranslatedCoord};
 pub use file_roles::FileRoles;
 pub use launch::{
     Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Summary,

@@ -122,12 +122,12 @@ impl Banks {
     fn queue(&self, client: Client, access: Access) -> (usize, u32) {
         let writes = usize::from(access != Access::Read);
         match client {
-            Client::Core(core) => (core as usize, 1),
+            Client::Core(core) => (core.index(), 1),
             Client::Unpacker(unpacker) => (5 + usize::from(unpacker & 1), self.timing.unpacker_width),
             Client::Packer => (7, self.timing.packer_width),
             Client::Scalar | Client::Host => (8, 1),
             Client::Mover => (9 + writes, 1),
-            Client::Noc(noc) => (11 + 2 * usize::from(noc & 1) + writes, self.timing.noc_width),
+            Client::Noc(noc, _) => (11 + 2 * usize::from(noc & 1) + writes, self.timing.noc_width),
         }
     }
 
@@ -264,7 +264,8 @@ mod tests {
             let timing = L1Timing { banks, noc_width, ..L1Timing::WORMHOLE };
             let (mut whole, mut by_beats) = (Banks::new(timing), Banks::new(timing));
             for round in 0..200 {
-                let (client, at) = (Client::Noc(round as u8 % 2), Cycle(u64::from(round / 2) * 100));
+                let (client, at) =
+                    (Client::Noc(round as u8 % 2, Default::default()), Cycle(u64::from(round / 2) * 100));
                 let (address, bytes, beat) = (round * round * 48, (1 + round * 7 % 40) * 16, noc_width.min(banks) * 16);
                 let book = |done| by_beats.book(client, Access::Read, at, address + done, beat.min(bytes - done));
                 let end = (0..bytes).step_by(beat as usize).map(book).max();
@@ -277,7 +278,7 @@ mod tests {
     #[test]
     fn an_niu_moves_a_flit_each_way_in_every_cycle() {
         let mut banks = Banks::new(L1Timing::BLACKHOLE);
-        assert_eq!(banks.book(Client::Noc(0), Access::Read, Cycle(0), 0, 2048), Cycle(32));
-        assert_eq!(banks.book(Client::Noc(0), Access::Write, Cycle(0), 0x1040, 2048), Cycle(32));
+        assert_eq!(banks.book(Client::Noc(0, Default::default()), Access::Read, Cycle(0), 0, 2048), Cycle(32));
+        assert_eq!(banks.book(Client::Noc(0, Default::default()), Access::Write, Cycle(0), 0x1040, 2048), Cycle(32));
     }
 }

@@ -1,7 +1,9 @@
 //! Guest mistakes, as values.
 
-use crate::Site;
+use crate::{Site, TileId};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::fmt;
+use ttsim_traces::Cycle;
 
 /// Whose limit a [`Breach`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -52,5 +54,26 @@ impl Breach {
     /// Whose limit this is.
     pub fn blame(&self) -> Blame {
         self.0.blame
+    }
+}
+
+/// Why a run cannot go on: enough to find the kernel's line without a second run.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Fault {
+    /// When.
+    pub at: Cycle,
+    /// The tile whose instruction is responsible.
+    pub tile: TileId,
+    /// What happened, with the core and PC.
+    pub breach: Breach,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  tile {}", self.breach, self.tile.place)?;
+        if let Some(site) = self.breach.site() {
+            write!(f, ", {}, pc {:#x}", site.core, site.pc)?;
+        }
+        write!(f, ", cycle {}", self.at)
     }
 }

@@ -1,8 +1,7 @@
-//! A tile's L1: its bytes, and who has touched them.
+//! A tile's L1: its bytes, its banks, and the words that parked cores poll.
 
 use crate::banks::Banks;
-use crate::watch::{Watch, WatchHit};
-use crate::{Access, Breach, Client, Event, Journal, L1Counters, L1Timing, Origin, Site};
+use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, Origin, Site};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
@@ -45,18 +44,13 @@ pub struct L1 {
     /// Covers every word that a parked core polls.
     polled: Range<u32>,
     polled_written: bool,
-    #[borsh(skip)]
-    watch: Option<Box<Watch>>,
-    /// The whole tile's journal. It is here since every unit reaches L1.
-    #[borsh(skip)]
-    journal: Option<Box<Journal>>,
 }
 
 impl L1 {
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
         let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
-        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false, watch: None, journal: None })
+        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false })
     }
 
     /// The size in bytes.
@@ -65,38 +59,29 @@ impl L1 {
         self.bytes.0.len() as u32
     }
 
-    /// All of the bytes, for a look that no checker should see.
+    /// All of the bytes, for a look that makes no event.
     #[inline]
     pub fn peek(&self) -> &[u8] {
         &self.bytes.0
     }
 
-    /// Whether a journal or a watch has to hear of accesses.
     #[inline(always)]
-    pub fn is_observed(&self) -> bool {
-        self.journal.is_some() | self.watch.is_some()
-    }
-
-    #[inline(always)]
-    fn touch(&mut self, origin: Origin, address: u32, bytes: usize, write: bool) -> Result<Range<usize>, Breach> {
+    fn touch(
+        &self,
+        origin: Origin,
+        address: u32,
+        bytes: usize,
+        write: bool,
+        log: &mut EventLog,
+    ) -> Result<Range<usize>, Breach> {
         let range = address as usize..(address as usize).saturating_add(bytes);
         if range.end > self.bytes.0.len() {
             return Err(self.outside(origin.client, origin.site, address, bytes, write));
         }
-        if self.is_observed() {
-            self.tell(origin.client, origin.site, address..range.end as u32, write);
+        if log.wants(EventMask::L1) {
+            emit(log, origin.client, origin.site, address..range.end as u32, write);
         }
         Ok(range)
-    }
-
-    /// The origin comes in parts, so that only a call has to put it together.
-    #[inline(never)]
-    fn tell(&mut self, client: Client, site: Site, range: Range<u32>, write: bool) {
-        let origin = Origin { client, site };
-        self.record(|| (if write { Event::Write } else { Event::Read })(origin, range.clone()));
-        if let Some(watch) = &mut self.watch {
-            watch.touch(origin, range, write);
-        }
     }
 
     #[cold]
@@ -104,30 +89,36 @@ impl L1 {
         let (verb, size) = (if write { "write" } else { "read" }, self.size());
         let what = format!("a {verb} of {bytes} bytes at {address:#x} runs past the end of L1 at {size:#x}");
         match client {
-            Client::Host | Client::Noc(_) => Breach::rule(what),
+            Client::Host | Client::Noc(..) => Breach::rule(what),
             _ => Breach::rule(what).at(site),
         }
     }
 
     /// Reads `bytes` bytes.
     #[inline(always)]
-    pub fn read(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&[u8], Breach> {
-        let range = self.touch(origin, address, bytes, false)?;
+    pub fn read(&self, log: &mut EventLog, origin: Origin, address: u32, bytes: usize) -> Result<&[u8], Breach> {
+        let range = self.touch(origin, address, bytes, false, log)?;
         Ok(&self.bytes.0[range])
     }
 
     /// Lends `bytes` bytes to be written in place.
     #[inline(always)]
-    pub fn modify(&mut self, origin: Origin, address: u32, bytes: usize) -> Result<&mut [u8], Breach> {
-        let range = self.touch(origin, address, bytes, true)?;
+    pub fn modify(
+        &mut self,
+        log: &mut EventLog,
+        origin: Origin,
+        address: u32,
+        bytes: usize,
+    ) -> Result<&mut [u8], Breach> {
+        let range = self.touch(origin, address, bytes, true, log)?;
         self.polled_written |= address < self.polled.end && range.end as u32 > self.polled.start;
         Ok(&mut self.bytes.0[range])
     }
 
     /// Writes `data`.
     #[inline(always)]
-    pub fn write(&mut self, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {
-        self.modify(origin, address, data.len()).map(|bytes| bytes.copy_from_slice(data))
+    pub fn write(&mut self, log: &mut EventLog, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {
+        self.modify(log, origin, address, data.len()).map(|bytes| bytes.copy_from_slice(data))
     }
 
     /// Books the client's port and the banks for an access that is ready at `at`, and returns the cycle after its
@@ -135,24 +126,6 @@ impl L1 {
     #[inline(always)]
     pub fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
         self.banks.book(client, access, at, address, bytes)
-    }
-
-    /// Keeps a [`WatchHit`] for each access to these ranges.
-    pub fn watch(&mut self, ranges: Vec<Range<u32>>) {
-        self.watch = (!ranges.is_empty()).then(|| Box::new(Watch { ranges, issuer: (0, 0), hits: Vec::new() }));
-    }
-
-    /// Names the tile for which an NIU makes its next accesses.
-    #[inline]
-    pub fn blame_watch_hits_on(&mut self, issuer: (u8, u8)) {
-        if let Some(watch) = &mut self.watch {
-            watch.issuer = issuer;
-        }
-    }
-
-    /// The hits since the last call.
-    pub fn take_watch_hits(&mut self) -> Vec<WatchHit> {
-        self.watch.as_mut().map(|watch| std::mem::take(&mut watch.hits)).unwrap_or_default()
     }
 
     /// What contention has cost so far.
@@ -176,23 +149,10 @@ impl L1 {
     pub fn take_polled_written(&mut self) -> bool {
         std::mem::take(&mut self.polled_written)
     }
+}
 
-    /// Starts to keep a journal.
-    pub fn keep_journal(&mut self) {
-        self.journal.get_or_insert_default();
-    }
-
-    /// The tile's journal, if it keeps one.
-    #[inline]
-    pub fn journal(&mut self) -> Option<&mut Journal> {
-        self.journal.as_deref_mut()
-    }
-
-    /// Adds to the journal, if there is one.
-    #[inline(always)]
-    pub fn record(&mut self, event: impl FnOnce() -> Event) {
-        if let Some(journal) = &mut self.journal {
-            journal.record(event());
-        }
-    }
+/// The origin comes in parts, so that only a call has to put it together.
+#[inline(never)]
+fn emit(log: &mut EventLog, client: Client, site: Site, range: Range<u32>, write: bool) {
+    log.push_at(log.now, (if write { Event::Write } else { Event::Read })(Origin { client, site }, range));
 }

@@ -1,17 +1,20 @@
-//! What the units of a Tensix tile share: L1, core names and faults.
+//! What the units of a tile share: L1, the names of chips, tiles and cores, faults, notes and events.
 
 mod banks;
+mod event;
 mod fault;
-mod journal;
+mod id;
 mod l1;
 mod note;
 mod origin;
-mod watch;
 
 pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
-pub use fault::{Blame, Breach};
-pub use journal::{Event, Journal, Request, SemaphoreUse, Ticket, Verb};
+pub use event::{
+    Attempt, Event, EventLog, EventMask, Executed, HostAccess, Interest, MemoryAccess, RegisterChange, Request,
+    SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,
+};
+pub use fault::{Blame, Breach, Fault};
+pub use id::{ChipId, CoreId, CoreKind, TileId};
 pub use l1::L1;
-pub use note::{Hang, Note, NoteKind, Notes};
-pub use origin::{Client, CoreKind, Origin, Site};
-pub use watch::WatchHit;
+pub use note::{Hang, Note, NoteKind};
+pub use origin::{Client, Origin, Site};

@@ -3,7 +3,6 @@
 use crate::Site;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::fmt;
 
 macro_rules! hangs {
@@ -107,93 +106,6 @@ impl fmt::Display for Note {
             NoteKind::Refused { option } => write!(f, "{what} (see {option})"),
             NoteKind::StaleSfpuRead => write!(f, "{what} (see SFPMAD.md)"),
             NoteKind::Hang(hang) => write!(f, "{what} (hangs cards: {})", hang.source()),
-        }
-    }
-}
-
-/// The notes that a tile has made since they were last taken, one for each text and instruction.
-#[derive(Debug, Default, BorshSerialize, BorshDeserialize)]
-pub struct Notes {
-    new: Vec<Note>,
-    /// The same notes, so that a loop which repeats one costs a look-up and no allocation.
-    known: BTreeSet<Note>,
-}
-
-impl Notes {
-    /// Records a note of any kind.
-    #[cold]
-    pub fn add(&mut self, site: Site, kind: NoteKind, what: &'static str) {
-        let note = Note { site, kind, what: what.into() };
-        if self.known.insert(note.clone()) {
-            self.new.push(note);
-        }
-    }
-
-    /// Records that the instruction at `site` did `what`, which `page` calls undefined.
-    #[cold]
-    pub fn undefined(&mut self, site: Site, page: &'static str, what: &'static str) {
-        self.add(site, NoteKind::Undefined { page: page.into() }, what);
-    }
-
-    /// Records that the instruction at `site` met a limit of the model, which `what` states.
-    #[cold]
-    pub fn unmodelled(&mut self, site: Site, what: &'static str) {
-        self.add(site, NoteKind::NotModelled, what);
-    }
-
-    /// Records that the instruction at `site` asked for more than `option` allows.
-    #[cold]
-    pub fn refused(&mut self, site: Site, option: &'static str, what: &'static str) {
-        self.add(site, NoteKind::Refused { option: option.into() }, what);
-    }
-
-    /// Records that the SFPU instruction at `site` read an old value, as `what` says.
-    #[cold]
-    pub fn stale_sfpu_read(&mut self, site: Site, what: &'static str) {
-        self.add(site, NoteKind::StaleSfpuRead, what);
-    }
-
-    /// Records that the instruction at `site` did `what`, which hangs cards.
-    #[cold]
-    pub fn hang(&mut self, site: Site, hang: Hang, what: &'static str) {
-        self.add(site, NoteKind::Hang(hang), what);
-    }
-
-    /// Whether [`Self::take_new`] has any.
-    #[inline]
-    pub fn has_new(&self) -> bool {
-        !self.new.is_empty()
-    }
-
-    /// The notes since the last call, oldest first. They are forgotten, since the next launch may put another kernel at
-    /// the same address.
-    #[inline]
-    pub fn take_new(&mut self) -> Vec<Note> {
-        if self.has_new() {
-            self.known.clear();
-        }
-        std::mem::take(&mut self.new)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::CoreKind;
-
-    #[test]
-    fn a_note_is_kept_once_for_each_text_and_site_until_it_is_taken() {
-        let site = |pc| Site { core: CoreKind::Brisc, pc };
-        let mut notes = Notes::default();
-        for _launch in 0..2 {
-            for _round in 0..3 {
-                notes.unmodelled(site(8), "a");
-                notes.unmodelled(site(4), "a");
-                notes.unmodelled(site(4), "b");
-            }
-            let taken: Vec<_> = notes.take_new().into_iter().map(|note| (note.site.pc, note.what)).collect();
-            assert_eq!(taken, [(8, "a".into()), (4, "a".into()), (4, "b".into())]);
-            assert!(!notes.has_new());
         }
     }
 }

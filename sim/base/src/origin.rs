@@ -1,45 +1,8 @@
 //! Who did something.
 
+use crate::CoreKind;
 use borsh::{BorshDeserialize, BorshSerialize};
-use std::fmt;
-
-/// One of a tile's five RISC-V cores.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
-pub enum CoreKind {
-    /// RISCV B.
-    #[default]
-    Brisc,
-    /// RISCV T0, by convention the unpack thread.
-    Trisc0,
-    /// RISCV T1, by convention the math thread.
-    Trisc1,
-    /// RISCV T2, by convention the pack thread.
-    Trisc2,
-    /// RISCV NC.
-    Ncrisc,
-}
-
-impl CoreKind {
-    /// All five, indexed by `kind as usize`.
-    pub const ALL: [Self; 5] = [Self::Brisc, Self::Trisc0, Self::Trisc1, Self::Trisc2, Self::Ncrisc];
-
-    /// The Tensix thread that a TRISC feeds.
-    #[inline]
-    pub fn thread(self) -> Option<usize> {
-        matches!(self, Self::Trisc0 | Self::Trisc1 | Self::Trisc2).then(|| self as usize - 1)
-    }
-
-    /// The name in lower case, as flags and file names spell it.
-    pub fn name(self) -> &'static str {
-        ["brisc", "trisc0", "trisc1", "trisc2", "ncrisc"][self as usize]
-    }
-}
-
-impl fmt::Display for CoreKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.name().to_uppercase())
-    }
-}
+use ttsim_traces::Noc0Coord;
 
 /// The RISC-V instruction that started some work: a load or store, a Tensix push, a NoC command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, BorshSerialize, BorshDeserialize)]
@@ -68,8 +31,8 @@ pub enum Client {
     Scalar,
     /// The Mover.
     Mover,
-    /// The NIU of NoC 0 or 1.
-    Noc(u8),
+    /// The NIU of NoC 0 or 1, for the tile at this place, which issued the command.
+    Noc(u8, Noc0Coord),
     /// The host or a debugger, whose accesses take no simulated time.
     Host,
 }

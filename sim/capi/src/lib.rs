@@ -15,8 +15,8 @@ use dma::DmaCallbacks;
 use library::{Library, misuse};
 use std::ffi::c_void;
 use ttsim_base::Breach;
-use ttsim_chip::Coord;
 use ttsim_session::{End, HostSession};
+use ttsim_traces::TranslatedCoord;
 
 fn call<T>(body: impl FnOnce(&mut HostSession, &mut DmaCallbacks) -> Result<T, End>) -> T {
     library::lock().guard(|library| library.call(body))
@@ -49,9 +49,9 @@ unsafe fn destination<'a>(pointer: *mut c_void, size: u32) -> Result<&'a mut [u8
     }
 }
 
-fn coord(x: u32, y: u32) -> Result<Coord, End> {
+fn coord(x: u32, y: u32) -> Result<TranslatedCoord, End> {
     let bad = |_| misuse(format_args!("no tile is at ({x},{y})"));
-    Ok(Coord { x: x.try_into().map_err(bad)?, y: y.try_into().map_err(bad)? })
+    Ok(TranslatedCoord { x: x.try_into().map_err(bad)?, y: y.try_into().map_err(bad)? })
 }
 
 /// Makes the device. It can be called again after `libttsim_exit`.

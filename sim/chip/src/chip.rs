@@ -1,204 +1,110 @@
-//! The chip's state, and access to it between runs.
+//! A chip's parts, and the ways in to them from outside.
 
 use crate::arc::ArcTile;
-use crate::dram::DramChannel;
-use crate::fabric::Fabric;
-use crate::host::HostPort;
-use crate::observe::Observed;
-use crate::pcie::{NoHost, PcieTile};
-use crate::pool::Pool;
-use crate::scheduler::{Groups, Schedule};
-use crate::spec::{ChipSpec, Coord, TileKind};
-use crate::tile::{DEBUG_CONTROL, Tile};
+use crate::dram::{DramChannel, DramLoad};
+use crate::network::{LinkLoad, Noc, Transfer};
+use crate::niu::{Niu, NiuRegisters};
+use crate::pcie::{BarRegister, BarTarget, PcieTile, TlbWindow};
+use crate::setup::Setup;
+use crate::spec::{ChipSpec, TileKind};
+use crate::tile::Tile;
+use crate::view::TileView;
 use crate::words;
-use std::{fmt, io};
-use ttsim_base::{Breach, CoreKind, Note};
-use ttsim_traces::Cycle;
+use borsh::{BorshDeserialize, BorshSerialize};
+use rand::{Rng, SeedableRng, rngs::SmallRng};
+use std::io;
+use ttsim_base::{Breach, ChipId, TileId};
+use ttsim_traces::{Cycle, Noc0Coord, TranslatedCoord};
 
-/// How a chip is simulated. None of these changes a result, except `instant`, `jitter` and `files`.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
-    pub plain: bool,
-    /// The coprocessor's units finish at once, which tells a fault in values from one in timing.
-    pub instant: bool,
-    /// Host threads to use; 0 for as many as there are cores.
-    pub threads: usize,
-    /// The seed of random delays in the NoC and DRAM.
-    pub jitter: Option<u64>,
-    /// The files that a guest may use. The chip then keeps to one thread, so that the calls come in a fixed order.
-    pub files: Option<std::sync::Arc<dyn crate::GuestFiles>>,
-}
-
-/// What never changes during a run.
-pub(crate) struct Setup {
-    pub(crate) spec: ChipSpec,
-    pub(crate) options: Options,
-}
-
-/// How a loader starts a core.
-#[derive(Clone, Debug, Default)]
-pub struct Start {
-    /// The first instruction.
-    pub entry: u32,
-    /// The stack pointer.
-    pub stack: u32,
-    /// The global pointer.
-    pub global_pointer: u32,
-    /// Addresses in the core's local RAM, and what to put there.
-    pub local_ram: Vec<(u32, Vec<u8>)>,
-    /// The same for its instruction RAM.
-    pub instruction_ram: Vec<(u32, Vec<u8>)>,
-}
-
-/// Why the chip cannot go on: enough to find the kernel's line without a second run.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct Fault {
-    /// When.
-    pub at: Cycle,
-    /// The tile whose instruction is responsible.
-    pub tile: Coord,
-    /// What happened, with the core and PC.
-    pub breach: Breach,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n  tile {}", self.breach, self.tile)?;
-        if let Some(site) = self.breach.site() {
-            write!(f, ", {}, pc {:#x}", site.core, site.pc)?;
-        }
-        write!(f, ", cycle {}", self.at)
-    }
-}
-
-/// Why [`Chip::run`] returned.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Stop {
-    /// The cycle asked for has come.
-    Reached,
-    /// A core made the exit call with a status other than 0, or all that were started made it and their work is done.
-    Exited(i32),
-    /// Nothing can happen any more without a write from outside.
-    Stuck,
-    /// The program broke a rule, or used what is not modelled.
-    Fault(Fault),
-}
-
-/// A chip, as a booted board presents it.
+/// The state of one chip. It has no clock: a scheduler runs its tiles, DRAM channels, PCIe tile and networks.
 pub struct Chip {
-    pub(crate) setup: Setup,
-    pub(crate) now: Cycle,
+    id: ChipId,
+    /// What never changes.
+    pub setup: Setup,
     /// The Tensix tiles, then the Ethernet tiles.
-    pub(crate) tiles: Vec<Tile>,
-    pub(crate) dram: Vec<DramChannel>,
-    pub(crate) pcie: PcieTile,
-    pub(crate) arc: ArcTile,
-    pub(crate) fabric: Fabric,
-    pub(crate) schedule: Schedule,
-    pub(crate) groups: Groups,
-    pub(crate) host: HostPort,
-    pub(crate) observer: Option<crate::Observer>,
-    pub(crate) metering: Option<crate::meter::Metering>,
-    pub(crate) pool: Pool,
-    pub(crate) observed: Observed,
+    pub tiles: Vec<Tile>,
+    /// The DRAM channels.
+    pub dram: Vec<DramChannel>,
+    /// The PCIe tile that is connected to the host.
+    pub pcie: PcieTile,
+    arc: ArcTile,
+    /// NoC 0 and NoC 1.
+    pub nocs: [Noc; 2],
 }
 
 impl Chip {
-    /// A chip with every core in reset.
-    pub fn new(spec: ChipSpec, options: Options) -> io::Result<Self> {
-        let setup = Setup { spec, options };
+    /// A chip as a booted board presents it, with every core in reset.
+    pub fn new(id: ChipId, setup: Setup) -> io::Result<Self> {
         let (spec, layout) = (&setup.spec, &setup.spec.layout);
         let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
-        let places = workers.map(|place| (place, false)).chain(layout.ethernet.iter().map(|&place| (place, true)));
         let mut tiles = Vec::with_capacity(layout.places().count());
-        for (place, is_ethernet) in places {
-            tiles.push(Tile::new(&setup, place, is_ethernet)?);
+        for place in workers {
+            tiles.push(Tile::tensix(&setup, id.tile(place))?);
         }
-        let dram: Vec<_> = layout.dram.iter().map(|endpoints| DramChannel::new(spec, endpoints)).collect();
-        let pool = Pool::new(if setup.options.files.is_some() { 1 } else { setup.options.threads });
-        let mut chip = Self {
-            observed: Observed::default(),
-            now: Cycle::ZERO,
-            pcie: PcieTile::new(spec),
-            arc: ArcTile::new(spec),
-            fabric: Fabric::new(spec),
-            schedule: Schedule::default(),
-            groups: Groups::new(pool.threads(), layout, &tiles, &dram, Cycle::NEVER),
-            host: HostPort::default(),
-            observer: None,
-            metering: None,
-            pool,
-            dram,
-            tiles,
-            setup,
-        };
+        for &place in &layout.ethernet {
+            tiles.push(Tile::ethernet(&setup, id.tile(place))?);
+        }
+        let dram = layout.dram.iter().map(|ends| DramChannel::new(spec, ends.map(|end| id.tile(end)))).collect();
+        let (pcie, arc) = (PcieTile::new(spec, id), ArcTile::new(spec, id));
+        let mut chip = Self { id, tiles, dram, pcie, arc, nocs: [0, 1].map(|noc| Noc::new(spec, noc)), setup };
         if let Some(seed) = chip.setup.options.jitter {
-            chip.seed_jitter(seed);
+            chip.seed_jitter(seed.wrapping_add(u64::from(id.0) << 56));
         }
         Ok(chip)
     }
 
-    /// The chip's description.
+    fn seed_jitter(&mut self, seed: u64) {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let others = self.dram.iter_mut().flat_map(|channel| &mut channel.nius).chain(&mut self.pcie.nius);
+        for niu in self.tiles.iter_mut().flat_map(|tile| &mut tile.nius).chain(others.map(|(niu, _)| niu)) {
+            niu.jitter = Some(random.random());
+        }
+    }
+
+    /// Its number in its machine.
+    pub fn id(&self) -> ChipId {
+        self.id
+    }
+
+    /// Its description.
+    #[inline]
     pub fn spec(&self) -> &ChipSpec {
         &self.setup.spec
     }
 
-    /// How it is simulated.
-    pub fn options(&self) -> &Options {
-        &self.setup.options
+    /// The tiles that have cores.
+    pub fn views(&self) -> impl Iterator<Item = TileView<'_>> {
+        self.tiles.iter().map(|tile| TileView::new(tile, self.spec()))
     }
 
-    /// The cycle in which the run ended or, until it has, the first that has not been simulated.
-    pub fn now(&self) -> Cycle {
-        self.schedule.ended.unwrap_or(self.now)
+    /// The tile at `place`, if it has cores.
+    #[inline]
+    pub fn tile(&self, place: Noc0Coord) -> Option<TileView<'_>> {
+        Some(TileView::new(&self.tiles[self.spec().layout.tile_index(place)?], self.spec()))
     }
 
-    /// Simulates up to cycle `until`, with no host. Runs in slices give the same result as one run.
-    pub fn run(&mut self, until: Cycle) -> Stop {
-        self.schedule.ended = None;
-        let stop = self.run_with_host(until, &mut NoHost);
-        if stop == Stop::Stuck {
-            self.schedule.ended = Some(self.stuck_since());
-        }
-        stop
+    /// The tile that the host reaches at `coord`, through NoC 0.
+    pub fn resolve(&self, coord: TranslatedCoord) -> Result<TileId, Breach> {
+        self.resolve_on(0, coord)
     }
 
-    /// The physical place that the host reaches at `coord` through a NoC.
-    pub(crate) fn resolve(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
+    fn resolve_on(&self, noc: usize, coord: TranslatedCoord) -> Result<TileId, Breach> {
         let place = self.locate(noc, coord)?;
-        if self.setup.spec.layout.kind(place) == Some(TileKind::FusedOff) {
-            return Err(Breach::rule(format!("bad NoC coordinate: {}", self.setup.spec.lacks(coord))));
+        if self.spec().layout.kind(place) == Some(TileKind::FusedOff) {
+            return Err(Breach::rule(format!("bad NoC coordinate: {}", self.spec().lacks(coord))));
         }
-        Ok(place)
+        Ok(self.id.tile(place))
     }
 
     /// The same for the corner of a rectangle, which may be fused off.
-    pub(crate) fn locate(&self, noc: usize, coord: Coord) -> Result<Coord, Breach> {
-        let place = self.pcie.nius[noc].1.resolve(&self.setup.spec.layout, coord);
+    fn locate(&self, noc: usize, coord: TranslatedCoord) -> Result<Noc0Coord, Breach> {
+        let place = self.pcie.nius[noc].1.resolve(&self.spec().layout, coord);
         place.ok_or_else(|| Breach::rule(format!("bad NoC coordinate: no tile is at {coord}")))
     }
 
-    /// Reads L1, registers or DRAM at translated coordinates. This takes no simulated time.
-    pub fn read(&mut self, tile: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        self.read_place(self.resolve(0, tile)?, address, into)
-    }
-
-    /// Writes L1, registers or DRAM at translated coordinates. This takes no simulated time.
-    pub fn write(&mut self, tile: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
-        self.write_place(self.resolve(0, tile)?, address, data)
-    }
-
-    /// [`Self::read`] at a physical place.
-    pub fn read_place(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        self.read_unlogged(place, address, into).map(|()| self.observed.log_host(place, address, false, into))
-    }
-
-    fn read_unlogged(&mut self, place: Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
-        if let Some(index) = self.tile_index(place) {
-            return self.tiles[index].read(&self.setup, self.now, address, into).map(|()| self.reschedule(index));
-        }
-        match self.setup.spec.layout.kind(place) {
+    /// Reads a tile that has no cores from outside: DRAM, ARC or the PCIe tile.
+    pub fn read_coreless(&mut self, place: Noc0Coord, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        match self.spec().layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.read(address, into),
             Some(TileKind::Arc) => words::read(address, into, |address| self.arc.load(&self.setup.spec, address)),
             Some(TileKind::Pcie) => words::read(address, into, |address| self.pcie.load(address)),
@@ -206,14 +112,9 @@ impl Chip {
         }
     }
 
-    /// [`Self::write`] at a physical place.
-    pub fn write_place(&mut self, place: Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
-        self.observed.log_host(place, address, true, data);
-        if let Some(index) = self.tile_index(place) {
-            self.host.owes_time |= address == DEBUG_CONTROL.into();
-            return self.tiles[index].write(&self.setup, self.now, address, data).map(|()| self.reschedule(index));
-        }
-        match self.setup.spec.layout.kind(place) {
+    /// Writes one.
+    pub fn write_coreless(&mut self, place: Noc0Coord, address: u64, data: &[u8]) -> Result<(), Breach> {
+        match self.spec().layout.kind(place) {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.write(address, data),
             Some(TileKind::Arc) => {
                 words::write(address, data, |address, value| self.arc.store(&self.setup.spec, address, value))
@@ -222,36 +123,136 @@ impl Chip {
         }
     }
 
-    /// Starts a core of the tile at translated coordinates, whose exit call the run then waits for.
-    pub fn start(&mut self, tile: Coord, core: CoreKind, start: &Start) -> Result<(), Breach> {
-        let index =
-            self.tile_index(self.resolve(0, tile)?).ok_or_else(|| Breach::rule(format!("{tile} has no cores")))?;
-        for (address, code) in &start.instruction_ram {
-            self.tiles[index].io.instruction_ram.load(&self.setup.spec, core, *address, code)?;
+    /// A word of the PCI configuration space.
+    pub fn config_word(&self, offset: u32) -> u32 {
+        crate::pcie::config_word(self.spec(), offset)
+    }
+
+    /// What the host reaches at a physical address.
+    pub fn bar_target(&self, address: u64) -> Result<BarTarget, Breach> {
+        self.pcie.bar_target(address).ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
+    }
+
+    /// Reads a register in the BARs.
+    pub fn load_bar_register(&mut self, register: BarRegister) -> Result<u32, Breach> {
+        match register {
+            BarRegister::Tlb(index) => Ok(self.pcie.tlbs[index]),
+            BarRegister::Iatu(index) => Ok(self.pcie.iatu[index]),
+            BarRegister::Niu(noc, offset) => self.pcie.nius[noc].1.load(offset),
+            BarRegister::Arc(address) => self.arc.load(&self.setup.spec, address),
         }
-        self.tiles[index].start(core, start, self.now)?;
-        self.schedule.await_exit(index, core);
-        self.reschedule(index);
+    }
+
+    /// Writes one.
+    pub fn store_bar_register(&mut self, register: BarRegister, value: u32) -> Result<(), Breach> {
+        match register {
+            BarRegister::Tlb(index) => self.pcie.tlbs[index] = value,
+            BarRegister::Iatu(index) => self.pcie.iatu[index] = value,
+            BarRegister::Niu(..) => return Err(Breach::not_modelled("a write to the PCIe tile's NIU")),
+            BarRegister::Arc(address) => self.arc.store(&self.setup.spec, address, value)?,
+        }
         Ok(())
     }
 
-    /// What the guest has printed since the last call. Lines are held back until they, or the run, end.
-    pub fn take_output(&mut self) -> Vec<u8> {
-        self.schedule.console.take(self.schedule.ended.is_some())
+    /// The tile that a read through a TLB window reaches.
+    pub fn end_of(&self, window: &TlbWindow) -> Result<TileId, Breach> {
+        self.resolve_on(window.noc, window.end)
     }
 
-    /// The same with the unfinished lines, for a caller that will not run the chip on.
-    pub fn take_last_output(&mut self) -> Vec<u8> {
-        self.schedule.console.take(true)
+    /// The tiles that a write through it reaches: several if it is a multicast.
+    pub fn reached_by(&self, window: &TlbWindow) -> Result<Vec<TileId>, Breach> {
+        let Some(start) = window.start else { return Ok(vec![self.end_of(window)?]) };
+        if window.strided {
+            return Err(Breach::not_modelled("a TLB window's multicast to a part of a rectangle"));
+        }
+        let node = |place| self.spec().layout.node(window.noc, place);
+        let [start, end] = [self.locate(window.noc, start)?, self.locate(window.noc, window.end)?].map(node);
+        let spans =
+            |start: u8, end: u8, at: u8| if start <= end { start <= at && at <= end } else { at <= end || start <= at };
+        let is_reached = |tile: &&Tile| {
+            let node = node(tile.id().place);
+            spans(start.x, end.x, node.x)
+                && spans(start.y, end.y, node.y)
+                && tile.io.nius[window.noc].accepts_multicast()
+        };
+        Ok(self.tiles.iter().filter(is_reached).map(Tile::id).collect())
     }
 
-    /// The notes since the last call, one for each tile, instruction and text.
-    pub fn take_notes(&mut self) -> Vec<(Coord, Note)> {
-        self.dram.iter_mut().for_each(|channel| self.schedule.add_notes(channel.notes.take()));
-        self.schedule.take_notes()
+    /// Logs the notes that an agent has made about others' requests in the tiles that sent those, whose indices it
+    /// returns. Agents are numbered through the tiles and then the DRAM channels.
+    pub fn return_remote_notes(&mut self, agent: usize) -> Vec<usize> {
+        let notes = match agent.checked_sub(self.tiles.len()) {
+            None => self.tiles[agent].io.remote_notes.take(),
+            Some(channel) => self.dram[channel].notes.take(),
+        };
+        let log = |(issuer, note)| {
+            let index = self.setup.spec.layout.tile_index(issuer)?;
+            self.tiles[index].events_mut().add_note(note);
+            Some(index)
+        };
+        notes.into_iter().filter_map(log).collect()
+    }
+
+    fn nius(&self) -> impl Iterator<Item = (&Niu, &NiuRegisters)> {
+        let tiles = self.tiles.iter().flat_map(|tile| tile.nius.iter().zip(&tile.io.nius));
+        let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius);
+        tiles.chain(others.map(|(niu, registers)| (niu, registers)))
+    }
+
+    /// The NoC requests and responses that have been issued and have not arrived whole.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        let layout = &self.spec().layout;
+        let queued = self.nius().flat_map(|(niu, registers)| niu.queued(registers, layout));
+        queued.chain((0..2).flat_map(|noc| self.nocs[noc].packets.under_way(layout, noc))).collect()
+    }
+
+    /// The packets that have entered a NoC so far; `None` while any is in flight.
+    pub fn packets_delivered(&self) -> Option<u64> {
+        self.nocs.iter().map(|noc| noc.packets.is_empty().then_some(noc.packets.inserted)).sum()
+    }
+
+    /// The running totals of every link of both NoCs, always in the same order.
+    pub fn link_loads(&self) -> impl Iterator<Item = LinkLoad> {
+        self.nocs.iter().zip(0..).flat_map(|(network, noc)| network.link_loads(&self.spec().layout, noc))
+    }
+
+    /// The running totals of every DRAM controller, channel by channel. The host's accesses are not counted.
+    pub fn dram_loads(&self) -> impl Iterator<Item = DramLoad> {
+        self.dram.iter().flat_map(DramChannel::loads)
+    }
+
+    /// Whether anything but the cores has work.
+    pub fn has_work_in_flight(&self) -> bool {
+        self.nocs.iter().any(|noc| noc.due() != Cycle::NEVER || !noc.packets.is_empty())
+            || self.dram.iter().map(DramChannel::due).fold(self.pcie.due(), Cycle::min) != Cycle::NEVER
+            || self.tiles.iter().any(Tile::has_work_in_flight)
+    }
+
+    /// The last cycle in which a packet arrived anywhere.
+    pub fn last_arrival(&self) -> Cycle {
+        self.nius().map(|(niu, _)| niu.last_arrival).max().unwrap_or_default()
+    }
+
+    /// The cycle since which a chip with nothing due has done nothing new.
+    pub fn stuck_since(&self) -> Cycle {
+        let cores = self.tiles.iter().flat_map(|tile| &tile.cores).filter_map(|core| core.waiting_since());
+        cores.fold(self.last_arrival(), Cycle::max)
+    }
+
+    /// Writes all that decides what the chip does next.
+    pub fn save(&self, writer: &mut impl io::Write) -> io::Result<()> {
+        let Self { setup, tiles, dram, pcie, arc, nocs, .. } = self;
+        (&setup.spec.timings, tiles, dram, pcie, arc, nocs).serialize(writer)
+    }
+
+    /// Takes the state that [`Self::save`] wrote for a chip of the same kind and options.
+    pub fn restore(&mut self, reader: &mut impl io::Read) -> io::Result<()> {
+        let Self { setup, tiles, dram, pcie, arc, nocs, .. } = self;
+        (setup.spec.timings, *tiles, *dram, *pcie, *arc, *nocs) = BorshDeserialize::deserialize_reader(reader)?;
+        Ok(())
     }
 }
 
-fn unreachable_by_host(place: Coord, address: u64) -> Breach {
+fn unreachable_by_host(place: Noc0Coord, address: u64) -> Breach {
     Breach::not_modelled(format!("address {address:#x} of the tile at {place}"))
 }

@@ -1,63 +1,13 @@
 //! A DRAM channel: one memory and its controllers behind three endpoints, each on both NoCs. `DRAMTile/README.md`
 
-use crate::chip::{Chip, Fault};
-use crate::niu::{Endpoint, Issuer, Links, Niu, NiuRegisters, RemoteNotes};
-use crate::spec::{ChipSpec, Coord};
+use crate::network::{Issuer, Links};
+use crate::niu::{Endpoint, Niu, NiuRegisters, RemoteNotes};
+use crate::pipe::Pipe;
+use crate::spec::{ChipSpec, DramTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Hang, NoteKind, Origin};
+use ttsim_base::{Access, Breach, Fault, Hang, NoteKind, Origin, TileId};
 use ttsim_noc::Event;
-use ttsim_traces::{Cycle, parameters};
-
-parameters! {
-    /// The timing of a DRAM channel.
-    pub(crate) struct DramTiming in "dram" {
-        /// GDDR6 controllers in a channel, each with its own bandwidth and an equal, contiguous share of the addresses.
-        controllers in 1..=16 by doubling = 1, Approximate, "silicon/dram.csv: a channel acts as one",
-            wormhole = 2, Documented, "DRAMTile/README.md";
-        /// Bytes that a controller moves in a thousand cycles, after refresh and other overheads.
-        bytes_per_kilocycle in 100..=10_000_000 = 47_100, Measured, "silicon/dram.csv, dram_stream",
-            wormhole = 22_200, Measured, "DRAMTile/README.md#performance";
-        /// The least that an access occupies a controller for, in bytes.
-        burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in TT-Metalium's noc_parameters.h",
-            wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
-        /// What a controller loses before an access that follows one in the other direction, in percent of its time.
-        turnaround_percent in 0..=1000 = 37, Fitted, "silicon/ops.csv: operations that read and write at once",
-            wormhole = 28, Fitted, "silicon/ops.csv, op_pipe on 64 cores";
-        /// Cycles from a read request to its first data.
-        read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
-        /// Cycles from a write's last data to its acknowledgement.
-        write_latency in 1..=100_000 = 1, Fitted, "silicon/dram.csv, dram_core",
-            wormhole = 130, Fitted, "silicon/dram.csv, dram_core";
-    }
-}
-
-/// A data path that serves accesses one after another.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Pipe {
-    /// When it is free, in 1/65536 of a cycle.
-    free: u128,
-    /// The time that it has been busy, in the same unit.
-    busy: u128,
-}
-
-impl Pipe {
-    /// Returns when `bytes` that are ready at `at` have passed.
-    pub(crate) fn book(&mut self, at: Cycle, bytes: u32, bytes_per_kilocycle: u32) -> Cycle {
-        let duration = u128::from((u64::from(bytes) << 16) * 1000 / u64::from(bytes_per_kilocycle));
-        // An access that follows the last one within a cycle takes up the fraction that it left.
-        let at = u128::from(at.0) << 16;
-        self.free = if at < self.free + (1 << 16) { self.free } else { at } + duration;
-        self.busy += duration;
-        Cycle(self.free.div_ceil(1 << 16) as u64)
-    }
-
-    /// Stays closed for `cycles` after its last access. That counts as busy in so far as it delays one ready at `at`.
-    fn pause(&mut self, at: Cycle, cycles: u32) {
-        let could_start = self.free.max(u128::from(at.0) << 16);
-        self.free += u128::from(cycles) << 16;
-        self.busy += self.free.saturating_sub(could_start);
-    }
-}
+use ttsim_traces::Cycle;
 
 /// What a GDDR6 controller has done so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,17 +18,6 @@ pub struct DramLoad {
     pub written_bytes: u64,
     /// The cycles that those took.
     pub busy_cycles: u64,
-}
-
-impl Chip {
-    /// The running totals of every controller, channel by channel. The host's accesses are not counted.
-    pub fn dram_loads(&self) -> impl Iterator<Item = DramLoad> {
-        self.dram.iter().flat_map(|channel| &channel.controllers).map(|controller| DramLoad {
-            read_bytes: controller.read_bytes,
-            written_bytes: controller.written_bytes,
-            busy_cycles: (controller.pipe.busy >> 16) as u64,
-        })
-    }
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -167,8 +106,9 @@ struct LastRequest {
     until: Cycle,
 }
 
+/// A channel, which runs apart from the tiles.
 #[derive(BorshSerialize, BorshDeserialize)]
-pub(crate) struct DramChannel {
+pub struct DramChannel {
     pub(crate) memory: Memory,
     controllers: Vec<Controller>,
     timing: DramTiming,
@@ -178,6 +118,7 @@ pub(crate) struct DramChannel {
     dues: [Cycle; NIUS],
     last_requests: [LastRequest; NIUS],
     shares_endpoints: bool,
+    #[borsh(skip)]
     pub(crate) notes: RemoteNotes,
 }
 
@@ -203,7 +144,7 @@ impl Endpoint for Port<'_> {
         {
             for Issuer { tile, site, .. } in [rival, issuer] {
                 let what = "both NoCs use one DRAM endpoint at once; give each NoC an endpoint of its own";
-                self.notes.add(tile, site, NoteKind::Hang(Hang::DramOnBothNocs), what);
+                self.notes.add(tile.place, site, NoteKind::Hang(Hang::DramOnBothNocs), what);
             }
         }
         let until = self.last_request.until.max(now + self.timing.read_latency);
@@ -232,12 +173,12 @@ impl Endpoint for Port<'_> {
 }
 
 impl DramChannel {
-    pub(crate) fn new(spec: &ChipSpec, endpoints: &[Coord]) -> Self {
+    pub(crate) fn new(spec: &ChipSpec, endpoints: [TileId; 3]) -> Self {
         Self {
             memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new() },
             controllers: (0..spec.timings.dram.controllers).map(|_| Controller::default()).collect(),
             timing: spec.reclocked(spec.timings.dram),
-            nius: endpoints.iter().flat_map(|&place| [0, 1].map(|noc| Niu::with_registers(spec, noc, place))).collect(),
+            nius: endpoints.iter().flat_map(|&tile| [0, 1].map(|noc| Niu::with_registers(spec, noc, tile))).collect(),
             dues: [Cycle::NEVER; NIUS],
             last_requests: Default::default(),
             shares_endpoints: spec.shares_dram_endpoints(),
@@ -245,12 +186,29 @@ impl DramChannel {
         }
     }
 
-    pub(crate) fn due(&self) -> Cycle {
+    pub(crate) fn loads(&self) -> impl Iterator<Item = DramLoad> {
+        self.controllers.iter().map(|&Controller { ref pipe, read_bytes, written_bytes, .. }| DramLoad {
+            read_bytes,
+            written_bytes,
+            busy_cycles: pipe.busy_cycles(),
+        })
+    }
+
+    /// Whether it has notes for the tiles that sent it requests.
+    #[inline]
+    pub fn has_remote_notes(&self) -> bool {
+        !self.notes.is_empty()
+    }
+
+    /// The next cycle in which [`Self::step`] has work.
+    #[inline]
+    pub fn due(&self) -> Cycle {
         self.dues.into_iter().fold(Cycle::NEVER, Cycle::min)
     }
 
-    /// Takes news from a router, and returns when that NIU is due.
-    pub(crate) fn deliver(&mut self, index: usize, event: Event) -> Cycle {
+    /// Takes an arrival from a router, and returns when that NIU is due. Each endpoint has two NIUs, by NoC.
+    #[inline]
+    pub fn deliver(&mut self, index: usize, event: Event) -> Cycle {
         let (niu, registers) = &mut self.nius[index];
         niu.deliver(event);
         self.dues[index] = niu.due(registers);
@@ -258,7 +216,7 @@ impl DramChannel {
     }
 
     /// Does the work of cycle `now`.
-    pub(crate) fn step(&mut self, now: Cycle, links: &mut Links) -> Result<(), Fault> {
+    pub fn step(&mut self, now: Cycle, links: &mut Links) -> Result<(), Fault> {
         let Self { memory, controllers, timing, nius, dues, last_requests, shares_endpoints, notes } = self;
         for (index, ((niu, registers), due)) in
             nius.iter_mut().zip(dues).enumerate().filter(|(_, (_, due))| **due <= now)

@@ -1,41 +1,37 @@
-//! A whole chip: cores, tiles, NIUs, DRAM, PCIe and the scheduler.
+//! The hardware of a chip: cores, tiles, NIUs, networks, DRAM, PCIe and ARC.
+//!
+//! A [`Chip`] is plain data with no clock of its own. Each of its agents says when it is next due and runs when it is
+//! asked to, and each tile logs the events that it is asked for. A [`TileView`] looks at a tile and changes nothing.
 
 mod arc;
-mod bars;
-mod checkpoint;
+mod bus;
 mod chip;
-mod console;
 mod core;
 mod dram;
-mod fabric;
 mod guest_files;
-mod host;
-mod meter;
+mod network;
 mod niu;
-mod observe;
-mod parcel;
 mod pcie;
-mod pool;
-mod scheduler;
+mod pipe;
+mod setup;
 mod spec;
-mod stats;
-mod strided;
 mod tile;
 mod view;
 mod words;
 
-pub use chip::{Chip, Fault, Options, Start, Stop};
-pub use dram::DramLoad;
-pub use fabric::LinkLoad;
+pub use crate::core::Registers;
+pub use bus::{DEBUG_CONTROL, FIRST_REGISTER, Register};
+pub use chip::Chip;
+pub use dram::{DramChannel, DramLoad};
 pub use guest_files::{Errno, GuestFiles};
-pub use host::HostPoll;
-pub use meter::{Delay, Entry, Exit, Gate, Listener, Mark, Work};
-pub use niu::{Progress, Transfer};
-pub use observe::{CoreId, Executed, HostAccess, MemoryAccess, Observed, RegisterChange, Registers};
-pub use pcie::{HostMemory, NoHost};
+pub use network::{LinkLoad, Links, Noc, Outbox, Transfer};
+pub use niu::Progress;
+pub use pcie::{BarRegister, BarTarget, HostMemory, NoHost, PcieTile, TlbWindow};
+pub use setup::{Options, Setup};
 pub use spec::{
-    Board, ChipSpec, Choice, ChoiceError, Constant, Coord, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
+    Board, ChipSpec, Choice, ChoiceError, Constant, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
 };
+pub use tile::{Start, Tile, Window};
 pub use ttsim_isa::Arch;
 pub use ttsim_noc::Port;
-pub use view::{Activity, Observer, Register, TileView};
+pub use view::{Activity, TileView};

@@ -1,46 +1,17 @@
-//! A look at a chip that changes nothing, and the journals of its tiles: what reports and checkers work from.
+//! A look at a tile that changes nothing, for whoever has to explain it.
 
-use crate::chip::Chip;
-use crate::core::State;
-use crate::niu::Progress;
-use crate::spec::{ChipSpec, Coord};
-use crate::tile::{Region, Tile};
-use ttsim_base::{CoreKind, Event, Site};
-use ttsim_tensix::ThreadStatus;
-use ttsim_traces::Cycle;
-
-/// Is shown each tile's events, after those of any other tile that can have caused them.
-pub type Observer = Box<dyn FnMut(TileView, &[(Cycle, Event)]) + Send>;
-
-/// What an address outside L1 and local RAM is, as far as software synchronises through it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Register {
-    /// `STREAM_REMOTE_DEST_BUF_SIZE` of this stream.
-    StreamSize(u8),
-    /// `STREAM_REMOTE_DEST_BUF_START` of this stream.
-    StreamStart(u8),
-    /// Any other register of a stream.
-    Stream,
-    /// A counter of the NIU on this NoC.
-    Counter(u8, Progress),
-    /// Any other register of that NIU.
-    Niu(u8),
-    /// The Tensix semaphore with this index.
-    Semaphore(u8),
-    /// The mailbox to or from this core.
-    Mailbox(CoreKind),
-    /// The coprocessor's instruction FIFO.
-    Push,
-    /// A PCBuf or TTSync.
-    PcBuf,
-    /// None of those.
-    Other,
-}
+use crate::bus::{Region, Register};
+use crate::core::{Core, Registers, State};
+use crate::spec::ChipSpec;
+use crate::tile::Tile;
+use ttsim_base::{CoreId, CoreKind, Site, TileCounters, TileId};
+use ttsim_tensix::{Coprocessor, ThreadStatus};
+use ttsim_traces::{Cycle, LogicalCoord};
 
 /// What a core is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity<'a> {
-    /// It is in reset, or has made the exit call.
+    /// It is in reset or has made the exit call, or the tile has no such core.
     Stopped,
     /// It is executing instructions.
     Running,
@@ -59,9 +30,32 @@ pub struct TileView<'a> {
 }
 
 impl<'a> TileView<'a> {
-    /// Its physical coordinates on NoC 0.
-    pub fn place(self) -> Coord {
-        self.tile.place
+    pub(crate) fn new(tile: &'a Tile, spec: &'a ChipSpec) -> Self {
+        Self { tile, spec }
+    }
+
+    /// Its name.
+    pub fn id(self) -> TileId {
+        self.tile.id()
+    }
+
+    /// Its column and row, if it is a Tensix tile.
+    pub fn logical(self) -> Option<LogicalCoord> {
+        self.spec.logical(self.id().place)
+    }
+
+    /// Its cores.
+    pub fn cores(self) -> impl Iterator<Item = CoreId> + use<'a> {
+        self.tile.cores.iter().map(move |core| self.id().core(core.kind))
+    }
+
+    fn core(self, kind: CoreKind) -> Option<&'a Core> {
+        self.tile.cores.get(kind.index()).filter(|core| core.kind == kind)
+    }
+
+    /// Whether it has such a core.
+    pub fn has(self, core: CoreKind) -> bool {
+        self.core(core).is_some()
     }
 
     /// All of its L1.
@@ -76,7 +70,7 @@ impl<'a> TileView<'a> {
 
     /// What a core is doing.
     pub fn activity(self, core: CoreKind) -> Activity<'a> {
-        let core = &self.tile.cores[core as usize];
+        let Some(core) = self.core(core) else { return Activity::Stopped };
         match core.state {
             State::Running => Activity::Running,
             State::Spinning => Activity::Spinning(core.watches()),
@@ -87,28 +81,48 @@ impl<'a> TileView<'a> {
 
     /// A core's next instruction.
     pub fn site(self, core: CoreKind) -> Site {
-        self.tile.cores[core as usize].site()
+        Site { core, pc: self.core(core).map_or(0, |core| core.pc) }
     }
 
-    /// A core's integer registers.
-    pub fn registers(self, core: CoreKind) -> [u32; 32] {
-        self.tile.cores[core as usize].integer_registers()
+    /// A core's registers, if it has ever left reset. Those of a parked core are as it was last seen.
+    pub fn registers(self, core: CoreKind) -> Option<Registers> {
+        self.core(core).filter(|core| core.has_started()).map(Core::registers)
+    }
+
+    /// The cycles that one round takes, if a core spins or is about to.
+    pub fn spin_period(self, core: CoreKind) -> Option<u64> {
+        self.core(core)?.spin_period()
+    }
+
+    /// The word of L1 or the register around `address`, if reading it has no effect.
+    pub fn peek(self, address: u32) -> Option<u32> {
+        self.tile.io.peek(address & !3)
     }
 
     /// The word that a core would load from `address`, if that has no effect.
     pub fn word(self, core: CoreKind, address: u32) -> Option<u32> {
         let in_ram = self.tile.io.ram_word(core, address);
-        in_ram.or_else(|| self.tile.peek(address)).or_else(|| self.tile.tensix.as_ref()?.peek(core, address & !3))
+        in_ram.or_else(|| self.peek(address)).or_else(|| self.coprocessor()?.peek(core, address & !3))
     }
 
     /// The running totals of its units.
-    pub fn work(self) -> crate::Work {
-        self.tile.work()
+    pub fn counters(self) -> TileCounters {
+        self.tile.io.counters(self.coprocessor())
+    }
+
+    /// The instructions that its cores have retired by cycle `now`.
+    pub fn instructions(self, now: Cycle) -> u64 {
+        self.tile.cores.iter().map(|core| core.instructions(now)).sum()
+    }
+
+    /// Its coprocessor, if it is a Tensix tile.
+    pub fn coprocessor(self) -> Option<&'a Coprocessor> {
+        self.tile.coprocessor()
     }
 
     /// What a thread of the coprocessor is stuck on.
     pub fn thread(self, thread: usize) -> Option<ThreadStatus> {
-        self.tile.tensix.as_ref()?.thread_status(thread)
+        self.coprocessor()?.thread_status(thread)
     }
 
     /// What `address` is.
@@ -143,44 +157,6 @@ impl<'a> TileView<'a> {
 
     /// A number that grows whenever a core gets further; `None` while anything in the tile is at work.
     pub fn resting_point(self) -> Option<u64> {
-        let instructions = self.tile.cores.iter().map(|core| core.instructions(Cycle::ZERO));
-        (self.tile.due() == Cycle::NEVER).then(|| instructions.sum())
-    }
-}
-
-impl Chip {
-    /// The tiles that have cores.
-    pub fn tiles(&self) -> impl Iterator<Item = TileView<'_>> {
-        self.tiles.iter().map(|tile| TileView { tile, spec: &self.setup.spec })
-    }
-
-    /// The tile with cores at these physical coordinates.
-    pub fn tile(&self, place: Coord) -> Option<TileView<'_>> {
-        Some(TileView { tile: &self.tiles[self.tile_index(place)?], spec: &self.setup.spec })
-    }
-
-    /// The packets that have entered a NoC so far; `None` while any is in flight.
-    pub fn packets_delivered(&self) -> Option<u64> {
-        self.fabric.is_empty().then(|| self.fabric.nocs.iter().map(|noc| noc.packets.inserted).sum())
-    }
-
-    /// Makes the Tensix tiles keep journals, and shows them to `observer` in place of any earlier one.
-    pub fn observe(&mut self, observer: Observer) {
-        for tile in self.tiles.iter_mut().filter(|tile| tile.tensix.is_some()) {
-            tile.io.l1.keep_journal();
-        }
-        self.observer = Some(observer);
-    }
-
-    #[cold]
-    pub(crate) fn show_journal(&mut self, index: usize) {
-        let (tile, Some(observer)) = (&mut self.tiles[index], &mut self.observer) else { return };
-        let Some(journal) = tile.io.l1.journal().filter(|journal| !journal.events.is_empty()) else { return };
-        let mut events = std::mem::take(&mut journal.events);
-        observer(TileView { tile, spec: &self.setup.spec }, &events);
-        events.clear();
-        if let Some(journal) = tile.io.l1.journal() {
-            journal.events = events;
-        }
+        (self.tile.due() == Cycle::NEVER).then(|| self.instructions(Cycle::ZERO))
     }
 }

@@ -6,8 +6,8 @@ use crate::terminal;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use ttsim_chip::Chip;
 use ttsim_job::{Choice, Cycle, Error, OutputTail, Resumed, Stop};
+use ttsim_machine::Machine;
 use ttsim_traces::{FileRoles, typed};
 
 #[derive(clap::Args)]
@@ -93,7 +93,7 @@ impl<'a> Checkpoints<'a> {
     }
 
     /// What is to be printed next.
-    pub fn take_output(&mut self, chip: &mut Chip) -> Vec<u8> {
+    pub fn take_output(&mut self, chip: &mut Machine) -> Vec<u8> {
         let mut output = std::mem::take(&mut self.earlier);
         output.extend(chip.take_output());
         if self.wanted.is_some() {

@@ -1,9 +1,10 @@
 //! `ttsim info`.
 
 use crate::terminal::{self, Status};
-use ttsim_chip::{ChipSpec, Coord, TileKind};
+use ttsim_chip::{ChipSpec, TileKind};
 use ttsim_job::Error;
 use ttsim_session::ChipChoice;
+use ttsim_traces::{Noc0Coord, TranslatedCoord};
 
 const LEGEND: &str = "\
 Columns and rows are those of NoC 0. Under each tile are the translated coordinates by which kernels reach it.
@@ -32,9 +33,9 @@ fn summary(spec: &ChipSpec) -> String {
 }
 
 /// The two lines of a tile.
-fn cell(spec: &ChipSpec, place: Coord) -> [String; 2] {
+fn cell(spec: &ChipSpec, place: Noc0Coord) -> [String; 2] {
     let name = match (spec.layout.kind(place), spec.logical(place)) {
-        (_, Some((column, row))) => format!("T{column},{row}"),
+        (_, Some(logical)) => format!("T{logical}"),
         (Some(TileKind::Dram(channel)), _) => format!("D{channel}"),
         (Some(TileKind::Ethernet(channel)), _) => format!("E{channel}"),
         (Some(TileKind::Pcie), _) => "PCIe".into(),
@@ -42,7 +43,7 @@ fn cell(spec: &ChipSpec, place: Coord) -> [String; 2] {
         (Some(TileKind::FusedOff), _) => return ["off".into(), String::new()],
         _ => return [".".into(), String::new()],
     };
-    let Coord { x, y } = spec.layout.translated(place);
+    let TranslatedCoord { x, y } = spec.layout.translated(place);
     [name, format!("{x},{y}")]
 }
 
@@ -52,7 +53,7 @@ fn grid(spec: &ChipSpec) -> String {
         format!("{label:5}{}", cells.concat()).trim_end().to_owned() + "\n"
     };
     let row = |y: u8| {
-        let part = |index: usize| move |x| cell(spec, Coord { x, y })[index].clone();
+        let part = |index: usize| move |x| cell(spec, Noc0Coord { x, y })[index].clone();
         line(format!("y={y}"), &part(0)) + &line(String::new(), &part(1))
     };
     line(String::new(), &|x| format!("x={x}")) + &(0..spec.layout.height).map(row).collect::<String>()

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use ttsim_job::{Error, check_writable, write_atomically};
-use ttsim_noc::Network;
 use ttsim_noc::experiment::{Experiment, Point};
-use ttsim_noc::traffic;
+use ttsim_noc::{Network, traffic};
 use ttsim_session::{ChipChoice, WhatIf};
 use ttsim_traces::typed;
 

@@ -4,10 +4,11 @@ use crate::session::{self, Workload};
 use crate::terminal::{self, Status};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
-use ttsim_chip::{Chip, NoHost};
+use ttsim_chip::NoHost;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
+use ttsim_machine::Machine;
 use ttsim_traces::FileRoles;
 
 #[derive(clap::Args)]
@@ -63,7 +64,7 @@ struct Replayed {
 }
 
 impl Workload for Replayed {
-    fn parts(&mut self) -> (&mut Chip, &Sources) {
+    fn parts(&mut self) -> (&mut Machine, &Sources) {
         (&mut self.replay.chip, &self.replay.sources)
     }
 

@@ -4,13 +4,13 @@ use crate::session::{self, Workload};
 use crate::terminal::{self, Status};
 use clap::ArgGroup;
 use std::path::{Path, PathBuf};
-use ttsim_chip::Chip;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{
     Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, Program, Replay, Results, Resumed, Run, Stop,
     TileRange,
 };
+use ttsim_machine::Machine;
 use ttsim_traces::FileRoles;
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
@@ -95,7 +95,7 @@ pub struct Started {
 }
 
 impl Workload for Started {
-    fn parts(&mut self) -> (&mut Chip, &Sources) {
+    fn parts(&mut self) -> (&mut Machine, &Sources) {
         (&mut self.run.chip, &self.run.sources)
     }
 

@@ -7,10 +7,10 @@ use crate::terminal::{self, Status};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
-use ttsim_chip::Chip;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Error, Resumed, Stop};
+use ttsim_machine::Machine;
 use ttsim_session::{Config, End, Session, SharedRun, Signals};
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Arguments {
 /// A job or a recording, on its chip.
 pub trait Workload {
     /// The chip, and what is known of its programs.
-    fn parts(&mut self) -> (&mut Chip, &Sources);
+    fn parts(&mut self) -> (&mut Machine, &Sources);
     /// Runs for a short while, and at most to `until`. No result may depend on the host's speed.
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort>;
     /// Judges the results of a run that has come to its end with this exit code.

@@ -1,12 +1,11 @@
-//! What software makes of a meter's marks: launches, kernels' names, reasons to wait, and the user's source lines.
+//! What software runs on a tile: how kernels begin and end, their names, and the user's source lines.
 
 use crate::image::Frame;
-use crate::launch::Buffer;
+use crate::launch::{Buffer, LaunchProtocol};
 use crate::metalium;
 use crate::sources::{Code, Sources};
 use std::path::Path;
-use ttsim_chip::{Delay, Gate, Register, TileView};
-use ttsim_traces::Cause;
+use ttsim_chip::{Register, TileView};
 
 /// What one core has been told to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,11 +29,11 @@ pub struct Order {
 
 impl Sources {
     /// How kernels begin and end on a tile, if it has TT-Metalium's firmware.
-    pub fn gate(&self, tile: TileView) -> Option<Gate> {
-        self.firmware(tile)?.gate()
+    pub fn launch_protocol(&self, tile: TileView) -> Option<LaunchProtocol> {
+        self.firmware(tile)?.launch_protocol()
     }
 
-    /// The order in a [slot](Gate::slot) of the tile's firmware or, without a slot, the loader's.
+    /// The order in a [slot](LaunchProtocol::slot) of the tile's firmware or, without a slot, the loader's.
     pub fn order(&self, tile: TileView, slot: Option<u32>) -> Order {
         match slot {
             Some(slot) => self.firmware(tile).and_then(|firmware| firmware.order(tile, slot)).unwrap_or_default(),
@@ -73,27 +72,5 @@ pub fn counted_buffer(register: Register) -> Option<(u8, bool)> {
         Register::StreamSize(index) => Some((index, true)),
         Register::StreamStart(index) => Some((index, false)),
         _ => None,
-    }
-}
-
-/// What a delay means in a kernel.
-pub fn cause(tile: TileView, delay: Delay) -> Cause {
-    let (address, polls) = match delay {
-        Delay::Fetch => return Cause::CacheMiss,
-        Delay::Conflict => return Cause::L1Conflict,
-        Delay::Poll(address) => (address, true),
-        Delay::Blocked(address) => (address, false),
-    };
-    match (tile.register(address), (address as usize) < tile.l1().len(), polls) {
-        (Register::StreamSize(index), ..) => Cause::Data(index),
-        (Register::StreamStart(index), ..) => Cause::Space(index),
-        (Register::Counter(..), ..) => Cause::NocBarrier,
-        (Register::Niu(_), ..) => Cause::NocIssue,
-        (Register::Mailbox(_), ..) => Cause::Mailbox,
-        (Register::Push, ..) => Cause::TensixFifo,
-        (Register::Semaphore(_) | Register::PcBuf, ..) | (Register::Other, false, false) => Cause::TensixSync,
-        (Register::Stream, ..) | (Register::Other, true, true) => Cause::Semaphore,
-        // A loop on the wall clock is the kernel's own doing, and a full store queue is part of running.
-        (Register::Other, ..) => Cause::Running,
     }
 }

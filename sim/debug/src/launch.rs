@@ -29,6 +29,31 @@ impl Buffer {
     }
 }
 
+/// How a tile's firmware lets kernels in.
+#[derive(Clone, Debug)]
+pub struct LaunchProtocol {
+    /// The firmware's instructions.
+    pub firmware: Range<u32>,
+    /// The bytes of L1 on which kernels wait for their go message.
+    pub go: Range<u32>,
+    /// The value that they wait for.
+    pub go_value: u8,
+    /// The address of the word of L1 that says which launch message the tile is at.
+    pub slot: u32,
+}
+
+impl LaunchProtocol {
+    /// Whether a kernel begins as the instruction at `pc` loads `byte` from `address`.
+    pub fn begins_kernel(&self, pc: u32, address: u32, byte: u8) -> bool {
+        self.go.contains(&address) && byte == self.go_value && !self.firmware.contains(&pc)
+    }
+
+    /// Whether a kernel ends as the instruction at `pc` returns to `target`.
+    pub fn ends_kernel(&self, pc: u32, target: u32) -> bool {
+        self.firmware.contains(&target) && !self.firmware.contains(&pc)
+    }
+}
+
 /// The programs that run together on one tile, and their use of its memory.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {

@@ -8,8 +8,8 @@ use crate::report::{Callers, site_name};
 use crate::sources::{Code, Sources};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use ttsim_base::{Note, NoteKind, Site};
-use ttsim_chip::{Chip, Coord};
+use ttsim_base::{Event, EventMask, Note, NoteKind, Site};
+use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 
 /// With this variable set, TT-Metalium compiles other code for the operations below, which lacks an `SFPNOP`.
 const NO_LOAD_MACROS: &str = "TT_METAL_DISABLE_SFPLOADMACRO";
@@ -19,7 +19,7 @@ const LACKS_SFPNOP: [(&str, &str); 2] = [("exp", "/ckernel_sfpu_exp.h"), ("recip
 /// The address of an [`Image`], or 0 for unknown code.
 type ImageId = usize;
 
-/// Takes every note of every tile, and returns those that the user has yet to see.
+/// Takes every note of every tile, and keeps those that the user has yet to see.
 pub struct NoteReporter {
     sources: Sources,
     suppressions: Vec<Suppression>,
@@ -30,19 +30,40 @@ pub struct NoteReporter {
     instructions: HashSet<(ImageId, Note)>,
     /// And by source line, since compilers copy lines and hosts compile a kernel many times.
     lines: HashSet<u64>,
+    findings: Vec<Finding>,
+}
+
+impl Subscriber for NoteReporter {
+    fn receive(&mut self, batch: &mut Batch) {
+        for (_, event) in batch.events() {
+            let finding = if let Event::Note(note) = event { self.report(batch, note) } else { None };
+            self.findings.extend(finding);
+        }
+    }
 }
 
 impl NoteReporter {
-    /// An access that hangs cards is an error if `hangs_are_errors`, and otherwise a warning.
-    pub fn new(sources: &Sources, suppressions: &[Suppression], hangs_are_errors: bool) -> Self {
-        let (programs, instructions, lines) = Default::default();
+    /// Starts to listen. An access that hangs cards is an error if `hangs_are_errors`, and otherwise a warning.
+    pub fn attach(
+        machine: &mut Machine,
+        sources: &Sources,
+        suppressions: &[Suppression],
+        hangs_are_errors: bool,
+    ) -> Subscription<Self> {
+        let (programs, instructions, lines, findings) = Default::default();
         let (sources, suppressions) = (sources.clone(), suppressions.to_vec());
-        Self { sources, suppressions, hangs_are_errors, programs, instructions, lines }
+        let reporter = Self { sources, suppressions, hangs_are_errors, programs, instructions, lines, findings };
+        machine.subscribe(reporter, |_| EventMask::NOTES)
     }
 
-    /// The finding for a note, unless its line has had one or is suppressed. The kernel must still be loaded.
-    pub fn report(&mut self, chip: &Chip, place: Coord, note: &Note) -> Option<Finding> {
-        let tile = chip.tile(place);
+    /// The findings since the last call.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.findings)
+    }
+
+    /// The finding for a note, unless its line has had one or is suppressed.
+    fn report(&mut self, batch: &Batch, note: &Note) -> Option<Finding> {
+        let tile = batch.view();
         let code = tile.filter(|_| note.site != Site::HOST).and_then(|tile| self.sources.code(tile, note.site));
         let (image, offset) = code.as_ref().map_or((0, 0), |code| (Arc::as_ptr(&code.image).addr(), code.offset));
         let linked = Site { pc: note.site.pc.wrapping_sub(offset), ..note.site };
@@ -69,7 +90,7 @@ impl NoteReporter {
         if !self.lines.insert(key) {
             return None;
         }
-        let mut text = format!("{note}\n  {}", site_name(chip.spec(), place, note.site));
+        let mut text = format!("{note}\n  {}", site_name(batch.chip.spec(), batch.tile, note.site));
         text.extend(code.as_ref().zip(callers.as_ref()).map(|(code, callers)| callers.lines(code, note.site.pc)));
         text.extend(remedy(note, frames, package));
         let severity = match note.kind {

@@ -3,17 +3,17 @@
 use crate::report::tile_name;
 use crate::sources::Sources;
 use std::collections::BTreeMap;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Activity, Chip};
+use ttsim_chip::Activity;
+use ttsim_machine::Machine;
 
 const MOST_LINES: usize = 20;
 
 /// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
-pub fn unknown_positions(sources: &Sources, chip: &Chip) -> String {
+pub fn unknown_positions(sources: &Sources, chip: &Machine) -> String {
     let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
-    for tile in chip.tiles().filter(|&tile| sources.gate(tile).is_none()) {
-        for core in CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped) {
-            tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.place());
+    for tile in chip.tiles().filter(|&tile| sources.launch_protocol(tile).is_none()) {
+        for core in tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped) {
+            tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.id());
         }
     }
     let more = |count: usize, text: &str| if count == 0 { String::new() } else { format!("{text}and {count} more") };

@@ -4,22 +4,23 @@ use crate::backtrace::MOST_CALLERS;
 use crate::image::Frame;
 use crate::sources::{Code, Sources};
 use std::fmt::Write;
-use ttsim_base::Site;
-use ttsim_chip::{Chip, ChipSpec, Coord, Fault, TileView};
+use ttsim_base::{Fault, Site, TileId};
+use ttsim_chip::{ChipSpec, TileView};
+use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
 
 /// Possible callers shown.
 const MOST_CHOICES: usize = 6;
 
 /// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0.
-pub fn tile_name(spec: &ChipSpec, tile: Coord) -> String {
-    match spec.logical(tile) {
-        Some((column, row)) => format!("tile {column},{row} (NoC {},{})", tile.x, tile.y),
-        None => format!("tile at NoC {},{}", tile.x, tile.y),
+pub fn tile_name(spec: &ChipSpec, tile: TileId) -> String {
+    match spec.logical(tile.place) {
+        Some(logical) => format!("tile {logical} (NoC {},{})", tile.place.x, tile.place.y),
+        None => format!("tile at NoC {},{}", tile.place.x, tile.place.y),
     }
 }
 
-pub(crate) fn site_name(spec: &ChipSpec, tile: Coord, site: Site) -> String {
+pub(crate) fn site_name(spec: &ChipSpec, tile: TileId, site: Site) -> String {
     match site {
         Site::HOST => format!("{}, from the host", tile_name(spec, tile)),
         _ => format!("{}, {}, PC {:#x}", tile_name(spec, tile), site.core, site.pc),
@@ -106,13 +107,13 @@ impl Sources {
     }
 
     /// The broken rule, then the tile, core, cycle, PC and backtrace.
-    pub fn fault(&self, chip: &Chip, fault: &Fault) -> String {
+    pub fn fault(&self, chip: &Machine, fault: &Fault) -> String {
         let Fault { at, tile: place, breach } = fault;
         let Some((tile, site)) = chip.tile(*place).zip(breach.site()) else {
             return format!("{breach}\n  {}, cycle {at}", tile_name(chip.spec(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
-        let registers = (tile.site(site.core) == site).then(|| tile.registers(site.core));
+        let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
         let lines = self.source_lines(tile, site, registers);
         format!("{breach}\n  {}, cycle {at}{lines}", site_name(chip.spec(), *place, site))
     }

@@ -6,8 +6,8 @@ use crate::metalium::{Firmware, Installation};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use ttsim_base::Site;
-use ttsim_chip::{Coord, TileView};
+use ttsim_base::{Site, TileId};
+use ttsim_chip::TileView;
 
 /// A program where it has been loaded.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Code {
 /// The programs on a chip. Clones are cheap.
 #[derive(Clone, Default)]
 pub struct Sources {
-    loaded: Arc<HashMap<Coord, Loaded>>,
+    loaded: Arc<HashMap<TileId, Loaded>>,
     host: Option<Arc<Mutex<Installation>>>,
 }
 
@@ -61,7 +61,7 @@ impl Sources {
     }
 
     /// Tells what a loader has put on a tile: each core's program, and the use of memory.
-    pub fn add(&mut self, tile: Coord, images: [Option<Arc<Image>>; 5], launch: Launch) {
+    pub fn add(&mut self, tile: TileId, images: [Option<Arc<Image>>; 5], launch: Launch) {
         Arc::make_mut(&mut self.loaded).insert(tile, Loaded { images, launch: Arc::new(launch) });
     }
 
@@ -77,19 +77,20 @@ impl Sources {
 
     /// The same, given the kernel's [number](crate::OrderedKernel::number) if the tile may have begun another launch.
     pub fn numbered_code(&self, tile: TileView, site: Site, number: Option<u16>) -> Option<Code> {
-        let Some(loaded) = self.loaded.get(&tile.place()) else { return self.host()?.code(tile, site, number) };
-        Some(Code { image: loaded.images[site.core as usize].clone()?, offset: 0, is_system: false })
+        tile.logical().filter(|_| tile.has(site.core))?;
+        let Some(loaded) = self.loaded.get(&tile.id()) else { return self.host()?.code(tile, site, number) };
+        Some(Code { image: loaded.images[site.core.index()].clone()?, offset: 0, is_system: false })
     }
 
     /// TT-Metalium's firmware, if the tile has it.
     pub(crate) fn firmware(&self, tile: TileView) -> Option<Arc<Firmware>> {
-        tile.spec.logical(tile.place())?;
+        tile.logical()?;
         self.host()?.firmware(tile.l1())
     }
 
     /// Whether a site is in a user's kernel. Under a host, only TT-Metalium's are known to be.
     pub(crate) fn is_kernel(&self, tile: TileView, site: Site) -> bool {
-        self.loaded.contains_key(&tile.place())
+        self.loaded.contains_key(&tile.id())
             || self.firmware(tile).is_some_and(|firmware| !firmware.text.contains(&site.pc))
                 && self.code(tile, site).is_none_or(|code| !code.is_system)
     }
@@ -97,7 +98,7 @@ impl Sources {
     /// The tile's present launch; an empty one if nothing is known of it.
     pub fn launch(&self, tile: TileView) -> Arc<Launch> {
         let by_firmware = || Some(Arc::new(self.firmware(tile)?.launch(self, tile)?));
-        self.loaded.get(&tile.place()).map(|loaded| loaded.launch.clone()).or_else(by_firmware).unwrap_or_default()
+        self.loaded.get(&tile.id()).map(|loaded| loaded.launch.clone()).or_else(by_firmware).unwrap_or_default()
     }
 
     /// The formats that were declared for the circular buffers of a TT-Metalium kernel, by index.

@@ -4,30 +4,32 @@
 //! the timing, so the chip runs a cycle at a time with all of its cores, and what they do waits in a queue. GDB's
 //! threads advance by taking from that queue, and a thread is shown as its core with what is still queued undone.
 
+use crate::log::{Log, Retired, WatchHit};
 use crate::settings::CoreFilter;
 use gdbstub::target::ext::breakpoints::WatchKind;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
-use ttsim_base::{Client, Site, WatchHit};
-use ttsim_chip::{Chip, CoreId, Executed, Registers, Stop};
+use ttsim_base::{Client, CoreId, Executed, Site};
+use ttsim_chip::{Registers, TileView};
 use ttsim_debug::{Sources, tile_name};
 use ttsim_isa::rv32::Op;
+use ttsim_machine::{Machine, Stop};
 use ttsim_reports::table::printable;
 use ttsim_traces::Cycle;
 
 /// The most that waits for threads that GDB has not resumed. Beyond it they move on unseen.
 const MOST_HELD: usize = 1 << 18;
 
-enum Happening {
-    Instruction(Executed),
+enum Pending {
+    Instruction(Retired),
     /// An access to watched L1 in the tile of this thread, and its cycle.
     Access(CoreId, WatchHit, Cycle),
 }
 
-impl Happening {
+impl Pending {
     fn thread(&self) -> CoreId {
         match self {
-            Self::Instruction(executed) => executed.core,
+            Self::Instruction(retired) => retired.core,
             Self::Access(thread, ..) => *thread,
         }
     }
@@ -79,17 +81,19 @@ pub(crate) struct Control {
     pub(crate) resumption: Resumption,
     /// Whether GDB has been told of a hang, and has changed nothing since.
     pub(crate) knows_of_hang: bool,
+    /// Whether GDB has changed the machine since the log was last told.
+    pub(crate) has_written: bool,
     /// What has been passed over in `queue`, since its thread was not resumed.
-    held: VecDeque<Happening>,
-    queue: VecDeque<Happening>,
+    held: VecDeque<Pending>,
+    queue: VecDeque<Pending>,
     /// Parked cores that may yet meet a breakpoint in their loop, and since when each has been followed.
     spins: Vec<(CoreId, Cycle)>,
 }
 
 impl Control {
-    pub(crate) fn new(chip: &Chip, cores: &CoreFilter, sources: Sources) -> Self {
-        let is_worker = |core: CoreId| chip.spec().logical(core.tile).is_some();
-        let mut threads: Vec<_> = chip.cores().filter(|&core| is_worker(core) && cores.has(core)).collect();
+    pub(crate) fn new(chip: &Machine, cores: &CoreFilter, sources: Sources) -> Self {
+        let workers = chip.tiles().filter(|tile| tile.logical().is_some());
+        let mut threads: Vec<_> = workers.flat_map(TileView::cores).filter(|&core| cores.has(core)).collect();
         threads.sort_by_key(|&core| order(core));
         Self {
             threads,
@@ -99,6 +103,7 @@ impl Control {
             caught_kernel: None,
             resumption: Resumption::default(),
             knows_of_hang: false,
+            has_written: false,
             held: VecDeque::new(),
             queue: VecDeque::new(),
             spins: Vec::new(),
@@ -115,8 +120,8 @@ impl Control {
     }
 
     /// The threads whose cores have ever left reset.
-    pub(crate) fn started<'a>(&'a self, chip: &'a Chip) -> impl Iterator<Item = CoreId> + 'a {
-        self.threads.iter().copied().filter(|&thread| chip.registers(thread).is_some())
+    pub(crate) fn started<'a>(&'a self, chip: &'a Machine) -> impl Iterator<Item = CoreId> + 'a {
+        self.threads.iter().copied().filter(|&thread| core_registers(chip, thread).is_some())
     }
 
     /// Whether each instruction has to be looked at.
@@ -128,18 +133,15 @@ impl Control {
     }
 
     /// Puts what GDB has asked for into effect.
-    pub(crate) fn resume(&mut self, chip: &mut Chip) {
+    pub(crate) fn resume(&mut self, chip: &Machine) {
         self.held.append(&mut self.queue);
         std::mem::swap(&mut self.held, &mut self.queue);
-        for tile in self.threads.iter().map(|thread| thread.tile).collect::<BTreeSet<_>>() {
-            chip.watch(tile, self.watchpoints.iter().map(|(range, _)| range.clone()).collect());
-        }
         let followed = |&&thread: &&CoreId| self.is_watchful() && self.resumption.includes(thread);
         self.spins = self.threads.iter().filter(followed).map(|&thread| (thread, chip.horizon())).collect();
     }
 
     /// Forgets all that GDB has asked for.
-    pub(crate) fn release(&mut self, chip: &mut Chip) {
+    pub(crate) fn release(&mut self, chip: &Machine) {
         (self.breakpoints, self.watchpoints, self.caught_kernel, self.resumption) = Default::default();
         self.show_present();
         self.resume(chip);
@@ -151,16 +153,20 @@ impl Control {
     }
 
     /// How far the chip may run before the next look at it, if there is a limit.
-    pub(crate) fn limit(&self, chip: &Chip) -> Option<Cycle> {
+    pub(crate) fn limit(&self, chip: &Machine) -> Option<Cycle> {
         self.is_watchful().then(|| if self.spins.is_empty() { chip.next_activity() } else { chip.horizon() } + 1)
     }
 
     /// Keeps parked cores going until each has been round its loop. Takes and returns why the chip, which was to run to
     /// `end`, has stopped.
-    pub(crate) fn follow_spins(&mut self, chip: &mut Chip, mut stop: Stop, end: Cycle) -> Stop {
+    pub(crate) fn follow_spins(&mut self, chip: &mut Machine, mut stop: Stop, end: Cycle) -> Stop {
         // The first round may have begun before the core was followed.
         let now = chip.horizon();
-        self.spins.retain(|&(core, since)| chip.spin_period(core).is_some_and(|period| now - since <= 2 * period));
+        self.spins.retain(|&(core, since)| {
+            chip.tile(core.tile)
+                .and_then(|tile| tile.spin_period(core.kind))
+                .is_some_and(|period| now - since <= 2 * period)
+        });
         if stop == Stop::Stuck && !self.spins.is_empty() {
             chip.skip_to(end);
             stop = Stop::Reached;
@@ -169,46 +175,43 @@ impl Control {
         stop
     }
 
-    /// Empties the chip's logs into the queue.
-    pub(crate) fn collect(&mut self, chip: &mut Chip) {
-        let (now, mut observed) = (chip.horizon(), std::mem::take(chip.observed()));
-        let watchful = self.is_watchful();
-        observed.instructions.retain(|executed| watchful && self.has(executed.core));
-        self.spins.extend(observed.instructions.iter().filter(|it| it.begins_spin).map(|it| (it.core, now)));
-        self.queue.extend(observed.instructions.iter().copied().map(Happening::Instruction));
-        for (tile, hit) in observed.hits.drain(..) {
-            let own = CoreId { tile, kind: hit.origin.site.core };
+    /// Empties the log into the queue.
+    pub(crate) fn collect(&mut self, chip: &Machine, log: &mut Log) {
+        let (now, watchful) = (chip.horizon(), self.is_watchful());
+        log.instructions.retain(|retired| watchful && self.has(retired.core));
+        self.spins.extend(log.instructions.iter().filter(|it| it.executed.begins_spin).map(|it| (it.core, now)));
+        self.queue.extend(log.instructions.iter().copied().map(Pending::Instruction));
+        for hit in log.hits.drain(..) {
+            let own = hit.tile.core(hit.origin.site.core);
             let is_logged = matches!(hit.origin.client, Client::Core(_))
-                && observed.instructions.iter().any(|executed| executed.core == own && executed.access.is_some());
+                && log.instructions.iter().any(|retired| retired.core == own && retired.executed.access.is_some());
             // GDB reads the new value through the thread that stops, so that has to be on the same tile.
-            let on_tile = self.started(chip).filter(|thread| thread.tile == tile && !is_logged);
+            let on_tile = self.started(chip).filter(|thread| thread.tile == hit.tile && !is_logged);
             let thread = on_tile.min_by_key(|&thread| thread != own);
-            self.queue.extend(thread.map(|thread| Happening::Access(thread, hit, Cycle(now.0.saturating_sub(1)))));
+            self.queue.extend(thread.map(|thread| Pending::Access(thread, hit, Cycle(now.0.saturating_sub(1)))));
         }
-        observed.instructions.clear();
-        *chip.observed() = observed;
     }
 
     /// Lets the resumed threads take from the queue until one has to stop.
-    pub(crate) fn next_event(&mut self, chip: &Chip) -> Option<Event> {
-        while let Some(happening) = self.queue.pop_front() {
-            let thread = happening.thread();
-            let (cause, message) = match &happening {
+    pub(crate) fn next_event(&mut self, chip: &Machine) -> Option<Event> {
+        while let Some(pending) = self.queue.pop_front() {
+            let thread = pending.thread();
+            let (cause, message) = match &pending {
                 _ if !self.resumption.includes(thread) => {
-                    self.held.push_back(happening);
+                    self.held.push_back(pending);
                     self.held.drain(..self.held.len().saturating_sub(MOST_HELD));
                     continue;
                 }
                 // The thread has come here by a reset or an interrupt, or stood here when the breakpoint was set.
-                Happening::Instruction(executed) if self.breakpoints.contains(&executed.pc) => {
-                    self.queue.push_front(happening);
+                Pending::Instruction(retired) if self.breakpoints.contains(&retired.executed.site.pc) => {
+                    self.queue.push_front(pending);
                     (Some(Cause::Breakpoint), None)
                 }
-                Happening::Instruction(executed) => match self.entered_kernel(chip, executed) {
+                Pending::Instruction(retired) => match self.entered_kernel(chip, retired) {
                     Some(message) => (Some(Cause::Trap), Some(message)),
-                    None => (self.cause_after(executed), None),
+                    None => (self.cause_after(retired), None),
                 },
-                Happening::Access(_, hit, at) => {
+                Pending::Access(_, hit, at) => {
                     let cause = self.watchpoint(&hit.range, !hit.write, hit.write);
                     (cause, cause.map(|_| self.describe_hit(chip, thread, hit, *at)))
                 }
@@ -220,13 +223,13 @@ impl Control {
         None
     }
 
-    fn cause_after(&self, executed: &Executed) -> Option<Cause> {
+    fn cause_after(&self, &Retired { core, ref executed, .. }: &Retired) -> Option<Cause> {
         let watched = executed.access.and_then(|access| {
             let range = access.address..access.address.saturating_add(access.bytes);
             self.watchpoint(&range, access.loads, access.stored.is_some())
         });
         watched
-            .or(self.resumption.stepped.contains(&executed.core).then_some(Cause::Trap))
+            .or(self.resumption.stepped.contains(&core).then_some(Cause::Trap))
             .or(self.breakpoints.contains(&executed.next_pc).then_some(Cause::Breakpoint))
     }
 
@@ -238,25 +241,25 @@ impl Control {
     }
 
     /// Firmware enters a kernel by an indirect jump, or by a reset to the start of an instruction RAM.
-    fn entered_kernel(&mut self, chip: &Chip, executed: &Executed) -> Option<String> {
-        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.pc >= chip.spec().l1_bytes);
+    fn entered_kernel(&mut self, chip: &Machine, &Retired { core, ref executed, .. }: &Retired) -> Option<String> {
+        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.site.pc >= chip.spec().l1_bytes);
         let wanted = self.caught_kernel.as_ref().filter(|_| jumps || beyond_l1)?;
-        let site = Site { core: executed.core.kind, pc: executed.next_pc };
-        let tile = chip.tile(executed.core.tile)?;
-        let was_reset = beyond_l1 && tile.code_memory(site).0 == executed.pc;
+        let site = Site { core: core.kind, pc: executed.next_pc };
+        let tile = chip.tile(core.tile)?;
+        let was_reset = beyond_l1 && tile.code_memory(site).0 == executed.site.pc;
         if !jumps && !was_reset {
             return None;
         }
         let code = self.sources.code(tile, site)?;
         let path = code.image.name();
-        if code.is_system || !was_reset && code.contains(executed.pc) || !path.contains(wanted) {
+        if code.is_system || !was_reset && code.contains(executed.site.pc) || !path.contains(wanted) {
             return None;
         }
         self.caught_kernel = None;
-        Some(format!("{} enters {}", thread_name(chip, executed.core), printable(path)))
+        Some(format!("{} enters {}", thread_name(chip, core), printable(path)))
     }
 
-    fn describe_hit(&self, chip: &Chip, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
+    fn describe_hit(&self, chip: &Machine, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
         let mut issuer = CoreId { kind: hit.origin.site.core, ..thread };
         let unit = match hit.origin.client {
             Client::Core(kind) => kind.to_string(),
@@ -264,8 +267,8 @@ impl Control {
             Client::Packer => "a packer".into(),
             Client::Scalar => "the Scalar Unit".into(),
             Client::Mover => "the Mover".into(),
-            Client::Noc(noc) => {
-                (issuer.tile.x, issuer.tile.y) = hit.issuer;
+            Client::Noc(noc, place) => {
+                issuer.tile.place = place;
                 format!("NoC {noc}")
             }
             Client::Host => "the host".into(),
@@ -279,7 +282,7 @@ impl Control {
     }
 
     /// A core and a PC, then a line for each frame there.
-    pub(crate) fn place(&self, chip: &Chip, core: CoreId, pc: u32) -> String {
+    pub(crate) fn place(&self, chip: &Machine, core: CoreId, pc: u32) -> String {
         let code = chip.tile(core.tile).and_then(|tile| self.sources.code(tile, Site { core: core.kind, pc }));
         let frames = code.map(|code| code.frames(pc)).unwrap_or_default();
         let frames: String = frames.iter().map(|frame| format!("\n    in {frame}")).collect();
@@ -288,16 +291,16 @@ impl Control {
 
     /// The instructions that a thread's core has run and the thread has not, latest first.
     fn ahead(&self, thread: CoreId) -> impl Iterator<Item = &Executed> {
-        self.held.iter().chain(&self.queue).rev().filter_map(move |happening| match happening {
-            Happening::Instruction(executed) if executed.core == thread => Some(executed),
+        self.held.iter().chain(&self.queue).rev().filter_map(move |pending| match pending {
+            Pending::Instruction(retired) if retired.core == thread => Some(&retired.executed),
             _ => None,
         })
     }
 
-    pub(crate) fn registers(&self, chip: &Chip, thread: CoreId) -> Registers {
-        let mut registers = chip.registers(thread).unwrap_or_default();
+    pub(crate) fn registers(&self, chip: &Machine, thread: CoreId) -> Registers {
+        let mut registers = core_registers(chip, thread).unwrap_or_default();
         for executed in self.ahead(thread) {
-            registers.pc = executed.pc;
+            registers.pc = executed.site.pc;
             if let Some(change) = executed.change {
                 registers.x[usize::from(change.register)] = change.old;
             }
@@ -313,7 +316,7 @@ impl Control {
     }
 
     /// Fills as much of `into` as can be read without effect, and returns how much that is.
-    pub(crate) fn read(&self, chip: &Chip, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
+    pub(crate) fn read(&self, chip: &Machine, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
         let (tile, stored) = (chip.tile(thread.tile), self.stored_ahead(thread));
         let byte = |address: u32| {
             let earlier = stored.iter().rfind(|word| word.0 == address & !3).map(|word| word.1);
@@ -326,9 +329,9 @@ impl Control {
     /// have seen what it has done since.
     pub(crate) fn change<T>(
         &mut self,
-        chip: &mut Chip,
+        chip: &mut Machine,
         thread: CoreId,
-        write: impl FnOnce(&mut Chip) -> T,
+        write: impl FnOnce(&mut Machine) -> T,
     ) -> Option<T> {
         let l1_bytes = chip.spec().l1_bytes;
         let is_private = |executed: &Executed| {
@@ -348,22 +351,25 @@ impl Control {
             }
             chip.set_registers(thread, &registers);
             for queue in [&mut self.held, &mut self.queue] {
-                queue.retain(|it| !matches!(it, Happening::Instruction(executed) if executed.core == thread));
+                queue.retain(|it| !matches!(it, Pending::Instruction(retired) if retired.core == thread));
             }
         }
         let result = write(chip);
-        // GDB's own writes meet no watchpoint.
-        *chip.observed() = Default::default();
-        self.knows_of_hang = false;
+        (self.has_written, self.knows_of_hang) = (true, false);
         Some(result)
     }
 }
 
 /// Row by row.
-fn order(core: CoreId) -> (u8, u8, u8) {
-    (core.tile.y, core.tile.x, core.kind as u8)
+fn order(core: CoreId) -> impl Ord {
+    (core.tile.chip, core.tile.place.y, core.tile.place.x, core.kind)
 }
 
-pub(crate) fn thread_name(chip: &Chip, core: CoreId) -> String {
+/// A core's registers, if it has ever left reset.
+pub(crate) fn core_registers(chip: &Machine, core: CoreId) -> Option<Registers> {
+    chip.tile(core.tile)?.registers(core.kind)
+}
+
+pub(crate) fn thread_name(chip: &Machine, core: CoreId) -> String {
     format!("{}, {}", tile_name(chip.spec(), core.tile), core.kind)
 }

@@ -1,9 +1,10 @@
 //! The GDB server and the instruction trace.
 //!
-//! [`Debuggers`] runs a chip in the caller's stead. Both tools work from the chip's log of retired instructions, and
+//! [`Debuggers`] runs a chip in the caller's stead. Both tools work from the events of retired instructions, and
 //! neither changes a result or a cycle count.
 
 mod control;
+mod log;
 mod monitor;
 mod server;
 mod settings;
@@ -12,12 +13,16 @@ mod trace;
 
 pub use settings::{CoreFilter, GdbSettings, Settings, TraceSettings};
 
+use log::Log;
 use server::{Next, Server};
 use std::io::Write;
+use std::ops::Range;
 use trace::Trace;
-use ttsim_chip::{Chip, Fault, HostMemory, Stop};
+use ttsim_base::{EventMask, Fault, Interest};
+use ttsim_chip::{HostMemory, TileView};
 use ttsim_debug::Sources;
 use ttsim_job::Error;
+use ttsim_machine::{HostPort, Machine, Stop, Subscription};
 use ttsim_traces::Cycle;
 
 /// Why a debugger has ended the run.
@@ -44,16 +49,19 @@ fn say(line: std::fmt::Arguments) {
 pub struct Debuggers {
     server: Option<Box<Server>>,
     trace: Option<Trace>,
-    /// Whether the chip logs the server's cores, and the trace's.
+    /// From the first run on.
+    log: Option<Subscription<Log>>,
+    /// Whether the log has the server's cores, and the trace's.
     logging: (bool, bool),
 }
 
 impl Debuggers {
     /// The trace goes to stderr at first. The server begins to listen when one of its cores leaves reset.
-    pub fn new(settings: Settings, chip: &Chip, sources: &Sources) -> Result<Self, Error> {
+    pub fn new(settings: Settings, chip: &Machine, sources: &Sources) -> Result<Self, Error> {
         Ok(Self {
             server: settings.gdb.map(|gdb| Server::new(&gdb, chip, sources.clone()).map(Box::new)).transpose()?,
             trace: settings.trace.map(Trace::new),
+            log: None,
             logging: (false, false),
         })
     }
@@ -63,21 +71,22 @@ impl Debuggers {
         self.server.is_some() || self.trace.is_some()
     }
 
-    /// [`Chip::run`], except that it may return [`Stop::Reached`] early, so that the caller can pass on the guest's
+    /// [`Machine::run`], except that it may return [`Stop::Reached`] early, so that the caller can pass on the guest's
     /// output before GDB has the word.
-    pub fn run(&mut self, chip: &mut Chip, until: Cycle) -> Result<Stop, Abort> {
-        self.run_by(chip, until, false, &mut Chip::run)
+    pub fn run(&mut self, chip: &mut Machine, until: Cycle) -> Result<Stop, Abort> {
+        self.run_by(chip, until, false, &mut Machine::run)
     }
 
-    /// [`Chip::wait`].
+    /// [`HostPort::wait`].
     pub fn wait(
         &mut self,
-        chip: &mut Chip,
+        chip: &mut Machine,
+        port: &mut HostPort,
         cycles: u32,
         host: &mut dyn HostMemory,
     ) -> Result<Result<(), Fault>, Abort> {
         let mut abort = None;
-        let waited = chip.wait_by(cycles, |chip, until| {
+        let waited = port.wait(chip, cycles, |chip, until| {
             self.run_with_host(chip, until, host).unwrap_or_else(|cause| {
                 abort = Some(cause);
                 Stop::Stuck
@@ -86,8 +95,13 @@ impl Debuggers {
         abort.map_or(Ok(waited), Err)
     }
 
-    /// [`Chip::run_with_host`].
-    pub fn run_with_host(&mut self, chip: &mut Chip, until: Cycle, host: &mut dyn HostMemory) -> Result<Stop, Abort> {
+    /// [`Machine::run_with_host`].
+    pub fn run_with_host(
+        &mut self,
+        chip: &mut Machine,
+        until: Cycle,
+        host: &mut dyn HostMemory,
+    ) -> Result<Stop, Abort> {
         loop {
             let stop = self.run_by(chip, until, true, &mut |chip, until| chip.run_with_host(until, host))?;
             if !self.server.as_ref().is_some_and(|server| server.is_stopping()) {
@@ -97,7 +111,7 @@ impl Debuggers {
     }
 
     /// Offers GDB a hang that was found under a host, and tells whether the run should go on for its sake.
-    pub fn stop_at_hang(&mut self, chip: &Chip) -> bool {
+    pub fn stop_at_hang(&mut self, chip: &Machine) -> bool {
         self.server.as_mut().is_some_and(|server| server.stop_at_hang(chip))
     }
 
@@ -122,10 +136,10 @@ impl Debuggers {
 
     fn run_by(
         &mut self,
-        chip: &mut Chip,
+        chip: &mut Machine,
         until: Cycle,
         has_host: bool,
-        advance: &mut dyn FnMut(&mut Chip, Cycle) -> Stop,
+        advance: &mut dyn FnMut(&mut Machine, Cycle) -> Stop,
     ) -> Result<Stop, Abort> {
         if !self.are_on() {
             return Ok(advance(chip, until));
@@ -142,31 +156,62 @@ impl Debuggers {
             if let Some(server) = &mut self.server {
                 stop = server.control().follow_spins(chip, stop, end);
             }
-            chip.observed().instructions.sort_by_key(|executed| (executed.at, executed.core));
-            if let Some(trace) = &mut self.trace {
-                trace.write(chip, &stop)?;
-            }
+            let mut log = std::mem::take(self.log(chip));
+            log.instructions.sort_by_key(|retired| (retired.at, retired.core));
+            let traced = self.trace.as_mut().map_or(Ok(()), |trace| trace.write(chip, &log.instructions, &stop));
             let ended = (stop != Stop::Reached || chip.horizon() >= until).then_some(stop);
-            match (&mut self.server, ended) {
-                (Some(server), ended) => server.ran(chip, ended),
-                (None, ended) => {
-                    chip.observed().instructions.clear();
-                    if let Some(stop) = ended {
-                        return Ok(stop);
-                    }
+            let returned = match &mut self.server {
+                Some(server) => {
+                    server.ran(chip, &mut log, ended);
+                    None
                 }
+                None => ended,
+            };
+            log.clear();
+            *self.log(chip) = log;
+            traced?;
+            if let Some(stop) = returned {
+                return Ok(stop);
             }
         }
     }
 
-    /// Has the chip log the cores that a tool now needs.
-    fn choose_logs(&mut self, chip: &mut Chip) {
+    fn log<'a>(&mut self, chip: &'a mut Machine) -> &'a mut Log {
+        let log = self.log.get_or_insert_with(|| chip.subscribe(Log::default(), |_| EventMask::empty()));
+        chip.subscriber(log)
+    }
+
+    /// Subscribes to the cores and the accesses that a tool now needs.
+    fn choose_logs(&mut self, chip: &mut Machine) {
+        // GDB's own writes meet no watchpoint.
+        if self.server.as_mut().is_some_and(|server| std::mem::take(&mut server.control().has_written)) {
+            self.log(chip).clear();
+        }
+        let watchpoints = self.server.iter_mut().flat_map(|server| &server.control().watchpoints);
+        let watched: Vec<Range<u32>> = watchpoints.map(|(range, _)| range.clone()).collect();
+        let watches = !watched.is_empty();
+        let watched_before = !std::mem::replace(&mut self.log(chip).watched, watched).is_empty();
+
         let control = self.server.as_mut().map(|server| &*server.control()).filter(|control| control.is_watchful());
         let trace = self.trace.as_ref().filter(|trace| trace.covers(chip.horizon()));
-        if std::mem::replace(&mut self.logging, (control.is_some(), trace.is_some())) != self.logging {
-            for core in chip.cores().collect::<Vec<_>>() {
-                chip.log(core, control.is_some_and(|it| it.has(core)) || trace.is_some_and(|it| it.has(core)));
+        let logged_before = std::mem::replace(&mut self.logging, (control.is_some(), trace.is_some()));
+        let Some(log) = self.log.as_ref().filter(|_| (logged_before, watched_before) != (self.logging, watches)) else {
+            return;
+        };
+        let interest = |tile: TileView| {
+            let mut interest = Interest::default();
+            for core in tile.cores() {
+                let is_debugged = control.is_some_and(|control| control.has(core));
+                if is_debugged || trace.is_some_and(|trace| trace.has(core)) {
+                    interest.mask |= if is_debugged && watches { EventMask::L1 } else { EventMask::empty() };
+                    interest.mask |= EventMask::RETIRED;
+                    interest.retiring |= 1 << core.kind.index();
+                }
             }
+            (tile.id(), interest)
+        };
+        for (tile, interest) in chip.tiles().map(interest).collect::<Vec<_>>() {
+            chip.set_interest(log, tile, interest);
         }
     }
 }

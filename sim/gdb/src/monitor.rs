@@ -2,10 +2,11 @@
 
 use crate::control::{Control, thread_name};
 use std::ops::RangeInclusive;
-use ttsim_base::Site;
-use ttsim_chip::{Chip, CoreId};
+use ttsim_base::{CoreId, Site};
+use ttsim_chip::TileView;
 use ttsim_debug::tile_name;
 use ttsim_isa::formats::DataFormat;
+use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
 use ttsim_tensix::Coprocessor;
 
@@ -26,10 +27,10 @@ const DST_ROWS: usize = 1024;
 const SRC_ROWS: usize = 64;
 const LANES_IN_A_LINE: usize = 8;
 
-pub(crate) fn answer(chip: &Chip, control: &mut Control, thread: CoreId, command: &str) -> String {
+pub(crate) fn answer(chip: &Machine, control: &mut Control, thread: CoreId, command: &str) -> String {
     let words: Vec<_> = command.split_whitespace().collect();
     let tile = tile_name(chip.spec(), thread.tile);
-    let answer = match (words.as_slice(), chip.coprocessor(thread.tile)) {
+    let answer = match (words.as_slice(), chip.tile(thread.tile).and_then(TileView::coprocessor)) {
         (["dst", arguments @ ..], Some(tensix)) => dst(tensix, &tile, arguments),
         (["srca", arguments @ ..], Some(tensix)) => src(tensix, &tile, 0, arguments),
         (["srcb", arguments @ ..], Some(tensix)) => src(tensix, &tile, 1, arguments),
@@ -126,7 +127,7 @@ fn lregs(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String>
     Some(text)
 }
 
-fn buffers(chip: &Chip, control: &Control, thread: CoreId) -> Option<String> {
+fn buffers(chip: &Machine, control: &Control, thread: CoreId) -> Option<String> {
     let (tile, name) = (chip.tile(thread.tile)?, tile_name(chip.spec(), thread.tile));
     let launch = control.sources.launch(tile);
     let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
@@ -150,7 +151,7 @@ fn quoted(path: &str) -> String {
     format!("\"{}\"", printable(path).replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-fn symbols(chip: &Chip, control: &Control, thread: CoreId) -> String {
+fn symbols(chip: &Machine, control: &Control, thread: CoreId) -> String {
     let site = Site { core: thread.kind, pc: control.registers(chip, thread).pc };
     let code = chip.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
     // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
@@ -161,8 +162,8 @@ fn symbols(chip: &Chip, control: &Control, thread: CoreId) -> String {
     }
 }
 
-fn transfers(chip: &Chip, control: &Control) -> String {
-    let transfers = chip.transfers();
+fn transfers(chip: &Machine, control: &Control) -> String {
+    let transfers: Vec<_> = chip.chips().iter().flat_map(|chip| chip.transfers()).collect();
     let mut text = format!("in flight: {}", transfers.len());
     for transfer in transfers {
         let issuer = CoreId { tile: transfer.issuer, kind: transfer.site.core };

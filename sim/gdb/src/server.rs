@@ -1,8 +1,9 @@
 //! The connection to GDB, and whose turn it is.
 
 use crate::control::{Cause, Control, Event};
+use crate::log::Log;
 use crate::settings::GdbSettings;
-use crate::target::Session;
+use crate::target::Inferior;
 use crate::{Abort, say};
 use gdbstub::common::Signal;
 use gdbstub::conn::Connection;
@@ -10,9 +11,11 @@ use gdbstub::stub::state_machine::GdbStubStateMachine as Stub;
 use gdbstub::stub::{DisconnectReason, GdbStub, MultiThreadStopReason as Reason};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use ttsim_chip::{Activity, Chip, CoreId, Options, Stop};
+use ttsim_base::CoreId;
+use ttsim_chip::{Activity, Options};
 use ttsim_debug::Sources;
 use ttsim_job::Error;
+use ttsim_machine::{Machine, Stop};
 use ttsim_traces::Cycle;
 
 /// How far a chip that nothing watches runs between two looks for a Ctrl-C.
@@ -84,8 +87,8 @@ pub(crate) struct Server {
     /// Where to wait for GDB, until that has been done.
     port: Option<u16>,
     /// While GDB is attached. Between calls it is in its running state.
-    stub: Option<Stub<'static, Session, Link>>,
-    session: Session,
+    stub: Option<Stub<'static, Inferior, Link>>,
+    inferior: Inferior,
     /// What GDB will be told next.
     event: Option<Event>,
     /// Why the chip has stopped, to be returned once GDB has seen all that came before.
@@ -95,12 +98,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(settings: &GdbSettings, chip: &Chip, sources: Sources) -> Result<Self, Error> {
-        let stand_in = Chip::new(chip.spec().clone(), Options::default()).map_err(Error::new)?;
+    pub(crate) fn new(settings: &GdbSettings, chip: &Machine, sources: Sources) -> Result<Self, Error> {
+        let stand_in = Machine::new(chip.spec().clone(), Options::default()).map_err(Error::new)?;
         Ok(Self {
             port: Some(settings.port),
             stub: None,
-            session: Session::new(stand_in, Control::new(chip, &settings.cores, sources)),
+            inferior: Inferior::new(stand_in, Control::new(chip, &settings.cores, sources)),
             event: None,
             ended: None,
             knows_of_fault: false,
@@ -109,7 +112,7 @@ impl Server {
     }
 
     pub(crate) fn control(&mut self) -> &mut Control {
-        &mut self.session.control
+        &mut self.inferior.control
     }
 
     /// Whether the next call to [`Self::attend`] gives GDB the word.
@@ -118,53 +121,53 @@ impl Server {
     }
 
     /// Takes up a run of the chip. `ended` is what the driver's caller is to be told, if its call is over.
-    pub(crate) fn ran(&mut self, chip: &mut Chip, ended: Option<Stop>) {
-        self.control().collect(chip);
+    pub(crate) fn ran(&mut self, chip: &Machine, log: &mut Log, ended: Option<Stop>) {
+        self.control().collect(chip, log);
         self.ended = ended;
     }
 
     /// Serves GDB for as long as it keeps the chip stopped.
-    pub(crate) fn attend(&mut self, chip: &mut Chip, has_host: bool) -> Result<Next, Abort> {
+    pub(crate) fn attend(&mut self, chip: &mut Machine, has_host: bool) -> Result<Next, Abort> {
         if let Some(port) = self.port {
-            let Some(first) = self.session.control.started(chip).next() else {
+            let Some(first) = self.inferior.control.started(chip).next() else {
                 // Only a host's write starts the first core of a chip, but a core can start those of another tile.
                 return Ok(self.ended.take().map_or(Next::Run(chip.next_activity() + 1), Next::Return));
             };
-            (self.port, self.session.selected, self.ended) = (None, first, self.ended.take().filter(is_final));
+            (self.port, self.inferior.selected, self.ended) = (None, first, self.ended.take().filter(is_final));
             let link =
                 accept(port).map_err(|error| Error::new(error).within(format_args!("cannot serve port {port}")))?;
-            self.stub = Some(GdbStub::new(link).run_state_machine(&mut self.session).map_err(Error::new)?);
+            self.stub = Some(GdbStub::new(link).run_state_machine(&mut self.inferior).map_err(Error::new)?);
             self.talk(chip, None)?;
         }
-        self.unpolled_cycles += if self.session.control.is_watchful() { 1 } else { CYCLES_BETWEEN_POLLS };
+        self.unpolled_cycles += if self.inferior.control.is_watchful() { 1 } else { CYCLES_BETWEEN_POLLS };
         if self.event.is_some() || self.unpolled_cycles >= CYCLES_BETWEEN_POLLS {
             let event = self.event.take();
             self.talk(chip, event)?;
         }
         if self.stub.is_some() {
-            self.event = self.session.next_event(chip).or_else(|| self.fault(chip));
+            self.event = self.inferior.next_event(chip).or_else(|| self.fault(chip));
             if self.event.is_some() || self.ended == Some(Stop::Stuck) && !has_host && self.stop_at_hang(chip) {
                 return Ok(Next::Return(Stop::Reached));
             }
         }
-        let limit = self.session.control.limit(chip).unwrap_or(chip.horizon() + FREE_CYCLES);
+        let limit = self.inferior.control.limit(chip).unwrap_or(chip.horizon() + FREE_CYCLES);
         Ok(self.ended.take().map_or(Next::Run(limit), Next::Return))
     }
 
-    fn fault(&mut self, chip: &Chip) -> Option<Event> {
-        let (Some(Stop::Fault(fault)), control) = (&self.ended, &mut self.session.control) else { return None };
+    fn fault(&mut self, chip: &Machine) -> Option<Event> {
+        let (Some(Stop::Fault(fault)), control) = (&self.ended, &mut self.inferior.control) else { return None };
         if std::mem::replace(&mut self.knows_of_fault, true) {
             return None;
         }
         control.show_present();
         let culprit = fault.breach.site().map(|site| CoreId { tile: fault.tile, kind: site.core });
-        let thread = culprit.filter(|&core| control.has(core)).unwrap_or(self.session.selected);
+        let thread = culprit.filter(|&core| control.has(core)).unwrap_or(self.inferior.selected);
         Some(Event { thread, cause: Cause::Fault, message: Some(control.sources.fault(chip, fault)) })
     }
 
     /// Tells whether GDB is to stop. If it only continues from a hang, the run ends.
-    pub(crate) fn stop_at_hang(&mut self, chip: &Chip) -> bool {
-        let control = &mut self.session.control;
+    pub(crate) fn stop_at_hang(&mut self, chip: &Machine) -> bool {
+        let control = &mut self.inferior.control;
         let stepped = control.resumption.stepped.first().copied();
         if self.stub.is_none() || std::mem::replace(&mut control.knows_of_hang, true) && stepped.is_none() {
             return false;
@@ -174,7 +177,7 @@ impl Server {
             tile.and_then(|tile| control.sources.code(tile, tile.site(thread.kind))).is_some_and(|code| !code.is_system)
         };
         let mut resumed = control.threads.iter().copied().filter(|&thread| control.resumption.includes(thread));
-        let thread = stepped.or_else(|| resumed.find(waits_in_kernel)).unwrap_or(self.session.selected);
+        let thread = stepped.or_else(|| resumed.find(waits_in_kernel)).unwrap_or(self.inferior.selected);
         let positions = ttsim_debug::core_positions(&control.sources, chip);
         let message = format!("hang: nothing can make progress; continue for the full report{positions}");
         self.event = Some(Event { thread, cause: Cause::Hang, message: Some(message) });
@@ -182,12 +185,12 @@ impl Server {
     }
 
     /// Reports the event, if there is one, and answers GDB until it has let the chip run and has no more to say.
-    fn talk(&mut self, chip: &mut Chip, event: Option<Event>) -> Result<(), Abort> {
+    fn talk(&mut self, chip: &mut Machine, event: Option<Event>) -> Result<(), Abort> {
         self.unpolled_cycles = 0;
         let Some(stub) = self.stub.take() else { return Ok(()) };
-        std::mem::swap(chip, &mut self.session.chip);
+        std::mem::swap(chip, &mut self.inferior.chip);
         let outcome = self.converse(stub, event);
-        std::mem::swap(chip, &mut self.session.chip);
+        std::mem::swap(chip, &mut self.inferior.chip);
         match outcome {
             Ok(Stub::Disconnected(stub)) if stub.get_reason() == DisconnectReason::Kill => {
                 say(format_args!("killed by GDB"));
@@ -205,31 +208,31 @@ impl Server {
 
     fn converse(
         &mut self,
-        mut stub: Stub<'static, Session, Link>,
+        mut stub: Stub<'static, Inferior, Link>,
         mut event: Option<Event>,
-    ) -> Result<Stub<'static, Session, Link>, Failure> {
-        let session = &mut self.session;
+    ) -> Result<Stub<'static, Inferior, Link>, Failure> {
+        let inferior = &mut self.inferior;
         loop {
             stub = match (stub, event.take()) {
                 (Stub::Running(mut stub), Some(event)) => {
                     event.message.iter().try_for_each(|message| stub.borrow_conn().print(message))?;
-                    let reason = session.stop(&event);
-                    stub.report_stop(session, reason)?
+                    let reason = inferior.stop(&event);
+                    stub.report_stop(inferior, reason)?
                 }
                 (Stub::Running(mut stub), None) => match stub.borrow_conn().read(false)? {
-                    Some(byte) => stub.incoming_data(session, byte)?,
+                    Some(byte) => stub.incoming_data(inferior, byte)?,
                     None => return Ok(stub.into()),
                 },
                 (Stub::Idle(mut stub), _) => {
                     // GDB may change what the chip does next.
                     self.ended.take_if(|stop| !is_final(stop));
                     let byte = stub.borrow_conn().read(true)?.unwrap_or_default();
-                    stub.incoming_data(session, byte)?
+                    stub.incoming_data(inferior, byte)?
                 }
                 (Stub::CtrlCInterrupt(stub), _) => {
                     let reason =
-                        Reason::SignalWithThread { tid: session.tid(session.selected), signal: Signal::SIGINT };
-                    stub.interrupt_handled(session, Some(reason))?
+                        Reason::SignalWithThread { tid: inferior.tid(inferior.selected), signal: Signal::SIGINT };
+                    stub.interrupt_handled(inferior, Some(reason))?
                 }
                 (stub @ Stub::Disconnected(_), _) => return Ok(stub),
             };
@@ -242,7 +245,7 @@ impl Server {
         }
         if let Some(Stub::Running(stub)) = self.stub {
             // If GDB has gone, it need not know.
-            let _ = stub.report_stop(&mut self.session, Reason::Exited(status));
+            let _ = stub.report_stop(&mut self.inferior, Reason::Exited(status));
         }
     }
 }

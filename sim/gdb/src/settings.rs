@@ -1,9 +1,8 @@
 //! What the debuggers are asked to do.
 
 use std::ops::Range;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Coord, CoreId};
-use ttsim_traces::Cycle;
+use ttsim_base::{CoreId, CoreKind};
+use ttsim_traces::{Cycle, Noc0Coord};
 
 /// Which tools to use, and on what.
 pub struct Settings {
@@ -32,14 +31,14 @@ pub struct TraceSettings {
 /// A set of cores. Where a part is `None`, any will do.
 pub struct CoreFilter {
     /// Their tiles.
-    pub tiles: Option<Vec<Coord>>,
+    pub tiles: Option<Vec<Noc0Coord>>,
     /// Their kinds.
     pub kinds: Option<Vec<CoreKind>>,
 }
 
 impl CoreFilter {
     pub(crate) fn has(&self, core: CoreId) -> bool {
-        self.tiles.as_ref().is_none_or(|tiles| tiles.contains(&core.tile))
+        self.tiles.as_ref().is_none_or(|tiles| tiles.contains(&core.tile.place))
             && self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&core.kind))
     }
 }

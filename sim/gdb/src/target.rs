@@ -1,6 +1,6 @@
 //! The chip as gdbstub sees it: an RV32 process with a thread for each core.
 
-use crate::control::{Cause, Control, Event, Resumption, thread_name};
+use crate::control::{Cause, Control, Event, Resumption, core_registers, thread_name};
 use crate::monitor;
 use gdbstub::arch::Arch;
 use gdbstub::common::{Signal, Tid};
@@ -19,8 +19,9 @@ use gdbstub::target::ext::thread_extra_info::{ThreadExtraInfo, ThreadExtraInfoOp
 use gdbstub::target::{Target, TargetError, TargetResult};
 use std::convert::Infallible;
 use std::sync::LazyLock;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Activity, Chip, Coord, CoreId, Registers};
+use ttsim_base::CoreId;
+use ttsim_chip::{Activity, Registers};
+use ttsim_machine::Machine;
 
 pub(crate) enum Rv32 {}
 
@@ -70,9 +71,9 @@ impl Arch for Rv32 {
     }
 }
 
-pub(crate) struct Session {
+pub(crate) struct Inferior {
     /// gdbstub's target cannot borrow, so the real chip changes places with this one while GDB has the word.
-    pub(crate) chip: Chip,
+    pub(crate) chip: Machine,
     pub(crate) control: Control,
     /// The thread that GDB's user has chosen. GDB does not say, but asks whether a thread is alive before it switches.
     pub(crate) selected: CoreId,
@@ -80,9 +81,9 @@ pub(crate) struct Session {
     past_watchpoint: Option<CoreId>,
 }
 
-impl Session {
-    pub(crate) fn new(chip: Chip, control: Control) -> Self {
-        let selected = CoreId { tile: Coord::default(), kind: CoreKind::Brisc };
+impl Inferior {
+    pub(crate) fn new(chip: Machine, control: Control) -> Self {
+        let selected = CoreId::default();
         Self { chip, control, selected, past_watchpoint: None }
     }
 
@@ -94,7 +95,7 @@ impl Session {
         self.control.threads.get(tid.get() - 1).copied()
     }
 
-    pub(crate) fn next_event(&mut self, chip: &Chip) -> Option<Event> {
+    pub(crate) fn next_event(&mut self, chip: &Machine) -> Option<Event> {
         match self.past_watchpoint.take() {
             Some(thread) if self.control.watchpoints.is_empty() && self.control.resumption.stepped == [thread] => {
                 Some(Event { thread, cause: Cause::Trap, message: None })
@@ -121,11 +122,11 @@ impl Session {
     }
 }
 
-fn remove<T: PartialEq>(list: &mut Vec<T>, item: &T) -> TargetResult<bool, Session> {
+fn remove<T: PartialEq>(list: &mut Vec<T>, item: &T) -> TargetResult<bool, Inferior> {
     Ok(list.iter().position(|other| other == item).map(|index| list.swap_remove(index)).is_some())
 }
 
-impl Target for Session {
+impl Target for Inferior {
     type Arch = Rv32;
     type Error = Infallible;
 
@@ -142,7 +143,7 @@ impl Target for Session {
     }
 }
 
-impl MultiThreadBase for Session {
+impl MultiThreadBase for Inferior {
     fn read_registers(&mut self, registers: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
         registers.0 = self.control.registers(&self.chip, self.thread(tid).ok_or(())?);
         Ok(())
@@ -173,7 +174,7 @@ impl MultiThreadBase for Session {
     }
 
     fn is_thread_alive(&mut self, tid: Tid) -> Result<bool, Infallible> {
-        let thread = self.thread(tid).filter(|&thread| self.chip.registers(thread).is_some());
+        let thread = self.thread(tid).filter(|&thread| core_registers(&self.chip, thread).is_some());
         self.selected = thread.unwrap_or(self.selected);
         Ok(thread.is_some())
     }
@@ -187,7 +188,7 @@ impl MultiThreadBase for Session {
     }
 }
 
-impl ThreadExtraInfo for Session {
+impl ThreadExtraInfo for Inferior {
     fn thread_extra_info(&self, tid: Tid, into: &mut [u8]) -> Result<usize, Infallible> {
         let Some(thread) = self.thread(tid) else { return Ok(0) };
         let activity = match self.chip.tile(thread.tile).map(|tile| tile.activity(thread.kind)) {
@@ -201,9 +202,9 @@ impl ThreadExtraInfo for Session {
     }
 }
 
-impl MultiThreadResume for Session {
+impl MultiThreadResume for Inferior {
     fn resume(&mut self) -> Result<(), Infallible> {
-        self.control.resume(&mut self.chip);
+        self.control.resume(&self.chip);
         Ok(())
     }
 
@@ -227,7 +228,7 @@ impl MultiThreadResume for Session {
     }
 }
 
-impl MultiThreadSingleStep for Session {
+impl MultiThreadSingleStep for Inferior {
     fn set_resume_action_step(&mut self, tid: Tid, _: Option<Signal>) -> Result<(), Infallible> {
         let thread = self.thread(tid);
         self.control.resumption.stepped.extend(thread);
@@ -235,14 +236,14 @@ impl MultiThreadSingleStep for Session {
     }
 }
 
-impl MultiThreadSchedulerLocking for Session {
+impl MultiThreadSchedulerLocking for Inferior {
     fn set_resume_action_scheduler_lock(&mut self) -> Result<(), Infallible> {
         self.control.resumption.locked = true;
         Ok(())
     }
 }
 
-impl Breakpoints for Session {
+impl Breakpoints for Inferior {
     fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
         Some(self)
     }
@@ -256,7 +257,7 @@ impl Breakpoints for Session {
     }
 }
 
-impl SwBreakpoint for Session {
+impl SwBreakpoint for Inferior {
     fn add_sw_breakpoint(&mut self, address: u32, _: usize) -> TargetResult<bool, Self> {
         self.control.breakpoints.push(address);
         Ok(true)
@@ -267,7 +268,7 @@ impl SwBreakpoint for Session {
     }
 }
 
-impl HwBreakpoint for Session {
+impl HwBreakpoint for Inferior {
     fn add_hw_breakpoint(&mut self, address: u32, kind: usize) -> TargetResult<bool, Self> {
         self.add_sw_breakpoint(address, kind)
     }
@@ -277,7 +278,7 @@ impl HwBreakpoint for Session {
     }
 }
 
-impl HwWatchpoint for Session {
+impl HwWatchpoint for Inferior {
     fn add_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
         self.control.watchpoints.push((address..address.saturating_add(bytes), kind));
         Ok(true)
@@ -288,7 +289,7 @@ impl HwWatchpoint for Session {
     }
 }
 
-impl MonitorCmd for Session {
+impl MonitorCmd for Inferior {
     fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
         let command = String::from_utf8_lossy(command);
         for line in monitor::answer(&self.chip, &mut self.control, self.selected, &command).lines() {

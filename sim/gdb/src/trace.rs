@@ -1,10 +1,13 @@
 //! The instruction trace: a line for each instruction, in order of time.
 
+use crate::log::Retired;
 use crate::settings::TraceSettings;
 use std::io::{self, BufWriter, Write};
-use ttsim_chip::{Chip, ChipSpec, CoreId, Executed, Stop};
+use ttsim_base::CoreId;
+use ttsim_chip::ChipSpec;
 use ttsim_isa::{rv32, tensix};
 use ttsim_job::Error;
+use ttsim_machine::{Machine, Stop};
 use ttsim_traces::Cycle;
 
 /// The cycles whose instructions are held in memory to be sorted.
@@ -38,33 +41,33 @@ impl Trace {
         }
     }
 
-    /// Writes what the chip has logged, which has been sorted.
-    pub(crate) fn write(&mut self, chip: &mut Chip, stop: &Stop) -> Result<(), Error> {
+    /// Writes instructions that have been sorted.
+    pub(crate) fn write(&mut self, chip: &Machine, log: &[Retired], stop: &Stop) -> Result<(), Error> {
         // Other cores may have been simulated past the end.
         let last = match stop {
             Stop::Fault(fault) => fault.at,
             Stop::Exited(status) if *status != 0 => Cycle(chip.now().0 - 1),
             _ => Cycle::NEVER,
         };
-        let (log, Self { settings, output: (file, name) }) = (std::mem::take(&mut chip.observed().instructions), self);
-        let mut writer = BufWriter::new(file);
+        let (file, name) = &mut self.output;
+        let (settings, mut writer) = (&self.settings, BufWriter::new(file));
         let written = log
             .iter()
             .filter(|it| {
-                !it.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
+                !it.executed.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
             })
-            .try_for_each(|executed| write_line(&mut writer, chip.spec(), executed));
-        chip.observed().instructions = log;
+            .try_for_each(|retired| write_line(&mut writer, chip.chip(retired.core.tile.chip).spec(), retired));
         let flushed = written.and_then(|()| writer.flush());
         flushed.map_err(|error| Error::new(format_args!("cannot write the trace to {name}: {error}")))
     }
 }
 
-fn write_line(writer: &mut impl Write, spec: &ChipSpec, executed: &Executed) -> io::Result<()> {
-    let &Executed { at, core: CoreId { tile, kind }, pc, .. } = executed;
-    let tile = match spec.logical(tile) {
-        Some((column, row)) => format!("{column},{row}"),
-        None => format!("@{},{}", tile.x, tile.y),
+fn write_line(writer: &mut impl Write, spec: &ChipSpec, retired: &Retired) -> io::Result<()> {
+    let &Retired { at, core: CoreId { tile, kind }, ref executed } = retired;
+    let pc = executed.site.pc;
+    let tile = match spec.logical(tile.place) {
+        Some(logical) => logical.to_string(),
+        None => format!("@{},{}", tile.place.x, tile.place.y),
     };
     let text = match executed.word {
         Some(word) => format!("{word:08x}  {}", rv32::disassemble(spec.arch, word, pc)),

@@ -2,11 +2,12 @@
 
 use crate::error::{Error, Result, bail, ensure};
 use crate::launch::{MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS};
-use crate::range::{Logical, Rectangle};
+use crate::range::Rectangle;
 use crate::{Format, Overrides, Program, Run, Tensor, TileRange};
 use borsh::BorshSerialize;
 use ttsim_base::CoreKind;
 use ttsim_chip::{ChipSpec, Options};
+use ttsim_traces::LogicalCoord;
 
 /// The host memory that a job's tensors may take. It also keeps every DRAM address within 32 bits.
 const MAX_TENSOR_GIB: usize = 4;
@@ -137,6 +138,9 @@ impl Job {
     pub fn add_kernel(&mut self, kernel: Kernel) -> Result<()> {
         let tiles = kernel.tiles.on(&self.spec)?;
         let cores = kernel.core.map_or_else(|| kernel.program.own_cores(), |core| vec![core]);
+        if let Some(core) = cores.iter().find(|core| !CoreKind::ALL.contains(core)) {
+            bail!("{core} is a core of an Ethernet tile, and a job runs on Tensix tiles");
+        }
         cores.iter().try_for_each(|&core| kernel.program.check_fits(&self.spec, core))?;
         let lists = kernel.tile_args.len();
         ensure!(lists == 0 || lists == tiles.count(), "`tile_args` has {lists} lists for {} tiles", tiles.count());
@@ -154,17 +158,17 @@ impl Job {
     }
 
     fn check_coexist(&self, earlier: &PlacedKernel, later: &PlacedKernel) -> Result<()> {
-        let Some((column, row)) = earlier.tiles.shared_with(later.tiles) else { return Ok(()) };
+        let Some(tile) = earlier.tiles.shared_with(later.tiles) else { return Ok(()) };
         let (a, b) = (&earlier.kernel.program, &later.kernel.program);
         if let Some(core) = later.cores.iter().find(|core| earlier.cores.contains(core)) {
-            bail!("{core} of tile {column},{row} is given both {} and {}", a.name(), b.name());
+            bail!("{core} of tile {tile} is given both {} and {}", a.name(), b.name());
         }
         let shared = a.l1_ranges(&self.spec).find_map(|a| {
             b.l1_ranges(&self.spec).map(|b| a.start.max(b.start)..a.end.min(b.end)).find(|both| !both.is_empty())
         });
         if let Some(both) = shared.filter(|_| !a.is_same_as(b)) {
             bail!(
-                "{} and {} both occupy L1 at {both:#x?} on tile {column},{row}; link each at its own address, \
+                "{} and {} both occupy L1 at {both:#x?} on tile {tile}; link each at its own address, \
                  as with -Wl,-Ttext=0x20000",
                 a.name(),
                 b.name()
@@ -229,8 +233,8 @@ impl Job {
             }
         };
         let mut namesakes = self.buffers.iter().filter(|earlier| earlier.index == index);
-        if let Some((column, row)) = namesakes.find_map(|earlier| earlier.tiles.shared_with(placed.tiles)) {
-            bail!("tile {column},{row} already has a circular buffer {index}");
+        if let Some(tile) = namesakes.find_map(|earlier| earlier.tiles.shared_with(placed.tiles)) {
+            bail!("tile {tile} already has a circular buffer {index}");
         }
         self.buffers.push(placed);
         Ok(())
@@ -270,15 +274,15 @@ impl Job {
     }
 
     /// The tiles that have a kernel, row by row.
-    pub(crate) fn tiles_in_use(&self) -> Result<Vec<Logical>> {
+    pub(crate) fn tiles_in_use(&self) -> Result<Vec<LogicalCoord>> {
         Ok(TileRange::ALL.on(&self.spec)?.tiles().filter(|&tile| self.kernels_on(tile).next().is_some()).collect())
     }
 
-    pub(crate) fn kernels_on(&self, tile: Logical) -> impl Iterator<Item = &PlacedKernel> {
+    pub(crate) fn kernels_on(&self, tile: LogicalCoord) -> impl Iterator<Item = &PlacedKernel> {
         self.kernels.iter().filter(move |kernel| kernel.tiles.contains(tile))
     }
 
-    pub(crate) fn kernel_of(&self, tile: Logical, core: CoreKind) -> Option<&PlacedKernel> {
+    pub(crate) fn kernel_of(&self, tile: LogicalCoord, core: CoreKind) -> Option<&PlacedKernel> {
         self.kernels_on(tile).find(|kernel| kernel.cores.contains(&core))
     }
 

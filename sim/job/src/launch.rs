@@ -4,11 +4,12 @@
 
 use crate::job::{Job, PlacedKernel, PlacedTensor};
 use crate::placement::{Placement, worker};
-use crate::range::{Logical, Rectangle};
+use crate::range::Rectangle;
 use borsh::BorshSerialize;
 use std::array;
 use std::ops::Range;
 use ttsim_base::CoreKind;
+use ttsim_traces::LogicalCoord;
 
 pub(crate) const LAUNCH_ADDRESS: u32 = 0x1000;
 pub(crate) const BUFFERS_ADDRESS: u32 = 0x3_8000;
@@ -25,7 +26,7 @@ const MAX_DRAM_BANKS: usize = 16;
 struct Launch {
     magic: [u8; 4],
     version: u32,
-    tile: Logical,
+    tile: (u8, u8),
     grid: (u8, u8),
     dram_banks: u32,
     tensor_count: u32,
@@ -84,7 +85,7 @@ pub(crate) fn layout() -> (Range<u32>, u32) {
 }
 
 /// The bytes of one tile's launch block.
-pub(crate) fn block(job: &Job, placement: &Placement, tile: Logical) -> Vec<u8> {
+pub(crate) fn block(job: &Job, placement: &Placement, tile: LogicalCoord) -> Vec<u8> {
     let spec = &job.spec;
     let (columns, rows) = spec.worker_grid();
     let endpoint = |noc: usize, bank: usize| {
@@ -96,17 +97,18 @@ pub(crate) fn block(job: &Job, placement: &Placement, tile: Logical) -> Vec<u8> 
         let (page_bytes, pages) = (buffer.page_bytes, buffer.pages);
         cbs[buffer.index] = Cb { address, page_bytes, pages, format: buffer.format as u32 };
     }
+    let translated = |column, row| spec.layout.translated(worker(spec, LogicalCoord { column, row }).place);
     let launch = Launch {
         magic: *b"TTLB",
         version: 1,
-        tile,
+        tile: (tile.column, tile.row),
         grid: (columns, rows),
         dram_banks: spec.dram_channels() as u32,
         tensor_count: job.tensors.len() as u32,
         free: [placement.free.start, placement.free.end],
         clock_mhz: spec.clock_mhz,
-        noc_x: array::from_fn(|column| if column < columns.into() { worker(spec, (column as u8, 0)).x } else { 0 }),
-        noc_y: array::from_fn(|row| if row < rows.into() { worker(spec, (0, row as u8)).y } else { 0 }),
+        noc_x: array::from_fn(|column| if column < columns.into() { translated(column as u8, 0).x } else { 0 }),
+        noc_y: array::from_fn(|row| if row < rows.into() { translated(0, row as u8).y } else { 0 }),
         dram: array::from_fn(|noc| array::from_fn(|bank| endpoint(noc, bank))),
         dram_offset: [0; MAX_DRAM_BANKS],
         semaphores: array::from_fn(|index| [job.semaphores.get(index).copied().unwrap_or(0), 0, 0, 0]),
@@ -136,7 +138,7 @@ fn tensor(placed: &PlacedTensor, address: u32) -> Tensor {
     }
 }
 
-fn kernel(placed: Option<&PlacedKernel>, tile: Logical) -> Kernel {
+fn kernel(placed: Option<&PlacedKernel>, tile: LogicalCoord) -> Kernel {
     let mut entry = Kernel { tiles: Rectangle::default(), index: 0, arg_count: 0, reserved: 0, args: [0; MAX_ARGS] };
     if let Some(PlacedKernel { kernel, tiles, .. }) = placed {
         let index = tiles.index_of(tile).unwrap_or(0);

@@ -57,7 +57,8 @@ pub use range::TileRange;
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
 pub use ttsim_base::CoreKind;
-pub use ttsim_chip::{ChipSpec, Choice, Options, Stop};
+pub use ttsim_chip::{ChipSpec, Choice, Options};
+pub use ttsim_machine::Stop;
 pub use ttsim_traces::Cycle;
 
 // These serve the command and the C library, and are no part of the API.
@@ -69,5 +70,5 @@ pub use {
     input::Input,
     listing::Listing,
     overrides::Axis,
-    recording::{Ending, Recorder, Replay},
+    recording::{Ending, HostAccesses, Recorder, Replay},
 };

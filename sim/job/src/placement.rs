@@ -3,12 +3,13 @@
 use crate::error::{Result, ensure};
 use crate::job::{Job, PlacedTensor, Shards};
 use crate::launch::{BUFFERS_ADDRESS, STACK_BYTES};
-use crate::range::{Logical, Rectangle};
+use crate::range::Rectangle;
 use crate::tensor::PAGE_ALIGNMENT;
 use std::collections::HashMap;
 use std::ops::Range;
-use ttsim_base::CoreKind;
-use ttsim_chip::{ChipSpec, Coord};
+use ttsim_base::{ChipId, CoreKind, TileId};
+use ttsim_chip::ChipSpec;
+use ttsim_traces::LogicalCoord;
 
 /// Where tensors start in each DRAM bank, so that none has a null address.
 const DRAM_START: usize = 0x1_0000;
@@ -56,7 +57,7 @@ impl Placement {
 
 /// Hands out the L1 between the programs and the stacks.
 struct L1Allocator {
-    next: HashMap<Logical, u32>,
+    next: HashMap<LogicalCoord, u32>,
     end: u32,
 }
 
@@ -88,29 +89,24 @@ fn stacks(spec: &ChipSpec) -> Range<u32> {
 }
 
 /// A core's first stack pointer: at the top of L1, or of its local RAM if a program lies there.
-pub(crate) fn stack_pointer(job: &Job, tile: Logical, core: CoreKind) -> u32 {
-    let top = job.spec.l1_bytes - core as u32 * STACK_BYTES;
+pub(crate) fn stack_pointer(job: &Job, tile: LogicalCoord, core: CoreKind) -> u32 {
+    let top = job.spec.l1_bytes - core.index() as u32 * STACK_BYTES;
     let mut programs = job.kernels_on(tile).flat_map(|placed| placed.kernel.program.l1_ranges(&job.spec));
     let taken = programs.any(|range| range.start < top && top - STACK_BYTES < range.end);
     // Start-up code written for Linux reads argc and argv from the stack, and here finds zeros.
     (if taken { job.spec.local_ram(core).end } else { top }) - 16
 }
 
-/// The physical place of a worker.
-pub(crate) fn place(spec: &ChipSpec, (column, row): Logical) -> Coord {
-    spec.worker(column, row).expect("ranges are checked against the grid")
-}
-
-/// The translated coordinates of a worker.
-pub(crate) fn worker(spec: &ChipSpec, tile: Logical) -> Coord {
-    spec.layout.translated(place(spec, tile))
+/// A worker of the chip that runs the job.
+pub(crate) fn worker(spec: &ChipSpec, tile: LogicalCoord) -> TileId {
+    ChipId::FIRST.tile(spec.worker(tile).expect("ranges are checked against the grid"))
 }
 
 /// The tile and address of each page of a tensor at `address`, in the tensor's order.
-pub(crate) fn page_homes(spec: &ChipSpec, placed: &PlacedTensor, address: u32) -> impl Iterator<Item = (Coord, u64)> {
-    let homes: Vec<Coord> = match placed.shards {
+pub(crate) fn page_homes(spec: &ChipSpec, placed: &PlacedTensor, address: u32) -> impl Iterator<Item = (TileId, u64)> {
+    let homes: Vec<TileId> = match placed.shards {
         Some(shards) => shards.tiles.tiles().map(|tile| worker(spec, tile)).collect(),
-        None => (0..spec.dram_channels()).map(|channel| spec.dram_endpoint(channel, 0)).collect(),
+        None => spec.layout.dram.iter().map(|endpoints| ChipId::FIRST.tile(endpoints[0])).collect(),
     };
     let [_, page_columns] = placed.tensor.page_grid();
     (0..placed.tensor.page_count()).map(move |page| {

@@ -83,12 +83,12 @@ impl Program {
 
     /// The cores that the program starts when it is not told which.
     pub(crate) fn own_cores(&self) -> Vec<CoreKind> {
-        let named = CoreKind::ALL.into_iter().filter(|&core| self.0.core_entries[core as usize].is_some());
+        let named = CoreKind::ALL.into_iter().filter(|&core| self.0.core_entries[core.index()].is_some());
         Some(named.collect::<Vec<_>>()).filter(|cores| !cores.is_empty()).unwrap_or(vec![CoreKind::Brisc])
     }
 
     pub(crate) fn entry(&self, core: CoreKind) -> u32 {
-        self.0.core_entries[core as usize].unwrap_or(self.0.entry)
+        self.0.core_entries[core.index()].unwrap_or(self.0.entry)
     }
 
     pub(crate) fn global_pointer(&self) -> u32 {

@@ -2,8 +2,8 @@
 
 use crate::error::{Error, Result, bail, ensure};
 use std::str::FromStr;
-use ttsim_chip::{ChipSpec, Coord};
-use ttsim_traces::typed;
+use ttsim_chip::ChipSpec;
+use ttsim_traces::{LogicalCoord, Noc0Coord, typed};
 
 /// Worker tiles in logical coordinates, written `column,row`: `3,2`, `0-3,0-1`, `1-,0` (to the last column) or `all`.
 /// The default is the first tile.
@@ -47,8 +47,8 @@ impl TileRange {
     pub const ALL: Self = Self { columns: Span::ALL, rows: Span::ALL };
 
     /// The places of its tiles on NoC 0.
-    pub fn places(self, spec: &ChipSpec) -> Result<Vec<Coord>> {
-        Ok(self.on(spec)?.tiles().filter_map(|(column, row)| spec.worker(column, row)).collect())
+    pub fn places(self, spec: &ChipSpec) -> Result<Vec<Noc0Coord>> {
+        Ok(self.on(spec)?.tiles().filter_map(|tile| spec.worker(tile)).collect())
     }
 
     pub(crate) fn on(self, spec: &ChipSpec) -> Result<Rectangle> {
@@ -76,9 +76,6 @@ impl FromStr for TileRange {
     }
 }
 
-/// A worker tile, as column and row.
-pub(crate) type Logical = (u8, u8);
-
 /// A range that lies on the chip. It is `struct tt_range` in the launch block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, borsh::BorshSerialize)]
 pub(crate) struct Rectangle {
@@ -94,24 +91,25 @@ impl Rectangle {
     }
 
     /// Row by row.
-    pub fn tiles(self) -> impl Iterator<Item = Logical> {
-        let row_of = move |row| (self.column..self.column + self.columns).map(move |column| (column, row));
+    pub fn tiles(self) -> impl Iterator<Item = LogicalCoord> {
+        let row_of =
+            move |row| (self.column..self.column + self.columns).map(move |column| LogicalCoord { column, row });
         (self.row..self.row + self.rows).flat_map(row_of)
     }
 
     /// The tile's place in [`Self::tiles`].
-    pub fn index_of(self, (column, row): Logical) -> Option<usize> {
+    pub fn index_of(self, LogicalCoord { column, row }: LogicalCoord) -> Option<usize> {
         let (column, row) = (column.checked_sub(self.column)?, row.checked_sub(self.row)?);
         (column < self.columns && row < self.rows)
             .then(|| usize::from(row) * usize::from(self.columns) + usize::from(column))
     }
 
-    pub fn contains(self, tile: Logical) -> bool {
+    pub fn contains(self, tile: LogicalCoord) -> bool {
         self.index_of(tile).is_some()
     }
 
     /// The first tile that is in both.
-    pub fn shared_with(self, other: Self) -> Option<Logical> {
+    pub fn shared_with(self, other: Self) -> Option<LogicalCoord> {
         self.tiles().find(|&tile| other.contains(tile))
     }
 }

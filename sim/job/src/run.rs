@@ -5,20 +5,20 @@ use crate::error::{Error, Result, ensure};
 use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS};
 use crate::placement::{self, Placement};
-use crate::range::Logical;
 use crate::{Tensor, sources};
 use std::path::Path;
-use ttsim_chip::{Chip, Options, Start, Stop};
+use ttsim_chip::{Options, Start};
 use ttsim_debug::Sources;
-use ttsim_traces::Cycle;
+use ttsim_machine::{Machine, Stop};
+use ttsim_traces::{Cycle, LogicalCoord};
 
 /// The cycles between reports of progress while a job is run again for a checkpoint.
 const SLICE_CYCLES: u32 = 16_384;
 
 /// A chip with a job loaded and its cores started.
 pub struct Run {
-    /// [`Chip::run`] advances it. It also holds the guest's output and the statistics.
-    pub chip: Chip,
+    /// The machine, of one chip. [`Machine::run`] advances it. It also holds the guest's output and the statistics.
+    pub chip: Machine,
     /// Explains faults, notes and hangs by the job's source lines.
     pub sources: Sources,
     pub(crate) job: Job,
@@ -28,7 +28,8 @@ pub struct Run {
 impl Run {
     pub(crate) fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
-        let chip = Chip::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
+        let chip =
+            Machine::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
         let mut run = Self { chip, sources: sources::sources(&job, &placement)?, job, placement };
         run.load_tensors()?;
         for tile in run.job.tiles_in_use()? {
@@ -51,7 +52,7 @@ impl Run {
         Ok(())
     }
 
-    fn load_launch_block(&mut self, tile: Logical) -> Result<()> {
+    fn load_launch_block(&mut self, tile: LogicalCoord) -> Result<()> {
         let (job, block) = (&self.job, launch::block(&self.job, &self.placement, tile));
         let end = LAUNCH_ADDRESS + block.len() as u32;
         for program in job.kernels_on(tile).map(|placed| &placed.kernel.program) {
@@ -67,12 +68,12 @@ impl Run {
         self.chip.write(placement::worker(&job.spec, tile), LAUNCH_ADDRESS.into(), &block).map_err(Error::new)
     }
 
-    fn start_kernels(&mut self, tile: Logical) -> Result<()> {
-        let (spec, coord) = (&self.job.spec, placement::worker(&self.job.spec, tile));
+    fn start_kernels(&mut self, tile: LogicalCoord) -> Result<()> {
+        let (spec, worker) = (&self.job.spec, placement::worker(&self.job.spec, tile));
         for placed in self.job.kernels_on(tile) {
             let program = &placed.kernel.program;
             for (address, bytes) in program.contents(0..spec.l1_bytes) {
-                self.chip.write(coord, address.into(), bytes).map_err(Error::new)?;
+                self.chip.write(worker, address.into(), bytes).map_err(Error::new)?;
             }
             let contents = |memory| program.contents(memory).map(|(at, bytes)| (at, bytes.to_vec())).collect();
             for &core in &placed.cores {
@@ -83,7 +84,7 @@ impl Run {
                     local_ram: contents(spec.local_ram(core)),
                     instruction_ram: contents(spec.instruction_ram(core)),
                 };
-                self.chip.start(coord, core, &start).map_err(Error::new)?;
+                self.chip.start(worker.core(core), &start).map_err(Error::new)?;
             }
         }
         Ok(())
@@ -124,7 +125,7 @@ impl Run {
         let (job, mut checksum) = (&self.job, crc32fast::Hasher::new());
         for placed in &job.kernels {
             checksum.update(placed.kernel.program.file());
-            let cores = Vec::from_iter(placed.cores.iter().map(|&core| core as u8));
+            let cores = Vec::from_iter(placed.cores.iter().map(|&core| core.index() as u8));
             checksum.update(&borsh::to_vec(&(cores, placed.tiles)).map_err(Error::new)?);
         }
         job.tensors.iter().for_each(|placed| checksum.update(&placed.tensor.bytes));
@@ -139,7 +140,7 @@ impl Resumable for Run {
     type Position = ();
     const IS_REPLAY: bool = false;
 
-    fn chip(&mut self) -> &mut Chip {
+    fn chip(&mut self) -> &mut Machine {
         &mut self.chip
     }
 

@@ -4,12 +4,12 @@ use crate::Program;
 use crate::error::Result;
 use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS, STACK_BYTES};
-use crate::placement::{Placement, place};
-use crate::range::Logical;
+use crate::placement::{Placement, worker};
 use std::sync::Arc;
 use ttsim_base::CoreKind;
 use ttsim_debug::{Buffer, Image, Launch, Sources};
 use ttsim_isa::formats::DataFormat;
+use ttsim_traces::LogicalCoord;
 
 /// The most that the compressed debugging information of all of a job's programs may unpack to.
 const MOST_INFLATED_BYTES: usize = 256 << 20;
@@ -21,12 +21,12 @@ pub(crate) fn sources(job: &Job, placement: &Placement) -> Result<Sources> {
     for tile in job.tiles_in_use()? {
         let images = CoreKind::ALL.map(|core| job.kernel_of(tile, core).map(|placed| images[placed.program].clone()));
         let launch = describe(job, placement, tile, &images);
-        sources.add(place(&job.spec, tile), images, launch);
+        sources.add(worker(&job.spec, tile), images, launch);
     }
     Ok(sources)
 }
 
-fn describe(job: &Job, placement: &Placement, tile: Logical, images: &[Option<Arc<Image>>; 5]) -> Launch {
+fn describe(job: &Job, placement: &Placement, tile: LogicalCoord, images: &[Option<Arc<Image>>; 5]) -> Launch {
     let spec = &job.spec;
     let buffers = job.buffers.iter().zip(&placement.buffers).filter(|(buffer, _)| buffer.tiles.contains(tile));
     let buffers = buffers.map(|(buffer, &address)| Buffer {
@@ -38,7 +38,7 @@ fn describe(job: &Job, placement: &Placement, tile: Logical, images: &[Option<Ar
     });
     let text = images.iter().flatten().flat_map(|image| image.text());
     let mut described = Launch {
-        cores: CoreKind::ALL.into_iter().filter(|&core| images[core as usize].is_some()).collect(),
+        cores: CoreKind::ALL.into_iter().filter(|&core| images[core.index()].is_some()).collect(),
         buffers: buffers.collect(),
         protected: text.map(|text| (text.clone(), Launch::CODE)).collect(),
         ..Launch::default()
@@ -55,10 +55,10 @@ fn describe(job: &Job, placement: &Placement, tile: Logical, images: &[Option<Ar
         let local = spec.local_ram(core);
         let data = job.kernel_of(tile, core).into_iter().flat_map(|placed| placed.kernel.program.ranges(local.clone()));
         let local_floor = data.map(|segment| segment.end).max().unwrap_or(local.start);
-        let l1_floor = spec.l1_bytes - (core as u32 + 1) * STACK_BYTES;
+        let l1_floor = spec.l1_bytes - (core.index() as u32 + 1) * STACK_BYTES;
         // A C library's start-up code moves the stack to above its heap.
-        let heap = images[core as usize].as_ref().and_then(|image| image.symbol("__heap_start"));
-        described.stack_floors[core as usize] = [local_floor, l1_floor].into_iter().chain(heap).collect();
+        let heap = images[core.index()].as_ref().and_then(|image| image.symbol("__heap_start"));
+        described.stack_floors[core.index()] = [local_floor, l1_floor].into_iter().chain(heap).collect();
     }
     described
 }

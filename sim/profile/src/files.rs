@@ -47,7 +47,7 @@ fn floor(spec: &ChipSpec) -> Floor {
             Some(TileKind::Pcie) => ("pcie", None),
             _ => ("other", None),
         };
-        Place { kind, tile: spec.logical(at).map(Into::into), channel }
+        Place { kind, tile: spec.logical(at), channel }
     };
     Floor { width: spec.layout.width, places: spec.layout.places().map(place).collect(), clock_mhz: spec.clock_mhz }
 }

@@ -3,15 +3,18 @@
 use crate::kernels::{Kernel, Spent};
 use crate::shares::{rounded, share};
 use crate::tile::TileRecord;
+use crate::tracker::{Entry, KernelEvent};
 use crate::tracks::Tracks;
 use crate::verdict::Evidence;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Chip, ChipSpec, Coord, DramLoad, Entry, LinkLoad, Mark, Port, TileView};
+use ttsim_base::{CoreKind, TileId};
+use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, TileView};
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
-use ttsim_traces::{Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Summary, TileStats, Utilisation};
+use ttsim_traces::{
+    Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Noc0Coord, Summary, TileStats, Utilisation,
+};
 
 /// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
 const STRAGGLER_CYCLES: u32 = 400;
@@ -19,6 +22,19 @@ const STRAGGLER_CYCLES: u32 = 400;
 pub(crate) const MOST_COMMANDS: u64 = 1 << 22;
 /// The order in which kernels are named: the compute kernel says most of a launch.
 const NAMING: [CoreKind; 5] = [CoreKind::Trisc1, CoreKind::Trisc0, CoreKind::Trisc2, CoreKind::Ncrisc, CoreKind::Brisc];
+
+/// Sorts tiles as statistics list them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RowMajor {
+    y: u8,
+    x: u8,
+}
+
+impl RowMajor {
+    fn of(Noc0Coord { x, y }: Noc0Coord) -> Self {
+        Self { y, x }
+    }
+}
 
 #[derive(Clone)]
 struct Traffic {
@@ -43,8 +59,7 @@ pub(crate) struct Launch {
     end: Cycle,
     running: u32,
     finished: bool,
-    /// By row and column.
-    tiles: BTreeMap<(u8, u8), TileRecord>,
+    tiles: BTreeMap<RowMajor, TileRecord>,
     traffic: [Traffic; 2],
     pub(crate) spent: Spent,
     /// The commands that a NoC trace wants.
@@ -70,11 +85,11 @@ impl Launch {
         }
     }
 
-    pub(crate) fn tile(&self, place: Coord) -> Option<&TileRecord> {
-        self.tiles.get(&(place.y, place.x))
+    pub(crate) fn tile(&self, place: TileId) -> Option<&TileRecord> {
+        self.tiles.get(&RowMajor::of(place.place))
     }
 
-    pub(crate) fn has(&self, place: Coord) -> bool {
+    pub(crate) fn has(&self, place: TileId) -> bool {
         self.tile(place).is_some()
     }
 
@@ -83,31 +98,31 @@ impl Launch {
     }
 
     /// Whether a tile that begins an order with this number is part of the launch.
-    pub(crate) fn takes(&self, place: Coord, id: u32, at: Cycle) -> bool {
+    pub(crate) fn takes(&self, place: TileId, id: u32, at: Cycle) -> bool {
         id == self.id && !self.has(place) && (id != 0 || self.is_running() || at <= self.end + STRAGGLER_CYCLES)
     }
 
-    pub(crate) fn add(&mut self, place: Coord, tile: TileRecord) {
-        self.tiles.insert((place.y, place.x), tile);
+    pub(crate) fn add(&mut self, place: TileId, tile: TileRecord) {
+        self.tiles.insert(RowMajor::of(place.place), tile);
     }
 
-    pub(crate) fn enter(&mut self, place: Coord, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
-        if let Some(tile) = self.tiles.get_mut(&(place.y, place.x)) {
+    pub(crate) fn enter(&mut self, place: TileId, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
+        if let Some(tile) = self.tiles.get_mut(&RowMajor::of(place.place)) {
             tile.enter(core, kernel, at, tracks);
             self.running += 1;
         }
     }
 
-    pub(crate) fn hear(&mut self, chip: &Chip, view: TileView, mark: Mark, tracks: &mut Tracks) {
-        let Some(tile) = self.tiles.get_mut(&(view.place().y, view.place().x)) else { return };
-        match mark {
-            Mark::Delayed(core, during, why) => tile.delayed(view, core, during, why, tracks),
-            Mark::Stored(at, address, value) => tile.stored(view, at, (address, value), tracks),
-            Mark::Worked(at, work) => tile.worked(at, *work, tracks),
-            Mark::Command(at, request) => {
-                self.commands += u64::from(tile.commanded(at, &request, self.commands < MOST_COMMANDS));
+    pub(crate) fn take(&mut self, chip: &Chip, view: TileView, event: KernelEvent, tracks: &mut Tracks) {
+        let Some(tile) = self.tiles.get_mut(&RowMajor::of(view.id().place)) else { return };
+        match event {
+            KernelEvent::Stalled(core, stall) => tile.stalled(view, core, stall, tracks),
+            KernelEvent::StreamWrite(at, address, value) => tile.stored(view, at, (address, value), tracks),
+            KernelEvent::Counters(at, counters) => tile.sampled(at, counters, tracks),
+            KernelEvent::Command(at, request) => {
+                self.commands += u64::from(tile.commanded(at, request, self.commands < MOST_COMMANDS));
             }
-            Mark::Left(core, exit) => {
+            KernelEvent::Left(core, exit) => {
                 let Some(kernel) = tile.leave(view, core, exit.at, tracks) else { return };
                 self.spent.add(core, &kernel, &exit.cycles_by_pc);
                 (self.end, self.running) = (self.end.max(exit.at), self.running - 1);
@@ -116,15 +131,15 @@ impl Launch {
                     self.take_totals(chip);
                 }
             }
-            Mark::Booted | Mark::Entered(..) => {}
+            KernelEvent::Booted | KernelEvent::Entered(..) => {}
         }
     }
 
     /// Takes the chip's counters to be those of the launch's end.
     pub(crate) fn take_totals(&mut self, chip: &Chip) {
         self.traffic[1] = Traffic::of(chip);
-        for (&(y, x), tile) in &mut self.tiles {
-            tile.last_work = chip.tile(Coord { x, y }).map_or(tile.last_work, TileView::work);
+        for tile in self.tiles.values_mut() {
+            tile.last_counters = chip.tile(tile.place).map_or(tile.last_counters, TileView::counters);
         }
     }
 
@@ -132,15 +147,16 @@ impl Launch {
         self.tiles.values().filter_map(|tile| tile.timeline.as_ref()).collect()
     }
 
-    pub(crate) fn commands_of(&self, [x, y]: [u8; 2], core: &str) -> &[Command] {
+    pub(crate) fn commands_of(&self, place: Noc0Coord, core: &str) -> &[Command] {
         let core = CoreKind::ALL.into_iter().position(|kind| kind.name() == core);
-        core.and_then(|core| self.tile(Coord { x, y })?.cores[core].as_ref()).map_or(&[], |core| &core.commands)
+        core.and_then(|core| self.tiles.get(&RowMajor::of(place))?.cores[core].as_ref())
+            .map_or(&[], |core| &core.commands)
     }
 
     fn links(&self) -> Vec<LinkStats> {
         let link = |(before, after): (&LinkLoad, &LinkLoad)| LinkStats {
             noc: after.noc,
-            place: [after.tile.x, after.tile.y],
+            place: after.place,
             port: match after.port {
                 Port::X => LinkPort::X,
                 Port::Y => LinkPort::Y,
@@ -166,7 +182,7 @@ impl Launch {
     fn kernel_names(&self) -> Vec<String> {
         let mut names = Vec::new();
         for core in
-            NAMING.into_iter().flat_map(|core| self.tiles.values().flat_map(move |tile| &tile.cores[core as usize]))
+            NAMING.into_iter().flat_map(|core| self.tiles.values().flat_map(move |tile| &tile.cores[core.index()]))
         {
             if !names.contains(&core.kernel.name) {
                 names.push(core.kernel.name.clone());

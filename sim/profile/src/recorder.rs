@@ -1,18 +1,25 @@
-//! Sorts the tiles' marks into launches.
+//! Sorts the kernels of all tiles into launches.
 
 use crate::files::Files;
 use crate::kernels::Kernels;
 use crate::launch::Launch;
 use crate::outputs::{Numbering, Outputs, Profile};
 use crate::tile::{Detail, TileRecord};
-use ttsim_base::CoreKind;
-use ttsim_chip::{Chip, ChipSpec, Coord, Entry, Mark, TileView};
+use crate::tracker::{Entry, KernelEvent, KernelTracker};
+use std::collections::BTreeMap;
+use ttsim_base::{ChipId, CoreKind, EventMask, TileId};
+use ttsim_chip::{Chip, ChipSpec, TileView};
 use ttsim_debug::Sources;
-use ttsim_traces::Stats;
+use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
+use ttsim_traces::{Cycle, Stats};
 
 pub(crate) struct Recorder {
     sources: Sources,
     kernels: Kernels,
+    /// For each Tensix tile.
+    trackers: BTreeMap<TileId, KernelTracker>,
+    /// Whether any output shows the time of instructions or of units.
+    detailed: bool,
     detail: Detail,
     /// In the order of their starts. One stays here until another begins after its end, since tiles may yet join it.
     open: Vec<Launch>,
@@ -21,11 +28,24 @@ pub(crate) struct Recorder {
     baseline: Option<Stats>,
 }
 
+impl Subscriber for Recorder {
+    fn receive(&mut self, batch: &mut Batch) {
+        let Some((view, tracker)) = batch.view().zip(self.trackers.get_mut(&batch.tile)) else { return };
+        let mut found = Vec::new();
+        batch.events().for_each(|(at, event)| tracker.follow(at, event, &mut found));
+        if !found.is_empty() && self.take(batch.chip, view, batch.horizon, found) {
+            batch.set_interest(self.trackers[&batch.tile].interest());
+        }
+    }
+}
+
 impl Recorder {
     pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
         Self {
             sources: sources.clone(),
             kernels: Kernels::default(),
+            trackers: BTreeMap::new(),
+            detailed: outputs.profile.is_some() || outputs.perfetto.is_some(),
             detail: Detail { timeline: outputs.profile.is_some(), commands: outputs.noc_trace.is_some() },
             open: Vec::new(),
             files: Files::new(spec, outputs, numbering),
@@ -33,34 +53,48 @@ impl Recorder {
         }
     }
 
-    pub(crate) fn restart(&mut self, chip: &Chip, outputs: &Outputs, numbering: Numbering) {
+    pub(crate) fn restart(&mut self, files: Files, baseline: Stats) {
         self.open.clear();
-        (self.files, self.baseline) = (Files::new(chip.spec(), outputs, numbering), Some(chip.stats()));
+        (self.files, self.baseline) = (files, Some(baseline));
     }
 
-    pub(crate) fn hear(&mut self, chip: &mut Chip, place: Coord, marks: &mut Vec<Mark>) {
-        let Some(view) = chip.tile(place) else { return };
-        let (mut current, mut gate) = (self.open.iter().rposition(|launch| launch.has(place)), None);
-        for mark in marks.drain(..) {
-            match mark {
-                Mark::Booted => gate = self.sources.gate(view).map(Some),
-                Mark::Entered(core, entry) => {
+    /// Starts to listen. Cores that are out of reset are taken to begin a loader's kernel.
+    pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
+        for view in machine.tiles().filter(|view| view.logical().is_some()) {
+            let (mut tracker, mut found) = (KernelTracker::new(self.detailed), Vec::new());
+            tracker.adopt_started_cores(view, machine.horizon(), &mut found);
+            self.trackers.insert(view.id(), tracker);
+            self.take(machine.chip(view.id().chip), view, machine.horizon(), found);
+        }
+        let interests: Vec<_> = self.trackers.iter().map(|(&tile, tracker)| (tile, tracker.interest())).collect();
+        let subscription = machine.subscribe(self, |_| EventMask::empty());
+        interests.into_iter().for_each(|(tile, interest)| machine.set_interest(&subscription, tile, interest));
+        subscription
+    }
+
+    /// Takes what a tile's tracker has found. Tells whether the tracker now needs other events.
+    fn take(&mut self, chip: &Chip, view: TileView, now: Cycle, found: Vec<KernelEvent>) -> bool {
+        let (mut current, mut protocol) = (self.open.iter().rposition(|launch| launch.has(view.id())), None);
+        for event in found {
+            match event {
+                KernelEvent::Booted => protocol = self.sources.launch_protocol(view).map(Some),
+                KernelEvent::Entered(core, entry) => {
                     current = self.enter(chip, view, current, core, &entry);
                     if current.is_none() {
-                        gate = Some(None);
+                        protocol = Some(None);
                     }
                 }
-                mark => {
+                event => {
                     if let Some(index) = current {
-                        self.open[index].hear(chip, view, mark, &mut self.files.tracks);
+                        self.open[index].take(chip, view, event, &mut self.files.tracks);
                     }
                 }
             }
         }
-        self.files.tracks.sample_dram(chip);
-        if let Some(gate) = gate {
-            chip.set_gate(place, gate);
-        }
+        self.files.tracks.sample_dram(chip, now);
+        let Some((protocol, tracker)) = protocol.zip(self.trackers.get_mut(&view.id())) else { return false };
+        tracker.set_protocol(protocol);
+        true
     }
 
     /// Returns the launch that the kernel is part of; `None` if the tile dispatches launches and runs none.
@@ -72,7 +106,7 @@ impl Recorder {
         core: CoreKind,
         entry: &Entry,
     ) -> Option<usize> {
-        let place = view.place();
+        let place = view.id();
         let expected = current.and_then(|index| Some((index, self.open[index].tile(place)?.expects(core, entry)?)));
         let (index, kernel) = match expected {
             Some((index, ordered)) => (index, self.kernels.find(&self.sources, view, core, ordered, entry.pc)),
@@ -82,7 +116,7 @@ impl Recorder {
                 if joined.is_none() {
                     self.kernels.forget_places();
                 }
-                let kernel = self.kernels.find(&self.sources, view, core, order.kernels[core as usize], entry.pc);
+                let kernel = self.kernels.find(&self.sources, view, core, order.kernels[core.index()], entry.pc);
                 if kernel.is_system() {
                     return None;
                 }
@@ -105,7 +139,18 @@ impl Recorder {
         self.open.len() - 1
     }
 
-    pub(crate) fn finish(&mut self, chip: &Chip) -> Profile {
+    /// Cuts short the kernels that still run.
+    pub(crate) fn finish(mut self, machine: &Machine) -> Profile {
+        for view in machine.tiles() {
+            let mut found = Vec::new();
+            if let Some(tracker) = self.trackers.get_mut(&view.id()) {
+                tracker.cut_short(view, machine.now(), &mut found);
+            }
+            if !found.is_empty() {
+                self.take(machine.chip(view.id().chip), view, machine.horizon(), found);
+            }
+        }
+        let chip = machine.chip(ChipId::FIRST);
         for mut launch in self.open.drain(..) {
             // A loader's run goes on until the work of its kernels has landed, and has no other work.
             if launch.is_loaded {
@@ -113,6 +158,7 @@ impl Recorder {
             }
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
-        self.files.finish(self.baseline.as_ref().map_or_else(|| chip.stats(), |baseline| chip.stats().since(baseline)))
+        self.files
+            .finish(self.baseline.as_ref().map_or_else(|| machine.stats(), |baseline| machine.stats().since(baseline)))
     }
 }

@@ -2,15 +2,17 @@
 
 use crate::kernels::Kernel;
 use crate::shares::rounded;
+use crate::stalls::Stall;
+use crate::tracker::Entry;
 use crate::tracks::Tracks;
 use std::ops::Range;
 use std::sync::Arc;
-use ttsim_base::{CoreKind, Request, Verb};
-use ttsim_chip::{Coord, Delay, Entry, TileView, Work};
+use ttsim_base::{CoreKind, Request, TileCounters, Verb};
+use ttsim_chip::TileView;
 use ttsim_debug::{Buffer, Order, OrderedKernel};
 use ttsim_reports::npe::{Action, Command};
 use ttsim_reports::page::Timeline;
-use ttsim_traces::{BufferStats, Cause, Causes, CoreStats, Cycle, TileStats};
+use ttsim_traces::{BufferStats, Cause, Causes, CoreStats, Cycle, LogicalCoord, Noc0Coord, TileStats};
 
 /// What is kept besides totals.
 #[derive(Clone, Copy)]
@@ -23,7 +25,7 @@ pub(crate) struct CoreRecord {
     pub(crate) kernel: Arc<Kernel>,
     pub(crate) start: Cycle,
     pub(crate) end: Option<Cycle>,
-    delays: Causes,
+    stalls: Causes,
     noc_commands: u64,
     noc_bytes: u64,
     pub(crate) commands: Vec<Command>,
@@ -47,24 +49,24 @@ impl Level {
 }
 
 pub(crate) struct TileRecord {
-    place: Coord,
-    logical: [u8; 2],
+    pub(crate) place: Noc0Coord,
+    logical: LogicalCoord,
     slot: Option<u32>,
     ordered: [Option<OrderedKernel>; 5],
     /// The launch's start, from which the timeline counts.
     origin: Cycle,
     pub(crate) cores: [Option<CoreRecord>; 5],
     levels: Vec<Level>,
-    first_work: Work,
-    pub(crate) last_work: Work,
+    first_counters: TileCounters,
+    pub(crate) last_counters: TileCounters,
     /// The last sample of the units that went to the trace, and to the timeline.
-    samples: [(Cycle, Work); 2],
+    samples: [(Cycle, TileCounters); 2],
     pub(crate) timeline: Option<Timeline>,
     keeps_commands: bool,
 }
 
 /// How busy each unit was between two samples, in per cent.
-fn percentages((from, before): (Cycle, Work), (until, after): (Cycle, Work)) -> [u16; 4] {
+fn percentages((from, before): (Cycle, TileCounters), (until, after): (Cycle, TileCounters)) -> [u16; 4] {
     let cycles = until.since(from).max(1);
     std::array::from_fn(|unit| (after.busy[unit].saturating_sub(before.busy[unit]) * 100 / cycles).min(100) as u16)
 }
@@ -76,16 +78,16 @@ impl TileRecord {
             Level { index, pages, pushed: 0, popped: 0, since: entry.at, peak: 0, page_cycles: 0 }
         };
         Self {
-            place: view.place(),
-            logical: view.spec.logical(view.place()).unwrap_or_default().into(),
+            place: view.id().place,
+            logical: view.logical().unwrap_or_default(),
             slot: entry.slot,
             ordered: order.kernels,
             origin,
             cores: Default::default(),
             levels: order.buffers.iter().map(level).collect(),
-            first_work: entry.work,
-            last_work: entry.work,
-            samples: [(entry.at, entry.work); 2],
+            first_counters: entry.counters,
+            last_counters: entry.counters,
+            samples: [(entry.at, entry.counters); 2],
             timeline: detail.timeline.then(Timeline::default),
             keeps_commands: detail.commands,
         }
@@ -93,33 +95,32 @@ impl TileRecord {
 
     /// If a kernel that begins is still part of this launch: what the launch message says of it, if anything.
     pub(crate) fn expects(&self, core: CoreKind, entry: &Entry) -> Option<Option<OrderedKernel>> {
-        let ordered = self.ordered[core as usize];
+        let ordered = self.ordered[core.index()];
         let is_ordered = ordered.is_some() || self.ordered == [None; 5];
-        (is_ordered && entry.slot == self.slot && self.cores[core as usize].is_none()).then_some(ordered)
+        (is_ordered && entry.slot == self.slot && self.cores[core.index()].is_none()).then_some(ordered)
     }
 
     pub(crate) fn enter(&mut self, core: CoreKind, kernel: Arc<Kernel>, start: Cycle, tracks: &mut Tracks) {
         tracks.begin_kernel((self.place, self.logical), core, start, &kernel.name);
-        let (delays, commands) = (Causes::new(), Vec::new());
-        self.cores[core as usize] =
-            Some(CoreRecord { kernel, start, end: None, delays, noc_commands: 0, noc_bytes: 0, commands });
+        let (stalls, commands) = (Causes::new(), Vec::new());
+        self.cores[core.index()] =
+            Some(CoreRecord { kernel, start, end: None, stalls, noc_commands: 0, noc_bytes: 0, commands });
     }
 
     fn since_origin(&self, during: Range<Cycle>) -> Range<u64> {
         during.start.since(self.origin)..during.end.since(self.origin)
     }
 
-    pub(crate) fn delayed(
+    pub(crate) fn stalled(
         &mut self,
         view: TileView,
         core: CoreKind,
-        during: Range<Cycle>,
-        why: Delay,
+        Stall { during, reason }: Stall,
         tracks: &mut Tracks,
     ) {
-        let (cause, span) = (ttsim_debug::cause(view, why), self.since_origin(during.clone()));
-        let Some(record) = self.cores[core as usize].as_mut().filter(|_| cause != Cause::Running) else { return };
-        *record.delays.entry(cause).or_default() += during.end - during.start;
+        let (cause, span) = (reason.cause(view), self.since_origin(during.clone()));
+        let Some(record) = self.cores[core.index()].as_mut().filter(|_| cause != Cause::Running) else { return };
+        *record.stalls.entry(cause).or_default() += during.end - during.start;
         if let Some(timeline) = &mut self.timeline {
             timeline.cores.entry(core.name()).or_default().paint(span, Timeline::code(cause));
         }
@@ -149,11 +150,12 @@ impl TileRecord {
 
     /// Counts a command and, if there is `room`, keeps it for a NoC trace. Tells whether one wants it.
     pub(crate) fn commanded(&mut self, at: Cycle, request: &Request, room: bool) -> bool {
-        let Some(record) = &mut self.cores[request.site.core as usize] else { return false };
+        let Some(record) = &mut self.cores[request.site.core.index()] else { return false };
         let bytes = request.far.end - request.far.start;
         (record.noc_commands, record.noc_bytes) = (record.noc_commands + 1, record.noc_bytes + bytes);
-        let corner =
-            |pick: fn(u8, u8) -> u8| request.ends.iter().copied().reduce(|a, b| [0, 1].map(|n| pick(a[n], b[n])));
+        let corner = |pick: fn(u8, u8) -> u8| {
+            request.ends.iter().map(|end| end.place).reduce(|a, b| Noc0Coord { x: pick(a.x, b.x), y: pick(a.y, b.y) })
+        };
         if self.keeps_commands
             && room
             && let Some((least, greatest)) = corner(u8::min).zip(corner(u8::max))
@@ -170,19 +172,19 @@ impl TileRecord {
         self.keeps_commands
     }
 
-    pub(crate) fn worked(&mut self, at: Cycle, work: Work, tracks: &mut Tracks) {
+    pub(crate) fn sampled(&mut self, at: Cycle, counters: TileCounters, tracks: &mut Tracks) {
         let [traced, painted] = self.samples;
         if at <= traced.0 {
             return;
         }
-        tracks.units(self.place, traced.0, percentages(traced, (at, work)));
-        self.samples[0] = (at, work);
+        tracks.units(self.place, traced.0, percentages(traced, (at, counters)));
+        self.samples[0] = (at, counters);
         let span = self.since_origin(painted.0..at);
         // A cell shows the mean of its cycles, and not one short sample.
         if let Some(timeline) = self.timeline.as_mut().filter(|it| at.since(painted.0) >= 2 * it.units[0].step()) {
-            let shares = timeline.units.iter_mut().zip(percentages(painted, (at, work)));
+            let shares = timeline.units.iter_mut().zip(percentages(painted, (at, counters)));
             shares.for_each(|(strip, share)| strip.paint(span.clone(), share));
-            self.samples[1] = (at, work);
+            self.samples[1] = (at, counters);
         }
     }
 
@@ -194,14 +196,14 @@ impl TileRecord {
         at: Cycle,
         tracks: &mut Tracks,
     ) -> Option<Arc<Kernel>> {
-        let record = self.cores[core as usize].as_mut().filter(|record| record.end.is_none())?;
+        let record = self.cores[core.index()].as_mut().filter(|record| record.end.is_none())?;
         record.end = Some(at);
         let kernel = record.kernel.clone();
         tracks.end_kernel(self.place, core, at);
         if self.cores.iter().flatten().all(|record| record.end.is_some()) {
             let end = self.cores.iter().flatten().filter_map(|record| record.end).fold(at, Cycle::max);
             (0..self.levels.len()).for_each(|nth| self.hold(nth, end));
-            self.worked(end, view.work(), tracks);
+            self.sampled(end, view.counters(), tracks);
             tracks.units(self.place, end, [0; 4]);
         }
         Some(kernel)
@@ -209,9 +211,9 @@ impl TileRecord {
 
     pub(crate) fn stats(&self, launch_cycles: u64) -> TileStats {
         let core = |(kind, record): (CoreKind, &Option<CoreRecord>)| {
-            let CoreRecord { kernel, start, end, delays, noc_commands, noc_bytes, .. } = record.as_ref()?;
-            let (cycles, mut causes) = (end.unwrap_or(*start).since(*start), delays.clone());
-            let running = cycles.saturating_sub(delays.values().sum());
+            let CoreRecord { kernel, start, end, stalls, noc_commands, noc_bytes, .. } = record.as_ref()?;
+            let (cycles, mut causes) = (end.unwrap_or(*start).since(*start), stalls.clone());
+            let running = cycles.saturating_sub(stalls.values().sum());
             causes.extend((running > 0).then_some((Cause::Running, running)));
             let (noc_commands, noc_bytes) = (*noc_commands, *noc_bytes);
             Some(CoreStats {
@@ -230,10 +232,10 @@ impl TileRecord {
             peak,
             mean: rounded(page_cycles as f64 / launch_cycles.max(1) as f64),
         };
-        let (first, last) = (self.first_work, self.last_work);
+        let (first, last) = (self.first_counters, self.last_counters);
         TileStats {
             tile: self.logical,
-            place: [self.place.x, self.place.y],
+            place: self.place,
             busy: std::array::from_fn(|unit| last.busy[unit].saturating_sub(first.busy[unit])).into(),
             l1_bank_conflicts: last.bank_conflicts - first.bank_conflicts,
             l1_conflict_cycles: last.conflict_cycles - first.conflict_cycles,

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::ops::Range;
 use ttsim_base::CoreKind;
-use ttsim_chip::{Chip, Coord};
+use ttsim_chip::Chip;
 use ttsim_reports::perfetto::{Trace, Track};
 use ttsim_reports::{Report, Spool};
-use ttsim_traces::{Cause, Cycle, Stats, Summary};
+use ttsim_traces::{Cause, Cycle, LogicalCoord, Noc0Coord, Stats, Summary};
 
 const CHIP: Track = Track(1);
 const FIRST_LANE: u32 = 2;
@@ -19,7 +19,7 @@ const FIRST_UNIT: u32 = 6;
 const FIRST_BUFFER: u32 = 10;
 const DRAM_SAMPLE_CYCLES: u32 = 512;
 
-fn track(place: Coord, nth: u32) -> Track {
+fn track(place: Noc0Coord, nth: u32) -> Track {
     Track((u32::from(place.y) + 1) << 16 | u32::from(place.x) << 8 | nth)
 }
 
@@ -100,38 +100,38 @@ impl Tracks {
 
     pub(crate) fn begin_kernel(
         &mut self,
-        (place, [column, row]): (Coord, [u8; 2]),
+        (place, logical): (Noc0Coord, LogicalCoord),
         core: CoreKind,
         at: Cycle,
         name: &str,
     ) {
         self.write(|writer| {
-            let id = track(place, FIRST_CORE + core as u32);
-            writer.declare(track(place, 0), CHIP, || format!("tile {column},{row}"))?;
+            let id = track(place, FIRST_CORE + core.index() as u32);
+            writer.declare(track(place, 0), CHIP, || format!("tile {logical}"))?;
             writer.declare(id, track(place, 0), || core.to_string())?;
             writer.trace.begin(id, at, name, &[])
         });
     }
 
-    pub(crate) fn end_kernel(&mut self, place: Coord, core: CoreKind, at: Cycle) {
-        self.write(|writer| writer.trace.end(track(place, FIRST_CORE + core as u32), at));
+    pub(crate) fn end_kernel(&mut self, place: Noc0Coord, core: CoreKind, at: Cycle) {
+        self.write(|writer| writer.trace.end(track(place, FIRST_CORE + core.index() as u32), at));
     }
 
-    pub(crate) fn wait(&mut self, place: Coord, core: CoreKind, during: Range<Cycle>, cause: Cause) {
+    pub(crate) fn wait(&mut self, place: Noc0Coord, core: CoreKind, during: Range<Cycle>, cause: Cause) {
         self.write(|writer| {
-            let id = track(place, FIRST_CORE + core as u32);
+            let id = track(place, FIRST_CORE + core.index() as u32);
             writer.trace.begin(id, during.start, cause, &[]).and_then(|()| writer.trace.end(id, during.end))
         });
     }
 
-    pub(crate) fn buffer(&mut self, place: Coord, index: u8, at: Cycle, pages: u32) {
+    pub(crate) fn buffer(&mut self, place: Noc0Coord, index: u8, at: Cycle, pages: u32) {
         self.write(|writer| {
             let ids = [track(place, FIRST_BUFFER + u32::from(index)), track(place, 0)];
             writer.count(ids, || format!("circular buffer {index}"), "pages", at, pages.into())
         });
     }
 
-    pub(crate) fn units(&mut self, place: Coord, at: Cycle, percentages: [u16; 4]) {
+    pub(crate) fn units(&mut self, place: Noc0Coord, at: Cycle, percentages: [u16; 4]) {
         self.write(|writer| {
             (FIRST_UNIT..).zip(UNITS).zip(percentages).try_for_each(|((nth, name), busy)| {
                 writer.count([track(place, nth), track(place, 0)], || name.into(), "%", at, busy.into())
@@ -139,9 +139,9 @@ impl Tracks {
         });
     }
 
-    pub(crate) fn sample_dram(&mut self, chip: &Chip) {
+    pub(crate) fn sample_dram(&mut self, chip: &Chip, now: Cycle) {
         self.write(|writer| {
-            let (now, (then, before)) = (chip.horizon(), writer.dram);
+            let (then, before) = writer.dram;
             if now < then + DRAM_SAMPLE_CYCLES {
                 return Ok(());
             }

@@ -6,7 +6,7 @@
 
 use crate::shares::share;
 use ttsim_reports::table::{grouped, percent};
-use ttsim_traces::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, TileStats, Verdict};
+use ttsim_traces::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, Noc0Coord, TileStats, Verdict};
 
 /// No work is spread so evenly over a launch, with its start and its end, that a limit is always busy.
 const SATURATED: f64 = 0.7;
@@ -54,8 +54,7 @@ impl Evidence<'_> {
     }
 
     fn tile_name(&self, tile: usize) -> String {
-        let [column, row] = self.tiles[tile].tile;
-        format!("tile {column},{row}")
+        format!("tile {}", self.tiles[tile].tile)
     }
 
     fn dram(&self) -> Option<Suspect> {
@@ -82,7 +81,7 @@ impl Evidence<'_> {
         // Along a full path, flits queue where it begins.
         let link =
             self.links.iter().rev().max_by_key(|link| (link.flits * 50 / self.cycles.max(1), link.stalled_cycles))?;
-        let (LinkStats { noc, place: [x, y], .. }, busy) = (link, self.share(link.flits));
+        let (LinkStats { noc, place: Noc0Coord { x, y }, .. }, busy) = (link, self.share(link.flits));
         let which = match link.port {
             LinkPort::X => "along the row from",
             LinkPort::Y => "along the column from",

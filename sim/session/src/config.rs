@@ -296,8 +296,9 @@ fn port(text: &str) -> Result<u16, &'static str> {
 }
 
 fn core(name: &str) -> Result<CoreKind, String> {
-    let core = CoreKind::ALL.into_iter().find(|core| core.name().eq_ignore_ascii_case(name.trim()));
-    core.ok_or_else(|| format!("the cores are {}", CoreKind::ALL.map(CoreKind::name).join(", ")))
+    let all = || CoreKind::ALL.into_iter().chain(CoreKind::ETHERNET);
+    let core = all().find(|core| core.name().eq_ignore_ascii_case(name.trim()));
+    core.ok_or_else(|| format!("the cores are {}", Vec::from_iter(all().map(CoreKind::name)).join(", ")))
 }
 
 fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {

@@ -10,10 +10,12 @@ use crate::status::Status;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use ttsim_base::Breach;
-use ttsim_chip::{Chip, ChipSpec, Coord, HostMemory, HostPoll};
+use ttsim_base::{Breach, ChipId};
+use ttsim_chip::{ChipSpec, HostMemory};
 use ttsim_debug::{HangWatch, PrintServer, Sources};
-use ttsim_job::{Ending, Error, Recorder};
+use ttsim_job::{Ending, Error, HostAccesses, Recorder};
+use ttsim_machine::{HostPoll, HostPort, Machine};
+use ttsim_traces::TranslatedCoord;
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
 
@@ -39,13 +41,16 @@ impl HostMemory for Forbidden {
 /// A method that returns an [`End`] wants [`Self::finish`] called with it. While `DPRINT`'s lines are on their way, the
 /// end is held back: the chip stands still and calls succeed, so that the host's print server can run.
 pub struct HostSession {
-    chip: Chip,
+    chip: Machine,
+    port: HostPort,
     session: Session,
     hang_watch: Option<HangWatch>,
     print_server: Option<PrintServer>,
     held_end: Option<End>,
     /// What `--record` names, until the recording is over.
     record_path: Option<PathBuf>,
+    /// Kept here until the recording begins.
+    accesses: Option<HostAccesses>,
     recording: Option<(Recorder, OutputFile)>,
     /// The host has been sent a signal that it handles, and has done nothing since but wait.
     is_interrupted: bool,
@@ -59,21 +64,21 @@ impl HostSession {
     /// Makes the chip, and attaches the tools.
     pub fn open(config: &HostConfig, spec: ChipSpec, run: Arc<SharedRun>) -> Result<Self, Error> {
         config.check(&spec)?;
-        let chip = Chip::new(spec, config.session.chip_options()?);
+        let chip = Machine::new(spec, config.session.chip_options()?);
         let mut chip = chip.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut chip, &Sources::of_host(), run)?;
         session.has_host = true;
-        if config.record.is_some() {
-            Recorder::listen(&mut chip);
-        }
+        let accesses = config.record.as_ref().map(|_| HostAccesses::listen(&mut chip));
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
         Ok(Self {
             chip,
+            port: HostPort::default(),
             session,
             hang_watch: grace.map(HangWatch::new),
             print_server: PrintServer::of_this_process(),
             held_end: None,
             record_path: config.record.clone(),
+            accesses,
             recording: None,
             is_interrupted: false,
         })
@@ -86,33 +91,39 @@ impl HostSession {
 
     /// A word of the PCI configuration space.
     pub fn config_read(&self, offset: u32) -> u32 {
-        self.chip.config_read(offset)
+        self.chip.chip(ChipId::FIRST).config_word(offset)
     }
 
     /// Reads from one of the BARs.
     pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
-        let read = self.chip.bar_read(address, into);
+        let read = self.port.read(&mut self.chip, ChipId::FIRST, address, into);
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
-            server.filter_read(&self.session.sources, &self.chip, into);
+            server.filter_read(&self.session.sources, &self.chip, self.port.poll(), into);
         }
         self.after_call(read.map_err(End::from))
     }
 
     /// Writes to one of the BARs.
     pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
-        let written = self.chip.bar_write(address, data);
+        let written = self.port.write(&mut self.chip, ChipId::FIRST, address, data);
         self.after_write(written, memory)
     }
 
     /// Reads from the tile at translated coordinates.
-    pub fn read(&mut self, tile: Coord, address: u64, into: &mut [u8]) -> Result<(), End> {
-        let read = self.chip.read(tile, address, into);
+    pub fn read(&mut self, tile: TranslatedCoord, address: u64, into: &mut [u8]) -> Result<(), End> {
+        let read = self.chip.chip(ChipId::FIRST).resolve(tile).and_then(|tile| self.chip.read(tile, address, into));
         self.after_call(read.map_err(End::from))
     }
 
     /// Writes to the tile at translated coordinates.
-    pub fn write(&mut self, tile: Coord, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
-        let written = self.chip.write(tile, address, data);
+    pub fn write(
+        &mut self,
+        tile: TranslatedCoord,
+        address: u64,
+        data: &[u8],
+        memory: &mut dyn HostMemory,
+    ) -> Result<(), End> {
+        let written = self.port.write_tile(&mut self.chip, (ChipId::FIRST, tile), address, data);
         self.after_write(written, memory)
     }
 
@@ -123,7 +134,10 @@ impl HostSession {
     }
 
     fn wait(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
-        if self.hang_watch.as_mut().is_some_and(|watch| watch.is_hung(&self.session.sources, &self.chip))
+        if self
+            .hang_watch
+            .as_mut()
+            .is_some_and(|watch| watch.is_hung(&self.session.sources, &self.chip, self.port.poll()))
             && !self.session.debuggers.stop_at_hang(&self.chip)
         {
             return Err(End::Hang);
@@ -133,7 +147,7 @@ impl HostSession {
         self.record(|recorder, chip, sources| recorder.before_wait(chip, sources, cycles))?;
         let mut forbidden = Forbidden::default();
         let memory = if self.recording.is_some() { &mut forbidden } else { memory };
-        let waited = self.session.debuggers.wait(&mut self.chip, cycles, memory)?;
+        let waited = self.session.debuggers.wait(&mut self.chip, &mut self.port, cycles, memory)?;
         if forbidden.touched {
             self.end_recording(|recorder, _| Err(recorder.refuse()))?;
         }
@@ -146,10 +160,10 @@ impl HostSession {
 
     fn after_write(&mut self, written: Result<(), Breach>, memory: &mut dyn HostMemory) -> Result<(), End> {
         // A host that polls also writes, to move a TLB window.
-        self.is_interrupted &= self.chip.host_poll() != HostPoll::Nothing;
+        self.is_interrupted &= self.port.poll() != HostPoll::Nothing;
         match written {
             // A core acts on a write to its debug interface before the host's next access.
-            Ok(()) if self.chip.is_owed_time() => self.clock(1, memory),
+            Ok(()) if self.port.owes_time() => self.clock(1, memory),
             written => self.after_call(written.map_err(End::from)),
         }
     }
@@ -215,11 +229,11 @@ impl HostSession {
 
     /// To be called in the child of a fork before it first uses the device, which then counts as a new opening.
     pub fn continue_in_child(&mut self) -> Result<(), End> {
-        self.session.restart(&self.chip);
+        self.session.restart(&mut self.chip);
         let Some((mut recorder, _)) = self.recording.take() else { return Ok(()) };
         let Some(requested) = self.record_path.take() else { return Ok(()) };
         if is_special(&requested) {
-            Recorder::stop_listening(&mut self.chip);
+            recorder.leave(&mut self.chip);
             console::say("warning: this process was forked from one that records to a pipe, and is not recorded");
             return Ok(());
         }
@@ -228,18 +242,19 @@ impl HostSession {
 
     /// The file is made only when time first passes, so that a host which just looks at the device takes no name.
     fn begin_recording(&mut self) -> Result<(), Error> {
-        let requested = self.record_path.take_if(|_| self.recording.is_none());
-        requested.map_or(Ok(()), |requested| self.take_recording_file(requested, Recorder::begin))
+        let Some(accesses) = self.accesses.take() else { return Ok(()) };
+        let Some(requested) = self.record_path.take() else { return Ok(()) };
+        self.take_recording_file(requested, |path, machine| Recorder::begin(path, machine, accesses))
     }
 
     fn take_recording_file(
         &mut self,
         requested: PathBuf,
-        begin: impl FnOnce(&Path, &mut Chip) -> Result<Recorder, Error>,
+        begin: impl FnOnce(&Path, &Machine) -> Result<Recorder, Error>,
     ) -> Result<(), Error> {
         let run = &self.session.run;
         let file = run.begin_stream(&requested, None).map_err(|error| cannot_record(&requested, error))?;
-        let recorder = begin(file.path(), &mut self.chip).inspect_err(|_| _ = run.end_stream(file.clone(), false))?;
+        let recorder = begin(file.path(), &self.chip).inspect_err(|_| _ = run.end_stream(file.clone(), false))?;
         (self.recording, self.record_path) = (Some((recorder, file)), Some(requested));
         Ok(())
     }
@@ -247,21 +262,22 @@ impl HostSession {
     /// Takes a step of the recording, if there is one. A failure ends the recording.
     fn record(
         &mut self,
-        step: impl FnOnce(&mut Recorder, &mut Chip, &Sources) -> Result<(), Error>,
+        step: impl FnOnce(&mut Recorder, &mut Machine, &Sources) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let Some((recorder, _)) = &mut self.recording else { return Ok(()) };
         step(recorder, &mut self.chip, &self.session.sources).or_else(|error| self.end_recording(|_, _| Err(error)))
     }
 
-    fn end_recording(&mut self, last_step: impl FnOnce(Recorder, &mut Chip) -> Result<(), Error>) -> Result<(), Error> {
+    fn end_recording(
+        &mut self,
+        last_step: impl FnOnce(&mut Recorder, &mut Machine) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         self.record_path = None;
-        let ended = self.recording.take().map_or(Ok(()), |(recorder, file)| {
-            let (written, path) = (last_step(recorder, &mut self.chip), file.path().to_owned());
-            let listed = self.session.run.end_stream(file, written.is_ok());
-            written.and(listed.map_err(|error| cannot_record(&path, error)))
-        });
-        Recorder::stop_listening(&mut self.chip);
-        ended
+        let Some((mut recorder, file)) = self.recording.take() else { return Ok(()) };
+        let (written, path) = (last_step(&mut recorder, &mut self.chip), file.path().to_owned());
+        recorder.leave(&mut self.chip);
+        let listed = self.session.run.end_stream(file, written.is_ok());
+        written.and(listed.map_err(|error| cannot_record(&path, error)))
     }
 
     fn finish_recording(&mut self, end: &End) -> Result<(), Error> {
@@ -285,7 +301,7 @@ impl HostSession {
         let is_closed = matches!(end, End::Exited(_));
         // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
         if is_closed && self.chip.horizon().0 == 0 {
-            self.record_path = None;
+            self.accesses.take().into_iter().for_each(|accesses| accesses.leave(&mut self.chip));
             self.session.discard();
             return Status::SUCCESS;
         }

@@ -12,11 +12,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use ttsim_base::Breach;
-use ttsim_chip::{Chip, Fault};
+use ttsim_base::{Breach, Fault};
 use ttsim_debug::{Checker, Finding, NoteReporter, Severity, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::Error;
+use ttsim_machine::{Machine, Subscription};
 use ttsim_profile::{Numbering, Outputs, Profiler};
 use ttsim_traces::Cycle;
 use ttsim_traces::whole_file::Stream;
@@ -84,7 +84,7 @@ pub struct Session {
     pub(crate) has_host: bool,
     opening: u32,
     limit: Cycle,
-    notes: NoteReporter,
+    notes: Subscription<NoteReporter>,
     checker: Option<Checker>,
     only_warns: bool,
     lists_vendor_notes: bool,
@@ -105,7 +105,7 @@ fn numbering(run: &Arc<SharedRun>, opening: u32) -> Numbering {
 
 impl Session {
     /// Attaches the tools to a chip whose loader, if any, has started its cores. No output is touched yet.
-    pub fn start(config: &Config, chip: &mut Chip, sources: &Sources, run: Arc<SharedRun>) -> Result<Self, Error> {
+    pub fn start(config: &Config, chip: &mut Machine, sources: &Sources, run: Arc<SharedRun>) -> Result<Self, Error> {
         let (checking, outputs) = (&config.checking, config.profiling.outputs());
         let debuggers = Debuggers::new(config.debugging.settings(chip.spec())?, chip, sources)?;
         let open_log = |path: &PathBuf| match File::options().append(true).create(true).open(path) {
@@ -120,7 +120,7 @@ impl Session {
             has_host: false,
             opening,
             limit: config.max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER),
-            notes: NoteReporter::new(sources, &checking.suppress, checks),
+            notes: NoteReporter::attach(chip, sources, &checking.suppress, checks),
             checker: checks.then(|| Checker::attach(chip, sources, &checking.suppress)),
             only_warns: checking.check_warn,
             lists_vendor_notes: checking.vendor_notes,
@@ -174,11 +174,9 @@ impl Session {
 
     /// Shows what the chip's notes and the sanitizer have found since the last call. `make_way` is called before each
     /// message.
-    pub fn report(&mut self, chip: &mut Chip, mut make_way: impl FnMut()) -> Result<(), Error> {
-        for (tile, note) in chip.take_notes() {
-            if let Some(finding) = self.notes.report(chip, tile, &note) {
-                self.show(finding, &mut make_way)?;
-            }
+    pub fn report(&mut self, chip: &mut Machine, mut make_way: impl FnMut()) -> Result<(), Error> {
+        for finding in chip.subscriber(&self.notes).take_findings() {
+            self.show(finding, &mut make_way)?;
         }
         while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
             self.show(finding, &mut make_way)?;
@@ -216,20 +214,20 @@ impl Session {
     }
 
     /// A line, after a newline, for each group of cores that is in a kernel.
-    pub(crate) fn core_positions(&self, chip: &Chip) -> String {
+    pub(crate) fn core_positions(&self, chip: &Machine) -> String {
         let unknown = self.has_host.then(|| ttsim_debug::unknown_positions(&self.sources, chip));
         ttsim_debug::core_positions(&self.sources, chip) + &unknown.unwrap_or_default()
     }
 
     /// Answers [`Signal::Progress`].
-    pub fn show_positions(&self, chip: &Chip) {
+    pub fn show_positions(&self, chip: &Machine) {
         let cores = self.core_positions(chip);
         let remark = if cores.is_empty() { ", with no kernel running" } else { "" };
         console::say(format_args!("note: the run is in cycle {}{remark}{cores}", chip.now()));
     }
 
     /// In the child of a fork, makes this the session of a new opening. What has been gathered is the parent's to write.
-    pub(crate) fn restart(&mut self, chip: &Chip) {
+    pub(crate) fn restart(&mut self, chip: &mut Machine) {
         (self.opening, self.errors, self.trace_file) = (self.run.next_opening(), 0, None);
         self.profiler.restart(chip, &self.outputs, numbering(&self.run, self.opening));
     }
@@ -243,7 +241,7 @@ impl Session {
     }
 
     /// Reports the end, writes the outputs and returns the exit status. A second call only reports.
-    pub fn finish(&mut self, chip: &mut Chip, end: End) -> Status {
+    pub fn finish(&mut self, chip: &mut Machine, end: End) -> Status {
         let (mut status, report) = self.describe(chip, &end);
         report.into_iter().for_each(|text| self.report_error(text));
         let is_first = !std::mem::replace(&mut self.is_finished, true);
@@ -267,7 +265,7 @@ impl Session {
         status
     }
 
-    fn describe(&self, chip: &Chip, end: &End) -> (Status, Option<String>) {
+    fn describe(&self, chip: &Machine, end: &End) -> (Status, Option<String>) {
         match end {
             // A host runs on, so it is for its exit to fail.
             End::Exited(status) if self.errors > 0 && !self.has_host && *status != Status::CLOSED_PIPE => {
@@ -289,7 +287,7 @@ impl Session {
     }
 
     /// Writes every output that can be written, and returns the failures.
-    fn write_outputs(&mut self, chip: &mut Chip) -> Vec<Error> {
+    fn write_outputs(&mut self, chip: &mut Machine) -> Vec<Error> {
         let mut failures = Vec::from_iter(self.before_run().err());
         let mut check =
             |path: &Path, done: io::Result<()>| failures.extend(done.err().map(|it| cannot_write(path, &it)));
@@ -323,6 +321,6 @@ impl Session {
     }
 }
 
-pub(crate) fn interruption(chip: &Chip, signal: Signal) -> String {
+pub(crate) fn interruption(chip: &Machine, signal: Signal) -> String {
     format!("interrupted in cycle {}{}", chip.now(), if signal == Signal::Terminate { " by SIGTERM" } else { "" })
 }

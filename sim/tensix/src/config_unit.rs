@@ -10,7 +10,7 @@ use crate::sync::{selected_stream, stream_register};
 use crate::unit::{Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Breach, Notes};
+use ttsim_base::{Breach, EventLog};
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{CfgShiftMask, ConfigInstruction, RdCfg, RmwCib0, SetC16, StreamWrCfg, WrCfg};
 use ttsim_traces::{Cycle, parameters};
@@ -96,19 +96,23 @@ impl ConfigUnit {
         now: Cycle,
         config: &mut Config,
         gprs: &mut Gprs,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<Cycle, Refusal> {
         use ConfigInstruction as I;
         let Issued { word, thread, site } = instruction;
         let decoded = I::decode(word).expect("only the Configuration Unit's opcodes are routed to it");
         let joins_read = self.last_read == now && matches!(decoded, I::RdCfg(_));
         if joins_read {
-            notes.undefined(site, "RDCFG.md", "two threads issued RDCFG in one cycle, and a card executes only one");
+            events.undefined(site, "RDCFG.md", "two threads issued RDCFG in one cycle, and a card executes only one");
         }
         let (bank, &Layout { bank_words, thread_words, .. }) = (config.bank_of(thread), config.layout());
         let mut exists = |index: usize, words: usize| {
             if index >= words {
-                notes.undefined(site, "BackendConfiguration.md", "an instruction indexed past the configuration's end");
+                events.undefined(
+                    site,
+                    "BackendConfiguration.md",
+                    "an instruction indexed past the configuration's end",
+                );
             }
             index < words
         };

@@ -82,7 +82,7 @@ pub(crate) struct Dst {
     /// When each block's last write leaves the pipeline.
     readable_at: [Cycle; DST_ROWS / BLOCK_ROWS],
     high_halves: bool,
-    /// The half that the Matrix or Vector Unit wrote last, for the journal.
+    /// The half that the Matrix or Vector Unit wrote last, for `Event::DstWrite`.
     #[borsh(skip)]
     written_half: Option<u8>,
     /// The columns that the Matrix Unit's moves leave alone: the Vector Unit's `LaneConfig.BLOCK_DEST_MOV` bits.

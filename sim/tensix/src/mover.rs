@@ -5,7 +5,7 @@ use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
 use std::ops::Range;
-use ttsim_base::{Access, Breach, Client, CoreKind, Notes, Origin, ROW_BYTES, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, EventLog, Origin, ROW_BYTES, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::{Cycle, parameters};
 
@@ -156,12 +156,12 @@ impl Mover {
         let (origin, bytes) = (Origin { client: Client::Mover, site: transfer.site }, transfer.bytes.min(BATCH_BYTES));
         let batch = &mut [0; BATCH_BYTES as usize][..bytes as usize];
         if let Some(source) = &mut transfer.source {
-            batch.copy_from_slice(context.l1.read(origin, *source, bytes as usize)?);
+            batch.copy_from_slice(context.l1.read(context.events, origin, *source, bytes as usize)?);
             *source += bytes;
         }
         let (iram, mut to_iram) = (iram_window(context.arch()), None);
         if transfer.to_l1 {
-            context.l1.write(origin, transfer.destination, batch)?;
+            context.l1.write(context.events, origin, transfer.destination, batch)?;
         } else if iram.contains(&transfer.destination) {
             let offset = transfer.destination - iram.start;
             to_iram = Some(IramWrite { site: transfer.site, offset, bytes: batch.to_vec() });
@@ -208,11 +208,11 @@ impl Mover {
             (WRITE_L1, Some([address, _, low, high])) if word & 0x600 == 0x600 => {
                 let data = (u64::from(high) << 32 | u64::from(low)).to_le_bytes();
                 let data = &data[..if word & 0x100 != 0 { 8 } else { 4 }];
-                context.l1.write(Origin { client: Client::Mover, site }, address, data)?;
+                context.l1.write(context.events, Origin { client: Client::Mover, site }, address, data)?;
                 context.l1.book(Client::Mover, Access::ReadModifyWrite, context.now, address, 1);
             }
             (WAIT | NOP, _) => {}
-            _ => context.notes.undefined(site, "TDMA-RISC.md", "TDMA-RISC was given a command that does not exist"),
+            _ => context.events.undefined(site, "TDMA-RISC.md", "TDMA-RISC was given a command that does not exist"),
         }
         Ok(())
     }
@@ -247,11 +247,11 @@ impl Mover {
 
     /// The base of a core's compact commands. NCRISC has none, and sees TRISC0's.
     pub(crate) fn base(&self, core: CoreKind) -> u32 {
-        *self.bases.get(core as usize).unwrap_or(&self.bases[CoreKind::Trisc0 as usize])
+        *self.bases.get(core.index()).unwrap_or(&self.bases[CoreKind::Trisc0.index()])
     }
 
     pub(crate) fn set_base(&mut self, core: CoreKind, value: u32) {
-        if let Some(base) = self.bases.get_mut(core as usize) {
+        if let Some(base) = self.bases.get_mut(core.index()) {
             *base = value;
         }
     }
@@ -261,13 +261,13 @@ impl Mover {
     }
 
     /// Queues a command, unless the queue is full.
-    pub(crate) fn enqueue(&mut self, now: Cycle, site: Site, word: u32, notes: &mut Notes) -> bool {
+    pub(crate) fn enqueue(&mut self, now: Cycle, site: Site, word: u32, events: &mut EventLog) -> bool {
         if self.commands.len() >= self.timing.queue_depth.max(1) as usize {
             return false;
         }
         let parameters = (word >> 31 == 0).then_some(self.parameters);
         if parameters.is_some() && self.commands_with_parameters() >= self.timing.parameter_depth {
-            notes.undefined(site, "TDMA-RISC.md", "TDMA-RISC was given more commands with parameters than it holds");
+            events.undefined(site, "TDMA-RISC.md", "TDMA-RISC was given more commands with parameters than it holds");
         }
         self.commands.push_back(Command { word, parameters, site, ready: now + 1 });
         self.schedule();

@@ -2,7 +2,7 @@
 
 use crate::{Blocked, Coprocessor, Options, TensixTiming, TileBus};
 use std::collections::BTreeMap;
-use ttsim_base::{Breach, CoreKind, L1, L1Timing, Notes, Site};
+use ttsim_base::{Breach, CoreKind, EventLog, L1, L1Timing, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
@@ -11,7 +11,7 @@ pub struct RigTile {
     /// L1.
     pub l1: L1,
     /// Uses of undefined behaviour.
-    pub notes: Notes,
+    pub events: EventLog,
     /// The registers that have been written, by address.
     pub registers: BTreeMap<u32, u32>,
     /// The bytes that have been written to NCRISC's instruction RAM, by offset.
@@ -19,8 +19,8 @@ pub struct RigTile {
 }
 
 impl TileBus for RigTile {
-    fn memory(&mut self) -> (&mut L1, &mut Notes) {
-        (&mut self.l1, &mut self.notes)
+    fn memory(&mut self) -> (&mut L1, &mut EventLog) {
+        (&mut self.l1, &mut self.events)
     }
 
     fn load_register(&mut self, _: Site, address: u32) -> Result<u32, Breach> {
@@ -63,7 +63,7 @@ impl Rig {
     pub fn new(arch: Arch, options: Options) -> std::io::Result<Self> {
         let l1 = L1::new(arch.pick(1536, 1464) * 1024, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE))?;
         let timing = arch.pick(TensixTiming::BLACKHOLE, TensixTiming::WORMHOLE);
-        let tile = RigTile { l1, notes: Notes::default(), registers: BTreeMap::new(), iram: BTreeMap::new() };
+        let tile = RigTile { l1, events: EventLog::default(), registers: BTreeMap::new(), iram: BTreeMap::new() };
         Ok(Self { coprocessor: Coprocessor::new(arch, timing, options), tile, now: Cycle::ZERO })
     }
 
@@ -88,12 +88,12 @@ impl Rig {
     fn access<T>(
         &mut self,
         thread: usize,
-        mut access: impl FnMut(&mut Coprocessor, Cycle, Site, &mut Notes) -> Result<T, Blocked>,
+        mut access: impl FnMut(&mut Coprocessor, Cycle, Site, &mut EventLog) -> Result<T, Blocked>,
     ) -> Result<T, Breach> {
         let site = Site { core: CoreKind::ALL[1 + thread], pc: 0 };
         self.run_to(self.now + 1)?;
         loop {
-            match access(&mut self.coprocessor, self.now, site, &mut self.tile.notes) {
+            match access(&mut self.coprocessor, self.now, site, &mut self.tile.events) {
                 Ok(value) => return Ok(value),
                 Err(Blocked::Breach(breach)) => return Err(breach),
                 Err(Blocked::Retry) if self.coprocessor.next_event() == Cycle::NEVER => {
@@ -119,11 +119,11 @@ impl Rig {
 
     /// Loads a word, as the thread's TRISC.
     pub fn load(&mut self, thread: usize, address: u32) -> Result<u32, Breach> {
-        self.access(thread, |cop, now, site, notes| cop.load(now, site, address, 4, notes))
+        self.access(thread, |cop, now, site, events| cop.load(now, site, address, 4, events))
     }
 
     /// Stores a word, as the thread's TRISC.
     pub fn store(&mut self, thread: usize, address: u32, value: u32) -> Result<(), Breach> {
-        self.access(thread, |cop, now, site, notes| cop.store(now, site, address, 4, value, notes))
+        self.access(thread, |cop, now, site, events| cop.store(now, site, address, 4, value, events))
     }
 }

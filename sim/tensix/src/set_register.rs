@@ -2,7 +2,7 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
-use ttsim_base::{Notes, Site};
+use ttsim_base::{EventLog, Site};
 
 pub(crate) const WINDOW: u32 = 0xFFB0_0000;
 /// Lower addresses of the window lead nowhere.
@@ -23,9 +23,9 @@ impl RegisterBases {
     }
 
     /// Whether a write to `address` reaches a register. One below the registers is undefined, says `page`.
-    pub(crate) fn reaches(address: u32, site: Site, page: &'static str, notes: &mut Notes) -> bool {
+    pub(crate) fn reaches(address: u32, site: Site, page: &'static str, events: &mut EventLog) -> bool {
         if address < REGISTERS.start {
-            notes.undefined(site, page, "a Tensix instruction writes below the tile's registers");
+            events.undefined(site, page, "a Tensix instruction writes below the tile's registers");
         }
         REGISTERS.contains(&address)
     }

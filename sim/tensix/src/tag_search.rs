@@ -3,7 +3,7 @@
 use crate::Coprocessor;
 use crate::config::{BANK_WORDS, Field};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, L1, Origin, ROW_BYTES};
+use ttsim_base::{Breach, EventLog, L1, Origin, ROW_BYTES};
 use ttsim_isa::Arch;
 
 /// The first and last of its configuration words, which are past the end of Wormhole's bank.
@@ -62,26 +62,28 @@ impl TagSearch {
     }
 
     #[cold]
-    fn answer(&mut self, l1: &mut L1, origin: Origin) -> Result<u32, Breach> {
+    fn answer(&mut self, l1: &mut L1, events: &mut EventLog, origin: Origin) -> Result<u32, Breach> {
         let locate = |row: Field, bit: u32| (self.get(row) * ROW_BYTES + bit / 8, 1_u8 << (bit % 8));
         if self.get(INVALIDATE_ALL) != 0 {
             let (address, bytes) = self.array(VALID_BITS)?;
-            l1.modify(origin, address, bytes)?.fill(0);
+            l1.modify(events, origin, address, bytes)?.fill(0);
             return Ok(0);
         }
         if self.get(DATA_VALID_CHECK) != 0 {
             let (address, mask) = locate(DATA_VALID_START, self.get(DATA_VALID_OFFSET));
-            return Ok((l1.read(origin, address, 1)?[0] & mask != 0).into());
+            return Ok((l1.read(events, origin, address, 1)?[0] & mask != 0).into());
         }
         let ((address, bytes), width) = (self.array(TAGS)?, 1 << self.get(TAG_WIDTH));
         let wanted = TAG_VALUE.map(|half| self.get(half).to_le_bytes());
-        let found =
-            l1.read(origin, address, bytes)?.chunks(width).position(|tag| *tag == wanted.as_flattened()[..width]);
+        let found = l1
+            .read(events, origin, address, bytes)?
+            .chunks(width)
+            .position(|tag| *tag == wanted.as_flattened()[..width]);
         if let Some(index) = found {
             let (address, mask) = locate(VALID_BITS[0], index as u32);
-            if l1.read(origin, address, 1)?[0] & mask != 0 {
+            if l1.read(events, origin, address, 1)?[0] & mask != 0 {
                 if self.get(TAG_INVALIDATE) != 0 {
-                    l1.modify(origin, address, 1)?[0] &= !mask;
+                    l1.modify(events, origin, address, 1)?[0] &= !mask;
                 }
                 return Ok(1 + index as u32);
             }
@@ -90,7 +92,7 @@ impl TagSearch {
             return Ok(0);
         }
         let (address, bytes) = self.array(VALID_BITS)?;
-        let free = (0_u32..).zip(l1.read(origin, address, bytes)?).find(|&(_, &byte)| byte != u8::MAX);
+        let free = (0_u32..).zip(l1.read(events, origin, address, bytes)?).find(|&(_, &byte)| byte != u8::MAX);
         let index = free.map(|(index, byte)| 8 * index + byte.trailing_ones()).unwrap_or_else(|| {
             self.random = ttsim_isa::vector::next_random(self.random);
             self.random % (8 * bytes as u32)
@@ -102,8 +104,14 @@ impl TagSearch {
 impl Coprocessor {
     /// The accelerator's answer to a load of BRISC's that missed its L0 cache, if it takes the load.
     #[inline]
-    pub fn search_tags(&mut self, l1: &mut L1, origin: Origin, address: u32) -> Option<Result<u32, Breach>> {
-        self.searches_tags(address).then(|| self.tag_search_mut().answer(l1, origin))
+    pub fn search_tags(
+        &mut self,
+        l1: &mut L1,
+        events: &mut EventLog,
+        origin: Origin,
+        address: u32,
+    ) -> Option<Result<u32, Breach>> {
+        self.searches_tags(address).then(|| self.tag_search_mut().answer(l1, events, origin))
     }
 
     /// Whether it would take such a load.

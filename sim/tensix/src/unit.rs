@@ -3,7 +3,7 @@
 use crate::{adc::Adcs, config::Config, dst::Dst, rwc::Rwcs, src::Src};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
-use ttsim_base::{Breach, L1, Notes, Site};
+use ttsim_base::{Breach, EventLog, L1, Site};
 use ttsim_isa::{Arch, Simd};
 use ttsim_traces::Cycle;
 
@@ -16,7 +16,7 @@ pub(crate) struct Issued {
     pub(crate) site: Site,
 }
 
-/// What a thread or a unit waits for. Hang reports and profiles print it.
+/// What a thread or a unit waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Stall {
     /// No unpacker has handed over the FPU's bank of SrcA (0) or SrcB (1).
@@ -129,7 +129,7 @@ pub(crate) struct Context<'a> {
     pub(crate) now: Cycle,
     pub(crate) shared: &'a mut Shared,
     pub(crate) l1: &'a mut L1,
-    pub(crate) notes: &'a mut Notes,
+    pub(crate) events: &'a mut EventLog,
     pub(crate) simd: Simd,
     /// Effects land as soon as they can and take no time, which tells a fault in values from one in timing.
     pub(crate) instant: bool,

@@ -14,8 +14,9 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
-use ttsim_chip::{Arch, Chip};
+use ttsim_chip::Arch;
 use ttsim_job::{Cycle, Manifest, Run};
+use ttsim_machine::{Machine, Stop};
 
 /// The magic number, the version, the cycle and the hash of the sources. The rest is compressed.
 const HEADER_BYTES: usize = 36;
@@ -79,11 +80,11 @@ impl io::Write for Fields {
 }
 
 /// The file, unpacked and without its checksum, and its fields. Each byte before the chip's state counts as one.
-fn dissect(path: &Path, chip: &Chip) -> (Vec<u8>, Vec<Range<usize>>) {
+fn dissect(path: &Path, machine: &Machine) -> (Vec<u8>, Vec<Range<usize>>) {
     let (packed, mut state) = (std::fs::read(path).unwrap(), Fields::default());
     let (header, frame) = packed[..packed.len() - CHECKSUM_BYTES].split_at(HEADER_BYTES);
     let file = [header, &zstd::decode_all(frame).unwrap()].concat();
-    chip.save(&mut state).unwrap();
+    machine.save(&mut state).unwrap();
     let start = file.len() - state.end;
     let state = state.ranges.iter().map(|field| start + field.start..start + field.end);
     (file, (0..start).map(|byte| byte..byte + 1).chain(state).collect())
@@ -96,8 +97,8 @@ fn job(arch: Arch) -> Original {
     folder.write("grid_matmul.elf", rig::grid_matmul(arch));
     let path = folder.write("job.toml", manifest.replace("{arch}/", "").replace("448", "64").as_bytes());
     let mut run = Manifest::read(&path, &setup.choice()).unwrap().job.start(setup.options()).unwrap();
-    while run.chip.tiles().filter(|tile| tile.work().busy[arch.pick(1, 3)] > 0).count() < 4 {
-        assert_eq!(run.chip.run(run.chip.now() + RUN_CYCLES), ttsim_chip::Stop::Reached);
+    while run.chip.tiles().filter(|tile| tile.counters().busy[arch.pick(1, 3)] > 0).count() < 4 {
+        assert_eq!(run.chip.run(run.chip.now() + RUN_CYCLES), Stop::Reached);
     }
     run.save(&path, b"output").unwrap();
     let (file, fields) = dissect(&path, &run.chip);

@@ -1,8 +1,9 @@
 //! Guest programs from steps of eight bytes, which lean towards instructions and registers that exist.
 
 use rand::{Rng, rngs::SmallRng};
-use ttsim_chip::{ChipSpec, Coord};
+use ttsim_chip::ChipSpec;
 use ttsim_isa::tensix;
+use ttsim_traces::{LogicalCoord, TranslatedCoord};
 
 /// Bases of a tile's regions, and how far their registers reach.
 const REGIONS: [(u32, u32); 24] = [
@@ -131,13 +132,13 @@ impl Step {
 }
 
 /// Translated coordinates: mostly those of a tile of each kind.
-pub(crate) fn tile(spec: &ChipSpec, choice: u8) -> Coord {
+pub(crate) fn tile(spec: &ChipSpec, choice: u8) -> TranslatedCoord {
     let (layout, (columns, rows)) = (&spec.layout, spec.worker_grid());
     let place = match choice {
-        64.. => return Coord { x: choice % 32, y: (choice / 32 - 2) * 5 },
+        64.. => return TranslatedCoord { x: choice % 32, y: (choice / 32 - 2) * 5 },
         _ => match choice % 8 {
-            0 | 1 => spec.worker(0, 0),
-            2 => spec.worker(columns - 1, rows - 1),
+            0 | 1 => spec.worker(LogicalCoord { column: 0, row: 0 }),
+            2 => spec.worker(LogicalCoord { column: columns - 1, row: rows - 1 }),
             3 => layout.ethernet.first().copied(),
             4 | 5 => Some(pick(layout.dram.as_flattened(), choice)),
             6 => Some(layout.pcie),
@@ -148,7 +149,7 @@ pub(crate) fn tile(spec: &ChipSpec, choice: u8) -> Coord {
 }
 
 /// Coordinates as registers take them.
-pub(crate) fn bits(coord: Coord) -> u32 {
+pub(crate) fn bits(coord: TranslatedCoord) -> u32 {
     u32::from(coord.x) | u32::from(coord.y) << 6
 }
 

@@ -5,11 +5,13 @@ use crate::rig::{Setup, Watchers};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::hint::black_box;
 use std::sync::Arc;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Arch, Chip, Start, Stop};
+use ttsim_base::{ChipId, CoreKind};
+use ttsim_chip::{Arch, Start};
 use ttsim_debug::{Image, Launch, Sources};
 use ttsim_isa::{rv32, tensix};
+use ttsim_machine::{Machine, Stop};
 use ttsim_suite::differential::GENERATORS;
+use ttsim_traces::LogicalCoord;
 
 /// Gives the program so far to a core.
 const START: u8 = Step::HOST;
@@ -29,7 +31,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     let (mut program, mut entry, mut stop) = (Assembler::default(), 0x1_0000_u32, Stop::Reached);
     // The last step is on a core that reaches the most registers.
     for step in Step::all(steps).chain([Step { kind: RUN, choice: 1, ..Step::default() }]) {
-        let tile = guest::tile(&spec, step.offset as u8 % 4);
+        let tile = chip.chip(ChipId::FIRST).resolve(guest::tile(&spec, step.offset as u8 % 4)).ok()?;
         match step.kind.checked_sub(Step::HOST).map(|kind| pick(&[START, RUN, FILL], kind)) {
             None => {
                 black_box((rv32::disassemble(spec.arch, step.value, 0), tensix::disassemble(spec.arch, step.value)));
@@ -45,7 +47,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
                 let (code, start) = (program.take(), Start { entry, ..Start::default() });
                 entry += (code.len() as u32).next_multiple_of(256);
                 let core = pick(&CoreKind::ALL, step.choice);
-                let _ = chip.write(tile, start.entry.into(), &code).and_then(|()| chip.start(tile, core, &start));
+                let _ = chip.write(tile, start.entry.into(), &code).and_then(|()| chip.start(tile.core(core), &start));
                 if kind == RUN {
                     stop = chip.run(chip.horizon() + RUN_CYCLES);
                     if matches!(stop, Stop::Fault(_) | Stop::Exited(_)) || chip.now().0 >= MOST_CYCLES {
@@ -59,10 +61,11 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
 }
 
 /// Makes all that runs on the first tile a kernel, which the reports then explain.
-fn sources(chip: &Chip) -> Sources {
+fn sources(chip: &Machine) -> Sources {
     let (mut sources, image) = (Sources::default(), Arc::new(Image::new("guest".into(), &[])));
     let launch = Launch { cores: CoreKind::ALL.into(), ..Launch::default() };
-    sources.add(chip.spec().worker(0, 0).unwrap(), CoreKind::ALL.map(|_| Some(image.clone())), launch);
+    let first = ChipId::FIRST.tile(chip.spec().worker(LogicalCoord { column: 0, row: 0 }).unwrap());
+    sources.add(first, CoreKind::ALL.map(|_| Some(image.clone())), launch);
     sources
 }
 

@@ -7,10 +7,12 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
-use ttsim_base::Breach;
-use ttsim_chip::{Arch, Chip, Coord, Fault, HostMemory, Stop};
+use ttsim_base::{Breach, ChipId, Fault};
+use ttsim_chip::{Arch, HostMemory};
 use ttsim_debug::{HangWatch, Sources};
-use ttsim_job::{Ending, Recorder};
+use ttsim_job::{Ending, HostAccesses, Recorder};
+use ttsim_machine::{HostPort, Machine, Stop};
+use ttsim_traces::TranslatedCoord;
 
 /// What the host does in a step.
 #[derive(Clone, Copy)]
@@ -94,12 +96,13 @@ impl HostMemory for Ones {
 }
 
 struct Host {
-    chip: Chip,
+    chip: Machine,
+    port: HostPort,
     sources: Sources,
     recorder: Recorder,
     hang_watch: HangWatch,
     program: Assembler,
-    tile: Coord,
+    tile: TranslatedCoord,
     address: u64,
     bytes: usize,
     waits: u32,
@@ -114,10 +117,12 @@ pub(crate) fn record(input: &[u8], path: &Path) -> Option<()> {
     let (&setup, steps) = input.split_first()?;
     let (mut chip, sources) = (Setup(setup).chip(), Sources::of_recording());
     let watchers = Watchers::attach(Setup(setup), &mut chip, &sources);
+    let accesses = HostAccesses::listen(&mut chip);
     let mut host = Host {
-        recorder: Recorder::begin(path, &mut chip).unwrap(),
+        recorder: Recorder::begin(path, &chip, accesses).unwrap(),
         tile: guest::tile(chip.spec(), 0),
         chip,
+        port: HostPort::default(),
         sources,
         hang_watch: HangWatch::new(Duration::ZERO),
         program: Assembler::default(),
@@ -141,12 +146,13 @@ fn action(step: Step) -> Option<Action> {
 
 impl Host {
     fn access(&mut self, step: Step) -> Result<(), Breach> {
-        let (Self { chip, tile, address, .. }, Step { choice, offset, value, .. }) = (&mut *self, step);
+        let (chip, port, tile, address) = (&mut self.chip, &mut self.port, &mut self.tile, &mut self.address);
+        let Step { choice, offset, value, .. } = step;
         let data = |bytes| Vec::from_iter(value.to_le_bytes().into_iter().cycle().take(bytes));
         match action(step) {
-            None => self.program.add(self.chip.spec(), Step { kind: step.kind - Step::HOST, ..step }),
+            None => self.program.add(chip.spec(), Step { kind: step.kind - Step::HOST, ..step }),
             Some(Action::Choose) => {
-                let any = Coord { x: value as u8, y: (value >> 8) as u8 };
+                let any = TranslatedCoord { x: value as u8, y: (value >> 8) as u8 };
                 *tile = if choice < 0xF0 { guest::tile(chip.spec(), choice) } else { any };
                 self.bytes = usize::from(offset % 0x2000);
             }
@@ -161,17 +167,29 @@ impl Host {
                 let fields = bits(*tile) | bits(guest::tile(chip.spec(), choice)) << 12 | value << 24;
                 let window = u128::from(*address >> size_bits) | u128::from(fields) << (address_bits - size_bits);
                 *address = BAR0 + *address % (1 << size_bits);
-                chip.bar_write(TLB_CONFIGURATION, &window.to_le_bytes()[..4 * words])?;
+                port.write(chip, ChipId::FIRST, TLB_CONFIGURATION, &window.to_le_bytes()[..4 * words])?;
             }
-            Some(Action::ConfigRead) => _ = black_box(chip.config_read(value)),
-            Some(Action::BarRead) => self.chip.bar_read(self.address, &mut data(self.bytes))?,
-            Some(Action::BarWrite) => self.chip.bar_write(self.address, &data(self.bytes))?,
-            Some(Action::TileRead) => self.chip.read(self.tile, self.address, &mut data(self.bytes))?,
-            Some(Action::TileWrite) => self.chip.write(self.tile, self.address, &data(self.bytes))?,
+            Some(Action::ConfigRead) => _ = black_box(chip.chip(ChipId::FIRST).config_word(value)),
+            Some(Action::BarRead) => port.read(chip, ChipId::FIRST, *address, &mut data(self.bytes))?,
+            Some(Action::BarWrite) => port.write(chip, ChipId::FIRST, *address, &data(self.bytes))?,
+            Some(Action::TileRead) => {
+                chip.read(chip.chip(ChipId::FIRST).resolve(*tile)?, *address, &mut data(self.bytes))?
+            }
+            Some(Action::TileWrite) => port.write_tile(chip, (ChipId::FIRST, *tile), *address, &data(self.bytes))?,
             Some(Action::Release) => {
                 // BRISC starts at 0, and the TRISCs at these.
-                self.chip.write(self.tile, pick(&[0, 0x6000, 0xA000, 0xE000], choice), &self.program.take())?;
-                self.chip.write(self.tile, SOFT_RESET, &(0x4_7800 ^ 0x800 << (choice % 4) ^ value).to_le_bytes())?;
+                port.write_tile(
+                    chip,
+                    (ChipId::FIRST, *tile),
+                    pick(&[0, 0x6000, 0xA000, 0xE000], choice),
+                    &self.program.take(),
+                )?;
+                port.write_tile(
+                    chip,
+                    (ChipId::FIRST, *tile),
+                    SOFT_RESET,
+                    &(0x4_7800 ^ 0x800 << (choice % 4) ^ value).to_le_bytes(),
+                )?;
             }
             Some(Action::Clock) => {}
         }
@@ -179,13 +197,13 @@ impl Host {
     }
 
     fn wait(&mut self, step: Step) -> Result<(), Fault> {
-        let Self { chip, sources, recorder, .. } = self;
+        let Self { chip, port, sources, recorder, .. } = self;
         recorder.follow(chip).unwrap();
-        if (matches!(action(step), Some(Action::Clock)) || chip.is_owed_time()) && self.waits < MOST_WAITS {
+        if (matches!(action(step), Some(Action::Clock)) || port.owes_time()) && self.waits < MOST_WAITS {
             self.waits += 1;
-            black_box(self.hang_watch.is_hung(sources, chip));
+            black_box(self.hang_watch.is_hung(sources, chip, port.poll()));
             recorder.before_wait(chip, sources, step.choice.into()).unwrap();
-            chip.wait(step.choice.into(), &mut Ones)?;
+            port.wait(chip, step.choice.into(), |chip, until| chip.run_with_host(until, &mut Ones))?;
         }
         Ok(())
     }

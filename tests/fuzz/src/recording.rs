@@ -3,8 +3,9 @@
 use crate::rig::{Folder, Setup, Watchers};
 use crate::{elf, interface};
 use ttsim_base::CoreKind;
-use ttsim_chip::{Choice, NoHost, Options, Stop};
+use ttsim_chip::{Choice, NoHost, Options};
 use ttsim_job::{Cycle, Error, Overrides, Replay};
+use ttsim_machine::Stop;
 
 const START: &[u8] = b"ttsim recording\n\x01\0\0\0";
 const PROGRAM_EVENT: u8 = 5;

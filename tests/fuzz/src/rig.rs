@@ -3,8 +3,9 @@
 use std::hint::black_box;
 use std::path::PathBuf;
 use tempfile::TempDir;
-use ttsim_chip::{Arch, Chip, ChipSpec, Choice, Options, Stop};
+use ttsim_chip::{Arch, ChipSpec, Choice, Options};
 use ttsim_debug::{Checker, NoteReporter, Sources};
+use ttsim_machine::{Machine, Stop, Subscription};
 use ttsim_profile::{Numbering, Outputs, Profiler};
 
 /// The choices that one byte of an input makes. With none, the chip is Blackhole and nothing watches it.
@@ -49,8 +50,8 @@ impl Setup {
         Options { plain: self.has(Self::PLAIN), instant: self.has(Self::INSTANT), jitter, threads: 1, files: None }
     }
 
-    pub fn chip(self) -> Chip {
-        Chip::new(self.spec(), self.options()).unwrap()
+    pub fn chip(self) -> Machine {
+        Machine::new(self.spec(), self.options()).unwrap()
     }
 }
 
@@ -75,12 +76,13 @@ impl Folder {
 /// The sanitizer, the profiler and the reports of a run.
 pub(crate) struct Watchers {
     sources: Sources,
+    notes: Subscription<NoteReporter>,
     checker: Option<Checker>,
     profiler: Option<(Profiler, Folder)>,
 }
 
 impl Watchers {
-    pub fn attach(setup: Setup, chip: &mut Chip, sources: &Sources) -> Self {
+    pub fn attach(setup: Setup, chip: &mut Machine, sources: &Sources) -> Self {
         let checker = setup.has(Setup::CHECK).then(|| Checker::attach(chip, sources, &[]));
         let profiler = setup.has(Setup::PROFILE).then(|| {
             let folder = Folder::new();
@@ -91,17 +93,14 @@ impl Watchers {
             let numbering = Numbering { opening: 0, next_launch: Box::new(move || indices.next().unwrap()) };
             (Profiler::attach(chip, sources, &outputs, numbering), folder)
         });
-        Self { sources: sources.clone(), checker, profiler }
+        Self { sources: sources.clone(), notes: NoteReporter::attach(chip, sources, &[], true), checker, profiler }
     }
 
     /// Writes every report of a run that has stopped so. `None` after a fault.
-    pub fn report(mut self, chip: &mut Chip, stop: &Stop) -> Option<()> {
+    pub fn report(mut self, chip: &mut Machine, stop: &Stop) -> Option<()> {
         let sources = &self.sources;
         black_box((chip.take_last_output(), chip.stats()));
-        let mut notes = NoteReporter::new(sources, &[], true);
-        for (tile, note) in chip.take_notes() {
-            black_box(notes.report(chip, tile, &note));
-        }
+        black_box(chip.subscriber(&self.notes).take_findings());
         while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
             black_box(finding.to_string());
         }

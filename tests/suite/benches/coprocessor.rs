@@ -3,7 +3,7 @@
 use criterion::{Criterion, Throughput};
 use rand::{SeedableRng, rngs::SmallRng};
 use std::error::Error;
-use ttsim_base::{Client, Origin, Site};
+use ttsim_base::Origin;
 use ttsim_isa::Simd;
 use ttsim_isa::formats::DataFormat::Bf16;
 use ttsim_isa::tensix::fpu::{ElwAdd, MvMul, ZeroAcc};
@@ -27,7 +27,7 @@ fn loaded_rig(simd: Simd) -> Result<Rig, Box<dyn Error>> {
     }
     let mut rig = Rig::new(ttsim_isa::Arch::Blackhole, Options { simd, instant: false })?;
     for (address, bytes) in case.operands() {
-        rig.tile.l1.write(Origin { client: Client::Noc(0), site: Site::default() }, *address, bytes)?;
+        rig.tile.l1.write(&mut rig.tile.events, Origin::HOST, *address, bytes)?;
     }
     for (thread, instructions) in case.instructions() {
         rig.run(thread, instructions)?;

@@ -1,9 +1,10 @@
 //! The speed of one busy core on an idle chip. An element is one RISC-V instruction.
 
 use criterion::{BatchSize, Criterion, Throughput};
-use ttsim_base::CoreKind;
-use ttsim_chip::{Chip, ChipSpec, Options, Start, Stop};
-use ttsim_traces::Cycle;
+use ttsim_base::{ChipId, CoreKind};
+use ttsim_chip::{ChipSpec, Options, Start};
+use ttsim_machine::{Machine, Stop};
+use ttsim_traces::{Cycle, LogicalCoord};
 
 const ENTRY: u32 = 0x1_0000;
 const ITERATIONS: u32 = 1 << 18;
@@ -20,13 +21,14 @@ const ARITHMETIC: [u32; 5] = [0x0055_85B3, 0x0055_9613, 0x00C5_C5B3, 0x0255_86B3
 const MEMORY: [u32; 5] = [0x0FC2_F593, 0x0025_85B3, 0x0005_A603, 0x0056_0633, 0x00C5_A023];
 
 /// A chip whose first BRISC is about to loop over `body`.
-fn started(body: [u32; 5], stack: u32) -> Chip {
+fn started(body: [u32; 5], stack: u32) -> Machine {
     let spec = ChipSpec::named("blackhole").expect("the chip is known");
-    let tile = spec.worker(0, 0).expect("the chip has a worker");
-    let mut chip = Chip::new(spec, Options::default()).expect("the host has the memory");
+    let tile = ChipId::FIRST.tile(spec.worker(LogicalCoord { column: 0, row: 0 }).expect("the chip has a worker"));
+    let mut chip = Machine::new(spec, Options::default()).expect("the host has the memory");
     let program = Vec::from_iter([COUNT].into_iter().chain(body).chain(REPEAT).chain(EXIT).flat_map(u32::to_le_bytes));
     chip.write(tile, ENTRY.into(), &program).expect("the program fits L1");
-    chip.start(tile, CoreKind::Brisc, &Start { entry: ENTRY, stack, ..Start::default() }).expect("the core exists");
+    chip.start(tile.core(CoreKind::Brisc), &Start { entry: ENTRY, stack, ..Start::default() })
+        .expect("the core exists");
     chip
 }
 
@@ -39,7 +41,7 @@ fn main() {
     {
         group.throughput(Throughput::Elements(u64::from(ITERATIONS) * (body.len() + REPEAT.len()) as u64));
         group.bench_function(name, |bencher| {
-            let run = |chip: &mut Chip| assert_eq!(chip.run(Cycle::NEVER), Stop::Exited(0));
+            let run = |chip: &mut Machine| assert_eq!(chip.run(Cycle::NEVER), Stop::Exited(0));
             bencher.iter_batched_ref(|| started(body, data), run, BatchSize::PerIteration);
         });
     }

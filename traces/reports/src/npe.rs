@@ -4,19 +4,19 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use ttsim_traces::LaunchStats;
+use ttsim_traces::{LaunchStats, Noc0Coord};
 
 /// What a command does, in physical coordinates of NoC 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Reads from a tile.
-    Read([u8; 2]),
+    Read(Noc0Coord),
     /// Writes to a tile.
-    Write([u8; 2]),
+    Write(Noc0Coord),
     /// An atomic on a tile.
-    Atomic([u8; 2]),
+    Atomic(Noc0Coord),
     /// Writes to the tiles from the least coordinates to the greatest.
-    Multicast([u8; 2], [u8; 2]),
+    Multicast(Noc0Coord, Noc0Coord),
 }
 
 /// A NoC command.
@@ -49,14 +49,14 @@ pub fn is_file_name(path: &Path) -> bool {
 /// Writes a launch, given the commands of the core with a name at a place. Each kernel is a zone around its commands.
 pub fn write<'a>(
     launch: &LaunchStats,
-    commands: impl Fn([u8; 2], &str) -> &'a [Command],
+    commands: impl Fn(Noc0Coord, &str) -> &'a [Command],
     to: &mut dyn Write,
 ) -> io::Result<()> {
     let mut cores: Vec<_> =
         launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))).collect();
     cores.sort_by_key(|(place, core)| (*place, core.core));
     to.write_all(b"[")?;
-    for (nth, (place @ [x, y], core)) in cores.into_iter().enumerate() {
+    for (nth, (place @ Noc0Coord { x, y }, core)) in cores.into_iter().enumerate() {
         let processor = core.core.to_uppercase().replace("TRISC", "TRISC_");
         let source = format!(r#""proc":"{processor}","sx":{x},"sy":{y},"src_device_id":0"#);
         let zone = |phase: &str, at: u64| {
@@ -66,14 +66,15 @@ pub fn write<'a>(
         write!(to, "{}\n{}", if nth == 0 { "" } else { "," }, zone("ZONE_START", core.start))?;
         for &Command { at, noc, channel, bytes, action } in commands(place, core.core) {
             write!(to, ",\n{{{source},\"noc\":\"NOC_{noc}\",")?;
-            let mut unicast = |kind, [x, y]: [u8; 2]| write!(to, r#""type":"{kind}","dx":{x},"dy":{y}"#);
+            let mut unicast = |kind, Noc0Coord { x, y }: Noc0Coord| write!(to, r#""type":"{kind}","dx":{x},"dy":{y}"#);
             match action {
                 Action::Read(end) => unicast("READ", end),
                 Action::Write(end) => unicast("WRITE_", end),
                 Action::Atomic(end) => unicast("SEMAPHORE_INC", end),
                 Action::Multicast(least, greatest) => {
                     // A rectangle starts at its upstream corner.
-                    let ([x0, y0], [x1, y1]) = if noc == 0 { (least, greatest) } else { (greatest, least) };
+                    let (Noc0Coord { x: x0, y: y0 }, Noc0Coord { x: x1, y: y1 }) =
+                        if noc == 0 { (least, greatest) } else { (greatest, least) };
                     write!(to, r#""type":"WRITE_MULTICAST","mcast_start_x":{x0},"mcast_start_y":{y0},"#)?;
                     write!(to, r#""mcast_end_x":{x1},"mcast_end_y":{y1}"#)
                 }

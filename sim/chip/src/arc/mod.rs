@@ -10,7 +10,7 @@ use crate::spec::ChipSpec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use ttsim_base::Breach;
+use ttsim_base::{Breach, ChipId};
 use ttsim_isa::Arch;
 
 /// The processor's memory.
@@ -105,7 +105,7 @@ pub(crate) struct ArcTile {
 
 impl ArcTile {
     /// As the firmware leaves it after booting.
-    pub(crate) fn new(spec: &ChipSpec) -> Self {
+    pub(crate) fn new(spec: &ChipSpec, chip: ChipId) -> Self {
         let (variant, tagged) = (Variant::of(spec.arch), telemetry::tagged(spec));
         let mut words: BTreeMap<_, _> = variant.booted.iter().copied().collect();
         // The table's version and length.
@@ -118,7 +118,7 @@ impl ArcTile {
             words
                 .extend(telemetry::legacy(spec).map(|(index, value)| (LEGACY_TELEMETRY + u64::from(4 * index), value)));
         }
-        Self { words, nius: [0, 1].map(|noc| NiuRegisters::new(spec, noc, spec.layout.arc)) }
+        Self { words, nius: [0, 1].map(|noc| NiuRegisters::new(spec, noc, chip.tile(spec.layout.arc))) }
     }
 
     fn word(&self, address: u64) -> u32 {

@@ -1,7 +1,7 @@
 //! Control and status registers. `BabyRISCV/CSRs.md`
 
 use super::Core;
-use crate::tile::Bus;
+use crate::bus::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
 use ttsim_base::Breach;
@@ -149,7 +149,7 @@ impl Core {
             0xB03 | 0xB04 | 0xB83 | 0xB84 => {
                 let counter = number & 31;
                 if self.csrs.get(MCOUNTINHIBIT + counter) != 0 && self.csrs.get(MCOUNTINHIBIT) >> counter & 1 == 0 {
-                    bus.io.notes.unmodelled(self.site(), "the event of an mhpmcounter is not counted");
+                    bus.io.events.unmodelled(self.site(), "the event of an mhpmcounter is not counted");
                 }
                 let clears = self.csrs.cfg0().contains(Cfg0::CLEAR_COUNTERS_ON_READ);
                 self.csrs.update(number, |old| update(if clears { 0 } else { old }))
@@ -160,7 +160,7 @@ impl Core {
             0xC20 => masked(&mut self.extensions.vector.length, 0xFF),
             0xC21 => masked(&mut self.extensions.vector.vtype, 0xFF),
             _ => {
-                bus.io.notes.undefined(self.site(), "BabyRISCV/CSRs.md", "an access to a CSR that the core lacks");
+                bus.io.events.undefined(self.site(), "BabyRISCV/CSRs.md", "an access to a CSR that the core lacks");
                 0
             }
         })
@@ -171,7 +171,7 @@ impl Core {
         let mut cfg0 = Cfg0::from_bits_retain(self.csrs.get(CFG0));
         if cfg0.bits() & Cfg0::NOT_MODELLED != 0 {
             let what = "bit 9, 11, 19, 20 or 26 to 28 of cfg0 is set, which changes no timing here";
-            bus.io.notes.unmodelled(self.site(), what);
+            bus.io.events.unmodelled(self.site(), what);
         }
         if (self.csrs.get(PMACFG0) | self.csrs.get(PMACFG1)) & 1 != 0 {
             // As with a fence before each access.

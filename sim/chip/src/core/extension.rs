@@ -1,13 +1,13 @@
 //! Floating-point and vector instructions, kept out of the integer loop. `BabyRISCV/README.md#ex2`
 //!
-//! The floating-point registers follow the integer ones in the core's arrays. No picture of a spin holds them or the
+//! The floating-point registers follow the integer ones in the core's arrays. No snapshot of a spin holds them or the
 //! vector state, so a loop with any of these instructions is never parked.
 
 use super::csr::Cfg0;
 use super::shared::Slot;
 use super::{Core, Pause};
+use crate::bus::Bus;
 use crate::spec::LOCAL_RAM_BASE;
-use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, Client, CoreKind, Origin, Site};
 use ttsim_isa::rv32::float::{self, Exceptions, Precision};
@@ -228,7 +228,7 @@ impl Core {
             Some(offset) => &bus.io.local_ram(self.kind)[offset as usize..][..bytes as usize],
             None => {
                 let origin = Origin { client: Client::Core(self.kind), site: Site { core: self.kind, pc } };
-                bus.io.l1.read(origin, address, bytes as usize)?
+                bus.io.l1.read(&mut bus.io.events, origin, address, bytes as usize)?
             }
         };
         let fresh = data.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));

@@ -4,12 +4,10 @@
 //! code that is replaced without an invalidation goes on running.
 
 use super::Variant;
+use crate::bus::{LINE_BYTES, Line};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_isa::rv32::{Instruction, decode};
+use ttsim_isa::rv32::decode;
 use ttsim_traces::Cycle;
-
-pub(super) const LINE_BYTES: u32 = 16;
-pub(super) type Line = [Instruction; 4];
 
 /// No line has this number.
 const EMPTY: u32 = u32::MAX;

@@ -1,7 +1,7 @@
 //! Entering and leaving an interrupt handler. `PIC.md#interrupt-handlers`
 
 use super::{Core, Requests, State};
-use crate::tile::Bus;
+use crate::bus::Bus;
 use ttsim_base::Breach;
 use ttsim_traces::Cycle;
 

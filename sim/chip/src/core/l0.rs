@@ -27,7 +27,7 @@ pub(super) struct L0Cache {
 
 impl L0Cache {
     pub(super) fn new(core: CoreKind) -> Self {
-        Self { tags: Tags::default(), words: [[0; 4]; 4], random: core as u32 }
+        Self { tags: Tags::default(), words: [[0; 4]; 4], random: core.index() as u32 }
     }
 
     #[inline]

@@ -5,10 +5,10 @@
 use super::csr::Cfg0;
 use super::shared::Slot;
 use super::{Core, Pause};
+use crate::bus::{Bus, Region};
 use crate::spec::LOCAL_RAM_BASE;
-use crate::tile::{Bus, Region};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, CoreKind, Event, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Event, EventMask, Origin, Site};
 use ttsim_isa::rv32::AtomicOp;
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
@@ -82,7 +82,14 @@ fn shift(address: u32, bytes: u32) -> u32 {
     8 * (address & (4 - bytes))
 }
 
-pub(super) fn stalled(blocked: Blocked, address: u32) -> Pause {
+/// The low bytes of a loaded word, extended to 32 bits.
+#[inline(always)]
+pub(super) fn extended<const BYTES: u32, const SIGNED: bool>(word: u32) -> u32 {
+    let (spare, top) = (32 - 8 * BYTES, word << (32 - 8 * BYTES));
+    if SIGNED { (top.cast_signed() >> spare) as u32 } else { top >> spare }
+}
+
+fn stalled(blocked: Blocked, address: u32) -> Pause {
     match blocked {
         Blocked::Retry => Pause::Blocked(address.into()),
         Blocked::Breach(breach) => Pause::Breach(breach),
@@ -94,7 +101,7 @@ impl Core {
     fn aligned(&self, bus: &mut Bus, pc: u32, address: u32, bytes: u32) -> u32 {
         if !address.is_multiple_of(bytes) {
             let what = "a misaligned load or store, whose address the core rounds down";
-            bus.io.notes.undefined(Site { core: self.kind, pc }, "BabyRISCV/README.md", what);
+            bus.io.events.undefined(Site { core: self.kind, pc }, "BabyRISCV/README.md", what);
         }
         address & !(bytes - 1)
     }
@@ -146,7 +153,7 @@ impl Core {
 
     /// The words that the core sees at `address`, where L1 now has `words`.
     #[inline(always)]
-    fn observe<const PLAIN: bool, const N: usize>(
+    fn as_seen<const PLAIN: bool, const N: usize>(
         &mut self,
         exempt: bool,
         address: u32,
@@ -166,7 +173,7 @@ impl Core {
         let is_searched = || bus.tensix.as_ref().is_some_and(|tensix| tensix.searches_tags(address));
         address < bus.io.l1.size()
             && at < self.limits.shared
-            && !(self.spin.is_exempt(at) || self.spin.repeats() || bus.io.l1.is_observed())
+            && !(self.spin.is_exempt(at) || self.spin.repeats() || bus.io.events.wants(EventMask::L1))
             && self.memory.open.is_none()
             && !(self.kind == CoreKind::Brisc && is_searched())
     }
@@ -185,11 +192,15 @@ impl Core {
         let exempt = !PLAIN && self.spin.is_exempt(slot.at);
         let cached = !cfg0.contains(Cfg0::NO_L0);
         let flushes = !cfg0.contains(Cfg0::NO_L0_FLUSH);
-        let l1 = &mut bus.io.l1;
         if !exempt {
             if !PLAIN {
                 slot.synchronize()?;
-                l1.read(Origin { client: Client::Core(self.kind), site }, address, bytes as usize)?;
+                bus.io.l1.read(
+                    &mut bus.io.events,
+                    Origin { client: Client::Core(self.kind), site },
+                    address,
+                    bytes as usize,
+                )?;
             }
             if cached && flushes && self.l0.maybe_flush(self.timing.l0_flush_period) {
                 self.spin.disturb();
@@ -219,17 +230,17 @@ impl Core {
         let (mut row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
         if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt || PLAIN) {
             let origin = Origin { client: Client::Core(self.kind), site };
-            if let Some(answer) = tensix.search_tags(&mut bus.io.l1, origin, address) {
+            if let Some(answer) = tensix.search_tags(&mut bus.io.l1, &mut bus.io.events, origin, address) {
                 row = [answer?; 4];
                 self.spin.disturb();
             }
         }
         let word = if cached {
-            let words = self.observe::<PLAIN, _>(exempt, address & !15, row);
+            let words = self.as_seen::<PLAIN, _>(exempt, address & !15, row);
             self.l0.fill(address, words);
             words[index]
         } else {
-            self.observe::<PLAIN, _>(exempt, word_address, [row[index]])[0]
+            self.as_seen::<PLAIN, _>(exempt, word_address, [row[index]])[0]
         };
         let ready = granted + (self.timing.l1_load_latency - 1);
         let [_, b, c, d] = self.memory.loads;
@@ -261,7 +272,7 @@ impl Core {
         slot.synchronize()?;
         if let Some(word) = bus.peek(self.kind, address & !3) {
             self.spin.watch(address & !3, &[word]);
-            bus.io.l1.record(|| Event::Load(site, address, word));
+            bus.io.events.emit(EventMask::REGISTERS, || Event::Load(site, address, word));
             return Ok(self.loaded(word >> shift(address, bytes), slot.at, ready, false));
         }
         self.spin.disturb();
@@ -271,7 +282,7 @@ impl Core {
             }
             stalled(blocked, address)
         })?;
-        bus.io.l1.record(|| Event::Load(site, address, value));
+        bus.io.events.emit(EventMask::REGISTERS, || Event::Load(site, address, value));
         Ok(self.loaded(value, slot.at, ready, bus.io.is_disturbed() || region == Region::Tensix))
     }
 
@@ -310,7 +321,7 @@ impl Core {
             } else {
                 self.spin.disturb();
             }
-            bus.io.l1.write(Origin { client: Client::Core(self.kind), site }, address, data)?;
+            bus.io.l1.write(&mut bus.io.events, Origin { client: Client::Core(self.kind), site }, address, data)?;
             if !self.spin.repeats() {
                 at = self.queue_store(bus, address, data.len() as u32, at);
             }
@@ -333,8 +344,8 @@ impl Core {
         }
         bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
         // Most stores to an NIU fill in a command, which has an event of its own.
-        if let Some(journal) = bus.io.l1.journal().filter(|_| !matches!(Region::of(address), Region::Niu(_))) {
-            journal.record(Event::Store(site, address, value));
+        if bus.io.events.wants(EventMask::REGISTERS) && !matches!(Region::of(address), Region::Niu(_)) {
+            bus.io.events.push(Event::Store(site, address, value));
         }
         Ok(Stored { next: at + 1, disturbed: bus.io.is_disturbed() })
     }
@@ -344,11 +355,11 @@ impl Core {
     fn queue_store(&mut self, bus: &mut Bus, address: u32, bytes: u32, at: Cycle) -> Cycle {
         self.spin.vary();
         let mask = ((1 << bytes) - 1) << (address % 16);
-        let patience = self.csrs.cfg0().merge_cycles();
+        let merge_cycles = self.csrs.cfg0().merge_cycles();
         if let Some(open) = &mut self.memory.open
             && open.address >> 4 == address >> 4
             && open.address.abs_diff(address) <= 4
-            && at <= open.at + patience
+            && at <= open.at + merge_cycles
         {
             *open = OpenStore { address, bytes: open.bytes | mask, at };
             return at;
@@ -421,8 +432,8 @@ impl Core {
         let at = self.drain(bus, slot.at);
         let (client, l1) = (Client::Core(self.kind), &mut bus.io.l1);
         let origin = Origin { client, site: Site { core: self.kind, pc } };
-        l1.read(origin, address, 4)?;
-        l1.write(origin, address, &op.apply(old, operand).to_le_bytes())?;
+        l1.read(&mut bus.io.events, origin, address, 4)?;
+        l1.write(&mut bus.io.events, origin, address, &op.apply(old, operand).to_le_bytes())?;
         let done = l1.book(client, Access::ReadModifyWrite, at, address, 4);
         let ready = (at + self.timing.atomic_latency).max(done + (self.timing.l1_load_latency - 1));
         Ok(self.loaded(old, at, ready, bus.io.is_disturbed()))

@@ -4,8 +4,8 @@
 //! load, which differs only where a later access bears on the load itself. Those accesses are found by looking ahead.
 
 use super::Core;
-use crate::tile::{Bus, Region};
-use ttsim_base::{Event, Hang, Site};
+use crate::bus::{Bus, Region};
+use ttsim_base::{Event, EventMask, Hang, Site};
 use ttsim_isa::rv32::{Format, Instruction, Op, SINK};
 use ttsim_traces::Cycle;
 
@@ -51,7 +51,7 @@ impl Core {
             };
             if let Some(access) = self.later_accesses(bus).into_iter().find(collides) {
                 let what = "a load from a PCBuf, a semaphore or a mailbox starts before a TTSync load has ended";
-                bus.io.notes.hang(access.site, Hang::LoadBehindTtsync, what);
+                bus.io.events.hang(access.site, Hang::LoadBehindTtsync, what);
             }
         }
     }
@@ -64,7 +64,7 @@ impl Core {
                 if bus.store(at, site, address, 4, value).is_err() {
                     return;
                 }
-                bus.io.l1.record(|| Event::Store(site, address, value));
+                bus.io.events.emit(EventMask::REGISTERS, || Event::Store(site, address, value));
                 self.mailed_early.push(site.pc);
             }
         }

@@ -4,32 +4,32 @@
 //! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it.
 
 mod csr;
+mod events;
 mod execute;
 mod extension;
+mod fetch;
 mod guest_calls;
 mod icache;
 mod in_order;
-mod instruction_ram;
 mod interrupt;
-mod journal;
 mod l0;
 mod load_store;
 mod lookahead;
-mod meter;
 mod predictor;
 mod probe;
 mod shared;
 mod spin;
 mod variant;
 
-pub(crate) use instruction_ram::InstructionRam;
-pub(crate) use meter::CoreMeter;
-pub(crate) use shared::Limits;
+pub use probe::Registers;
+pub(crate) use shared::{Limits, Push};
 pub(crate) use variant::Variant;
 
-use crate::tile::Bus;
+use crate::bus::Bus;
+use crate::spec::CoreTiming;
 use borsh::{BorshDeserialize, BorshSerialize};
 use csr::Csrs;
+use events::{AttemptHistory, OBSERVED};
 use extension::Extensions;
 use icache::InstructionCache;
 use in_order::Queued;
@@ -38,74 +38,7 @@ use load_store::LoadStoreUnit;
 use predictor::Predictor;
 use spin::Spin;
 use ttsim_base::{Breach, CoreKind, Site};
-use ttsim_traces::{Cycle, parameters};
-
-parameters! {
-    /// The pipeline and caches of a core.
-    pub(crate) struct CoreTiming in "core" {
-        /// Cycles lost to a mispredicted branch.
-        mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1",
-            wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
-        /// Branches that the predictor remembers.
-        predictor_entries in 1..=32 by doubling = 32, Fitted, "not published; taken as twice Wormhole's",
-            wormhole = 16, Approximate, "BabyRISCV/InstructionRAM.md: 28 branches overwrite them all";
-        /// Cycles for which a multiplication holds up the next instruction.
-        multiply_cycles in 1..=100 = 1, Documented, "BabyRISCV/README.md#ex2",
-            wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
-        /// Latency of a multiplication.
-        multiply_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex2";
-        /// Latency of a floating-point operation.
-        float_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex2";
-        /// Latency of a vector micro-operation: three stages, then retirement, since nothing is forwarded.
-        vector_latency in 1..=100 = 4, Approximate, "BabyRISCV/README.md#retire-unit";
-        /// Cycles that a vector load's data takes to retire, beyond a scalar load's latency.
-        vector_load_delay in 1..=100 = 1, Approximate, "BabyRISCV/README.md#retire-unit";
-        /// Cycles for a division by zero or one, or one that overflows.
-        trivial_divide_cycles in 1..=100 = 2, Documented, "BabyRISCV/README.md#ex1";
-        /// Cycles for any other division, beyond one for each bit of the dividend, taken in groups of four.
-        divide_overhead in 1..=100 = 2, Measured, "silicon/riscv.csv, rv_brisc";
-        /// Cycles for the slowest division.
-        slowest_divide_cycles in 1..=100 = 33, Documented, "BabyRISCV/README.md#ex1";
-        /// Cycles for a fence or CSR instruction, which the next instruction waits for.
-        serializing_cycles in 1..=100 = 4, Measured, "silicon/riscv.csv, rv_bare";
-        /// Latency of a load from local RAM or the L0 cache.
-        local_load_latency in 1..=100 = 2, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from a mailbox, a PCBuf, TTSync or a Tensix semaphore.
-        fifo_load_latency in 1..=100 = 3, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from Tensix GPRs or Tensix configuration.
-        tensix_load_latency in 1..=100 = 4, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from TDMA-RISC.
-        tdma_load_latency in 1..=100 = 4, Documented, "BabyRISCV/README.md#loadstore-unit",
-            wormhole = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from a NoC, overlay, interrupt or debug register.
-        register_load_latency in 1..=100 = 7, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of a load from L1 that meets no conflict.
-        l1_load_latency in 1..=100 = 8, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Latency of an atomic that meets no conflict.
-        atomic_latency in 1..=100 = 12, Documented, "BabyRISCV/README.md#loadstore-unit";
-        /// Instructions that can be issued and not yet retired.
-        retire_queue in 1..=64 = 8, Documented, "BabyRISCV/README.md#retire-unit";
-        /// Sets in the instruction caches of BRISC, TRISC0 and TRISC2, each of two 16-byte lines.
-        icache_sets in 1..=4096 by doubling = 128, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
-            wormhole = 64, Documented, "BabyRISCV/InstructionCache.md";
-        /// Likewise for TRISC1 and NCRISC.
-        small_icache_sets in 1..=4096 by doubling = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
-            wormhole = 16, Documented, "BabyRISCV/InstructionCache.md";
-        /// Tenths of a cycle between the lines that are prefetched for BRISC, TRISC0 and TRISC2.
-        prefetch_tenths in 10..=1000 = 50, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
-            wormhole = 46, Measured, "silicon/riscv.csv, rv_loop on TRISC0";
-        /// Likewise for TRISC1 and NCRISC.
-        small_prefetch_tenths in 10..=1000 = 50, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
-            wormhole = 56, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC";
-        /// One access to the L0 cache in this many flushes it.
-        l0_flush_period in 1..=65_536 = 128, Approximate, "BabyRISCV/README.md#l0-data-cache";
-        /// Step commands that the debug interface needs for one instruction.
-        debug_step_commands in 1..=2 = 2, Measured, "tt-exalens, hardware/blackhole/baby_risc_debug.py",
-            wormhole = 1, Documented, "BabyRISCV/DebugInterface.md";
-        /// Bytes of local RAM that are zeroed in a cycle after reset.
-        local_clear_bytes in 1..=100 = 4, Approximate, "BabyRISCV/README.md#local-data-ram";
-    }
-}
+use ttsim_traces::Cycle;
 
 /// A core never runs ahead of its tile across a multiple of this, so a request from outside (a reset, say) can take
 /// effect at the next multiple, whatever the order in which the simulator ran things.
@@ -147,11 +80,13 @@ bitflags::bitflags! {
 }
 
 /// Why a core gave way to the rest of its tile.
-enum Pause {
+pub(crate) enum Pause {
     /// The instruction at `pc` is not due until this cycle.
     Until(Cycle),
     /// An instruction has finished that the tile must look at.
     Disturbed,
+    /// A push is too early, or its FIFO is full. The tile can [make it](Core::push) once the coprocessor has got far enough.
+    Push(Push),
     /// The access to this address cannot be made yet. With every field of one width, a pause fits two host registers.
     Blocked(u64),
     Breach(Breach),
@@ -175,7 +110,7 @@ pub(crate) struct Core {
     pub(crate) pc: u32,
     /// The first cycle in which the next instruction can enter EX1.
     time: Cycle,
-    /// When the tile should call [`Self::run`] again.
+    /// When the tile should give it a turn again.
     pub(crate) due: Cycle,
     /// The cycle of the instruction at which the core last gave way to its tile.
     pub(crate) acted_at: Cycle,
@@ -189,7 +124,7 @@ pub(crate) struct Core {
     /// No register's entry in `ready` is later than this.
     all_ready: Cycle,
     #[borsh(skip)]
-    limits: Limits,
+    pub(crate) limits: Limits,
     queued: Queued,
     variant: Variant,
     timing: CoreTiming,
@@ -205,6 +140,8 @@ pub(crate) struct Core {
     file_calls: guest_calls::FileCalls,
     /// The addresses of the stores to mailboxes that have overtaken a load, and have yet to retire.
     mailed_early: Vec<u32>,
+    #[borsh(skip)]
+    attempts: AttemptHistory,
 }
 
 impl Core {
@@ -237,6 +174,7 @@ impl Core {
             extensions: Box::default(),
             file_calls: Default::default(),
             mailed_early: Vec::new(),
+            attempts: AttemptHistory::default(),
         }
     }
 
@@ -313,37 +251,56 @@ impl Core {
         }
     }
 
+    /// Begins a turn in the tile's present, `now`. The coprocessor is due in cycle `coprocessor`, nothing else before
+    /// `others`, and the run stops at `stop`.
+    ///
+    /// Returns `None` if the core has nothing to run. Otherwise the tile may serve the core's pauses itself, and
+    /// [resume](Self::resume) it, before the cycle returned.
     #[inline(always)]
-    fn interpret(&mut self, bus: &mut Bus, limits: Limits) -> Pause {
-        self.limits = limits;
-        let is_metered = bus.io.meter.as_ref().is_some_and(|meter| meter.follows(self.kind));
-        if !is_metered && bus.io.l1.journal().is_none() {
-            return self.execute::<false>(bus);
-        }
-        // Both have to see each wait for the coprocessor.
-        self.limits.alone = Cycle::ZERO;
-        if is_metered { self.execute_metered(bus) } else { self.execute::<true>(bus) }
-    }
-
-    /// Runs from the tile's present, `now`, and leaves in `due` when to go on.
-    #[inline(always)]
-    pub(crate) fn run(&mut self, bus: &mut Bus, now: Cycle, limits: Limits) -> Result<(), Breach> {
-        let Limits { shared, alone, end } = limits;
+    pub(crate) fn begin_turn(
+        &mut self,
+        bus: &Bus,
+        now: Cycle,
+        [coprocessor, others, stop]: [Cycle; 3],
+    ) -> Option<Cycle> {
         if self.spin.is_suspected() && self.confirm_spin(bus, now) {
-            return Ok(());
+            return None;
         }
         if let State::Blocked(_) = self.state {
             (self.state, self.time) = (State::Running, now);
         }
-        let deadline = epoch_end(self.requested_at);
-        let end = end.min(epoch_end(shared.min(alone))).min(deadline);
-        let alone = alone.min(end).min(self.requested_at);
-        let shared = shared.min(alone);
-        let pause = if bus.io.is_probed(self.kind) {
-            self.execute_probed(bus, now, shared, end)
+        let end = stop.min(epoch_end(coprocessor.min(others).min(self.requested_at)));
+        let alone = others.min(end).min(self.requested_at);
+        self.limits = Limits { shared: coprocessor.min(alone), end };
+        // An observer has to see each wait for the coprocessor as a retry.
+        Some(if self.is_probed(bus) | bus.io.events.wants(OBSERVED) { Cycle::ZERO } else { alone })
+    }
+
+    /// Runs the first instructions of a turn.
+    #[inline(always)]
+    pub(crate) fn run(&mut self, bus: &mut Bus, now: Cycle) -> Pause {
+        if self.is_probed(bus) {
+            self.execute_probed(bus, now, self.limits.shared, self.limits.end)
         } else {
-            self.interpret(bus, Limits { shared, alone, end })
-        };
+            self.interpret(bus)
+        }
+    }
+
+    /// Runs further instructions of a turn in which nobody observes the core.
+    #[inline(always)]
+    pub(crate) fn resume(&mut self, bus: &mut Bus) -> Pause {
+        self.execute::<false>(bus)
+    }
+
+    #[inline(always)]
+    fn interpret(&mut self, bus: &mut Bus) -> Pause {
+        if bus.io.events.wants(OBSERVED) { self.execute_observed(bus) } else { self.execute::<false>(bus) }
+    }
+
+    /// Ends the turn that began in cycle `now`, and leaves in `due` when to go on.
+    #[inline(always)]
+    pub(crate) fn end_turn(&mut self, bus: &mut Bus, now: Cycle, pause: Pause) -> Result<(), Breach> {
+        let deadline = epoch_end(self.requested_at);
         self.due = match pause {
             // Nothing stood in the way of this instruction but the request.
             Pause::Until(cycle) if cycle.min(deadline) <= now => {
@@ -362,6 +319,7 @@ impl Core {
                 self.state = State::Blocked(address as u32);
                 Cycle::NEVER
             }
+            Pause::Push(_) => unreachable!("the tile makes a push or gives it up"),
             Pause::Breach(breach) => return Err(breach.at(self.site())),
         };
         Ok(())

@@ -4,13 +4,36 @@
 
 use super::shared::{Limits, Slot};
 use super::{Core, Pause, Predictor, Requests, State, epoch_end};
-use crate::observe::{CoreId, Executed, MemoryAccess, RegisterChange, Registers};
-use crate::tile::{Actions, Bus, DebugCommand, Region};
-use ttsim_base::Breach;
+use crate::bus::{Actions, Bus, DebugCommand, Region};
+use ttsim_base::{Breach, Event, Executed, MemoryAccess, RegisterChange, Site};
 use ttsim_isa::rv32::{Format, Instruction, Op};
 use ttsim_traces::Cycle;
 
+/// A core's integer registers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Registers {
+    /// `x0` to `x31`.
+    pub x: [u32; 32],
+    /// The address of the next instruction.
+    pub pc: u32,
+}
+
 impl Core {
+    /// Whether the core has to run through [`Self::execute_probed`].
+    #[inline]
+    pub(super) fn is_probed(&self, bus: &Bus) -> bool {
+        bus.io.events.wants_retired(self.kind) | bus.io.debug.is_accessed(self.kind)
+    }
+
+    /// Interprets within `limits`. The tile does not finish a probed core's pushes, so they wait as stores do.
+    fn interpret_within(&mut self, bus: &mut Bus, limits: Limits) -> Pause {
+        self.limits = limits;
+        match self.interpret(bus) {
+            Pause::Push(_) => self.give_up_push(),
+            pause => pause,
+        }
+    }
+
     /// Takes the place of [`Self::interpret`].
     #[cold]
     pub(super) fn execute_probed(&mut self, bus: &mut Bus, now: Cycle, mut shared: Cycle, mut end: Cycle) -> Pause {
@@ -42,9 +65,9 @@ impl Core {
 
     /// Runs the next instruction, and those fused with it, if it starts before `end`.
     fn issue(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
-        let limits = |shared, end| Limits { shared, alone: Cycle::ZERO, end };
+        let limits = |shared, end| Limits { shared, end };
         // With no cycle to start in, the interpreter only fetches.
-        let at = match self.interpret(bus, limits(shared, Cycle::ZERO)) {
+        let at = match self.interpret_within(bus, limits(shared, Cycle::ZERO)) {
             Pause::Until(at) => at,
             pause => return pause,
         };
@@ -53,7 +76,7 @@ impl Core {
         let instructions = &line[(first_pc / 4) as usize % 4..];
         let access = self.access_of(bus, instructions[0]);
 
-        let mut pause = self.interpret(bus, limits(shared.min(at + 1), at + 1));
+        let mut pause = self.interpret_within(bus, limits(shared.min(at + 1), at + 1));
         if matches!(pause, Pause::Breach(_))
             && instructions[0].op == Op::Ebreak
             && !self.is_at_semihosting_call(bus)
@@ -71,7 +94,7 @@ impl Core {
                 let loaded = access.filter(|access| access.loads).map(|access| access.address);
                 unit.retired(pc, loaded, access.filter(|access| access.stored.is_some()).map(|access| access.address));
             }
-            if bus.io.logged >> self.kind as u8 & 1 == 0 {
+            if !bus.io.events.wants_retired(self.kind) {
                 continue;
             }
             let word = bus.io.ram_word(self.kind, pc).filter(|&word| self.variant.decode(word) == instruction);
@@ -79,10 +102,8 @@ impl Core {
             let changed = (0..32).find(|&register| before.x[usize::from(register)] != self.x[usize::from(register)]);
             let register = changed.unwrap_or(instruction.rd);
             let change = |&old| RegisterChange { register, old, new: self.x[usize::from(register)] };
-            bus.io.log.push(Executed {
-                at,
-                core: CoreId { tile: Default::default(), kind: self.kind },
-                pc,
+            let executed = Executed {
+                site: Site { core: self.kind, pc },
                 next_pc: if index + 1 == count { self.pc } else { pc + 4 },
                 instruction,
                 word,
@@ -90,7 +111,8 @@ impl Core {
                 access,
                 in_spin: self.spin.is_exempt(at),
                 begins_spin: self.spin.is_suspected(),
-            });
+            };
+            bus.io.events.push_at(at, Event::Retired(Box::new(executed)));
         }
         // A loop that has just paused must not be parked.
         if bus.io.debug.unit(self.kind).is_some_and(|unit| unit.is_paused()) {

@@ -1,6 +1,6 @@
 //! Parking: a core in a loop that changes nothing costs nothing until a word that it reads changes.
 //!
-//! At backward branches the core is compared with an earlier picture of itself. If nothing differs but the time, and
+//! At backward branches the core is compared with an earlier snapshot of itself. If nothing differs but the time, and
 //! it changed no memory meanwhile, it will repeat that round for as long as the words that it read stay the same. On
 //! waking it is credited the whole rounds, and runs the rest of the last one on the old values.
 //!
@@ -8,7 +8,7 @@
 //! The plain twin detects spinning in the same way and grants the same exemption, but executes every round.
 
 use super::{Core, Pause, Predictor, State, l0::Tags};
-use crate::tile::Bus;
+use crate::bus::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_traces::Cycle;
 
@@ -19,7 +19,7 @@ const LONGEST_ROUND: u32 = 1024;
 
 /// The state of a core that decides what it does next, with times counted from the present.
 #[derive(Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-struct Picture {
+struct Snapshot {
     pc: u32,
     x: [u32; 32],
     waits: [u8; 32],
@@ -36,36 +36,36 @@ struct Picture {
 pub(super) struct Spin {
     /// Backward branches since the core last did something that a parked core cannot.
     quiet_branches: u32,
-    /// The core has come back to `picture`, and the tile has yet to check the words that it read.
+    /// The core has come back to `snapshot`, and the tile has yet to check the words that it read.
     suspected: bool,
-    /// The registers have come back to `picture` at least once. Stores then rewrite what is there, and are not queued.
+    /// The registers have come back to `snapshot` at least once. Stores then rewrite what is there, and are not queued.
     repeats: bool,
-    /// Since `picture`, something took a time that it may not take again.
+    /// Since `snapshot`, something took a time that it may not take again.
     varied: bool,
     /// A register that differed last time, which makes most comparisons a single one.
     busy_register: u8,
     /// Loads before this cycle belong to a spin.
     exempt_until: Cycle,
-    picture: Picture,
-    /// When `picture` was taken or, once the core spins, when it was seen again.
+    snapshot: Snapshot,
+    /// When `snapshot` was taken or, once the core spins, when it was seen again.
     time: Cycle,
     retired: u64,
     round_cycles: u64,
     round_instructions: u64,
-    /// The words read since `picture`, and their values.
+    /// The words read since `snapshot`, and their values.
     watches: Vec<(u32, u32)>,
 }
 
 /// What a backward branch calls for.
 pub(super) struct Round {
-    /// The core may be back at the picture.
+    /// The core may be back at the snapshot.
     may_repeat: bool,
     /// It is time for a new one.
     renew: bool,
 }
 
-/// The count of quiet branches at which the first picture is taken; most loops that store never get there.
-const FIRST_PICTURE: u32 = 2;
+/// The count of quiet branches at which the first snapshot is taken; most loops that store never get there.
+const FIRST_SNAPSHOT: u32 = 2;
 
 impl Spin {
     /// The core did something that a parked core cannot.
@@ -151,8 +151,9 @@ impl Core {
         }
         spin.quiet_branches = spin.quiet_branches.wrapping_add(1);
         let (count, register) = (spin.quiet_branches, usize::from(spin.busy_register) % 32);
-        let may_repeat = count > FIRST_PICTURE && pc == spin.picture.pc && self.x[register] == spin.picture.x[register];
-        let renew = count >= FIRST_PICTURE && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
+        let may_repeat =
+            count > FIRST_SNAPSHOT && pc == spin.snapshot.pc && self.x[register] == spin.snapshot.x[register];
+        let renew = count >= FIRST_SNAPSHOT && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
         (may_repeat || renew).then_some(Round { may_repeat, renew })
     }
 
@@ -162,32 +163,32 @@ impl Core {
     pub(super) fn look_for_spin(&mut self, Round { may_repeat, renew }: Round) -> Result<(), Pause> {
         let (spin, x) = (&mut self.spin, &self.x[..32]);
         let differing =
-            if may_repeat { x.iter().zip(&spin.picture.x).position(|(now, then)| now != then) } else { None };
+            if may_repeat { x.iter().zip(&spin.snapshot.x).position(|(now, then)| now != then) } else { None };
         spin.busy_register = differing.map_or(spin.busy_register, |register| register as u8);
         let same = may_repeat && differing.is_none();
         if same {
             spin.varied |= !std::mem::replace(&mut spin.repeats, true);
-            return if self.compare_pictures(renew) { Err(Pause::Disturbed) } else { Ok(()) };
+            return if self.compare_snapshots(renew) { Err(Pause::Disturbed) } else { Ok(()) };
         }
         if renew {
-            (spin.picture.pc, spin.varied) = (self.pc, true);
-            spin.picture.x.copy_from_slice(x);
+            (spin.snapshot.pc, spin.varied) = (self.pc, true);
+            spin.snapshot.x.copy_from_slice(x);
         }
         Ok(())
     }
 
-    /// For a core whose registers are those of the picture.
+    /// For a core whose registers are those of the snapshot.
     #[inline(never)]
-    fn compare_pictures(&mut self, renew: bool) -> bool {
+    fn compare_snapshots(&mut self, renew: bool) -> bool {
         let (pc, time, retired) = (self.pc, self.time, self.retired);
         let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
         let mut waits = [0; 32];
         if time < self.all_ready {
             waits.iter_mut().zip(&self.ready).for_each(|(place, &ready)| *place = wait(ready));
         }
-        let picture = Picture {
+        let snapshot = Snapshot {
             pc,
-            x: self.spin.picture.x,
+            x: self.spin.snapshot.x,
             waits,
             memory_waits: self.memory.pending().map(wait),
             other_waits: [self.all_ready, self.icache.next_fill() + 1].map(wait),
@@ -196,13 +197,13 @@ impl Core {
             l0: self.l0.tags,
         };
         let spin = &mut self.spin;
-        if !spin.varied && picture == spin.picture {
+        if !spin.varied && snapshot == spin.snapshot {
             (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
             (spin.suspected, spin.time, spin.retired) = (true, time, retired);
             return true;
         }
         if renew || spin.varied {
-            (spin.picture, spin.time, spin.retired, spin.varied) = (picture, time, retired, false);
+            (spin.snapshot, spin.time, spin.retired, spin.varied) = (snapshot, time, retired, false);
             spin.watches.clear();
         }
         false

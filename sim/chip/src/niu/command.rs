@@ -1,15 +1,14 @@
 //! From a request initiator's registers to a checked command. `NoC/MemoryMap.md`, `NoC/Alignment.md`
 
-use super::atomic::Atomic;
 use super::initiator::{Address, Control, Fields};
-use super::packet::{Issuer, Kind, Packet};
 use super::registers::NiuRegisters;
 use super::variant::{Addressing, Variant};
-use crate::spec::{ChipSpec, Coord, TileKind};
+use crate::network::{Atomic, Issuer, Kind, Packet};
+use crate::spec::{ChipSpec, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Hang, Notes, Site};
+use ttsim_base::{Breach, EventLog, Hang, Site};
 use ttsim_noc::{Axis, Destination, Exclusion, Header, Node, Rectangle};
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, TranslatedCoord};
 
 const TAG_TO_OVERLAY: u32 = 1 << 6;
 const TAG_HEADER_STORE: u32 = 1 << 9;
@@ -81,7 +80,7 @@ enum Space {
 #[derive(Clone, Copy)]
 struct End {
     /// As software gave it.
-    coord: Coord,
+    coord: TranslatedCoord,
     address: u64,
     kind: TileKind,
 }
@@ -141,7 +140,7 @@ fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(),
 
 impl NiuRegisters {
     fn node_at(&self, spec: &ChipSpec, bits: u32) -> Result<Node, Breach> {
-        let coord = Coord::from_bits(bits);
+        let coord = TranslatedCoord::from_bits(bits);
         let bad = || Breach::rule(format!("bad NoC coordinate: no tile is at {coord} on NoC {}", self.noc));
         self.configuration.resolve(&spec.layout, coord).ok_or_else(bad)
     }
@@ -150,7 +149,7 @@ impl NiuRegisters {
     fn end(&self, spec: &ChipSpec, address: Address) -> Result<(Node, End), Breach> {
         let node = self.node_at(spec, address.coordinates)?;
         let kind = spec.layout.kind(spec.layout.place(self.noc, node)).unwrap_or(TileKind::Other);
-        Ok((node, End { coord: Coord::from_bits(address.coordinates), address: address.local, kind }))
+        Ok((node, End { coord: TranslatedCoord::from_bits(address.coordinates), address: address.local, kind }))
     }
 
     fn destination(&self, spec: &ChipSpec, fields: &Fields, address: Address) -> Result<(Destination, End), Breach> {
@@ -182,7 +181,7 @@ impl NiuRegisters {
         at: Cycle,
         site: Site,
         initiator: usize,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<Command, Breach> {
         let variant = self.variant();
         let fields = self.initiators[initiator].fields(variant.addressing);
@@ -204,7 +203,7 @@ impl NiuRegisters {
         let longest = u64::from(MOST_PACKETS * packet_bytes);
         let mut length = || match fields.length {
             0 => {
-                notes.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of no bytes");
+                events.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of no bytes");
                 Ok(0)
             }
             bytes if bytes <= longest => Ok(bytes as u32),
@@ -213,11 +212,11 @@ impl NiuRegisters {
 
         let (mut source, mut remaining) = (0, 0);
         let (kind, reply) = if copies {
-            let kind = spec.layout.kind(self.place).unwrap_or(TileKind::Other);
+            let kind = spec.layout.kind(self.tile.place).unwrap_or(TileKind::Other);
             // The bits that a packed address shares with the acknowledgement's coordinates do not reach the tile.
             let address =
                 if variant.addressing == Addressing::Packed { target.local as u32 as u64 } else { target.local };
-            let mut near = End { coord: self.place, address, kind };
+            let mut near = End { coord: spec.layout.translated(self.tile.place), address, kind };
             let mut enables = None;
             remaining = if !control.contains(Control::BYTE_ENABLES) {
                 length()?
@@ -225,7 +224,11 @@ impl NiuRegisters {
                 4
             } else {
                 if !(near.address | far.address).is_multiple_of(variant.enables_alignment) {
-                    notes.undefined(site, "NoC/Alignment.md", "a NoC write with byte enables, not aligned to 32 bytes");
+                    events.undefined(
+                        site,
+                        "NoC/Alignment.md",
+                        "a NoC write with byte enables, not aligned to 32 bytes",
+                    );
                 }
                 (near.address, far.address) = (near.address & !15, far.address & !15);
                 u64::BITS - enables.insert(fields.length).leading_zeros()
@@ -245,13 +248,13 @@ impl NiuRegisters {
                     let skipped = in_row.trailing_zeros() & 12;
                     (far.address, enables) = (far.address & !15 | u64::from(skipped), in_row >> skipped);
                 }
-                Space::L1 => notes.hang(site, Hang::InlineWriteToL1, "an inline NoC write to L1"),
+                Space::L1 => events.hang(site, Hang::InlineWriteToL1, "an inline NoC write to L1"),
                 _ => return Err(Breach::rule(format!("an inline NoC write to {}, which has no registers", far.coord))),
             }
             (Kind::InlineWrite { word: fields.data, enables }, marked.then_some((self.node, 0)))
         } else if control.contains(Control::ATOMIC) {
             let atomic = Atomic { operation: fields.length as u32, data: fields.data };
-            atomic.check(variant)?;
+            atomic.check(variant.arithmetic_atomics)?;
             let reply = marked.then(|| self.end(spec, back)).transpose()?;
             for end in reply.iter().map(|reply| reply.1).chain([far]) {
                 if end.space(spec, 4)? != Space::L1 {
@@ -273,15 +276,19 @@ impl NiuRegisters {
 
         if matches!(far.kind, TileKind::Dram(_)) && far.address + u64::from(remaining) > spec.usable_dram_bytes() {
             let what = "a NoC transfer reaches the reserved top of a DRAM channel, where a card may not answer";
-            notes.undefined(site, "dram_view_size in the SoC descriptor", what);
+            events.undefined(site, "dram_view_size in the SoC descriptor", what);
         }
         let fixed = control.contains(Control::STATIC_CHANNEL);
         let multicast = matches!(destination, Destination::Rectangle(_));
         if fixed && !matches!((control.bits() >> 14 & 3, multicast), (0 | 1, false) | (2, true)) {
-            notes.undefined(site, "NoC/MemoryMap.md", "a NoC request on a static virtual channel of the wrong class");
+            events.undefined(site, "NoC/MemoryMap.md", "a NoC request on a static virtual channel of the wrong class");
         }
         if remaining > packet_bytes && !(target.local | back.local).is_multiple_of(variant.word_bytes.into()) {
-            notes.undefined(site, "NoC/Counters.md", "a NoC transfer of several packets that is not aligned to a flit");
+            events.undefined(
+                site,
+                "NoC/Counters.md",
+                "a NoC transfer of several packets that is not aligned to a flit",
+            );
         }
         let header = Header {
             source: self.node,
@@ -296,7 +303,7 @@ impl NiuRegisters {
             flits: 0,
             tag: 0,
         };
-        let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.place, site, serial: self.serial });
+        let (transaction, issuer) = ((tag >> 10) as u8 & 15, Issuer { tile: self.tile, site, serial: self.serial });
         let flit_shift = spec.flit_bytes().ilog2() as u8;
         let packet = Packet { kind, address: far.address, bytes: 0, flit_shift, multicast, reply, transaction, issuer };
         Ok(Command { initiator, at, header, packet, source, remaining, packet_bytes })

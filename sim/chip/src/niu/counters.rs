@@ -1,7 +1,7 @@
 //! The NIU's counters, and when they move. `NoC/Counters.md`
 
 use super::Progress;
-use super::packet::{Kind, Packet};
+use crate::network::{Kind, Packet};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Verb;
 
@@ -108,7 +108,7 @@ impl Counters {
     }
 
     /// A packet's last flit has been read and sent. The manual lets the counts of writes move sooner, but
-    /// TT-Metalium reuses a source as soon as they do.
+    /// The vendor's kernels reuse a source as soon as they do.
     pub(super) fn sent(&mut self, packet: &Packet) {
         let posted = packet.reply.is_none();
         match packet.kind {

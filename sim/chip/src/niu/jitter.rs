@@ -4,7 +4,6 @@
 //! so nothing arrives in an order that the NoC forbids.
 
 use super::Niu;
-use crate::chip::Chip;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_traces::Cycle;
 
@@ -31,14 +30,4 @@ fn delay(key: u64, stage: Stage, at: Cycle, most: u32) -> u32 {
     let mut random = SmallRng::seed_from_u64(key ^ (at.0 << 2 | stage as u64));
     let limit = most >> random.random_range(0..=most.max(1).ilog2());
     random.random_range(0..=limit)
-}
-
-impl Chip {
-    pub(crate) fn seed_jitter(&mut self, seed: u64) {
-        let mut random = SmallRng::seed_from_u64(seed);
-        let others = self.dram.iter_mut().flat_map(|channel| &mut channel.nius).chain(&mut self.pcie.nius);
-        for niu in self.tiles.iter_mut().flat_map(|tile| &mut tile.nius).chain(others.map(|(niu, _)| niu)) {
-            niu.jitter = Some(random.random());
-        }
-    }
 }

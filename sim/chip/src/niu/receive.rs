@@ -1,13 +1,11 @@
 //! The NIU's way in: it writes arriving data, carries out requests and queues their responses.
 
 use super::jitter::Stage;
-use super::packet::{Kind, Packet};
 use super::{Endpoint, Niu, Surroundings};
-use crate::chip::Fault;
-use crate::parcel::Release;
+use crate::network::{Kind, Packet, Release};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Access, Breach, Event, Journal};
+use ttsim_base::{Access, Breach, Event, EventLog, EventMask, Fault};
 use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
@@ -56,19 +54,18 @@ impl Niu {
             let last = train.first + train.count == packet.flits();
             // The networks bring a multicast to every Tensix tile of its rectangle, which may have opted out.
             if !packet.multicast || around.endpoint.registers().accepts_multicast() {
-                around.endpoint.act_for(packet.issuer.tile);
                 let answer = self.land(around, packet, train).map_err(|breach| packet.issuer.fault(now, breach))?;
                 if last {
                     self.last_arrival = now;
                     around.endpoint.registers().counters.received(packet);
-                    if let Some(journal) = around.endpoint.journal() {
-                        self.tell_arrival(journal, packet);
+                    if let Some(log) = around.endpoint.events().filter(|log| log.wants(EventMask::NOC_PACKETS)) {
+                        self.emit_arrival(log, packet);
                     }
                     self.respond(around, packet, answer);
                 }
             }
             let (at, finished) = (now + self.timing.crossing(), last.then_some(train.tag));
-            around.parcel.releases.push(Release {
+            around.outbox.releases.push(Release {
                 lane: self.lane(response),
                 at,
                 first: train.first,
@@ -80,14 +77,14 @@ impl Niu {
     }
 
     #[cold]
-    fn tell_arrival(&self, journal: &mut Journal, packet: &Packet) {
+    fn emit_arrival(&self, log: &mut EventLog, packet: &Packet) {
         let (ticket, site) = (packet.issuer.ticket(self.noc), packet.issuer.site);
         match packet.kind {
             Kind::Read { .. } => {}
             Kind::Write { .. } | Kind::InlineWrite { .. } | Kind::Atomic(_) => {
-                journal.record(Event::Landed(ticket, site, packet.address..packet.address + u64::from(packet.extent())))
+                log.push(Event::Landed(ticket, site, packet.address as u32, packet.extent() as u16))
             }
-            _ => journal.record(Event::Answered(ticket)),
+            _ => log.push(Event::Answered(ticket)),
         }
     }
 

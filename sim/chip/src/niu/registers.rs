@@ -3,17 +3,17 @@
 use super::command::Command;
 use super::counters::Counters;
 use super::initiator::Initiator;
-use super::packet::Packet;
 use super::translation::Configuration;
 use super::variant::{Addressing, Variant};
-use crate::spec::{ChipSpec, Coord, Layout, TileKind};
+use crate::network::Packet;
+use crate::spec::{ChipSpec, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Breach, Hang, Notes, Site};
+use ttsim_base::{Breach, EventLog, Hang, Site, TileId};
 use ttsim_isa::Arch;
 use ttsim_noc::{Destination, Header, Node, Rectangle};
 use ttsim_tensix::Blocked;
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, Noc0Coord, TranslatedCoord};
 
 /// These two count from [`Variant::errors`].
 const CLEAR_OUTSTANDING: u32 = 0x10;
@@ -30,7 +30,7 @@ const RTZ_KEEP_ON_READ: u32 = 1 << 28;
 pub(crate) struct NiuRegisters {
     arch: Arch,
     pub(super) noc: usize,
-    pub(super) place: Coord,
+    pub(super) tile: TileId,
     pub(super) node: Node,
     pub(super) initiators: [Initiator; 4],
     /// The initiators whose `NOC_CMD_CTRL` reads 1, oldest first.
@@ -47,10 +47,10 @@ pub(crate) struct NiuRegisters {
 }
 
 impl NiuRegisters {
-    pub(crate) fn new(spec: &ChipSpec, noc: usize, place: Coord) -> Self {
-        let layout = &spec.layout;
+    pub(crate) fn new(spec: &ChipSpec, noc: usize, tile: TileId) -> Self {
+        let (layout, place) = (&spec.layout, tile.place);
         let node = layout.node(noc, place);
-        let node_id = Coord { x: node.x, y: node.y }.bits()
+        let node_id = TranslatedCoord { x: node.x, y: node.y }.bits()
             | u32::from(layout.width) << 12
             | u32::from(layout.height) << 19
             | u32::from(noc == 0) << 28;
@@ -64,7 +64,7 @@ impl NiuRegisters {
         Self {
             arch: spec.arch,
             noc,
-            place,
+            tile,
             node,
             initiators: Default::default(),
             commands: VecDeque::new(),
@@ -78,7 +78,7 @@ impl NiuRegisters {
     }
 
     /// The physical NoC 0 coordinates of the tile that this NIU reaches at `coord`.
-    pub(crate) fn resolve(&self, layout: &Layout, coord: Coord) -> Option<Coord> {
+    pub(crate) fn resolve(&self, layout: &Layout, coord: TranslatedCoord) -> Option<Noc0Coord> {
         self.configuration.resolve(layout, coord).map(|node| layout.place(self.noc, node))
     }
 
@@ -152,7 +152,7 @@ impl NiuRegisters {
 
     /// Writes a field of an initiator, which has no further effect. Tells whether `offset` is one.
     #[inline]
-    pub(crate) fn store_field(&mut self, site: Site, offset: u32, value: u32, notes: &mut Notes) -> bool {
+    pub(crate) fn store_field(&mut self, site: Site, offset: u32, value: u32, events: &mut EventLog) -> bool {
         let variant = self.variant();
         let (initiator, within) = variant.locate(offset);
         if within >= variant.command || initiator >= self.initiators.len() {
@@ -161,7 +161,7 @@ impl NiuRegisters {
         if self.is_busy(initiator) {
             let what =
                 "a write to a NoC request initiator that is still busy, which on a card changes the waiting request";
-            notes.undefined(site, "NoC/MemoryMap.md", what);
+            events.undefined(site, "NoC/MemoryMap.md", what);
         }
         self.initiators[initiator].0[within as usize / 4] = value;
         true
@@ -173,7 +173,7 @@ impl NiuRegisters {
         spec: &ChipSpec,
         (now, site): (Cycle, Site),
         (offset, value): (u32, u32),
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<(), Blocked> {
         let variant = self.variant();
         let (initiator, within) = variant.locate(offset);
@@ -185,14 +185,18 @@ impl NiuRegisters {
                 if self.is_busy(initiator) {
                     return Err(Blocked::Retry);
                 }
-                let command = self.command(spec, now + 1, site, initiator, notes).map_err(Blocked::Breach)?;
+                let command = self.command(spec, now + 1, site, initiator, events).map_err(Blocked::Breach)?;
                 let header = command.header;
                 let previous = std::mem::replace(&mut self.linked_to, header.linked.then_some((site, header)));
                 if let Some(what) = previous.and_then(|(_, previous)| broken_link(&previous, &header)) {
-                    notes.hang(site, Hang::BrokenLink, what);
+                    events.hang(site, Hang::BrokenLink, what);
                 }
                 if self.commands.iter().any(|waiting| waiting.packets() > 1) {
-                    notes.undefined(site, "NoC/Counters.md", "a NoC command while the NIU still splits an earlier one");
+                    events.undefined(
+                        site,
+                        "NoC/Counters.md",
+                        "a NoC command while the NIU still splits an earlier one",
+                    );
                 }
                 self.counters.commanded(&command.packet, command.packets());
                 if let Destination::Rectangle(rectangle) = command.header.destination {
@@ -202,15 +206,16 @@ impl NiuRegisters {
                 self.commands.push_back(command);
                 if variant.addressing == Addressing::Packed {
                     self.initiators[initiator].translate_packed(|bits| {
-                        let Node { x, y } = self.configuration.resolve(&spec.layout, Coord::from_bits(bits))?;
-                        Some(Coord { x, y }.bits())
+                        let Node { x, y } =
+                            self.configuration.resolve(&spec.layout, TranslatedCoord::from_bits(bits))?;
+                        Some(TranslatedCoord { x, y }.bits())
                     });
                 }
             }
             _ if offset == variant.errors + CLEAR_OUTSTANDING => self.counters.clear_outstanding(value),
             RTZ_CLR if variant.interrupts => self.counters.returned_to_zero &= !(value as u16),
             CONFIGURATION.. if offset < variant.configuration_end => {
-                let is_worker = matches!(spec.layout.kind(self.place), Some(TileKind::Tensix(_)));
+                let is_worker = matches!(spec.layout.kind(self.tile.place), Some(TileKind::Tensix(_)));
                 self.configuration
                     .store(&spec.layout, (offset - CONFIGURATION) as usize / 4, value)
                     .map_err(Blocked::Breach)?;

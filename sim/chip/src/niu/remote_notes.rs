@@ -1,17 +1,16 @@
 //! Notes that are made where a request arrives, about an instruction of the tile that sent it.
 
-use crate::spec::Coord;
-use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeSet;
 use ttsim_base::{Note, NoteKind, Site};
+use ttsim_traces::Noc0Coord;
 
-/// Each is kept once, until it is taken.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(crate) struct RemoteNotes(BTreeSet<(Coord, Note)>);
+/// Each is kept once, until it is returned to that tile at the end of the window.
+#[derive(Default)]
+pub(crate) struct RemoteNotes(BTreeSet<(Noc0Coord, Note)>);
 
 impl RemoteNotes {
     #[cold]
-    pub(crate) fn add(&mut self, issuer: Coord, site: Site, kind: NoteKind, what: &'static str) {
+    pub(crate) fn add(&mut self, issuer: Noc0Coord, site: Site, kind: NoteKind, what: &'static str) {
         self.0.insert((issuer, Note { site, kind, what: what.into() }));
     }
 
@@ -21,7 +20,7 @@ impl RemoteNotes {
     }
 
     /// The notes, each with the tile of its instruction.
-    pub(crate) fn take(&mut self) -> BTreeSet<(Coord, Note)> {
+    pub(crate) fn take(&mut self) -> BTreeSet<(Noc0Coord, Note)> {
         std::mem::take(&mut self.0)
     }
 }

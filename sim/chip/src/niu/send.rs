@@ -1,13 +1,11 @@
 //! The NIU's way out: it reads a packet's data and feeds the router as fast as credits come back.
 
 use super::jitter::Stage;
-use super::packet::Packet;
 use super::{Endpoint, Niu, Surroundings};
-use crate::chip::Fault;
-use crate::parcel::Supply;
+use crate::network::{Packet, Supply};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Access, Event};
+use ttsim_base::{Access, Event, EventMask, Fault};
 use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
@@ -121,16 +119,15 @@ impl Niu {
             let continues = std::mem::replace(&mut sender.linked, outgoing.header.linked);
             let reserves = matches!(outgoing.header.destination, Destination::Rectangle(area) if area.reserve_path);
             sender.reserving = [sender.reserving[1], (reserves && !continues).then_some(u32::from(count) - 1)];
-            around.parcel.opened.push((outgoing.header, packet));
+            around.outbox.opened.push((outgoing.header, packet));
         }
         let span = packet.span(outgoing.sent, count);
         let (address, bytes) = (outgoing.source.wrapping_add(span.start.into()), span.len() as u32);
         let mut done = now + u32::from(count);
         let mut data = Vec::new();
         if bytes > 0 {
-            data = around.parcel.spares.pop().unwrap_or_default();
+            data = around.outbox.spares.pop().unwrap_or_default();
             data.resize(bytes as usize, 0);
-            around.endpoint.act_for(packet.issuer.tile);
             let origin = packet.issuer.origin(self.noc);
             around.endpoint.read(origin, address, &mut data).map_err(|breach| packet.issuer.fault(now, breach))?;
             done = done.max(around.endpoint.book(Access::Read, now, address, bytes));
@@ -140,14 +137,14 @@ impl Niu {
             }
         }
         let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
-        around.parcel.supplies.push(Supply { lane, opens: outgoing.sent == 0, at, count, data });
+        around.outbox.supplies.push(Supply { lane, opens: outgoing.sent == 0, at, count, data });
         sender.credits -= u32::from(count);
         (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
         if outgoing.sent == outgoing.header.flits {
             sender.queue.pop_front();
             around.endpoint.registers().counters.sent(&packet);
-            if let Some(journal) = around.endpoint.journal().filter(|_| !response) {
-                journal.record(Event::Sent(packet.issuer.ticket(self.noc)));
+            if let Some(log) = around.endpoint.events().filter(|_| !response) {
+                log.emit(EventMask::NOC_PACKETS, || Event::Sent(packet.issuer.ticket(self.noc)));
             }
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! The NIU's configuration registers, and the coordinate translation that they describe. `NoC/Coordinates.md`
 
-use crate::spec::{Coord, FIRST_SEPARABLE, Layout, Translation};
+use crate::spec::{FIRST_SEPARABLE, Layout, Translation};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_noc::Node;
+use ttsim_traces::{Noc0Coord, TranslatedCoord};
 
 const NIU_CFG_0: usize = 0;
 const COLUMN_OPT_OUT: usize = 2;
@@ -63,7 +64,7 @@ pub(super) struct Configuration {
 
 impl Configuration {
     /// As a board's firmware leaves the NIU at `place`.
-    pub(super) fn booted(layout: &Layout, noc: usize, place: Coord) -> Self {
+    pub(super) fn booted(layout: &Layout, noc: usize, place: Noc0Coord) -> Self {
         let (format, mut words) = (Format::of(layout), [0; 32]);
         let separable = layout.floorplan.translation == Translation::Separable;
         let axes =
@@ -118,8 +119,8 @@ impl Configuration {
 
     /// The router that software means by `coord`, if there is one.
     #[inline]
-    pub(super) fn resolve(&self, layout: &Layout, coord: Coord) -> Option<Node> {
-        let Coord { mut x, mut y } = coord;
+    pub(super) fn resolve(&self, layout: &Layout, coord: TranslatedCoord) -> Option<Node> {
+        let TranslatedCoord { mut x, mut y } = coord;
         if self.words[NIU_CFG_0] & TRANSLATION_ENABLE != 0 {
             // The hardware would drop the top bit and reach some other tile, which no program can mean.
             (x, y) = (*self.tables[0].get(usize::from(x))?, *self.tables[1].get(usize::from(y))?);
@@ -145,10 +146,10 @@ impl Configuration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{ChipSpec, TileKind};
+    use crate::spec::{ChipSpec, TileKind};
 
     fn reached(layout: &Layout, noc: usize, (x, y): (u8, u8)) -> Option<(u8, u8)> {
-        let node = Configuration::booted(layout, noc, layout.arc).resolve(layout, Coord { x, y })?;
+        let node = Configuration::booted(layout, noc, layout.arc).resolve(layout, TranslatedCoord { x, y })?;
         Some(layout.place(noc, node)).map(|place| (place.x, place.y))
     }
 
@@ -167,9 +168,9 @@ mod tests {
     #[test]
     fn every_working_tile_of_every_board_is_reached_by_its_translated_coordinates() {
         for layout in ["p100", "p150", "n150"].map(|board| ChipSpec::on_board(board).unwrap().layout) {
-            let works = |&place: &Coord| !matches!(layout.kind(place), Some(TileKind::FusedOff | TileKind::Other));
+            let works = |&place: &Noc0Coord| !matches!(layout.kind(place), Some(TileKind::FusedOff | TileKind::Other));
             for place in layout.places().filter(works) {
-                let Coord { x, y } = layout.translated(place);
+                let TranslatedCoord { x, y } = layout.translated(place);
                 assert_eq!([0, 1].map(|noc| reached(&layout, noc, (x, y))), [Some((place.x, place.y)); 2]);
             }
         }
@@ -180,7 +181,7 @@ mod tests {
         let layout = ChipSpec::named("wormhole").unwrap().layout;
         assert_eq!([0, 1].map(|noc| reached(&layout, noc, (1, 1))), [Some((1, 1)), Some((8, 10))]);
         assert_eq!([(10, 1), (26, 18), (18, 28)].map(|coord| reached(&layout, 0, coord)), [None; 3]);
-        let words = Configuration::booted(&layout, 0, Coord { x: 1, y: 1 }).words;
+        let words = Configuration::booted(&layout, 0, Noc0Coord { x: 1, y: 1 }).words;
         assert_eq!(words[X_TABLE..][..4], [0x7654_3210, 0xFEDC_BA98, 0x7643_2150, 0x98]);
         assert_eq!(words[0x38 / 4], 18 << 6 | 18);
     }

@@ -35,7 +35,7 @@ pub(super) struct Variant {
     pub(super) arithmetic_atomics: bool,
     /// Whether both NoCs may use a DRAM endpoint at once. Blackhole's arbiter then drops requests (SYS-1419).
     shares_dram_endpoints: bool,
-    /// `dram_view_size` in TT-Metalium's descriptors ends this far below the top of a channel.
+    /// `dram_view_size` in the vendor's descriptors ends this far below the top of a channel.
     reserved_dram_bytes: u64,
 }
 

@@ -1,6 +1,7 @@
 //! Where the tiles of each chip are, before any is fused off.
 
-use super::coord::{Coord, at};
+use super::at;
+use ttsim_traces::Noc0Coord;
 
 /// A part of a DRAM channel that software treats as a bank, and the endpoints that it should use on NoC 0 and NoC 1.
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +44,14 @@ pub struct Floorplan {
     /// The rows that hold Tensix tiles.
     pub worker_rows: &'static [u8],
     /// The endpoints of each DRAM channel.
-    pub dram: &'static [[Coord; 3]],
+    pub dram: &'static [[Noc0Coord; 3]],
     /// The views of a channel are adjacent, and share its addresses equally.
     pub dram_views: &'static [DramView],
     /// The Ethernet tiles, by channel.
-    pub ethernet: &'static [Coord],
+    pub ethernet: &'static [Noc0Coord],
     /// The PCIe tiles.
-    pub pcie: &'static [Coord],
-    pub(super) arc: Coord,
+    pub pcie: &'static [Noc0Coord],
+    pub(super) arc: Noc0Coord,
     pub(crate) harvests: Lines,
     /// Those lines in the order of their fuses, which is their order on the die.
     pub(crate) fuse_order: &'static [u8],
@@ -71,7 +72,7 @@ impl Floorplan {
     }
 }
 
-/// Sources: `BlackholeA0/NoC/Coordinates.md`, TT-Metalium's `blackhole_140_arch.yaml` for the order of channels, and
+/// Sources: `BlackholeA0/NoC/Coordinates.md`, the vendor's `blackhole_140_arch.yaml` for the order of channels, and
 /// tt-umd's `blackhole_implementation.hpp` for that of the fuses.
 pub(super) static BLACKHOLE: Floorplan = Floorplan {
     width: 17,
@@ -112,7 +113,7 @@ pub(super) static BLACKHOLE: Floorplan = Floorplan {
     translation: Translation::Combined,
 };
 
-/// Sources: `WormholeB0/NoC/Coordinates.md`, TT-Metalium's `wormhole_b0_80_arch.yaml` and tt-umd's
+/// Sources: `WormholeB0/NoC/Coordinates.md`, the vendor's `wormhole_b0_80_arch.yaml` and tt-umd's
 /// `wormhole_implementation.hpp`.
 pub(super) static WORMHOLE: Floorplan = Floorplan {
     width: 10,

@@ -1,10 +1,11 @@
 //! The tiles that one chip has, and their numbers.
 
-use super::coord::{Coord, at};
+use super::at;
 use super::floorplan::{Floorplan, Lines};
 use super::harvesting::{Harvesting, select};
 use super::numbering;
 use ttsim_noc::Node;
+use ttsim_traces::{Noc0Coord, TranslatedCoord};
 
 /// What sits at a place in the grid. The numbers count the working tiles or channels of that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,17 +42,17 @@ pub struct Layout {
     /// The rows that hold workers.
     pub worker_rows: Vec<u8>,
     /// The endpoints of each DRAM channel.
-    pub dram: Vec<[Coord; 3]>,
+    pub dram: Vec<[Noc0Coord; 3]>,
     /// For each DRAM channel, the endpoints that software should use on NoC 0 and on NoC 1.
     pub dram_endpoint_by_noc: Vec<[usize; 2]>,
     /// The Ethernet tiles.
-    pub ethernet: Vec<Coord>,
+    pub ethernet: Vec<Noc0Coord>,
     /// The PCIe tile that is connected to the host.
-    pub pcie: Coord,
+    pub pcie: Noc0Coord,
     /// The ARC tile.
-    pub arc: Coord,
+    pub arc: Noc0Coord,
     /// What is at each place, row by row, and its translated coordinates.
-    places: Vec<(TileKind, Coord)>,
+    places: Vec<(TileKind, TranslatedCoord)>,
     /// By translated number, the physical columns and then the rows.
     pub(crate) numbered: [[Option<u8>; 32]; 2],
 }
@@ -79,7 +80,7 @@ impl Layout {
             places: Vec::new(),
             numbered: [[None; 32]; 2],
         };
-        layout.places = layout.places().map(|place| (layout.find(place), place)).collect();
+        layout.places = layout.places().map(|place| (layout.find(place), untranslated(place))).collect();
         for (place, translated) in numbering::number(&layout) {
             let index = layout.index(place);
             layout.places[index].1 = translated;
@@ -89,7 +90,7 @@ impl Layout {
         layout
     }
 
-    fn find(&self, place: Coord) -> TileKind {
+    fn find(&self, place: Noc0Coord) -> TileKind {
         let column = self.worker_columns.iter().position(|&x| x == place.x);
         let row = self.worker_rows.iter().position(|&y| y == place.y);
         let plan = self.floorplan;
@@ -113,25 +114,26 @@ impl Layout {
         }
     }
 
+    /// The number of a place within the grid, in the order of [`Self::places`].
     #[inline]
-    fn index(&self, place: Coord) -> usize {
+    pub fn index(&self, place: Noc0Coord) -> usize {
         usize::from(place.y) * usize::from(self.width) + usize::from(place.x)
     }
 
     #[inline]
-    fn entry(&self, place: Coord) -> Option<&(TileKind, Coord)> {
+    fn entry(&self, place: Noc0Coord) -> Option<&(TileKind, TranslatedCoord)> {
         self.places.get(self.index(place)).filter(|_| place.x < self.width)
     }
 
     /// What is at the physical NoC 0 coordinates `place`; `None` outside the grid.
     #[inline]
-    pub fn kind(&self, place: Coord) -> Option<TileKind> {
+    pub fn kind(&self, place: Noc0Coord) -> Option<TileKind> {
         self.entry(place).map(|&(kind, _)| kind)
     }
 
     /// The number of the tile with cores that is at `place`: the Tensix tiles come first, then the Ethernet tiles.
     #[inline]
-    pub(crate) fn tile_index(&self, place: Coord) -> Option<usize> {
+    pub fn tile_index(&self, place: Noc0Coord) -> Option<usize> {
         match self.kind(place)? {
             TileKind::Tensix(index) => Some(index),
             TileKind::Ethernet(index) => Some(self.worker_columns.len() * self.worker_rows.len() + index),
@@ -141,27 +143,37 @@ impl Layout {
 
     /// The coordinates that software uses for the tile at `place`.
     #[inline]
-    pub fn translated(&self, place: Coord) -> Coord {
-        self.entry(place).map_or(place, |&(_, translated)| translated)
+    pub fn translated(&self, place: Noc0Coord) -> TranslatedCoord {
+        self.entry(place).map_or(untranslated(place), |&(_, translated)| translated)
     }
 
     /// Every place in the grid, row by row.
-    pub fn places(&self) -> impl Iterator<Item = Coord> + use<> {
+    pub fn places(&self) -> impl Iterator<Item = Noc0Coord> + use<> {
         let width = self.width;
         (0..self.height).flat_map(move |y| (0..width).map(move |x| at(x, y)))
     }
 
+    /// The places of a NoC's routers, row by row as that NoC counts them.
+    pub fn routers(&self, noc: usize) -> impl Iterator<Item = Noc0Coord> {
+        self.places().map(move |Noc0Coord { x, y }| self.place(noc, Node { x, y }))
+    }
+
     /// A place in the coordinates of a NoC. NoC 1 counts from the opposite corner.
     #[inline]
-    pub(crate) fn node(&self, noc: usize, place: Coord) -> Node {
-        let Coord { x, y } = if noc == 0 { place } else { at(self.width - 1 - place.x, self.height - 1 - place.y) };
+    pub(crate) fn node(&self, noc: usize, place: Noc0Coord) -> Node {
+        let Noc0Coord { x, y } = if noc == 0 { place } else { at(self.width - 1 - place.x, self.height - 1 - place.y) };
         Node { x, y }
     }
 
     /// The inverse of [`Self::node`].
     #[inline]
-    pub(crate) fn place(&self, noc: usize, node: Node) -> Coord {
+    pub(crate) fn place(&self, noc: usize, node: Node) -> Noc0Coord {
         let Node { x, y } = self.node(noc, at(node.x, node.y));
         at(x, y)
     }
+}
+
+/// What software calls a tile to which firmware gives no number.
+fn untranslated(Noc0Coord { x, y }: Noc0Coord) -> TranslatedCoord {
+    TranslatedCoord { x, y }
 }

@@ -3,7 +3,6 @@
 mod board;
 mod choice;
 mod constants;
-mod coord;
 mod floorplan;
 mod harvesting;
 mod layout;
@@ -15,19 +14,20 @@ mod timings;
 pub use board::Board;
 pub use choice::{Choice, ChoiceError};
 pub use constants::Constant;
-pub use coord::Coord;
 pub(crate) use floorplan::Translation;
 pub use floorplan::{DramView, Floorplan};
 pub use harvesting::Harvesting;
 pub use layout::{Layout, TileKind};
 pub(crate) use numbering::FIRST_SEPARABLE;
 pub use timings::Timings;
+pub(crate) use timings::{CoreTiming, DramTiming, NiuTiming, PcieTiming};
 
 use constants::Clock;
-use coord::at;
 use std::ops::Range;
 use ttsim_base::CoreKind;
 use ttsim_isa::Arch;
+use ttsim_noc::{Axis, Network};
+use ttsim_traces::{LogicalCoord, Noc0Coord, TranslatedCoord};
 
 /// The description of a chip.
 #[derive(Clone, Debug)]
@@ -52,10 +52,20 @@ pub struct ChipSpec {
     pub timings: Timings,
     pub(crate) pci_device_id: u16,
     pub(crate) local_ram_bytes: [u32; 5],
+    /// One for each core of an Ethernet tile.
+    pub(crate) ethernet_local_ram_bytes: &'static [u32],
+    /// Whether NCRISC has an instruction RAM.
+    pub(crate) has_instruction_ram: bool,
 }
 
 /// Where a core finds its own RAM.
 pub(crate) const LOCAL_RAM_BASE: u32 = 0xFFB0_0000;
+/// Where NCRISC finds its instruction RAM, if it has one.
+pub(crate) const INSTRUCTION_RAM: Range<u32> = 0xFFC0_0000..0xFFC0_4000;
+
+const fn at(x: u8, y: u8) -> Noc0Coord {
+    Noc0Coord { x, y }
+}
 
 impl ChipSpec {
     /// The chip as tt-umd assumes it of a simulator: with all its Tensix tiles and DRAM channels.
@@ -74,6 +84,8 @@ impl ChipSpec {
                 timings: Timings::BLACKHOLE,
                 pci_device_id: 0xB140,
                 local_ram_bytes: [8 << 10, 4 << 10, 4 << 10, 4 << 10, 8 << 10],
+                ethernet_local_ram_bytes: &[8 << 10, 8 << 10],
+                has_instruction_ram: false,
             },
             Arch::Wormhole => Self {
                 arch,
@@ -87,6 +99,8 @@ impl ChipSpec {
                 timings: Timings::WORMHOLE,
                 pci_device_id: 0x401E,
                 local_ram_bytes: [4 << 10, 2 << 10, 2 << 10, 2 << 10, 4 << 10],
+                ethernet_local_ram_bytes: &[4 << 10],
+                has_instruction_ram: true,
             },
         }
     }
@@ -97,19 +111,19 @@ impl ChipSpec {
     }
 
     /// The physical place of the worker at a logical column and row.
-    pub fn worker(&self, column: u8, row: u8) -> Option<Coord> {
+    pub fn worker(&self, LogicalCoord { column, row }: LogicalCoord) -> Option<Noc0Coord> {
         Some(at(*self.layout.worker_columns.get(usize::from(column))?, *self.layout.worker_rows.get(usize::from(row))?))
     }
 
     /// The logical column and row of the worker at a physical place.
-    pub fn logical(&self, worker: Coord) -> Option<(u8, u8)> {
+    pub fn logical(&self, worker: Noc0Coord) -> Option<LogicalCoord> {
         let TileKind::Tensix(index) = self.layout.kind(worker)? else { return None };
         let columns = self.layout.worker_columns.len();
-        Some(((index % columns) as u8, (index / columns) as u8))
+        Some(LogicalCoord { column: (index % columns) as u8, row: (index / columns) as u8 })
     }
 
     /// What to say of an access to the fused-off tile at `coord`.
-    pub(crate) fn lacks(&self, coord: Coord) -> String {
+    pub(crate) fn lacks(&self, coord: TranslatedCoord) -> String {
         format!("the tile at {coord} is fused off (harvested); this is {self}")
     }
 
@@ -122,12 +136,33 @@ impl ChipSpec {
     ///
     /// # Panics
     /// If there is no such channel or endpoint.
-    pub fn dram_endpoint(&self, channel: usize, endpoint: usize) -> Coord {
+    pub fn dram_endpoint(&self, channel: usize, endpoint: usize) -> TranslatedCoord {
         self.layout.translated(self.layout.dram[channel][endpoint])
     }
 
     /// The addresses of a Tensix core's local RAM.
     pub fn local_ram(&self, core: CoreKind) -> Range<u32> {
-        LOCAL_RAM_BASE..LOCAL_RAM_BASE + self.local_ram_bytes[core as usize]
+        LOCAL_RAM_BASE..LOCAL_RAM_BASE + self.local_ram_bytes[core.index()]
+    }
+
+    /// The addresses of a Tensix core's instruction RAM, which are none for most.
+    pub fn instruction_ram(&self, core: CoreKind) -> Range<u32> {
+        if core == CoreKind::Ncrisc && self.has_instruction_ram { INSTRUCTION_RAM } else { 0..0 }
+    }
+
+    /// Bytes of data in a flit.
+    pub fn flit_bytes(&self) -> u32 {
+        self.timings.noc.flit_bytes
+    }
+
+    /// Cycles from a tile's side of an NIU to its router, and likewise back.
+    pub fn niu_crossing_cycles(&self) -> u32 {
+        self.timings.niu.crossing()
+    }
+
+    /// An empty torus with the size, routes and timing of NoC 0 or NoC 1.
+    pub fn network(&self, noc: usize) -> Network {
+        let first_axis = if noc == 0 { Axis::X } else { Axis::Y };
+        Network::new(self.layout.width, self.layout.height, first_axis, self.timings.noc)
     }
 }

@@ -3,33 +3,34 @@
 //! The order of Blackhole's fused-off columns and of its DRAM channels is the one that tt-umd expects
 //! (`blackhole_coordinate_manager.cpp`).
 
-use super::coord::{Coord, at};
+use super::at;
 use super::floorplan::Translation;
 use super::harvesting::select;
 use super::layout::Layout;
+use ttsim_traces::{Noc0Coord, TranslatedCoord};
 
 /// With separable translation, lower numbers are not translated.
 pub(crate) const FIRST_SEPARABLE: u8 = 16;
 
 // The corners of the blocks of combined translation.
-const DRAM: Coord = at(17, 12);
-const PCIE: Coord = at(19, 24);
-const ETHERNET: Coord = at(20, 25);
+const DRAM: TranslatedCoord = TranslatedCoord { x: 17, y: 12 };
+const PCIE: TranslatedCoord = TranslatedCoord { x: 19, y: 24 };
+const ETHERNET: TranslatedCoord = TranslatedCoord { x: 20, y: 25 };
 
 /// Pairs of physical and translated coordinates. Of two pairs for one tile, software should use the later.
-pub(super) fn number(layout: &Layout) -> Vec<(Coord, Coord)> {
+pub(super) fn number(layout: &Layout) -> Vec<(Noc0Coord, TranslatedCoord)> {
     match layout.floorplan.translation {
         Translation::Combined => combined(layout),
         Translation::Separable => separable(layout),
     }
 }
 
-fn grid(columns: &[(u8, u8)], rows: &[(u8, u8)]) -> Vec<(Coord, Coord)> {
-    rows.iter().flat_map(|y| columns.iter().map(|x| (at(x.0, y.0), at(x.1, y.1)))).collect()
+fn grid(columns: &[(u8, u8)], rows: &[(u8, u8)]) -> Vec<(Noc0Coord, TranslatedCoord)> {
+    rows.iter().flat_map(|y| columns.iter().map(|x| (at(x.0, y.0), TranslatedCoord { x: x.1, y: y.1 }))).collect()
 }
 
 /// On each axis: the lines with no Tensix tiles, the working ones, and those that are fused off.
-fn separable(layout: &Layout) -> Vec<(Coord, Coord)> {
+fn separable(layout: &Layout) -> Vec<(Noc0Coord, TranslatedCoord)> {
     let axis = |count: u8, all: &[u8], working: &[u8]| {
         let mut lines: Vec<u8> = (0..count).collect();
         lines.sort_by_key(|line| (all.contains(line), !working.contains(line)));
@@ -42,7 +43,7 @@ fn separable(layout: &Layout) -> Vec<(Coord, Coord)> {
     )
 }
 
-fn combined(layout: &Layout) -> Vec<(Coord, Coord)> {
+fn combined(layout: &Layout) -> Vec<(Noc0Coord, TranslatedCoord)> {
     let plan = layout.floorplan;
     let fused = plan.fuse_order.iter().rev().filter(|x| !layout.worker_columns.contains(x));
     let workers = layout.worker_columns.iter().chain(fused).copied().zip(plan.worker_columns.iter().copied());
@@ -57,11 +58,11 @@ fn combined(layout: &Layout) -> Vec<(Coord, Coord)> {
     channels.sort_by_key(|it| (it / per_column == last / per_column, it % per_column == last % per_column));
     for (x, column) in (DRAM.x..).zip(channels.chunks(per_column)) {
         let endpoints = column.iter().flat_map(|&channel| plan.dram[channel]);
-        pairs.extend(endpoints.zip(DRAM.y..).map(|(place, y)| (place, at(x, y))));
+        pairs.extend(endpoints.zip(DRAM.y..).map(|(place, y)| (place, TranslatedCoord { x, y })));
     }
 
     let ethernet = select(plan.ethernet, layout.harvesting.ethernet, false);
-    pairs.extend(ethernet.zip(ETHERNET.x..).map(|(place, x)| (place, at(x, ETHERNET.y))));
+    pairs.extend(ethernet.zip(ETHERNET.x..).map(|(place, x)| (place, TranslatedCoord { x, ..ETHERNET })));
     pairs.push((layout.pcie, PCIE));
     pairs
 }

@@ -26,14 +26,15 @@ fn wormhole_numbers_its_rows_as_in_the_manuals_example() {
 fn what_blackhole_lacks_has_the_highest_numbers() {
     let spec = ChipSpec::on_board("p100").unwrap();
     let translated = |x, y| spec.layout.translated(at(x, y));
+    let named = |x, y| TranslatedCoord { x, y };
     assert_eq!([6, 11, 16, 10, 7].map(|x| translated(x, 2).x), [6, 7, 14, 15, 16]);
-    assert_eq!((spec.logical(at(11, 3)), spec.logical(at(10, 3))), (Some((6, 1)), None));
+    assert_eq!((spec.logical(at(11, 3)), spec.logical(at(10, 3))), (Some(LogicalCoord { column: 6, row: 1 }), None));
     // Channel 3 is fused off, so its column comes second.
-    assert_eq!([translated(9, 0), translated(0, 0), translated(0, 5)], [at(17, 12), at(18, 12), at(18, 21)]);
+    assert_eq!([translated(9, 0), translated(0, 0), translated(0, 5)], [named(17, 12), named(18, 12), named(18, 21)]);
     let spec = chip("p100", "dram=5").unwrap();
     assert_eq!(
         [1, 2, 5, 6].map(|channel| spec.dram_endpoint(channel, 0)),
-        [at(17, 21), at(17, 15), at(18, 15), at(18, 18)]
+        [named(17, 21), named(17, 15), named(18, 15), named(18, 18)]
     );
 }
 

@@ -1,13 +1,16 @@
-//! Stepping the coprocessor, and who has to hear of a step.
+//! Stepping the coprocessor, and waking the cores that wait for it.
 //!
-//! Most steps matter to nobody else, so the tile, or the one core that is running, makes many in a row.
+//! Most steps matter to no other part of the tile, so the tile makes many in a row. While one core is the only other
+//! actor, the tile alternates between the two without choosing a turn each time.
 
-use super::io::{Port, Requester};
+use super::Tile;
 use super::settle::ones;
-use super::{Bus, FIRST_CORE, Moment, Region, Signals, TENSIX, Tile};
-use crate::chip::{Fault, Setup};
+use super::turns::{FIRST_CORE, Moment, TENSIX};
+use crate::bus::{Bus, Port, Region, Signals};
+use crate::core::{Core, Pause, Push};
+use crate::setup::Setup;
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, CoreKind};
+use ttsim_base::{Breach, CoreKind, Fault};
 use ttsim_tensix::{ALL_THREADS, Coprocessor};
 use ttsim_traces::Cycle;
 
@@ -26,13 +29,13 @@ pub(super) struct Waiters {
     version: u64,
     /// The cycle and the outcome of a step that the tile has yet to act on.
     #[borsh(skip)]
-    news: Option<(Cycle, Result<(), Breach>)>,
+    effects: Option<(Cycle, Result<(), Breach>)>,
 }
 
 impl Waiters {
     /// Learns where a core is blocked, if it is.
     #[inline(always)]
-    pub(super) fn note(&mut self, core: usize, blocked_at: Option<u32>) {
+    pub(super) fn set_blocked(&mut self, core: usize, blocked_at: Option<u32>) {
         self.held &= !(1 << core);
         if let Some(address) = blocked_at
             && (address == Region::PUSH || !matches!(Region::of(address), Region::Mailbox | Region::Niu(_)))
@@ -42,8 +45,8 @@ impl Waiters {
     }
 
     #[inline(always)]
-    pub(super) fn have_news(&self) -> bool {
-        self.news.is_some()
+    pub(super) fn has_effects(&self) -> bool {
+        self.effects.is_some()
     }
 
     /// The cores that may go on after a step in which `threads` have moved.
@@ -61,42 +64,126 @@ impl Waiters {
     }
 }
 
-impl Bus<'_> {
-    /// Steps the coprocessor, and returns when it is next due, unless the tile has to act on the step first.
-    #[inline(never)]
-    pub(crate) fn step_tensix(&mut self, now: Cycle) -> Option<Cycle> {
-        let Self { io, tensix: Some(tensix), waiters, spec, .. } = self else { return Some(Cycle::NEVER) };
-        let stepped = tensix.step(now, &mut Port { io, tensix: None, spec, now, requester: Requester::Local });
-        let freed = stepped.map(|threads| waiters.freed(tensix, now, threads));
-        if waiters.polled && std::mem::replace(&mut waiters.version, tensix.observable_version()) != waiters.version {
-            io.signal(Signals::TENSIX);
+/// Steps the coprocessor, and returns when it is next due, unless the tile has to act on the step first.
+#[inline(never)]
+fn step(bus: &mut Bus, waiters: &mut Waiters, now: Cycle) -> Option<Cycle> {
+    let Bus { io, tensix: Some(tensix), spec, .. } = bus else { return Some(Cycle::NEVER) };
+    io.events.now = now;
+    let stepped = tensix.step(now, &mut Port::new(io, None, spec, now));
+    let freed = stepped.map(|threads| waiters.freed(tensix, now, threads));
+    if waiters.polled && std::mem::replace(&mut waiters.version, tensix.observable_version()) != waiters.version {
+        io.signal(Signals::TENSIX);
+    }
+    if matches!(freed, Ok(0)) && !io.is_disturbed() && !tensix.has_icache_invalidations() {
+        return Some(tensix.next_event());
+    }
+    waiters.effects = Some((now, freed.map(drop)));
+    None
+}
+
+/// A core and the coprocessor, while nothing else in the tile is due.
+struct Pair<'a, 'b> {
+    core: &'a mut Core,
+    bus: &'a mut Bus<'b>,
+    waiters: &'a mut Waiters,
+    /// Something else may be due from this cycle on.
+    alone: Cycle,
+}
+
+impl Pair<'_, '_> {
+    /// Makes the step that holds the core back. Tells whether the two are still alone after it.
+    #[inline(always)]
+    fn step(&mut self) -> bool {
+        let due = step(self.bus, self.waiters, self.core.limits.shared);
+        due.map(|due| self.core.limits.shared = due.min(self.alone)).is_some()
+    }
+
+    /// Brings the coprocessor up to an instruction that starts in cycle `at`, and tells whether that could be done.
+    #[inline(always)]
+    fn catch_up(&mut self, at: Cycle) -> bool {
+        while self.core.limits.shared <= at {
+            if at >= self.alone || !self.step() {
+                return false;
+            }
         }
-        if matches!(freed, Ok(0)) && !io.is_disturbed() && !tensix.has_icache_invalidations() {
-            return Some(tensix.next_event());
+        true
+    }
+
+    /// The cycle in which a TRISC's full FIFO has room again, if the two are alone until then.
+    #[inline(always)]
+    fn await_room(&mut self) -> Option<Cycle> {
+        let thread = self.core.kind.thread()?;
+        while self.core.limits.shared < self.alone {
+            let now = self.core.limits.shared;
+            if !self.step() {
+                break;
+            }
+            if !self.bus.tensix.as_ref()?.still_refuses_push(thread) {
+                return Some(now);
+            }
         }
-        waiters.news = Some((now, freed.map(drop)));
         None
+    }
+
+    /// Makes the core's push as soon as it can be made.
+    #[inline(always)]
+    fn push(&mut self, push: Push) -> Result<(), Pause> {
+        let mut at = self.core.acted_at;
+        if !self.catch_up(at) {
+            return Err(Pause::Until(at));
+        }
+        loop {
+            match self.core.push(self.bus, push, at) {
+                Err(Pause::Push(_)) => at = self.await_room().ok_or(Pause::Blocked(Region::PUSH.into()))?,
+                done => return done,
+            }
+        }
+    }
+}
+
+/// Steps the coprocessor for a core that has paused for it, and resumes the core, for as long as both stay before
+/// cycle `alone`. Returns the pause that ends the core's turn, which is no [`Pause::Push`].
+#[inline(always)]
+pub(super) fn serve_core(
+    core: &mut Core,
+    bus: &mut Bus,
+    waiters: &mut Waiters,
+    alone: Cycle,
+    mut pause: Pause,
+) -> Pause {
+    let mut pair = Pair { core, bus, waiters, alone };
+    loop {
+        match pause {
+            Pause::Push(push) => {
+                if let Err(pause) = pair.push(push) {
+                    return pause;
+                }
+            }
+            Pause::Until(at) if at < alone.min(pair.core.limits.end) && pair.catch_up(at) => {}
+            pause => return pause,
+        }
+        pause = pair.core.resume(pair.bus);
     }
 }
 
 impl Tile {
-    /// Steps the coprocessor from cycle `now`, up to `until` or to a step that matters to the rest of the tile.
+    /// Steps the coprocessor up to cycle `until`, or to a step that matters to the rest of the tile.
     #[inline(always)]
-    pub(super) fn run_tensix(&mut self, setup: &Setup, mut now: Cycle, until: Cycle) {
-        let (_, mut bus) = self.split(setup);
+    pub(super) fn run_coprocessor(&mut self, setup: &Setup, until: Cycle) {
+        let mut now = self.dues[TENSIX];
+        let (_, waiters, mut bus) = self.split(setup);
         while now < until {
-            if let Some(journal) = bus.io.l1.journal() {
-                journal.now = now;
-            }
-            now = bus.step_tensix(now).unwrap_or(Cycle::NEVER);
+            now = step(&mut bus, waiters, now).unwrap_or(Cycle::NEVER);
         }
         self.dues[TENSIX] = bus.tensix_due();
     }
 
     /// Acts on the coprocessor's last step.
-    pub(super) fn hear_of_step(&mut self, setup: &Setup) -> Result<(), Fault> {
-        let (Some((cycle, stepped)), Some(tensix)) = (self.waiters.news.take(), &self.tensix) else { return Ok(()) };
-        stepped.map_err(|breach| Fault { at: cycle, tile: self.place, breach })?;
+    pub(super) fn apply_coprocessor_effects(&mut self, setup: &Setup) -> Result<(), Fault> {
+        let (Some((cycle, stepped)), Some(tensix)) = (self.waiters.effects.take(), self.coprocessor()) else {
+            return Ok(());
+        };
+        stepped.map_err(|breach| Fault { at: cycle, tile: self.id, breach })?;
         let (freed, moment) = (self.waiters.freed(tensix, cycle, ALL_THREADS), Moment { cycle, turns: TENSIX + 1 });
         self.invalidate_instruction_caches(moment);
         ones(freed).for_each(|index| self.dues[FIRST_CORE + index] = cycle);

@@ -1,10 +1,11 @@
 //! How one part of a tile reaches another: waking sleepers, resets and cache invalidations.
 
-use super::control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, reset_bit};
-use super::{FIRST_CORE, Moment, Region, Signals, TENSIX, Tile};
-use crate::chip::Setup;
+use super::turns::{FIRST_CORE, Moment, TENSIX};
+use super::{TensixUnits, Tile};
+use crate::bus::{CREG_DATA, CREG_READ, FEATURE_DISABLE, Region, SOFT_RESET, Signals, reset_bit};
 use crate::core::{Requests, State};
-use ttsim_base::{CoreKind, Site};
+use crate::setup::Setup;
+use ttsim_base::{Event, Site};
 use ttsim_traces::Cycle;
 
 /// The numbers of the bits that are set.
@@ -41,11 +42,11 @@ impl Tile {
             (0..self.cores.len()).for_each(|index| self.request(index, Requests::LOOK_AGAIN, moment));
         }
         for index in ones(self.spinning) {
-            if signals.bits() & self.interests[index] != 0 {
-                let (cores, bus) = self.split(setup);
+            if signals.bits() & self.wake_signals[index] != 0 {
+                let (cores, _, bus) = self.split(setup);
                 if cores[index].spin_is_over(&bus) {
                     cores[index].wake(moment.seen_by(FIRST_CORE + index));
-                    self.note_core(index);
+                    self.update_core(index);
                 }
             }
         }
@@ -60,7 +61,7 @@ impl Tile {
         if signals.contains(Signals::RESET) {
             self.change_reset(setup, moment);
         }
-        let Some(tensix) = &mut self.tensix else { return };
+        let Some(TensixUnits { coprocessor: tensix, .. }) = &mut self.tensix else { return };
         if signals.contains(Signals::STREAMS) {
             tensix.streams_changed(moment.cycle);
         }
@@ -74,12 +75,12 @@ impl Tile {
 
     /// Brings what the tile knows of a core up to date.
     #[inline(always)]
-    pub(super) fn note_core(&mut self, index: usize) {
+    pub(super) fn update_core(&mut self, index: usize) {
         let (core, bit) = (&self.cores[index], 1 << index);
         (self.dues[FIRST_CORE + index], self.io.pcs[index]) = (core.due, core.pc);
         let blocked_at = if let State::Blocked(address) = core.state { Some(address) } else { None };
         self.blocked = if blocked_at.is_some() { self.blocked | bit } else { self.blocked & !bit };
-        self.waiters.note(index, blocked_at);
+        self.waiters.set_blocked(index, blocked_at);
         if (core.state == State::Spinning) != (self.spinning & bit != 0) {
             self.spinning ^= bit;
             self.gather_watches(index);
@@ -89,8 +90,8 @@ impl Tile {
     #[inline(never)]
     fn gather_watches(&mut self, index: usize) {
         let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
-        self.interests[index] = signals.fold(Signals::empty(), Signals::union).bits();
-        self.waiters.polled = ones(self.spinning).any(|index| self.interests[index] & Signals::TENSIX.bits() != 0);
+        self.wake_signals[index] = signals.fold(Signals::empty(), Signals::union).bits();
+        self.waiters.polled = ones(self.spinning).any(|index| self.wake_signals[index] & Signals::TENSIX.bits() != 0);
         let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
         let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
         let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));
@@ -115,12 +116,12 @@ impl Tile {
 
     pub(super) fn request(&mut self, index: usize, requests: Requests, moment: Moment) {
         self.cores[index].request(requests, moment.seen_by(FIRST_CORE + index));
-        self.note_core(index);
+        self.update_core(index);
     }
 
     #[inline]
     pub(super) fn invalidate_instruction_caches(&mut self, moment: Moment) {
-        for index in ones(self.tensix.as_mut().map_or(0, |tensix| tensix.take_icache_invalidations() & 31)) {
+        for index in ones(self.tensix.as_mut().map_or(0, |units| units.coprocessor.take_icache_invalidations() & 31)) {
             self.request(index, Requests::INVALIDATE, moment);
         }
     }
@@ -128,16 +129,16 @@ impl Tile {
     fn change_reset(&mut self, setup: &Setup, moment: Moment) {
         let bits = self.io.control.get(SOFT_RESET);
         let asserted = bits & !std::mem::replace(&mut self.soft_reset, bits);
-        if let Some(tensix) = &mut self.tensix {
-            tensix.soft_reset(moment.cycle, bits);
+        if let Some(units) = &mut self.tensix {
+            units.coprocessor.soft_reset(moment.cycle, bits);
         }
-        for (index, core) in CoreKind::ALL.into_iter().enumerate() {
-            if asserted & reset_bit(core) != 0 {
-                self.mailboxes.discard_from(index);
+        for index in 0..self.cores.len() {
+            if asserted & reset_bit(self.cores[index].kind) != 0 {
+                self.tensix.iter_mut().for_each(|units| units.fifos.mailboxes.discard_from(index));
                 self.request(index, Requests::RESET, moment);
             } else if self.cores[index].state == State::Reset {
                 self.follow_reset(setup, index, moment.seen_by(FIRST_CORE + index));
-                self.note_core(index);
+                self.update_core(index);
             }
         }
     }
@@ -145,9 +146,9 @@ impl Tile {
     /// Starts a core that has stopped for a reset, if its bit is clear by now. `SoftReset.md`
     #[cold]
     pub(super) fn follow_reset(&mut self, setup: &Setup, index: usize, mut at: Cycle) {
-        let core = CoreKind::ALL[index];
+        let core = self.cores[index].kind;
         self.io.debug.reset(core);
-        let Some(pc) = self.io.reset_pc(core, self.tensix.as_ref()).filter(|_| self.soft_reset & reset_bit(core) == 0)
+        let Some(pc) = self.io.reset_pc(core, self.coprocessor()).filter(|_| self.soft_reset & reset_bit(core) == 0)
         else {
             return;
         };
@@ -158,14 +159,33 @@ impl Tile {
             at += ram.len() as u32 / setup.spec.timings.core.local_clear_bytes;
             self.io.local_rams_cleared[index] = at;
         }
-        if let Some(thread) = core.thread() {
-            self.pc_bufs[thread] = Default::default();
+        if let (Some(thread), Some(units)) = (core.thread(), &mut self.tensix) {
+            units.fifos.pc_bufs[thread] = Default::default();
         }
-        self.io.l1.record(|| ttsim_base::Event::Started(Site { core, pc: pc & !3 }));
-        if let Some(meter) = &mut self.io.meter {
-            meter.reset(core, at);
-        }
+        self.io.events.push_at(at, Event::Started(Site { core, pc: pc & !3 }));
         self.cores[index].start(pc & !3, at);
         self.raise_interrupt(index, Moment { cycle: at, turns: 0 });
+    }
+
+    /// Asks a core to take an interrupt, if it has an IRQ pending.
+    #[cold]
+    fn raise_interrupt(&mut self, index: usize, moment: Moment) {
+        if self.io.has_interrupt(self.cores[index].kind) && self.cores[index].is_interruptible() {
+            self.request(index, Requests::INTERRUPT, moment);
+        }
+    }
+
+    /// Has the core that the debug interface selects look at its registers, if the tile has that core.
+    #[cold]
+    fn alert_debugged_core(&mut self, moment: Moment) {
+        let index = self.io.debug.selected();
+        let Some(core) = self.cores.get_mut(index) else { return };
+        let at = moment.seen_by(FIRST_CORE + index);
+        if self.io.debug.unit(core.kind).is_some_and(|unit| unit.is_paused()) && core.state == State::Running {
+            core.due = core.due.min(at);
+        } else {
+            core.request(Requests::DEBUG, at);
+        }
+        self.update_core(index);
     }
 }

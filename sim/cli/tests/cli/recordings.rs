@@ -3,18 +3,22 @@
 use crate::checkpoints::of_another_build;
 use crate::support::{Sandbox, recording};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
-use ttsim_chip::{Chip, ChipSpec, Coord, NoHost, Options};
+use ttsim_base::{ChipId, TileId};
+use ttsim_chip::{ChipSpec, NoHost, Options};
 use ttsim_debug::Sources;
-use ttsim_job::{Ending, Recorder};
+use ttsim_job::{Ending, HostAccesses, Recorder};
+use ttsim_machine::{HostPort, Machine};
+use ttsim_traces::Noc0Coord;
 
 const DONE: u64 = 0x100;
 const POWER: u64 = 0x200;
 const CLOCK: u64 = 0x204;
 const ROUNDS: u32 = 5000;
-const TILES: [Coord; 2] = [Coord { x: 1, y: 2 }, Coord { x: 2, y: 2 }];
+const TILES: [TileId; 2] = [ChipId::FIRST.tile(Noc0Coord { x: 1, y: 2 }), ChipId::FIRST.tile(Noc0Coord { x: 2, y: 2 })];
 
 struct Host {
-    chip: Chip,
+    chip: Machine,
+    port: HostPort,
     recorder: Recorder,
 }
 
@@ -29,9 +33,10 @@ impl Host {
         sandbox.write("power.s", source);
         sandbox.gcc("-nostdlib -Wl,-Ttext=0,-e0 power.s -o power.elf");
         sandbox.tool("riscv64-unknown-elf-objcopy", "-O binary power.elf power.bin");
-        let mut chip = Chip::new(ChipSpec::on_board("p100").unwrap(), Options::default()).unwrap();
-        let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &mut chip).unwrap();
-        let mut host = Self { chip, recorder };
+        let mut chip = Machine::new(ChipSpec::on_board("p100").unwrap(), Options::default()).unwrap();
+        let accesses = HostAccesses::listen(&mut chip);
+        let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &chip, accesses).unwrap();
+        let mut host = Self { chip, port: HostPort::default(), recorder };
         for tile in TILES {
             host.chip.write(tile, 0, &sandbox.read("power.bin")).unwrap();
             host.chip.write(tile, 0xFFB1_21B0, &0x47000_u32.to_le_bytes()).unwrap();
@@ -41,16 +46,16 @@ impl Host {
     }
 
     /// Reads and lets time pass, as tt-umd does.
-    fn read(&mut self, tile: Coord, address: u64) -> u32 {
+    fn read(&mut self, tile: TileId, address: u64) -> u32 {
         let mut word = [0; 4];
         self.chip.read(tile, address, &mut word).unwrap();
         self.recorder.before_wait(&mut self.chip, &Sources::default(), 1).unwrap();
-        self.chip.wait(1, &mut NoHost).unwrap();
+        self.port.wait(&mut self.chip, 1, |machine, until| machine.run_with_host(until, &mut NoHost)).unwrap();
         u32::from_le_bytes(word)
     }
 
     /// Waits for the tiles, reads the words at these addresses, and closes the recording.
-    fn finish(mut self, addresses: &[u64]) -> Chip {
+    fn finish(mut self, addresses: &[u64]) -> Machine {
         while TILES.map(|tile| self.read(tile, DONE)) != [1, 1] {}
         assert_eq!(self.read(TILES[0], POWER), 3_u32.wrapping_pow(ROUNDS));
         addresses.iter().for_each(|&address| _ = self.read(TILES[1], address));
@@ -115,8 +120,9 @@ fn a_killed_run_replays_up_to_that_point() {
 fn a_damaged_or_foreign_file_or_another_chip_is_refused_by_name() {
     let sandbox = Sandbox::new();
     let host = Host::start(&sandbox);
-    let mut other = Chip::new(ChipSpec::named("wormhole").unwrap(), Options::default()).unwrap();
-    let second = Recorder::begin(&sandbox.path("job.ttrec"), &mut other).err().unwrap();
+    let mut other = Machine::new(ChipSpec::named("wormhole").unwrap(), Options::default()).unwrap();
+    let accesses = HostAccesses::listen(&mut other);
+    let second = Recorder::begin(&sandbox.path("job.ttrec"), &other, accesses).err().unwrap();
     assert!(second.to_string().contains("another process is writing"));
     host.finish(&[]);
     let whole = sandbox.read("job.ttrec");

@@ -1,6 +1,7 @@
 //! Tensors, from .npy files and generators to the chip and back.
 
 use crate::support::{EXIT, Sandbox};
+use ttsim_base::ChipId;
 use ttsim_job::{ChipSpec, Format, Job, Kernel, Layout, Memory, Npy, Options, Program, Tensor};
 
 /// A .npy file as NumPy writes one.
@@ -191,7 +192,8 @@ fn interleaved_pages_go_to_the_dram_channels_in_turn() {
     job.add_kernel(Kernel::new(Program::read(&sandbox.path("a.elf")).unwrap())).unwrap();
     let mut run = job.start(Options::default()).unwrap();
     let mut page = [0; 4];
-    run.chip.read(spec.dram_endpoint(19 % 8, 2), 0x1_0000 + 19 / 8 * 64, &mut page).unwrap();
+    let bank = run.chip.chip(ChipId::FIRST).resolve(spec.dram_endpoint(19 % 8, 2)).unwrap();
+    run.chip.read(bank, 0x1_0000 + 19 / 8 * 64, &mut page).unwrap();
     assert_eq!(page, [19, 19, 19, 0]);
 }
 

@@ -59,7 +59,7 @@ impl State {
         if access.write && index == core.tile {
             // A loop walks off the end unless its core has turned to the buffer that lies there.
             let line = access.trace.line();
-            let recent = &mut tile.cores[core.kind as usize].recent_writes.0[access.trace.pc as usize / 4 % 16];
+            let recent = &mut tile.cores[core.kind.index()].recent_writes.0[access.trace.pc as usize / 4 % 16];
             let last = std::mem::replace(recent, buffer.map(|buffer| (line, buffer.index, access.range.end)));
             let is_meant =
                 || buffer.and_then(|it| tile.buffers.get(&it.index)).is_some_and(|it| it.is_used_by(core.kind));

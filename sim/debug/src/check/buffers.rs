@@ -1,7 +1,7 @@
 //! The counts of circular buffers. A push or pop is held against what its core has seen of the other end.
 
 use super::calls::Trace;
-use super::clock::{CoreId, Stamp};
+use super::clock::{CoreIndex, Stamp};
 use super::memory::{Access, Memory, Written};
 use super::{Kind, State, widen};
 use crate::kernels::counted_buffer;
@@ -30,7 +30,7 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn is_used_by(&self, core: CoreKind) -> bool {
-        self.users >> core as u8 & 1 != 0
+        self.users >> core.index() & 1 != 0
     }
 }
 
@@ -55,7 +55,7 @@ impl State {
             let buffer = buffers.next().filter(|buffer| buffer.pages > 0 && buffers.next().is_none())?;
             let queue =
                 tile.buffers.get(&buffer.index).filter(|queue| queue.last[end].is_some_and(|it| it.1.core == core))?;
-            let [pushed, popped] = queue.seen[core.kind as usize];
+            let [pushed, popped] = queue.seen[core.kind.index()];
             let held = u32::from(pushed.wrapping_sub(popped));
             let own_pages = if access.write { buffer.pages.checked_sub(held)? } else { held };
             let page = (access.range.start as u32 - buffer.memory.start).checked_div(buffer.page_bytes)?;
@@ -64,7 +64,7 @@ impl State {
         judge().unwrap_or(false)
     }
 
-    pub(super) fn read_count(&mut self, core: CoreId, register: Register, value: u32) {
+    pub(super) fn read_count(&mut self, core: CoreIndex, register: Register, value: u32) {
         let Some((index, end)) = counter(register) else { return };
         if !self.tile(core.tile).buffers.contains_key(&index)
             && let Some(buffer) = self.tile(core.tile).launch.as_ref().and_then(|launch| launch.buffer(index))
@@ -72,7 +72,7 @@ impl State {
             self.share(core.tile, &widen(&buffer.memory), true);
         }
         let queue = self.tile_mut(core.tile).buffers.entry(index).or_default();
-        (queue.seen[core.kind as usize][end], queue.users) = (value as u16, queue.users | 1 << core.kind as u8);
+        (queue.seen[core.kind.index()][end], queue.users) = (value as u16, queue.users | 1 << core.kind.index());
     }
 
     pub(super) fn write_count(&mut self, trace: Trace, register: Register, value: u32) -> Option<()> {
@@ -86,11 +86,11 @@ impl State {
         queue.positions[end] = (first + pages) % capacity;
         let what = |fault: String| format!("{} {verb} circular buffer {index} {fault}", count(pages, "page"));
 
-        let [pushed, popped] = queue.seen[core.kind as usize];
+        let [pushed, popped] = queue.seen[core.kind.index()];
         let held = i32::from(pushed.wrapping_sub(popped) as i16);
         let other_end = queue.last[1 - end].map(|(trace, _)| (EARLIER_DEEDS[1 - end], trace));
         let rival = queue.last[end].replace((trace, stamp));
-        if let Some((rival, _)) = rival.filter(|&(_, stamp)| !tile.cores[core.kind as usize].clock.knows(stamp)) {
+        if let Some((rival, _)) = rival.filter(|&(_, stamp)| !tile.cores[core.kind.index()].clock.knows(stamp)) {
             self.reports.report(Kind::BufferProtocol, side, Some((EARLIER_DEEDS[end], rival)), || {
                 let role = ["producers", "consumers"][end];
                 format!("circular buffer {index} has two {role}, and nothing orders them")
@@ -118,7 +118,7 @@ impl State {
     }
 
     /// Marks the core's own transfers that are still pending on the pages that it gives away.
-    fn hand_over(&mut self, core: CoreId, buffer: &Buffer, end: usize, pages: std::ops::Range<u32>) {
+    fn hand_over(&mut self, core: CoreIndex, buffer: &Buffer, end: usize, pages: std::ops::Range<u32>) {
         let address = |page: u32| u64::from(buffer.memory.start) + u64::from(page) * u64::from(buffer.page_bytes);
         let (range, shadow) = (address(pages.start)..address(pages.end), self.shadow(Memory::L1(core.tile)));
         let landing = shadow.written.within(&range).filter(|_| end == PUSHED).filter_map(|written| match written {

@@ -1,6 +1,6 @@
 //! Call stacks, as nodes of one tree, so that any access can remember its whole backtrace in a word.
 
-use super::clock::CoreId;
+use super::clock::CoreIndex;
 use crate::image::Frame;
 use crate::sources::Code;
 use std::collections::{HashMap, VecDeque};
@@ -21,7 +21,7 @@ pub(super) struct Stack(u32);
 /// Who did something, where and when.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Trace {
-    pub(super) core: CoreId,
+    pub(super) core: CoreIndex,
     pub(super) pc: u32,
     pub(super) stack: Stack,
     pub(super) at: Cycle,

@@ -7,7 +7,7 @@ const CORES: usize = CoreKind::ALL.len();
 
 /// A core of the worker with this index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct CoreId {
+pub(super) struct CoreIndex {
     pub(super) tile: u16,
     pub(super) kind: CoreKind,
 }
@@ -15,7 +15,7 @@ pub(super) struct CoreId {
 /// A stretch of one core's work, between two of its signals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
-    pub(super) core: CoreId,
+    pub(super) core: CoreIndex,
     pub(super) epoch: u32,
 }
 
@@ -48,15 +48,15 @@ impl Clock {
     }
 
     pub(super) fn epoch(&self, kind: CoreKind) -> u32 {
-        self.own[kind as usize]
+        self.own[kind.index()]
     }
 
     pub(super) fn tick(&mut self, kind: CoreKind) {
-        self.own[kind as usize] = self.own[kind as usize].saturating_add(1);
+        self.own[kind.index()] = self.own[kind.index()].saturating_add(1);
     }
 
     pub(super) fn knows(&self, Stamp { core, epoch }: Stamp) -> bool {
-        self.of(core.tile)[core.kind as usize] >= epoch
+        self.of(core.tile)[core.kind.index()] >= epoch
     }
 
     /// Learns all that `other` knows.
@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn knowledge_passes_through_a_third_tile_and_back() {
         let [mut a, mut b, mut c] = [0, 7, 3].map(Clock::on);
-        let stamp = |epoch| Stamp { core: CoreId { tile: 0, kind: CoreKind::Ncrisc }, epoch };
+        let stamp = |epoch| Stamp { core: CoreIndex { tile: 0, kind: CoreKind::Ncrisc }, epoch };
         a.tick(CoreKind::Ncrisc);
         b.join(&a);
         a.tick(CoreKind::Ncrisc);

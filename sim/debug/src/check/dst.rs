@@ -2,7 +2,7 @@
 
 use super::calls::Trace;
 use super::signals::SignalKey;
-use super::{CoreId, Kind, State};
+use super::{CoreIndex, Kind, State};
 use crate::hang::DST_SEMAPHORE;
 use ttsim_base::{CoreKind, SemaphoreUse};
 
@@ -24,7 +24,7 @@ impl State {
         let (core, key) = (trace.core, SignalKey::Semaphore(index));
         if core.kind == CoreKind::Trisc1 && what == SemaphoreUse::Post {
             // What it hands on came through SrcA and SrcB, from the unpack thread.
-            let unpacked = self.snapshot(CoreId { kind: CoreKind::Trisc0, ..core });
+            let unpacked = self.snapshot(CoreIndex { kind: CoreKind::Trisc0, ..core });
             self.core_mut(core).clock.join(&unpacked);
         }
         match what {
@@ -37,12 +37,12 @@ impl State {
     }
 
     fn hand_dst(&mut self, trace: Trace, what: SemaphoreUse) {
-        let (dst, core) = (&mut self.tiles[usize::from(trace.core.tile)].dst, trace.core.kind as usize);
+        let (dst, core) = (&mut self.tiles[usize::from(trace.core.tile)].dst, trace.core.kind.index());
         let (deed, fault) = match what {
             SemaphoreUse::Init { value, max } => {
                 (dst.sections, dst.committed, dst.first_write) = (max, value, None);
                 // All of Dst is free, so the first section needs no wait.
-                return dst.holds[CoreKind::Trisc1 as usize] = true;
+                return dst.holds[CoreKind::Trisc1.index()] = true;
             }
             SemaphoreUse::FoundPosted | SemaphoreUse::FoundRoom => return dst.holds[core] = true,
             SemaphoreUse::Post => {
@@ -65,7 +65,7 @@ impl State {
 
     /// A write to a half of Dst, or a packer's read.
     pub(super) fn use_dst(&mut self, trace: Trace, written_half: Option<u8>) {
-        let (dst, core) = (&mut self.tiles[usize::from(trace.core.tile)].dst, trace.core.kind as usize);
+        let (dst, core) = (&mut self.tiles[usize::from(trace.core.tile)].dst, trace.core.kind.index());
         let side = (if written_half.is_some() { "the write" } else { "the pack" }, trace);
         // The rest of the section is the same mistake.
         if dst.sections > 0 && !std::mem::replace(&mut dst.holds[core], true) {

@@ -1,32 +1,45 @@
-//! Passes each event of a tile's journal to the checks that it bears on.
+//! Passes each event of a tile to the checks that it bears on.
 
 use super::calls::Trace;
-use super::clock::CoreId;
+use super::clock::CoreIndex;
 use super::memory::{Access, Agent, Memory};
 use super::signals::SignalKey;
 use super::{State, widen};
 use std::ops::Range;
-use ttsim_base::{Client, CoreKind, Event, Origin, SemaphoreUse, Site};
+use ttsim_base::{Client, CoreKind, Event, EventMask, Origin, SemaphoreUse, Site};
 use ttsim_chip::{Register, TileView};
+use ttsim_machine::{Batch, Subscriber};
 use ttsim_traces::Cycle;
 
-impl State {
-    pub(super) fn follow(&mut self, view: TileView, events: &[(Cycle, Event)]) {
-        let Some(tile) = self.worker_at([view.place().x, view.place().y]) else { return };
-        for (at, event) in events {
-            self.take(view, tile, *at, event);
+/// The events that the checks need.
+pub(super) const CLASSES: EventMask = EventMask::PROGRAM
+    .union(EventMask::CALLS)
+    .union(EventMask::STACK)
+    .union(EventMask::L1)
+    .union(EventMask::REGISTERS)
+    .union(EventMask::COPROCESSOR)
+    .union(EventMask::NOC_COMMANDS)
+    .union(EventMask::NOC_PACKETS);
+
+impl Subscriber for State {
+    fn receive(&mut self, batch: &mut Batch) {
+        let Some((view, tile)) = batch.view().zip(self.worker_at(batch.tile)) else { return };
+        for (at, event) in batch.events() {
+            self.take(view, tile, at, event);
         }
     }
+}
 
+impl State {
     /// Returns `None` for an event that is no kernel's.
     #[inline]
     fn take(&mut self, view: TileView, tile: u16, at: Cycle, event: &Event) -> Option<()> {
-        let id = |site: Site| CoreId { tile, kind: site.core };
+        let id = |site: Site| CoreIndex { tile, kind: site.core };
         match *event {
             Event::Started(site) => self.restart(view, id(site), site.pc, at),
             Event::Call(site, target) => self.call(view, id(site), site.pc, target, at),
             Event::Return(site, _) => self.leave(id(site), site, at),
-            Event::Exited(site) => self.end_kernel(self.trace(tile, site, at, false)?),
+            Event::Exited(site, _) => self.end_kernel(self.trace(tile, site, at, false)?),
             Event::StackMove(site, from, to) => self.move_stack(self.trace(tile, site, at, false)?, from, to),
             Event::Read(Origin { client: Client::Core(kind), .. }, ref range)
             | Event::Write(Origin { client: Client::Core(kind), .. }, ref range)
@@ -55,8 +68,11 @@ impl State {
             Event::Format(_, code) => self.tile_mut(tile).formats[2] = code,
             Event::Command(ref request) => self.command(self.trace(tile, request.site, at, false)?, request),
             Event::Sent(ticket) => self.sent(ticket)?,
-            Event::Landed(ticket, _, ref range) => self.landed(tile, ticket, range),
+            Event::Landed(ticket, _, address, bytes) => {
+                self.landed(tile, ticket, &(address.into()..u64::from(address) + u64::from(bytes)))
+            }
             Event::Answered(ticket) => self.answered(ticket)?,
+            _ => {}
         }
         Some(())
     }
@@ -76,12 +92,12 @@ impl State {
             Client::Packer => Agent::Packer(formats[2]),
             Client::Scalar | Client::Mover => Agent::Scalar,
             // A transfer is checked as a whole, at its command.
-            Client::Noc(_) => return None,
+            Client::Noc(..) => return None,
             Client::Host => return write.then(|| self.tile_mut(tile).shadow.forget(&widen(range))),
         };
         let trace = self.trace(tile, site, at, agent != Agent::Core);
         if agent == Agent::Core {
-            self.touch_go_message(CoreId { tile, kind: site.core }, range.start, write);
+            self.touch_go_message(CoreIndex { tile, kind: site.core }, range.start, write);
         }
         self.access(&Access { trace: trace?, agent, memory: Memory::L1(tile), range: widen(range), write });
         Some(())

@@ -10,8 +10,8 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::mpsc::Sender;
-use ttsim_base::{Hang, NoteKind, Site};
-use ttsim_chip::{ChipSpec, Coord};
+use ttsim_base::{Hang, NoteKind, Site, TileId};
+use ttsim_chip::ChipSpec;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident = $name:literal,)*) => {
@@ -144,7 +144,7 @@ pub(super) type Side<'a> = (&'a str, Trace);
 pub(super) struct Reports {
     pub(super) calls: Calls,
     spec: ChipSpec,
-    workers: Vec<Coord>,
+    workers: Vec<TileId>,
     suppressions: Vec<Suppression>,
     findings: Sender<Finding>,
     /// What has been found, by instruction, which is quick to look up.
@@ -156,7 +156,7 @@ pub(super) struct Reports {
 impl Reports {
     pub(super) fn new(
         spec: &ChipSpec,
-        workers: Vec<Coord>,
+        workers: Vec<TileId>,
         suppressions: Vec<Suppression>,
         to: Sender<Finding>,
     ) -> Self {

@@ -1,7 +1,7 @@
 //! Where kernels and launches begin and end. Only kernels are checked: firmware has its own ways to keep order.
 
 use super::calls::{Position, Trace};
-use super::clock::CoreId;
+use super::clock::CoreIndex;
 use super::{Kind, State};
 use std::ops::Range;
 use ttsim_base::{CoreKind, Site};
@@ -35,13 +35,13 @@ impl Role {
 impl State {
     /// Takes the cores that a loader has started for kernels.
     pub(super) fn adopt_started_cores(&mut self, view: TileView) {
-        let Some(tile) = self.worker_at([view.place().x, view.place().y]) else { return };
+        let Some(tile) = self.worker_at(view.id()) else { return };
         for kind in CoreKind::ALL.into_iter().filter(|&kind| view.activity(kind) != Activity::Stopped) {
-            self.begin_kernel(view, CoreId { tile, kind }, view.site(kind).pc, Cycle::ZERO);
+            self.begin_kernel(view, CoreIndex { tile, kind }, view.site(kind).pc, Cycle::ZERO);
         }
     }
 
-    pub(super) fn restart(&mut self, view: TileView, core: CoreId, pc: u32, at: Cycle) {
+    pub(super) fn restart(&mut self, view: TileView, core: CoreIndex, pc: u32, at: Cycle) {
         self.core_mut(core).role = Role::Unknown;
         if core.kind == CoreKind::Brisc {
             let tile = self.tile_mut(core.tile);
@@ -56,9 +56,9 @@ impl State {
         Some(self.tile(tile).firmware.as_ref()?.as_ref()?.text.clone())
     }
 
-    pub(super) fn call(&mut self, view: TileView, core: CoreId, pc: u32, target: u32, at: Cycle) {
+    pub(super) fn call(&mut self, view: TileView, core: CoreIndex, pc: u32, target: u32, at: Cycle) {
         let tile = &mut self.tiles[usize::from(core.tile)];
-        let state = &mut tile.cores[core.kind as usize];
+        let state = &mut tile.cores[core.kind.index()];
         if matches!(state.role, Role::Kernel | Role::System) {
             return self.reports.calls.call(&mut state.position, pc);
         }
@@ -68,8 +68,8 @@ impl State {
         }
     }
 
-    pub(super) fn leave(&mut self, core: CoreId, site: Site, at: Cycle) {
-        let state = &mut self.tiles[usize::from(core.tile)].cores[core.kind as usize];
+    pub(super) fn leave(&mut self, core: CoreIndex, site: Site, at: Cycle) {
+        let state = &mut self.tiles[usize::from(core.tile)].cores[core.kind.index()];
         if !matches!(state.role, Role::Kernel | Role::System) || self.reports.calls.leave(&mut state.position) {
             return;
         }
@@ -79,7 +79,7 @@ impl State {
         kernel.into_iter().for_each(|trace| self.end_kernel(trace));
     }
 
-    fn begin_kernel(&mut self, view: TileView, core: CoreId, entry: u32, at: Cycle) {
+    fn begin_kernel(&mut self, view: TileView, core: CoreIndex, entry: u32, at: Cycle) {
         let code = self.sources.code(view, Site { core: core.kind, pc: entry });
         let is_system = code.as_ref().is_some_and(|code| code.is_system);
         let position = Position::new(self.reports.calls.entry(code));
@@ -88,7 +88,7 @@ impl State {
             (tile.launch, tile.launched_at) = (Some(self.sources.launch(view)), at);
             (tile.buffers, tile.dst, tile.private) = Default::default();
         }
-        let state = &mut tile.cores[core.kind as usize];
+        let state = &mut tile.cores[core.kind.index()];
         (state.role, state.position) = (if is_system { Role::System } else { Role::Kernel }, position);
         state.recent_writes = Default::default();
         state.clock.join(&self.finished);
@@ -96,12 +96,12 @@ impl State {
 
     /// A kernel that was loaded early waits for the go message, and the firmware answers there when all are done.
     #[inline]
-    pub(super) fn touch_go_message(&mut self, core: CoreId, address: u32, write: bool) {
+    pub(super) fn touch_go_message(&mut self, core: CoreIndex, address: u32, write: bool) {
         let tile = &mut self.tiles[usize::from(core.tile)];
         if !matches!(&tile.firmware, Some(Some(firmware)) if firmware.go_messages.contains(&address)) {
             return;
         }
-        let state = &mut tile.cores[core.kind as usize];
+        let state = &mut tile.cores[core.kind.index()];
         if matches!(state.role, Role::Kernel) {
             state.clock.join(&self.finished);
         } else if write && tile.launch.take().is_some() {
@@ -116,7 +116,7 @@ impl State {
 
     pub(super) fn move_stack(&mut self, trace: Trace, from: u32, to: u32) {
         let Some(launch) = &self.tiles[usize::from(trace.core.tile)].launch else { return };
-        let floors = &launch.stack_floors[trace.core.kind as usize];
+        let floors = &launch.stack_floors[trace.core.kind.index()];
         if let Some(floor) = floors.iter().filter(|&&floor| to < floor && floor <= from).max() {
             self.reports.report(Kind::StackOverflow, ("the new frame", trace), None, || {
                 let (core, frame, excess) = (trace.core.kind, from - to, floor - to);

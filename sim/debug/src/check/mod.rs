@@ -1,4 +1,4 @@
-//! The sanitizer. It follows the tiles' journals, and finds races by order and not by time: an access must come after
+//! The sanitizer. It follows the tiles' events, and finds races by order and not by time: an access must come after
 //! what it depends on through a chain of barriers and signals, whichever was first in this run.
 
 mod bounds;
@@ -23,7 +23,7 @@ use crate::launch::Launch;
 use crate::metalium::Firmware;
 use crate::sources::Sources;
 use calls::{Position, Stack, Trace};
-use clock::{Clock, CoreId, Stamp};
+use clock::{Clock, CoreIndex, Stamp};
 use finding::Reports;
 use memory::{Memory, Shadow};
 use signals::{Signal, SignalKey};
@@ -31,8 +31,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
-use ttsim_base::{CoreKind, Site};
-use ttsim_chip::{Chip, Coord, TileKind, TileView};
+use ttsim_base::{CoreKind, EventMask, Site, TileId};
+use ttsim_chip::{TileKind, TileView};
+use ttsim_machine::Machine;
 use ttsim_traces::Cycle;
 
 /// The sanitizer of one chip.
@@ -42,14 +43,14 @@ pub struct Checker {
 
 impl Checker {
     /// Starts to check a chip that has not run yet.
-    pub fn attach(chip: &mut Chip, sources: &Sources, suppressions: &[Suppression]) -> Self {
+    pub fn attach(chip: &mut Machine, sources: &Sources, suppressions: &[Suppression]) -> Self {
         let (sender, findings) = mpsc::channel();
         let (spec, layout) = (chip.spec(), &chip.spec().layout);
         let workers: Vec<_> =
-            chip.tiles().map(TileView::place).filter(|&place| spec.logical(place).is_some()).collect();
-        let memory = |place: Coord| match layout.kind(place)? {
+            chip.tiles().map(TileView::id).filter(|&place| spec.logical(place.place).is_some()).collect();
+        let memory = |place| match layout.kind(place)? {
             TileKind::Dram(channel) => Some(Memory::Dram(channel)),
-            _ => workers.iter().position(|&worker| worker == place).map(|tile| Memory::L1(tile as u16)),
+            _ => workers.iter().position(|&worker| worker.place == place).map(|tile| Memory::L1(tile as u16)),
         };
         let mut state = State {
             sources: sources.clone(),
@@ -62,7 +63,7 @@ impl Checker {
             reports: Reports::new(spec, workers, suppressions.to_vec(), sender),
         };
         chip.tiles().for_each(|view| state.adopt_started_cores(view));
-        chip.observe(Box::new(move |view, events| state.follow(view, events)));
+        chip.subscribe(state, |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() });
         Self { findings }
     }
 
@@ -145,11 +146,11 @@ fn overlaps(l1: &Range<u32>, range: &Range<u64>) -> bool {
 }
 
 impl State {
-    fn memory_at(&self, [x, y]: [u8; 2]) -> Option<Memory> {
-        *self.memories.get(usize::from(y) * self.width + usize::from(x))?
+    fn memory_at(&self, tile: TileId) -> Option<Memory> {
+        *self.memories.get(usize::from(tile.place.y) * self.width + usize::from(tile.place.x))?
     }
 
-    fn worker_at(&self, place: [u8; 2]) -> Option<u16> {
+    fn worker_at(&self, place: TileId) -> Option<u16> {
         if let Memory::L1(tile) = self.memory_at(place)? { Some(tile) } else { None }
     }
 
@@ -161,21 +162,21 @@ impl State {
         &mut self.tiles[usize::from(index)]
     }
 
-    fn core(&self, id: CoreId) -> &Core {
-        &self.tile(id.tile).cores[id.kind as usize]
+    fn core(&self, id: CoreIndex) -> &Core {
+        &self.tile(id.tile).cores[id.kind.index()]
     }
 
-    fn core_mut(&mut self, id: CoreId) -> &mut Core {
-        &mut self.tile_mut(id.tile).cores[id.kind as usize]
+    fn core_mut(&mut self, id: CoreIndex) -> &mut Core {
+        &mut self.tile_mut(id.tile).cores[id.kind.index()]
     }
 
-    fn stamp(&self, core: CoreId) -> Stamp {
+    fn stamp(&self, core: CoreIndex) -> Stamp {
         Stamp { core, epoch: self.core(core).clock.epoch(core.kind) }
     }
 
     /// The trace of something that a kernel's core did itself, or else through the coprocessor.
     fn trace(&self, tile: u16, site: Site, at: Cycle, pushed: bool) -> Option<Trace> {
-        let id = CoreId { tile, kind: site.core };
+        let id = CoreIndex { tile, kind: site.core };
         let core = Some(self.core(id)).filter(|core| core.role.answers_for(site.pc, pushed))?;
         let stack = if pushed { core.position.pushed_from(site.pc) } else { core.position.stack };
         Some(Trace { core: id, pc: site.pc, stack, at })

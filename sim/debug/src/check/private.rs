@@ -1,7 +1,7 @@
 //! A shortcut for a core's loops over memory that nobody else is using: once a block has been found harmless for a
 //! core, its loads and stores there are not looked at, until something else touches the block.
 
-use super::clock::CoreId;
+use super::clock::CoreIndex;
 use super::memory::{Access, Agent, Memory, Written};
 use super::signals::SignalKey;
 use super::{State, overlaps};
@@ -19,7 +19,7 @@ pub(super) struct PrivateBlocks(Vec<u8>);
 impl PrivateBlocks {
     #[inline]
     pub(super) fn allows(&self, core: CoreKind, address: u32, write: bool) -> bool {
-        let needed = 1 << core as u8 | if write { WRITABLE } else { 0 };
+        let needed = 1 << core.index() | if write { WRITABLE } else { 0 };
         self.0.get((u64::from(address) / BLOCK_BYTES) as usize).is_some_and(|users| users & needed == needed)
     }
 }
@@ -36,7 +36,7 @@ impl State {
             let users = &mut self.tile_mut(tile).private.0[block as usize];
             if *users & WRITABLE != 0 {
                 // Any of the stores that were not looked at may have been a flag.
-                let core = CoreId { tile, kind: CoreKind::ALL[std::mem::take(users).trailing_zeros() as usize] };
+                let core = CoreIndex { tile, kind: CoreKind::ALL[std::mem::take(users).trailing_zeros() as usize] };
                 let (clock, written) = (self.snapshot(core), &mut self.tile_mut(tile).shadow.written);
                 let last = written.within(&bytes_of(block)).find_map(|written| match written {
                     Written::Stored(touch, _) if touch.side.1.core == core => Some(*touch),
@@ -57,11 +57,11 @@ impl State {
             let blocks = &mut self.tile_mut(core.tile).private.0;
             blocks.resize(blocks.len().max(block as usize + 1), 0);
             let users = &mut blocks[block as usize];
-            *users = 1 << core.kind as u8 | if access.write { WRITABLE } else { *users };
+            *users = 1 << core.kind.index() | if access.write { WRITABLE } else { *users };
         }
     }
 
-    fn is_harmless(&self, core: CoreId, block: &Range<u64>, write: bool) -> bool {
+    fn is_harmless(&self, core: CoreIndex, block: &Range<u64>, write: bool) -> bool {
         let (tile, clock) = (self.tile(core.tile), &self.core(core).clock);
         let Some(launch) = &tile.launch else { return false };
         let is_near = |edge: u32| (block.start.saturating_sub(BLOCK_BYTES)..=block.end).contains(&edge.into());

@@ -1,7 +1,7 @@
 //! How one core comes after another: it reads a word, a counter, a mailbox or a semaphore that the other has changed.
 
 use super::State;
-use super::clock::{Clock, CoreId, Stamp};
+use super::clock::{Clock, CoreIndex, Stamp};
 use super::transfers::{Channel, TransferId};
 use std::collections::{BTreeMap, VecDeque};
 use ttsim_base::CoreKind;
@@ -76,7 +76,7 @@ impl Channels {
 
 impl State {
     /// What a core has done so far. What it does from now on is in a new epoch.
-    pub(super) fn snapshot(&mut self, core: CoreId) -> Clock {
+    pub(super) fn snapshot(&mut self, core: CoreIndex) -> Clock {
         let clock = &mut self.core_mut(core).clock;
         let snapshot = clock.clone();
         clock.tick(core.kind);
@@ -99,7 +99,7 @@ impl State {
     }
 
     /// A core changes a signal of its own tile.
-    pub(super) fn release(&mut self, core: CoreId, key: SignalKey) {
+    pub(super) fn release(&mut self, core: CoreIndex, key: SignalKey) {
         let clock = self.snapshot(core);
         self.change(core.tile, key, &clock);
     }
@@ -112,12 +112,12 @@ impl State {
     }
 
     /// A core reads a signal.
-    pub(super) fn acquire(&mut self, core: CoreId, key: SignalKey) {
+    pub(super) fn acquire(&mut self, core: CoreIndex, key: SignalKey) {
         let (stamp, tile) = (self.stamp(core), self.tile_mut(core.tile));
         let Some(signal) = tile.signals.get_mut(&key) else { return };
-        let known = std::mem::replace(&mut signal.acquired[core.kind as usize], signal.version);
+        let known = std::mem::replace(&mut signal.acquired[core.kind.index()], signal.version);
         if known != signal.version {
-            tile.cores[core.kind as usize].clock.join(&signal.clock);
+            tile.cores[core.kind.index()].clock.join(&signal.clock);
             for (&channel, &(serial, _)) in signal.arrivals.iter().filter(|(_, arrival)| arrival.1 > known) {
                 tile.channels.see(channel, serial, stamp);
             }

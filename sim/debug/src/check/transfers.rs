@@ -1,7 +1,7 @@
 //! NoC transfers. One is pending until its issuer has read a counter that covers it, however early it really ended.
 
 use super::calls::Trace;
-use super::clock::{Clock, CoreId, Stamp};
+use super::clock::{Clock, CoreIndex, Stamp};
 use super::memory::{Access, Agent, Memory};
 use super::signals::SignalKey;
 use super::{Kind, State};
@@ -163,7 +163,7 @@ impl State {
         let transfer = find(&mut niu.transfers, ticket.serial)?;
         transfer.packets_unsent = transfer.packets_unsent.checked_sub(1)?;
         (transfer.packets_unsent == 0 && transfer.verb == Verb::Write)
-            .then(|| remember(&mut niu.sent[transfer.trace.core.kind as usize], ticket.serial))
+            .then(|| remember(&mut niu.sent[transfer.trace.core.kind.index()], ticket.serial))
     }
 
     pub(super) fn answered(&mut self, ticket: Ticket) -> Option<()> {
@@ -171,7 +171,7 @@ impl State {
         let transfer = find(&mut niu.transfers, ticket.serial)?;
         transfer.responses_due = transfer.responses_due.checked_sub(1)?;
         (transfer.responses_due == 0)
-            .then(|| remember(&mut niu.answered[transfer.trace.core.kind as usize], ticket.serial))
+            .then(|| remember(&mut niu.answered[transfer.trace.core.kind.index()], ticket.serial))
     }
 
     pub(super) fn landed(&mut self, tile: u16, ticket: Ticket, range: &Range<u64>) {
@@ -187,10 +187,10 @@ impl State {
     }
 
     /// A core reads a counter of an NIU.
-    pub(super) fn observe(&mut self, core: CoreId, noc: u8, progress: Progress) {
+    pub(super) fn observe(&mut self, core: CoreIndex, noc: u8, progress: Progress) {
         let (stamp, Niu { transfers, sent, answered }) = (self.stamp(core), self.niu(core.tile, noc));
         let complete = matches!(progress, Progress::Answered(_) | Progress::Outstanding(_));
-        (if complete { answered } else { sent })[core.kind as usize].retain(|&serial| {
+        (if complete { answered } else { sent })[core.kind.index()].retain(|&serial| {
             let Some(transfer) = find(transfers, serial) else { return false };
             let counted = transfer.is_counted_by(progress);
             if counted {

@@ -12,21 +12,22 @@ use crate::report::{site_name, tile_name};
 use crate::sources::Sources;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use ttsim_base::CoreKind;
-use ttsim_chip::{Activity, Chip, ChipSpec, Coord};
-use waiter::{Need, Party, Waiter};
+use ttsim_base::{CoreId, CoreKind, TileId};
+use ttsim_chip::{Activity, ChipSpec};
+use ttsim_machine::Machine;
+use waiter::{Need, Waiter};
 
 /// Distinct waits shown before the rest are only counted.
 const MOST_ENTRIES: usize = 20;
 /// Cores or tiles named in a list.
 const MOST_NAMES: usize = 8;
 
-fn all_waiters(sources: &Sources, chip: &Chip) -> Vec<Waiter> {
+fn all_waiters(sources: &Sources, chip: &Machine) -> Vec<Waiter> {
     chip.tiles().flat_map(|tile| waiter::waiters(sources, tile)).collect()
 }
 
 /// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
-pub fn core_positions(sources: &Sources, chip: &Chip) -> String {
+pub fn core_positions(sources: &Sources, chip: &Machine) -> String {
     let waiters = all_waiters(sources, chip);
     entries(chip.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
 }
@@ -35,13 +36,13 @@ pub fn core_positions(sources: &Sources, chip: &Chip) -> String {
 ///
 /// To learn who would have ended each wait, it runs the chip on with the waits forced to end. So take statistics and
 /// output first, and drop the chip afterwards.
-pub fn explain_hang(sources: &Sources, chip: &mut Chip) -> String {
+pub fn explain_hang(sources: &Sources, chip: &mut Machine) -> String {
     let (now, waiters) = (chip.now(), all_waiters(sources, chip));
     let finished = waiters.iter().map(|waiter| finished_cores(sources, chip, waiter.tile, &waiters)).collect();
     let mut suppliers = rehearsal::suppliers(sources, chip, &waiters);
     for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
         match (waiter.need, &waiter.clue) {
-            (Need::Core(core), _) | (Need::Word(_), &Some((core, ..))) => suppliers.insert((waiter.tile, core)),
+            (Need::Core(core), _) | (Need::Word(_), &Some((core, ..))) => suppliers.insert(waiter.tile.core(core)),
             _ => false,
         };
     }
@@ -49,9 +50,9 @@ pub fn explain_hang(sources: &Sources, chip: &mut Chip) -> String {
     let (order, cycle) = graph.causes();
     let Some(&first) = order.first() else { return format!("hang at cycle {now}: nothing can make progress") };
 
-    let mut text = format!("hang at cycle {now}: {} {}", graph.name(waiters[first].party(), None), waiters[first].what);
+    let mut text = format!("hang at cycle {now}: {} {}", graph.name(waiters[first].core(), None), waiters[first].what);
     if !cycle.is_empty() {
-        let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].party(), None));
+        let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].core(), None));
         let more = cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more in turn", more + 1));
         let chain: Vec<_> = names.chain(more).chain(["the first".into()]).collect();
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
@@ -60,10 +61,10 @@ pub fn explain_hang(sources: &Sources, chip: &mut Chip) -> String {
 }
 
 /// The cores of a tile whose kernels have ended.
-fn finished_cores(sources: &Sources, chip: &Chip, place: Coord, waiters: &[Waiter]) -> Vec<CoreKind> {
+fn finished_cores(sources: &Sources, chip: &Machine, place: TileId, waiters: &[Waiter]) -> Vec<CoreKind> {
     let Some(tile) = chip.tile(place) else { return Vec::new() };
     let ended = |core: &CoreKind| {
-        tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.party() == (place, *core))
+        tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.core() == place.core(*core))
     };
     sources.launch(tile).cores.iter().copied().filter(ended).collect()
 }
@@ -72,19 +73,19 @@ fn finished_cores(sources: &Sources, chip: &Chip, place: Coord, waiters: &[Waite
 struct Graph<'a> {
     spec: &'a ChipSpec,
     waiters: &'a [Waiter],
-    suppliers: Vec<BTreeSet<Party>>,
+    suppliers: Vec<BTreeSet<CoreId>>,
     /// For each waiter, the cores of its tile that have finished.
     finished: Vec<Vec<CoreKind>>,
 }
 
 impl Graph<'_> {
-    fn name(&self, (tile, core): Party, seen_from: Option<Coord>) -> String {
+    fn name(&self, CoreId { tile, kind: core }: CoreId, seen_from: Option<TileId>) -> String {
         if Some(tile) == seen_from { core.to_string() } else { format!("{core} of {}", tile_name(self.spec, tile)) }
     }
 
     /// The waiter that stands in the way of this one. A core's thread comes before the core, which is ahead of it.
     fn blocker(&self, index: usize) -> Option<usize> {
-        let of = |party: &Party| (0..self.waiters.len()).find(|&it| it != index && self.waiters[it].party() == *party);
+        let of = |core: &CoreId| (0..self.waiters.len()).find(|&it| it != index && self.waiters[it].core() == *core);
         self.suppliers[index].iter().find_map(of)
     }
 
@@ -118,18 +119,17 @@ impl Graph<'_> {
     /// A line on who could have ended the wait.
     fn supply(&self, index: usize) -> String {
         let (waiter, finished) = (&self.waiters[index], &self.finished[index]);
-        let state = |&party: &Party| {
-            let state = if self.waiters.iter().any(|waiter| waiter.party() == party) {
+        let state = |&core: &CoreId| {
+            let state = if self.waiters.iter().any(|waiter| waiter.core() == core) {
                 "is stuck too"
-            } else if finished.contains(&party.1) {
+            } else if finished.contains(&core.kind) {
                 "has finished"
             } else {
                 "has no kernel"
             };
-            format!("{}, which {state}", self.name(party, Some(waiter.tile)))
+            format!("{}, which {state}", self.name(core, Some(waiter.tile)))
         };
-        let others: Vec<_> =
-            self.suppliers[index].iter().filter(|&&party| party != waiter.party()).map(state).collect();
+        let others: Vec<_> = self.suppliers[index].iter().filter(|&&core| core != waiter.core()).map(state).collect();
         match waiter.need {
             _ if !others.is_empty() => format!("\n    it depends on {}", list(others, "; ")),
             Need::Word(_) | Need::Semaphore(_) if self.suppliers[index].is_empty() => {
@@ -152,7 +152,7 @@ fn list(mut names: Vec<String>, separator: &str) -> String {
 
 /// An entry for each waiter, with a remark. Cores in the same state on several tiles share one.
 fn entries<'a>(spec: &ChipSpec, waiters: impl Iterator<Item = (&'a Waiter, String)>) -> String {
-    let mut groups: Vec<(&Waiter, String, Vec<Coord>)> = Vec::new();
+    let mut groups: Vec<(&Waiter, String, Vec<TileId>)> = Vec::new();
     for (waiter, remark) in waiters {
         let state = |waiter: &'a Waiter| (waiter.site.core, &waiter.what, &waiter.lines);
         match groups.iter_mut().find(|group| state(group.0) == state(waiter)) {
@@ -164,7 +164,7 @@ fn entries<'a>(spec: &ChipSpec, waiters: impl Iterator<Item = (&'a Waiter, Strin
     for (waiter, remark, others) in groups.iter().take(MOST_ENTRIES) {
         let _ = write!(text, "\n  {}: {}{remark}", site_name(spec, waiter.tile, waiter.site), waiter.what);
         if !others.is_empty() {
-            let names = others.iter().filter_map(|&tile| spec.logical(tile)).map(|(x, y)| format!("{x},{y}"));
+            let names = others.iter().filter_map(|&tile| spec.logical(tile.place)).map(|logical| logical.to_string());
             let _ = write!(text, "\n    {} more like it, on {}", others.len(), list(names.collect(), " "));
         }
         text += &waiter.lines;

@@ -75,7 +75,7 @@ fn extend(op: Op, word: u32) -> Option<u32> {
 
 /// Runs the core's loop on the side, with the word at one address replaced.
 fn try_loop(tile: TileView, core: CoreKind, replaced: Option<(u32, u32)>) -> Trial {
-    let (mut pc, mut x, mut trial) = (tile.site(core).pc, tile.registers(core), Trial::default());
+    let (mut pc, mut x, mut trial) = (tile.site(core).pc, tile.registers(core).unwrap_or_default().x, Trial::default());
     let mut stored: Vec<(u32, u32)> = replaced.into_iter().collect();
     while trial.path.len() < STEPS
         && let Some(Instruction { op, rd, rs1, rs2, imm }) = tile.word(core, pc).map(decode)

@@ -1,14 +1,14 @@
 //! Who would have ended each wait. A kernel's code does not say whom it will signal, so the chip is run on with each
-//! polling core given what it waits for, and the journals show who then writes the awaited words.
+//! polling core given what it waits for, and the events show who then writes the awaited words.
 
 use super::poll::polls;
-use super::waiter::{Need, Party, Waiter};
+use super::waiter::{Need, Waiter};
 use crate::sources::Sources;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
-use ttsim_base::{Client, Event, SemaphoreUse, Site};
-use ttsim_chip::{Activity, Chip, Coord, Stop};
+use ttsim_base::{Client, CoreId, Event, EventMask, SemaphoreUse, Site, TileId};
+use ttsim_chip::{Activity, TileKind};
+use ttsim_machine::{Batch, Machine, Stop, Subscriber};
 
 /// Limits that keep a report quick and the same on every run.
 const MOST_ROUNDS: u32 = 256;
@@ -16,35 +16,44 @@ const ROUND_CYCLES: u32 = 2048;
 const MOST_EVENTS: usize = 2_000_000;
 
 #[derive(Default)]
-struct Observed {
+struct Suppliers {
     /// By tile: each waiter's index, core and need.
-    needs: HashMap<Coord, Vec<(usize, Party, Need)>>,
+    needs: HashMap<TileId, Vec<(usize, CoreId, Need)>>,
     /// The instructions of each stuck kernel. Firmware and later launches supply nothing.
-    kernels: HashMap<Party, Vec<Range<u32>>>,
-    suppliers: Vec<BTreeSet<Party>>,
+    kernels: HashMap<CoreId, Vec<Range<u32>>>,
+    suppliers: Vec<BTreeSet<CoreId>>,
     events: usize,
 }
 
-impl Observed {
-    fn is_stuck_kernel(&self, tile: Coord, site: Site) -> bool {
-        self.kernels.get(&(tile, site.core)).is_some_and(|text| text.iter().any(|text| text.contains(&site.pc)))
+impl Subscriber for Suppliers {
+    fn receive(&mut self, batch: &mut Batch) {
+        for (_, event) in batch.events() {
+            self.events += 1;
+            self.see(batch.tile, event);
+        }
+    }
+}
+
+impl Suppliers {
+    fn is_stuck_kernel(&self, tile: TileId, site: Site) -> bool {
+        self.kernels.get(&tile.core(site.core)).is_some_and(|text| text.iter().any(|text| text.contains(&site.pc)))
     }
 
-    fn see(&mut self, here: Coord, event: &Event) {
+    fn see(&mut self, here: TileId, event: &Event) {
         let (tile, site, written, semaphore) = match *event {
-            Event::Write(origin, ref range) if !matches!(origin.client, Client::Host | Client::Noc(_)) => {
+            Event::Write(origin, ref range) if !matches!(origin.client, Client::Host | Client::Noc(..)) => {
                 (here, origin.site, range.start.into()..range.end.into(), None)
             }
             Event::Store(site, address, _) | Event::PushedStore(site, address, _) => {
                 (here, site, u64::from(address)..u64::from(address) + 4, None)
             }
-            Event::Landed(ticket, site, ref range) => {
-                (Coord { x: ticket.tile[0], y: ticket.tile[1] }, site, range.clone(), None)
+            Event::Landed(ticket, site, address, bytes) => {
+                (ticket.tile, site, address.into()..u64::from(address) + u64::from(bytes), None)
             }
             Event::Semaphore(site, index, SemaphoreUse::Post | SemaphoreUse::Get) => (here, site, 0..0, Some(index)),
             _ => return,
         };
-        for &(index, party, need) in self.needs.get(&here).into_iter().flatten() {
+        for &(index, core, need) in self.needs.get(&here).into_iter().flatten() {
             let meets = match need {
                 Need::Word(poll) => {
                     written.start < u64::from(poll.address) + 4 && u64::from(poll.address) < written.end
@@ -52,52 +61,48 @@ impl Observed {
                 Need::Semaphore(awaited) => semaphore == Some(awaited),
                 _ => false,
             };
-            if meets && party != (tile, site.core) && self.is_stuck_kernel(tile, site) {
-                self.suppliers[index].insert((tile, site.core));
+            if meets && core != tile.core(site.core) && self.is_stuck_kernel(tile, site) {
+                self.suppliers[index].insert(tile.core(site.core));
             }
         }
     }
 }
 
 /// For each waiter, the stuck cores that would supply what it needs. The chip is of no use afterwards.
-pub(super) fn suppliers(sources: &Sources, chip: &mut Chip, waiters: &[Waiter]) -> Vec<BTreeSet<Party>> {
-    let mut observed = Observed { suppliers: vec![BTreeSet::new(); waiters.len()], ..Observed::default() };
+pub(super) fn suppliers(sources: &Sources, chip: &mut Machine, waiters: &[Waiter]) -> Vec<BTreeSet<CoreId>> {
+    let mut observed = Suppliers { suppliers: vec![BTreeSet::new(); waiters.len()], ..Suppliers::default() };
     for (index, waiter) in waiters.iter().enumerate() {
-        observed.needs.entry(waiter.tile).or_default().push((index, waiter.party(), waiter.need));
+        observed.needs.entry(waiter.tile).or_default().push((index, waiter.core(), waiter.need));
         let code = chip.tile(waiter.tile).and_then(|tile| sources.code(tile, waiter.site));
-        observed.kernels.extend(code.map(|code| (waiter.party(), code.text().collect())));
+        observed.kernels.extend(code.map(|code| (waiter.core(), code.text().collect())));
     }
-    let shared = Arc::new(Mutex::new(observed));
-    let (seen, observed) = (shared.clone(), || shared.lock().unwrap_or_else(PoisonError::into_inner));
-    chip.observe(Box::new(move |tile, events| {
-        let mut observed = seen.lock().unwrap_or_else(PoisonError::into_inner);
-        observed.events += events.len();
-        events.iter().for_each(|(_, event)| observed.see(tile.place(), event));
-    }));
+    chip.mute_subscribers();
+    let classes = EventMask::L1 | EventMask::REGISTERS | EventMask::COPROCESSOR | EventMask::NOC_PACKETS;
+    let observer =
+        chip.subscribe(observed, |kind| if let TileKind::Tensix(_) = kind { classes } else { EventMask::empty() });
 
     for _ in 0..MOST_ROUNDS {
         let mut gifts = Vec::new();
         let mut running = false;
         for (tile, core) in waiters.iter().filter_map(|waiter| Some((chip.tile(waiter.tile)?, waiter.site.core))) {
             running |= tile.resting_point().is_none();
-            if let Activity::Spinning(watched) = tile.activity(core)
-                && observed().is_stuck_kernel(tile.place(), tile.site(core))
-            {
-                gifts.extend(polls(tile, core, watched).pop().map(|poll| (tile.place(), poll)));
+            if let Activity::Spinning(watched) = tile.activity(core) {
+                gifts.extend(polls(tile, core, watched).pop().map(|poll| (tile.id(), tile.site(core), poll)));
             }
         }
         // A word may be about to get its value from a core that is still at work.
-        running |= chip.packets_delivered().is_none();
-        for (place, poll) in gifts.into_iter().filter(|_| !running) {
+        running |= chip.chips().iter().any(|chip| chip.packets_delivered().is_none());
+        gifts.retain(|&(tile, site, _)| chip.subscriber(&observer).is_stuck_kernel(tile, site));
+        for (tile, _, poll) in gifts.into_iter().filter(|_| !running) {
             // Counters of the hardware take no value, and then the wait simply goes on.
-            let _ = chip.write(chip.spec().layout.translated(place), poll.address.into(), &poll.awaited.to_le_bytes());
+            let _ = chip.write(tile, poll.address.into(), &poll.awaited.to_le_bytes());
         }
-        let before = observed().events;
+        let before = chip.subscriber(&observer).events;
         let stop = chip.run(chip.now() + ROUND_CYCLES);
-        let events = observed().events;
+        let events = chip.subscriber(&observer).events;
         if matches!(stop, Stop::Fault(_) | Stop::Exited(_)) || events > MOST_EVENTS || events == before && !running {
             break;
         }
     }
-    std::mem::take(&mut observed().suppliers)
+    chip.unsubscribe(observer).suppliers
 }

@@ -4,15 +4,12 @@ use super::poll::{Poll, polls};
 use crate::launch::Launch;
 use crate::report::count;
 use crate::sources::Sources;
-use ttsim_base::{CoreKind, Site, Verb};
-use ttsim_chip::{Activity, Coord, Progress, Register, TileView};
+use ttsim_base::{CoreId, CoreKind, Site, TileId, Verb};
+use ttsim_chip::{Activity, Progress, Register, TileView};
 use ttsim_tensix::Stall;
 
 /// The Tensix semaphore with which both runtimes hand Dst from the math thread to the pack thread and back.
 pub(crate) const DST_SEMAPHORE: u8 = 1;
-
-/// A core of a tile, with the Tensix thread that it feeds.
-pub(super) type Party = (Coord, CoreKind);
 
 /// What can end a wait.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +27,7 @@ pub(super) enum Need {
 }
 
 pub(super) struct Waiter {
-    pub(super) tile: Coord,
+    pub(super) tile: TileId,
     pub(super) site: Site,
     pub(super) need: Need,
     /// A predicate: "waits for ...".
@@ -42,8 +39,8 @@ pub(super) struct Waiter {
 }
 
 impl Waiter {
-    pub(super) fn party(&self) -> Party {
-        (self.tile, self.site.core)
+    pub(super) fn core(&self) -> CoreId {
+        self.tile.core(self.site.core)
     }
 }
 
@@ -51,7 +48,7 @@ impl Waiter {
 pub(super) fn waiters(sources: &Sources, tile: TileView) -> Vec<Waiter> {
     let mut waiters = Vec::new();
     let at = |site, registers, (need, what)| Waiter {
-        tile: tile.place(),
+        tile: tile.id(),
         site,
         need,
         what,
@@ -62,7 +59,7 @@ pub(super) fn waiters(sources: &Sources, tile: TileView) -> Vec<Waiter> {
         waiters.push(at(status.wait_site.unwrap_or(status.site), None, stalled(status.stall)));
     }
     for core in CoreKind::ALL {
-        let (site, activity, registers) = (tile.site(core), tile.activity(core), Some(tile.registers(core)));
+        let (site, activity, registers) = (tile.site(core), tile.activity(core), tile.registers(core).map(|it| it.x));
         if activity == Activity::Stopped || !sources.is_kernel(tile, site) {
             continue;
         }

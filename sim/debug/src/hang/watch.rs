@@ -7,7 +7,8 @@ use super::poll::{Poll, polls};
 use crate::sources::Sources;
 use std::time::{Duration, Instant};
 use ttsim_base::CoreKind;
-use ttsim_chip::{Activity, Chip, HostPoll, TileView};
+use ttsim_chip::{Activity, TileView};
+use ttsim_machine::{HostPoll, Machine};
 
 /// A host that waits looks again sooner than this. A longer gap is work of its own, and counts only as this much.
 const LONGEST_GAP: Duration = Duration::from_millis(50);
@@ -15,15 +16,15 @@ const LONGEST_GAP: Duration = Duration::from_millis(50);
 const LOOK_PERIOD: Duration = Duration::from_millis(100);
 
 /// The packets delivered and each tile's resting point: what changes whenever a sleeping chip stirs.
-type Picture = (Option<u64>, Vec<Option<u64>>);
+type Snapshot = (Option<u64>, Vec<Option<u64>>);
 
 /// Watches a chip under a host for a launch that cannot end.
 pub struct HangWatch {
     grace: Duration,
     last_call: Instant,
     since_look: Duration,
-    picture: Picture,
-    /// The time for which the host has waited on a launch since the picture was taken.
+    snapshot: Snapshot,
+    /// The time for which the host has waited on a launch since the snapshot was taken.
     waited: Duration,
     /// What the host has polled since the last look.
     polls: Vec<HostPoll>,
@@ -33,14 +34,13 @@ impl HangWatch {
     /// A launch is hung once the host has waited on it for `grace` with nothing moving.
     pub fn new(grace: Duration) -> Self {
         let (since_look, waited) = (Duration::ZERO, Duration::ZERO);
-        Self { grace, last_call: Instant::now(), since_look, picture: Picture::default(), waited, polls: Vec::new() }
+        Self { grace, last_call: Instant::now(), since_look, snapshot: Snapshot::default(), waited, polls: Vec::new() }
     }
 
-    /// To be called before each of the host's waits.
-    pub fn is_hung(&mut self, sources: &Sources, chip: &Chip) -> bool {
+    /// To be called before each of the host's waits, with what the host has done since the last.
+    pub fn is_hung(&mut self, sources: &Sources, chip: &Machine, poll: HostPoll) -> bool {
         let now = Instant::now();
         self.since_look += (now - std::mem::replace(&mut self.last_call, now)).min(LONGEST_GAP);
-        let poll = chip.host_poll();
         if self.polls.last() != Some(&poll) {
             self.polls.push(poll);
         }
@@ -48,9 +48,10 @@ impl HangWatch {
             return false;
         }
         let (elapsed, polls) = (std::mem::take(&mut self.since_look), std::mem::take(&mut self.polls));
-        let picture = (chip.packets_delivered(), chip.tiles().map(TileView::resting_point).collect());
-        if picture.0.is_none() || picture != self.picture {
-            (self.picture, self.waited) = (picture, Duration::ZERO);
+        let packets = chip.chips().iter().map(|chip| chip.packets_delivered()).sum();
+        let snapshot: Snapshot = (packets, chip.tiles().map(TileView::resting_point).collect());
+        if snapshot.0.is_none() || snapshot != self.snapshot {
+            (self.snapshot, self.waited) = (snapshot, Duration::ZERO);
             return false;
         }
         if polls.into_iter().any(|poll| awaits_launch(sources, chip, poll)) {
@@ -67,14 +68,14 @@ impl HangWatch {
 
 /// Under fast dispatch the host polls its own memory. Otherwise it reads go messages, and not as part of a larger
 /// block, as the watcher does.
-fn awaits_launch(sources: &Sources, chip: &Chip, poll: HostPoll) -> bool {
+fn awaits_launch(sources: &Sources, chip: &Machine, poll: HostPoll) -> bool {
     let HostPoll::Tile(place, address) = poll else { return poll == HostPoll::OwnMemory };
     let tile = chip.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
     tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
 }
 
 /// Whether any core or Tensix thread is in a user's kernel.
-pub fn runs_a_kernel(sources: &Sources, chip: &Chip) -> bool {
+pub fn runs_a_kernel(sources: &Sources, chip: &Machine) -> bool {
     chip.tiles().any(|tile| has_kernel(sources, tile))
 }
 

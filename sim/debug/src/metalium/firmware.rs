@@ -1,12 +1,12 @@
 //! The firmware's part of L1, and the launch message in it. `hostdev/dev_msgs.h` of TT-Metalium declares both.
 
 use crate::kernels::{Order, OrderedKernel};
-use crate::launch::{Buffer, Launch};
+use crate::launch::{Buffer, Launch, LaunchProtocol};
 use crate::sources::{Code, Sources};
 use crate::types::Types;
 use std::ops::Range;
 use ttsim_base::{CoreKind, Site};
-use ttsim_chip::{Gate, TileView};
+use ttsim_chip::TileView;
 use ttsim_isa::formats::DataFormat;
 
 /// The cores in the order of a launch message's arrays and masks.
@@ -84,9 +84,9 @@ impl Firmware {
     }
 
     /// A kernel prepares itself, and then waits for the go message. The vendor's profiler times it from there.
-    pub(crate) fn gate(&self) -> Option<Gate> {
+    pub(crate) fn launch_protocol(&self) -> Option<LaunchProtocol> {
         let slot = self.mailbox("launch_msg_rd_ptr")?;
-        Some(Gate { firmware: self.text.clone(), signals: self.go_messages.clone(), open: GO, slot })
+        Some(LaunchProtocol { firmware: self.text.clone(), go: self.go_messages.clone(), go_value: GO, slot })
     }
 
     /// The address of a field of the launch message in a slot.
@@ -126,7 +126,7 @@ impl Firmware {
         for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
             let offset = word(l1, field("kernel_text_offset")?.checked_add(4 * index)?)?;
             let (address, number) = (base.wrapping_add(offset), self.number(l1, slot, index));
-            order.kernels[core as usize] = Some(OrderedKernel { address, number });
+            order.kernels[core.index()] = Some(OrderedKernel { address, number });
         }
         let table = self.part(l1, slot, "local_cb_offset")?;
         let mask_bits = 8 * self.types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);
@@ -159,13 +159,13 @@ impl Firmware {
             ..Launch::default()
         };
         let mut formats = None;
-        for (core, kernel) in PROCESSORS.into_iter().filter_map(|core| Some((core, kernels[core as usize]?))) {
+        for (core, kernel) in PROCESSORS.into_iter().filter_map(|core| Some((core, kernels[core.index()]?))) {
             launch.cores.push(core);
             let Some(code) = sources.numbered_code(tile, Site { core, pc: kernel.address }, kernel.number) else {
                 continue;
             };
             launch.protected.extend(code.text().map(|text| (text, Launch::CODE)));
-            launch.stack_floors[core as usize].extend(code.image.symbol("__stack_base"));
+            launch.stack_floors[core.index()].extend(code.image.symbol("__stack_base"));
             formats = formats.or_else(|| Some(sources.declared_formats(&code)).filter(|codes| !codes.is_empty()));
         }
         for buffer in &mut launch.buffers {

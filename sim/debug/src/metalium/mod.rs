@@ -127,7 +127,7 @@ impl Installation {
                 && let Some(candidate) = Candidate::read(path.clone(), is_firmware)
             {
                 self.read.insert(path);
-                self.candidates[core as usize].push(candidate);
+                self.candidates[core.index()].push(candidate);
             }
         }
     }
@@ -138,7 +138,7 @@ impl Installation {
 
     /// The place of a candidate that lies around the site, and its address.
     fn search_known(&self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
-        let mut candidates = self.candidates[site.core as usize].iter().enumerate().rev();
+        let mut candidates = self.candidates[site.core.index()].iter().enumerate().rev();
         candidates.find_map(|(index, candidate)| Some((index, candidate.find(memory, site.pc as usize)?)))
     }
 
@@ -169,7 +169,7 @@ impl Installation {
         let (base, memory) = tile.code_memory(site);
         let (index, address) = self.search(memory, Site { pc: site.pc - base, ..site })?;
         let index = self.meant_twin(tile.l1(), site.core, index, number).unwrap_or(index);
-        let candidates = &mut self.candidates[site.core as usize];
+        let candidates = &mut self.candidates[site.core.index()];
         candidates[index..].rotate_left(1);
         let code = candidates.last_mut()?.code(address)?;
         Some(Code { offset: code.offset.wrapping_add(base), ..code })
@@ -184,7 +184,7 @@ impl Installation {
         let mut find = |core: CoreKind| {
             self.add_firmware(core);
             let loaded = |it: &&mut Candidate| it.is_firmware && it.lies_at(l1, it.link_address as usize);
-            let candidate = self.candidates[core as usize].iter_mut().find(loaded)?;
+            let candidate = self.candidates[core.index()].iter_mut().find(loaded)?;
             Some((candidate.code(candidate.link_address as usize)?, candidate.text.clone()))
         };
         let (brisc, text) = find(CoreKind::Brisc)?;

@@ -8,7 +8,9 @@
 use crate::sources::Sources;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
-use ttsim_chip::{Chip, Coord, HostPoll, TileView};
+use ttsim_base::TileId;
+use ttsim_chip::TileView;
+use ttsim_machine::{HostPoll, Machine};
 
 /// The server runs only if a variable with this prefix is set.
 const VARIABLES: &str = "TT_METAL_DPRINT_";
@@ -35,10 +37,10 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct PrintServer {
     /// The address of the buffer in each tile that has TT-Metalium's firmware.
-    buffers: HashMap<Coord, u32>,
+    buffers: HashMap<TileId, u32>,
     /// The position at which the server last found a tile's buffer empty. It flushes its output between two rounds
     /// of polls, so all before that position has been printed.
-    printed: HashMap<Coord, u32>,
+    printed: HashMap<TileId, u32>,
     waiting_since: Option<Instant>,
     is_stopped: bool,
 }
@@ -58,14 +60,14 @@ impl PrintServer {
 
     /// Says that the chip will not run again. The dispatcher will then move no more prints, and no kernel will
     /// answer the server.
-    pub fn stop(&mut self, sources: &Sources, chip: &Chip) {
+    pub fn stop(&mut self, sources: &Sources, chip: &Machine) {
         (self.is_stopped, self.waiting_since) = (true, None);
         chip.tiles().for_each(|tile| _ = self.buffer(sources, tile));
     }
 
     /// Whether a kernel has printed something that the server has yet to pass on, and that is worth waiting for.
-    pub fn is_behind(&mut self, chip: &Chip) -> bool {
-        let is_unprinted = |(&place, &address): (&Coord, &u32)| {
+    pub fn is_behind(&mut self, chip: &Machine) -> bool {
+        let is_unprinted = |(&place, &address): (&TileId, &u32)| {
             let buffer = chip.tile(place)?.l1().get(address as usize..)?.get(..POSITIONS_BYTES + CORES)?;
             let [write, _] = positions(buffer)?;
             // Before the first kernel, the host may be waiting for the firmware to start, and not for a launch.
@@ -81,8 +83,8 @@ impl PrintServer {
     }
 
     /// To be called with what the host is about to receive from a read, which this may change.
-    pub fn filter_read(&mut self, sources: &Sources, chip: &Chip, data: &mut [u8]) {
-        let HostPoll::Tile(place, address) = chip.host_poll() else {
+    pub fn filter_read(&mut self, sources: &Sources, chip: &Machine, poll: HostPoll, data: &mut [u8]) {
+        let HostPoll::Tile(place, address) = poll else {
             if self.is_stopped && data.len() == RING_CONTROL_BYTES {
                 // The server then empties the ring, and goes back to polling the tiles.
                 data[RING_FINISHED] = 1;
@@ -103,11 +105,11 @@ impl PrintServer {
 
     fn buffer(&mut self, sources: &Sources, tile: TileView) -> Option<u32> {
         let address = sources.firmware(tile)?.mailbox("dprint_buf")?;
-        self.buffers.insert(tile.place(), address);
+        self.buffers.insert(tile.id(), address);
         Some(address)
     }
 
-    fn filter_poll(&mut self, place: Coord, data: &mut [u8]) {
+    fn filter_poll(&mut self, place: TileId, data: &mut [u8]) {
         let Some([mut write, mut read]) = positions(data) else { return };
         if UNUSED.contains(&write) {
             self.printed.remove(&place);

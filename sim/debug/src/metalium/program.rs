@@ -81,6 +81,6 @@ impl Sources {
         host.formats.insert(name, formats.into());
         let loaded_at = link_address as usize;
         let candidate = Candidate { path, is_firmware, link_address, text, loaded_at, image, taken: true };
-        host.candidates[core as usize].push(candidate);
+        host.candidates[core.index()].push(candidate);
     }
 }

@@ -35,7 +35,7 @@ impl Installation {
     /// If the candidate at `index` has twins, the place of the one with this number, or else with the number in the
     /// tile's present launch message.
     pub(super) fn meant_twin(&mut self, l1: &[u8], core: CoreKind, index: usize, number: Option<u16>) -> Option<usize> {
-        let candidates = &self.candidates[core as usize];
+        let candidates = &self.candidates[core.index()];
         let is_twin = |candidate: &Candidate| !candidate.is_firmware && candidate.text == candidates[index].text;
         let twins: Vec<_> = (0..candidates.len()).filter(|&other| is_twin(&candidates[other])).collect();
         if twins.len() < 2 {
@@ -43,7 +43,7 @@ impl Installation {
         }
         let number = number.or_else(|| self.firmware(l1)?.present_number(l1, core))?;
         let (elf, was_needed) = self.numbers.elfs.get_mut(&(core, number))?;
-        let twin = twins.into_iter().find(|&twin| self.candidates[core as usize][twin].path == *elf)?;
+        let twin = twins.into_iter().find(|&twin| self.candidates[core.index()][twin].path == *elf)?;
         if !std::mem::replace(was_needed, true) && self.files.is_some() {
             self.numbers.needed.push(KernelNumber { core, number, path: elf.display().to_string() });
         }
@@ -60,7 +60,7 @@ impl Sources {
     /// Makes a number known, if [its program](Self::add_program) is.
     pub fn add_number(&self, KernelNumber { core, number, path }: KernelNumber) {
         let Some(mut host) = self.host() else { return };
-        let candidate = host.candidates[core as usize].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
+        let candidate = host.candidates[core.index()].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
         if let Some(elf) = candidate.map(|candidate| candidate.path.clone()) {
             host.numbers.insert(core, number, elf);
         }

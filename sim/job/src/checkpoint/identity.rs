@@ -5,7 +5,8 @@
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
-use ttsim_chip::{Chip, ChipSpec, Harvesting};
+use ttsim_chip::{ChipSpec, Harvesting};
+use ttsim_machine::Machine;
 
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(super) struct Identity {
@@ -30,7 +31,7 @@ pub(super) fn masks(spec: &ChipSpec) -> [u32; 4] {
 }
 
 impl Identity {
-    pub fn of(chip: &Chip, work: u32) -> Self {
+    pub fn of(chip: &Machine, work: u32) -> Self {
         let (spec, options, overrides) = (chip.spec(), chip.options(), chip.spec().overrides());
         let constants = spec.constants().into_iter().map(|it| (it.parameter.name.to_owned(), it.value));
         Self {
@@ -50,7 +51,7 @@ impl Identity {
     }
 
     /// Refuses a run on another chip, of other work, or with other options.
-    pub fn check(&self, chip: &Chip, work: u32) -> Result<()> {
+    pub fn check(&self, chip: &Machine, work: u32) -> Result<()> {
         ensure!(self.is_on(chip.spec()), "it was saved on {}, and this run is on {}", self.spec()?, chip.spec());
         let own = Self::of(chip, work);
         // A key that has since been retired cannot be given any more.
@@ -95,9 +96,9 @@ mod tests {
     use super::*;
     use crate::Overrides;
 
-    fn chip(overrides: &str) -> Chip {
+    fn chip(overrides: &str) -> Machine {
         let spec = overrides.parse::<Overrides>().unwrap().apply(ChipSpec::named("wormhole").unwrap()).unwrap();
-        Chip::new(spec, Default::default()).unwrap()
+        Machine::new(spec, Default::default()).unwrap()
     }
 
     #[test]

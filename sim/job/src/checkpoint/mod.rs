@@ -13,7 +13,8 @@ use file::Contents;
 use identity::Identity;
 use std::io::Read;
 use std::path::Path;
-use ttsim_chip::{Chip, Choice, Stop};
+use ttsim_chip::Choice;
+use ttsim_machine::{Machine, Stop};
 use ttsim_traces::Cycle;
 
 /// Keeps the end of what a guest has printed, for a checkpoint to carry.
@@ -53,7 +54,7 @@ pub(crate) trait Resumable {
     /// Whether it is a replay, whose checkpoints of version 1 have more before their cycle.
     const IS_REPLAY: bool;
 
-    fn chip(&mut self) -> &mut Chip;
+    fn chip(&mut self) -> &mut Machine;
     /// The checksum of the work, as checkpoints of this version have it.
     fn work_checksum(&self, version: u32) -> Result<u32>;
     fn restore_position(&mut self, position: Self::Position) -> Result<()>;
@@ -62,7 +63,13 @@ pub(crate) trait Resumable {
 }
 
 /// Writes a chip that runs the work with this checksum. The file is replaced whole or not at all.
-pub(crate) fn save(path: &Path, chip: &Chip, work: u32, output: &[u8], position: &impl BorshSerialize) -> Result<()> {
+pub(crate) fn save(
+    path: &Path,
+    chip: &Machine,
+    work: u32,
+    output: &[u8],
+    position: &impl BorshSerialize,
+) -> Result<()> {
     ensure!(chip.options().files.is_none(), "a checkpoint cannot hold the host's files that the guest may use");
     file::write(path, chip.now(), &Identity::of(chip, work), |mut state| {
         (output, position).serialize(&mut state).and_then(|()| chip.save(&mut state))

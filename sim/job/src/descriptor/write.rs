@@ -1,6 +1,7 @@
 //! From a chip to its descriptors.
 
-use ttsim_chip::{Arch, ChipSpec, Coord, DramView, Harvesting};
+use ttsim_chip::{Arch, ChipSpec, DramView, Harvesting};
+use ttsim_traces::Noc0Coord;
 
 /// How the host stack knows a chip.
 struct HostView {
@@ -22,7 +23,7 @@ impl HostView {
 /// The die, with the tiles that are fused off.
 pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
     let (layout, plan, host) = (&spec.layout, spec.layout.floorplan, HostView::of(spec.arch));
-    let is_worker = |place: &Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
+    let is_worker = |place: &Noc0Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
     let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
     let dram_bytes = spec.usable_dram_bytes();
     let views_each = (plan.dram_views.len() / plan.dram.len()) as u64;
@@ -57,8 +58,8 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
 const FEATURES: &str = "{noc: {translation_id_enabled: true}, overlay: {version: 2}, unpacker: {version: 2}, \
                         math: {dst_size_alignment: 32768}, packer: {version: 2}}";
 
-fn list(places: impl IntoIterator<Item = Coord>) -> String {
-    let places: Vec<_> = places.into_iter().map(|Coord { x, y }| format!("{x}-{y}")).collect();
+fn list(places: impl IntoIterator<Item = Noc0Coord>) -> String {
+    let places: Vec<_> = places.into_iter().map(|Noc0Coord { x, y }| format!("{x}-{y}")).collect();
     format!("[{}]", places.join(", "))
 }
 

@@ -5,12 +5,14 @@ mod recorder;
 mod replay;
 mod stream;
 
-pub use recorder::Recorder;
+pub use recorder::{HostAccesses, Recorder};
 pub use replay::Replay;
 
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_chip::{Choice, Coord};
+use ttsim_base::{ChipId, TileId};
+use ttsim_chip::Choice;
 use ttsim_debug::{HostProgram, KernelNumber};
+use ttsim_traces::Noc0Coord;
 
 /// Longer reads and writes are stored in parts.
 const PART_BYTES: usize = 256 << 10;
@@ -33,8 +35,15 @@ struct Header {
 /// An address in the tile at a physical place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 struct Target {
-    place: Coord,
+    place: Noc0Coord,
     address: u64,
+}
+
+impl Target {
+    /// A recording is of one chip.
+    fn tile(self) -> TileId {
+        ChipId::FIRST.tile(self.place)
+    }
 }
 
 /// A read, and what it returned.

@@ -10,9 +10,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use ttsim_base::CoreKind;
-use ttsim_chip::{Activity, Chip, HostAccess, TileKind};
+use ttsim_base::{CoreKind, EventMask, HostAccess};
+use ttsim_chip::{Activity, TileKind};
 use ttsim_debug::Sources;
+use ttsim_machine::{EventQueue, Machine, Subscription};
 use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
@@ -30,10 +31,29 @@ struct Held {
     polling: u64,
 }
 
+/// Keeps a host's accesses for a [`Recorder`], whose file may be made later than the first of them.
+pub struct HostAccesses(Subscription<EventQueue>);
+
+impl HostAccesses {
+    /// Starts to listen to a new machine.
+    pub fn listen(machine: &mut Machine) -> Self {
+        // ARC and the PCIe tile answer the host, and have no part in what the chip does.
+        let interest =
+            |kind| if let TileKind::Arc | TileKind::Pcie = kind { EventMask::empty() } else { EventMask::HOST };
+        Self(machine.subscribe(EventQueue::default(), interest))
+    }
+
+    /// Stops listening.
+    pub fn leave(self, machine: &mut Machine) {
+        machine.unsubscribe(self.0);
+    }
+}
+
 /// Writes a recording of a chip under a host program.
 pub struct Recorder {
     path: PathBuf,
     events: EventWriter,
+    accesses: HostAccesses,
     /// The length of the file when the process last forked.
     bytes_at_fork: u64,
     held: Vec<Held>,
@@ -50,20 +70,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Makes a new chip keep its host's accesses, for a [`Self::begin`] that comes later.
-    pub fn listen(chip: &mut Chip) {
-        chip.observed().host.get_or_insert_default();
-    }
-
-    /// Stops that.
-    pub fn stop_listening(chip: &mut Chip) {
-        chip.observed().host = None;
-    }
-
-    /// Begins the recording of a chip on which no time has passed.
-    pub fn begin(path: &Path, chip: &mut Chip) -> Result<Self> {
-        Self::listen(chip);
-        let (spec, options) = (chip.spec(), chip.options());
+    /// Begins the recording of a machine on which no time has passed.
+    pub fn begin(path: &Path, machine: &Machine, accesses: HostAccesses) -> Result<Self> {
+        let (spec, options) = (machine.spec(), machine.options());
         let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
         let (overrides, jitter, instant) = (overrides.join(","), options.jitter, options.instant);
         let header = Header { chip: spec.choice(), overrides, jitter, instant };
@@ -72,6 +81,7 @@ impl Recorder {
         Ok(Self {
             path: path.into(),
             events: EventWriter::new(file, &header).map_err(failed)?,
+            accesses,
             bytes_at_fork: 0,
             held: Vec::new(),
             reads: HashMap::new(),
@@ -101,19 +111,24 @@ impl Recorder {
         Ok(())
     }
 
+    /// Stops listening, and leaves the file as it is.
+    pub fn leave(self, chip: &mut Machine) {
+        self.accesses.leave(chip);
+    }
+
     /// Takes up the time that has passed and the accesses since. To be called after each access.
-    pub fn follow(&mut self, chip: &mut Chip) -> Result<()> {
+    pub fn follow(&mut self, chip: &mut Machine) -> Result<()> {
         self.take_up(chip).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// To be called before the host lets `cycles` pass, in which the process may end in any way.
-    pub fn before_wait(&mut self, chip: &mut Chip, sources: &Sources, cycles: u32) -> Result<()> {
+    pub fn before_wait(&mut self, chip: &mut Machine, sources: &Sources, cycles: u32) -> Result<()> {
         self.follow(chip)?;
         self.secure(chip, sources, cycles).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// Ends the file.
-    pub fn finish(mut self, chip: &mut Chip, ending: Ending) -> Result<()> {
+    pub fn finish(&mut self, chip: &mut Machine, ending: Ending) -> Result<()> {
         self.follow(chip)?;
         // What was being polled when the run was stopped is not what the host waited for.
         let released = if ending == Ending::Closed { self.release() } else { Ok(()) };
@@ -122,13 +137,13 @@ impl Recorder {
     }
 
     /// Gives up on a chip that reaches the host's memory, and returns the explanation.
-    pub fn refuse(mut self) -> Error {
+    pub fn refuse(&mut self) -> Error {
         self.events.file().abandon();
         let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
         cannot_record(&self.path, io::Error::other(why))
     }
 
-    fn take_up(&mut self, chip: &mut Chip) -> io::Result<()> {
+    fn take_up(&mut self, chip: &mut Machine) -> io::Result<()> {
         let passed = chip.horizon().0 - std::mem::replace(&mut self.cycle, chip.horizon().0);
         if self.held.is_empty() {
             self.held.push(Held::default());
@@ -136,14 +151,11 @@ impl Recorder {
         if let Some(last) = self.held.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
-        for HostAccess { place, address, writes, data } in chip.observed().host.replace(Vec::new()).unwrap_or_default()
-        {
-            // These answer the host, and have no part in what the chip does.
-            if matches!(chip.spec().layout.kind(place), Some(TileKind::Arc | TileKind::Pcie)) {
-                continue;
-            }
+        for (tile, _, event) in std::mem::take(&mut chip.subscriber(&self.accesses.0).0) {
+            let ttsim_base::Event::Host(access) = event else { continue };
+            let HostAccess { address, writes, data } = *access;
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
-                let target = Target { place, address: address.wrapping_add(offset) };
+                let target = Target { place: tile.place, address: address.wrapping_add(offset) };
                 if writes { self.write(target, part) } else { self.read(target, part) }?;
             }
         }
@@ -190,13 +202,13 @@ impl Recorder {
     }
 
     /// Puts all in the file that a replay needs to get through the coming wait.
-    fn secure(&mut self, chip: &Chip, sources: &Sources, cycles: u32) -> io::Result<()> {
+    fn secure(&mut self, chip: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
         if !self.signals.is_empty() {
-            for Target { place, address } in self.signals.drain(..) {
-                let tile = chip.tile(place).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
+            for target in self.signals.drain(..) {
+                let tile = chip.tile(target.tile()).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
                 // Asking makes the sources find the firmware, and then the kernels.
                 if let Some(tile) = tile
-                    && sources.gate(tile).is_some_and(|gate| gate.signals.contains(&(address as u32)))
+                    && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(target.address as u32)))
                 {
                     sources.launch(tile);
                 }

@@ -7,9 +7,10 @@ use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::path::{Component, Path, PathBuf};
-use ttsim_base::Breach;
-use ttsim_chip::{Chip, Choice, Fault, NoHost, Options, Stop, TileKind};
+use ttsim_base::{Breach, Fault};
+use ttsim_chip::{Choice, NoHost, Options, TileKind};
 use ttsim_debug::{HostProgram, Sources};
+use ttsim_machine::{Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
 
 /// How often a value that is waited for is read: about as often as a host can.
@@ -45,7 +46,7 @@ pub(crate) struct Position {
 /// A chip whose host is a recording.
 pub struct Replay {
     /// [`Self::advance`] runs it.
-    pub chip: Chip,
+    pub chip: Machine,
     /// Knows the kernels that the recording has carried so far.
     pub sources: Sources,
     /// What the user should know of how the recording was read.
@@ -83,7 +84,7 @@ impl Replay {
             Ok(Self {
                 as_recorded: (spec.overrides(), jitter, instant)
                     == (recorded.overrides(), header.jitter, header.instant),
-                chip: Chip::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
+                chip: Machine::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
                 path: path.into(),
@@ -108,14 +109,14 @@ impl Replay {
     }
 
     /// Plays the host's part until it next waits, and then lets some time pass, at most up to `until`, through `run`:
-    /// [`Chip::run_with_host`] or a debugger's form of it.
+    /// [`Machine::run_with_host`] or a debugger's form of it.
     ///
     /// [`Stop::Reached`] means that there is more to do, `Exited(0)` that the recording has ended, and
     /// [`Stop::Stuck`] that a launch hangs.
     pub fn advance<E: From<Error>>(
         &mut self,
         until: Cycle,
-        run: impl FnOnce(&mut Chip, Cycle) -> std::result::Result<Stop, E>,
+        run: impl FnOnce(&mut Machine, Cycle) -> std::result::Result<Stop, E>,
     ) -> std::result::Result<Stop, E> {
         while self.chip.now() >= self.position.acts_at {
             if let Some(stop) = self.act().map_err(|error| cannot_replay(&self.path, error))? {
@@ -184,7 +185,7 @@ impl Replay {
         }
         let mut write = |target: Target, data: &[u8]| {
             position.at_rest = false;
-            Ok(self.chip.write_place(target.place, target.address, data).err().map(|it| fault(now, target, it)))
+            Ok(self.chip.write(target.tile(), target.address, data).err().map(|it| fault(now, target, it)))
         };
         match event {
             Event::Write(target, data) => return write(target, &data),
@@ -208,9 +209,9 @@ impl Replay {
 
     /// Reads what is waited for. It is wrong only if the chip has come to rest without it.
     fn look(&mut self, seen: Seen) -> Option<Stop> {
-        let (Target { place, address }, now) = (seen.target, self.chip.now());
+        let (address, now) = (seen.target.address, self.chip.now());
         let mut data = vec![0; seen.bytes as usize];
-        if let Err(breach) = self.chip.read_place(place, address, &mut data) {
+        if let Err(breach) = self.chip.read(seen.target.tile(), address, &mut data) {
             return Some(fault(now, seen.target, breach));
         }
         let found = digest(&data);
@@ -220,7 +221,7 @@ impl Replay {
                 return None;
             }
             // A register may count time.
-            let is_register = self.chip.tile(place).is_some_and(|tile| address >= tile.l1().len() as u64);
+            let is_register = self.chip.tile(seen.target.tile()).is_some_and(|tile| address >= tile.l1().len() as u64);
             if self.as_recorded || !is_register {
                 if let Some(hang) = self.hang() {
                     return Some(hang);
@@ -245,7 +246,7 @@ impl Replay {
         if self.position.described.len() < MOST_DESCRIBED {
             let memory = match spec.layout.kind(place) {
                 Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
-                _ => ttsim_debug::tile_name(spec, place),
+                _ => ttsim_debug::tile_name(spec, seen.target.tile()),
             };
             let (what, now) = (if bytes > 4 { "have the checksum" } else { "are" }, self.chip.now());
             self.position.described.push(format!(
@@ -280,7 +281,7 @@ impl Resumable for Replay {
     type Position = Position;
     const IS_REPLAY: bool = true;
 
-    fn chip(&mut self) -> &mut Chip {
+    fn chip(&mut self) -> &mut Machine {
         &mut self.chip
     }
 
@@ -307,7 +308,7 @@ impl Resumable for Replay {
 }
 
 fn fault(at: Cycle, target: Target, breach: Breach) -> Stop {
-    Stop::Fault(Fault { at, tile: target.place, breach })
+    Stop::Fault(Fault { at, tile: target.tile(), breach })
 }
 
 fn cannot_replay(path: &Path, error: Error) -> Error {

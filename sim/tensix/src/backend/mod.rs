@@ -63,8 +63,8 @@ fn ownership(Shared { src: [a, b], .. }: &Shared) -> [[bool; 2]; 2] {
 
 #[inline]
 fn context<'a>(now: Cycle, options: Options, shared: &'a mut Shared, bus: &'a mut impl TileBus) -> Context<'a> {
-    let (l1, notes) = bus.memory();
-    Context { now, shared, l1, notes, simd: options.simd, instant: options.instant }
+    let (l1, events) = bus.memory();
+    Context { now, shared, l1, events, simd: options.simd, instant: options.instant }
 }
 
 impl Backend {
@@ -147,7 +147,7 @@ impl Backend {
             }
             Target::Config => {
                 let (config, gprs) = (&mut context.shared.config, &mut self.scalar.gprs[thread]);
-                thread_free = self.config_unit.issue(instruction, now, config, gprs, context.notes)?;
+                thread_free = self.config_unit.issue(instruction, now, config, gprs, context.events)?;
                 if opcode(word) == SetC16::OPCODE {
                     self.unpackers.own_word_written(thread, SetC16::decode(word).cfg_index, config.view(thread));
                 }
@@ -207,7 +207,10 @@ impl Backend {
                 Action::LoadRegister { gpr } => {
                     self.scalar.gprs[thread][gpr] = self.load_register(site, request.address, bus)?;
                 }
-                _ => self.scalar.land_in_l1(request, bus.memory().0)?,
+                _ => {
+                    let (l1, events) = bus.memory();
+                    self.scalar.land_in_l1(request, l1, events)?;
+                }
             }
         }
         let context = &mut context(now, self.options, &mut self.shared, bus);

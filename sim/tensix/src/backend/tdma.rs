@@ -5,7 +5,7 @@ use crate::coprocessor::{Blocked, TileBus};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use std::task::Poll;
-use ttsim_base::{Breach, Notes, Site};
+use ttsim_base::{Breach, EventLog, Site};
 use ttsim_traces::Cycle;
 
 pub(crate) const TDMA_REGISTERS: Range<u32> = 0xFFB1_1000..0xFFB1_2000;
@@ -54,7 +54,7 @@ impl Backend {
         site: Site,
         address: u32,
         value: u32,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<(), Blocked> {
         let offset = address - TDMA_REGISTERS.start;
         if self.soft_reset & reset::TDMA != 0 || self.packers.write_register(offset, value) {
@@ -62,7 +62,7 @@ impl Backend {
         }
         match offset {
             _ if offset <= LAST_PARAMETER => self.mover.parameters[offset as usize / 4] = value,
-            COMMAND if !self.mover.enqueue(now, site, value, notes) => return Err(Blocked::Retry),
+            COMMAND if !self.mover.enqueue(now, site, value, events) => return Err(Blocked::Retry),
             CLOCK_GATE_ENABLE => {
                 self.tdma.clock_gate_enable = value & 0xFFFF_FF7F;
                 self.unpackers.set_register_bases(value);

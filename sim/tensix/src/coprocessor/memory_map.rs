@@ -6,7 +6,7 @@ use crate::config::BANK_WORDS;
 use crate::frontend::{CoreAccess, Resource};
 use crate::sfpu::SeedWriter;
 use crate::sync::SEMAPHORES;
-use ttsim_base::{Breach, CoreKind, Notes, Site};
+use ttsim_base::{Breach, CoreKind, EventLog, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
@@ -113,7 +113,7 @@ impl Coprocessor {
         site: Site,
         address: u32,
         bytes: u32,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<u32, Blocked> {
         let place = self.reach(site, address, CoreAccess::Load)?;
         let backend = &mut self.backend;
@@ -134,7 +134,7 @@ impl Coprocessor {
                 return loaded.map_err(|breach| breach.at(site).into());
             }
             Place::MopConfig { .. } => {
-                notes.undefined(site, "MOPExpander.md", "a core read the MOP configuration, which is write-only");
+                events.undefined(site, "MOPExpander.md", "a core read the MOP configuration, which is write-only");
                 0
             }
         };
@@ -150,7 +150,7 @@ impl Coprocessor {
         address: u32,
         bytes: u32,
         value: u32,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<(), Blocked> {
         let place = self.reach(site, address, CoreAccess::Store)?;
         let backend = &mut self.backend;
@@ -170,7 +170,7 @@ impl Coprocessor {
                 let config = &mut backend.shared.config;
                 let mut word = bits;
                 if bytes != 4 {
-                    notes.undefined(site, "BackendConfiguration.md", "a core wrote part of a word of configuration");
+                    events.undefined(site, "BackendConfiguration.md", "a core wrote part of a word of configuration");
                     word |= config.load_mapped(index).unwrap_or(0) & !mask;
                 }
                 if !config.store_mapped(index, word) {
@@ -180,12 +180,12 @@ impl Coprocessor {
                 backend.take_seed(now, SeedWriter::Bus);
             }
             Place::MopConfig { thread, index } => {
-                if !self.threads[thread].frontend.configure_mop(site, index, bits, notes) {
+                if !self.threads[thread].frontend.configure_mop(site, index, bits, events) {
                     return Err(unmapped(site, "write", address));
                 }
             }
             Place::Tdma => {
-                backend.store_tdma(now, site, address & !3, bits, notes)?;
+                backend.store_tdma(now, site, address & !3, bits, events)?;
                 self.changed_from_outside(now);
             }
             Place::Dst { thread } => {

@@ -1,8 +1,8 @@
 //! The coprocessor as the rest of the tile sees it.
 
 mod debug_bus;
+mod events;
 mod inspect;
-mod journal;
 mod memory_map;
 mod perf_counters;
 mod status;
@@ -21,7 +21,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use perf_counters::PerfCounters;
 use std::collections::VecDeque;
 use step::Thread;
-use ttsim_base::{Breach, CoreKind, L1, Notes, Site};
+use ttsim_base::{Breach, CoreKind, EventLog, L1, Site};
 use ttsim_isa::{Arch, Simd};
 use ttsim_traces::{Cycle, Parameter, Parameters};
 
@@ -90,8 +90,8 @@ pub struct Options {
 
 /// The rest of the tile, as the coprocessor sees it.
 pub trait TileBus {
-    /// L1, and where uses of undefined behaviour are noted.
-    fn memory(&mut self) -> (&mut L1, &mut Notes);
+    /// L1, and the tile's log of events.
+    fn memory(&mut self) -> (&mut L1, &mut EventLog);
     /// Reads a register of the tile, other than TDMA-RISC's.
     fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach>;
     /// Writes one. The coprocessor needs no [`Coprocessor::streams_changed`] for its own stores.
@@ -136,7 +136,7 @@ pub struct Coprocessor {
     threads: [Thread; 3],
     backend: Backend,
     #[borsh(skip)]
-    told: [journal::Told; 3],
+    reported: [events::Reported; 3],
 }
 
 /// The soft reset bit of TRISC0; the other two follow.
@@ -158,7 +158,7 @@ impl Coprocessor {
             soft_resets: VecDeque::new(),
             threads: [0, 1, 2].map(|thread| Thread::new(Frontend::new(arch, thread, frontend))),
             backend: Backend::new(arch, &timing, options),
-            told: Default::default(),
+            reported: Default::default(),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::sync::{Awaited, Conditions};
 use crate::unit::BackendUnit;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
-use ttsim_base::{Notes, Site};
+use ttsim_base::{EventLog, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
@@ -189,7 +189,7 @@ impl Coprocessor {
     }
 
     /// Reads such a register. A count that the model lacks reads zero, with a note.
-    pub fn load_perf_register(&mut self, now: Cycle, site: Site, offset: u32, notes: &mut Notes) -> u32 {
+    pub fn load_perf_register(&mut self, now: Cycle, site: Site, offset: u32, events: &mut EventLog) -> u32 {
         let arch = self.arch();
         let perf = self.perf_counters_at(now);
         if !OUTPUTS.contains(&offset) {
@@ -201,7 +201,7 @@ impl Coprocessor {
             return now.min(bank.window.end).since(bank.window.start) as u32;
         }
         selected(arch, index, bank.registers[1]).map(|count| bank.counts[count]).unwrap_or_else(|| {
-            notes.unmodelled(site, "a performance counter's event is not counted, and reads zero");
+            events.unmodelled(site, "a performance counter's event is not counted, and reads zero");
             0
         })
     }

@@ -3,7 +3,7 @@
 //! Each thread has a cycle in which to wake. Most instructions matter to no other thread, and leave the others'
 //! cycles alone; after the rest, everything is planned again.
 
-use super::{Coprocessor, TileBus};
+use super::{Coprocessor, TileBus, events};
 use crate::backend::Taken;
 use crate::frontend::{Frontend, opcode};
 use crate::unit::{Issued, Refusal, Stall};
@@ -122,8 +122,8 @@ impl Coprocessor {
     #[inline(always)]
     fn offer(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<bool, Breach> {
         let issued @ Issued { word, site, .. } = self.threads[thread].frontend.issued;
-        if let Some(journal) = bus.memory().0.journal() {
-            self.tell_offer(issued, now, journal);
+        if bus.memory().1.wants(events::CLASSES) {
+            self.emit_offer(issued, now, bus.memory().1);
         }
         let state = &mut self.threads[thread];
         match self.backend.issue(issued, now, bus) {
@@ -134,8 +134,8 @@ impl Coprocessor {
                 }
                 (state.free, state.stall, state.rank) = (thread_free, None, self.instructions);
                 state.frontend.pass(now);
-                if let Some(journal) = bus.memory().0.journal() {
-                    self.tell_issue(issued, journal);
+                if bus.memory().1.wants(events::CLASSES) {
+                    self.emit_issue(issued, bus.memory().1);
                 }
                 if quiet {
                     return Ok(self.backend.sync.waits[thread].met_at > now);

@@ -314,12 +314,12 @@ impl Execution<'_, '_> {
 
     #[cold]
     fn undefined(&mut self, page: &'static str, what: &'static str) {
-        self.context.notes.undefined(self.instruction.site, page, what);
+        self.context.events.undefined(self.instruction.site, page, what);
     }
 
     #[cold]
     fn unmodelled(&mut self, what: &'static str) {
-        self.context.notes.unmodelled(self.instruction.site, what);
+        self.context.events.unmodelled(self.instruction.site, what);
     }
 
     #[inline]

@@ -2,7 +2,7 @@ use super::*;
 use crate::config::Config;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
-use ttsim_base::{L1, L1Timing, Notes};
+use ttsim_base::{EventLog, L1, L1Timing};
 use ttsim_isa::Simd;
 use ttsim_isa::formats::DataFormat;
 use ttsim_isa::matrix::{SrcRow, dst_decode_bf16, dst_decode_fp32, dst_encode_fp32};
@@ -14,7 +14,7 @@ struct Bench {
     fpu: Fpu,
     shared: Box<Shared>,
     l1: L1,
-    notes: Notes,
+    events: EventLog,
     now: Cycle,
     simd: Simd,
 }
@@ -30,7 +30,7 @@ impl Bench {
             src.hand_to_fpu();
         }
         let (fpu, l1) = (Fpu::new(FpuTiming::BLACKHOLE), L1::new(4096, L1Timing::BLACKHOLE).unwrap());
-        Self { fpu, shared, l1, notes: Notes::default(), now: Cycle::ZERO, simd: Simd::Auto }
+        Self { fpu, shared, l1, events: EventLog::default(), now: Cycle::ZERO, simd: Simd::Auto }
     }
 
     /// Both registers hold `16 * row + column` in their first face, and its negation in the second.
@@ -58,8 +58,8 @@ impl Bench {
     /// Issues an instruction as soon as the interlocks allow.
     fn try_issue(&mut self, word: u32) -> Result<(), Refusal> {
         loop {
-            let Self { fpu, shared, l1, notes, now, simd } = self;
-            let mut context = Context { now: *now, shared, l1, notes, simd: *simd, instant: false };
+            let Self { fpu, shared, l1, events, now, simd } = self;
+            let mut context = Context { now: *now, shared, l1, events, simd: *simd, instant: false };
             match fpu.issue(Issued { word, thread: 1, ..Issued::default() }, &mut context) {
                 Err(Refusal::Until(cycle)) => *now = cycle,
                 outcome => return outcome,
@@ -175,7 +175,7 @@ fn legacy_masks_and_counters_change_nothing_and_are_noted() {
     let before = borsh::to_vec(&bench.shared).unwrap();
     bench.run(&[SetAShrMV { reg_mask: 5 }.encode(), SetIBRwc { rwc_bias: 1, ..SetIBRwc::default() }.encode()]);
     assert!(borsh::to_vec(&bench.shared).unwrap() == before);
-    assert_eq!(bench.notes.take_new().len(), 2);
+    assert_eq!(bench.events.take_notes().len(), 2);
 }
 
 #[test]
@@ -328,7 +328,7 @@ fn zeroacc_with_revert_is_undefined_only_on_wormhole() {
     let wormhole = Bench::numbered().on_wormhole(DataFormat::Bf16);
     for (arch, mut bench, notes) in [(Arch::Blackhole, Bench::numbered(), 0), (Arch::Wormhole, wormhole, 1)] {
         bench.run(&[ZeroAcc { mode: 3, revert: true, ..ZeroAcc::default() }.encode_on(arch)]);
-        assert_eq!(bench.notes.take_new().len(), notes);
+        assert_eq!(bench.events.take_notes().len(), notes);
     }
 }
 

@@ -17,7 +17,7 @@ use auto_sync::{Declarations, Uses};
 use borsh::{BorshDeserialize, BorshSerialize};
 use mop::MopExpander;
 use replay::ReplayExpander;
-use ttsim_base::{Notes, Site};
+use ttsim_base::{EventLog, Site};
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Mop, MopCfg, ResourceDecl};
 use ttsim_traces::{Cycle, parameters};
@@ -259,11 +259,11 @@ impl Frontend {
     }
 
     /// Writes `MopCfg[index]`; false if there is no such word.
-    pub(crate) fn configure_mop(&mut self, site: Site, index: usize, value: u32, notes: &mut Notes) -> bool {
+    pub(crate) fn configure_mop(&mut self, site: Site, index: usize, value: u32, events: &mut EventLog) -> bool {
         let in_use = self.mops_done_at() == Cycle::NEVER;
         let Some(word) = self.mop.config.get_mut(index) else { return false };
         if std::mem::replace(word, value) != value && in_use {
-            notes.undefined(
+            events.undefined(
                 site,
                 "MOPExpander.md",
                 "the MOP configuration changed while a MOP was queued or expanding",

@@ -7,7 +7,7 @@ use super::position;
 use super::variant::Variant;
 use crate::config::Config;
 use crate::unit::Issued;
-use ttsim_base::{Breach, Notes};
+use ttsim_base::{Breach, EventLog};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Latch {
@@ -43,11 +43,11 @@ impl Latch {
         all: &Config,
         issued: Issued,
         context: ConfigContext,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<Box<Self>, Breach> {
         match old {
             Some(latch) if latch.is_current(all, issued.thread, context) => Ok(latch),
-            stale => Self::renew(stale, all, issued, context, notes),
+            stale => Self::renew(stale, all, issued, context, events),
         }
     }
 
@@ -58,12 +58,12 @@ impl Latch {
         all: &Config,
         Issued { thread, site, .. }: Issued,
         context: ConfigContext,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Result<Box<Self>, Breach> {
         let config = all.view(thread);
         let plan = match &old {
             Some(old) if old.plan.is_current(config, context) => old.plan,
-            _ => Plan::decode(config, context, site, notes)?,
+            _ => Plan::decode(config, context, site, events)?,
         };
         if plan.compresses && config.is(context.concat_mask()) {
             return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,"));
@@ -75,7 +75,7 @@ impl Latch {
         let transposes = config.is(context.yz_transposed()) && !Variant::of(all.arch).masks_transposed_tiles;
         if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || transposes) {
             let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
-            notes.undefined(site, "Packers/EdgeMasking.md", what);
+            events.undefined(site, "Packers/EdgeMasking.md", what);
         }
         let counting = |thread| all.view(thread).own(ENABLE_ACC_STATS) != 0;
         let mut latch = Self {

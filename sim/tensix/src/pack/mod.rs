@@ -133,7 +133,8 @@ impl Packer {
     ) -> Result<(u32, u32), Breach> {
         let count = (adc[1].get(Axis::X) + 1).saturating_sub(adc[0].get(Axis::X));
         let (address, bytes) = (address::start_in_l1(latch, adc, high_bits), count << latch.plan.datum_shift);
-        let input = context.l1.read(Origin { client: Client::Packer, site }, address, bytes as usize)?;
+        let input =
+            context.l1.read(context.events, Origin { client: Client::Packer, site }, address, bytes as usize)?;
         let kept = self.pipeline.pack_bytes(&latch.plan, input);
         if !context.instant {
             context.l1.book(Client::Packer, Access::Read, context.now, address, bytes);
@@ -310,8 +311,12 @@ impl Packers {
         match self.effects.pop_front().map(|(_, effect)| effect) {
             Some(Effect::Write(Write { issued, packer, section, address, bytes, adder })) => {
                 let data = self.packers[usize::from(packer)].pipeline.stream(section).land(bytes as usize);
-                let l1 =
-                    context.l1.modify(Origin { client: Client::Packer, site: issued.site }, address, data.len())?;
+                let l1 = context.l1.modify(
+                    context.events,
+                    Origin { client: Client::Packer, site: issued.site },
+                    address,
+                    data.len(),
+                )?;
                 match adder {
                     Some(adder) => adder.accumulate(context.simd, l1, data),
                     None => l1.copy_from_slice(data),

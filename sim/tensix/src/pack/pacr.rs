@@ -119,7 +119,7 @@ impl Packers {
             false
         } else {
             let latch =
-                Latch::current(self.packers[0].latch.take(), &context.shared.config, issued, selected, context.notes)?;
+                Latch::current(self.packers[0].latch.take(), &context.shared.config, issued, selected, context.events)?;
             let packed = self.pack(&Work { pacr, issued, latch: &latch, counters }, context);
             self.packers[0].latch = Some(latch);
             packed?.ends_plane
@@ -131,7 +131,7 @@ impl Packers {
             counter.step(pacr.last, 1);
         } else {
             let what = "with auto_ctxt_inc_xys_cnt, the packer's context is taken to step by planes and not by tiles";
-            context.notes.unmodelled(issued.site, what);
+            context.events.unmodelled(issued.site, what);
             counter.step(ends_plane, planes_per_context);
         }
         let shared = &mut *context.shared;
@@ -148,7 +148,7 @@ impl Packers {
         let (pacr, issued, plan) = (work.pacr, work.issued, &work.latch.plan);
         let fed = if pacr.flush {
             if self.has_packed {
-                context.notes.hang(issued.site, Hang::PackerFlush, "PACR sets Flush after an earlier PACR");
+                context.events.hang(issued.site, Hang::PackerFlush, "PACR sets Flush after an earlier PACR");
             }
             Fed::default()
         } else if pacr.zero_write {
@@ -159,12 +159,12 @@ impl Packers {
             self.feed_rows(work, context)?
         };
         if let Some(what) = work.uncharacterised(work.adc(context)) {
-            context.notes.undefined(issued.site, PAGE, what);
+            context.events.undefined(issued.site, PAGE, what);
         }
         if std::mem::replace(&mut self.packers[0].tile.context, work.latch.context) != work.latch.context
             && self.packers[0].tile.rows != 0
         {
-            context.notes.undefined(issued.site, PAGE, "PACR changes its configuration context within a tile");
+            context.events.undefined(issued.site, PAGE, "PACR changes its configuration context within a tile");
         }
         (self.has_packed, self.packers[0].tile.adder) = (true, plan.adder);
         self.count_fed(work, &fed);
@@ -215,7 +215,7 @@ impl Packers {
         }
 
         let selection = work.selection(adc);
-        let mut undefined = |what| context.notes.undefined(work.issued.site, PAGE, what);
+        let mut undefined = |what| context.events.undefined(work.issued.site, PAGE, what);
         if reads.interfaces << ((reads.start >> reads.stride_bits) % INTERFACES) > ALL_INTERFACES {
             undefined("PACR reads beyond an aligned group of four rows of Dst");
         }
@@ -240,7 +240,7 @@ impl Packers {
     #[inline(never)]
     fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<Fed, Breach> {
         let (adc, site) = (*work.adc(context), work.issued.site);
-        context.notes.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
+        context.events.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
         let (count, datums) = self.packers[0].feed_from_l1(work.latch, &adc, high_bits, site, context)?;
         Ok(Fed { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
     }

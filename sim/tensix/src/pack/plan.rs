@@ -3,7 +3,7 @@
 use super::fields::*;
 use super::variant::Variant;
 use crate::config::{Field, View};
-use ttsim_base::{Breach, Notes, Site};
+use ttsim_base::{Breach, EventLog, Site};
 use ttsim_isa::formats::DataFormat;
 use ttsim_isa::formats::packing::{Adder, Conversion, Settings};
 use ttsim_isa::matrix::COLUMNS;
@@ -63,7 +63,12 @@ impl Plan {
     }
 
     #[cold]
-    pub(super) fn decode(config: View, context: ConfigContext, site: Site, notes: &mut Notes) -> Result<Self, Breach> {
+    pub(super) fn decode(
+        config: View,
+        context: ConfigContext,
+        site: Site,
+        events: &mut EventLog,
+    ) -> Result<Self, Breach> {
         let input = format(config, context.in_data_format(), "In_data_format")?;
         let output = format(config, context.out_data_format(), "Out_data_format")?;
         if output.is_bfp() && config.is(context.dis_shared_exp_assembler()) {
@@ -135,10 +140,10 @@ impl Plan {
             ),
         ];
         for (page, what) in remarks {
-            what.into_iter().for_each(|what| notes.undefined(site, page, what));
+            what.into_iter().for_each(|what| events.undefined(site, page, what));
         }
         if stochastic {
-            notes.unmodelled(site, "a packer rounds stochastically; a card draws other random bits");
+            events.unmodelled(site, "a packer rounds stochastically; a card draws other random bits");
         }
         Ok(plan)
     }

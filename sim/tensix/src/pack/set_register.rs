@@ -73,7 +73,7 @@ impl Packers {
                 self.send(index, issued, context);
             }
         }
-        if let Some(address) = address.filter(|&it| RegisterBases::reaches(it, issued.site, PAGE, context.notes)) {
+        if let Some(address) = address.filter(|&it| RegisterBases::reaches(it, issued.site, PAGE, context.events)) {
             self.queue(Effect::SetRegister { site: issued.site, address, value });
         }
     }

@@ -10,7 +10,7 @@ use crate::dst::DstMap;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
 use std::task::Poll;
-use ttsim_base::{L1, L1Timing, Notes};
+use ttsim_base::{EventLog, L1, L1Timing};
 use ttsim_isa::Simd;
 use ttsim_isa::formats::DataFormat::{self, *};
 use ttsim_isa::matrix::{dst_encode_bf16, dst_encode_fp32};
@@ -33,7 +33,7 @@ struct Bench {
     packers: Packers,
     shared: Box<Shared>,
     l1: L1,
-    notes: Notes,
+    events: EventLog,
     now: Cycle,
     simd: Simd,
 }
@@ -48,8 +48,8 @@ impl Bench {
         let l1 = L1::new(0x8000, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE)).unwrap();
         let packers = Packers::new(arch, arch.pick(PackTiming::BLACKHOLE, PackTiming::WORMHOLE));
         let shared = Box::new(Shared::new(arch));
-        let mut bench = Self { packers, shared, l1, notes: Notes::default(), now: Cycle(100), simd: Simd::Auto };
-        bench.l1.write(Origin::HOST, OUT, &[UNTOUCHED as u8; 0x1000]).unwrap();
+        let mut bench = Self { packers, shared, l1, events: EventLog::default(), now: Cycle(100), simd: Simd::Auto };
+        bench.l1.write(&mut Default::default(), Origin::HOST, OUT, &[UNTOUCHED as u8; 0x1000]).unwrap();
         for context in (0..4).map(ConfigContext::new) {
             bench.set(context.in_data_format(), input.code()).set(context.out_data_format(), output.code());
             bench.set(context.disable_zero_compress(), 1).set(context.l1_dest_addr(), OUT / 16 - 1);
@@ -79,8 +79,8 @@ impl Bench {
     }
 
     fn with<T>(&mut self, call: impl FnOnce(&mut Packers, &mut Context) -> T) -> T {
-        let Self { packers, shared, l1, notes, now, simd } = self;
-        call(packers, &mut Context { now: *now, shared, l1, notes, simd: *simd, instant: false })
+        let Self { packers, shared, l1, events, now, simd } = self;
+        call(packers, &mut Context { now: *now, shared, l1, events, simd: *simd, instant: false })
     }
 
     /// Offers an instruction until it is taken.
@@ -267,7 +267,10 @@ fn datums_from_l1_skip_the_early_conversion_and_relu_but_not_the_late_conversion
     for (input, output, stored, expected) in cases {
         let mut bench = Bench::new(input, output);
         // The run starts one datum into its unit.
-        bench.l1.write(Origin::HOST, 0x400 + input.bits() / 8, bytemuck::cast_slice(stored)).unwrap();
+        bench
+            .l1
+            .write(&mut Default::default(), Origin::HOST, 0x400 + input.bits() / 8, bytemuck::cast_slice(stored))
+            .unwrap();
         bench.set(first().source_interface_selection(), 1).set(INPUT.base, 0x400).set(APPLY_RELU, 1).columns(1, 2);
         assert_eq!(bench.issue(last(0)).halves(2), expected, "{input}");
     }
@@ -381,7 +384,7 @@ fn what_the_manual_leaves_open_is_noted_and_an_ordinary_tile_is_not() {
     ];
     for (second, topic) in cases {
         let mut bench = Bench::new(Bf16, Bf16);
-        let notes = bench.issue(open).issue(second).notes.take_new();
+        let notes = bench.issue(open).issue(second).events.take_notes();
         assert_eq!(notes.len(), usize::from(topic.is_some()), "{notes:?}");
         assert!(notes.iter().zip(topic).all(|(note, topic)| note.what.contains(topic)), "{notes:?}");
     }

@@ -3,12 +3,12 @@
 use super::Gprs;
 use crate::frontend::opcode;
 use crate::unit::Issued;
-use ttsim_base::Notes;
+use ttsim_base::EventLog;
 use ttsim_isa::tensix::control::{AddDmaReg, BitwOpDmaReg, CmpDmaReg, MulDmaReg, ShiftDmaReg, SubDmaReg};
 
 /// Returns whether the operands came from two groups of four GPRs.
 #[inline]
-pub(super) fn execute(instruction: Issued, gprs: &mut Gprs, notes: &mut Notes) -> bool {
+pub(super) fn execute(instruction: Issued, gprs: &mut Gprs, events: &mut EventLog) -> bool {
     let CmpDmaReg { left_reg, right: right_reg, result_reg, mode, immediate } = CmpDmaReg::decode(instruction.word);
     let (left, right) = (gprs[left_reg], if immediate { right_reg as u32 } else { gprs[right_reg] });
     gprs[result_reg] = match (opcode(instruction.word), mode) {
@@ -24,7 +24,7 @@ pub(super) fn execute(instruction: Issued, gprs: &mut Gprs, notes: &mut Notes) -
         (CmpDmaReg::OPCODE, 1) => (left < right).into(),
         (CmpDmaReg::OPCODE, 2) => (left == right).into(),
         _ => {
-            notes.undefined(instruction.site, "ScalarUnit.md", "an operation on GPRs has a reserved mode");
+            events.undefined(instruction.site, "ScalarUnit.md", "an operation on GPRs has a reserved mode");
             0
         }
     };

@@ -4,7 +4,7 @@ use super::{Gprs, Occupant, ScalarUnit, half, moves, set_half};
 use crate::set_register::{FIRST_REGISTER, WINDOW};
 use crate::unit::{Context, Issued, Refusal, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, L1, Origin, ROW_BYTES};
+use ttsim_base::{Access, Breach, Client, EventLog, L1, Origin, ROW_BYTES};
 use ttsim_isa::tensix::control::{AtCas, AtIncGetPtr, LoadInd, ScalarInstruction, StoreInd};
 use ttsim_traces::Cycle;
 
@@ -80,14 +80,21 @@ fn group(gprs: &Gprs, gpr: usize) -> [u8; 16] {
     std::array::from_fn(|byte| gprs[(gpr & !3) + byte / 4].to_le_bytes()[byte % 4])
 }
 
-fn read_word(l1: &mut L1, origin: Origin, address: u32) -> Result<u32, Breach> {
-    l1.read(origin, address, 4).map(|bytes| u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]))
+fn read_word(l1: &mut L1, events: &mut EventLog, origin: Origin, address: u32) -> Result<u32, Breach> {
+    l1.read(events, origin, address, 4).map(|bytes| u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]))
 }
 
 /// Adds within the bits of `mask`, and returns the old word.
-fn increment(l1: &mut L1, origin: Origin, address: u32, amount: u32, mask: u32) -> Result<u32, Breach> {
-    let old = read_word(l1, origin, address)?;
-    l1.write(origin, address, &(old.wrapping_add(amount) & mask | old & !mask).to_le_bytes()).map(|()| old)
+fn increment(
+    l1: &mut L1,
+    events: &mut EventLog,
+    origin: Origin,
+    address: u32,
+    amount: u32,
+    mask: u32,
+) -> Result<u32, Breach> {
+    let old = read_word(l1, events, origin, address)?;
+    l1.write(events, origin, address, &(old.wrapping_add(amount) & mask | old & !mask).to_le_bytes()).map(|()| old)
 }
 
 impl ScalarUnit {
@@ -175,12 +182,14 @@ impl ScalarUnit {
     }
 
     /// Lands a request to L1. Those to registers are the caller's.
-    pub(crate) fn land_in_l1(&mut self, request: Request, l1: &mut L1) -> Result<(), Breach> {
+    pub(crate) fn land_in_l1(&mut self, request: Request, l1: &mut L1, events: &mut EventLog) -> Result<(), Breach> {
         let Request { instruction, address, .. } = request;
         let (origin, gprs) = (origin(instruction), &mut self.gprs[instruction.thread]);
         match request.action {
             Action::Load { bytes, gpr } => {
-                for (gpr, loaded) in gprs[gpr..].iter_mut().zip(l1.read(origin, address, bytes as usize)?.chunks(4)) {
+                for (gpr, loaded) in
+                    gprs[gpr..].iter_mut().zip(l1.read(events, origin, address, bytes as usize)?.chunks(4))
+                {
                     let mut word = gpr.to_le_bytes();
                     word[..loaded.len()].copy_from_slice(loaded);
                     *gpr = u32::from_le_bytes(word);
@@ -188,12 +197,14 @@ impl ScalarUnit {
             }
             Action::Store { row, byte_mask } if byte_mask != 0 => {
                 let span = byte_mask.trailing_zeros() as usize..16 - byte_mask.leading_zeros() as usize;
-                let stored = l1.modify(origin, address + span.start as u32, span.len())?;
+                let stored = l1.modify(events, origin, address + span.start as u32, span.len())?;
                 for (stored, byte) in stored.iter_mut().zip(span).filter(|(_, byte)| byte_mask >> byte & 1 != 0) {
                     *stored = row[byte];
                 }
             }
-            Action::Increment { amount, mask, gpr } => gprs[gpr] = increment(l1, origin, address, amount, mask)?,
+            Action::Increment { amount, mask, gpr } => {
+                gprs[gpr] = increment(l1, events, origin, address, amount, mask)?
+            }
             _ => {}
         }
         Ok(())
@@ -218,32 +229,33 @@ impl ScalarUnit {
         let Some(Occupant { instruction, .. }) = self.atomic.take_if(|atomic| atomic.earliest <= context.now) else {
             return Ok(());
         };
-        if self.attempt(instruction, context.l1).map_err(|breach| breach.at(instruction.site))? {
+        if self.attempt(instruction, context.l1, context.events).map_err(|breach| breach.at(instruction.site))? {
             self.occupy(instruction.thread, context.now);
             return Ok(());
         }
         self.start_attempt(instruction, context)
     }
 
-    fn attempt(&mut self, instruction: Issued, l1: &mut L1) -> Result<bool, Breach> {
+    fn attempt(&mut self, instruction: Issued, l1: &mut L1, events: &mut EventLog) -> Result<bool, Breach> {
         let (origin, row) = (origin(instruction), l1_address(0, self.polled_row(instruction), l1)?);
         if let Some(ScalarInstruction::AtCas(AtCas { ofs, cmp_val, set_val, .. })) =
             ScalarInstruction::decode(instruction.word)
         {
-            let equal = read_word(l1, origin, row + 4 * ofs)? == cmp_val;
+            let equal = read_word(l1, events, origin, row + 4 * ofs)? == cmp_val;
             return if equal {
-                l1.write(origin, row + 4 * ofs, &set_val.to_le_bytes()).map(|()| true)
+                l1.write(events, origin, row + 4 * ofs, &set_val.to_le_bytes()).map(|()| true)
             } else {
                 Ok(false)
             };
         }
         let AtIncGetPtr { result_reg, ofs, int_width, incr_log2, no_incr, .. } = AtIncGetPtr::decode(instruction.word);
-        let size = read_word(l1, origin, row + 4)?.wrapping_sub(read_word(l1, origin, row)?);
+        let size = read_word(l1, events, origin, row + 4)?.wrapping_sub(read_word(l1, events, origin, row)?);
         let capacity = 1 << (int_width.wrapping_sub(1) % 16);
         let possible = if ofs % 2 == 1 { size == 0 || size % capacity != 0 } else { size != 0 };
         if possible {
             let (amount, mask) = (u32::from(!no_incr) << incr_log2, (1 << int_width) - 1);
-            self.gprs[instruction.thread][result_reg] = increment(l1, origin, row + 4 * ofs as u32, amount, mask)?;
+            self.gprs[instruction.thread][result_reg] =
+                increment(l1, events, origin, row + 4 * ofs as u32, amount, mask)?;
         }
         Ok(possible)
     }

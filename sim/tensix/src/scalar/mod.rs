@@ -127,7 +127,7 @@ impl ScalarUnit {
             | I::BitwOpDmaReg(_)
             | I::ShiftDmaReg(_)
             | I::CmpDmaReg(_) => {
-                let two_groups = arithmetic::execute(instruction, gprs, context.notes);
+                let two_groups = arithmetic::execute(instruction, gprs, context.events);
                 now + self.timing.arithmetic_cycles + if two_groups { self.timing.second_group_cycles } else { 0 }
             }
             I::LoadInd(_)

@@ -17,7 +17,7 @@ pub(super) fn reg_to_flop(fields: Reg2Flop, Issued { thread, site, .. }: Issued,
             let config = &mut context.shared.config;
             config.store_gprs(config.bank_of(thread), thcon_base + flop_index, gprs, input_reg, size_sel == 0);
         }
-        0 | 1 => context.notes.undefined(site, "REG2FLOP.md", "REG2FLOP names neither THCON configuration nor an ADC"),
+        0 | 1 => context.events.undefined(site, "REG2FLOP.md", "REG2FLOP names neither THCON configuration nor an ADC"),
         _ => {
             let shifted = gprs[input_reg] >> (8 * shift8);
             let value = match (size_sel, shift8) {
@@ -44,7 +44,7 @@ pub(super) fn store_to_src(src: usize, address: u32, words: [u32; 2], instructio
     let src = &mut context.shared.src[src];
     let (rows, base) = if absolute { (SRC_ROWS, 0) } else { (16, src.unpacker_row[instruction.thread].into()) };
     if row >= rows {
-        return context.notes.undefined(instruction.site, "STOREIND_Src.md", "STOREIND writes past the end of Src");
+        return context.events.undefined(instruction.site, "STOREIND_Src.md", "STOREIND writes past the end of Src");
     }
     // A low half is already in Src's order of sign, mantissa, exponent; a high half is not.
     let low = |word: u32| (word & 0xFF00) << 3 | word & 0xFF;
@@ -94,14 +94,14 @@ pub(crate) fn write_packer_state(query: PackerQuery, values: [u32; 4], gprs: &mu
 mod tests {
     use super::*;
     use crate::unit::Shared;
-    use ttsim_base::{L1, L1Timing, Notes};
+    use ttsim_base::{EventLog, L1, L1Timing};
     use ttsim_isa::{Simd, matrix::SrcRow};
     use ttsim_traces::Cycle;
 
     fn after(work: impl FnOnce(&mut Context)) -> Box<Shared> {
         let (mut shared, l1) = (Box::<Shared>::default(), &mut L1::new(16, L1Timing::BLACKHOLE).unwrap());
-        let notes = &mut Notes::default();
-        work(&mut Context { now: Cycle::ZERO, shared: &mut shared, l1, notes, simd: Simd::Off, instant: false });
+        let events = &mut EventLog::default();
+        work(&mut Context { now: Cycle::ZERO, shared: &mut shared, l1, events, simd: Simd::Off, instant: false });
         shared
     }
 

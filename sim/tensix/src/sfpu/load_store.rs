@@ -188,7 +188,7 @@ impl Datapath {
             bits = lanewise!(|lane| bits[lane] & all_if(has(valid.into(), lane / COLUMNS)));
             if vd < GENERAL && lanes != 0 && window.format != Format::Zero {
                 let what = "SFPLOAD read an undefined row of Dst, which is zero here";
-                context.notes.undefined(operation.issued.site, "ZEROACC.md", what);
+                context.events.undefined(operation.issued.site, "ZEROACC.md", what);
             }
         }
 

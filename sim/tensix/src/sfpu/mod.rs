@@ -145,7 +145,7 @@ impl Sfpu {
         if guarded & stale & overlooked != 0 && operation.vd < BACKDOOR {
             let what =
                 "an SFPU instruction read a result one cycle early, in a way that the hardware does not stall for";
-            context.notes.stale_sfpu_read(operation.issued.site, what);
+            context.events.stale_sfpu_read(operation.issued.site, what);
         }
         Ok((seen | overlooked) & stale != 0)
     }
@@ -156,7 +156,7 @@ impl Sfpu {
         let (reads_late, shuffling) = (operation.certain_reads() & late != 0, self.shuffling_at == context.now);
         match (reads_late, shuffling) {
             _ if operation.vd >= BACKDOOR && operation.opcode() != SfpConfig::OPCODE => {}
-            (true, _) => context.notes.stale_sfpu_read(
+            (true, _) => context.events.stale_sfpu_read(
                 operation.issued.site,
                 "an SFPU instruction needs an SFPNOP before it, or a card gives it the old value of a register",
             ),

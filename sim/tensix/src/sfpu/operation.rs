@@ -117,7 +117,7 @@ impl Operation {
 
     #[cold]
     pub(super) fn undefined(&self, context: &mut Context, page: &'static str, what: &'static str) {
-        context.notes.undefined(self.issued.site, page, what);
+        context.events.undefined(self.issued.site, page, what);
     }
 
     /// Whether it moves lanes sideways, which takes the round sub-unit a second cycle. `SFPSHFT2.md`

@@ -62,6 +62,6 @@ pub(super) fn note_early_draw(operation: &Operation, context: &mut Context) {
     };
     if draws {
         let what = "the SFPU draws random bits within 600 cycles of a seed, which a card may not have taken up yet";
-        context.notes.unmodelled(operation.issued.site, what);
+        context.events.unmodelled(operation.issued.site, what);
     }
 }

@@ -1,16 +1,16 @@
 //! A transfer, one datum at a time. This covers every mode, and is the specification of `rows`.
 
 use super::settings::Target;
-use super::transfer::{GROUP_DATUMS, HEADER_ROWS, Transfer, WORD_BITS, wrap_exponents};
+use super::transfer::{GROUP_DATUMS, HEADER_ROWS, Reader, Transfer, WORD_BITS, wrap_exponents};
 use crate::src::SRC_ROWS;
 use crate::unit::Shared;
-use ttsim_base::{Breach, L1, Origin};
+use ttsim_base::{Breach, EventLog, L1, Origin};
 use ttsim_isa::formats::Unpacked;
 use ttsim_isa::matrix::{COLUMNS, SrcRow, dst_encode_bf16, dst_encode_fp16, dst_encode_fp32};
 
 /// `bits` bits of L1, which do not straddle a byte unless they are whole bytes.
-fn read_bits(l1: &mut L1, origin: Origin, address: u64, bits: u32) -> Result<u32, Breach> {
-    let bytes = l1.read(origin, (address / 8) as u32, bits.div_ceil(8) as usize)?;
+fn read_bits(l1: &L1, events: &mut EventLog, origin: Origin, address: u64, bits: u32) -> Result<u32, Breach> {
+    let bytes = l1.read(events, origin, (address / 8) as u32, bits.div_ceil(8) as usize)?;
     let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
     Ok((value >> (address % 8)) & (u32::MAX >> (32 - bits)))
 }
@@ -19,7 +19,7 @@ fn read_bits(l1: &mut L1, origin: Origin, address: u64, bits: u32) -> Result<u32
 pub(super) fn move_datums(
     transfer: &Transfer,
     set_row: usize,
-    (l1, origin): (&mut L1, Origin),
+    (l1, events, origin): Reader,
     shared: &mut Shared,
 ) -> Result<bool, Breach> {
     let &Transfer { ref route, mut input, mut exponents, mut expansion, mut output, .. } = transfer;
@@ -27,7 +27,7 @@ pub(super) fn move_datums(
     let (mut skip, mut wanted) = expansion.map_or((0, u32::MAX), |expansion| (expansion.skip, expansion.take));
     let mut out_of_range = false;
     for read in 1..=transfer.count {
-        let stored = read_bits(l1, origin, input, bits)?;
+        let stored = read_bits(l1, events, origin, input, bits)?;
         input += u64::from(bits);
         if read % row_datums == 0 {
             if let Some(stride) = route.row_stride {
@@ -38,7 +38,7 @@ pub(super) fn move_datums(
 
         let mut exponent = route.forced_exponent;
         if let Some(address) = &mut exponents {
-            exponent = read_bits(l1, origin, *address / 16 * 8, 8)? as u8;
+            exponent = read_bits(l1, events, origin, *address / 16 * 8, 8)? as u8;
             *address += 1;
             if *address % (2 * WORD_BITS) == 0 {
                 *address = wrap_exponents(route, *address);
@@ -47,7 +47,7 @@ pub(super) fn move_datums(
 
         let mut zeros = 0;
         if let Some(expansion) = &mut expansion {
-            zeros = read_bits(l1, origin, expansion.run_lengths, 4)?;
+            zeros = read_bits(l1, events, origin, expansion.run_lengths, 4)?;
             expansion.run_lengths += 4;
             if expansion.run_lengths % WORD_BITS == 0 {
                 input += WORD_BITS;

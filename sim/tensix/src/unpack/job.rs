@@ -9,7 +9,7 @@ use crate::set_register::RegisterBases;
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Client, Event, Notes, Origin};
+use ttsim_base::{Breach, Client, Event, EventLog, EventMask, Origin};
 use ttsim_isa::Simd;
 use ttsim_isa::matrix::{COLUMNS, SrcRow};
 use ttsim_isa::tensix::unpack::{UnpacrNop, UnpacrNopWormhole};
@@ -81,7 +81,7 @@ impl Job {
         nop: UnpacrNopWormhole,
         (bases, sum): (RegisterBases, &mut u32),
         view: View,
-        notes: &mut Notes,
+        events: &mut EventLog,
     ) -> Self {
         let (fields, idle, site) = (&FIELDS[nop.which_unpacker], Self::idle(instruction), instruction.site);
         let handing_over = || Self {
@@ -106,20 +106,20 @@ impl Job {
                 idle
             }
             4 => {
-                notes.unmodelled(site, "UNPACR_NOP's register bases are taken to be laid out as the packers' are");
+                events.unmodelled(site, "UNPACR_NOP's register bases are taken to be laid out as the packers' are");
                 if nop.accumulate {
                     *sum = (*sum + nop.value) & 0x1_FFFF;
                 }
                 let address = bases.address(nop.addr_sel, nop.stream_id);
                 let work = Work::SetRegister { address, value: if nop.accumulate { *sum } else { nop.value } };
-                if RegisterBases::reaches(address, site, "UNPACR_NOP_SETREG.md", notes) {
+                if RegisterBases::reaches(address, site, "UNPACR_NOP_SETREG.md", events) {
                     Self { work, ..idle }
                 } else {
                     idle
                 }
             }
             6 => {
-                notes.undefined(site, "UNPACR_NOP.md", "UNPACR_NOP has a reserved mode; it does nothing here");
+                events.undefined(site, "UNPACR_NOP.md", "UNPACR_NOP has a reserved mode; it does nothing here");
                 idle
             }
             7 => handing_over(),
@@ -128,7 +128,12 @@ impl Job {
     }
 
     /// Blackhole's `UNPACR_NOP.md`. The modes that it only names follow Wormhole's pages and `assembly.yaml`.
-    pub(super) fn of_nop(instruction: Issued, nop: UnpacrNop, view: View, notes: &mut Notes) -> Result<Self, Breach> {
+    pub(super) fn of_nop(
+        instruction: Issued,
+        nop: UnpacrNop,
+        view: View,
+        events: &mut EventLog,
+    ) -> Result<Self, Breach> {
         let fields = &FIELDS[nop.which_unpacker];
         let idle = Self::idle(instruction);
         let free = |stream| Ok(Self::free_message(instruction, view, stream));
@@ -151,7 +156,8 @@ impl Job {
             }
             (_, 2, format) => ONES[usize::from(format)],
             _ => {
-                notes.unmodelled(instruction.site, "UNPACR_NOP clears to NOP_REG_CLR_VAL, taken to be in Src's layout");
+                events
+                    .unmodelled(instruction.site, "UNPACR_NOP clears to NOP_REG_CLR_VAL, taken to be in Src's layout");
                 view.get(fields.clear_value)
             }
         };
@@ -188,18 +194,21 @@ impl Job {
             Work::Nothing => {}
             Work::Move(transfer) => {
                 let format = transfer.route.input;
-                context.l1.record(|| Event::Format(Client::Unpacker(unpacker as u8), format.code() as u8));
-                let source = (&mut *context.l1, Origin { client: Client::Unpacker(unpacker as u8), site });
+                context
+                    .events
+                    .emit(EventMask::L1, || Event::Format(Client::Unpacker(unpacker as u8), format.code() as u8));
                 if transfer.overruns(set_row.into()) {
-                    context.notes.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");
+                    context.events.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");
                 }
+                let source =
+                    (&*context.l1, &mut *context.events, Origin { client: Client::Unpacker(unpacker as u8), site });
                 let out_of_range = if context.simd != Simd::Off && rows::is_whole_rows(transfer, set_row.into()) {
                     rows::move_rows(context.simd, transfer, set_row.into(), source, shared)?
                 } else {
                     datums::move_datums(transfer, set_row.into(), source, shared)?
                 };
                 if out_of_range {
-                    context.notes.undefined(
+                    context.events.undefined(
                         site,
                         UNPACR_PAGE,
                         "UNPACR meets a block datum whose exponent FP16 cannot hold",

@@ -220,10 +220,10 @@ impl Unpacker {
             return Ok(Job::idle(instruction));
         }
         if unpacr.src_b_broadcast {
-            context.notes.unmodelled(site, "UNPACR's SrcB broadcast is taken to copy its first row to the next seven");
+            context.events.unmodelled(site, "UNPACR's SrcB broadcast is taken to copy its first row to the next seven");
         }
 
-        let undefined = &mut |what| context.notes.undefined(site, UNPACR_PAGE, what);
+        let undefined = &mut |what| context.events.undefined(site, UNPACR_PAGE, what);
         let (mut which_context, mut which_adc) = (None, thread);
         if unpacr.multi_context_mode {
             let number = if unpacr.use_context_counter { *counter } else { unpacr.context_number };
@@ -248,8 +248,8 @@ impl Unpacker {
             stale => stale.insert((key, Settings::decode(view, index, which_context, undefined)?)),
         };
         let counters = Counters { row: adcs.of(which_adc, index), plane: adcs.of(thread, index) };
-        let source = (&mut *context.l1, Origin { client: Client::Unpacker(index as u8), site });
-        let mut transfer = Transfer::plan(settings, unpacr, counters, source, undefined)?;
+        let source = (&*context.l1, &mut *context.events, Origin { client: Client::Unpacker(index as u8), site });
+        let mut transfer = Transfer::plan(settings, unpacr, counters, source)?;
         self.wrote_dst = false;
         if let Target::Dst(map) = &mut transfer.route.target {
             // A debug register has a say in the mapping, so it cannot be kept with the settings.
@@ -301,19 +301,19 @@ impl BackendUnit for Unpackers {
         let job = match decoded {
             UnpackInstruction::Unpacr(unpacr) => unit.latch(instruction, unpacr, context),
             UnpackInstruction::UnpacrNop(nop) => {
-                Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread), context.notes)
+                Job::of_nop(instruction, nop, context.shared.config.view(instruction.thread), context.events)
             }
             UnpackInstruction::UnpacrNopWormhole(nop) => {
                 let (registers, view) =
                     ((self.register_bases, &mut unit.register_sum), context.shared.config.view(instruction.thread));
-                Ok(Job::of_wormhole_nop(instruction, nop, registers, view, context.notes))
+                Ok(Job::of_wormhole_nop(instruction, nop, registers, view, context.events))
             }
         };
         let job = job.map_err(|breach| breach.at(instruction.site))?;
         if unit.wrote_dst && job.hand_over.is_some() && !matches!(job.work, Work::Fill { .. }) {
             let what =
                 "SrcA goes to the Matrix Unit after an UNPACR to Dst, which leaves later unpacks in the wrong bank";
-            context.notes.undefined(instruction.site, "SrcASrcB.md", what);
+            context.events.undefined(instruction.site, "SrcASrcB.md", what);
         }
         let (front_end_cycles, fetch_cycles) = match &job.work {
             _ if context.instant => (0, 0),

@@ -1,11 +1,11 @@
 //! A transfer of whole rows, a face at a time, in loops that vectorise. `datums` is its specification.
 
 use super::settings::{Route, Target};
-use super::transfer::{HEADER_ROWS, Transfer};
+use super::transfer::{HEADER_ROWS, Reader, Transfer};
 use crate::src::SRC_ROWS;
 use crate::unit::Shared;
 use std::ops::Range;
-use ttsim_base::{Breach, L1, Origin};
+use ttsim_base::Breach;
 use ttsim_isa::Simd;
 use ttsim_isa::formats::{FACE_DATUMS, FACE_ROWS, UnpackConversion, Unpacked};
 use ttsim_isa::matrix::{COLUMNS, SrcRow, dst_encode_bf16, dst_encode_fp16, dst_encode_fp32, rows_from_bfp8};
@@ -34,13 +34,13 @@ pub(super) fn move_rows(
     simd: Simd,
     transfer: &Transfer,
     set_row: usize,
-    source: (&mut L1, Origin),
+    source: Reader,
     shared: &mut Shared,
 ) -> Result<bool, Breach> {
     #[cfg(target_arch = "x86_64")]
     if simd.avx2() {
         #[target_feature(enable = "avx2")]
-        fn with_avx2(t: &Transfer, set_row: usize, source: (&mut L1, Origin), s: &mut Shared) -> Result<bool, Breach> {
+        fn with_avx2(t: &Transfer, set_row: usize, source: Reader, s: &mut Shared) -> Result<bool, Breach> {
             move_faces(t, set_row, source, s)
         }
         // SAFETY: the host has AVX2.
@@ -54,7 +54,7 @@ pub(super) fn move_rows(
 fn move_faces(
     transfer: &Transfer,
     set_row: usize,
-    (l1, origin): (&mut L1, Origin),
+    (l1, events, origin): Reader,
     shared: &mut Shared,
 ) -> Result<bool, Breach> {
     let route = &transfer.route;
@@ -68,18 +68,18 @@ fn move_faces(
         let rows = (all_rows - done).min(FACE_ROWS);
         let mut exponents = [route.forced_exponent; FACE_ROWS];
         if let Some(start) = transfer.exponents {
-            exponents[..rows].copy_from_slice(l1.read(origin, (start / 16 + done as u64) as u32, rows)?);
+            exponents[..rows].copy_from_slice(l1.read(events, origin, (start / 16 + done as u64) as u32, rows)?);
         }
         let mut gathered;
         let bytes = if let Some(stride) = route.row_stride {
             gathered = [0; FACE_DATUMS * size_of::<u32>()];
             for part in gathered[..rows * row_bytes].chunks_mut(input_row_bytes) {
-                part.copy_from_slice(l1.read(origin, address, part.len())?);
+                part.copy_from_slice(l1.read(events, origin, address, part.len())?);
                 address += stride;
             }
             &gathered[..rows * row_bytes]
         } else {
-            let bytes = l1.read(origin, address, rows * row_bytes)?;
+            let bytes = l1.read(events, origin, address, rows * row_bytes)?;
             address += bytes.len() as u32;
             bytes
         };

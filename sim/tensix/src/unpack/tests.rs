@@ -6,7 +6,7 @@ use super::fields::{Fields, OVRD_DEFAULT_THROTTLE_MODE, SRCA_SET_OVRD_WITH_ADDR}
 use super::*;
 use crate::config::Field;
 use rand::prelude::*;
-use ttsim_base::{L1, L1Timing, Notes, Site};
+use ttsim_base::{EventLog, L1, L1Timing, Site};
 use ttsim_isa::formats::DataFormat::{self, *};
 use ttsim_isa::matrix::{SrcRow, dst_decode_fp32};
 use ttsim_isa::tensix::unpack::UnpacrNop;
@@ -21,7 +21,7 @@ struct Rig {
     unpackers: Unpackers,
     shared: Box<Shared>,
     l1: L1,
-    notes: Notes,
+    events: EventLog,
     now: Cycle,
     simd: Simd,
 }
@@ -41,7 +41,7 @@ impl Rig {
             unpackers: Unpackers::new(arch.pick(UnpackTiming::BLACKHOLE, UnpackTiming::WORMHOLE)),
             shared: Box::new(Shared::new(arch)),
             l1: L1::new(0x4_0000, arch.pick(L1Timing::BLACKHOLE, L1Timing::WORMHOLE)).unwrap(),
-            notes: Notes::default(),
+            events: EventLog::default(),
             now: Cycle::ZERO,
             simd: Simd::Auto,
         };
@@ -63,7 +63,7 @@ impl Rig {
     }
 
     fn store(&mut self, address: u32, values: &[u16]) {
-        self.l1.write(Origin::HOST, address, bytemuck::cast_slice(values)).unwrap();
+        self.l1.write(&mut Default::default(), Origin::HOST, address, bytemuck::cast_slice(values)).unwrap();
     }
 
     /// BF16 datums whose bits count from 1.
@@ -74,8 +74,8 @@ impl Rig {
     }
 
     fn with<T>(&mut self, action: impl FnOnce(&mut Unpackers, &mut Context) -> T) -> T {
-        let Self { unpackers, shared, l1, notes, now, simd } = self;
-        action(unpackers, &mut Context { now: *now, shared, l1, notes, simd: *simd, instant: false })
+        let Self { unpackers, shared, l1, events, now, simd } = self;
+        action(unpackers, &mut Context { now: *now, shared, l1, events, simd: *simd, instant: false })
     }
 
     fn step_to(&mut self, cycle: Cycle) -> Result<(), Breach> {
@@ -125,7 +125,7 @@ fn z_steps_through_the_faces_and_a_flip_hands_the_bank_over() {
     assert_eq!([rig.row(1, 0), rig.row(1, 15), rig.row(1, 16)], [[1, 2], [241, 242], [513, 514]]);
     assert!(rig.shared.src[1].fpu_may_read());
     assert_eq!(rig.shared.src[1].fpu_format(), Bf16 as u8);
-    assert_eq!(rig.notes.take_new(), []);
+    assert_eq!(rig.events.take_notes(), []);
 }
 
 #[test]
@@ -325,13 +325,13 @@ fn a_broadcast_fills_eight_rows_of_src_b() {
 
 #[test]
 fn a_block_datum_whose_exponent_leaves_five_bits_is_noted() {
-    for (exponent, datum, notes) in [(6, 0x01, 0), (5, 0x01, 1), (0, 0x80, 0), (0, 0x40, 0), (32, 0x40, 1)] {
+    for (exponent, datum, events) in [(6, 0x01, 0), (5, 0x01, 1), (0, 0x80, 0), (0, 0x40, 0), (32, 0x40, 1)] {
         for simd in [Simd::Off, Simd::Auto] {
             let mut rig = Rig { simd, ..Rig::new(Bfp8a, 16) };
             rig.store(TILE, &[exponent]);
             rig.store(TILE + 64, &[datum]);
             rig.run(&[unpacr(0).encode()]);
-            assert_eq!(rig.notes.take_new().len(), notes, "{exponent} {datum:#x} {simd:?}");
+            assert_eq!(rig.events.take_notes().len(), events, "{exponent} {datum:#x} {simd:?}");
         }
     }
 }
@@ -351,7 +351,7 @@ fn an_undefined_conversion_is_noted_and_a_format_that_does_not_exist_stops_the_r
     let mut rig = Rig::with_ramp(16);
     rig.set(&[(A.out_data_format, Fp16.code())]);
     rig.run(&[unpacr(0).encode()]);
-    assert_eq!((rig.notes.take_new().len(), rig.row(0, 0)), (1, [1, 2]));
+    assert_eq!((rig.events.take_notes().len(), rig.row(0, 0)), (1, [1, 2]));
     rig.set(&[(A.in_data_format, 12)]);
     assert!(
         matches!(rig.offer(unpacr(0).encode()), Err(Refusal::Breach(why)) if why.to_string().contains("format 12"))
@@ -406,7 +406,7 @@ fn both_forms(arch: Arch, scenario: impl Fn(&mut Rig)) -> [Vec<u8>; 2] {
     [Simd::Off, Simd::Auto].map(|simd| {
         let mut rig = Rig { simd, ..Rig::on(arch, Bf16, 16) };
         scenario(&mut rig);
-        borsh::to_vec(&(&rig.shared.src, &rig.shared.dst, rig.now, rig.notes.take_new())).unwrap()
+        borsh::to_vec(&(&rig.shared.src, &rig.shared.dst, rig.now, rig.events.take_notes())).unwrap()
     })
 }
 
@@ -415,7 +415,7 @@ fn whole_rows_equal_single_datums() {
     for seed in 0..900 {
         let [datums, rows] = both_forms(Arch::ALL[seed as usize % 2], |rig| {
             let mut rng = SmallRng::seed_from_u64(seed);
-            rng.fill(rig.l1.modify(Origin::HOST, TILE, 0x6000).unwrap());
+            rng.fill(rig.l1.modify(&mut Default::default(), Origin::HOST, TILE, 0x6000).unwrap());
             let index = rng.random_range(0..2);
             let (fields, input) = (&FIELDS[index], *DataFormat::ALL.choose(&mut rng).unwrap());
             let output = if input == Fp32 { *[Fp32, Tf32, Bf16, Fp16].choose(&mut rng).unwrap() } else { input };
@@ -447,7 +447,7 @@ fn random_instructions_and_configuration_never_panic_or_tell_the_forms_apart() {
     for seed in 0..450 {
         let [datums, rows] = both_forms(Arch::ALL[seed as usize % 2], |rig| {
             let mut rng = SmallRng::seed_from_u64(seed);
-            rng.fill(rig.l1.modify(Origin::HOST, 0, 0x2000).unwrap());
+            rng.fill(rig.l1.modify(&mut Default::default(), Origin::HOST, 0, 0x2000).unwrap());
             for _ in 0..8 {
                 for _ in 0..12 {
                     let value = rng.random::<u32>() >> rng.random_range(0..32);

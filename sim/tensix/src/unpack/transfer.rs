@@ -1,14 +1,18 @@
 //! The address generators: from settings and counters to the datums that one `UNPACR` moves. `UNPACR_Regular.md`
 
+use super::UNPACR_PAGE;
 use super::settings::{Route, Settings, Target, WORD_BYTES};
 use super::variant::Variant;
 use crate::adc::{Axis, Channel};
 use crate::dst::DST_ROWS;
 use crate::src::SRC_ROWS;
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, L1, Origin};
+use ttsim_base::{Access, Breach, Client, EventLog, L1, Origin};
 use ttsim_isa::tensix::unpack::Unpacr;
 use ttsim_traces::Cycle;
+
+/// L1, the log that hears of each read, and who reads.
+pub(super) type Reader<'a> = (&'a L1, &'a mut EventLog, Origin);
 
 /// Unpacker 0's output addresses start this many rows before SrcA and Dst do.
 pub(super) const HEADER_ROWS: u32 = 4;
@@ -60,8 +64,7 @@ impl Transfer {
         settings: &Settings,
         instruction: Unpacr,
         counters: Counters,
-        (l1, origin): (&mut L1, Origin),
-        undefined: &mut impl FnMut(&'static str),
+        (l1, events, origin): Reader,
     ) -> Result<Self, Breach> {
         let route = settings.route;
         let bits = u64::from(route.conversion.input_bits());
@@ -72,7 +75,7 @@ impl Transfer {
         if let Some(table) = settings.row_starts {
             let (skip, take);
             (first, count, skip, take) =
-                find_compressed(settings, table, instruction.row_search, plane, counters.row, (l1, origin))?;
+                find_compressed(settings, table, instruction.row_search, plane, counters.row, (l1, events, origin))?;
             let group_bits = u64::from(GROUP_DATUMS) * bits;
             let group = base + u64::from(first / GROUP_DATUMS) * (group_bits + WORD_BITS);
             let within = u64::from(first % GROUP_DATUMS);
@@ -82,7 +85,7 @@ impl Transfer {
             let (y, mut x, end) = find_uncompressed(settings, instruction.row_search, counters.row);
             let reach = X_REACH >> (bits / 8).max(1).ilog2();
             count = if x >= reach || end > reach || end < x {
-                undefined("UNPACR's X counters are reversed or beyond 8192 bytes");
+                events.undefined(origin.site, UNPACR_PAGE, "UNPACR's X counters are reversed or beyond 8192 bytes");
                 x %= reach;
                 end.wrapping_sub(x) % reach
             } else {
@@ -92,6 +95,7 @@ impl Transfer {
             input = base + u64::from(first) * bits;
             expansion = None;
         }
+        let undefined = &mut |what| events.undefined(origin.site, UNPACR_PAGE, what);
         let transfer = Self {
             route,
             input: route.fifo.wrap(input),
@@ -218,12 +222,12 @@ fn find_compressed(
     row_search: bool,
     plane: u32,
     adc: &[Channel; 2],
-    (l1, origin): (&mut L1, Origin),
+    (l1, events, origin): Reader,
 ) -> Result<(u32, u32, u32, u32), Breach> {
     let (x, y, last) = (adc[0].get(Axis::X), adc[0].get(Axis::Y) & 0xFF, adc[1].get(Axis::X));
     let rows = if row_search && settings.blobs_per_plane != 0 { settings.blobs_per_plane } else { settings.dims[1] };
     let mut start_of = |row: u32| {
-        let entry = l1.read(origin, table.wrapping_add((plane * rows + row) * 2), 2)?;
+        let entry = l1.read(events, origin, table.wrapping_add((plane * rows + row) * 2), 2)?;
         Ok::<_, Breach>(u16::from_le_bytes([entry[0], entry[1]]))
     };
     let first = start_of(y)?;

@@ -36,7 +36,7 @@ fn rmwcib_changes_the_masked_bits_of_one_byte() {
     let mut rig = rig();
     rig.store(0, CONFIG + 4, 0xFFFF_FFFF).unwrap();
     rig.run(0, [RmwCib2 { index4: 1, new_value: 0x05, mask: 0x0F }.encode()]).unwrap();
-    assert_eq!(rig.coprocessor.load(rig.now, BRISC, CONFIG + 6, 2, &mut rig.tile.notes), Ok(0xFFF5));
+    assert_eq!(rig.coprocessor.load(rig.now, BRISC, CONFIG + 6, 2, &mut rig.tile.events), Ok(0xFFF5));
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn the_mop_expander_is_done_when_its_last_instruction_is_in_the_fifos() {
     assert_eq!(rig.gpr(0), 20);
     program_mop(&mut rig, 1, add(0, 63));
     rig.settle().unwrap();
-    assert_eq!((rig.gpr(0), rig.tile.notes.take_new().len()), (30, 0));
+    assert_eq!((rig.gpr(0), rig.tile.events.take_notes().len()), (30, 0));
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn changing_the_configuration_of_a_running_mop_is_noted() {
     program_mop(&mut rig, 30, add(0, 1));
     rig.push(0, [RUN_MOP]).unwrap();
     program_mop(&mut rig, 31, add(0, 1));
-    assert_eq!(rig.tile.notes.take_new()[0].kind, ttsim_base::NoteKind::Undefined { page: "MOPExpander.md".into() });
+    assert_eq!(rig.tile.events.take_notes()[0].kind, ttsim_base::NoteKind::Undefined { page: "MOPExpander.md".into() });
 }
 
 #[test]

@@ -11,7 +11,7 @@ const IDLE: u32 = 0x428;
 /// L1 holds 1 KiB of counting bytes at 0x1000.
 fn rig_with_data() -> (Rig, Vec<u8>) {
     let (mut rig, data) = (rig(), (0..1024).map(|index| (index % 251) as u8).collect::<Vec<_>>());
-    rig.tile.l1.write(Origin::HOST, 0x1000, &data).unwrap();
+    rig.tile.l1.write(&mut Default::default(), Origin::HOST, 0x1000, &data).unwrap();
     (rig, data)
 }
 

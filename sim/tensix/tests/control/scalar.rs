@@ -14,7 +14,10 @@ fn l1_words(rig: &Rig) -> [u32; 4] {
 /// GPR 0 numbers a row of L1 that holds `words`.
 fn rig_with(words: [u32; 4]) -> Rig {
     let mut rig = rig();
-    rig.tile.l1.write(Origin::HOST, 16 * ROW, words.map(u32::to_le_bytes).as_flattened()).unwrap();
+    rig.tile
+        .l1
+        .write(&mut Default::default(), Origin::HOST, 16 * ROW, words.map(u32::to_le_bytes).as_flattened())
+        .unwrap();
     rig.set_gprs(0, &[ROW]);
     rig
 }
@@ -146,7 +149,7 @@ fn atcas_keeps_the_unit_until_l1_holds_its_value() {
     rig.run_to(rig.now + 100).unwrap();
     assert_eq!(rig.coprocessor.thread_status(0).unwrap().stall, Stall::L1Row(16 * ROW));
     assert_eq!(rig.load(1, GPRS).unwrap(), 0);
-    rig.tile.l1.write(Origin::HOST, 16 * ROW + 8, &[5]).unwrap();
+    rig.tile.l1.write(&mut Default::default(), Origin::HOST, 16 * ROW + 8, &[5]).unwrap();
     rig.settle().unwrap();
     assert_eq!((l1_words(&rig), rig.load(1, GPRS).unwrap()), ([0, 0, 6, 0], 1));
 }
@@ -183,6 +186,6 @@ fn the_special_setdmareg_can_zero_four_gprs_or_a_headers_fields() {
 fn brisc_sees_the_gprs_of_all_threads() {
     let mut rig = rig();
     rig.store(2, GPRS + 4, 0x1234).unwrap();
-    assert_eq!(rig.coprocessor.load(rig.now, BRISC, GPRS + 4 * 129 + 1, 1, &mut rig.tile.notes), Ok(0x12));
+    assert_eq!(rig.coprocessor.load(rig.now, BRISC, GPRS + 4 * 129 + 1, 1, &mut rig.tile.events), Ok(0x12));
     assert!(rig.load(2, GPRS + 4 * 64).is_err());
 }

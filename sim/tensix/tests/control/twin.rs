@@ -105,11 +105,11 @@ impl Programmer {
 }
 
 fn perform(rig: &mut Rig, site: Site, access: Access) -> Result<u32, Blocked> {
-    let (now, coprocessor, notes) = (rig.now, &mut rig.coprocessor, &mut rig.tile.notes);
+    let (now, coprocessor, events) = (rig.now, &mut rig.coprocessor, &mut rig.tile.events);
     match access {
         Access::Push(thread, word) => coprocessor.push(now, site, thread, word)?,
-        Access::Load(address) => return coprocessor.load(now, site, address, 4, notes),
-        Access::Store(address, value) => coprocessor.store(now, site, address, 4, value, notes)?,
+        Access::Load(address) => return coprocessor.load(now, site, address, 4, events),
+        Access::Store(address, value) => coprocessor.store(now, site, address, 4, value, events)?,
         Access::SoftReset(bits) => coprocessor.soft_reset(now, bits),
         Access::SetStreamPhase(phase) => {
             rig.tile.registers.insert(0xFFB4_0000 + 4 * 29, phase);

@@ -110,7 +110,7 @@ fn there_are_mutexes_up_to_7() {
 #[test]
 fn the_mover_fills_ncriscs_instruction_ram() {
     let (mut rig, code) = (rig(), Vec::from_iter(0..=255));
-    rig.tile.l1.write(Origin::HOST, 0x1000, &code).unwrap();
+    rig.tile.l1.write(&mut Default::default(), Origin::HOST, 0x1000, &code).unwrap();
     for (word, value) in [(76, 0x100), (77, 0x4002), (78, 1 << 30 | 16)] {
         rig.store(0, CONFIG + 4 * word, value).unwrap();
     }
@@ -136,7 +136,7 @@ fn the_counters_of_waits_have_wormholes_selectors() {
     rig.run(2, [wait_for_semaphore(BLOCK_ALL)]).unwrap();
     let counts = [SRCB_VALID - 3, SRCB_VALID, NONZERO_SEM_2, NONZERO_SEM_2 + 1].map(|selector| {
         rig.coprocessor.store_perf_register(rig.now + 100, 0x04, selector << 8);
-        rig.coprocessor.load_perf_register(rig.now + 100, BRISC, 0x104, &mut rig.tile.notes)
+        rig.coprocessor.load_perf_register(rig.now + 100, BRISC, 0x104, &mut rig.tile.events)
     });
     assert_eq!(counts.map(|count| count >= 100), [false, true, true, false]);
 }

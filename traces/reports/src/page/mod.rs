@@ -11,7 +11,7 @@ use crate::Report;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Write};
-use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, Stats, Summary, TileStats};
+use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, LogicalCoord, Noc0Coord, Stats, Summary, TileStats};
 
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
@@ -25,7 +25,7 @@ pub struct Place {
     /// `tensix`, `dram`, `ethernet`, `pcie` or `other`.
     pub kind: &'static str,
     /// A worker's logical column and row.
-    pub tile: Option<[u8; 2]>,
+    pub tile: Option<LogicalCoord>,
     /// A DRAM endpoint's channel.
     pub channel: Option<usize>,
 }
@@ -86,7 +86,7 @@ impl Timeline {
 struct Detail<'a> {
     tiles: &'a [TileStats],
     /// The fields of [`ttsim_traces::LinkStats`], without their names.
-    links: Vec<(u8, [u8; 2], LinkPort, u64, u64)>,
+    links: Vec<(u8, Noc0Coord, LinkPort, u64, u64)>,
     dram: &'a [ChannelStats],
     lines: Vec<Line>,
     focus: usize,

@@ -1,9 +1,9 @@
 //! Semihosting's calls on files: the console, the list of features, and those of [`GuestFiles`].
 
 use super::{Answer, FAILED};
+use crate::bus::Bus;
 use crate::core::Core;
 use crate::guest_files::{Errno, GuestFiles};
-use crate::tile::Bus;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_traces::Cycle;
@@ -117,7 +117,7 @@ impl Core {
                 Some(_) => "the guest is refused a file outside its folder, or behind a symbolic link",
                 None => "the guest is refused a file, since no folder of the host's is allowed",
             };
-            bus.io.notes.refused(self.site(), "--files", what);
+            bus.io.events.refused(self.site(), "--files", what);
         }
         outcome.map_err(|errno| self.file_calls.errno = errno.0).ok()
     }

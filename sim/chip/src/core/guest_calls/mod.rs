@@ -5,9 +5,9 @@ mod files;
 pub(super) use files::FileCalls;
 
 use super::{Core, State};
+use crate::bus::Bus;
 use crate::spec::LOCAL_RAM_BASE;
-use crate::tile::Bus;
-use ttsim_base::{Breach, Client, Origin};
+use ttsim_base::{Breach, Client, Event, Origin};
 use ttsim_isa::rv32::Op;
 use ttsim_traces::Cycle;
 
@@ -120,8 +120,7 @@ impl Core {
 
     fn exit(&mut self, bus: &mut Bus, status: u32, at: Cycle) -> u32 {
         self.state = State::Exited(status as i32);
-        bus.io.l1.record(|| ttsim_base::Event::Exited(self.site()));
-        bus.calls.exits.push((at, self.site(), status as i32));
+        bus.io.events.push_at(at, Event::Exited(self.site(), status as i32));
         status
     }
 
@@ -131,8 +130,8 @@ impl Core {
             let limit = format_args!("the limit is {MOST_PRINTED_KIB} KiB at once");
             return Err(Breach::rule(format!("a guest call prints {length} bytes; {limit}")));
         }
-        let text = text.to_vec();
-        bus.calls.prints.push((at, self.kind, text));
+        let text = text.into();
+        bus.io.events.push_at(at, Event::Printed(self.kind, text));
         Ok(Answer { result: length, bytes: length })
     }
 
@@ -152,7 +151,12 @@ impl Core {
     fn fill(&mut self, bus: &mut Bus, address: u32, data: &[u8]) -> Result<(), Breach> {
         self.l0.flush();
         let Some(offset) = address.checked_sub(LOCAL_RAM_BASE).map(|offset| offset as usize) else {
-            return bus.io.l1.write(Origin { client: Client::Core(self.kind), site: self.site() }, address, data);
+            return bus.io.l1.write(
+                &mut bus.io.events,
+                Origin { client: Client::Core(self.kind), site: self.site() },
+                address,
+                data,
+            );
         };
         let place = bus.io.local_ram_mut(self.kind).get_mut(offset..offset + data.len());
         place.map(|place| place.copy_from_slice(data)).ok_or_else(|| outside(address, data.len()))

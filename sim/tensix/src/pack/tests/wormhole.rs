@@ -35,16 +35,16 @@ impl Bench {
 fn each_packer_moves_its_own_face_to_an_address_counted_from_the_firsts() {
     let mut bench = Bench::faces(Bf16, Bf16, 32);
     assert_eq!(bench.run(closing(0b1111)).halves(1024), Vec::from_iter(ONE..ONE + 1024));
-    assert_eq!((bench.written(), bench.notes.take_new()), (2048, vec![]));
+    assert_eq!((bench.written(), bench.events.take_notes()), (2048, vec![]));
     assert_eq!(bench.packers.special_values(0, 0, THREAD, bench.shared.config.view(THREAD)), [32 << 16 | 32; 4]);
     assert_eq!(bench.packers.read_register(0x39C, [0, 7]), Some(Poll::Ready(7 << 16 | 32)));
 }
 
 #[test]
 fn an_empty_mask_means_the_first_packer_and_an_odd_one_is_noted() {
-    for (mask, written, notes) in [(0, 512, 0), (0b0011, 1024, 0), (0b0100, 1536, 0), (0b0101, 1536, 1)] {
+    for (mask, written, events) in [(0, 512, 0), (0b0011, 1024, 0), (0b0100, 1536, 0), (0b0101, 1536, 1)] {
         let mut bench = Bench::faces(Bf16, Bf16, 32);
-        assert_eq!((bench.run(closing(mask)).written(), bench.notes.take_new().len()), (written, notes));
+        assert_eq!((bench.run(closing(mask)).written(), bench.events.take_notes().len()), (written, events));
     }
 }
 
@@ -106,7 +106,7 @@ fn the_early_conversion_follows_dstacc() {
 #[test]
 fn only_the_first_packer_reads_l1() {
     let mut bench = Bench::faces(Bf16, Bf16, 1);
-    bench.l1.write(Origin::HOST, 0, &[0x40; 16]).unwrap();
+    bench.l1.write(&mut Default::default(), Origin::HOST, 0, &[0x40; 16]).unwrap();
     bench.set(Field::new(58, 16, 1), 1).set(Field::new(86, 16, 1), 1).columns(0, 7);
     assert_eq!(bench.run(closing(0b0011)).halves(9)[7..], [0x4040, ONE + 256]);
 }

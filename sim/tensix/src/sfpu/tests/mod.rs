@@ -4,7 +4,7 @@ use super::{lreg::ZERO, *};
 use crate::dst::DstMap;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
-use ttsim_base::{L1, L1Timing, Notes, Site};
+use ttsim_base::{EventLog, L1, L1Timing, Site};
 use ttsim_isa::matrix::{dst_decode_fp32, dst_encode_fp32};
 use ttsim_isa::tensix::{self, sfpu::*};
 use ttsim_isa::vector::{ONE, SIGN};
@@ -20,7 +20,7 @@ struct Bench {
     sfpu: Sfpu,
     shared: Box<Shared>,
     l1: L1,
-    notes: Notes,
+    events: EventLog,
     now: Cycle,
     simd: Simd,
 }
@@ -39,7 +39,7 @@ impl Bench {
             sfpu,
             shared: Box::new(Shared::new(arch)),
             l1,
-            notes: Notes::default(),
+            events: EventLog::default(),
             now: Cycle::ZERO,
             simd: Simd::Auto,
         }
@@ -47,8 +47,8 @@ impl Bench {
 
     /// Passes a cycle, and returns whether the unit took `word` in it.
     fn cycle(&mut self, word: Option<u32>) -> bool {
-        let Self { sfpu, shared, l1, notes, now, simd } = self;
-        let context = &mut Context { now: *now, shared, l1, notes, simd: *simd, instant: false };
+        let Self { sfpu, shared, l1, events, now, simd } = self;
+        let context = &mut Context { now: *now, shared, l1, events, simd: *simd, instant: false };
         *now += 1;
         sfpu.advance(context).unwrap();
         word.is_some_and(|word| sfpu.issue(Issued { word, thread: 1, site: Site::default() }, context).is_ok())
@@ -95,7 +95,7 @@ impl Bench {
             ttsim_base::NoteKind::Undefined { page } => page.into_owned(),
             other => other.warning().unwrap().to_owned(),
         };
-        self.notes.take_new().into_iter().map(|note| page(note.kind)).collect()
+        self.events.take_notes().into_iter().map(|note| page(note.kind)).collect()
     }
 }
 
@@ -144,10 +144,10 @@ fn instructions_take_the_cycles_measured_on_cards() {
 #[test]
 fn a_read_that_the_stalling_logic_overlooks_sees_the_old_value() {
     let add_to_itself = SfpIAdd { vc: ZERO, vd: 0, mod1: 4, imm12: 0 }.encode();
-    for (gap, expected, notes) in [(&[][..], 7, &["missing-sfpnop"][..]), (&[NOP], ONE, &[])] {
+    for (gap, expected, events) in [(&[][..], 7, &["missing-sfpnop"][..]), (&[NOP], ONE, &[])] {
         let mut bench = Bench::new();
         bench.run(&[&[integer(0, 7), mad(0, UNITY, UNITY, ZERO)], gap, &[add_to_itself]].concat());
-        assert_eq!((bench.lreg(0)[0], bench.noted_pages() == notes), (expected, true));
+        assert_eq!((bench.lreg(0)[0], bench.noted_pages() == events), (expected, true));
     }
 }
 
@@ -353,7 +353,7 @@ fn a_seed_spreads_over_the_lanes_as_on_blackhole_cards() {
     bench.run(&[NOP; 600]);
     bench.run(&[draw]);
     let first = bench.lreg(0);
-    assert_eq!((&first[..2], bench.notes.take_new()), (&[0xF173_CC27, 0xC5CF_309E][..], vec![]));
+    assert_eq!((&first[..2], bench.events.take_notes()), (&[0xF173_CC27, 0xC5CF_309E][..], vec![]));
 
     bench.sfpu.seed_prng(Arch::Blackhole, bench.now, 0, SeedWriter::ConfigUnit);
     bench.run(&[draw]);
@@ -361,5 +361,5 @@ fn a_seed_spreads_over_the_lanes_as_on_blackhole_cards() {
 
     bench.sfpu.seed_prng(Arch::Blackhole, bench.now, 0, SeedWriter::Bus);
     bench.run(&[draw]);
-    assert_eq!((bench.lreg(0), bench.notes.take_new().len()), (first, 1));
+    assert_eq!((bench.lreg(0), bench.events.take_notes().len()), (first, 1));
 }

@@ -10,11 +10,11 @@ fn bench() -> Bench {
 fn a_missing_gap_after_a_multiply_add_is_noted_and_either_waited_for_or_reads_the_old_value() {
     let noted = &["missing-sfpnop"][..];
     let cases = [(1, &[][..], 4, ONE, noted), (0, &[], 3, 7, noted), (0, &[NOP], 4, ONE, &[])];
-    for (missing_nop_waits, gap, cycles, expected, notes) in cases {
+    for (missing_nop_waits, gap, cycles, expected, events) in cases {
         let mut bench = Bench { sfpu: Sfpu::new(SfpuTiming { missing_nop_waits, ..SfpuTiming::WORMHOLE }), ..bench() };
         let words = [&[integer(0, 7), mad(0, UNITY, UNITY, ZERO)], gap, &[copy(1, 0)]].concat();
         assert_eq!(bench.run(&words), cycles);
-        assert_eq!((bench.lreg(1)[0], bench.noted_pages() == notes), (expected, true));
+        assert_eq!((bench.lreg(1)[0], bench.noted_pages() == events), (expected, true));
     }
 }
 
@@ -93,5 +93,5 @@ fn looking_at_a_full_stack_copies_its_top_to_its_bottom() {
 fn by_default_a_missing_gap_reads_the_old_value() {
     let mut bench = bench();
     bench.run(&[integer(0, 7), mad(0, UNITY, UNITY, ZERO), copy(1, 0)]);
-    assert_eq!((bench.lreg(1)[0], bench.notes.take_new()[0].kind.warning()), (7, Some("missing-sfpnop")));
+    assert_eq!((bench.lreg(1)[0], bench.events.take_notes()[0].kind.warning()), (7, Some("missing-sfpnop")));
 }

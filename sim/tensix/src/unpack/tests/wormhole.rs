@@ -27,14 +27,14 @@ fn the_output_counter_z_has_eight_bits() {
     rig.set(&[(B.out_strides[1], 34)]);
     rig.shared.adcs.of_mut(0, 1)[1].set(Axis::Z, 0x100);
     rig.run(&[unpacr(1).encode()]);
-    assert_eq!((rig.row(1, 0), rig.notes.take_new()), ([1], vec![]));
+    assert_eq!((rig.row(1, 0), rig.events.take_notes()), ([1], vec![]));
 }
 
 #[test]
 fn rows_past_the_end_of_src_a_are_noted() {
     let mut rig = ramp(1024 + 32);
     rig.run(&[unpacr(0).encode()]);
-    assert!(rig.notes.take_new()[0].what.contains("past the last row"));
+    assert!(rig.events.take_notes()[0].what.contains("past the last row"));
 }
 
 #[test]

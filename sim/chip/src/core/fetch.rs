@@ -1,0 +1,82 @@
+//! The frontend: where instructions come from, and what a change of course costs.
+
+use super::csr::Cfg0;
+use super::{Core, Pause};
+use crate::bus::{Bus, LINE_BYTES, Line};
+use crate::spec::INSTRUCTION_RAM;
+use ttsim_base::{Access, Breach, Client, CoreKind};
+use ttsim_traces::Cycle;
+
+impl Core {
+    /// The instructions around `pc`, if the frontend has them at hand.
+    #[inline(always)]
+    pub(super) fn line<'a>(&'a self, bus: &'a Bus, pc: u32) -> Option<&'a Line> {
+        let in_ram = || bus.io.instruction_ram.line(pc).filter(|_| self.kind == CoreKind::Ncrisc);
+        self.icache.line(pc / LINE_BYTES).or_else(in_ram)
+    }
+
+    /// Whether the frontend foresaw that the instruction at `pc` goes to `target`.
+    #[inline(always)]
+    pub(super) fn predict_taken(&mut self, pc: u32, target: u32) -> bool {
+        target == pc.wrapping_add(4) && self.variant.predicts_addresses
+            || self.predictor.taken(self.timing.predictor_entries, pc, target)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in_instruction_ram(&self, pc: u32) -> bool {
+        self.kind == CoreKind::Ncrisc && self.variant.instruction_ram && INSTRUCTION_RAM.contains(&pc)
+    }
+
+    #[cold]
+    pub(super) fn bad_jump(&mut self, target: u32, at: Cycle) -> Pause {
+        if let Err(pause) = self.slot(at).synchronize() {
+            return pause;
+        }
+        let rule = if !target.is_multiple_of(4) {
+            "instructions are aligned to 4 bytes"
+        } else if self.is_in_instruction_ram(target) {
+            "the Mover has put nothing in that part of the instruction RAM"
+        } else if self.variant.instruction_ram {
+            "instructions can be fetched only from L1, and by NCRISC from its instruction RAM"
+        } else {
+            "instructions can be fetched only from L1"
+        };
+        Breach::rule(format!("jump to {target:#x}: {rule}")).into()
+    }
+
+    /// Fills the line that holds `pc`, and lets `time` pass until its first instruction can start.
+    #[inline(never)]
+    pub(super) fn fetch<const OBSERVED: bool>(&mut self, bus: &mut Bus) -> Result<(), Pause> {
+        let slot = self.slot(self.time);
+        slot.synchronize()?;
+        self.spin.disturb();
+        let (number, l1) = (self.pc / LINE_BYTES, &mut bus.io.l1);
+        let address = number * LINE_BYTES;
+        if address >= l1.size() {
+            return Err(self.bad_jump(self.pc, slot.at));
+        }
+        let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
+        let no_prefetch = self.csrs.cfg0().contains(Cfg0::NO_PREFETCH);
+        let ready = if no_prefetch { slot.at + self.timing.l1_load_latency } else { self.icache.next_fill() };
+        let arrives = if ready > slot.at { ready + delay } else { slot.at };
+        self.icache.fill(self.variant, number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
+        if OBSERVED {
+            self.emit_fetch(bus, slot.at, arrives);
+        }
+        self.time = arrives;
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn after_jump(&mut self, at: Cycle, target: u32, predicted: bool) -> Cycle {
+        if predicted && !self.csrs.cfg0().contains(Cfg0::NO_PREDICTOR) { at + 1 } else { self.mispredict(at, target) }
+    }
+
+    /// Sends the frontend to `target`, and returns when that instruction can start if it is in the cache.
+    #[inline(always)]
+    pub(super) fn mispredict(&mut self, at: Cycle, target: u32) -> Cycle {
+        let next = at + 1 + self.timing.mispredict_bubble;
+        self.icache.restart(target, next + self.timing.l1_load_latency);
+        next
+    }
+}

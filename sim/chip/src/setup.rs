@@ -1,0 +1,28 @@
+//! What never changes during a run.
+
+use crate::guest_files::GuestFiles;
+use crate::spec::ChipSpec;
+use std::sync::Arc;
+
+/// How chips are simulated. None of these changes a result, except `instant`, `jitter` and `files`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
+    pub plain: bool,
+    /// The coprocessor's units finish at once, which tells a fault in values from one in timing.
+    pub instant: bool,
+    /// Host threads to use; 0 for as many as there are cores.
+    pub threads: usize,
+    /// The seed of random delays in the NoC and DRAM.
+    pub jitter: Option<u64>,
+    /// The files that a guest may use. The run then keeps to one thread, so that the calls come in a fixed order.
+    pub files: Option<Arc<dyn GuestFiles>>,
+}
+
+/// A chip's description, and how it is simulated.
+pub struct Setup {
+    /// The description.
+    pub spec: ChipSpec,
+    /// The options.
+    pub options: Options,
+}

@@ -1,0 +1,180 @@
+//! A machine as PCIe devices: their BARs, and how far they run while a host polls them.
+//!
+//! The host's own accesses take no simulated time and do not cross the NoC.
+
+use crate::machine::{Machine, Stop};
+use ttsim_base::{Breach, ChipId, Fault, TileId};
+use ttsim_chip::{BarTarget, DEBUG_CONTROL};
+use ttsim_traces::{Cycle, TranslatedCoord};
+
+/// How often a long wait looks whether the polled word has changed.
+const SLICE_CYCLES: u32 = 1024;
+/// A host that keeps polling one word waits up to this many times as long as for a single read.
+const MOST_BACKOFF: u32 = 64;
+
+/// What a host that lets time pass is looking at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostPoll {
+    /// It has made no access, so it can only be waiting for a chip to write to it.
+    OwnMemory,
+    /// Its last access was a read of this tile and address.
+    Tile(TileId, u32),
+    /// It is moving data.
+    Nothing,
+}
+
+/// A host program's way into a machine. It remembers what the host has done lately.
+#[derive(Default)]
+pub struct HostPort {
+    /// The last read of a tile with cores, unless a write has followed it.
+    polled: Option<(TileId, u32)>,
+    /// Waits in a row in which the host has seen nothing new.
+    fruitless_waits: u32,
+    /// The host has written to a core's debug interface since time last passed.
+    owes_time: bool,
+    /// The host has made an access through a TLB window since its last wait.
+    accessed: bool,
+}
+
+impl HostPort {
+    /// Reads at a physical address in one of a chip's BARs.
+    pub fn read(
+        &mut self,
+        machine: &mut Machine,
+        chip: ChipId,
+        mut address: u64,
+        mut into: &mut [u8],
+    ) -> Result<(), Breach> {
+        while !into.is_empty() {
+            let bytes = match machine.chip(chip).bar_target(address)? {
+                BarTarget::Window(window, room) => {
+                    let (tile, bytes) = (machine.chip(chip).end_of(&window)?, into.len().min(room as usize));
+                    machine.read(tile, window.address, &mut into[..bytes])?;
+                    let polled = machine.tile(tile).map(|_| (tile, window.address as u32));
+                    if std::mem::replace(&mut self.polled, polled) != polled || polled.is_none() {
+                        self.fruitless_waits = 0;
+                    }
+                    self.accessed = true;
+                    bytes
+                }
+                BarTarget::Register(register) => {
+                    let value = machine.load_bar_register(chip, register)?;
+                    let word = into.first_chunk_mut().filter(|_| address.is_multiple_of(4));
+                    *word.ok_or_else(|| partial_word(address))? = value.to_le_bytes();
+                    4
+                }
+            };
+            (address, into) = (address + bytes as u64, &mut into[bytes..]);
+        }
+        Ok(())
+    }
+
+    /// Writes at a physical address in one of a chip's BARs.
+    pub fn write(
+        &mut self,
+        machine: &mut Machine,
+        chip: ChipId,
+        mut address: u64,
+        mut data: &[u8],
+    ) -> Result<(), Breach> {
+        while !data.is_empty() {
+            let bytes = match machine.chip(chip).bar_target(address)? {
+                BarTarget::Window(window, room) => {
+                    let part = &data[..data.len().min(room as usize)];
+                    *self = Self { accessed: true, ..Self::default() };
+                    for tile in machine.chip(chip).reached_by(&window)? {
+                        self.write_to(machine, tile, window.address, part)?;
+                    }
+                    part.len()
+                }
+                BarTarget::Register(register) => {
+                    let word = data.first_chunk().filter(|_| address.is_multiple_of(4));
+                    let value = u32::from_le_bytes(*word.ok_or_else(|| partial_word(address))?);
+                    machine.store_bar_register(chip, register, value).map(|()| 4)?
+                }
+            };
+            (address, data) = (address + bytes as u64, &data[bytes..]);
+        }
+        Ok(())
+    }
+
+    /// Writes to a tile with no TLB window.
+    pub fn write_tile(
+        &mut self,
+        machine: &mut Machine,
+        (chip, coord): (ChipId, TranslatedCoord),
+        address: u64,
+        data: &[u8],
+    ) -> Result<(), Breach> {
+        self.write_to(machine, machine.chip(chip).resolve(coord)?, address, data)
+    }
+
+    fn write_to(&mut self, machine: &mut Machine, tile: TileId, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.owes_time |= address == DEBUG_CONTROL.into() && machine.tile(tile).is_some();
+        machine.write(tile, address, data)
+    }
+
+    /// What the host has done since its last wait.
+    pub fn poll(&self) -> HostPoll {
+        match (self.accessed, self.polled) {
+            (false, _) => HostPoll::OwnMemory,
+            (true, Some((tile, address))) => HostPoll::Tile(tile, address),
+            (true, None) => HostPoll::Nothing,
+        }
+    }
+
+    /// Whether time has to pass before the host's next access. A host asks for none after a write, but on a card a
+    /// core has obeyed its debug interface before that access arrives.
+    pub fn owes_time(&self) -> bool {
+        self.owes_time
+    }
+
+    /// Lets at least `cycles` pass while the host waits. `run` is [`Machine::run_with_host`], or a debugger's form of it.
+    ///
+    /// A host asks for one cycle after each read, though a read takes a microsecond on a card. So the machine runs for
+    /// that long, and for longer each time that the host has seen nothing new, until the word last read changes or a
+    /// write reaches the host's memory.
+    pub fn wait(
+        &mut self,
+        machine: &mut Machine,
+        cycles: u32,
+        mut run: impl FnMut(&mut Machine, Cycle) -> Stop,
+    ) -> Result<(), Fault> {
+        (self.owes_time, self.accessed) = (false, false);
+        let polled = self.polled;
+        let visible = |machine: &Machine| {
+            let host_writes: u64 = machine.chips().iter().map(|chip| chip.pcie.host_writes()).sum();
+            (host_writes, polled.and_then(|(tile, address)| machine.tile(tile)?.peek(address)))
+        };
+        let backoff = 1 << self.fruitless_waits.min(MOST_BACKOFF.ilog2());
+        let (now, read_cycles) = (machine.horizon(), machine.chip(ChipId::FIRST).pcie.read_latency());
+        let least = now + cycles.max(read_cycles);
+        let most = least.max(now + read_cycles.saturating_mul(backoff));
+        let (seen, mut until) = (visible(machine), least);
+        loop {
+            let stop = run(machine, until);
+            if let Stop::Fault(fault) = stop {
+                return Err(fault);
+            }
+            if let Some(fault) = machine.failed_exit() {
+                return Err(fault);
+            }
+            if stop != Stop::Reached {
+                machine.skip_to(least);
+            }
+            if visible(machine) != seen {
+                self.fruitless_waits = 0;
+                return Ok(());
+            }
+            if stop != Stop::Reached || until >= most {
+                self.fruitless_waits = self.fruitless_waits.saturating_add(1);
+                return Ok(());
+            }
+            until = most.min(until + SLICE_CYCLES);
+        }
+    }
+}
+
+fn partial_word(address: u64) -> Breach {
+    Breach::rule(format!("a part of a word at the PCIe address {address:#x}: registers take whole words"))
+}

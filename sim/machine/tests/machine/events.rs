@@ -1,0 +1,59 @@
+//! The stream of events, and its subscribers.
+
+use crate::rig::{FIRST, Rig, loaded, run, xy};
+use ttsim_base::{CoreKind, Event, EventMask, Verb};
+use ttsim_machine::{EventQueue, Stop};
+use ttsim_traces::TranslatedCoord;
+
+const SECOND: TranslatedCoord = TranslatedCoord { x: 2, y: 2 };
+
+/// Calls a function that reads 64 bytes from the next tile, and waits for them.
+fn reader() -> Rig {
+    let (here, there) = (xy(FIRST.x, FIRST.y), xy(SECOND.x, SECOND.y));
+    loaded(&format!("jal 1f; exit; 1: request READ, {there}, 0x80000, {here}, 0x90000, 64; await READS, 1; ret"))
+}
+
+#[test]
+fn a_noc_read_is_a_command_a_packet_and_an_answer_in_that_order() {
+    let mut rig = reader();
+    let queue = rig.subscribe(EventQueue::default(), |_| EventMask::NOC_COMMANDS | EventMask::NOC_PACKETS);
+    assert_eq!(run(&mut rig), Stop::Exited(0));
+    let events = rig.unsubscribe(queue).0;
+    let [(tile, taken, Event::Command(read)), (_, left, sent), (_, arrived, answered)] = &events[..] else {
+        panic!("{events:?}")
+    };
+    assert_eq!((*tile, read.site.core, read.verb), (rig.id(FIRST), CoreKind::Brisc, Verb::Read));
+    assert_eq!((&read.ends, &read.far, &read.near), (&vec![rig.id(SECOND)], &(0x80000..0x80040), &(0x90000..0x90040)));
+    assert_eq!((sent, answered), (&Event::Sent(read.ticket), &Event::Answered(read.ticket)));
+    assert!(taken <= left && left < arrived);
+}
+
+#[test]
+fn each_subscriber_gets_what_it_would_get_alone_and_the_run_is_the_same() {
+    let classes = Vec::from_iter(EventMask::all().iter());
+    let events = |classes: &[EventMask]| {
+        let mut rig = reader();
+        let queues = Vec::from_iter(classes.iter().map(|&class| rig.subscribe(EventQueue::default(), |_| class)));
+        assert_eq!(run(&mut rig), Stop::Exited(0));
+        (Vec::from_iter(queues.into_iter().map(|queue| rig.unsubscribe(queue).0)), rig.stats())
+    };
+    let (together, stats) = events(&classes);
+    assert_eq!(events(&[]).1, stats);
+    for (&class, with_others) in classes.iter().zip(&together) {
+        assert!(with_others.iter().all(|(_, _, event)| event.class() == class));
+        assert_eq!(events(&[class]), (vec![with_others.clone()], stats.clone()), "{class:?}");
+    }
+    assert!(together.iter().filter(|events| !events.is_empty()).count() >= 8);
+}
+
+#[test]
+fn nothing_is_logged_for_a_subscriber_that_has_left_or_for_another_tile() {
+    let mut rig = reader();
+    let (gone, elsewhere) = (rig.trace(FIRST), rig.trace(SECOND));
+    rig.unsubscribe(gone);
+    let logged = |rig: &Rig| rig.chips()[0].tiles.iter().filter(|tile| tile.events().wants(EventMask::RETIRED)).count();
+    assert_eq!(logged(&rig), 1);
+    assert_eq!(run(&mut rig), Stop::Exited(0));
+    assert_eq!(rig.unsubscribe(elsewhere).0, []);
+    assert_eq!(logged(&rig), 0);
+}

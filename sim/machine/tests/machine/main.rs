@@ -1,0 +1,21 @@
+//! The chip, driven by programs in assembly. Expected values come from the manual or from published timings.
+
+mod chips;
+mod core_timing;
+mod debug_interface;
+mod events;
+mod extensions;
+mod hangs;
+mod host;
+mod interrupts;
+mod jitter;
+mod mailboxes;
+mod noc;
+mod random_guests;
+mod rig;
+mod tile_registers;
+mod twin;
+mod waits;
+mod wormhole_core;
+mod wormhole_niu;
+mod wormhole_tile;
