@@ -2,7 +2,8 @@
 
 use crate::terminal::{self, Status};
 use clap::ValueEnum;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use ttsim_job::{Error, check_writable, write_atomically};
@@ -105,15 +106,14 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         }
     }
 
-    let records = Vec::from_iter(points.iter().map(|(pattern, point)| record(pattern, point)));
+    let records = Vec::from_iter(points.iter().map(|(pattern, point)| Record::new(pattern, point)));
     if let Some(path) = &arguments.csv {
         write_atomically(path, |file| write_csv(file, &records))?;
     }
     if let Some(path) = &arguments.json {
-        let points = Value::from_iter(records.into_iter().map(Value::from_iter));
         let document = json!({
             "version": 1, "arch": spec.name, "noc": noc, "bytes": bytes, "flits": flits, "flit_bytes": spec.flit_bytes(),
-            "static_vc": static_vc, "cycles": cycles, "seed": seed, "overrides": spec.overrides(), "points": points,
+            "static_vc": static_vc, "cycles": cycles, "seed": seed, "overrides": spec.overrides(), "points": records,
         });
         write_atomically(path, |file| writeln!(file, "{document:#}"))?;
     }
@@ -145,33 +145,43 @@ fn steps(experiment: &Experiment, network: &Network) -> Result<Vec<f64>, Error> 
     Ok((1..=10).map(|step| f64::from(step * top) / 1e5).collect())
 }
 
-type Record = [(&'static str, Value); 10];
+/// A row of the CSV file, and an element of the JSON file's `points`.
+#[derive(Serialize)]
+struct Record {
+    pattern: &'static str,
+    load: f64,
+    accepted: f64,
+    packets: u64,
+    mean_latency: Option<f64>,
+    median_latency: Option<u64>,
+    p99_latency: Option<u64>,
+    max_latency: Option<u64>,
+    busiest_link: f64,
+    saturated: bool,
+}
 
-fn record(pattern: &str, point: &Point) -> Record {
-    let rounded = |value: f64| (value * 1e6).round() / 1e6;
-    [
-        ("pattern", pattern.into()),
-        ("load", point.load.into()),
-        ("accepted", rounded(point.accepted).into()),
-        ("packets", point.packets.into()),
-        ("mean_latency", point.latency.map(|latency| rounded(latency.mean)).into()),
-        ("median_latency", point.latency.map(|latency| latency.median).into()),
-        ("p99_latency", point.latency.map(|latency| latency.p99).into()),
-        ("max_latency", point.latency.map(|latency| latency.most).into()),
-        ("busiest_link", rounded(point.busiest_link).into()),
-        ("saturated", point.saturated.into()),
-    ]
+impl Record {
+    fn new(pattern: &'static str, point: &Point) -> Self {
+        let rounded = |value: f64| (value * 1e6).round() / 1e6;
+        Self {
+            pattern,
+            load: point.load,
+            accepted: rounded(point.accepted),
+            packets: point.packets,
+            mean_latency: point.latency.map(|latency| rounded(latency.mean)),
+            median_latency: point.latency.map(|latency| latency.median),
+            p99_latency: point.latency.map(|latency| latency.p99),
+            max_latency: point.latency.map(|latency| latency.most),
+            busiest_link: rounded(point.busiest_link),
+            saturated: point.saturated,
+        }
+    }
 }
 
 fn write_csv(file: &mut dyn Write, records: &[Record]) -> io::Result<()> {
-    let cell = |(_, value): &(&str, Value)| match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    let heading = records.first().map(|record| record.each_ref().map(|field| field.0.to_owned()));
-    let mut lines = heading.into_iter().chain(records.iter().map(|record| record.each_ref().map(cell)));
-    lines.try_for_each(|cells| writeln!(file, "{}", cells.join(",")))
+    let mut writer = csv::Writer::from_writer(file);
+    records.iter().try_for_each(|record| writer.serialize(record))?;
+    writer.flush()
 }
 
 fn write_table(out: &mut dyn Write, points: &[(&str, Point)]) -> io::Result<()> {

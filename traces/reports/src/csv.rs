@@ -1,51 +1,90 @@
-//! The launches as CSV, a row for each.
+//! CSV files, and that of `--stats-csv`, which has a row for each launch.
 
-use crate::{Report, Spool};
+use crate::report::Report;
+use crate::spool::Spool;
+use std::fmt::Display;
 use std::io::{self, BufRead, Write};
 use std::path::Path;
 use ttsim_traces::{Cause, Stats, Summary, Utilisation};
 
-const COLUMNS: &str = "index,kernels,start,cycles,finished,tiles,verdict,evidence,unpack,fpu,sfpu,pack,noc,dram,\
-                       hottest_link,dram_read_bytes,dram_written_bytes,l1_bank_conflicts";
+/// Writes rows in which no cell is a formula.
+pub struct Writer<W: Write>(csv::Writer<W>);
 
-/// A cell that holds `text` as text. Spreadsheets take one that starts with some signs for a formula, even in quotes.
-pub fn text_cell(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    format!("\"{}{}\"", if is_formula { "'" } else { "" }, text.replace('"', "\"\""))
+impl<W: Write> Writer<W> {
+    /// A writer with no rows yet.
+    pub fn new(to: W) -> Self {
+        Self(csv::Writer::from_writer(to))
+    }
+
+    /// Adds a row. Spreadsheets take a cell that starts with some signs for a formula, even in quotes, so such a cell
+    /// gets a `'` in front.
+    pub fn row(&mut self, cells: impl IntoIterator<Item: Display>) -> io::Result<()> {
+        let as_text = |text: String| {
+            let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+            if is_formula { format!("'{text}") } else { text }
+        };
+        Ok(self.0.write_record(cells.into_iter().map(|cell| as_text(cell.to_string())))?)
+    }
+
+    /// Passes on the rows so far, and returns what they went to.
+    pub fn flush(&mut self) -> io::Result<&W> {
+        self.0.flush().map(|()| self.0.get_ref())
+    }
 }
 
+/// The first columns. One for each group of causes follows, and then `opening`.
+const COLUMNS: [&str; 18] = [
+    "index", "kernels", "start", "cycles", "finished", "tiles", "verdict", "evidence", "unpack", "fpu", "sfpu", "pack",
+    "noc", "dram", "hottest_link", "dram_read_bytes", "dram_written_bytes", "l1_bank_conflicts",
+];
+
 /// The file of `--stats-csv` as it grows.
-pub struct CsvFile(Spool);
+pub struct CsvFile(Writer<Spool>);
 
 impl CsvFile {
     /// A file with no launches, to be written at `path`.
     pub fn new(path: &Path) -> Self {
-        Self(Spool::beside(path))
+        Self(Writer::new(Spool::beside(path)))
     }
 
     /// Adds a launch.
     pub fn add(&mut self, launch: &Summary) -> io::Result<()> {
-        let Summary { index, start, cycles, finished, tile_count, verdict, hottest_link, .. } = launch;
-        let Summary { dram_read_bytes, dram_written_bytes, l1_bank_conflicts, .. } = launch;
-        let Utilisation { unpack, fpu, sfpu, pack, noc, dram } = launch.utilisation;
-        let (kernels, evidence) = (text_cell(&launch.kernels.join(" ")), text_cell(&verdict.text));
-        write!(self.0, "{index},{kernels},{start},{cycles},{finished},{tile_count},{},{evidence},", verdict.kind)?;
-        write!(self.0, "{unpack},{fpu},{sfpu},{pack},{noc},{dram},{hottest_link},")?;
-        write!(self.0, "{dram_read_bytes},{dram_written_bytes},{l1_bank_conflicts}")?;
-        for group in Cause::GROUPS.map(Cause::group) {
-            let members = launch.causes.iter().filter(|(cause, _)| cause.group() == group);
-            write!(self.0, ",{}", members.map(|(_, cycles)| cycles).sum::<u64>())?;
-        }
-        writeln!(self.0, ",{}", launch.opening)
+        let Utilisation { unpack, fpu, sfpu, pack, noc, dram } = &launch.utilisation;
+        let totals: [&dyn Display; COLUMNS.len()] = [
+            &launch.index, &launch.kernels.join(" "), &launch.start, &launch.cycles, &launch.finished, &launch.tile_count,
+            &launch.verdict.kind, &launch.verdict.text, unpack, fpu, sfpu, pack, noc, dram, &launch.hottest_link,
+            &launch.dram_read_bytes, &launch.dram_written_bytes, &launch.l1_bank_conflicts,
+        ];
+        let causes = Cause::GROUPS.map(|group| {
+            let members = launch.causes.iter().filter(|(cause, _)| cause.group() == group.group());
+            members.map(|(_, cycles)| cycles).sum::<u64>()
+        });
+        let causes = causes.iter().map(|cycles| cycles as &dyn Display);
+        self.0.row(totals.into_iter().chain(causes).chain([&launch.opening as &dyn Display]))
     }
 }
 
 impl Report for CsvFile {
     fn write(&mut self, _: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
-        match earlier {
-            Some(earlier) => io::copy(earlier, to).map(drop),
-            None => writeln!(to, "{COLUMNS},{},opening", Cause::GROUPS.map(Cause::group).join(",")),
-        }?;
-        self.0.copy_to(to)
+        if let Some(earlier) = earlier {
+            io::copy(earlier, to)?;
+        } else {
+            let mut heading = Writer::new(&mut *to);
+            heading.row(COLUMNS.into_iter().chain(Cause::GROUPS.map(Cause::group)).chain(["opening"]))?;
+            heading.flush()?;
+        }
+        self.0.flush()?.copy_to(to)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_in_a_spreadsheet() {
+        let mut writer = Writer::new(Vec::new());
+        writer.row(["a-b", "=1+1", " @x", "\t1", "+\"a\",\nb", ""]).unwrap();
+        assert_eq!(str::from_utf8(writer.flush().unwrap()).unwrap(), "a-b,'=1+1,' @x,'\t1,\"'+\"\"a\"\",\nb\",\n");
     }
 }

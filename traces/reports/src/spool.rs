@@ -42,19 +42,9 @@ impl Spool {
             file.read_exact_at(chunk, offset).and_then(|()| to.write_all(chunk))
         })
     }
-}
 
-impl Write for Spool {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() >= BUFFER_BYTES {
-            self.flush()?;
-        }
-        self.buffer.extend_from_slice(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
+    /// Moves the buffer's bytes to the file.
+    fn spill(&mut self) -> io::Result<()> {
         // The child of a fork goes on in a copy, and leaves its parent's file alone.
         let file = match &self.file {
             Some((file, owner)) if *owner == std::process::id() => file,
@@ -67,6 +57,21 @@ impl Write for Spool {
         file.write_all_at(&self.buffer, self.file_bytes)?;
         self.file_bytes += self.buffer.len() as u64;
         self.buffer.clear();
+        Ok(())
+    }
+}
+
+impl Write for Spool {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.spill()?;
+        }
+        self.buffer.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
