@@ -4,9 +4,9 @@ mod coord;
 mod file_roles;
 mod launch;
 mod parameters;
+pub mod parse;
 mod stats;
 mod time;
-pub mod typed;
 pub mod whole_file;
 
 pub use coord::{LogicalCoord, Noc0Coord, TranslatedCoord};

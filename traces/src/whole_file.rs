@@ -18,11 +18,11 @@ pub fn refresh(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<
         let mut writer = BufWriter::new(file);
         contents(&mut writer).and_then(|()| writer.flush())
     };
-    match stage(path)? {
-        Some((draft, target)) => {
+    match temporary_for(path)? {
+        Some((temporary, target)) => {
             // A network file system may tell only now that it is full.
-            fill(draft.as_file()).and_then(|()| draft.as_file().sync_data())?;
-            draft.persist(target).map(drop).map_err(|failure| failure.error)
+            fill(temporary.as_file()).and_then(|()| temporary.as_file().sync_data())?;
+            temporary.persist(target).map(drop).map_err(|failure| failure.error)
         }
         None => fill(&File::options().append(true).open(path)?),
     }
@@ -35,7 +35,7 @@ pub fn check(path: &Path) -> io::Result<()> {
 
 /// The same for [`refresh`].
 pub fn check_refresh(path: &Path) -> io::Result<()> {
-    stage(path).map(drop)
+    temporary_for(path).map(drop)
 }
 
 /// A file that is written as a run goes, so that it can be followed and outlives a killed process.
@@ -44,7 +44,7 @@ pub fn check_refresh(path: &Path) -> io::Result<()> {
 /// earlier file is put back.
 pub struct Stream {
     file: File,
-    /// `None` for a pipe or a device, and once it is settled which file stays.
+    /// `None` for a pipe or a device, and once it is decided which file stays.
     replacement: Option<Replacement>,
 }
 
@@ -59,22 +59,23 @@ impl Stream {
     /// Begins the file, unless another stream is writing it.
     pub fn create(path: &Path) -> io::Result<Self> {
         refuse_read_only(path)?;
-        let Some((draft, target)) = stage(path)? else {
+        let Some((temporary, target)) = temporary_for(path)? else {
             return Ok(Self { file: File::options().append(true).open(path)?, replacement: None });
         };
         // Not every file system has locks.
         let is_taken = |file: &File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
-        if is_taken(draft.as_file()) || File::options().write(true).open(&target).is_ok_and(|file| is_taken(&file)) {
+        if is_taken(temporary.as_file()) || File::options().write(true).open(&target).is_ok_and(|file| is_taken(&file))
+        {
             return Err(io::Error::other("another process is writing it"));
         }
-        let mut aside = target.clone().into_os_string();
-        aside.push(".earlier-");
-        aside.push(draft.path().file_name().unwrap_or_default().to_string_lossy().trim_start_matches(".tmp"));
-        let earlier = target.exists().then(|| fs::rename(&target, &aside).map(|()| aside.into())).transpose()?;
-        let (file, draft) = draft.into_parts();
+        let mut backup = target.clone().into_os_string();
+        backup.push(".earlier-");
+        backup.push(temporary.path().file_name().unwrap_or_default().to_string_lossy().trim_start_matches(".tmp"));
+        let earlier = target.exists().then(|| fs::rename(&target, &backup).map(|()| backup.into())).transpose()?;
+        let (file, temporary) = temporary.into_parts();
         let replacement = Replacement { target: target.clone(), earlier, process: std::process::id() };
         let mut stream = Self { file, replacement: Some(replacement) };
-        draft.persist(target).map_err(|failure| failure.error).inspect_err(|_| stream.abandon())?;
+        temporary.persist(target).map_err(|failure| failure.error).inspect_err(|_| stream.abandon())?;
         Ok(stream)
     }
 
@@ -85,13 +86,13 @@ impl Stream {
 
     /// Leaves things as they were before the stream began.
     pub fn abandon(&mut self) {
-        if let Some(Replacement { target, earlier, .. }) = self.settle() {
+        if let Some(Replacement { target, earlier, .. }) = self.take_replacement() {
             // There is worse to report than a failure of this.
             let _ = earlier.map_or_else(|| fs::remove_file(&target), |earlier| fs::rename(earlier, &target));
         }
     }
 
-    fn settle(&mut self) -> Option<Replacement> {
+    fn take_replacement(&mut self) -> Option<Replacement> {
         self.replacement.take().filter(|replacement| replacement.process == std::process::id())
     }
 }
@@ -108,7 +109,7 @@ impl Write for Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if let Some(earlier) = self.settle().and_then(|replacement| replacement.earlier) {
+        if let Some(earlier) = self.take_replacement().and_then(|replacement| replacement.earlier) {
             let _ = fs::remove_file(earlier);
         }
     }
@@ -149,8 +150,8 @@ fn refuse_read_only(path: &Path) -> io::Result<()> {
     }
 }
 
-/// A draft beside the file that it will replace, or nothing if `path` cannot be replaced by renaming.
-fn stage(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
+/// A temporary file beside the file that it will replace, or nothing if `path` cannot be replaced by renaming.
+fn temporary_for(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
     let permissions = match fs::metadata(path) {
         Ok(existing) if existing.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
         // /dev/stdout may lead to a file that also takes the guest's output.
@@ -162,9 +163,9 @@ fn stage(path: &Path) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
     };
     let target = resolve(path)?;
     let folder = target.parent().unwrap_or(&target);
-    let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
-    // The error's own text would name the draft, which the user never asked for.
-    Ok(Some((draft.map_err(|error| error.kind())?, target)))
+    let temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
+    // The error's own text would name the temporary file, which the user never asked for.
+    Ok(Some((temporary.map_err(|error| error.kind())?, target)))
 }
 
 #[cfg(test)]
@@ -172,7 +173,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_failed_write_leaves_the_earlier_file_whole_and_no_draft() {
+    fn a_failed_write_leaves_the_earlier_file_whole_and_no_temporary_file() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
         fs::write(&path, "earlier").unwrap();

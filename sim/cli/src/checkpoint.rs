@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use ttsim_job::{Choice, Cycle, Error, OutputTail, Resumed, Stop};
 use ttsim_machine::Machine;
-use ttsim_traces::{FileRoles, typed};
+use ttsim_traces::{FileRoles, parse};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -18,7 +18,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", requires = "checkpoint_at", conflicts_with = "files")]
     checkpoint: Option<PathBuf>,
     /// The cycle at which to save
-    #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = typed::number::<u64>)]
+    #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = parse::number::<u64>)]
     checkpoint_at: Option<u64>,
     /// Go on from a checkpoint of the same programs and options
     #[arg(long, value_name = "FILE", conflicts_with_all = ["check", "files"])]

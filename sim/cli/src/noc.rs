@@ -10,10 +10,10 @@ use ttsim_job::{Error, check_writable, write_atomically};
 use ttsim_noc::experiment::{Experiment, Point};
 use ttsim_noc::{Network, traffic};
 use ttsim_session::{ChipChoice, WhatIf};
-use ttsim_traces::typed;
+use ttsim_traces::parse;
 
 /// Bounds the memory of a run to about half a gigabyte.
-const MOST_PACKETS: f64 = 3e6;
+const MAX_PACKETS: f64 = 3e6;
 /// The loads at which saturation is looked for, in ten-thousandths.
 const TRIAL_LOADS: [u32; 13] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000];
 
@@ -51,10 +51,10 @@ pub struct Arguments {
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = load)]
     load: Vec<f64>,
     /// Bytes of data in a packet, which has a header flit besides
-    #[arg(long, value_name = "N", value_parser = typed::number::<u64>, default_value_t = 2048)]
+    #[arg(long, value_name = "N", value_parser = parse::number::<u64>, default_value_t = 2048)]
     bytes: u64,
     /// NoC 0 routes along rows first, and NoC 1 along columns
-    #[arg(long, value_name = "N", value_parser = |text: &str| typed::number_in(text, 0..=1_u8), default_value_t = 0)]
+    #[arg(long, value_name = "N", value_parser = |text: &str| parse::number_in(text, 0..=1_u8), default_value_t = 0)]
     noc: u8,
     /// Keep all packets to one virtual channel, as TT-Metalium does with requests
     #[arg(long)]
@@ -63,7 +63,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = cycles, default_value_t = 40_000)]
     cycles: u32,
     /// The same seed gives the same results
-    #[arg(long, value_name = "N", value_parser = typed::number::<u64>, default_value_t = 0)]
+    #[arg(long, value_name = "N", value_parser = parse::number::<u64>, default_value_t = 0)]
     seed: u64,
     /// Write the points to this file, as CSV
     #[arg(long, value_name = "FILE")]
@@ -80,7 +80,7 @@ fn load(text: &str) -> Result<f64, &'static str> {
 }
 
 fn cycles(text: &str) -> Result<u32, String> {
-    typed::number_in(text, 100..=100_000_000)
+    parse::number_in(text, 100..=100_000_000)
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
@@ -126,8 +126,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 
 fn run(experiment: &Experiment, network: &Network, load: f64) -> Result<Point, Error> {
     let packets = experiment.packets(network, load);
-    if packets > MOST_PACKETS {
-        let limit = format!("the limit is {MOST_PACKETS}: give fewer --cycles");
+    if packets > MAX_PACKETS {
+        let limit = format!("the limit is {MAX_PACKETS}: give fewer --cycles");
         return Err(Error::new(format!("a load of {load} makes about {packets:.0} packets, and {limit}")));
     }
     Ok(experiment.run(network, load))
@@ -151,7 +151,7 @@ struct Record {
     pattern: &'static str,
     load: f64,
     accepted: f64,
-    packets: u64,
+    packets: usize,
     mean_latency: Option<f64>,
     median_latency: Option<u64>,
     p99_latency: Option<u64>,

@@ -13,10 +13,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ttsim_chip::{Errno, GuestFiles};
 
 /// Three for each tile, and half of what a process may usually have open.
-const MOST_OPEN: usize = 512;
+const MAX_OPEN: usize = 512;
 /// A guest's offsets are signed words.
-const MOST_FILE_BYTES: u64 = i32::MAX as u64;
-const LONGEST_NAME: usize = 1024;
+const MAX_FILE_BYTES: u64 = i32::MAX as u64;
+const MAX_NAME_BYTES: usize = 1024;
 
 const EIO: Errno = Errno(5);
 const EINVAL: Errno = Errno(22);
@@ -61,7 +61,7 @@ impl Folder {
 
     /// The folder that holds a name's last component, and that component.
     fn locate<'a>(&self, name: &'a [u8]) -> Outcome<(OwnedFd, &'a [u8])> {
-        if name.len() > LONGEST_NAME {
+        if name.len() > MAX_NAME_BYTES {
             return Err(ENAMETOOLONG);
         }
         if name.starts_with(b"/") {
@@ -100,7 +100,7 @@ impl GuestFiles for Folder {
         let access = if mode & 2 == 0 { access } else { OFlags::RDWR };
         let mut table = self.table();
         let handle = table.iter().position(Option::is_none).unwrap_or(table.len());
-        if handle == MOST_OPEN {
+        if handle == MAX_OPEN {
             return Err(EMFILE);
         }
         let (folder, name) = self.locate(name)?;
@@ -130,20 +130,20 @@ impl GuestFiles for Folder {
             let appends = rustix::fs::fcntl_getfl(&*file)?.contains(OFlags::APPEND);
             file.seek(if appends { SeekFrom::End(0) } else { SeekFrom::Current(0) })
         })?;
-        if start + data.len() as u64 > MOST_FILE_BYTES {
+        if start + data.len() as u64 > MAX_FILE_BYTES {
             return Err(EFBIG);
         }
         self.with(handle, |file| file.write_all(data))
     }
 
     fn seek(&self, handle: u32, position: u32) -> Outcome<()> {
-        let position = Some(u64::from(position)).filter(|&position| position <= MOST_FILE_BYTES).ok_or(EINVAL)?;
+        let position = Some(u64::from(position)).filter(|&position| position <= MAX_FILE_BYTES).ok_or(EINVAL)?;
         self.with(handle, |file| file.seek(SeekFrom::Start(position))).map(drop)
     }
 
     fn length(&self, handle: u32) -> Outcome<u32> {
         let bytes = self.with(handle, |file| file.metadata())?.len();
-        if bytes <= MOST_FILE_BYTES { Ok(bytes as u32) } else { Err(EFBIG) }
+        if bytes <= MAX_FILE_BYTES { Ok(bytes as u32) } else { Err(EFBIG) }
     }
 
     fn remove(&self, name: &[u8]) -> Outcome<()> {

@@ -1,13 +1,18 @@
 //! What is to run, and with which data.
 
 use crate::error::{Error, Result, bail, ensure};
-use crate::launch::{MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS};
 use crate::range::Rectangle;
-use crate::{Format, Overrides, Program, Run, Tensor, TileRange};
+use crate::{Format, Overrides, Program, Tensor, TileRange};
 use borsh::BorshSerialize;
 use ttsim_base::CoreKind;
-use ttsim_chip::{ChipSpec, Options};
+use ttsim_chip::ChipSpec;
 use ttsim_traces::LogicalCoord;
+
+// These are the lengths of the launch block's tables.
+pub(crate) const MAX_ARGS: usize = 128;
+pub(crate) const MAX_SEMAPHORES: usize = 32;
+pub(crate) const MAX_CBS: usize = 64;
+pub(crate) const MAX_TENSORS: usize = 32;
 
 /// The host memory that a job's tensors may take. It also keeps every DRAM address within 32 bits.
 const MAX_TENSOR_GIB: usize = 4;
@@ -232,18 +237,12 @@ impl Job {
                 PlacedBuffer { index, tiles, format, page_bytes, pages, tensor }
             }
         };
-        let mut namesakes = self.buffers.iter().filter(|earlier| earlier.index == index);
-        if let Some(tile) = namesakes.find_map(|earlier| earlier.tiles.shared_with(placed.tiles)) {
+        let mut same_name = self.buffers.iter().filter(|earlier| earlier.index == index);
+        if let Some(tile) = same_name.find_map(|earlier| earlier.tiles.shared_with(placed.tiles)) {
             bail!("tile {tile} already has a circular buffer {index}");
         }
         self.buffers.push(placed);
         Ok(())
-    }
-
-    /// Makes a chip, loads the job onto it and starts its cores at cycle 0.
-    pub fn start(self, options: Options) -> Result<Run> {
-        ensure!(!self.kernels.is_empty(), "the job has no kernel");
-        Run::load(self, options)
     }
 
     /// A checksum of all that the user has given. Checkpoints hold it, so it must stay the same in every release, and

@@ -1,8 +1,8 @@
-//! The launch block and the L1 map, as `firmware/runtime/launch.h` declares them.
+//! The launch block, as `firmware/runtime/launch.h` declares it.
 //!
 //! Borsh lays these structures out as C does, since none of them has padding.
 
-use crate::job::{Job, PlacedKernel, PlacedTensor};
+use crate::job::{Job, MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS, PlacedKernel, PlacedTensor};
 use crate::placement::{Placement, worker};
 use crate::range::Rectangle;
 use borsh::BorshSerialize;
@@ -12,13 +12,7 @@ use ttsim_base::CoreKind;
 use ttsim_traces::LogicalCoord;
 
 pub(crate) const LAUNCH_ADDRESS: u32 = 0x1000;
-pub(crate) const BUFFERS_ADDRESS: u32 = 0x3_8000;
-pub(crate) const STACK_BYTES: u32 = 0x4000;
 
-pub(crate) const MAX_ARGS: usize = 128;
-pub(crate) const MAX_SEMAPHORES: usize = 32;
-pub(crate) const MAX_CBS: usize = 64;
-pub(crate) const MAX_TENSORS: usize = 32;
 const MAX_GRID: usize = 16;
 const MAX_DRAM_BANKS: usize = 16;
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::str::FromStr;
 use toml::de::{DeTable, DeValue};
 use ttsim_chip::{Arch, ChipSpec};
-use ttsim_traces::{Parameter, Parameters, typed};
+use ttsim_traces::{Parameter, Parameters, parse};
 
 const LIMIT_MIB: u64 = 1;
 
@@ -122,8 +122,8 @@ fn row(key: &str) -> Result<Parameter> {
     let keys: Vec<_> = constants.iter().map(|constant| constant.parameter.name).collect();
     // People leave out the unit, or guess the wrong one.
     let field = |key: &str| key.rsplit('.').next().unwrap_or(key).to_lowercase();
-    let namesakes: Vec<_> = keys.iter().copied().filter(|known| field(known) == field(key)).collect();
-    let nearest = names::nearest(key, if namesakes.is_empty() { &keys } else { &namesakes }).unwrap_or_default();
+    let same_name: Vec<_> = keys.iter().copied().filter(|known| field(known) == field(key)).collect();
+    let nearest = names::nearest(key, if same_name.is_empty() { &keys } else { &same_name }).unwrap_or_default();
     bail!("unknown key `{key}`; the nearest is `{nearest}` (`ttsim timings` lists them all)")
 }
 
@@ -133,7 +133,7 @@ fn assignment(text: &str) -> Result<(Parameter, &str)> {
 }
 
 fn number(row: &Parameter, text: &str) -> Result<u32> {
-    let value: u64 = typed::number(text).map_err(|_| impossible(row, format_args!("`{}`", text.trim())))?;
+    let value: u64 = parse::number(text).map_err(|_| impossible(row, format_args!("`{}`", text.trim())))?;
     possible(row, value.into())
 }
 

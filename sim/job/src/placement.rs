@@ -2,7 +2,6 @@
 
 use crate::error::{Result, ensure};
 use crate::job::{Job, PlacedTensor, Shards};
-use crate::launch::{BUFFERS_ADDRESS, STACK_BYTES};
 use crate::range::Rectangle;
 use crate::tensor::PAGE_ALIGNMENT;
 use std::collections::HashMap;
@@ -10,6 +9,10 @@ use std::ops::Range;
 use ttsim_base::{ChipId, CoreKind, TileId};
 use ttsim_chip::ChipSpec;
 use ttsim_traces::LogicalCoord;
+
+// The map of L1, as `firmware/runtime/launch.h` declares it.
+const BUFFERS_ADDRESS: u32 = 0x3_8000;
+pub(crate) const STACK_BYTES: u32 = 0x4000;
 
 /// Where tensors start in each DRAM bank, so that none has a null address.
 const DRAM_START: usize = 0x1_0000;
@@ -103,14 +106,18 @@ pub(crate) fn worker(spec: &ChipSpec, tile: LogicalCoord) -> TileId {
 }
 
 /// The tile and address of each page of a tensor at `address`, in the tensor's order.
-pub(crate) fn page_homes(spec: &ChipSpec, placed: &PlacedTensor, address: u32) -> impl Iterator<Item = (TileId, u64)> {
-    let homes: Vec<TileId> = match placed.shards {
+pub(crate) fn page_addresses(
+    spec: &ChipSpec,
+    placed: &PlacedTensor,
+    address: u32,
+) -> impl Iterator<Item = (TileId, u64)> {
+    let banks: Vec<TileId> = match placed.shards {
         Some(shards) => shards.tiles.tiles().map(|tile| worker(spec, tile)).collect(),
         None => spec.layout.dram.iter().map(|endpoints| ChipId::FIRST.tile(endpoints[0])).collect(),
     };
     let [_, page_columns] = placed.tensor.page_grid();
     (0..placed.tensor.page_count()).map(move |page| {
-        let (home, slot) = match placed.shards {
+        let (bank, slot) = match placed.shards {
             Some(Shards { pages: [rows, columns], .. }) => {
                 let (row, column) = (page / page_columns, page % page_columns);
                 (
@@ -118,8 +125,8 @@ pub(crate) fn page_homes(spec: &ChipSpec, placed: &PlacedTensor, address: u32) -
                     row % rows * columns + column % columns,
                 )
             }
-            None => (page % homes.len(), page / homes.len()),
+            None => (page % banks.len(), page / banks.len()),
         };
-        (homes[home], u64::from(address) + (slot * placed.tensor.page_stride()) as u64)
+        (banks[bank], u64::from(address) + (slot * placed.tensor.page_stride()) as u64)
     })
 }

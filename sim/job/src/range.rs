@@ -3,7 +3,7 @@
 use crate::error::{Error, Result, bail, ensure};
 use std::str::FromStr;
 use ttsim_chip::ChipSpec;
-use ttsim_traces::{LogicalCoord, Noc0Coord, typed};
+use ttsim_traces::{LogicalCoord, Noc0Coord, parse};
 
 /// Worker tiles in logical coordinates, written `column,row`: `3,2`, `0-3,0-1`, `1-,0` (to the last column) or `all`.
 /// The default is the first tile.
@@ -31,8 +31,8 @@ impl Span {
 
     fn parse(text: &str) -> Option<Self> {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
-        let last = if last.trim().is_empty() { None } else { Some(typed::number(last).ok()?) };
-        Some(Self { first: typed::number(first).ok()?, last }).filter(|span| last.is_none_or(|last| span.first <= last))
+        let last = if last.trim().is_empty() { None } else { Some(parse::number(last).ok()?) };
+        Some(Self { first: parse::number(first).ok()?, last }).filter(|span| last.is_none_or(|last| span.first <= last))
     }
 
     fn length(self, axis: &str, size: u8) -> Result<u8> {

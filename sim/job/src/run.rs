@@ -21,12 +21,20 @@ pub struct Run {
     pub chip: Machine,
     /// Explains faults, notes and hangs by the job's source lines.
     pub sources: Sources,
-    pub(crate) job: Job,
-    pub(crate) placement: Placement,
+    job: Job,
+    placement: Placement,
+}
+
+impl Job {
+    /// Makes a chip, loads the job onto it and starts its cores at cycle 0.
+    pub fn start(self, options: Options) -> Result<Run> {
+        ensure!(!self.kernels.is_empty(), "the job has no kernel");
+        Run::load(self, options)
+    }
 }
 
 impl Run {
-    pub(crate) fn load(job: Job, options: Options) -> Result<Self> {
+    fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
         let chip =
             Machine::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
@@ -42,7 +50,7 @@ impl Run {
     fn load_tensors(&mut self) -> Result<()> {
         for (placed, &address) in self.job.tensors.iter().zip(&self.placement.tensors) {
             let pages = placed.tensor.bytes.chunks_exact(placed.tensor.page_bytes);
-            for (page, (tile, address)) in pages.zip(placement::page_homes(&self.job.spec, placed, address)) {
+            for (page, (tile, address)) in pages.zip(placement::page_addresses(&self.job.spec, placed, address)) {
                 // The chip's memory starts as zeros, and takes none of the host's until it is written.
                 if page.iter().any(|&byte| byte != 0) {
                     self.chip.write(tile, address, page).map_err(Error::new)?;
@@ -94,8 +102,8 @@ impl Run {
     pub fn tensor(&mut self, index: u32) -> Result<Tensor> {
         let placed = self.job.placed_tensor(index)?;
         let mut tensor = Tensor::zeros(placed.tensor.format, placed.tensor.layout, placed.tensor.shape())?;
-        let homes = placement::page_homes(&self.job.spec, placed, self.placement.tensors[index as usize]);
-        for (page, (tile, address)) in tensor.bytes.chunks_exact_mut(tensor.page_bytes).zip(homes) {
+        let banks = placement::page_addresses(&self.job.spec, placed, self.placement.tensors[index as usize]);
+        for (page, (tile, address)) in tensor.bytes.chunks_exact_mut(tensor.page_bytes).zip(banks) {
             self.chip.read(tile, address, page).map_err(Error::new)?;
         }
         Ok(tensor)

@@ -3,8 +3,8 @@
 use crate::Program;
 use crate::error::Result;
 use crate::job::Job;
-use crate::launch::{self, LAUNCH_ADDRESS, STACK_BYTES};
-use crate::placement::{Placement, worker};
+use crate::launch::{self, LAUNCH_ADDRESS};
+use crate::placement::{Placement, STACK_BYTES, worker};
 use std::sync::Arc;
 use ttsim_base::CoreKind;
 use ttsim_debug::{Buffer, Image, Launch, Sources};
@@ -12,10 +12,10 @@ use ttsim_isa::formats::DataFormat;
 use ttsim_traces::LogicalCoord;
 
 /// The most that the compressed debugging information of all of a job's programs may unpack to.
-const MOST_INFLATED_BYTES: usize = 256 << 20;
+const MAX_INFLATED_BYTES: usize = 256 << 20;
 
 pub(crate) fn sources(job: &Job, placement: &Placement) -> Result<Sources> {
-    let share = MOST_INFLATED_BYTES / job.programs.len();
+    let share = MAX_INFLATED_BYTES / job.programs.len();
     let image = |program: &Program| Arc::new(Image::inflating_at_most(program.name().into(), program.file(), share));
     let (images, mut sources) = (Vec::from_iter(job.programs.iter().map(image)), Sources::default());
     for tile in job.tiles_in_use()? {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use ttsim_chip::{ChipSpec, TileKind};
 use ttsim_reports::csv::CsvFile;
 use ttsim_reports::json::StatsFile;
-use ttsim_reports::page::{Floor, Page, Place};
+use ttsim_reports::page::{Floorplan, Page, Place};
 use ttsim_reports::table::{Longest, grouped};
 use ttsim_reports::{Report, Spool, npe};
 use ttsim_traces::{Stats, whole_file};
@@ -38,7 +38,7 @@ impl<T: Report + 'static> Output<T> {
     }
 }
 
-fn floor(spec: &ChipSpec) -> Floor {
+fn floor(spec: &ChipSpec) -> Floorplan {
     let place = |at| {
         let (kind, channel) = match spec.layout.kind(at) {
             Some(TileKind::Tensix(_)) => ("tensix", None),
@@ -49,7 +49,7 @@ fn floor(spec: &ChipSpec) -> Floor {
         };
         Place { kind, tile: spec.logical(at), channel }
     };
-    Floor { width: spec.layout.width, places: spec.layout.places().map(place).collect(), clock_mhz: spec.clock_mhz }
+    Floorplan { width: spec.layout.width, places: spec.layout.places().map(place).collect(), clock_mhz: spec.clock_mhz }
 }
 
 pub(crate) struct Files {

@@ -122,7 +122,7 @@ impl TileRecord {
         let Some(record) = self.cores[core.index()].as_mut().filter(|_| cause != Cause::Running) else { return };
         *record.stalls.entry(cause).or_default() += during.end - during.start;
         if let Some(timeline) = &mut self.timeline {
-            timeline.cores.entry(core.name()).or_default().paint(span, Timeline::code(cause));
+            timeline.cores.entry(core.name()).or_default().fill(span, Timeline::code(cause));
         }
         tracks.wait(self.place, core, during, cause);
     }
@@ -144,7 +144,7 @@ impl TileRecord {
         level.page_cycles += u64::from(level.pages_held()) * at.since(level.since);
         level.since = level.since.max(at);
         if let Some(timeline) = self.timeline.as_mut().filter(|_| level.pages_held() > 0) {
-            timeline.buffers.entry(level.index).or_default().paint(span, level.pages_held() as u16);
+            timeline.buffers.entry(level.index).or_default().fill(span, level.pages_held() as u16);
         }
     }
 
@@ -183,7 +183,7 @@ impl TileRecord {
         // A cell shows the mean of its cycles, and not one short sample.
         if let Some(timeline) = self.timeline.as_mut().filter(|it| at.since(painted.0) >= 2 * it.units[0].step()) {
             let shares = timeline.units.iter_mut().zip(percentages(painted, (at, counters)));
-            shares.for_each(|(strip, share)| strip.paint(span.clone(), share));
+            shares.for_each(|(samples, share)| samples.fill(span.clone(), share));
             self.samples[1] = (at, counters);
         }
     }

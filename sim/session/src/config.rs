@@ -11,7 +11,7 @@ use ttsim_debug::Suppression;
 use ttsim_gdb::{CoreFilter, GdbSettings, TraceSettings};
 use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides, TileRange};
 use ttsim_profile::Outputs;
-use ttsim_traces::{Cycle, FileRoles, typed, whole_file};
+use ttsim_traces::{Cycle, FileRoles, parse, whole_file};
 
 /// What is wanted of a session.
 #[derive(clap::Args)]
@@ -21,19 +21,19 @@ pub struct Config {
     #[command(flatten)]
     pub chip: ChipChoice,
     /// Stop with status 124 after this many cycles
-    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = typed::number::<u64>)]
+    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = parse::number::<u64>)]
     pub max_cycles: Option<u64>,
     /// Host threads to use; results do not depend on it
-    #[arg(long, env = "TTSIM_THREADS", value_name = "N", value_parser = typed::threads)]
+    #[arg(long, env = "TTSIM_THREADS", value_name = "N", value_parser = parse::threads)]
     pub threads: Option<usize>,
     /// Step every cycle, with scalar arithmetic: slow, and with the same results
-    #[arg(long, env = "TTSIM_PLAIN", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_PLAIN", value_parser = parse::switch)]
     pub plain: bool,
     /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
-    #[arg(long, env = "TTSIM_INSTANT", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_INSTANT", value_parser = parse::switch)]
     pub instant: bool,
     /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
-    #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = typed::number::<u64>)]
+    #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub jitter: Option<u64>,
     /// Let the guest read and write the files in this folder, by semihosting
     #[arg(long, env = "TTSIM_FILES", value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
@@ -57,7 +57,7 @@ pub struct Config {
 #[group(skip)]
 pub struct HostConfig {
     /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
-    #[arg(long, env = "TTSIM_HANG_GRACE", value_name = "SECONDS", value_parser = typed::seconds)]
+    #[arg(long, env = "TTSIM_HANG_GRACE", value_name = "SECONDS", value_parser = parse::seconds)]
     pub hang_grace: Option<Duration>,
     /// Save the host's side of a slow-dispatch run to this file, for `ttsim replay`
     #[arg(long, env = "TTSIM_RECORD", value_name = "FILE")]
@@ -86,10 +86,10 @@ pub struct ChipChoice {
 #[command(next_help_heading = "Checking")]
 pub struct Checking {
     /// Look for races, misused circular buffers and bad addresses; an error ends the run with status 125
-    #[arg(long, env = "TTSIM_CHECK", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_CHECK", value_parser = parse::switch)]
     pub check: bool,
     /// The same, but only warn, and leave the status alone
-    #[arg(long, env = "TTSIM_CHECK_WARN", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_CHECK_WARN", value_parser = parse::switch)]
     pub check_warn: bool,
     /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
     #[arg(long, env = "TTSIM_SUPPRESS", value_name = "LIST", value_delimiter = ',')]
@@ -98,7 +98,7 @@ pub struct Checking {
     #[arg(long, env = "TTSIM_CHECK_LOG", value_name = "FILE")]
     pub check_log: Option<PathBuf>,
     /// List the notes on TT-NN's own kernels, and their known faults, instead of counting them
-    #[arg(long, env = "TTSIM_VENDOR_NOTES", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_VENDOR_NOTES", value_parser = parse::switch)]
     pub vendor_notes: bool,
 }
 
@@ -113,7 +113,7 @@ pub struct Profiling {
     #[arg(long, env = "TTSIM_STATS_CSV", value_name = "FILE")]
     stats_csv: Option<PathBuf>,
     /// At the end, show this many of the longest launches and what limits each
-    #[arg(long, env = "TTSIM_TOP", value_name = "N", value_parser = typed::number::<usize>)]
+    #[arg(long, env = "TTSIM_TOP", value_name = "N", value_parser = parse::number::<usize>)]
     top: Option<usize>,
     /// Write a profile to this file, as one HTML page
     #[arg(long, env = "TTSIM_PROFILE", value_name = "FILE")]
@@ -152,7 +152,7 @@ pub struct Debugging {
     #[arg(long, env = "TTSIM_GDB_TILES", value_name = "RANGE")]
     gdb_tiles: Option<TileRange>,
     /// Log each instruction to stderr; the other --trace options imply this one
-    #[arg(long, env = "TTSIM_TRACE", value_parser = typed::switch)]
+    #[arg(long, env = "TTSIM_TRACE", value_parser = parse::switch)]
     trace: bool,
     /// Write the log to this file instead
     #[arg(long, env = "TTSIM_TRACE_FILE", value_name = "FILE")]
@@ -292,7 +292,7 @@ impl Debugging {
 }
 
 fn port(text: &str) -> Result<u16, &'static str> {
-    typed::number(text).map_err(|_| "a port is a number from 0 to 65535")
+    parse::number(text).map_err(|_| "a port is a number from 0 to 65535")
 }
 
 fn core(name: &str) -> Result<CoreKind, String> {
@@ -303,7 +303,7 @@ fn core(name: &str) -> Result<CoreKind, String> {
 
 fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
     let (first, last) = text.trim().split_once('-').unwrap_or((text, text));
-    let cycle = |text: &str| typed::number(text).ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
+    let cycle = |text: &str| parse::number(text).ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
     match (cycle(first), if last.is_empty() { Some(Cycle::NEVER) } else { cycle(last) }) {
         (Some(first), Some(last)) if first <= last => Ok(first..last + 1),
         _ => Err("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end"),

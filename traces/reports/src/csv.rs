@@ -34,8 +34,24 @@ impl<W: Write> Writer<W> {
 
 /// The first columns. One for each group of causes follows, and then `opening`.
 const COLUMNS: [&str; 18] = [
-    "index", "kernels", "start", "cycles", "finished", "tiles", "verdict", "evidence", "unpack", "fpu", "sfpu", "pack",
-    "noc", "dram", "hottest_link", "dram_read_bytes", "dram_written_bytes", "l1_bank_conflicts",
+    "index",
+    "kernels",
+    "start",
+    "cycles",
+    "finished",
+    "tiles",
+    "verdict",
+    "evidence",
+    "unpack",
+    "fpu",
+    "sfpu",
+    "pack",
+    "noc",
+    "dram",
+    "hottest_link",
+    "dram_read_bytes",
+    "dram_written_bytes",
+    "l1_bank_conflicts",
 ];
 
 /// The file of `--stats-csv` as it grows.
@@ -51,9 +67,24 @@ impl CsvFile {
     pub fn add(&mut self, launch: &Summary) -> io::Result<()> {
         let Utilisation { unpack, fpu, sfpu, pack, noc, dram } = &launch.utilisation;
         let totals: [&dyn Display; COLUMNS.len()] = [
-            &launch.index, &launch.kernels.join(" "), &launch.start, &launch.cycles, &launch.finished, &launch.tile_count,
-            &launch.verdict.kind, &launch.verdict.text, unpack, fpu, sfpu, pack, noc, dram, &launch.hottest_link,
-            &launch.dram_read_bytes, &launch.dram_written_bytes, &launch.l1_bank_conflicts,
+            &launch.index,
+            &launch.kernels.join(" "),
+            &launch.start,
+            &launch.cycles,
+            &launch.finished,
+            &launch.tile_count,
+            &launch.verdict.kind,
+            &launch.verdict.text,
+            unpack,
+            fpu,
+            sfpu,
+            pack,
+            noc,
+            dram,
+            &launch.hottest_link,
+            &launch.dram_read_bytes,
+            &launch.dram_written_bytes,
+            &launch.l1_bank_conflicts,
         ];
         let causes = Cause::GROUPS.map(|group| {
             let members = launch.causes.iter().filter(|(cause, _)| cause.group() == group.group());

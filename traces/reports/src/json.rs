@@ -1,6 +1,7 @@
 //! The file of `--stats`.
 
-use crate::{Report, Spool};
+use crate::report::Report;
+use crate::spool::Spool;
 use serde::Deserialize;
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;

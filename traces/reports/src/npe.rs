@@ -2,7 +2,10 @@
 //!
 //! The fields are those that tt-npe's `ingestWorkload.cpp` takes from TT-Metalium's NoC traces.
 
-use std::io::{self, Write};
+use serde::Serialize;
+use serde::ser::{SerializeSeq, Serializer};
+use serde_json::ser::Formatter;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use ttsim_traces::{LaunchStats, Noc0Coord};
 
@@ -55,34 +58,95 @@ pub fn write<'a>(
     let mut cores: Vec<_> =
         launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))).collect();
     cores.sort_by_key(|(place, core)| (*place, core.core));
-    to.write_all(b"[")?;
-    for (nth, (place @ Noc0Coord { x, y }, core)) in cores.into_iter().enumerate() {
-        let processor = core.core.to_uppercase().replace("TRISC", "TRISC_");
-        let source = format!(r#""proc":"{processor}","sx":{x},"sy":{y},"src_device_id":0"#);
-        let zone = |phase: &str, at: u64| {
-            let (zone, at) = (processor.split('_').next().unwrap_or_default(), at - launch.summary.start);
-            format!(r#"{{{source},"zone":"{zone}-KERNEL","zone_phase":"{phase}","timestamp":{at}}}"#)
+    let mut file = serde_json::Serializer::with_formatter(BufWriter::new(to), ElementPerLine);
+    let mut events = file.serialize_seq(None)?;
+    for (place, core) in cores {
+        let proc = core.core.to_uppercase().replace("TRISC", "TRISC_");
+        let zone = format!("{}-KERNEL", proc.split('_').next().unwrap_or_default());
+        let mut add = |what, at: u64| {
+            let timestamp = at.saturating_sub(launch.summary.start);
+            events.serialize_element(&Event {
+                proc: &proc,
+                sx: place.x,
+                sy: place.y,
+                src_device_id: 0,
+                what,
+                timestamp,
+            })
         };
-        write!(to, "{}\n{}", if nth == 0 { "" } else { "," }, zone("ZONE_START", core.start))?;
-        for &Command { at, noc, channel, bytes, action } in commands(place, core.core) {
-            write!(to, ",\n{{{source},\"noc\":\"NOC_{noc}\",")?;
-            let mut unicast = |kind, Noc0Coord { x, y }: Noc0Coord| write!(to, r#""type":"{kind}","dx":{x},"dy":{y}"#);
-            match action {
-                Action::Read(end) => unicast("READ", end),
-                Action::Write(end) => unicast("WRITE_", end),
-                Action::Atomic(end) => unicast("SEMAPHORE_INC", end),
-                Action::Multicast(least, greatest) => {
-                    // A rectangle starts at its upstream corner.
-                    let (Noc0Coord { x: x0, y: y0 }, Noc0Coord { x: x1, y: y1 }) =
-                        if noc == 0 { (least, greatest) } else { (greatest, least) };
-                    write!(to, r#""type":"WRITE_MULTICAST","mcast_start_x":{x0},"mcast_start_y":{y0},"#)?;
-                    write!(to, r#""mcast_end_x":{x1},"mcast_end_y":{y1}"#)
-                }
-            }?;
-            let (channel, at) = (channel.map_or(-1, i32::from), at.saturating_sub(launch.summary.start));
-            write!(to, r#","dst_device_id":0,"vc":{channel},"num_bytes":{bytes},"timestamp":{at}}}"#)?;
-        }
-        write!(to, ",\n{}", zone("ZONE_END", core.start + core.cycles))?;
+        add(What::Zone { zone: &zone, zone_phase: "ZONE_START" }, core.start)?;
+        commands(place, core.core).iter().try_for_each(|command| add(command.into(), command.at))?;
+        add(What::Zone { zone: &zone, zone_phase: "ZONE_END" }, core.start + core.cycles)?;
     }
-    to.write_all(b"\n]\n")
+    events.end()?;
+    file.into_inner().flush()
+}
+
+/// An element of the file's array.
+#[derive(Serialize)]
+struct Event<'a> {
+    proc: &'a str,
+    sx: u8,
+    sy: u8,
+    src_device_id: u8,
+    #[serde(flatten)]
+    what: What<'a>,
+    timestamp: u64,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum What<'a> {
+    Zone {
+        zone: &'a str,
+        zone_phase: &'static str,
+    },
+    Command {
+        noc: &'static str,
+        r#type: &'static str,
+        #[serde(flatten)]
+        destination: Destination,
+        dst_device_id: u8,
+        vc: i16,
+        num_bytes: u32,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Destination {
+    Tile { dx: u8, dy: u8 },
+    Rectangle { mcast_start_x: u8, mcast_start_y: u8, mcast_end_x: u8, mcast_end_y: u8 },
+}
+
+impl From<&Command> for What<'_> {
+    fn from(&Command { noc, channel, bytes, action, .. }: &Command) -> Self {
+        let tile = |Noc0Coord { x, y }| Destination::Tile { dx: x, dy: y };
+        let (r#type, destination) = match action {
+            Action::Read(end) => ("READ", tile(end)),
+            Action::Write(end) => ("WRITE_", tile(end)),
+            Action::Atomic(end) => ("SEMAPHORE_INC", tile(end)),
+            Action::Multicast(least, greatest) => {
+                // A rectangle starts at its upstream corner.
+                let (start, end) = if noc == 0 { (least, greatest) } else { (greatest, least) };
+                let ([mcast_start_x, mcast_start_y], [mcast_end_x, mcast_end_y]) = (start.into(), end.into());
+                ("WRITE_MULTICAST", Destination::Rectangle { mcast_start_x, mcast_start_y, mcast_end_x, mcast_end_y })
+            }
+        };
+        let (noc, vc) = (if noc == 0 { "NOC_0" } else { "NOC_1" }, channel.map_or(-1, i16::from));
+        Self::Command { noc, r#type, destination, dst_device_id: 0, vc, num_bytes: bytes }
+    }
+}
+
+/// Compact JSON, with a line for each element of an array.
+struct ElementPerLine;
+
+impl Formatter for ElementPerLine {
+    fn begin_array_value<W: Write + ?Sized>(&mut self, to: &mut W, is_first: bool) -> io::Result<()> {
+        to.write_all(if is_first { b"\n" } else { b",\n" })
+    }
+
+    fn end_array<W: Write + ?Sized>(&mut self, to: &mut W) -> io::Result<()> {
+        to.write_all(b"\n]\n")
+    }
 }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use ttsim_traces::{Causes, Summary};
 
 /// Longer lists of kernels are cut.
-const MOST_NAME_CHARACTERS: usize = 56;
+const MAX_NAME_CHARACTERS: usize = 56;
 
 /// A number with commas between its thousands.
 pub fn grouped(number: u64) -> String {
@@ -29,7 +29,7 @@ pub fn printable(text: &str) -> String {
 
 fn names(launch: &Summary) -> String {
     let names = printable(&launch.kernels.join(" "));
-    match names.char_indices().nth(MOST_NAME_CHARACTERS) {
+    match names.char_indices().nth(MAX_NAME_CHARACTERS) {
         Some((end, _)) => format!("{}...", &names[..end]),
         None => names,
     }

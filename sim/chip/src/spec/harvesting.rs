@@ -43,7 +43,7 @@ fn list(numbers: impl Iterator<Item = u32>, separator: &str) -> String {
 }
 
 fn number(text: &str) -> Option<u32> {
-    ttsim_traces::typed::number(text).ok()
+    ttsim_traces::parse::number(text).ok()
 }
 
 impl Part {

@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// Runs a command to its end, or gives `None` if it had to be stopped for an interrupt.
 ///
@@ -20,7 +20,7 @@ pub fn run(command: &mut Command, interrupt: &Interrupt) -> io::Result<Option<Ex
                 kill_process(Pid::from_child(&child), Signal::TERM)?;
                 return child.wait().map(|_| None);
             }
-            (None, false) => thread::sleep((began.elapsed() / 16).min(LONGEST_PAUSE)),
+            (None, false) => thread::sleep((began.elapsed() / 16).min(MAX_PAUSE)),
         }
     }
 }

@@ -20,10 +20,10 @@ use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
 use ttsim_session::{ChipChoice, WhatIf};
-use ttsim_traces::{typed, whole_file};
+use ttsim_traces::{parse, whole_file};
 use work::Work;
 
-const MOST_POINTS: usize = 100_000;
+const MAX_POINTS: usize = 100_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,7 +42,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     points: Option<PathBuf>,
     /// Points to run at once [default: one for each processor, or no limit under Slurm]
-    #[arg(short, long, value_name = "N", value_parser = typed::threads)]
+    #[arg(short, long, value_name = "N", value_parser = parse::threads)]
     jobs: Option<usize>,
     /// Run the points as a Slurm job array, and wait for it
     #[arg(long)]
@@ -51,7 +51,7 @@ pub struct Arguments {
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
     /// Fail a point after this many cycles
-    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = typed::number::<u64>)]
+    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = parse::number::<u64>)]
     max_cycles: Option<u64>,
     /// Further options of `ttsim run` or `ttsim replay`, for every point
     #[arg(last = true, value_name = "OPTIONS")]
@@ -76,8 +76,8 @@ impl Arguments {
         }
         match axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len())) {
             _ if axes.is_empty() => Err(Error::new("the grid has no key")),
-            Some(..=MOST_POINTS) => Ok(axes),
-            _ => Err(Error::new(format_args!("the grid has more than the limit of {MOST_POINTS} points"))),
+            Some(..=MAX_POINTS) => Ok(axes),
+            _ => Err(Error::new(format_args!("the grid has more than the limit of {MAX_POINTS} points"))),
         }
     }
 

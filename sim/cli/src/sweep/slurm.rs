@@ -19,10 +19,10 @@ use ttsim_job::Error;
 /// Paths reach it as arguments, so no user's text is ever read by a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$1\" sweep-point \"$2\" \"$(($3 + SLURM_ARRAY_TASK_ID))\"\n";
 /// The controller is asked less and less often, down to once in this time.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+const MIN_PAUSE: Duration = Duration::from_millis(250);
 /// Failures of a command in a row that are put down to a busy controller.
-const MOST_FAILURES: u32 = 5;
+const MAX_FAILURES: u32 = 5;
 
 #[derive(clap::Args)]
 pub struct Task {
@@ -219,12 +219,12 @@ fn wait_until(is_so: impl Fn() -> Result<bool, Error>, gives_up: impl Fn() -> bo
         match is_so() {
             Ok(true) => break,
             Ok(false) => failures = 0,
-            Err(error) if failures == MOST_FAILURES => return Err(error),
+            Err(error) if failures == MAX_FAILURES => return Err(error),
             Err(_) => failures += 1,
         }
-        let next = Instant::now() + (began.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let next = Instant::now() + (began.elapsed() / 8).clamp(MIN_PAUSE, MAX_PAUSE);
         while Instant::now() < next && !gives_up() {
-            thread::sleep(SHORTEST_PAUSE);
+            thread::sleep(MIN_PAUSE);
         }
     }
     Ok(())

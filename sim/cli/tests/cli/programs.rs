@@ -169,6 +169,7 @@ fn bad_usage_gets_status_2_and_names_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.build("a", EXIT, "");
     sandbox.build("b", "void _start(void) { leave(1); }", "");
+    sandbox.write("job.toml", "version = 2\n[[kernel]]\nelf = 'a.elf'");
     let cases: [(&str, &[&str]); 10] = [
         ("run", &["required"]),
         ("walk a.elf", &["walk"]),

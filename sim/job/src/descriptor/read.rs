@@ -5,7 +5,7 @@ use ttsim_chip::{ChipSpec, Harvesting};
 use yaml_rust2::parser::Parser;
 use yaml_rust2::{Event, Yaml, YamlLoader};
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 pub(super) fn document(text: &str) -> Result<Yaml> {
     // The loader copies what an alias names and recurses, so a small file could exhaust the memory or the stack.
@@ -18,7 +18,7 @@ pub(super) fn document(text: &str) -> Result<Yaml> {
             Event::SequenceEnd | Event::MappingEnd => depth -= 1,
             _ => {}
         }
-        ensure!(depth <= DEEPEST, "it is nested more deeply than the limit of {DEEPEST} levels");
+        ensure!(depth <= MAX_DEPTH, "it is nested more deeply than the limit of {MAX_DEPTH} levels");
     }
     Ok(YamlLoader::load_from_str(text).map_err(Error::new)?.into_iter().next().unwrap_or(Yaml::Null))
 }

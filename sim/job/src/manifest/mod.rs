@@ -7,8 +7,7 @@ mod schema;
 pub use results::Results;
 
 use crate::error::{Error, Result, bail, ensure};
-use crate::job::check_tensor_bytes;
-use crate::launch::MAX_TENSORS;
+use crate::job::{MAX_TENSORS, check_tensor_bytes};
 use crate::text::{self, at_line};
 use crate::{CircularBuffer, Job, Kernel, Memory, Program, Tensor, TileRange, names};
 use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};

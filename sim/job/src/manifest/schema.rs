@@ -13,7 +13,7 @@ use toml::Spanned;
 use toml::de::DeValue;
 use ttsim_base::CoreKind;
 use ttsim_chip::ChipSpec;
-use ttsim_traces::typed;
+use ttsim_traces::parse;
 
 /// Version 1 differs only in that its p150 has all 140 tiles.
 const VERSION: i64 = 2;
@@ -191,8 +191,8 @@ impl de::Visitor<'_> for SizeVisitor {
 
     fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<Size, E> {
         let size = match text.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
-            [size, "per", "column"] => typed::number(size).ok().map(Size::PerColumn),
-            [size, "per", "row"] => typed::number(size).ok().map(Size::PerRow),
+            [size, "per", "column"] => parse::number(size).ok().map(Size::PerColumn),
+            [size, "per", "row"] => parse::number(size).ok().map(Size::PerRow),
             _ => None,
         };
         size.ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))

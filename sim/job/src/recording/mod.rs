@@ -1,104 +1,11 @@
 //! The host's side of a run, in a file. `docs/outputs.md` describes the format.
 
 mod blocks;
+mod event;
 mod recorder;
 mod replay;
 mod stream;
 
+pub use event::Ending;
 pub use recorder::{HostAccesses, Recorder};
 pub use replay::Replay;
-
-use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{ChipId, TileId};
-use ttsim_chip::Choice;
-use ttsim_debug::{HostProgram, KernelNumber};
-use ttsim_traces::Noc0Coord;
-
-/// Longer reads and writes are stored in parts.
-const PART_BYTES: usize = 256 << 10;
-/// The most that one program may take, and all of them together.
-const PROGRAM_BYTES: usize = 32 << 20;
-const ALL_PROGRAM_BYTES: usize = 2 << 30;
-/// What each program counts for beyond its size, which bounds their number.
-const PROGRAM_OVERHEAD_BYTES: usize = 32 << 10;
-
-/// The chip that was recorded.
-#[derive(BorshSerialize, BorshDeserialize)]
-struct Header {
-    chip: Choice,
-    /// As `--set` takes them.
-    overrides: String,
-    jitter: Option<u64>,
-    instant: bool,
-}
-
-/// An address in the tile at a physical place.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
-struct Target {
-    place: Noc0Coord,
-    address: u64,
-}
-
-impl Target {
-    /// A recording is of one chip.
-    fn tile(self) -> TileId {
-        ChipId::FIRST.tile(self.place)
-    }
-}
-
-/// A read, and what it returned.
-#[derive(Clone, Copy, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-struct Seen {
-    target: Target,
-    bytes: u32,
-    digest: u32,
-}
-
-/// The value of up to four bytes, and the CRC-32 of more.
-fn digest(data: &[u8]) -> u32 {
-    if data.len() > 4 {
-        crc32fast::hash(data)
-    } else {
-        data.iter().rev().fold(0, |word, &it| word << 8 | u32::from(it))
-    }
-}
-
-/// How a recorded run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub enum Ending {
-    /// The host closed the device, or ended.
-    Closed,
-    /// A launch hung.
-    Hung,
-    /// The simulator ended the process for another reason: a fault, the limit of cycles, an interrupt.
-    Stopped,
-    /// The file just ends, as when the process is killed.
-    Cut,
-}
-
-#[derive(BorshSerialize, BorshDeserialize)]
-enum Event {
-    Write(Target, Vec<u8>),
-    /// A write of the data that is remembered in this slot.
-    Rewrite(Target, u8),
-    /// The host waits until it reads this.
-    Await(Seen),
-    /// Time passes: what the host would take in any case, and what it spent polling.
-    Pass {
-        own: u64,
-        polling: u64,
-    },
-    /// The run has not got beyond this cycle, unless another such event follows.
-    Horizon(u64),
-    Program(HostProgram),
-    End(Ending),
-    Number(KernelNumber),
-}
-
-/// Adds a program to the bytes that those before it take, unless that would pass a limit.
-fn admit(total: &mut usize, program: &HostProgram) -> bool {
-    let sum = *total + program.bytes() + PROGRAM_OVERHEAD_BYTES;
-    let fits = program.bytes() <= PROGRAM_BYTES && sum <= ALL_PROGRAM_BYTES;
-    *total = if fits { sum } else { *total };
-    fits
-}

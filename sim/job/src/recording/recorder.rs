@@ -3,8 +3,8 @@
 //! Between two writes, a host that reads an address again is polling it. Only the read that first returned the last
 //! value is kept, so reads are held back until the next write. Writes reach the file before any time passes.
 
+use super::event::{Ending, Event, Header, PART_BYTES, RecordedRead, Target, digest, try_count_program};
 use super::stream::EventWriter;
-use super::{Ending, Event, Header, PART_BYTES, Seen, Target, admit, digest};
 use crate::error::{Error, Result};
 use std::collections::HashMap;
 use std::fs::File;
@@ -17,7 +17,7 @@ use ttsim_machine::{EventQueue, Machine, Subscription};
 use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
-const MOST_HELD: usize = 1 << 16;
+const MAX_HELD: usize = 1 << 16;
 /// A horizon is announced this far ahead, and renewed when half of that is left, which is more than any one wait.
 const HORIZON_CYCLES: u64 = 1 << 20;
 /// A write that starts a core or a launch is no longer than this.
@@ -26,7 +26,7 @@ const SIGNAL_BYTES: usize = 16;
 /// A read, unless a later one has replaced it, and the time after it.
 #[derive(Default)]
 struct Held {
-    seen: Option<Seen>,
+    seen: Option<RecordedRead>,
     own: u64,
     polling: u64,
 }
@@ -165,12 +165,12 @@ impl Recorder {
     fn write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
         self.release()?;
         self.is_polling = false;
-        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MOST_HELD).then_some(target));
+        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_HELD).then_some(target));
         self.events.add_write(target, data)
     }
 
     fn read(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
-        let seen = Seen { target, bytes: data.len() as u32, digest: digest(data) };
+        let seen = RecordedRead { target, bytes: data.len() as u32, digest: digest(data) };
         let earlier = self.reads.get(&(target, seen.bytes)).map(|&index| &mut self.held[index]);
         self.is_polling = earlier.as_ref().is_some_and(|earlier| earlier.seen == Some(seen));
         if self.is_polling {
@@ -179,7 +179,7 @@ impl Recorder {
         if let Some(earlier) = earlier {
             *earlier = Held { seen: None, own: 0, polling: earlier.own + earlier.polling };
         }
-        if self.held.len() >= MOST_HELD {
+        if self.held.len() >= MAX_HELD {
             self.release()?;
         }
         self.reads.insert((target, seen.bytes), self.held.len());
@@ -214,7 +214,7 @@ impl Recorder {
                 }
             }
             for program in sources.take_programs() {
-                if admit(&mut self.program_bytes, &program) {
+                if try_count_program(&mut self.program_bytes, &program) {
                     self.events.add(&Event::Program(program))?;
                 }
             }

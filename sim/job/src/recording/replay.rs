@@ -1,7 +1,8 @@
 //! Plays the host's part from a recording.
 
+use super::blocks;
+use super::event::{ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, RecordedRead, Target, digest, try_count_program};
 use super::stream::EventReader;
-use super::{ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, Seen, Target, admit, blocks, digest};
 use crate::Overrides;
 use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
@@ -18,9 +19,9 @@ const POLL_CYCLES: u32 = 1024;
 /// The most that a busy chip runs in one call.
 const SLICE_CYCLES: u32 = 16_384;
 /// The longest recording: days of a chip's time.
-const MOST_CYCLES: u64 = 1 << 48;
-/// Wrong reads that are described; the others are counted.
-const MOST_DESCRIBED: usize = 5;
+const MAX_CYCLES: u64 = 1 << 48;
+/// Wrong reads that get a message; the others are counted.
+const MAX_MESSAGES: usize = 5;
 /// The folders above an ELF that tell its kernel's name, and the file itself.
 const PATH_COMPONENTS: usize = 5;
 
@@ -32,15 +33,15 @@ pub(crate) struct Position {
     recorded: u64,
     horizon: u64,
     /// When the host next acts.
-    acts_at: Cycle,
+    next_step_at: Cycle,
     /// The chip will do nothing more unless it is written to.
-    at_rest: bool,
-    awaited: Option<Seen>,
+    is_idle: bool,
+    awaited: Option<RecordedRead>,
     /// How the recording has ended, and until when the chip may run on.
     end: Option<(Ending, Cycle)>,
     reads: u64,
     wrong_reads: u64,
-    described: Vec<String>,
+    messages: Vec<String>,
 }
 
 /// A chip whose host is a recording.
@@ -118,16 +119,16 @@ impl Replay {
         until: Cycle,
         run: impl FnOnce(&mut Machine, Cycle) -> std::result::Result<Stop, E>,
     ) -> std::result::Result<Stop, E> {
-        while self.chip.now() >= self.position.acts_at {
-            if let Some(stop) = self.act().map_err(|error| cannot_replay(&self.path, error))? {
+        while self.chip.now() >= self.position.next_step_at {
+            if let Some(stop) = self.host_step().map_err(|error| cannot_replay(&self.path, error))? {
                 return Ok(stop);
             }
         }
-        let goal = self.position.acts_at.min(until);
+        let goal = self.position.next_step_at.min(until);
         let slice_end = goal.min(self.chip.now() + SLICE_CYCLES);
         let stop = run(&mut self.chip, slice_end)?;
-        self.position.at_rest = stop == Stop::Stuck;
-        if self.position.at_rest {
+        self.position.is_idle = stop == Stop::Stuck;
+        if self.position.is_idle {
             self.chip.skip_to(goal);
             return Ok(Stop::Reached);
         }
@@ -146,9 +147,9 @@ impl Replay {
 
     /// A sentence for each of the first reads that differ from the recording, and one for the others.
     pub fn mismatches(&self) -> Vec<String> {
-        let Position { wrong_reads, described, .. } = &self.position;
-        let more = wrong_reads.saturating_sub(described.len() as u64);
-        described.iter().cloned().chain((more > 0).then(|| format!("{more} more reads differ"))).collect()
+        let Position { wrong_reads, messages, .. } = &self.position;
+        let more = wrong_reads.saturating_sub(messages.len() as u64);
+        messages.iter().cloned().chain((more > 0).then(|| format!("{more} more reads differ"))).collect()
     }
 
     /// As [`Run::save`](crate::Run::save).
@@ -162,15 +163,15 @@ impl Replay {
     }
 
     /// Takes the host's next step. Returns why the replay is over, if it is.
-    fn act(&mut self) -> Result<Option<Stop>> {
+    fn host_step(&mut self) -> Result<Option<Stop>> {
         let (now, position) = (self.chip.now(), &mut self.position);
         match (position.awaited, position.end) {
-            (Some(seen), _) => Ok(self.look(seen)),
-            (None, Some((_, latest))) if now < latest && !position.at_rest => {
-                position.acts_at = latest.min(now + POLL_CYCLES);
+            (Some(read), _) => Ok(self.poll(read)),
+            (None, Some((_, latest))) if now < latest && !position.is_idle => {
+                position.next_step_at = latest.min(now + POLL_CYCLES);
                 Ok(None)
             }
-            (None, Some((Ending::Hung, _))) => Ok(self.hang().or(Some(Stop::Exited(0)))),
+            (None, Some((Ending::Hung, _))) => Ok(self.detect_hang().or(Some(Stop::Exited(0)))),
             (None, Some(_)) => Ok(Some(Stop::Exited(0))),
             (None, None) => self.take_event(),
         }
@@ -179,24 +180,25 @@ impl Replay {
     fn take_event(&mut self) -> Result<Option<Stop>> {
         let (event, now, position) = (self.events.next_event()?, self.chip.now(), &mut self.position);
         position.events += 1;
-        if let Event::Write(target, _) | Event::Rewrite(target, _) | Event::Await(Seen { target, .. }) = &event {
+        if let Event::Write(target, _) | Event::Rewrite(target, _) | Event::Await(RecordedRead { target, .. }) = &event
+        {
             let place = target.place;
             ensure!(self.chip.spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
         }
         let mut write = |target: Target, data: &[u8]| {
-            position.at_rest = false;
+            position.is_idle = false;
             Ok(self.chip.write(target.tile(), target.address, data).err().map(|it| fault(now, target, it)))
         };
         match event {
             Event::Write(target, data) => return write(target, &data),
-            Event::Rewrite(target, slot) => return write(target, self.events.remembered(slot)),
-            Event::Await(seen) => (position.awaited, position.reads) = (Some(seen), position.reads + 1),
+            Event::Rewrite(target, slot) => return write(target, self.events.cached(slot)),
+            Event::Await(read) => (position.awaited, position.reads) = (Some(read), position.reads + 1),
             Event::Pass { own, polling } => {
                 position.recorded = position.recorded.saturating_add(own).saturating_add(polling);
-                ensure!(position.recorded <= MOST_CYCLES, "it is longer than the limit of {MOST_CYCLES} cycles");
-                position.acts_at = Cycle(now.0 + own + if self.as_recorded { polling } else { 0 });
+                ensure!(position.recorded <= MAX_CYCLES, "it is longer than the limit of {MAX_CYCLES} cycles");
+                position.next_step_at = Cycle(now.0 + own + if self.as_recorded { polling } else { 0 });
             }
-            Event::Horizon(cycle) => position.horizon = cycle.min(MOST_CYCLES),
+            Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
             Event::Program(program) => self.add_program(program)?,
             Event::Number(number) => self.sources.add_number(number),
             Event::End(Ending::Closed) => position.end = Some((Ending::Closed, now)),
@@ -208,48 +210,48 @@ impl Replay {
     }
 
     /// Reads what is waited for. It is wrong only if the chip has come to rest without it.
-    fn look(&mut self, seen: Seen) -> Option<Stop> {
-        let (address, now) = (seen.target.address, self.chip.now());
-        let mut data = vec![0; seen.bytes as usize];
-        if let Err(breach) = self.chip.read(seen.target.tile(), address, &mut data) {
-            return Some(fault(now, seen.target, breach));
+    fn poll(&mut self, read: RecordedRead) -> Option<Stop> {
+        let (address, now) = (read.target.address, self.chip.now());
+        let mut data = vec![0; read.bytes as usize];
+        if let Err(breach) = self.chip.read(read.target.tile(), address, &mut data) {
+            return Some(fault(now, read.target, breach));
         }
         let found = digest(&data);
-        if found != seen.digest {
-            if !self.position.at_rest {
-                self.position.acts_at = now + POLL_CYCLES;
+        if found != read.digest {
+            if !self.position.is_idle {
+                self.position.next_step_at = now + POLL_CYCLES;
                 return None;
             }
             // A register may count time.
-            let is_register = self.chip.tile(seen.target.tile()).is_some_and(|tile| address >= tile.l1().len() as u64);
+            let is_register = self.chip.tile(read.target.tile()).is_some_and(|tile| address >= tile.l1().len() as u64);
             if self.as_recorded || !is_register {
-                if let Some(hang) = self.hang() {
+                if let Some(hang) = self.detect_hang() {
                     return Some(hang);
                 }
-                self.note_mismatch(seen, found);
+                self.add_mismatch(read, found);
             }
         }
         self.position.awaited = None;
         None
     }
 
-    fn hang(&mut self) -> Option<Stop> {
+    fn detect_hang(&mut self) -> Option<Stop> {
         // A debugger may yet get it going.
         let hangs = ttsim_debug::runs_a_kernel(&self.sources, &self.chip);
-        self.position.at_rest &= !hangs;
+        self.position.is_idle &= !hangs;
         hangs.then_some(Stop::Stuck)
     }
 
-    fn note_mismatch(&mut self, seen: Seen, found: u32) {
-        let (Seen { target: Target { place, address }, bytes, digest }, spec) = (seen, self.chip.spec());
+    fn add_mismatch(&mut self, read: RecordedRead, found: u32) {
+        let (RecordedRead { target: Target { place, address }, bytes, digest }, spec) = (read, self.chip.spec());
         self.position.wrong_reads += 1;
-        if self.position.described.len() < MOST_DESCRIBED {
+        if self.position.messages.len() < MAX_MESSAGES {
             let memory = match spec.layout.kind(place) {
                 Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
-                _ => ttsim_debug::tile_name(spec, seen.target.tile()),
+                _ => ttsim_debug::tile_name(spec, read.target.tile()),
             };
             let (what, now) = (if bytes > 4 { "have the checksum" } else { "are" }, self.chip.now());
-            self.position.described.push(format!(
+            self.position.messages.push(format!(
                 "the {bytes} bytes at {address:#x} of {memory} {what} {found:#x} in cycle {now}, \
                  and the recording has {digest:#x}"
             ));
@@ -258,7 +260,10 @@ impl Replay {
 
     fn add_program(&mut self, mut program: HostProgram) -> Result<()> {
         let (one, all) = (PROGRAM_BYTES >> 20, ALL_PROGRAM_BYTES >> 20);
-        ensure!(admit(&mut self.program_bytes, &program), "its ELFs pass the limit of {one} MiB each or {all} in all");
+        ensure!(
+            try_count_program(&mut self.program_bytes, &program),
+            "its ELFs pass the limit of {one} MiB each or {all} in all"
+        );
         if let Some((folder, others)) = &self.elf_folder {
             // The path is the file's word, so only plain names are taken from it.
             let names = Path::new(&program.path).components().filter(|it| matches!(it, Component::Normal(_)));

@@ -1,7 +1,7 @@
 //! Events in blocks. Data that is written again, as a kernel is to each tile, is stored once.
 
 use super::blocks::{BlockReader, BlockWriter};
-use super::{Ending, Event, Header, PART_BYTES, Target};
+use super::event::{Ending, Event, Header, PART_BYTES, Target};
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
@@ -10,20 +10,20 @@ use ttsim_traces::whole_file::Stream;
 
 /// A block is written when it has grown to this.
 const FULL_BYTES: usize = 1 << 20;
-/// Shorter data is not worth remembering.
-const SHORTEST_REMEMBERED: usize = 16;
+/// Shorter data is not worth caching.
+const MIN_CACHED_BYTES: usize = 16;
 
 /// The data of earlier writes, each in the slot that its checksum picks.
-struct Remembered([Vec<u8>; 256]);
+struct WriteCache([Vec<u8>; 256]);
 
-impl Remembered {
+impl WriteCache {
     fn new() -> Self {
         Self([const { Vec::new() }; 256])
     }
 
-    /// Remembers the data, and returns its slot if it was there already.
-    fn offer(&mut self, data: &[u8]) -> Option<u8> {
-        let slot = (data.len() >= SHORTEST_REMEMBERED).then(|| crc32fast::hash(data) as u8)?;
+    /// Stores the data, and returns its slot if it was there already.
+    fn insert(&mut self, data: &[u8]) -> Option<u8> {
+        let slot = (data.len() >= MIN_CACHED_BYTES).then(|| crc32fast::hash(data) as u8)?;
         let held = &mut self.0[usize::from(slot)];
         if held == data {
             return Some(slot);
@@ -36,14 +36,14 @@ impl Remembered {
 pub(super) struct EventWriter {
     blocks: BlockWriter,
     block: Vec<u8>,
-    remembered: Remembered,
+    cache: WriteCache,
 }
 
 impl EventWriter {
     pub(super) fn new(file: Stream, header: &Header) -> io::Result<Self> {
         let mut blocks = BlockWriter::new(file)?;
         blocks.write(&borsh::to_vec(header)?)?;
-        Ok(Self { blocks, block: Vec::new(), remembered: Remembered::new() })
+        Ok(Self { blocks, block: Vec::new(), cache: WriteCache::new() })
     }
 
     pub(super) fn file(&mut self) -> &mut Stream {
@@ -56,7 +56,7 @@ impl EventWriter {
     }
 
     pub(super) fn add_write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
-        let slot = self.remembered.offer(data);
+        let slot = self.cache.insert(data);
         self.add(&slot.map_or_else(|| Event::Write(target, data.into()), |slot| Event::Rewrite(target, slot)))
     }
 
@@ -74,7 +74,7 @@ pub(super) struct EventReader {
     /// Of the whole file.
     pub(super) checksum: u32,
     block: io::Cursor<Vec<u8>>,
-    remembered: Remembered,
+    cache: WriteCache,
 }
 
 impl EventReader {
@@ -82,7 +82,7 @@ impl EventReader {
         let (mut blocks, checksum) = BlockReader::open(path)?;
         let first = blocks.next_block()?.ok_or_else(|| Error::new("it is cut short before it names its chip"))?;
         let header = Header::try_from_slice(&first).map_err(Error::damaged)?;
-        Ok((Self { blocks, checksum, block: io::Cursor::default(), remembered: Remembered::new() }, header))
+        Ok((Self { blocks, checksum, block: io::Cursor::default(), cache: WriteCache::new() }, header))
     }
 
     /// The version of the file's format.
@@ -103,13 +103,13 @@ impl EventReader {
         };
         ensure!(bytes <= PART_BYTES, "it has an access beyond the limit of {} KiB", PART_BYTES >> 10);
         if let Event::Write(_, data) = &event {
-            self.remembered.offer(data);
+            self.cache.insert(data);
         }
         Ok(event)
     }
 
     /// The data of an [`Event::Rewrite`].
-    pub(super) fn remembered(&self, slot: u8) -> &[u8] {
-        &self.remembered.0[usize::from(slot)]
+    pub(super) fn cached(&self, slot: u8) -> &[u8] {
+        &self.cache.0[usize::from(slot)]
     }
 }

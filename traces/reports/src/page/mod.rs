@@ -1,11 +1,11 @@
 //! The profile: one HTML page with its data, style and script inside.
 //!
-//! Its size is bounded. Each kind of data has a budget, which goes first to the first launch of each sort and then
+//! Its size is bounded. Each kind of data has a budget, which goes first to the first launch of each class and then
 //! to the longest. A launch's data is a block of its own, which the script parses only when it is shown.
 
-mod strip;
+mod samples;
 
-pub use strip::Strip;
+pub use samples::Samples;
 
 use crate::Report;
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,8 @@ use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, LogicalCoord, Noc
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
 const TIMELINE_BYTES: usize = 8 << 20;
-/// Later sorts of launch are not told apart.
-const MOST_SORTS: usize = 1 << 16;
+/// Later classes of launch are not told apart.
+const MAX_CLASSES: usize = 1 << 16;
 
 /// What a place of the grid holds.
 #[derive(Clone, Debug, Serialize)]
@@ -32,7 +32,7 @@ pub struct Place {
 
 /// The chip, as the page draws it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Floor {
+pub struct Floorplan {
     /// Routers in a row.
     pub width: u8,
     /// The places, row by row.
@@ -62,15 +62,15 @@ pub struct Line {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Timeline {
     /// For each core, by name, the [code](Self::code) of its cause while it is not running.
-    pub cores: BTreeMap<&'static str, Strip>,
+    pub cores: BTreeMap<&'static str, Samples>,
     /// How busy the unpackers, the Matrix Unit, the Vector Unit and the packers are, in per cent.
-    pub units: [Strip; 4],
+    pub units: [Samples; 4],
     /// The pages in each circular buffer, by index.
-    pub buffers: BTreeMap<u8, Strip>,
+    pub buffers: BTreeMap<u8, Samples>,
 }
 
 impl Timeline {
-    /// A cause as a strip's value: its place among [`Cause::GROUPS`], and 16 times the index of its buffer.
+    /// A cause as a sample: its place among [`Cause::GROUPS`], and 16 times the index of its buffer.
     pub fn code(cause: Cause) -> u16 {
         let (group, index) = match cause {
             Cause::Data(index) => (Cause::Data(0), index),
@@ -93,16 +93,16 @@ struct Detail<'a> {
     timeline: Option<&'a Timeline>,
 }
 
-/// Whether a launch is the first of its sort, its cycles, and its index.
+/// Whether a launch is the first of its class, its cycles, and its index.
 type Rank = (bool, u64, u64);
 
 /// The blocks of JSON of the highest rank that fit in some bytes.
-struct Budget {
+struct TopBlocks {
     room: isize,
     blocks: BTreeMap<Rank, String>,
 }
 
-impl Budget {
+impl TopBlocks {
     fn new(bytes: usize) -> Self {
         Self { room: bytes as isize, blocks: BTreeMap::new() }
     }
@@ -145,24 +145,24 @@ const BLOCK: [&str; 3] = [r#"<script type="application/json" id=""#, r#"">"#, "<
 
 /// The page of `--profile` as it grows.
 pub struct Page {
-    floor: Floor,
-    /// The first launch of each sort: with the same kernels and tiles, and about as long.
-    sorts: HashMap<(Vec<String>, u32, u32), u64>,
+    floor: Floorplan,
+    /// The first launch of each class: with the same kernels and tiles, and about as long.
+    classes: HashMap<(Vec<String>, u32, u32), u64>,
     launches: u64,
     launch_cycles: u64,
     /// The bytes that DRAM has moved, and the cycles that they took of all its channels together.
     dram: (u64, f64),
-    summaries: Budget,
-    details: Budget,
-    timelines: Budget,
+    summaries: TopBlocks,
+    details: TopBlocks,
+    timelines: TopBlocks,
 }
 
 impl Page {
     /// A page with no launches.
-    pub fn new(floor: Floor) -> Self {
-        let [summaries, details, timelines] = [SUMMARY_BYTES, DETAIL_BYTES, TIMELINE_BYTES].map(Budget::new);
-        let sorts = HashMap::new();
-        Self { floor, sorts, launches: 0, launch_cycles: 0, dram: (0, 0.0), summaries, details, timelines }
+    pub fn new(floor: Floorplan) -> Self {
+        let [summaries, details, timelines] = [SUMMARY_BYTES, DETAIL_BYTES, TIMELINE_BYTES].map(TopBlocks::new);
+        let classes = HashMap::new();
+        Self { floor, classes, launches: 0, launch_cycles: 0, dram: (0, 0.0), summaries, details, timelines }
     }
 
     /// Adds a launch, with a timeline for each of its tiles. The one at `focus` is shown first, and kept longest.
@@ -178,10 +178,10 @@ impl Page {
             self.dram.0 += channel.read_bytes + channel.written_bytes;
             self.dram.1 += channel.busy_cycles as f64 / launch.dram.len() as f64;
         }
-        let sort = (summary.kernels.clone(), summary.tile_count, (summary.cycles.max(1) as f64).log(1.5) as u32);
-        let like = self.sorts.get(&sort).copied();
-        if like.is_none() && self.sorts.len() < MOST_SORTS {
-            self.sorts.insert(sort, summary.index);
+        let class = (summary.kernels.clone(), summary.tile_count, (summary.cycles.max(1) as f64).log(1.5) as u32);
+        let like = self.classes.get(&class).copied();
+        if like.is_none() && self.classes.len() < MAX_CLASSES {
+            self.classes.insert(class, summary.index);
         }
         let rank = (like.is_none(), summary.cycles, summary.index);
         self.summaries.add(rank, &(summary, like))?;
@@ -219,9 +219,9 @@ impl Page {
                 }
                 Some((name, text)) => {
                     let (kind, index) = name.split_once('-').unwrap_or_default();
-                    let budget = if kind == "detail" { &mut self.details } else { &mut self.timelines };
+                    let kept = if kind == "detail" { &mut self.details } else { &mut self.timelines };
                     if let Some(&rank) = ranks.get(index) {
-                        budget.insert(rank, text.into());
+                        kept.insert(rank, text.into());
                     }
                 }
                 None => {}
@@ -248,8 +248,8 @@ impl Report for Page {
         let summaries: Vec<_> = self.summaries.blocks.values().map(String::as_str).collect();
         block("run", &json(&run)?)?;
         block("summaries", &format!("[{}]", summaries.join(",")))?;
-        for (name, budget) in [("detail", &self.details), ("timelines", &self.timelines)] {
-            budget.blocks.iter().try_for_each(|((.., index), text)| block(&format!("{name}-{index}"), text))?;
+        for (name, kept) in [("detail", &self.details), ("timelines", &self.timelines)] {
+            kept.blocks.iter().try_for_each(|((.., index), text)| block(&format!("{name}-{index}"), text))?;
         }
         let script = concat!(include_str!("parts.js"), include_str!("draw.js"), include_str!("page.js"));
         write!(to, "<script>\n{script}</script>\n")

@@ -64,7 +64,13 @@ impl<W: Write> Trace<W> {
         self.to.write_all(&packet(TracePacket { track_descriptor, ..TracePacket::default() }).encode_to_vec())
     }
 
-    fn event(&mut self, track: Track, at: Cycle, kind: EventType, fill: impl FnOnce(&mut TrackEvent)) -> io::Result<()> {
+    fn event(
+        &mut self,
+        track: Track,
+        at: Cycle,
+        kind: EventType,
+        fill: impl FnOnce(&mut TrackEvent),
+    ) -> io::Result<()> {
         let (uuid, packet) = (self.uuid(track), &mut self.event.packet);
         packet.timestamp = Some(at.0.saturating_mul(1000) / u64::from(self.clock_mhz.max(1)));
         let event = packet.track_event.get_or_insert_default();
@@ -77,11 +83,18 @@ impl<W: Write> Trace<W> {
     }
 
     /// Begins a slice, with annotations as names and texts.
-    pub fn begin(&mut self, track: Track, at: Cycle, name: impl Display, annotations: &[(&str, &str)]) -> io::Result<()> {
+    pub fn begin(
+        &mut self,
+        track: Track,
+        at: Cycle,
+        name: impl Display,
+        annotations: &[(&str, &str)],
+    ) -> io::Result<()> {
         self.event(track, at, EventType::SliceBegin, |event| {
             // A string takes any write.
             let _ = write!(event.name, "{name}");
-            let annotation = |&(name, text): &(&str, &str)| DebugAnnotation { string_value: text.into(), name: name.into() };
+            let annotation =
+                |&(name, text): &(&str, &str)| DebugAnnotation { string_value: text.into(), name: name.into() };
             event.debug_annotations.extend(annotations.iter().map(annotation));
         })
     }

@@ -4,16 +4,16 @@ use serde::{Serialize, Serializer};
 use std::ops::Range;
 
 /// About the pixels that a page has for it.
-const MOST_CELLS: u64 = 1024;
+const MAX_CELLS: u64 = 1024;
 
 /// A value at evenly spaced cycles, 0 where none has been given. The spacing doubles as time grows.
 #[derive(Clone, Debug, Default)]
-pub struct Strip {
+pub struct Samples {
     shift: u32,
     cells: Vec<u16>,
 }
 
-impl Strip {
+impl Samples {
     /// The cycles between two values.
     pub fn step(&self) -> u64 {
         1 << self.shift
@@ -21,8 +21,8 @@ impl Strip {
 
     /// Gives a value to some cycles, counted from the launch's start.
     #[inline]
-    pub fn paint(&mut self, cycles: Range<u64>, value: u16) {
-        while cycles.end >> self.shift >= MOST_CELLS {
+    pub fn fill(&mut self, cycles: Range<u64>, value: u16) {
+        while cycles.end >> self.shift >= MAX_CELLS {
             let kept = self.cells.len().div_ceil(2);
             (0..kept).for_each(|cell| self.cells[cell] = self.cells[2 * cell]);
             self.cells.truncate(kept);
@@ -37,7 +37,7 @@ impl Strip {
 }
 
 /// As the step, then each run's value and its number of cells.
-impl Serialize for Strip {
+impl Serialize for Samples {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let runs = self.cells.chunk_by(u16::eq).flat_map(|run| [run[0].into(), run.len() as u64]);
         serializer.collect_seq([self.step()].into_iter().chain(runs))
@@ -49,11 +49,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_strip_keeps_its_shape_and_its_size_as_time_grows() {
-        let mut strip = Strip::default();
-        strip.paint(2..5, 7);
-        assert_eq!(serde_json::to_string(&strip).unwrap(), "[1,0,2,7,3]");
-        strip.paint(1 << 39..1 << 40, 9);
-        assert_eq!(serde_json::to_string(&strip).unwrap(), "[2147483648,0,256,9,256]");
+    fn samples_keep_their_shape_and_size_as_time_grows() {
+        let mut samples = Samples::default();
+        samples.fill(2..5, 7);
+        assert_eq!(serde_json::to_string(&samples).unwrap(), "[1,0,2,7,3]");
+        samples.fill(1 << 39..1 << 40, 9);
+        assert_eq!(serde_json::to_string(&samples).unwrap(), "[2147483648,0,256,9,256]");
     }
 }
