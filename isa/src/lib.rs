@@ -7,6 +7,7 @@ pub mod tensix;
 pub mod vector;
 
 mod arch;
+mod data_format;
 mod fp32;
 mod simd;
 

@@ -1,6 +1,6 @@
 //! How Dst and Src lay out their data. Both put the exponent below the mantissa. `Dst.md`, `SrcASrcB.md`
 
-use crate::formats::DataFormat;
+use crate::data_format::DataFormat;
 use borsh::{BorshDeserialize, BorshSerialize};
 use bytemuck::cast;
 use wide::{i16x8, u8x16, u16x16};

@@ -1,5 +1,5 @@
 use super::*;
-use crate::formats::DataFormat;
+use crate::data_format::DataFormat;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::array::from_fn;
 

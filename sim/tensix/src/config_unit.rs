@@ -5,7 +5,7 @@
 //! cycle or more later, and shipped kernels count on that.
 
 use crate::config::{BANK_WORDS, Config, Field, Layout};
-use crate::scalar::Gprs;
+use crate::gprs::Gprs;
 use crate::sync::{selected_stream, stream_register};
 use crate::unit::{Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};

@@ -8,8 +8,10 @@ mod coprocessor;
 mod dst;
 mod fpu;
 mod frontend;
+mod gprs;
 mod misc;
 mod mover;
+mod options;
 mod pack;
 mod rig;
 mod rwc;
@@ -18,21 +20,22 @@ mod set_register;
 mod sfpu;
 mod src;
 mod sync;
-mod tag_search;
+mod tile_bus;
+mod timing;
 mod unit;
 mod unpack;
 
 pub use config_unit::ConfigTiming;
-pub use coprocessor::{
-    ALL_THREADS, Blocked, Coprocessor, Options, SrcContents, TensixCounters, TensixTiming, ThreadStatus, TileBus,
-    semaphore_at,
-};
+pub use coprocessor::{ALL_THREADS, Coprocessor, SrcContents, TensixCounters, ThreadStatus, semaphore_at};
 pub use fpu::FpuTiming;
 pub use frontend::FrontendTiming;
 pub use mover::MoverTiming;
+pub use options::Options;
 pub use pack::PackTiming;
 pub use rig::{Rig, RigTile};
 pub use scalar::ScalarTiming;
 pub use sfpu::SfpuTiming;
+pub use tile_bus::{Blocked, TileBus};
+pub use timing::TensixTiming;
 pub use unit::Stall;
 pub use unpack::UnpackTiming;

@@ -241,7 +241,7 @@ impl Mover {
     }
 
     #[inline]
-    pub(crate) fn works_for(&self, thread: usize) -> bool {
+    pub(crate) fn has_work_of(&self, thread: usize) -> bool {
         self.transfer.is_some_and(|transfer| transfer.thread == Some(thread))
     }
 

@@ -167,3 +167,8 @@ pub(crate) trait BackendUnit {
     /// Drops queued work and returns to the state after a soft reset.
     fn reset(&mut self);
 }
+
+#[inline]
+pub(crate) const fn opcode(word: u32) -> u8 {
+    (word >> 24) as u8
+}

@@ -42,8 +42,13 @@ impl Kernel {
 }
 
 #[test]
+fn the_same_mistake_on_two_lines_is_named_twice() {
+    Kernel::new("misaligned", "blackhole").assert_reports(&["a misaligned load", "misaligned.c:7", "misaligned.c:8"]);
+}
+
+#[test]
 fn a_missing_sfpnop_is_reported_by_line_where_the_chip_does_not_wait() {
-    Kernel::new("no_sfpnop", "wormhole").assert_reports(&["needs an SFPNOP", "no_sfpnop.c:8"]);
+    Kernel::new("no_sfpnop", "wormhole").assert_reports(&["warning: [missing-sfpnop]", "no_sfpnop.c:8"]);
     Kernel::new("no_sfpnop", "blackhole").assert_clean("");
 }
 
@@ -59,13 +64,17 @@ fn movd2a_writes_four_rows_from_any_row_of_src_a() {
 
 #[test]
 fn both_nocs_on_one_dram_endpoint_hang_only_blackhole() {
-    Kernel::new("both_nocs", "blackhole").assert_reports(&["both NoCs use one DRAM endpoint", "SYS-1419"]);
+    let kernel = Kernel::new("both_nocs", "blackhole");
+    kernel.assert_reports(&["warning: [dram-on-both-nocs]", "SYS-1419", "both_nocs.c:12"]);
+    kernel.run("--check").assert_fails(125, &["[dram-on-both-nocs]"]);
     Kernel::new("both_nocs", "wormhole").assert_clean("");
 }
 
 #[test]
 fn reserved_dram_and_the_local_ram_of_a_core_in_reset_are_reported() {
-    Kernel::new("unanswered", "blackhole").assert_reports(&["reserved top of a DRAM channel", "held in reset"]);
+    let kernel = Kernel::new("unanswered", "blackhole");
+    kernel.assert_reports(&["reserved top of a DRAM", "unanswered.c:10", "[local-ram-in-reset]", "unanswered.c:12"]);
+    assert_eq!(kernel.run("--check").status, Some(125));
 }
 
 #[test]

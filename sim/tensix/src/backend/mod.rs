@@ -7,17 +7,16 @@ mod waits;
 pub(crate) use tdma::TDMA_REGISTERS;
 
 use crate::config_unit::ConfigUnit;
-use crate::coprocessor::{Options, TensixTiming, TileBus};
 use crate::fpu::Fpu;
-use crate::frontend::{Route, Target, opcode};
+use crate::frontend::{Route, Target};
 use crate::mover::Mover;
 use crate::pack::Packers;
 use crate::scalar::{Action, ScalarUnit, write_packer_state};
 use crate::sfpu::SeedWriter;
 use crate::sfpu::Sfpu;
 use crate::sync::SyncUnit;
-use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
-use crate::{misc, unpack::Unpackers};
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall, opcode};
+use crate::{Options, TensixTiming, TileBus, misc, unpack::Unpackers};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_isa::Arch;
@@ -48,7 +47,7 @@ pub(crate) struct Backend {
 }
 
 /// What follows from an instruction that a unit has taken.
-pub(crate) struct Taken {
+pub(crate) struct Accepted {
     /// The first cycle in which its thread may issue another.
     pub(crate) thread_free: Cycle,
     /// Whether it has certainly brought no event forward, and changed nothing that another thread can wait for.
@@ -90,7 +89,12 @@ impl Backend {
 
     /// Offers an instruction to its unit.
     #[inline(always)]
-    pub(crate) fn issue(&mut self, instruction: Issued, now: Cycle, bus: &mut impl TileBus) -> Result<Taken, Refusal> {
+    pub(crate) fn issue(
+        &mut self,
+        instruction: Issued,
+        now: Cycle,
+        bus: &mut impl TileBus,
+    ) -> Result<Accepted, Refusal> {
         let target = Route::of(instruction.word).target_on(self.shared.config.arch);
         if self.held_units != 0 && self.is_held(target, instruction.word) {
             return Err(Refusal::Waits(Stall::SoftReset));
@@ -113,7 +117,7 @@ impl Backend {
             }
             _ => return self.issue_to_others(target, instruction, now, bus),
         };
-        Ok(Taken { thread_free: now + 1, quiet })
+        Ok(Accepted { thread_free: now + 1, quiet })
     }
 
     #[inline(never)]
@@ -123,7 +127,7 @@ impl Backend {
         instruction: Issued,
         now: Cycle,
         bus: &mut impl TileBus,
-    ) -> Result<Taken, Refusal> {
+    ) -> Result<Accepted, Refusal> {
         let (Issued { word, thread, .. }, mut thread_free) = (instruction, now + 1);
         let context = &mut context(now, self.options, &mut self.shared, bus);
         match target {
@@ -153,9 +157,9 @@ impl Backend {
                 }
                 self.take_seed(now, SeedWriter::ConfigUnit);
             }
-            _ => return Err(misplaced(context.arch(), word).into()),
+            _ => return Err(unknown_instruction(context.arch(), word).into()),
         }
-        Ok(Taken { thread_free, quiet: false })
+        Ok(Accepted { thread_free, quiet: false })
     }
 
     /// Passes a newly written seed to the PRNGs.
@@ -224,7 +228,7 @@ impl Backend {
         self.take_seed(now, SeedWriter::Bus);
         if self.streams_due <= now {
             self.streams_due = Cycle::NEVER;
-            (0..3).try_for_each(|thread| self.look_at_stream(thread, now, bus))?;
+            (0..3).try_for_each(|thread| self.poll_stream(thread, now, bus))?;
         }
         Ok(())
     }
@@ -243,14 +247,14 @@ impl Backend {
     pub(crate) fn drained_at(&self, thread: usize) -> Cycle {
         let large = (self.unpackers.drained_at(thread).max(self.packers.drained_at(thread)))
             .max(self.fpu.drained_at(thread).max(self.sfpu.drained_at(thread)));
-        let mover = if self.mover.works_for(thread) { Cycle::NEVER } else { Cycle::ZERO };
+        let mover = if self.mover.has_work_of(thread) { Cycle::NEVER } else { Cycle::ZERO };
         large.max(self.scalar.drained_at(thread)).max(self.config_unit.drained_at(thread)).max(mover)
     }
 }
 
 /// Why an instruction that no unit takes stops the run.
 #[cold]
-fn misplaced(arch: Arch, word: u32) -> Breach {
+fn unknown_instruction(arch: Arch, word: u32) -> Breach {
     match row(arch, word).map(|row| (row.mnemonic, row.missing)) {
         None => Breach::rule(match Arch::ALL.into_iter().find_map(|other| Some((other, row(other, word)?))) {
             Some((other, row)) => {

@@ -2,8 +2,8 @@
 
 use super::Backend;
 use crate::dst::DST_ROWS;
-use crate::frontend::{Target, opcode};
-use crate::unit::BackendUnit;
+use crate::frontend::Target;
+use crate::unit::{BackendUnit, opcode};
 use ttsim_isa::tensix::control::{DmaNop, SetDmaReg};
 
 const UNPACKERS: u32 = 1 << 0 | 1 << 1 | 1 << 7;

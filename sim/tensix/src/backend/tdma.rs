@@ -1,7 +1,7 @@
 //! The TDMA-RISC registers, and the units' own accesses to the tile's registers. `TDMA-RISC.md`
 
 use super::{Backend, reset};
-use crate::coprocessor::{Blocked, TileBus};
+use crate::{Blocked, TileBus};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use std::task::Poll;

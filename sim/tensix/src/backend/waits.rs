@@ -4,7 +4,7 @@
 //! whenever something changes, which comes to the same.
 
 use super::Backend;
-use crate::coprocessor::TileBus;
+use crate::TileBus;
 use crate::sync::{Awaited, Conditions, stream_register};
 use crate::unit::{BackendUnit, Issued, Refusal, Stall};
 use ttsim_base::{Breach, Hang};
@@ -28,7 +28,7 @@ impl Backend {
             let what = "STALLWAIT waits for a packer that keeps its last datums until another PACR comes";
             bus.memory().1.hang(instruction.site, Hang::WaitForHeldPacker, what);
         }
-        Ok(self.look_at_stream(thread, now, bus)?)
+        Ok(self.poll_stream(thread, now, bus)?)
     }
 
     /// A stream register has been written.
@@ -43,7 +43,7 @@ impl Backend {
 
     /// Reads the register of the thread's `STREAMWAIT`, if it has one latched.
     #[inline]
-    pub(super) fn look_at_stream(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
+    pub(super) fn poll_stream(&mut self, thread: usize, now: Cycle, bus: &mut impl TileBus) -> Result<(), Breach> {
         let wait = &mut self.sync.waits[thread];
         if let Awaited::Stream { stream, register, target, reached } = &mut wait.awaited
             && wait.met_at >= now
@@ -56,7 +56,7 @@ impl Backend {
 
     /// Works out when each wait ends, given that nothing changes from the start of the cycle `from`.
     #[inline]
-    pub(crate) fn review_waits(&mut self, from: Cycle) {
+    pub(crate) fn update_waits(&mut self, from: Cycle) {
         for thread in 0..3 {
             if self.sync.waits[thread].met_at >= from {
                 self.sync.waits[thread].met_at = self.awaited_at(thread).max(from);

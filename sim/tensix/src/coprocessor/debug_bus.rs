@@ -105,16 +105,16 @@ impl Coprocessor {
     /// Gives the debug bus the threads whose bits are set. The cores' pushes to them are lost.
     /// `PushTensixInstruction.md`
     pub fn set_debug_control(&mut self, threads: u32) {
-        (0..).zip(&mut self.threads).for_each(|(bit, thread)| thread.debugged = threads >> bit & 1 != 0);
+        (0..).zip(&mut self.threads).for_each(|(bit, thread)| thread.held_by_debug_bus = threads >> bit & 1 != 0);
     }
 
     /// Pushes for the debug bus, and tells whether there was room.
     pub fn debug_push(&mut self, now: Cycle, site: Site, thread: usize, word: u32) -> bool {
-        let debugged = std::mem::take(&mut self.threads[thread].debugged);
+        let held_by_debug_bus = std::mem::take(&mut self.threads[thread].held_by_debug_bus);
         // It enters where BRISC's pushes do.
         let site = if site.core.thread().is_some() { Site { core: CoreKind::Brisc, pc: 0 } } else { site };
         let pushed = self.push(now, site, thread, word).is_ok();
-        self.threads[thread].debugged = debugged;
+        self.threads[thread].held_by_debug_bus = held_by_debug_bus;
         pushed
     }
 }

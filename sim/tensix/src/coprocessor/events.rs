@@ -1,9 +1,9 @@
 //! The events of instructions that pass the Wait Gates.
 
 use super::Coprocessor;
-use crate::frontend::{Route, Target, opcode};
+use crate::frontend::{Route, Target};
 use crate::sync::{Awaited, SEMAPHORES};
-use crate::unit::Issued;
+use crate::unit::{Issued, opcode};
 use ttsim_base::{Client, Event, EventLog, EventMask, SemaphoreUse, Site};
 use ttsim_isa::tensix::control::ControlInstruction;
 use ttsim_isa::tensix::pack::Pacr;

@@ -1,6 +1,7 @@
 //! The coprocessor in the cores' address space. `BabyRISCV/README.md`
 
-use super::{Blocked, Coprocessor};
+use super::Coprocessor;
+use crate::Blocked;
 use crate::backend::TDMA_REGISTERS;
 use crate::config::BANK_WORDS;
 use crate::frontend::{CoreAccess, Resource};
@@ -159,7 +160,7 @@ impl Coprocessor {
         match place {
             Place::Semaphore(index) => {
                 backend.sync.store(now, index, bits);
-                self.changed_from_outside(now);
+                self.replan_after_core_access(now);
             }
             Place::CoprocessorDone { .. } | Place::MopExpanderDone { .. } => {}
             Place::Gpr { thread, index } => {
@@ -186,7 +187,7 @@ impl Coprocessor {
             }
             Place::Tdma => {
                 backend.store_tdma(now, site, address & !3, bits, events)?;
-                self.changed_from_outside(now);
+                self.replan_after_core_access(now);
             }
             Place::Dst { thread } => {
                 let shared = &mut backend.shared;

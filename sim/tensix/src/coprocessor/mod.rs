@@ -7,6 +7,7 @@ mod memory_map;
 mod perf_counters;
 mod status;
 mod step;
+mod tag_search;
 
 pub use inspect::SrcContents;
 pub use memory_map::semaphore_at;
@@ -15,105 +16,14 @@ pub use step::ALL_THREADS;
 
 use crate::backend::Backend;
 use crate::frontend::Frontend;
-use crate::tag_search::TagSearch;
-use crate::{ConfigTiming, FpuTiming, FrontendTiming, MoverTiming, PackTiming, ScalarTiming, SfpuTiming, UnpackTiming};
+use crate::{Blocked, FrontendTiming, Options, TensixTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
 use perf_counters::PerfCounters;
 use std::collections::VecDeque;
 use step::Thread;
-use ttsim_base::{Breach, CoreKind, EventLog, L1, Site};
-use ttsim_isa::{Arch, Simd};
-use ttsim_traces::{Cycle, Parameter, Parameters};
-
-/// The parameters of the frontends and of every unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub struct TensixTiming {
-    /// Each thread's frontend.
-    pub frontend: FrontendTiming,
-    /// The Configuration Unit.
-    pub config: ConfigTiming,
-    /// The Scalar Unit.
-    pub scalar: ScalarTiming,
-    /// The Mover.
-    pub mover: MoverTiming,
-    /// The unpackers.
-    pub unpack: UnpackTiming,
-    /// The Matrix Unit.
-    pub fpu: FpuTiming,
-    /// The Vector Unit.
-    pub sfpu: SfpuTiming,
-    /// The packers.
-    pub pack: PackTiming,
-}
-
-impl TensixTiming {
-    /// Blackhole's values.
-    pub const BLACKHOLE: Self = Self {
-        frontend: FrontendTiming::BLACKHOLE,
-        config: ConfigTiming::BLACKHOLE,
-        scalar: ScalarTiming::BLACKHOLE,
-        mover: MoverTiming::BLACKHOLE,
-        unpack: UnpackTiming::BLACKHOLE,
-        fpu: FpuTiming::BLACKHOLE,
-        sfpu: SfpuTiming::BLACKHOLE,
-        pack: PackTiming::BLACKHOLE,
-    };
-    /// Wormhole's values.
-    pub const WORMHOLE: Self = Self {
-        frontend: FrontendTiming::WORMHOLE,
-        config: ConfigTiming::WORMHOLE,
-        scalar: ScalarTiming::WORMHOLE,
-        mover: MoverTiming::WORMHOLE,
-        unpack: UnpackTiming::WORMHOLE,
-        fpu: FpuTiming::WORMHOLE,
-        sfpu: SfpuTiming::WORMHOLE,
-        pack: PackTiming::WORMHOLE,
-    };
-}
-
-impl Parameters for TensixTiming {
-    fn visit(&mut self, visit: &mut dyn FnMut(&Parameter, &mut u32)) {
-        let Self { frontend, config, scalar, mover, unpack, fpu, sfpu, pack } = self;
-        let tables: [&mut dyn Parameters; 8] = [frontend, config, scalar, mover, unpack, fpu, sfpu, pack];
-        tables.into_iter().for_each(|table| table.visit(visit));
-    }
-}
-
-/// How the coprocessor is simulated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub struct Options {
-    /// The form of the arithmetic.
-    pub simd: Simd,
-    /// Units finish at once, which tells a fault in values from one in timing.
-    pub instant: bool,
-}
-
-/// The rest of the tile, as the coprocessor sees it.
-pub trait TileBus {
-    /// L1, and the tile's log of events.
-    fn memory(&mut self) -> (&mut L1, &mut EventLog);
-    /// Reads a register of the tile, other than TDMA-RISC's.
-    fn load_register(&mut self, site: Site, address: u32) -> Result<u32, Breach>;
-    /// Writes one. The coprocessor needs no [`Coprocessor::streams_changed`] for its own stores.
-    fn store_register(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach>;
-    /// Takes the Mover's write to NCRISC's instruction RAM, on a chip that has one. `offset` is below 64 KiB.
-    fn write_ncrisc_iram(&mut self, offset: u32, bytes: &[u8]) -> Result<(), Breach>;
-}
-
-/// Why a core's access did not happen. It has changed nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Blocked {
-    /// The core stalls. The access can first succeed just after a later [`Coprocessor::step`].
-    Retry,
-    /// The run stops.
-    Breach(Breach),
-}
-
-impl From<Breach> for Blocked {
-    fn from(breach: Breach) -> Self {
-        Self::Breach(breach)
-    }
-}
+use ttsim_base::{CoreKind, Site};
+use ttsim_isa::Arch;
+use ttsim_traces::Cycle;
 
 /// One tile's Tensix coprocessor.
 ///
@@ -178,7 +88,7 @@ impl Coprocessor {
     #[inline(always)]
     pub fn push(&mut self, now: Cycle, site: Site, thread: usize, word: u32) -> Result<(), Blocked> {
         let state = &mut self.threads[thread];
-        if state.debugged {
+        if state.held_by_debug_bus {
             return Ok(());
         }
         let was_empty = state.frontend.is_empty();
@@ -224,16 +134,6 @@ impl Coprocessor {
     #[inline]
     pub fn take_icache_invalidations(&mut self) -> u8 {
         std::mem::take(&mut self.backend.shared.config.icache_invalidations)
-    }
-
-    #[inline]
-    pub(crate) fn tag_search(&self) -> &TagSearch {
-        &self.backend.shared.config.tag_search
-    }
-
-    #[inline]
-    pub(crate) fn tag_search_mut(&mut self) -> &mut TagSearch {
-        &mut self.backend.shared.config.tag_search
     }
 
     /// Takes a new value of `RISCV_DEBUG_REG_SOFT_RESET_0`, which has its effect in the next cycle.

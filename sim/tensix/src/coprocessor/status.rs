@@ -2,9 +2,9 @@
 
 use super::Coprocessor;
 use crate::config::ThreadField;
-use crate::frontend::{Route, Target, opcode};
+use crate::frontend::{Route, Target};
 use crate::sync::{STREAM_CONDITIONS, stream_register};
-use crate::unit::{BackendUnit, Stall};
+use crate::unit::{BackendUnit, Stall, opcode};
 use ttsim_base::{CoreKind, Site};
 use ttsim_isa::tensix::control::{Mop, Replay};
 use ttsim_isa::vector::Vector;
@@ -56,7 +56,7 @@ fn status_bits(target: Target) -> u32 {
 }
 
 /// The core's own thread's bits, then those of all threads at `shift`. Other cores get the latter twice.
-fn own_and_all(core: CoreKind, shift: u32, bits: impl Fn(usize) -> u32) -> u32 {
+fn own_and_all_threads(core: CoreKind, shift: u32, bits: impl Fn(usize) -> u32) -> u32 {
     let all = bits(0) | bits(1) | bits(2);
     core.thread().map_or(all, bits) | all << shift
 }
@@ -81,7 +81,7 @@ impl Coprocessor {
         let backend = &self.backend;
         let units = [
             (Target::Scalar, backend.scalar.drained_at(thread) > now),
-            (Target::Mover, backend.mover.works_for(thread)),
+            (Target::Mover, backend.mover.has_work_of(thread)),
             (Target::Unpack, backend.unpackers.drained_at(thread) > now),
             (Target::Pack, backend.packers.drained_at(thread) > now),
             (Target::Config, backend.config_unit.drained_at(thread) > now),
@@ -94,12 +94,12 @@ impl Coprocessor {
     /// The core's `tt_cfg_qstatus` CSR.
     pub fn queue_status(&self, core: CoreKind) -> u32 {
         let any_lane = if self.backend.sfpu.any_lane_enabled() { 1 << 11 | 1 << 24 } else { 0 };
-        own_and_all(core, 13, |thread| self.queued_bits(thread)) | any_lane
+        own_and_all_threads(core, 13, |thread| self.queued_bits(thread)) | any_lane
     }
 
     /// The core's `tt_cfg_bstatus` CSR.
     pub fn busy_status(&self, now: Cycle, core: CoreKind) -> u32 {
-        own_and_all(core, 11, |thread| self.queued_bits(thread) | self.executing_bits(now, thread))
+        own_and_all_threads(core, 11, |thread| self.queued_bits(thread) | self.executing_bits(now, thread))
     }
 
     /// The address of the stream register that a TRISC's `tt_cfg_sstatus0` to `tt_cfg_sstatus7` CSR shows.

@@ -3,10 +3,11 @@
 //! Each thread has a cycle in which to wake. Most instructions matter to no other thread, and leave the others'
 //! cycles alone; after the rest, everything is planned again.
 
-use super::{Coprocessor, TileBus, events};
-use crate::backend::Taken;
-use crate::frontend::{Frontend, opcode};
-use crate::unit::{Issued, Refusal, Stall};
+use super::{Coprocessor, events};
+use crate::TileBus;
+use crate::backend::Accepted;
+use crate::frontend::Frontend;
+use crate::unit::{Issued, Refusal, Stall, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_isa::tensix::control::AtRelM;
@@ -26,13 +27,13 @@ pub(super) struct Thread {
     pub(super) stall: Option<Stall>,
     pub(super) idle: bool,
     /// Whether the debug bus has taken the thread from the cores.
-    pub(super) debugged: bool,
+    pub(super) held_by_debug_bus: bool,
     pub(super) frontend: Frontend,
 }
 
 impl Thread {
     pub(super) fn new(frontend: Frontend) -> Self {
-        Self { free: Cycle::ZERO, rank: 0, stall: None, idle: true, debugged: false, frontend }
+        Self { free: Cycle::ZERO, rank: 0, stall: None, idle: true, held_by_debug_bus: false, frontend }
     }
 }
 
@@ -58,7 +59,7 @@ impl Coprocessor {
         let awake = (0..3).fold(0, |awake, thread| awake | u8::from(self.wakes[thread] <= now) << thread);
         let (mut waiting, mut disturbed) = (awake, false);
         while waiting != 0 {
-            let thread = self.first_in_turn(waiting);
+            let thread = self.highest_priority(waiting);
             waiting &= !(1 << thread);
             if self.threads[thread].stall.is_none() && self.offers_at(thread) <= now {
                 disturbed |= self.offer(thread, now, bus)?;
@@ -80,11 +81,11 @@ impl Coprocessor {
             self.apply_soft_resets(now);
         }
         self.backend.advance(now, polls, bus)?;
-        self.backend.review_waits(now);
+        self.backend.update_waits(now);
         self.backend.finish_flush(now);
         self.plan_backend(now);
         for thread in 0..3 {
-            if !self.threads[thread].idle && (polls || !self.lacks_its_bank(thread)) {
+            if !self.threads[thread].idle && (polls || !self.waits_for_src_bank(thread)) {
                 (self.threads[thread].stall, self.wakes[thread]) = (None, now);
             }
         }
@@ -93,7 +94,7 @@ impl Coprocessor {
 
     /// Of some threads, the one whose turn is first.
     #[inline(always)]
-    fn first_in_turn(&self, threads: u8) -> usize {
+    fn highest_priority(&self, threads: u8) -> usize {
         if threads & (threads - 1) == 0 {
             return usize::from(threads >> 1).min(2);
         }
@@ -113,7 +114,7 @@ impl Coprocessor {
 
     /// Whether the thread was refused for a Src bank that the FPU still lacks, which is most of its waiting.
     #[inline(always)]
-    fn lacks_its_bank(&self, thread: usize) -> bool {
+    fn waits_for_src_bank(&self, thread: usize) -> bool {
         matches!(self.threads[thread].stall, Some(Stall::SrcNotValid(src))
             if !self.backend.shared.src[usize::from(src & 1)].fpu_may_read())
     }
@@ -127,7 +128,7 @@ impl Coprocessor {
         }
         let state = &mut self.threads[thread];
         match self.backend.issue(issued, now, bus) {
-            Ok(Taken { thread_free, quiet }) => {
+            Ok(Accepted { thread_free, quiet }) => {
                 self.instructions += 1;
                 if let Some(counters) = &mut self.perf_counters {
                     counters.passed(now, thread, word);
@@ -157,10 +158,10 @@ impl Coprocessor {
     /// Plans everything again, after a change in the cycle `now` that may end a wait or a stall.
     #[inline(never)]
     fn plan(&mut self, now: Cycle) {
-        self.backend.review_waits(now + 1);
+        self.backend.update_waits(now + 1);
         self.plan_backend(now);
         for thread in 0..3 {
-            if !self.threads[thread].idle && !self.lacks_its_bank(thread) {
+            if !self.threads[thread].idle && !self.waits_for_src_bank(thread) {
                 self.threads[thread].stall = None;
                 self.wakes[thread] = self.plan_thread(thread, now);
             }
@@ -203,7 +204,7 @@ impl Coprocessor {
     }
 
     /// Plans again after a core has changed something that a thread or a unit may be waiting for.
-    pub(super) fn changed_from_outside(&mut self, now: Cycle) {
+    pub(super) fn replan_after_core_access(&mut self, now: Cycle) {
         self.plan(now);
         self.find_next_event();
     }

@@ -1,24 +1,13 @@
 //! The instructions that accumulate onto Dst. `MVMUL.md`, `ELWADD.md`, `ELWMUL.md`, `GMPOOL.md`
 
 use super::fields::{self, Formats, Style};
-use super::{Execution, SRC_A, SRC_B};
+use super::{Execution, Product, SRC_A, SRC_B};
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Refusal, Shared};
 use std::array::from_fn;
 use ttsim_base::Breach;
 use ttsim_isa::matrix::{Accumulator, Arithmetic, COLUMNS, Elementwise, MaxPool, PoolFormat, Precision, SrcRow};
 use ttsim_isa::tensix::fpu::{ElwAdd, GmPool};
-
-/// The shapes of `Dst += SrcB @ SrcA`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Product {
-    EightRows,
-    FourRows,
-    /// One row of SrcB, onto every other row of a block.
-    Broadcast,
-    /// What is left of the legacy instructions: eight rows, with a product of zero.
-    Zero,
-}
 
 /// Where an instruction's rows are in Dst.
 struct Target {
@@ -150,11 +139,11 @@ impl Execution<'_, '_> {
         Ok(())
     }
 
-    /// Pools SrcA, or `in_its_place`.
+    /// Pools SrcA, or `src_a_override`.
     pub(super) fn max_pool(
         &mut self,
         instruction: GmPool,
-        in_its_place: Option<&[SrcRow; COLUMNS]>,
+        src_a_override: Option<&[SrcRow; COLUMNS]>,
     ) -> Result<(), Refusal> {
         use PoolFormat::*;
         let Formats { style, integer, wide } = Formats::of(self.config(), &self.context.shared.src[SRC_A]);
@@ -184,7 +173,7 @@ impl Execution<'_, '_> {
             };
             let new = match nth {
                 0 => {
-                    let rows = in_its_place.unwrap_or(group(&src[SRC_A], a_row));
+                    let rows = src_a_override.unwrap_or(group(&src[SRC_A], a_row));
                     pool.reduce(self.context.simd, &old, rows, &group::<8>(&src[SRC_B], b_row)[0])
                 }
                 _ if arg_max => old.map(MaxPool::next_index_phase),

@@ -18,7 +18,6 @@ use crate::config::View;
 use crate::dst::DstMap;
 use crate::rwc::Rwc;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
-use arithmetic::Product;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_isa::Arch;
@@ -66,6 +65,17 @@ enum Kind {
 }
 
 /// The Matrix Unit.
+/// The shapes of `Dst += SrcB @ SrcA`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Product {
+    EightRows,
+    FourRows,
+    /// One row of SrcB, onto every other row of a block.
+    Broadcast,
+    /// What is left of the legacy instructions: eight rows, with a product of zero.
+    Zero,
+}
+
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Fpu {
     timing: FpuTiming,

@@ -2,8 +2,9 @@
 //!
 //! The converse needs nothing here, since a core's access takes effect before its next push.
 
-use super::{Frontend, opcode};
+use super::Frontend;
 use crate::config::{BANK_WORDS, Layout, STATE_ID_WORD, ThreadField, View};
+use crate::unit::opcode;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::*;

@@ -5,6 +5,7 @@
 
 mod auto_sync;
 mod mop;
+mod queued;
 mod replay;
 mod route;
 mod variant;
@@ -12,10 +13,11 @@ mod variant;
 pub(crate) use auto_sync::{CoreAccess, Resource};
 pub(crate) use route::{Blocks, Route, Target};
 
-use crate::unit::Issued;
+use crate::unit::{Issued, opcode};
 use auto_sync::{Declarations, Uses};
 use borsh::{BorshDeserialize, BorshSerialize};
 use mop::MopExpander;
+use queued::Queued;
 use replay::ReplayExpander;
 use ttsim_base::{EventLog, Site};
 use ttsim_isa::Arch;
@@ -44,20 +46,6 @@ parameters! {
 
 const PUSHED_SLOTS: usize = 32;
 const EXPANDED_SLOTS: usize = 16;
-
-/// An instruction on its way to the gate.
-#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
-#[repr(C)]
-pub(crate) struct Queued {
-    pub(crate) word: u32,
-    pub(crate) site: Site,
-    /// The number of the TRISC's push that it came from, or for BRISC's, of the next one.
-    push: u8,
-    /// What Auto TTSync takes it to use.
-    uses: Uses,
-    /// The first cycle in which it can be at the gate.
-    pub(crate) ready: Cycle,
-}
 
 #[derive(BorshSerialize, BorshDeserialize)]
 #[repr(C)]
@@ -282,9 +270,4 @@ impl Frontend {
     pub(crate) fn reset_declarations(&mut self) {
         self.declarations = Declarations::default();
     }
-}
-
-#[inline]
-pub(crate) const fn opcode(word: u32) -> u8 {
-    (word >> 24) as u8
 }

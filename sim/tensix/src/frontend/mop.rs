@@ -1,6 +1,8 @@
 //! The MOP Expander. `MOPExpander.md`
 
-use super::{Queued, Variant, opcode};
+use super::Variant;
+use super::queued::Queued;
+use crate::unit::opcode;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::tensix::control::{Mop, MopCfg, Nop};
 use ttsim_traces::Cycle;

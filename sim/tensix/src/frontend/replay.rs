@@ -1,6 +1,7 @@
 //! The Replay Expander. `REPLAY.md`
 
-use super::{Queued, opcode};
+use super::queued::Queued;
+use crate::unit::opcode;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::tensix::control::Replay;
 use ttsim_traces::Cycle;

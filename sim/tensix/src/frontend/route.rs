@@ -1,6 +1,7 @@
 //! Where each opcode goes from the Wait Gate, and which waits hold it there. `STALLWAIT.md`
 
-use super::{Variant, opcode};
+use super::Variant;
+use crate::unit::opcode;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::control::{Nop, SemWait, StallWait, StreamWait};

@@ -1,41 +1,14 @@
 //! The input and output address generators. `Packers/InputAddressGenerator.md`, `Packers/OutputAddressGenerator.md`
 
-use super::fields::{AddrMod, ConfigContext, INPUT, INPUT_X_STRIDE, OUTPUT, Strides};
+use super::fields::{AddrMod, ConfigContext, OUTPUT};
+use super::generator::Generator;
 use super::latch::Latch;
 use super::plan::Plan;
 use super::stream::UNIT_BYTES;
 use super::variant::Variant;
-use crate::adc::{Adc, Axis, Channel};
+use crate::adc::{Adc, Axis};
 use crate::config::View;
-use ttsim_isa::Arch;
 use ttsim_isa::matrix::COLUMNS;
-
-/// A base and a stride for each axis, in bytes.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Generator {
-    arch: Arch,
-    base: u32,
-    strides: [u32; 4],
-}
-
-impl Generator {
-    #[inline]
-    fn new(config: View, fields: &Strides, x_stride: u32) -> Self {
-        let strides = [x_stride, config.get(fields.y), config.get(fields.z), config.get(fields.w)];
-        Self { arch: config.arch, base: config.get(fields.base), strides }
-    }
-
-    #[inline]
-    pub(super) fn input(config: View) -> Self {
-        Self::new(config, &INPUT, config.get(INPUT_X_STRIDE))
-    }
-
-    #[inline]
-    fn address(&self, channel: &Channel) -> u32 {
-        let term = |axis| channel.get_on(self.arch, axis) * self.strides[axis as usize];
-        self.base + term(Axis::X) + term(Axis::Y) + term(Axis::Z) + term(Axis::W)
-    }
-}
 
 /// The row of Dst at which one of Blackhole's instructions starts.
 #[inline]

@@ -1,11 +1,10 @@
 //! The configuration that every `PACR` reads, taken again only when some word has changed.
 
-use super::address::Generator;
 use super::fields::*;
+use super::generator::Generator;
 use super::plan::Plan;
-use super::position;
 use super::variant::Variant;
-use crate::config::Config;
+use crate::config::{Config, View};
 use crate::unit::Issued;
 use ttsim_base::{Breach, EventLog};
 
@@ -27,7 +26,7 @@ pub(super) struct Latch {
     /// The columns whose exponents the histogram's bins count.
     pub(super) counted: u16,
     /// Rows are converted whole, and neither masked, trimmed nor counted.
-    pub(super) is_steady: bool,
+    pub(super) takes_fast_path: bool,
 }
 
 impl Latch {
@@ -47,13 +46,13 @@ impl Latch {
     ) -> Result<Box<Self>, Breach> {
         match old {
             Some(latch) if latch.is_current(all, issued.thread, context) => Ok(latch),
-            stale => Self::renew(stale, all, issued, context, events),
+            stale => Self::relatch(stale, all, issued, context, events),
         }
     }
 
     /// Keeps the plan of `old` if its words are unchanged, as they usually are.
     #[inline(never)]
-    fn renew(
+    fn relatch(
         old: Option<Box<Self>>,
         all: &Config,
         Issued { thread, site, .. }: Issued,
@@ -71,7 +70,7 @@ impl Latch {
         if config.is(context.xys_per_tile()) {
             return Err(Breach::not_modelled("ending tiles by pack_xys_per_tile, which has no description,"));
         }
-        let uniform_mask = position::uniform_mask(config, context);
+        let uniform_mask = uniform_mask(config, context);
         let transposes = config.is(context.yz_transposed()) && !Variant::of(all.arch).masks_transposed_tiles;
         if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || transposes) {
             let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
@@ -90,12 +89,18 @@ impl Latch {
             rows_per_plane: config.get(context.reads_per_xy_plane()) as u8,
             trims_to_plane: config.is(context.auto_set_last_pacr_intf_sel()),
             counted: if (0..3).any(counting) { Variant::of(config.arch).histogram_columns } else { 0 },
-            is_steady: false,
+            takes_fast_path: false,
         };
         let unmasked = latch.uniform_mask == Some(u16::MAX);
-        latch.is_steady = plan.works_on_rows && unmasked && !latch.trims_to_plane && latch.counted == 0;
+        latch.takes_fast_path = plan.works_on_rows && unmasked && !latch.trims_to_plane && latch.counted == 0;
         let Some(mut reused) = old else { return Ok(Box::new(latch)) };
         *reused = latch;
         Ok(reused)
     }
+}
+
+/// The edge mask, if it is plain that position does not matter.
+fn uniform_mask(config: View, context: ConfigContext) -> Option<u16> {
+    let varies = config.is(FACE_SET_SELECT_ENABLE) || config.is(whole_row_set(config.get(context.row_set_select())));
+    (!varies).then_some(config.get(edge_mask(0)) as u16)
 }

@@ -8,7 +8,9 @@
 
 mod address;
 mod compress;
+mod fast_path;
 mod fields;
+mod generator;
 mod latch;
 mod pacr;
 mod pipeline;
@@ -18,7 +20,6 @@ mod reads;
 mod runs;
 mod set_register;
 mod status;
-mod steady;
 mod stream;
 #[cfg(test)]
 mod tests;

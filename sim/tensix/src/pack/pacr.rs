@@ -81,7 +81,7 @@ impl Work<'_> {
 
 /// What an instruction has fed to the pipeline.
 #[derive(Default)]
-struct Fed {
+struct PackedAmount {
     rows: u32,
     datums: u32,
     ends_plane: bool,
@@ -144,13 +144,13 @@ impl Packers {
     }
 
     #[inline]
-    fn pack(&mut self, work: &Work, context: &mut Context) -> Result<Fed, Refusal> {
+    fn pack(&mut self, work: &Work, context: &mut Context) -> Result<PackedAmount, Refusal> {
         let (pacr, issued, plan) = (work.pacr, work.issued, &work.latch.plan);
-        let fed = if pacr.flush {
+        let packed = if pacr.flush {
             if self.has_packed {
                 context.events.hang(issued.site, Hang::PackerFlush, "PACR sets Flush after an earlier PACR");
             }
-            Fed::default()
+            PackedAmount::default()
         } else if pacr.zero_write {
             self.feed_zeros(work, context)
         } else if let Some(high_bits) = plan.l1_source {
@@ -167,14 +167,14 @@ impl Packers {
             context.events.undefined(issued.site, PAGE, "PACR changes its configuration context within a tile");
         }
         (self.has_packed, self.packers[0].tile.adder) = (true, plan.adder);
-        self.count_fed(work, &fed);
+        self.count_packed(work, &packed);
 
         self.occupy(
             issued.thread,
-            fed.rows.div_ceil(INTERFACES as u32).max(1) * self.read_cycles(plan.reads_32b),
+            packed.rows.div_ceil(INTERFACES as u32).max(1) * self.read_cycles(plan.reads_32b),
             context,
         );
-        let holds_output = !work.ends_tile() && !pacr.zero_write && plan.has_wide_input() && fed.rows >= 3;
+        let holds_output = !work.ends_tile() && !pacr.zero_write && plan.has_wide_input() && packed.rows >= 3;
         self.holds_output_of = holds_output.then_some(issued.thread);
 
         if plan.compresses && (!pacr.concat && !pacr.flush || pacr.last) {
@@ -193,12 +193,12 @@ impl Packers {
         } else if self.packers[0].tile.placed {
             self.send(0, issued, context);
         }
-        Ok(fed)
+        Ok(packed)
     }
 
     /// Reads Dst, unless a row is still being written.
     #[inline]
-    fn feed_rows(&mut self, work: &Work, context: &mut Context) -> Result<Fed, Refusal> {
+    fn feed_rows(&mut self, work: &Work, context: &mut Context) -> Result<PackedAmount, Refusal> {
         let (config, dst, latch) = (context.shared.config.view(work.issued.thread), &context.shared.dst, work.latch);
         let (adc, map) = (context.shared.adcs.of(work.counters, PACKERS), dst.map(config));
         let reads = Reads {
@@ -209,7 +209,7 @@ impl Packers {
             interfaces: self.interfaces(work),
         };
         let mut copies = None;
-        let ([high, low], count, readable) = reads.lend(dst, context.simd, &mut copies);
+        let ([high, low], count, readable) = reads.borrow_rows(dst, context.simd, &mut copies);
         if readable > context.now && !context.instant {
             return Err(Refusal::Until(readable));
         }
@@ -233,16 +233,16 @@ impl Packers {
         self.packers[0].pipeline.pack(&latch.plan, context.simd, &rows, selection, shift);
         self.packers[0].position.advance(latch, count as u8);
         let ends_plane = usize::from(position.rows_left(latch)) == count;
-        Ok(Fed { rows: count as u32, datums: count as u32 * selection.row_len(), ends_plane })
+        Ok(PackedAmount { rows: count as u32, datums: count as u32 * selection.row_len(), ends_plane })
     }
 
     /// Reads the whole X range from L1, whatever the read interfaces.
     #[inline(never)]
-    fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<Fed, Breach> {
+    fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<PackedAmount, Breach> {
         let (adc, site) = (*work.adc(context), work.issued.site);
         context.events.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
         let (count, datums) = self.packers[0].feed_from_l1(work.latch, &adc, high_bits, site, context)?;
-        Ok(Fed { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
+        Ok(PackedAmount { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
     }
 
     /// The read interfaces that are enabled, counted from the first row's.
@@ -256,28 +256,28 @@ impl Packers {
     }
 
     #[inline(never)]
-    fn feed_zeros(&mut self, work: &Work, context: &Context) -> Fed {
+    fn feed_zeros(&mut self, work: &Work, context: &Context) -> PackedAmount {
         if work.pacr.read_intf_sel == 0 {
             let datums = work.adc(context)[1].get(Axis::X) + 1;
             self.packers[0].pipeline.pack_zeros(&work.latch.plan, datums);
-            return Fed { rows: datums.div_ceil(COLUMNS as u32), datums, ends_plane: false };
+            return PackedAmount { rows: datums.div_ceil(COLUMNS as u32), datums, ends_plane: false };
         }
         let row_len = work.selection(work.adc(context)).row_len();
         let rows = work.pacr.read_intf_sel.count_ones();
         (0..rows).for_each(|_| self.packers[0].pipeline.pack_zeros(&work.latch.plan, row_len));
-        Fed { rows, datums: rows * row_len, ends_plane: false }
+        PackedAmount { rows, datums: rows * row_len, ends_plane: false }
     }
 
     /// Adds what was fed to the tile and to the running count, and pads the latter if the instruction asks.
     #[inline]
-    fn count_fed(&mut self, work: &Work, fed: &Fed) {
-        self.packers[0].tile.rows += u64::from(fed.rows);
-        self.packers[0].tile.datums += u64::from(fed.datums);
-        self.running_count = (self.running_count + fed.datums) % COLUMNS as u32;
+    fn count_packed(&mut self, work: &Work, packed: &PackedAmount) {
+        self.packers[0].tile.rows += u64::from(packed.rows);
+        self.packers[0].tile.datums += u64::from(packed.datums);
+        self.running_count = (self.running_count + packed.datums) % COLUMNS as u32;
         let pads_count = work.pacr.row_pad_zero & PAD_COUNT != 0 && work.pads();
         let zeros = if pads_count && self.running_count != 0 {
             COLUMNS as u32 - std::mem::take(&mut self.running_count)
-        } else if work.pacr.last && !work.pacr.flush && (pads_count || fed.datums == 0) {
+        } else if work.pacr.last && !work.pacr.flush && (pads_count || packed.datums == 0) {
             self.packers[0].tile.empty_group(&work.latch.plan)
         } else {
             return;

@@ -86,12 +86,6 @@ impl TilePosition {
     }
 }
 
-/// The edge mask, if it is plain that position does not matter.
-pub(super) fn uniform_mask(config: View, context: ConfigContext) -> Option<u16> {
-    let varies = config.is(FACE_SET_SELECT_ENABLE) || config.is(whole_row_set(config.get(context.row_set_select())));
-    (!varies).then_some(config.get(edge_mask(0)) as u16)
-}
-
 fn y_start(config: View, context: ConfigContext, plan: &Plan) -> u32 {
     if config.is(context.dis_y_pos_start_offset()) {
         return 0;

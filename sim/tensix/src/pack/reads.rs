@@ -35,7 +35,7 @@ impl Reads {
 
     /// Lends the rows where they lie, or else as `copies`, with their number and the cycle from which they may be read.
     #[inline(always)]
-    pub(super) fn lend<'a>(
+    pub(super) fn borrow_rows<'a>(
         self,
         dst: &'a Dst,
         simd: Simd,

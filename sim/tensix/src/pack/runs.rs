@@ -179,8 +179,8 @@ impl Packer {
         let (config, dst, plan) = (context.shared.config.view(thread), &context.shared.dst, &latch.plan);
         let (map, kept) = (dst.map(config), plan.kept.rotate_left(datums.start as u32));
         let is_whole = (datums.start | datums.end | self.position.column()).is_multiple_of(COLUMNS) && kept == u16::MAX;
-        if is_whole && latch.is_steady && context.simd == Simd::Auto && self.pipeline.takes_rows() {
-            return self.feed_steady_rows(latch, datums.start / COLUMNS..datums.end / COLUMNS, dst, map);
+        if is_whole && latch.takes_fast_path && context.simd == Simd::Auto && self.pipeline.takes_rows() {
+            return self.feed_whole_rows(latch, datums.start / COLUMNS..datums.end / COLUMNS, dst, map);
         }
         let mut next = datums.start;
         while next < datums.end {
@@ -197,7 +197,7 @@ impl Packer {
             let interfaces = (1 << count) - 1;
             let reads = Reads { map, wide: plan.reads_32b, start: next / COLUMNS, stride_bits: 0, interfaces };
             let mut copies = None;
-            let ([high, low], ..) = reads.lend(dst, context.simd, &mut copies);
+            let ([high, low], ..) = reads.borrow_rows(dst, context.simd, &mut copies);
             let rows = DstRows { count, high: cast_ref(high), low: cast_ref(low), masks, masked: latch.masked };
             let fetched = u16::MAX >> (COLUMNS - width) << column;
             let selection = Selection { fetched, kept: fetched & kept, pads_rows: false, counted: latch.counted };
@@ -209,11 +209,11 @@ impl Packer {
 
     /// A shortcut of [`Self::feed_run`] for whole rows with no option set.
     #[inline]
-    fn feed_steady_rows(&mut self, latch: &Latch, mut rows: Range<usize>, dst: &Dst, map: DstMap) {
+    fn feed_whole_rows(&mut self, latch: &Latch, mut rows: Range<usize>, dst: &Dst, map: DstMap) {
         while !rows.is_empty() {
             let (count, wide, mut copies) = (rows.len().min(INTERFACES), latch.plan.reads_32b, None);
             let reads = Reads { map, wide, start: rows.start, stride_bits: 0, interfaces: (1 << count) - 1 };
-            let ([high, low], ..) = reads.lend(dst, Simd::Auto, &mut copies);
+            let ([high, low], ..) = reads.borrow_rows(dst, Simd::Auto, &mut copies);
             let (high, low, masks) = (cast_ref(high), cast_ref(low), [u16::MAX; INTERFACES]);
             self.pipeline.pack_rows(&latch.plan, Simd::Auto, &DstRows { count, high, low, masks, masked: 0 });
             (0..count).for_each(|_| self.position.advance(latch, 1));

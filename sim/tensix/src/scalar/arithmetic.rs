@@ -1,8 +1,7 @@
 //! Arithmetic on GPRs. `ADDDMAREG.md` and its five siblings, which have one layout.
 
-use super::Gprs;
-use crate::frontend::opcode;
-use crate::unit::Issued;
+use crate::gprs::Gprs;
+use crate::unit::{Issued, opcode};
 use ttsim_base::EventLog;
 use ttsim_isa::tensix::control::{AddDmaReg, BitwOpDmaReg, CmpDmaReg, MulDmaReg, ShiftDmaReg, SubDmaReg};
 

@@ -1,9 +1,10 @@
 //! The Scalar Unit's loads, stores and atomics.
 
-use super::{Gprs, Occupant, ScalarUnit, half, moves, set_half};
+use super::request::{Action, Request};
+use super::{BlockingInstruction, ScalarUnit, moves};
+use crate::gprs::{Gprs, half, set_half};
 use crate::set_register::{FIRST_REGISTER, WINDOW};
 use crate::unit::{Context, Issued, Refusal, Stall};
-use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Client, EventLog, L1, Origin, ROW_BYTES};
 use ttsim_isa::tensix::control::{AtCas, AtIncGetPtr, LoadInd, ScalarInstruction, StoreInd};
 use ttsim_traces::Cycle;
@@ -13,39 +14,6 @@ const SIZES: [u32; 4] = [16, 4, 2, 1];
 /// Those of `STOREIND` on Blackhole, as measured on a card. The manual has only Wormhole's.
 const BLACKHOLE_STORE_SIZES: [u32; 4] = [16, 2, 4, 1];
 const OFFSET_INCREMENTS: [u16; 4] = [0, 2, 4, 16];
-
-/// What a request does when it lands.
-#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) enum Action {
-    Load {
-        bytes: u32,
-        gpr: usize,
-    },
-    /// Writes the bytes of a row that the mask selects.
-    Store {
-        row: [u8; 16],
-        byte_mask: u16,
-    },
-    Increment {
-        amount: u32,
-        mask: u32,
-        gpr: usize,
-    },
-    LoadRegister {
-        gpr: usize,
-    },
-    StoreRegister {
-        value: u32,
-    },
-}
-
-#[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Request {
-    pub(super) at: Cycle,
-    pub(crate) instruction: Issued,
-    pub(crate) address: u32,
-    pub(crate) action: Action,
-}
 
 fn origin(instruction: Issued) -> Origin {
     Origin { client: Client::Scalar, site: instruction.site }
@@ -220,13 +188,15 @@ impl ScalarUnit {
         let sent = context.now + self.timing.request_cycles;
         let accessed = context.l1.book(Client::Scalar, Access::ReadModifyWrite, sent, address, 1);
         let earliest = (accessed + self.timing.response_cycles).max(context.now + self.timing.attempt_cycles);
-        self.atomic = Some(Occupant { instruction, earliest });
+        self.atomic = Some(BlockingInstruction { instruction, earliest });
         Ok(())
     }
 
     /// Ends the attempt of an `ATCAS` or `ATINCGETPTR` if it is due, and starts another if it failed.
     pub(crate) fn finish_attempt(&mut self, context: &mut Context) -> Result<(), Breach> {
-        let Some(Occupant { instruction, .. }) = self.atomic.take_if(|atomic| atomic.earliest <= context.now) else {
+        let Some(BlockingInstruction { instruction, .. }) =
+            self.atomic.take_if(|atomic| atomic.earliest <= context.now)
+        else {
             return Ok(());
         };
         if self.attempt(instruction, context.l1, context.events).map_err(|breach| breach.at(instruction.site))? {

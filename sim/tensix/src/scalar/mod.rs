@@ -3,13 +3,15 @@
 mod arithmetic;
 mod memory;
 mod moves;
+mod request;
 
-pub(crate) use memory::Action;
 pub(crate) use moves::{PackerQuery, write_packer_state};
+pub(crate) use request::Action;
 
+use crate::gprs::{Gprs, set_half};
 use crate::unit::{Context, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
-use memory::Request;
+use request::Request;
 use std::collections::VecDeque;
 use ttsim_isa::tensix::control::{ScalarInstruction, SetDmaReg};
 use ttsim_traces::{Cycle, parameters};
@@ -39,23 +41,9 @@ parameters! {
     }
 }
 
-/// One thread's general-purpose registers.
-pub(crate) type Gprs = [u32; 64];
-
-#[inline]
-fn half(gprs: &Gprs, index: usize) -> u16 {
-    (gprs[index / 2] >> (index % 2 * 16)) as u16
-}
-
-#[inline]
-fn set_half(gprs: &mut Gprs, index: usize, value: u16) {
-    let shift = index % 2 * 16;
-    gprs[index / 2] = gprs[index / 2] & !(0xFFFF << shift) | u32::from(value) << shift;
-}
-
 /// An instruction that keeps the unit until a condition holds: `FLUSHDMA`, `ATCAS` or `ATINCGETPTR`.
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Occupant {
+pub(crate) struct BlockingInstruction {
     pub(crate) instruction: Issued,
     /// The first cycle in which it can finish, or for an atomic, the end of the attempt.
     pub(crate) earliest: Cycle,
@@ -68,8 +56,8 @@ pub(crate) struct ScalarUnit {
     /// The first cycle in which each thread can issue again.
     pub(crate) thread_free: [Cycle; 3],
     atomic_free: Cycle,
-    pub(crate) flush: Option<Occupant>,
-    pub(crate) atomic: Option<Occupant>,
+    pub(crate) flush: Option<BlockingInstruction>,
+    pub(crate) atomic: Option<BlockingInstruction>,
     /// In order of their cycles.
     requests: VecDeque<Request>,
     /// The first cycle in which each thread has no request outstanding.
@@ -118,7 +106,7 @@ impl ScalarUnit {
                 now + self.timing.flop_cycles
             }
             I::FlushDma(_) => {
-                self.flush = Some(Occupant { instruction, earliest: now + self.timing.flop_cycles });
+                self.flush = Some(BlockingInstruction { instruction, earliest: now + self.timing.flop_cycles });
                 Cycle::NEVER
             }
             I::AddDmaReg(_)

@@ -1,8 +1,8 @@
 //! Moves between GPRs and the rest of the coprocessor: `REG2FLOP`, `STOREIND` to Src, and `SETDMAREG` from the packers.
 
-use super::{Gprs, set_half};
 use crate::adc::Axis;
 use crate::config::Layout;
+use crate::gprs::{Gprs, set_half};
 use crate::src::SRC_ROWS;
 use crate::unit::{Context, Issued};
 use crate::unpack::fields::SRCA_SET_OVRD_WITH_ADDR;

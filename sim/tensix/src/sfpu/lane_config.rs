@@ -1,18 +1,14 @@
 //! `LaneConfig` and `LoadMacroConfig`. `SFPCONFIG.md`
 
-use super::lanes::{ALL_LANES, COLUMNS, Mask, has, lanes_where, lanewise, whole_columns};
-use super::lreg::{PROGRAMMABLE, PROGRAMMABLE_DEFAULTS};
-use super::operation::{Operation, mode_bits};
-use super::{Context, Datapath};
+use super::lanes::{ALL_LANES, COLUMNS, Mask, has, lanes_where};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::array::from_fn;
-use ttsim_isa::tensix::sfpu::SfpConfig;
 
 /// Words of the configuration, by the numbers that `SFPCONFIG` and `SFPMOV` use.
 pub(super) const TEMPLATES: u8 = 0;
 pub(super) const SEQUENCES: u8 = 4;
 pub(super) const MISC: u8 = 8;
-const LANE_CONFIG: u8 = 15;
+pub(super) const LANE_CONFIG: u8 = 15;
 
 /// The one-bit fields of `LaneConfig`, from bit 0.
 #[derive(Clone, Copy)]
@@ -85,50 +81,10 @@ impl LaneConfig {
     }
 
     /// Decodes `LaneConfig`, and returns the columns of Dst that `BLOCK_DEST_MOV` guards.
-    fn decode(&mut self) -> u16 {
+    pub(super) fn decode(&mut self) -> u16 {
         let words = *self.word(LANE_CONFIG);
         self.switches = from_fn(|bit| lanes_where!(|lane| has(words[lane % COLUMNS], bit)));
         self.masked_rows = lanes_where!(|lane| has(words[lane % COLUMNS], ROW_MASK_SHIFT + lane / COLUMNS));
         words.iter().rev().fold(0, |columns, word| columns << 2 | (word >> BLOCK_DEST_MOV_SHIFT & 3) as u16)
-    }
-}
-
-impl Datapath {
-    /// `SFPCONFIG`.
-    #[inline(never)]
-    pub(super) fn configure(
-        &mut self,
-        operation: &Operation,
-        SfpConfig { imm16, mod1, .. }: SfpConfig,
-        context: &mut Context,
-    ) {
-        let [immediate_value, or, and, immediate_mask] = mode_bits(mod1);
-        let chosen = lanes_where!(|lane| !immediate_mask || has(imm16, lane % COLUMNS * 2));
-        let lanes = chosen & whole_columns(self.flags.enabled()) & operation.lanes;
-        let (number, first_row) = (operation.vd, self.lregs[0]);
-        let value = |column: usize| if immediate_value { imm16 } else { first_row[column] };
-        let combined = |column, old: u32| match (or, and) {
-            (false, false) => value(column),
-            (true, false) => old | value(column),
-            (false, true) => old & value(column),
-            (true, true) => old ^ value(column),
-        };
-        match number {
-            TEMPLATES..SEQUENCES => self.config.change(number, lanes, |column, _| first_row[column]),
-            SEQUENCES..MISC => self.config.change(number, lanes, |column, _| value(column)),
-            MISC => self.config.change(number, lanes, |column, old| combined(column, old) & 0xFFF),
-            PROGRAMMABLE..LANE_CONFIG => {
-                let default = PROGRAMMABLE_DEFAULTS[usize::from(number - PROGRAMMABLE)];
-                let values = lanewise!(|lane| if immediate_value { default } else { first_row[lane % COLUMNS] });
-                self.lregs.write_any(number, lanes, values);
-            }
-            LANE_CONFIG => {
-                let out_of_reach = if immediate_value { !0xFFFF } else { 0 };
-                self.config
-                    .change(number, lanes, |column, old| (combined(column, old) | old & out_of_reach) & 0x3_FFFF);
-                context.shared.dst.unmoved_columns = self.config.decode();
-            }
-            _ => operation.undefined(context, "SFPCONFIG.md", "SFPCONFIG wrote to word 9 or 10, which does not exist"),
-        }
     }
 }

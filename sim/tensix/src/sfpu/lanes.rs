@@ -31,14 +31,14 @@ impl Build {
             work();
         }
         #[inline(never)]
-        fn plainly(work: impl FnOnce()) {
+        fn without_simd(work: impl FnOnce()) {
             work();
         }
         match self.avx2 {
             // SAFETY: `Simd::avx2` has found AVX2 and FMA on the host.
             #[cfg(target_arch = "x86_64")]
             true => unsafe { with_avx2(work) },
-            _ => plainly(work),
+            _ => without_simd(work),
         }
     }
 }

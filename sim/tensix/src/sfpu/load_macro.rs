@@ -1,9 +1,9 @@
 //! The instructions that `SFPLOADMACRO` has scheduled. `SFPLOADMACRO.md`
 
 use super::Context;
+use super::format::Format;
 use super::lane_config::{LaneConfig, MISC, SEQUENCES, TEMPLATES};
 use super::lanes::{ALL_LANES, Mask, has};
-use super::load_store::Format;
 use super::lreg::STAGING;
 use super::operation::{Operation, SubUnit};
 use crate::unit::Issued;
@@ -65,7 +65,7 @@ impl Schedule {
 
     /// Whether a cycle in which nothing is issued changes anything.
     #[inline]
-    pub(super) fn runs_by_itself(&self, config: &LaneConfig) -> bool {
+    pub(super) fn runs_without_issue(&self, config: &LaneConfig) -> bool {
         self.0.iter().any(|entry| entry.delay == 0) || {
             let waiting = self.counting_instructions(config);
             self.0.iter().any(|entry| entry.operation.lanes & waiting == 0)

@@ -4,9 +4,11 @@
 //! themselves and execute as they issue. Only macros, and reads that the stalling logic overlooks, need a cycle's
 //! reads and writes kept apart.
 
+mod configure;
 mod datapath;
 mod fields;
 mod flags;
+mod format;
 mod lane_config;
 mod lanes;
 mod load_macro;
@@ -20,6 +22,7 @@ mod simple;
 mod swap;
 #[cfg(test)]
 mod tests;
+mod timing;
 mod variant;
 
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
@@ -27,30 +30,22 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use datapath::Datapath;
 use lane_config::{Switch, TEMPLATES};
 use load_macro::Schedule;
-use load_store::Window;
 use lreg::RegisterSet;
-use operation::{Operation, SubUnit};
-pub(crate) use prng::SeedWriter;
+use operation::{Operation, SubUnit, Window};
+pub use timing::SfpuTiming;
 use ttsim_base::Breach;
 use ttsim_isa::tensix::sfpu::{SfpConfig, SfpLoad, SfpLoadMacro, SfpNop, SfpStore, SfpSwap};
 use ttsim_isa::vector::Vector;
 use ttsim_traces::Cycle;
 use variant::Variant;
 
-ttsim_traces::parameters! {
-    /// Timing of the Vector Unit.
-    pub struct SfpuTiming in "sfpu" {
-        /// Cycles from an instruction of the MAD sub-unit to one that Blackhole sees to read its result.
-        mad_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
-        /// On Wormhole, 0 gives an instruction that reads such a result too soon the old value, as cards do. 1 holds it.
-        missing_nop_waits in 0..=1 = 0, Documented, "TensixCoprocessor/SFPMAD.md#instruction-scheduling";
-        /// Cycles from SFPSWAP, or on Blackhole an SFPSHFT2 that moves lanes sideways, to any instruction but SFPNOP.
-        shuffle_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/SFPSWAP.md#instruction-scheduling";
-        /// Cycles from SFPSTORE until the Matrix Unit or a packer may read that block of Dst.
-        store_cycles in 1..=100 = 5, Documented, "TensixCoprocessor/Dst.md#instruction-scheduling";
-        /// Cycles from an instruction until STALLWAIT finds that it has left the pipeline.
-        drain_cycles in 1..=100 = 5, Fitted, "assumed to be as long as a write to Dst";
-    }
+/// What wrote a seed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SeedWriter {
+    /// An instruction such as `WRCFG` or `RMWCIB`.
+    ConfigUnit,
+    /// A core's store, or the Mover.
+    Bus,
 }
 
 /// A destination from here on names an instruction template, unless the lane's configuration forbids it.
@@ -112,9 +107,9 @@ impl Sfpu {
     }
 
     #[inline]
-    fn runs_by_itself(&self) -> bool {
+    fn runs_without_issue(&self) -> bool {
         self.datapath.exchange.is_some()
-            || !self.schedule.is_empty() && self.schedule.runs_by_itself(&self.datapath.config)
+            || !self.schedule.is_empty() && self.schedule.runs_without_issue(&self.datapath.config)
     }
 
     /// Stalls for the results that the hardware knows to be late. Returns whether a late one is read all the same.
@@ -191,7 +186,7 @@ impl Sfpu {
     #[inline(never)]
     fn catch_up(&mut self, context: &mut Context) {
         let now = context.now;
-        while self.next_cycle < now && self.runs_by_itself() {
+        while self.next_cycle < now && self.runs_without_issue() {
             context.now = self.next_cycle;
             self.shared_cycle(None, context);
             self.busy_cycles += u64::from(self.next_cycle >= self.free_at);
@@ -281,7 +276,7 @@ impl BackendUnit for Sfpu {
 
     #[inline]
     fn next_event(&self, _: &Shared) -> Cycle {
-        if self.runs_by_itself() { self.next_cycle + 1 } else { Cycle::NEVER }
+        if self.runs_without_issue() { self.next_cycle + 1 } else { Cycle::NEVER }
     }
 
     #[inline]

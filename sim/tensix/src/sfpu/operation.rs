@@ -1,8 +1,9 @@
 //! An instruction with its registers resolved: where it executes, and what the stalling logic knows of it.
 
+use super::format::Format;
 use super::lanes::{ALL_LANES, Mask, all_if};
-use super::load_store::{Format, Window};
 use super::lreg::{GENERAL, INDIRECTION, RegisterSet};
+use crate::dst::DstMap;
 use crate::unit::{Context, Issued};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::hint::select_unpredictable;
@@ -212,3 +213,19 @@ impl Operation {
 }
 
 const GENERAL_SET: RegisterSet = (1 << GENERAL) - 1;
+
+/// The even or odd columns of four rows of Dst, and their format, as latched at issue.
+#[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
+pub(super) struct Window {
+    pub(super) address: u16,
+    pub(super) format: Format,
+    pub(super) map: DstMap,
+}
+
+/// The second cycle of `SFPSWAP`, which reads the registers again and moves what it finds.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+pub(super) struct Exchange {
+    pub(super) operation: Operation,
+    pub(super) enabled: Mask,
+    pub(super) swapped: Mask,
+}

@@ -3,7 +3,7 @@
 use super::lanes::{Mask, lanewise, overwrite};
 use super::operation::Operation;
 use super::variant::Variant;
-use super::{Datapath, Sfpu};
+use super::{Datapath, SeedWriter, Sfpu};
 use crate::unit::Context;
 use ttsim_isa::Arch;
 use ttsim_isa::tensix::sfpu::SfpuInstruction;
@@ -14,15 +14,6 @@ use ttsim_traces::Cycle;
 pub(super) const PRNG: u8 = 9;
 /// How long tt-llk's `init_prng_seed` waits. Cards need some such time, but a seed takes effect at once here.
 const SEEDING_CYCLES: u32 = 600;
-
-/// What wrote a seed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum SeedWriter {
-    /// An instruction such as `WRCFG` or `RMWCIB`.
-    ConfigUnit,
-    /// A core's store, or the Mover.
-    Bus,
-}
 
 impl Datapath {
     /// Each lane's random bits. The generators of `lanes` move on.

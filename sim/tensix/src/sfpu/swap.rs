@@ -4,21 +4,12 @@ use super::Datapath;
 use super::lane_config::Switch;
 use super::lanes::{ALL_LANES, COLUMNS, Mask, ROWS, lanes_where, select};
 use super::lreg::GENERAL;
-use super::operation::Operation;
-use borsh::{BorshDeserialize, BorshSerialize};
+use super::operation::{Exchange, Operation};
 use bytemuck::cast;
 use ttsim_isa::vector::order_key;
 
 /// With `ENABLE_DEST_INDEX`, LRegs from here on hold the indices of the values in those below.
 const INDICES: u8 = GENERAL / 2;
-
-/// The second cycle of `SFPSWAP`, which reads the registers again and moves what it finds.
-#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
-pub(super) struct Exchange {
-    pub(super) operation: Operation,
-    enabled: Mask,
-    swapped: Mask,
-}
 
 impl Datapath {
     /// The first cycle of `SFPSWAP`.

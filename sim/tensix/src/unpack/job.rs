@@ -1,9 +1,9 @@
 //! What an instruction does when it reaches the end of an unpacker's pipeline.
 
 use super::fields::FIELDS;
-use super::transfer::Transfer;
+use super::transfer::{Transfer, UNPACR_PAGE};
 use super::variant::Variant;
-use super::{UNPACR_PAGE, datums, rows};
+use super::{datums, rows};
 use crate::config::View;
 use crate::set_register::RegisterBases;
 use crate::src::{SRC_ROWS, Src};
@@ -32,7 +32,7 @@ pub(super) enum Work {
 
 /// The Src bank that must belong to the unpackers before a job starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub(super) enum Needs {
+pub(super) enum AwaitedBank {
     Nothing,
     UnpackerBank,
     /// The bank that the Matrix Unit reads next, which is free only once it has consumed everything.
@@ -50,7 +50,7 @@ pub(super) enum RowPointer {
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(super) struct Job {
     pub(super) instruction: Issued,
-    pub(super) needs: Needs,
+    pub(super) awaited_bank: AwaitedBank,
     pub(super) work: Work,
     /// The format with which the bank then goes to the Matrix Unit, if it does.
     pub(super) hand_over: Option<u8>,
@@ -62,7 +62,7 @@ impl Job {
     pub(super) fn idle(instruction: Issued) -> Self {
         Self {
             instruction,
-            needs: Needs::Nothing,
+            awaited_bank: AwaitedBank::Nothing,
             work: Work::Nothing,
             hand_over: None,
             row_pointer: RowPointer::Advance(0),
@@ -96,7 +96,7 @@ impl Job {
                 let [both_banks, wait_like_unpacr, hands_over] = nop.clear_options();
                 let datum = if nop.mode == 5 && nop.which_unpacker == 0 { MINUS_INFINITY } else { 0 };
                 Self {
-                    needs: if wait_like_unpacr { Needs::UnpackerBank } else { Needs::FpuBank },
+                    awaited_bank: if wait_like_unpacr { AwaitedBank::UnpackerBank } else { AwaitedBank::FpuBank },
                     work: Work::Fill { datum, both_banks },
                     ..if hands_over { handing_over() } else { idle }
                 }
@@ -162,7 +162,7 @@ impl Job {
             }
         };
         Ok(Self {
-            needs: if nop.wait_like_unpacr { Needs::UnpackerBank } else { Needs::FpuBank },
+            awaited_bank: if nop.wait_like_unpacr { AwaitedBank::UnpackerBank } else { AwaitedBank::FpuBank },
             work: Work::Fill { datum, both_banks: nop.both_banks },
             hand_over: nop.set_dvalid.then_some(format),
             ..idle
@@ -171,10 +171,10 @@ impl Job {
 
     #[inline]
     pub(super) fn may_start(&self, src: &Src) -> bool {
-        match self.needs {
-            Needs::Nothing => true,
-            Needs::UnpackerBank => src.unpacker_may_write(),
-            Needs::FpuBank => !src.fpu_may_read(),
+        match self.awaited_bank {
+            AwaitedBank::Nothing => true,
+            AwaitedBank::UnpackerBank => src.unpacker_may_write(),
+            AwaitedBank::FpuBank => !src.fpu_may_read(),
         }
     }
 

@@ -19,11 +19,11 @@ use crate::set_register::RegisterBases;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
 use borsh::{BorshDeserialize, BorshSerialize};
 use fields::{CONTEXT_CONTROL, FIELDS};
-use job::{Job, Needs, RowPointer, Work};
+use job::{AwaitedBank, Job, RowPointer, Work};
 use settings::{Settings, Target};
 use std::collections::VecDeque;
 use std::ops::Range;
-use transfer::{Counters, Transfer};
+use transfer::{Counters, Transfer, UNPACR_PAGE};
 use ttsim_base::{Breach, Client, Origin};
 use ttsim_isa::tensix::unpack::{UnpackInstruction, Unpacr};
 use ttsim_traces::{Cycle, parameters};
@@ -46,8 +46,6 @@ parameters! {
         queue_depth in 1..=64 = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
     }
 }
-
-const UNPACR_PAGE: &str = "UNPACR_Regular.md";
 
 /// The configuration's version, the thread and the context that settings were decoded for.
 type SettingsKey = (u64, usize, Option<usize>);
@@ -266,7 +264,7 @@ impl Unpacker {
         }
         Ok(Job {
             instruction,
-            needs: Needs::UnpackerBank,
+            awaited_bank: AwaitedBank::UnpackerBank,
             work: Work::Move(transfer),
             hand_over: unpacr.flip_src.then_some(settings.out_format as u8),
             row_pointer: match (unpacr.flip_src, settings.advances_set) {

@@ -1,6 +1,5 @@
 //! The address generators: from settings and counters to the datums that one `UNPACR` moves. `UNPACR_Regular.md`
 
-use super::UNPACR_PAGE;
 use super::settings::{Route, Settings, Target, WORD_BYTES};
 use super::variant::Variant;
 use crate::adc::{Axis, Channel};
@@ -10,6 +9,8 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Client, EventLog, L1, Origin};
 use ttsim_isa::tensix::unpack::Unpacr;
 use ttsim_traces::Cycle;
+
+pub(super) const UNPACR_PAGE: &str = "UNPACR_Regular.md";
 
 /// L1, the log that hears of each read, and who reads.
 pub(super) type Reader<'a> = (&'a L1, &'a mut EventLog, Origin);

@@ -21,7 +21,7 @@ impl Packers {
         let is_plain = word == Pacr { addr_mod, concat, read_intf_sel, ..Pacr::default() }.encode()
             && matches!(read_intf_sel, 0 | ALL_INTERFACES);
         let latch = self.packers[0].latch.as_deref().filter(|latch| {
-            is_plain && latch.is_steady && latch.is_current(&shared.config, thread, ConfigContext::new(0))
+            is_plain && latch.takes_fast_path && latch.is_current(&shared.config, thread, ConfigContext::new(0))
         })?;
         let (config, adc) = (shared.config.view(thread), shared.adcs.of_mut(thread, PACKERS));
         let whole_rows = adc[0].get(Axis::X) == 0 && adc[1].get(Axis::X) == COLUMNS as u32 - 1;

@@ -1,7 +1,7 @@
 //! The L1 Cache Tag Search Accelerator, which answers some of BRISC's loads. `BabyRISCV/L1CacheTagSearchAccel.md`
 
-use crate::Coprocessor;
-use crate::config::{BANK_WORDS, Field};
+use super::field::Field;
+use super::layout::BANK_WORDS;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, EventLog, L1, Origin, ROW_BYTES};
 use ttsim_isa::Arch;
@@ -30,7 +30,7 @@ const ALLOCATED: u32 = 1 << 31;
 #[derive(Clone, Copy, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct TagSearch {
     /// The row of L1 whose loads it answers.
-    row: Option<u32>,
+    pub(crate) row: Option<u32>,
     latched: [u32; LAST_WORD + 1 - FIRST_WORD],
     random: u32,
 }
@@ -62,7 +62,7 @@ impl TagSearch {
     }
 
     #[cold]
-    fn answer(&mut self, l1: &mut L1, events: &mut EventLog, origin: Origin) -> Result<u32, Breach> {
+    pub(crate) fn answer(&mut self, l1: &mut L1, events: &mut EventLog, origin: Origin) -> Result<u32, Breach> {
         let locate = |row: Field, bit: u32| (self.get(row) * ROW_BYTES + bit / 8, 1_u8 << (bit % 8));
         if self.get(INVALIDATE_ALL) != 0 {
             let (address, bytes) = self.array(VALID_BITS)?;
@@ -98,25 +98,5 @@ impl TagSearch {
             self.random % (8 * bytes as u32)
         });
         Ok(ALLOCATED + 1 + index)
-    }
-}
-
-impl Coprocessor {
-    /// The accelerator's answer to a load of BRISC's that missed its L0 cache, if it takes the load.
-    #[inline]
-    pub fn search_tags(
-        &mut self,
-        l1: &mut L1,
-        events: &mut EventLog,
-        origin: Origin,
-        address: u32,
-    ) -> Option<Result<u32, Breach>> {
-        self.searches_tags(address).then(|| self.tag_search_mut().answer(l1, events, origin))
-    }
-
-    /// Whether it would take such a load.
-    #[inline]
-    pub fn searches_tags(&self, address: u32) -> bool {
-        self.tag_search().row == Some(address / ROW_BYTES)
     }
 }

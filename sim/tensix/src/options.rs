@@ -1,0 +1,13 @@
+//! The choices that are the simulator's and not the chip's.
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_isa::Simd;
+
+/// How the coprocessor is simulated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Options {
+    /// The form of the arithmetic.
+    pub simd: Simd,
+    /// Units finish at once, which tells a fault in values from one in timing.
+    pub instant: bool,
+}
