@@ -8,21 +8,21 @@ ttsim_traces::parameters! {
         /// Cycles from a router to its neighbour.
         hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
         /// Flits in a virtual channel, those still on the link included, at which it takes no further train.
-        channel_flits in 1..=4096 = 24, Fitted, "assumed: enough for one channel to keep a link busy",
+        channel_flits in 1..=4096 = 24, Assumed, "enough for one channel to keep a link busy",
             wormhole = 16, Documented, "DRAMTile/README.md#performance: 32 bytes, and 480 from a shared pool";
         /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
-        credit_cycles in 1..=100 = 7, Fitted, "assumed equal to reservation_reply_cycles";
+        credit_cycles in 1..=100 = 7, Assumed, "equal to reservation_reply_cycles";
         /// Flits in an NIU's receive buffer, for each of requests and responses.
-        ejection_flits in 1..=4096 = 66, Fitted, "silicon/dram.csv, dram_stream: writes that share links";
+        ejection_flits in 1..=4096 = 66, Fitted(dram, dram_stream), "writes that share links";
         /// The most requests in that buffer, however short. The others wait in the routers, and block those behind them.
-        ejection_requests in 1..=4096 = 16, Fitted, "silicon/dram.csv, dram_stream: reads that share links";
+        ejection_requests in 1..=4096 = 16, Fitted(dram, dram_stream), "reads that share links";
         /// The most flits that cross a link before it is arbitrated again; 1 interleaves single flits.
-        train_flits in 1..=257 = 33, Fitted, "the model's granularity, a header and a bf16 tile; the hardware's is 1";
+        train_flits in 1..=257 = 33, Simulator,
+            "the model's granularity, a header and a bf16 tile; the hardware's is 1";
         /// Cycles for each hop that the reply to a path reservation takes back to the source.
-        reservation_reply_cycles in 1..=100 = 7, Fitted,
-            "published timings of unlinked multicasts: 16 cycles a hop in all";
+        reservation_reply_cycles in 1..=100 = 7, Fitted(noc, noc_mcast), "unlinked multicasts: 16 cycles a hop in all";
         /// Cycles that a path reservation takes besides its hops.
-        reservation_cycles in 1..=100 = 5, Fitted, "published timings of unlinked multicasts";
+        reservation_cycles in 1..=100 = 5, Fitted(noc, noc_mcast), "unlinked multicasts";
     }
 }
 

@@ -1,9 +1,13 @@
 """tests/silicon, and the simulator's error on the saved slice of the timings from cards."""
 
+import importlib
 import json
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
+from conftest import RELEASE
 
 TESTS = Path(__file__).resolve().parents[1]
 BASELINE = TESTS / "calibration/baseline.csv"
@@ -18,6 +22,16 @@ def silicon(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
 def test_the_error_has_not_grown() -> None:
     done = silicon("--baseline", BASELINE)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
+def test_each_fitted_timing_names_a_group_of_rows_that_can_be_simulated(arch: str, monkeypatch) -> None:
+    monkeypatch.syspath_prepend(TESTS)
+    groups = importlib.import_module("calibration.registry").all_groups()
+    listed = subprocess.run([RELEASE / "ttsim", "timings", "--json", "--arch", arch], capture_output=True, check=True)
+    fitted = [constant for constant in json.loads(listed.stdout)["constants"] if constant["kind"] == "fitted"]
+    assert fitted
+    assert [constant["key"] for constant in fitted if constant["fitted_to"]["group"] not in groups] == []
 
 
 def test_a_worse_model_fails_the_baseline() -> None:

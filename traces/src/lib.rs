@@ -15,6 +15,6 @@ pub use launch::{
     Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Summary,
     TileStats, Units, Verdict,
 };
-pub use parameters::{Basis, Evidence, Parameter, Parameters};
+pub use parameters::{Basis, Evidence, Parameter, Parameters, Rows};
 pub use stats::{Stats, Utilisation};
 pub use time::Cycle;

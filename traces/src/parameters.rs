@@ -7,12 +7,44 @@ use std::ops::RangeInclusive;
 pub enum Basis {
     /// The manual states it.
     Documented,
-    /// The manual gives it roughly, or only for another chip.
+    /// A source gives it roughly, indirectly, or only for another chip.
     Approximate,
     /// Read from published timings of a card.
     Measured,
-    /// Chosen so that the model agrees with cards, or assumed where nothing is published.
-    Fitted,
+    /// Chosen so that simulations of these rows agree with cards.
+    Fitted(Rows),
+    /// Nothing published gives it, and it was fitted to nothing.
+    Assumed,
+    /// It sets how the simulator works, and no card has it.
+    Simulator,
+}
+
+impl Basis {
+    /// The word that users see.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Documented => "documented",
+            Self::Approximate => "approximate",
+            Self::Measured => "measured",
+            Self::Fitted(_) => "fitted",
+            Self::Assumed => "assumed",
+            Self::Simulator => "simulator",
+        }
+    }
+
+    /// The rows that a value was fitted to, if it was.
+    pub fn fitted_to(self) -> Option<Rows> {
+        if let Self::Fitted(rows) = self { Some(rows) } else { None }
+    }
+}
+
+/// A group of the cards' published timings, which `tests/silicon` can simulate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rows {
+    /// The table, such as `dram`.
+    pub table: &'static str,
+    /// The group in it, such as `dram_core`.
+    pub group: &'static str,
 }
 
 /// A chip's own value of a parameter.
@@ -22,7 +54,7 @@ pub struct Evidence {
     pub value: u32,
     /// How it is known.
     pub basis: Basis,
-    /// Where it was found.
+    /// Where it was found, or why it was chosen. For a fitted value, which rows of the group decide it.
     pub source: &'static str,
 }
 
@@ -50,7 +82,7 @@ pub trait Parameters {
 }
 
 /// Declares a unit's parameters: a struct of `u32` fields, its `BLACKHOLE` and `WORMHOLE` values, and [`Parameters`].
-/// A row that gives no value for Wormhole holds for both chips.
+/// A row that gives no value for Wormhole holds for both chips. A fitted value names its table and group of timings.
 ///
 /// ```
 /// ttsim_traces::parameters! {
@@ -60,16 +92,33 @@ pub trait Parameters {
 ///         atomic_cycles in 1..=100 = 5, Documented, "L1.md";
 ///         /// Banks.
 ///         banks in 1..=32 by doubling = 32, Documented, "MemoryOrdering.md", wormhole = 16, Documented, "L1.md";
+///         /// Cycles of a read.
+///         read_cycles in 1..=100 = 8, Fitted(riscv, rv_bare), "dependent loads";
 ///     }
 /// }
 /// assert_eq!((L1Timing::BLACKHOLE.banks, L1Timing::WORMHOLE.banks, L1Timing::WORMHOLE.atomic_cycles), (32, 16, 5));
 /// ```
+///
+/// A fitted value that names no rows does not compile.
+///
+/// ```compile_fail,E0308
+/// ttsim_traces::parameters! {
+///     pub struct L1Timing in "l1" {
+///         /// Cycles of a read.
+///         read_cycles in 1..=100 = 8, Fitted, "dependent loads";
+///     }
+/// }
+/// ```
 #[macro_export]
 macro_rules! parameters {
+    (@basis $basis:ident $($table:ident $group:ident)?) => {
+        $crate::Basis::$basis $(($crate::Rows { table: stringify!($table), group: stringify!($group) }))?
+    };
     ($(#[$meta:meta])* $vis:vis struct $table:ident in $unit:literal {
         $($(#[doc = $doc:literal])+ $field:ident in $least:literal..=$most:literal $(by $step:ident)? =
-            $value:expr, $basis:ident, $source:literal
-            $(, wormhole = $other:expr, $other_basis:ident, $other_source:literal)?;)+
+            $value:expr, $basis:ident $(($rows_table:ident, $group:ident))?, $source:literal
+            $(, wormhole = $other:expr, $other_basis:ident $(($other_table:ident, $other_group:ident))?,
+                $other_source:literal)?;)+
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, ::borsh::BorshSerialize, ::borsh::BorshDeserialize)]
@@ -86,10 +135,11 @@ macro_rules! parameters {
 
         impl $crate::Parameters for $table {
             fn visit(&mut self, visit: &mut dyn FnMut(&$crate::Parameter, &mut u32)) {
-                use $crate::{Basis, Evidence, Parameter};
+                use $crate::{Evidence, Parameter};
                 $(visit(
                     &const {
-                        let blackhole = Evidence { value: $value, basis: Basis::$basis, source: $source };
+                        let basis = $crate::parameters!(@basis $basis $($rows_table $group)?);
+                        let blackhole = Evidence { value: $value, basis, source: $source };
                         Parameter {
                             name: concat!($unit, ".", stringify!($field)),
                             meaning: concat!($($doc),+).trim_ascii(),
@@ -97,7 +147,11 @@ macro_rules! parameters {
                             power_of_two: !stringify!($($step)?).is_empty(),
                             blackhole,
                             wormhole: [
-                                $(Evidence { value: $other, basis: Basis::$other_basis, source: $other_source },)?
+                                $(Evidence {
+                                    value: $other,
+                                    basis: $crate::parameters!(@basis $other_basis $($other_table $other_group)?),
+                                    source: $other_source,
+                                },)?
                                 blackhole,
                             ][0],
                         }

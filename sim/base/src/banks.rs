@@ -20,7 +20,7 @@ parameters! {
         accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write",
             wormhole = 2, Documented, "TensixTile/L1.md";
         /// Banks that an unpacker reads in a cycle.
-        unpacker_width in 1..=32 = 8, Fitted, "twice the 4 of WormholeB0/TensixTile/L1.md",
+        unpacker_width in 1..=32 = 8, Assumed, "twice the 4 of WormholeB0/TensixTile/L1.md",
             wormhole = 4, Documented, "TensixTile/L1.md";
         /// Banks that the packers write in a cycle.
         packer_width in 1..=32 = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile",

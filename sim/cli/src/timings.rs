@@ -32,12 +32,8 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
             return write_table(out, &constants);
         }
         let constants: Vec<_> = constants.iter().map(as_json).collect();
-        writeln!(out, "{:#}", json!({ "version": 1, "arch": spec.name, "constants": constants }))
+        writeln!(out, "{:#}", json!({ "version": 2, "arch": spec.name, "constants": constants }))
     })
-}
-
-fn kind(constant: &Constant) -> String {
-    format!("{:?}", constant.evidence.basis).to_lowercase()
 }
 
 fn as_json(constant: &Constant) -> Value {
@@ -46,7 +42,8 @@ fn as_json(constant: &Constant) -> Value {
         "key": parameter.name,
         "value": value,
         "default": evidence.value,
-        "kind": kind(constant),
+        "kind": evidence.basis.name(),
+        "fitted_to": evidence.basis.fitted_to().map(|rows| json!({ "table": rows.table, "group": rows.group })),
         "source": evidence.source,
         "meaning": parameter.meaning,
         "least": parameter.range.start(),
@@ -61,7 +58,8 @@ fn write_table(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
         let steps = if parameter.power_of_two { " (2^n)" } else { "" };
         let range = format!("{}-{}{steps}", parameter.range.start(), parameter.range.end());
         let (kind, source) = if *value == evidence.value {
-            (kind(constant), evidence.source.into())
+            let rows = evidence.basis.fitted_to().map(|rows| format!("silicon/{}.csv, {}: ", rows.table, rows.group));
+            (evidence.basis.name().into(), rows.unwrap_or_default() + evidence.source)
         } else {
             ("set".into(), format!("in the place of {}", evidence.value))
         };

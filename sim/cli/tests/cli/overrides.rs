@@ -26,6 +26,8 @@ fn timings_lists_every_constant_with_a_source_and_a_value_in_its_range() {
             assert!(least <= value && value <= most && value == default, "{constant}");
             let texts = ["key", "kind", "source"].map(|it| constant[it].as_str().unwrap());
             assert!(texts.iter().all(|text| !text.is_empty() && line.contains(text)), "{line}");
+            let group = constant["fitted_to"]["group"].as_str();
+            assert_eq!(group.is_some_and(|group| line.contains(group)), constant["kind"] == "fitted", "{line}");
         }
     }
     let hop = sandbox.ttsim("timings noc.hop --set noc.hop_cycles=5").stdout;

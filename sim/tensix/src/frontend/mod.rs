@@ -38,7 +38,7 @@ parameters! {
         /// Instructions in the two FIFOs between the MOP Expander and the Wait Gate. From 2 to 17.
         expanded_depth in 2..=17 = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
         /// Cycles from a push to the Wait Gate.
-        latency_cycles in 1..=100 = 3, Fitted, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
+        latency_cycles in 1..=100 = 3, Assumed, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
         /// Idle cycles after a MOP that no other MOP follows.
         mop_gap_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/MOPExpander.md";
     }

@@ -61,13 +61,14 @@ parameters! {
         /// Cycles in which one of Wormhole's packers adds 16 bytes to L1.
         accumulate_cycles in 1..=100 = 2, Documented, "WormholeB0/TensixTile/L1.md: a non-atomic accumulation";
         /// Cycles from an instruction's start until its output asks for L1.
-        latency_cycles in 1..=100 = 6, Fitted, "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
+        latency_cycles in 1..=100 = 6, Approximate,
+            "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
         /// Cycles of output that may wait for L1 before the packer refuses instructions.
-        backlog_cycles in 1..=100 = 4, Fitted, "not published";
+        backlog_cycles in 1..=100 = 4, Assumed, "not published";
         /// Consecutive writes appear in L1 together, with the last of them, up to this many bytes.
-        burst_bytes in 16..=4096 = 512, Fitted, "four BF16 instructions, which keeps events few";
+        burst_bytes in 16..=4096 = 512, Simulator, "four BF16 instructions, which keeps events few";
         /// Tiles whose size and zero flags the metadata FIFO holds.
-        metadata_fifo_depth in 1..=64 = 4, Fitted, "not published";
+        metadata_fifo_depth in 1..=64 = 4, Assumed, "not published";
     }
 }
 

@@ -28,12 +28,12 @@ parameters! {
         /// Cycles for which a load, store or atomic holds the unit.
         request_cycles in 1..=100 = 3, Documented, "TensixCoprocessor/ScalarUnit.md";
         /// Cycles from the end of those until a register of the tile is accessed.
-        register_cycles in 1..=100 = 1, Fitted, "as for an L1 access without a conflict";
+        register_cycles in 1..=100 = 1, Assumed, "as for an L1 access without a conflict";
         /// Further cycles until a loaded value is in its GPR.
-        response_cycles in 1..=100 = 4, Fitted,
+        response_cycles in 1..=100 = 4, Assumed,
             "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
         /// Requests that can be in flight.
-        requests_in_flight in 1..=64 = 4, Fitted, "enough for a load in every third cycle";
+        requests_in_flight in 1..=64 = 4, Assumed, "enough for a load in every third cycle";
         /// Cycles between the starts of `ATINCGET` or `ATSWAP`.
         atomic_interval_cycles in 1..=100 = 12, Documented, "TensixCoprocessor/ATINCGET.md";
         /// Cycles of each attempt of `ATCAS` or `ATINCGETPTR`.

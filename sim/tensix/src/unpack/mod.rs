@@ -35,15 +35,15 @@ parameters! {
         /// Cycles for which an `UNPACR` holds its thread and the shared front end, to form its addresses.
         address_cycles in 1..=100 = 2, Documented, "UNPACR_Regular.md";
         /// Further cycles to look up the row starts of compressed data.
-        row_search_cycles in 1..=100 = 8, Fitted,
+        row_search_cycles in 1..=100 = 8, Assumed,
             "UNPACR_Regular.md says only that it takes more; taken as one read of L1";
         /// Cycles from the addresses to the first datums. They pass while earlier work runs or a bank is awaited.
-        fetch_cycles in 1..=100 = 6, Fitted,
+        fetch_cycles in 1..=100 = 6, Assumed,
             "taken as the L1 part of a core's load; tx_matmul shows that a wait hides it";
         /// Cycles for which an `UNPACR_NOP` occupies its unpacker.
         nop_cycles in 1..=100 = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
         /// Instructions that each unpacker holds.
-        queue_depth in 1..=64 = 4, Fitted, "the least that keeps faces of BF16 flowing at the documented rate";
+        queue_depth in 1..=64 = 4, Assumed, "the least that keeps faces of BF16 flowing at the documented rate";
     }
 }
 

@@ -9,7 +9,7 @@ parameters! {
         mispredict_bubble in 0..=100 = 4, Documented, "BabyRISCV/README.md#ex1",
             wormhole = 2, Documented, "BabyRISCV/README.md#integer-unit";
         /// Branches that the predictor remembers.
-        predictor_entries in 1..=32 by doubling = 32, Fitted, "not published; taken as twice Wormhole's",
+        predictor_entries in 1..=32 by doubling = 32, Assumed, "twice Wormhole's",
             wormhole = 16, Approximate, "BabyRISCV/InstructionRAM.md: 28 branches overwrite them all";
         /// Cycles for which a multiplication holds up the next instruction.
         multiply_cycles in 1..=100 = 1, Documented, "BabyRISCV/README.md#ex2",

@@ -15,12 +15,13 @@ parameters! {
         burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in the vendor's noc_parameters.h",
             wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
         /// What a controller loses before an access that follows one in the other direction, in percent of its time.
-        turnaround_percent in 0..=1000 = 37, Fitted, "silicon/ops.csv: operations that read and write at once",
-            wormhole = 28, Fitted, "silicon/ops.csv, op_pipe on 64 cores";
+        turnaround_percent in 0..=1000 = 37, Fitted(ops, op_profile),
+            "operations on the p100 that read and write at once",
+            wormhole = 28, Fitted(ops, op_pipe), "ReLU on 64 cores";
         /// Cycles from a read request to its first data.
-        read_latency in 1..=100_000 = 110, Fitted, "silicon/dram.csv, dram_core";
+        read_latency in 1..=100_000 = 110, Fitted(dram, dram_core), "single reads";
         /// Cycles from a write's last data to its acknowledgement.
-        write_latency in 1..=100_000 = 1, Fitted, "silicon/dram.csv, dram_core",
-            wormhole = 130, Fitted, "silicon/dram.csv, dram_core";
+        write_latency in 1..=100_000 = 1, Fitted(dram, dram_core), "single writes",
+            wormhole = 130, Fitted(dram, dram_core), "single writes";
     }
 }
