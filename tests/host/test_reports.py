@@ -100,9 +100,9 @@ def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, execute, t
 
 
 @either_dispatch
-def test_closing_the_device_waits_for_a_starved_print_server(host, variables):
+def test_closing_the_device_waits_for_a_print_server_that_is_held_up(host, variables):
     done = host("hello.py", TT_METAL_DPRINT_FILE="prints", **PRINTS, **variables)
-    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr
 
 
 def test_a_note_in_a_vendors_header_is_given_for_each_of_the_users_lines_in_a_replay_too(host, execute):

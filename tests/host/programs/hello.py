@@ -1,6 +1,8 @@
-"""Says whether a kernel's line has been printed when the device is closed, with a print server that is starved."""
+"""Says whether a kernel's line has been printed when the device is closed, with a print server that is held up."""
 
+import ctypes
 import os
+import signal
 import threading
 from pathlib import Path
 
@@ -8,10 +10,15 @@ import ttnn
 from kernels import launch
 
 device = ttnn.open_device(device_id=0)
-os.sched_setaffinity(0, [processor := min(os.sched_getaffinity(0))])
+# This compiles the kernel.
+launch(device, "hello")
+ttnn.synchronize_device(device)
+
+# With `sleep` as its handler, signal 1 stops a thread for a second, as a busy machine may.
+libc = ctypes.CDLL(None)
+libc.signal(signal.SIGHUP, libc.sleep)
 for thread in {int(name) for name in os.listdir("/proc/self/task")} - {threading.get_native_id()}:
-    os.sched_setaffinity(thread, [processor])
-    os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+    libc.tgkill(os.getpid(), thread, signal.SIGHUP)
 launch(device, "hello")
 ttnn.close_device(device)
-print("last words" in Path(os.environ["TT_METAL_DPRINT_FILE"]).read_text())
+print(Path(os.environ["TT_METAL_DPRINT_FILE"]).read_text().count("last words"))
