@@ -100,6 +100,13 @@ def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, execute, t
 
 
 @either_dispatch
+def test_the_checker_sees_kernels_whose_firmware_was_loaded_while_the_print_server_polled(host, variables):
+    options = ["--arch", "wormhole", "--check"]
+    done = host("kernels.py", "race", options=options, TT_METAL_DPRINT_CORES="all", **variables)
+    assert done.returncode == 125 and "[read-before-barrier]" in done.stderr, done.stderr
+
+
+@either_dispatch
 def test_closing_the_device_waits_for_a_print_server_that_is_held_up(host, variables):
     done = host("hello.py", TT_METAL_DPRINT_FILE="prints", **PRINTS, **variables)
     assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr

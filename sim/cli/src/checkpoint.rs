@@ -1,8 +1,8 @@
 //! When a run or a replay saves and resumes.
 
 use crate::progress::Progress;
-use crate::session::Workload;
 use crate::terminal;
+use crate::workload::Workload;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

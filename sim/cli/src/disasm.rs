@@ -11,7 +11,7 @@ use ttsim_job::{Error, Listing};
 #[command(group = clap::ArgGroup::new("input").required(true).args(["elf", "riscv", "tensix"]))]
 pub struct Arguments {
     /// The chip whose Tensix encodings are meant
-    #[arg(long, env = "TTSIM_ARCH", default_value = "blackhole", value_parser = arch)]
+    #[arg(long, env = ttsim_session::variables::ARCH, default_value = "blackhole", value_parser = arch)]
     arch: Arch,
     /// An RV32 program or object file
     elf: Option<PathBuf>,

@@ -12,11 +12,12 @@ mod noc;
 mod progress;
 mod replay;
 mod run;
-mod session;
+mod run_loop;
 mod summary;
 mod sweep;
 mod terminal;
 mod timings;
+mod workload;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;

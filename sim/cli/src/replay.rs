@@ -1,7 +1,8 @@
 //! `ttsim replay`.
 
-use crate::session::{self, Workload};
+use crate::run_loop;
 use crate::terminal::{self, Status};
+use crate::workload::Workload;
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
 use ttsim_chip::NoHost;
@@ -19,14 +20,14 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER")]
     elfs: Option<PathBuf>,
     #[command(flatten)]
-    pub session: session::Arguments,
+    pub common: run_loop::Arguments,
 }
 
 impl Arguments {
     /// All that the replay reads and writes, but for its ELFs.
     fn other_files(&self) -> FileRoles {
-        let mut files = self.session.simulation.file_roles();
-        files.extend(&self.session.checkpoints.file_roles()).input("the recording", [&self.recording]);
+        let mut files = self.common.config.file_roles();
+        files.extend(&self.common.checkpoints.file_roles()).input("the recording", [&self.recording]);
         files
     }
 
@@ -40,9 +41,9 @@ impl Arguments {
     /// Checks the recording and makes its chip.
     pub fn open(&self) -> Result<Replay, Error> {
         self.file_roles().check().map_err(Error::new)?;
-        let simulation = &self.session.simulation;
-        let (chip, overrides) = (simulation.chip.choice(), simulation.what_if.overrides()?);
-        let replay = Replay::open(&self.recording, &chip, &overrides, simulation.chip_options()?)?;
+        let config = &self.common.config;
+        let (chip, overrides) = (config.chip.choice(), config.what_if.overrides()?);
+        let replay = Replay::open(&self.recording, &chip, &overrides, config.chip_options()?)?;
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
         Ok(replay)
     }
@@ -50,12 +51,12 @@ impl Arguments {
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let mut replay = arguments.open()?;
-    let needs_elfs = arguments.elfs.is_none() && arguments.session.simulation.debugging.gdb.is_some();
+    let needs_elfs = arguments.elfs.is_none() && arguments.common.config.debugging.gdb.is_some();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {
         replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?, arguments.other_files());
     }
-    session::run(&mut Replayed { replay, quiet: arguments.session.quiet }, &arguments.session)
+    run_loop::run(&mut Replayed { replay, quiet: arguments.common.quiet }, &arguments.common)
 }
 
 struct Replayed {

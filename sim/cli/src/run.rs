@@ -1,7 +1,8 @@
 //! `ttsim run`.
 
-use crate::session::{self, Workload};
+use crate::run_loop;
 use crate::terminal::{self, Status};
+use crate::workload::Workload;
 use clap::ArgGroup;
 use std::path::{Path, PathBuf};
 use ttsim_debug::Sources;
@@ -41,7 +42,7 @@ pub struct Arguments {
     #[arg(long, value_name = "RANGE")]
     tiles: Option<TileRange>,
     #[command(flatten)]
-    pub session: session::Arguments,
+    pub common: run_loop::Arguments,
 }
 
 impl Arguments {
@@ -50,13 +51,13 @@ impl Arguments {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
         }
-        let session::Arguments { simulation, checkpoints, .. } = &self.session;
-        let (chip, note) = checkpoints.migrate(simulation.chip.choice());
+        let run_loop::Arguments { config, checkpoints, .. } = &self.common;
+        let (chip, note) = checkpoints.migrate(config.chip.choice());
         let Manifest { mut job, results, notes, mut files } = self.manifest(&chip)?;
-        files.extend(&simulation.file_roles()).extend(&checkpoints.file_roles()).check().map_err(Error::new)?;
+        files.extend(&config.file_roles()).extend(&checkpoints.file_roles()).check().map_err(Error::new)?;
         note.iter().chain(&notes).for_each(|note| terminal::say(format_args!("note: {note}")));
-        job.set(&simulation.what_if.overrides()?)?;
-        Ok(Started { run: job.start(simulation.chip_options()?)?, results, files })
+        job.set(&config.what_if.overrides()?)?;
+        Ok(Started { run: job.start(config.chip_options()?)?, results, files })
     }
 
     fn manifest(&self, chip: &Choice) -> Result<Manifest, Error> {
@@ -83,7 +84,7 @@ impl Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    session::run(&mut arguments.start()?, &arguments.session)
+    run_loop::run(&mut arguments.start()?, &arguments.common)
 }
 
 /// A job on its chip, and what is to be done with its tensors.

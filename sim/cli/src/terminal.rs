@@ -5,8 +5,8 @@ use signal_hook::flag;
 use std::io::{self, Write};
 use std::sync::Arc;
 use ttsim_job::Error;
+pub use ttsim_session::Status;
 pub use ttsim_session::console::{error, say};
-pub use ttsim_session::{Signals as Interrupt, Status};
 
 /// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process with a draft left behind.
 pub fn survive_file_size_limit() {

@@ -1,7 +1,7 @@
 //! The calls that led to an instruction: by the ELF's call frame information, or else by a search of the code.
 
+use crate::code::Code;
 use crate::image::{Frame, Reader};
-use crate::sources::Code;
 use gimli::{BaseAddresses, CfaRule, DebugFrame, RegisterRule, SectionId, UnwindContext, UnwindSection};
 use ttsim_isa::rv32::{Op, decode};
 

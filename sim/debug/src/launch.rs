@@ -91,3 +91,23 @@ impl Launch {
         self.semaphores.contains(&address).then(|| (address - self.semaphores.start) / Self::SEMAPHORE_BYTES)
     }
 }
+
+/// What one core has been told to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OrderedKernel {
+    /// An address of L1 among its instructions.
+    pub address: u32,
+    /// The host's number for it, which tells it from kernels with the same instructions.
+    pub number: Option<u16>,
+}
+
+/// What a tile has been told to run.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    /// A number that the host gives to all tiles of a launch; 0 if it gives none.
+    pub id: u32,
+    /// The kernel of each core that is known to have one.
+    pub kernels: [Option<OrderedKernel>; 5],
+    /// The circular buffers.
+    pub buffers: Vec<Buffer>,
+}

@@ -5,6 +5,7 @@
 
 mod backtrace;
 mod check;
+mod code;
 mod finding;
 mod hang;
 mod image;
@@ -13,18 +14,21 @@ mod launch;
 mod metalium;
 mod notes;
 mod positions;
+mod print_server;
 mod report;
 mod sources;
 mod types;
 
 pub use check::{Checker, Kind, Suppression};
+pub use code::Code;
 pub use finding::{Finding, Severity};
 pub use hang::{HangWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
-pub use kernels::{Order, OrderedKernel, counted_buffer};
-pub use launch::{Buffer, Launch, LaunchProtocol};
-pub use metalium::{HostProgram, KernelNumber, PrintServer};
+pub use kernels::counted_buffer;
+pub use launch::{Buffer, Launch, LaunchProtocol, Order, OrderedKernel};
+pub use metalium::{HostProgram, KernelNumber};
 pub use notes::NoteReporter;
 pub use positions::unknown_positions;
+pub use print_server::PrintServer;
 pub use report::tile_name;
-pub use sources::{Code, Sources};
+pub use sources::Sources;

@@ -1,11 +1,12 @@
 //! Turns the tiles' notes into findings, one for each source line.
 
 use crate::check::Suppression;
+use crate::code::Code;
 use crate::finding::{self, Finding, Severity};
 use crate::image::{Frame, Image};
 use crate::metalium::Package;
 use crate::report::{Callers, site_name};
-use crate::sources::{Code, Sources};
+use crate::sources::Sources;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use ttsim_base::{Event, EventMask, Note, NoteKind, Site};

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use ttsim_chip::Activity;
 use ttsim_machine::Machine;
 
-const MOST_LINES: usize = 20;
+const MAX_LINES: usize = 20;
 
 /// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
 pub fn unknown_positions(sources: &Sources, chip: &Machine) -> String {
@@ -17,8 +17,8 @@ pub fn unknown_positions(sources: &Sources, chip: &Machine) -> String {
         }
     }
     let more = |count: usize, text: &str| if count == 0 { String::new() } else { format!("{text}and {count} more") };
-    let lines = tiles_at.iter().take(MOST_LINES).map(|((core, pc), tiles)| {
+    let lines = tiles_at.iter().take(MAX_LINES).map(|((core, pc), tiles)| {
         format!("\n  {core} is at PC {pc:#x} on {}{}", tile_name(chip.spec(), tiles[0]), more(tiles.len() - 1, " "))
     });
-    lines.chain([more(tiles_at.len().saturating_sub(MOST_LINES), "\n  ")]).collect()
+    lines.chain([more(tiles_at.len().saturating_sub(MAX_LINES), "\n  ")]).collect()
 }

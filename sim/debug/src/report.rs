@@ -1,8 +1,9 @@
 //! Places and faults, in words. A report has several lines and no final newline.
 
 use crate::backtrace::MOST_CALLERS;
+use crate::code::Code;
 use crate::image::Frame;
-use crate::sources::{Code, Sources};
+use crate::sources::Sources;
 use std::fmt::Write;
 use ttsim_base::{Fault, Site, TileId};
 use ttsim_chip::{ChipSpec, TileView};
@@ -10,7 +11,7 @@ use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
 
 /// Possible callers shown.
-const MOST_CHOICES: usize = 6;
+const MAX_CHOICES: usize = 6;
 
 /// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0.
 pub fn tile_name(spec: &ChipSpec, tile: TileId) -> String {
@@ -91,7 +92,7 @@ impl Callers {
     pub(crate) fn lines(&self, code: &Code, pc: u32) -> String {
         let choice = |frames: &Vec<Frame>| frame_lines(None, 0, frames).replacen("in", "perhaps called from", 1);
         frame_lines(Some(code), pc, &self.frames)
-            + &self.choices.iter().take(MOST_CHOICES).map(choice).collect::<String>()
+            + &self.choices.iter().take(MAX_CHOICES).map(choice).collect::<String>()
     }
 }
 

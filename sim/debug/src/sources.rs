@@ -1,41 +1,13 @@
 //! From a core's PC to the program that it is in.
 
-use crate::image::{Frame, Image};
+use crate::code::Code;
+use crate::image::Image;
 use crate::launch::Launch;
-use crate::metalium::{Firmware, Installation};
+use crate::metalium::{Firmware, HostProgram, Installation, KernelNumber};
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ttsim_base::{Site, TileId};
 use ttsim_chip::TileView;
-
-/// A program where it has been loaded.
-#[derive(Clone)]
-pub struct Code {
-    /// Its ELF.
-    pub image: Arc<Image>,
-    /// What has been added to the link addresses of its instructions, modulo 2^32.
-    pub offset: u32,
-    /// Whether it is a runtime's own, and no user's kernel: firmware, or a kernel that dispatches others.
-    pub is_system: bool,
-}
-
-impl Code {
-    /// The addresses of its instructions.
-    pub fn text(&self) -> impl Iterator<Item = Range<u32>> {
-        self.image.text().iter().map(|text| text.start.wrapping_add(self.offset)..text.end.wrapping_add(self.offset))
-    }
-
-    /// Whether `pc` is one of them.
-    pub fn contains(&self, pc: u32) -> bool {
-        self.text().any(|text| text.contains(&pc))
-    }
-
-    /// The function at `pc`, then each one that it is inlined into.
-    pub fn frames(&self, pc: u32) -> Vec<Frame> {
-        if self.contains(pc) { self.image.frames(pc.wrapping_sub(self.offset)) } else { Vec::new() }
-    }
-}
 
 /// The programs on a chip. Clones are cheap.
 #[derive(Clone, Default)]
@@ -56,7 +28,12 @@ impl Sources {
         Self::of_installation(Installation::of_this_process())
     }
 
-    pub(crate) fn of_installation(host: Installation) -> Self {
+    /// For a host that is no longer there. It looks at no file, and knows what [`Self::add_program`] tells it.
+    pub fn of_recording() -> Self {
+        Self::of_installation(Installation::of_recording())
+    }
+
+    fn of_installation(host: Installation) -> Self {
         Self { loaded: Arc::default(), host: Some(Arc::new(Mutex::new(host))) }
     }
 
@@ -65,7 +42,31 @@ impl Sources {
         Arc::make_mut(&mut self.loaded).insert(tile, Loaded { images, launch: Arc::new(launch) });
     }
 
-    pub(crate) fn host(&self) -> Option<MutexGuard<'_, Installation>> {
+    /// The host's programs that have been found in L1 since the last call.
+    pub fn take_programs(&self) -> Vec<HostProgram> {
+        self.host().map(|mut host| host.take_programs()).unwrap_or_default()
+    }
+
+    /// Makes a program known.
+    pub fn add_program(&self, program: HostProgram) {
+        if let Some(mut host) = self.host() {
+            host.add_program(program);
+        }
+    }
+
+    /// The numbers that have first been needed since the last call.
+    pub fn take_numbers(&self) -> Vec<KernelNumber> {
+        self.host().map(|mut host| host.take_numbers()).unwrap_or_default()
+    }
+
+    /// Makes a number known, if [its program](Self::add_program) is.
+    pub fn add_number(&self, number: KernelNumber) {
+        if let Some(mut host) = self.host() {
+            host.add_number(number);
+        }
+    }
+
+    fn host(&self) -> Option<MutexGuard<'_, Installation>> {
         self.host.as_ref().map(|host| host.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -97,12 +98,10 @@ impl Sources {
 
     /// The tile's present launch; an empty one if nothing is known of it.
     pub fn launch(&self, tile: TileView) -> Arc<Launch> {
-        let by_firmware = || Some(Arc::new(self.firmware(tile)?.launch(self, tile)?));
+        let by_firmware = || {
+            let firmware = self.firmware(tile)?;
+            Some(Arc::new(firmware.launch(&mut *self.host()?, tile)?))
+        };
         self.loaded.get(&tile.id()).map(|loaded| loaded.launch.clone()).or_else(by_firmware).unwrap_or_default()
-    }
-
-    /// The formats that were declared for the circular buffers of a TT-Metalium kernel, by index.
-    pub(crate) fn declared_formats(&self, code: &Code) -> Arc<[u8]> {
-        self.host().map(|mut host| host.declared_formats(&code.image)).unwrap_or_default()
     }
 }

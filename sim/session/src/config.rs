@@ -13,6 +13,16 @@ use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides, TileRange};
 use ttsim_profile::Outputs;
 use ttsim_traces::{Cycle, FileRoles, parse, whole_file};
 
+/// The variables that other subcommands use too.
+pub mod variables {
+    /// That of `--arch`.
+    pub const ARCH: &str = "TTSIM_ARCH";
+    /// That of `--max-cycles`.
+    pub const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
+    /// That of `--threads`.
+    pub const THREADS: &str = "TTSIM_THREADS";
+}
+
 /// What is wanted of a session.
 #[derive(clap::Args)]
 #[group(skip)]
@@ -21,10 +31,10 @@ pub struct Config {
     #[command(flatten)]
     pub chip: ChipChoice,
     /// Stop with status 124 after this many cycles
-    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = parse::number::<u64>)]
+    #[arg(long, env = variables::MAX_CYCLES, value_name = "N", value_parser = parse::number::<u64>)]
     pub max_cycles: Option<u64>,
     /// Host threads to use; results do not depend on it
-    #[arg(long, env = "TTSIM_THREADS", value_name = "N", value_parser = parse::threads)]
+    #[arg(long, env = variables::THREADS, value_name = "N", value_parser = parse::threads)]
     pub threads: Option<usize>,
     /// Step every cycle, with scalar arithmetic: slow, and with the same results
     #[arg(long, env = "TTSIM_PLAIN", value_parser = parse::switch)]
@@ -71,7 +81,7 @@ pub struct HostConfig {
 #[derive(clap::Args)]
 pub struct ChipChoice {
     /// The chip: blackhole or wormhole [default: the board's, or blackhole]
-    #[arg(long, env = "TTSIM_ARCH", value_name = "CHIP")]
+    #[arg(long, env = variables::ARCH, value_name = "CHIP")]
     arch: Option<String>,
     /// The board: p100, p150 or n150 [default: a chip with all its Tensix tiles and DRAM]
     #[arg(long, env = "TTSIM_BOARD")]

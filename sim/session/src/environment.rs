@@ -88,3 +88,19 @@ impl HostConfig {
         Ok(variables)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_option_has_the_variable_that_its_flag_suggests_and_a_help_text() {
+        for arg in HostConfig::augment_args(Command::new("ttsim")).get_arguments() {
+            let flag = arg.get_long().unwrap();
+            let variable = format!("TTSIM_{}", flag.to_uppercase().replace('-', "_"));
+            // `--set` adds to its variable, and so does not replace it as clap would.
+            assert_eq!(arg.get_env().unwrap_or(Overrides::SET.as_ref()), variable.as_str());
+            assert!(arg.get_help().is_some(), "{flag}");
+        }
+    }
+}

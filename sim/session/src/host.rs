@@ -2,39 +2,21 @@
 
 use crate::config::HostConfig;
 use crate::console;
-use crate::output_files::{OutputFile, is_special};
+use crate::recording::{ForbiddenMemory, Recording};
 use crate::session::{End, Session, interruption};
 use crate::shared_run::SharedRun;
 use crate::signals::Signal;
 use crate::status::Status;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use ttsim_base::{Breach, ChipId};
 use ttsim_chip::{ChipSpec, HostMemory};
 use ttsim_debug::{HangWatch, PrintServer, Sources};
-use ttsim_job::{Ending, Error, HostAccesses, Recorder};
+use ttsim_job::{Ending, Error};
 use ttsim_machine::{HostPoll, HostPort, Machine};
 use ttsim_traces::TranslatedCoord;
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
-
-/// The host's memory while a recording is made, which could not hold it.
-#[derive(Default)]
-struct Forbidden {
-    touched: bool,
-}
-
-impl HostMemory for Forbidden {
-    fn read(&mut self, _: u64, _: &mut [u8]) -> Result<(), Breach> {
-        self.touched = true;
-        Err(Breach::rule("an access to host memory during a recording"))
-    }
-
-    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), Breach> {
-        self.read(address, &mut [])
-    }
-}
 
 /// One opening of the device by a host program.
 ///
@@ -47,17 +29,9 @@ pub struct HostSession {
     hang_watch: Option<HangWatch>,
     print_server: Option<PrintServer>,
     held_end: Option<End>,
-    /// What `--record` names, until the recording is over.
-    record_path: Option<PathBuf>,
-    /// Kept here until the recording begins.
-    accesses: Option<HostAccesses>,
-    recording: Option<(Recorder, OutputFile)>,
+    recording: Recording,
     /// The host has been sent a signal that it handles, and has done nothing since but wait.
     is_interrupted: bool,
-}
-
-fn cannot_record(path: &Path, error: std::io::Error) -> Error {
-    Error::new(error).within(format_args!("cannot record to {}", path.display()))
 }
 
 impl HostSession {
@@ -68,7 +42,7 @@ impl HostSession {
         let mut chip = chip.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut chip, &Sources::of_host(), run)?;
         session.has_host = true;
-        let accesses = config.record.as_ref().map(|_| HostAccesses::listen(&mut chip));
+        let recording = Recording::new(config.record.as_deref(), &mut chip, session.run.clone());
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
         Ok(Self {
             chip,
@@ -77,9 +51,7 @@ impl HostSession {
             hang_watch: grace.map(HangWatch::new),
             print_server: PrintServer::of_this_process(),
             held_end: None,
-            record_path: config.record.clone(),
-            accesses,
-            recording: None,
+            recording,
             is_interrupted: false,
         })
     }
@@ -134,22 +106,17 @@ impl HostSession {
     }
 
     fn wait(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
-        if self
-            .hang_watch
-            .as_mut()
-            .is_some_and(|watch| watch.is_hung(&self.session.sources, &self.chip, self.port.poll()))
-            && !self.session.debuggers.stop_at_hang(&self.chip)
-        {
+        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.chip, self.port.poll());
+        if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.chip) {
             return Err(End::Hang);
         }
         self.session.before_run()?;
-        self.begin_recording()?;
-        self.record(|recorder, chip, sources| recorder.before_wait(chip, sources, cycles))?;
-        let mut forbidden = Forbidden::default();
-        let memory = if self.recording.is_some() { &mut forbidden } else { memory };
+        self.recording.before_wait(&mut self.chip, &self.session.sources, cycles)?;
+        let mut forbidden = ForbiddenMemory::default();
+        let memory = if self.recording.is_on() { &mut forbidden } else { memory };
         let waited = self.session.debuggers.wait(&mut self.chip, &mut self.port, cycles, memory)?;
         if forbidden.touched {
-            self.end_recording(|recorder, _| Err(recorder.refuse()))?;
+            self.recording.refuse(&mut self.chip)?;
         }
         self.session.report(&mut self.chip, || {})?;
         // Stdout is the host's.
@@ -170,7 +137,7 @@ impl HostSession {
 
     /// Records what a call has done, and decides whether the session ends now.
     fn after_call(&mut self, outcome: Result<(), End>) -> Result<(), End> {
-        match outcome.and_then(|()| Ok(self.record(|recorder, chip, _| recorder.follow(chip))?)) {
+        match outcome.and_then(|()| Ok(self.recording.follow(&mut self.chip)?)) {
             Ok(()) => self.poll(),
             // The caller's data would be wrong, so its call must not return.
             Err(end @ End::BadAccess(_)) => Err(self.held_end.take().unwrap_or(end)),
@@ -222,62 +189,13 @@ impl HostSession {
 
     /// To be called before the process forks.
     pub fn before_fork(&mut self) {
-        if let Some((recorder, _)) = &mut self.recording {
-            recorder.before_fork();
-        }
+        self.recording.before_fork();
     }
 
     /// To be called in the child of a fork before it first uses the device, which then counts as a new opening.
     pub fn continue_in_child(&mut self) -> Result<(), End> {
         self.session.restart(&mut self.chip);
-        let Some((mut recorder, _)) = self.recording.take() else { return Ok(()) };
-        let Some(requested) = self.record_path.take() else { return Ok(()) };
-        if is_special(&requested) {
-            recorder.leave(&mut self.chip);
-            console::say("warning: this process was forked from one that records to a pipe, and is not recorded");
-            return Ok(());
-        }
-        Ok(self.take_recording_file(requested, |path, _| recorder.continue_in(path).map(|()| recorder))?)
-    }
-
-    /// The file is made only when time first passes, so that a host which just looks at the device takes no name.
-    fn begin_recording(&mut self) -> Result<(), Error> {
-        let Some(accesses) = self.accesses.take() else { return Ok(()) };
-        let Some(requested) = self.record_path.take() else { return Ok(()) };
-        self.take_recording_file(requested, |path, machine| Recorder::begin(path, machine, accesses))
-    }
-
-    fn take_recording_file(
-        &mut self,
-        requested: PathBuf,
-        begin: impl FnOnce(&Path, &Machine) -> Result<Recorder, Error>,
-    ) -> Result<(), Error> {
-        let run = &self.session.run;
-        let file = run.begin_stream(&requested, None).map_err(|error| cannot_record(&requested, error))?;
-        let recorder = begin(file.path(), &self.chip).inspect_err(|_| _ = run.end_stream(file.clone(), false))?;
-        (self.recording, self.record_path) = (Some((recorder, file)), Some(requested));
-        Ok(())
-    }
-
-    /// Takes a step of the recording, if there is one. A failure ends the recording.
-    fn record(
-        &mut self,
-        step: impl FnOnce(&mut Recorder, &mut Machine, &Sources) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let Some((recorder, _)) = &mut self.recording else { return Ok(()) };
-        step(recorder, &mut self.chip, &self.session.sources).or_else(|error| self.end_recording(|_, _| Err(error)))
-    }
-
-    fn end_recording(
-        &mut self,
-        last_step: impl FnOnce(&mut Recorder, &mut Machine) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.record_path = None;
-        let Some((mut recorder, file)) = self.recording.take() else { return Ok(()) };
-        let (written, path) = (last_step(&mut recorder, &mut self.chip), file.path().to_owned());
-        recorder.leave(&mut self.chip);
-        let listed = self.session.run.end_stream(file, written.is_ok());
-        written.and(listed.map_err(|error| cannot_record(&path, error)))
+        Ok(self.recording.continue_in_child(&mut self.chip)?)
     }
 
     fn finish_recording(&mut self, end: &End) -> Result<(), Error> {
@@ -286,8 +204,7 @@ impl HostSession {
             End::Hang => Ending::Hung,
             _ => Ending::Stopped,
         };
-        self.begin_recording()?;
-        self.end_recording(|recorder, chip| recorder.finish(chip, ending))
+        self.recording.finish(&mut self.chip, ending)
     }
 
     /// Returns an end that was held back, with no more wait. To be called when the host closes the device, or ends.
@@ -301,7 +218,7 @@ impl HostSession {
         let is_closed = matches!(end, End::Exited(_));
         // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
         if is_closed && self.chip.horizon().0 == 0 {
-            self.accesses.take().into_iter().for_each(|accesses| accesses.leave(&mut self.chip));
+            self.recording.discard(&mut self.chip);
             self.session.discard();
             return Status::SUCCESS;
         }

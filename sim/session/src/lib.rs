@@ -10,16 +10,19 @@
 mod config;
 pub mod console;
 mod environment;
+mod findings;
 mod host;
 mod output_files;
+mod recording;
 mod run_folder;
 mod session;
 mod shared_run;
 mod signals;
 mod stale_files;
 mod status;
+mod trace_file;
 
-pub use config::{Checking, ChipChoice, Config, Debugging, HostConfig, Profiling, WhatIf};
+pub use config::{Checking, ChipChoice, Config, Debugging, HostConfig, Profiling, WhatIf, variables};
 pub use environment::{ignore_empty_variables, usage_error};
 pub use host::HostSession;
 pub use session::{End, Session};

@@ -2,24 +2,21 @@
 
 use crate::config::Config;
 use crate::console;
-use crate::output_files::OutputFile;
+use crate::findings::Findings;
 use crate::shared_run::{SharedRun, cannot_write};
 use crate::signals::Signal;
 use crate::status::Status;
-use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use crate::trace_file::TraceFile;
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::{Breach, Fault};
-use ttsim_debug::{Checker, Finding, NoteReporter, Severity, Sources};
+use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::Error;
-use ttsim_machine::{Machine, Subscription};
-use ttsim_profile::{Numbering, Outputs, Profiler};
+use ttsim_machine::Machine;
+use ttsim_profile::{Numbering, Outputs, Profile, Profiler};
 use ttsim_traces::Cycle;
-use ttsim_traces::whole_file::Stream;
 
 /// Why a session ends.
 #[derive(Debug)]
@@ -63,17 +60,6 @@ impl From<Abort> for End {
     }
 }
 
-/// The file of the instruction trace, while it grows.
-struct TraceFile {
-    file: OutputFile,
-    /// After a failed write, the path leads to the earlier file again.
-    inode: Option<u64>,
-}
-
-fn inode(path: &Path) -> Option<u64> {
-    path.metadata().ok().map(|status| status.ino())
-}
-
 /// The tools that a [`Config`] asks for, on one chip. The caller keeps the chip, and runs it through
 /// [`Self::debuggers`].
 pub struct Session {
@@ -84,17 +70,10 @@ pub struct Session {
     pub(crate) has_host: bool,
     opening: u32,
     limit: Cycle,
-    notes: Subscription<NoteReporter>,
-    checker: Option<Checker>,
-    only_warns: bool,
-    lists_vendor_notes: bool,
-    errors: u64,
-    log: Option<(PathBuf, File)>,
+    findings: Findings,
     profiler: Profiler,
     outputs: Outputs,
-    /// What `--trace-file` names, and the file that this session has taken for it.
-    trace_path: Option<PathBuf>,
-    trace_file: Option<TraceFile>,
+    trace_file: TraceFile,
     is_finished: bool,
 }
 
@@ -106,30 +85,19 @@ fn numbering(run: &Arc<SharedRun>, opening: u32) -> Numbering {
 impl Session {
     /// Attaches the tools to a chip whose loader, if any, has started its cores. No output is touched yet.
     pub fn start(config: &Config, chip: &mut Machine, sources: &Sources, run: Arc<SharedRun>) -> Result<Self, Error> {
-        let (checking, outputs) = (&config.checking, config.profiling.outputs());
         let debuggers = Debuggers::new(config.debugging.settings(chip.spec())?, chip, sources)?;
-        let open_log = |path: &PathBuf| match File::options().append(true).create(true).open(path) {
-            Ok(file) => Ok((path.clone(), file)),
-            Err(error) => Err(cannot_write(path, &error)),
-        };
-        let log = checking.check_log.as_ref().map(open_log).transpose()?;
-        let (checks, opening) = (checking.check || checking.check_warn, run.next_opening());
+        let findings = Findings::attach(&config.checking, chip, sources)?;
+        let (outputs, opening) = (config.profiling.outputs(), run.next_opening());
         Ok(Self {
             debuggers,
             sources: sources.clone(),
             has_host: false,
             opening,
             limit: config.max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER),
-            notes: NoteReporter::attach(chip, sources, &checking.suppress, checks),
-            checker: checks.then(|| Checker::attach(chip, sources, &checking.suppress)),
-            only_warns: checking.check_warn,
-            lists_vendor_notes: checking.vendor_notes,
-            errors: 0,
-            log,
+            findings,
             profiler: Profiler::attach(chip, sources, &outputs, numbering(&run, opening)),
             outputs,
-            trace_path: config.debugging.trace_file.clone(),
-            trace_file: None,
+            trace_file: TraceFile::new(config.debugging.trace_file.clone()),
             is_finished: false,
             run,
         })
@@ -142,75 +110,19 @@ impl Session {
 
     /// The errors that `--check` has found in this session.
     pub fn errors(&self) -> u64 {
-        self.errors
+        self.findings.errors
     }
 
     /// To be called before the chip runs. It opens the trace's file, unless that has been done.
     #[inline]
     pub fn before_run(&mut self) -> Result<(), Error> {
-        match &self.trace_path {
-            Some(path) if self.trace_file.is_none() => {
-                let path = path.clone();
-                let failed = |error| Error::new(format_args!("cannot write the trace to {}: {error}", path.display()));
-                self.open_trace(&path).map_err(failed).inspect_err(|_| self.trace_path = None)
-            }
-            _ => Ok(()),
-        }
+        self.trace_file.open(&self.run, self.opening, &mut self.debuggers)
     }
 
-    fn open_trace(&mut self, requested: &Path) -> io::Result<()> {
-        let file = self.run.begin_stream(requested, Some("instructions"))?;
-        let opened: io::Result<Box<dyn Write + Send>> = if file.openings == 0 {
-            Stream::create(file.path()).map(|stream| Box::new(stream) as _)
-        } else {
-            let appended = File::options().append(true).open(file.path());
-            appended.and_then(|mut to| writeln!(to, "# opening {}", self.opening).map(|()| Box::new(to) as _))
-        };
-        let to = opened.inspect_err(|_| _ = self.run.end_stream(file.clone(), false))?;
-        self.debuggers.trace_to(to, file.path().display().to_string());
-        self.trace_file = Some(TraceFile { inode: inode(file.path()), file });
-        Ok(())
-    }
-
-    /// Shows what the chip's notes and the sanitizer have found since the last call. `make_way` is called before each
-    /// message.
-    pub fn report(&mut self, chip: &mut Machine, mut make_way: impl FnMut()) -> Result<(), Error> {
-        for finding in chip.subscriber(&self.notes).take_findings() {
-            self.show(finding, &mut make_way)?;
-        }
-        while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
-            self.show(finding, &mut make_way)?;
-        }
-        Ok(())
-    }
-
-    fn show(&mut self, mut finding: Finding, make_way: impl FnOnce()) -> Result<(), Error> {
-        if self.only_warns {
-            finding.severity = finding.severity.min(Severity::Warning);
-        }
-        if finding.severity == Severity::Error {
-            self.errors += 1;
-            self.run.count_error();
-        } else if !self.run.admit(&finding, finding.is_vendors && !self.lists_vendor_notes) {
-            return Ok(());
-        }
-        make_way();
-        console::say(&finding);
-        if finding.severity == Severity::Note { Ok(()) } else { self.append_to_log(&finding) }
-    }
-
-    /// Processes may share the log, so a message is one write. A log that fails is given up.
-    fn append_to_log(&mut self, text: impl Display) -> Result<(), Error> {
-        let Some((path, file)) = &mut self.log else { return Ok(()) };
-        let written = file.write_all(format!("ttsim: {text}\n").as_bytes());
-        written.map_err(|error| cannot_write(path, &error)).inspect_err(|_| self.log = None)
-    }
-
-    fn report_error(&mut self, text: impl Display) {
-        console::error(&text);
-        if let Err(error) = self.append_to_log(format_args!("error: {text}")) {
-            console::error(error);
-        }
+    /// Shows the notes and the sanitizer's findings since the last call. `before` is called before each message, so
+    /// that a progress bar can be cleared.
+    pub fn report(&mut self, chip: &mut Machine, before: impl FnMut()) -> Result<(), Error> {
+        self.findings.report(chip, &self.run, before)
     }
 
     /// A line, after a newline, for each group of cores that is in a kernel.
@@ -228,14 +140,15 @@ impl Session {
 
     /// In the child of a fork, makes this the session of a new opening. What has been gathered is the parent's to write.
     pub(crate) fn restart(&mut self, chip: &mut Machine) {
-        (self.opening, self.errors, self.trace_file) = (self.run.next_opening(), 0, None);
+        (self.opening, self.findings.errors) = (self.run.next_opening(), 0);
+        self.trace_file.leave_to_parent();
         self.profiler.restart(chip, &self.outputs, numbering(&self.run, self.opening));
     }
 
     /// Ends a session in which no time has passed, and leaves every output as it was.
     pub(crate) fn discard(&mut self) {
         if !std::mem::replace(&mut self.is_finished, true) {
-            self.trace_path = None;
+            self.trace_file = TraceFile::default();
             self.run.return_opening(self.opening);
         }
     }
@@ -243,7 +156,7 @@ impl Session {
     /// Reports the end, writes the outputs and returns the exit status. A second call only reports.
     pub fn finish(&mut self, chip: &mut Machine, end: End) -> Status {
         let (mut status, report) = self.describe(chip, &end);
-        report.into_iter().for_each(|text| self.report_error(text));
+        report.into_iter().for_each(|text| self.findings.report_end(text));
         let is_first = !std::mem::replace(&mut self.is_finished, true);
         for failure in if is_first { self.write_outputs(chip) } else { Vec::new() } {
             console::error(failure);
@@ -255,7 +168,7 @@ impl Session {
         // This runs the chip on, so it comes after the outputs.
         if matches!(end, End::Hang) {
             let report = ttsim_debug::explain_hang(&self.sources, chip);
-            self.report_error(report);
+            self.findings.report_end(report);
         }
         match (is_first, self.run.is_supervised()) {
             (true, true) => self.run.remove_stale_files(),
@@ -268,7 +181,7 @@ impl Session {
     fn describe(&self, chip: &Machine, end: &End) -> (Status, Option<String>) {
         match end {
             // A host runs on, so it is for its exit to fail.
-            End::Exited(status) if self.errors > 0 && !self.has_host && *status != Status::CLOSED_PIPE => {
+            End::Exited(status) if self.errors() > 0 && !self.has_host && *status != Status::CLOSED_PIPE => {
                 (Status::FAULT, None)
             }
             End::Exited(status) => (*status, None),
@@ -288,34 +201,31 @@ impl Session {
 
     /// Writes every output that can be written, and returns the failures.
     fn write_outputs(&mut self, chip: &mut Machine) -> Vec<Error> {
-        let mut failures = Vec::from_iter(self.before_run().err());
+        let traced = std::mem::take(&mut self.trace_file).close(&self.run, self.opening, &mut self.debuggers);
+        let profiled = self.profiler.finish(chip).map(|profile| self.write_profile(chip, profile));
+        traced.err().into_iter().chain(profiled.into_iter().flatten()).collect()
+    }
+
+    fn write_profile(&self, chip: &Machine, profile: Profile) -> Vec<Error> {
+        let Profile { totals, reports, noc_traces, longest, warning } = profile;
+        let mut failures = Vec::new();
         let mut check =
             |path: &Path, done: io::Result<()>| failures.extend(done.err().map(|it| cannot_write(path, &it)));
-        self.trace_path = None;
-        self.debuggers.end_trace();
-        if let Some(TraceFile { file, inode: own }) = self.trace_file.take() {
-            let path = file.path().to_owned();
-            check(&path, self.run.end_stream(file, inode(&path) == own));
+        // Earlier traces stay if none could take their place.
+        let has_failed = |folder| noc_traces.is_empty() && reports.iter().any(|(path, _)| path == folder);
+        if let Some(folder) = self.outputs.noc_trace.as_ref().filter(|&folder| !has_failed(folder)) {
+            check(folder, self.run.add_noc_traces(folder, &noc_traces));
         }
-        if let Some(profile) = self.profiler.finish(chip) {
-            let options = chip.options();
-            let kind =
-                format!("{} {:?} {:?}", chip.spec(), profile.totals.overrides, (options.instant, options.jitter));
-            let mut has_all_traces = true;
-            for (path, report) in profile.reports {
-                has_all_traces &= self.outputs.noc_trace.as_ref() != Some(&path);
-                check(&path, report.and_then(|mut it| self.run.write(&path, &kind, &profile.totals, it.as_mut())));
-            }
-            // Earlier traces stay if none could take their place.
-            if let Some(folder) =
-                self.outputs.noc_trace.as_ref().filter(|_| has_all_traces || !profile.noc_traces.is_empty())
-            {
-                check(folder, self.run.add_noc_traces(folder, &profile.noc_traces));
-            }
-            if let Some(longest) = profile.longest {
-                check("the table of --top".as_ref(), self.run.add_longest(longest));
-            }
-            profile.warning.into_iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
+        // Openings share a file only if their cycles mean the same.
+        let kind = format!("{} {:?}", chip.spec(), (&totals.overrides, chip.options().instant, chip.options().jitter));
+        for (path, report) in reports {
+            check(&path, report.and_then(|mut report| self.run.write(&path, &kind, &totals, report.as_mut())));
+        }
+        if let Some(longest) = longest {
+            check("the table of --top".as_ref(), self.run.add_longest(longest));
+        }
+        if let Some(warning) = warning {
+            console::say(format_args!("warning: {warning}"));
         }
         failures
     }

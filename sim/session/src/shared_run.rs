@@ -200,15 +200,15 @@ impl SharedRun {
     }
 
     /// Whether a note or warning is to be shown: it is new to the run, and is not just counted for the closing line.
-    pub(crate) fn admit(&self, finding: &Finding, folds: bool) -> bool {
-        let admitted = self.update(|state| {
+    pub(crate) fn should_show(&self, finding: &Finding, folds: bool) -> bool {
+        let shown = self.update(|state| {
             let is_new = state.seen.insert(finding.key);
             let count = if finding.name.is_some() { &mut state.known_faults } else { &mut state.vendor_notes };
             *count += u64::from(is_new && folds);
             is_new && !folds
         });
         // It is better shown twice than never.
-        admitted.unwrap_or(true)
+        shown.unwrap_or(true)
     }
 
     /// Writes an opening's report, together with those of the run's earlier openings on the same kind of chip.

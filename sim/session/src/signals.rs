@@ -53,7 +53,7 @@ impl Signals {
     }
 
     /// Whether any has.
-    pub fn has_come(&self) -> bool {
+    pub fn should_stop(&self) -> bool {
         self.stop().is_some()
     }
 

@@ -156,8 +156,7 @@ fn circles(mut graph: BTreeMap<String, BTreeSet<String>>) -> BTreeMap<String, BT
 
 #[test]
 fn the_modules_of_a_crate_depend_one_way() {
-    let mut product = LAYERS[..LAYERS.len() - 1].concat();
-    product.retain(|folder| !["sim/debug", "sim/cli"].contains(folder));
+    let product = LAYERS[..LAYERS.len() - 1].concat();
     let found = product.into_iter().map(|folder| (folder, circles(module_graph(folder))));
     let found = Vec::from_iter(found.filter(|(_, circles)| !circles.is_empty()));
     assert!(found.is_empty(), "{found:?}");

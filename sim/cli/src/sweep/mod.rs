@@ -11,7 +11,7 @@ mod work;
 
 pub use slurm::Task;
 
-use crate::terminal::{self, Interrupt, Status};
+use crate::terminal::{self, Status};
 use point::{Outcome, Plan, Point};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
-use ttsim_session::{ChipChoice, WhatIf};
+use ttsim_session::{ChipChoice, Signals, WhatIf, variables};
 use ttsim_traces::{parse, whole_file};
 use work::Work;
 
@@ -51,7 +51,7 @@ pub struct Arguments {
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
     /// Fail a point after this many cycles
-    #[arg(long, env = "TTSIM_MAX_CYCLES", value_name = "N", value_parser = parse::number::<u64>)]
+    #[arg(long, env = variables::MAX_CYCLES, value_name = "N", value_parser = parse::number::<u64>)]
     max_cycles: Option<u64>,
     /// Further options of `ttsim run` or `ttsim replay`, for every point
     #[arg(last = true, value_name = "OPTIONS")]
@@ -119,7 +119,7 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let mut shared = DefaultHasher::new();
     let Work { checksum, mut files, variables } = work::load(&command)?;
     // No result depends on the number of threads.
-    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != "TTSIM_THREADS"));
+    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != variables::THREADS));
     (checksum, &command, deciding, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
@@ -154,10 +154,10 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let (all, open) = (plan.points.len(), plan.unfinished().len());
     terminal::say(format_args!("{all} points, of which {} are done already", all - open));
 
-    let interrupt = Interrupt::catch()?;
+    let signals = Signals::catch()?;
     let ran = match arguments.slurm {
-        true => slurm::run(&plan, arguments.jobs, &arguments.sbatch, &interrupt),
-        false => run_locally(&plan, arguments.jobs, &interrupt),
+        true => slurm::run(&plan, arguments.jobs, &arguments.sbatch, &signals),
+        false => run_locally(&plan, arguments.jobs, &signals),
     };
     let outcomes: Vec<_> = plan.points.iter().map(|point| plan.outcome(point)).collect();
     whole_file::refresh(&arguments.out, |file| table::write(file, &axes, &plan, &outcomes))
@@ -169,18 +169,18 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         return Ok(Status::SUCCESS);
     }
     terminal::error("some points have no result; the same command runs only those again");
-    Ok(interrupt.stop().map_or(Status::MISMATCH, |signal| signal.status()))
+    Ok(signals.stop().map_or(Status::MISMATCH, |signal| signal.status()))
 }
 
-fn run_locally(plan: &Plan, jobs: Option<usize>, interrupt: &Interrupt) -> Result<(), Error> {
+fn run_locally(plan: &Plan, jobs: Option<usize>, signals: &Signals) -> Result<(), Error> {
     let open = plan.unfinished();
     let jobs = jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from)).min(open.len());
     let queue = Mutex::new(open.into_iter());
     let work = || {
-        let next = || queue.lock().ok()?.next().filter(|_| !interrupt.has_come());
+        let next = || queue.lock().ok()?.next().filter(|_| !signals.should_stop());
         std::iter::from_fn(next).try_for_each(|index| {
             let point = &plan.points[index];
-            plan.run(point, interrupt).map(|outcome| terminal::say(format_args!("{}: {outcome}", point.settings)))
+            plan.run(point, signals).map(|outcome| terminal::say(format_args!("{}: {outcome}", point.settings)))
         })
     };
     thread::scope(|scope| {

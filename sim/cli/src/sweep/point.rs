@@ -1,7 +1,6 @@
 //! One point of a sweep: running it, and the files that it leaves.
 
 use super::child;
-use crate::terminal::Interrupt;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,6 +11,7 @@ use std::process::{Command, Stdio};
 use std::{env, fmt};
 use ttsim_job::{ChipSpec, Error, Overrides};
 use ttsim_reports::json::SavedRun;
+use ttsim_session::{Signals, variables};
 use ttsim_traces::Stats;
 
 /// How much of a log is searched for its error.
@@ -110,13 +110,13 @@ impl Plan {
     }
 
     /// Runs a point and saves its outcome. Only a failure to save that is an error.
-    pub fn run(&self, point: &Point, interrupt: &Interrupt) -> Result<Outcome, Error> {
-        let outcome = self.simulate(point, interrupt).unwrap_or_else(|error| Outcome::Failed(error.to_string()));
+    pub fn run(&self, point: &Point, signals: &Signals) -> Result<Outcome, Error> {
+        let outcome = self.simulate(point, signals).unwrap_or_else(|error| Outcome::Failed(error.to_string()));
         ttsim_job::write_atomically(&self.file(point, "result"), |file| Ok(serde_json::to_writer(file, &outcome)?))?;
         Ok(outcome)
     }
 
-    fn simulate(&self, point: &Point, interrupt: &Interrupt) -> io::Result<Outcome> {
+    fn simulate(&self, point: &Point, signals: &Signals) -> io::Result<Outcome> {
         let (log, stats) = (self.file(point, "log"), self.file(point, "json"));
         let mut command = Command::new(&self.executable);
         command.args(&self.command).args(["--set", &point.settings, "--stats"]).arg(&stats);
@@ -125,9 +125,9 @@ impl Plan {
         }
         ttsim_job::check_writable(&log).map_err(io::Error::other)?;
         let output = File::create(&log)?;
-        command.env("TTSIM_THREADS", "1").envs(self.variables.iter().cloned()).current_dir(&self.working_folder);
+        command.env(variables::THREADS, "1").envs(self.variables.iter().cloned()).current_dir(&self.working_folder);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let Some(status) = child::run(&mut command, interrupt)? else { return Ok(Outcome::NotRun) };
+        let Some(status) = child::run(&mut command, signals)? else { return Ok(Outcome::NotRun) };
         if status.success() {
             return Figures::read(&stats).map(Outcome::Done);
         }

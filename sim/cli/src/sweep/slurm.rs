@@ -4,7 +4,7 @@
 
 use super::child;
 use super::point::{Outcome, Plan};
-use crate::terminal::{self, Interrupt, Status};
+use crate::terminal::{self, Status};
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek};
@@ -15,6 +15,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 use ttsim_job::Error;
+use ttsim_session::Signals;
 
 /// Paths reach it as arguments, so no user's text is ever read by a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$1\" sweep-point \"$2\" \"$(($3 + SLURM_ARRAY_TASK_ID))\"\n";
@@ -35,19 +36,19 @@ impl Task {
         let read = || serde_json::from_slice::<Plan>(&fs::read(&self.plan)?).map_err(io::Error::from);
         let plan = read().map_err(|error| Error::new(error).within(self.plan.display()))?;
         let point = plan.points.get(self.index).ok_or_else(|| Error::new("the plan has no such point"))?;
-        let outcome = plan.run(point, &Interrupt::catch()?)?;
+        let outcome = plan.run(point, &Signals::catch()?)?;
         Ok(if matches!(outcome, Outcome::Done(_)) { Status::SUCCESS } else { Status::MISMATCH })
     }
 }
 
 /// Runs one of Slurm's commands, and returns its output. With `interrupt`, it is stopped when that comes.
-fn slurm(command: &mut Command, interrupt: Option<&Interrupt>) -> Result<String, Error> {
+fn slurm(command: &mut Command, signals: Option<&Signals>) -> Result<String, Error> {
     let name = command.get_program().to_string_lossy().into_owned();
     let mut run = || {
         let [stdout, stderr] = [tempfile::tempfile()?, tempfile::tempfile()?];
         command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        let status = match interrupt {
-            Some(interrupt) => child::run(command, interrupt)?,
+        let status = match signals {
+            Some(signals) => child::run(command, signals)?,
             None => Some(command.status()?),
         };
         let succeeded = status.is_some_and(|status| status.success());
@@ -93,27 +94,27 @@ impl Limits {
 struct Jobs<'a> {
     name: String,
     folder: &'a Path,
-    interrupt: &'a Interrupt,
+    signals: &'a Signals,
 }
 
-pub fn run(plan: &Plan, at_once: Option<usize>, options: &[OsString], interrupt: &Interrupt) -> Result<(), Error> {
+pub fn run(plan: &Plan, at_once: Option<usize>, options: &[OsString], signals: &Signals) -> Result<(), Error> {
     if plan.unfinished().is_empty() {
         return Ok(());
     }
     let limits = Limits::read()?;
     let mut hasher = DefaultHasher::new();
     serde_json::to_vec(plan).map_err(Error::new)?.hash(&mut hasher);
-    let jobs = Jobs { name: format!("ttsim-{:016x}", hasher.finish()), folder: plan.folder.as_ref(), interrupt };
+    let jobs = Jobs { name: format!("ttsim-{:016x}", hasher.finish()), folder: plan.folder.as_ref(), signals };
 
     let ran = jobs.run(plan, &limits, at_once, options);
-    if ran.is_err() || interrupt.has_come() {
+    if ran.is_err() || signals.should_stop() {
         jobs.cancel();
     }
     for extension in ["plan", "sh"] {
         let _ = fs::remove_file(jobs.file(extension));
     }
     // Ctrl-C also ends whichever of Slurm's commands was running.
-    if interrupt.has_come() {
+    if signals.should_stop() {
         return Ok(());
     }
     ran?;
@@ -135,9 +136,9 @@ impl Jobs<'_> {
         self.folder.join("slurm.log")
     }
 
-    /// Submits the unfinished points, and waits for them or for an interrupt.
+    /// Submits the unfinished points, and waits for them or for a signal.
     fn run(&self, plan: &Plan, limits: &Limits, at_once: Option<usize>, options: &[OsString]) -> Result<(), Error> {
-        let (is_interrupted, is_idle) = (|| self.interrupt.has_come(), || Ok(self.count(&[])? == 0));
+        let (is_interrupted, is_idle) = (|| self.signals.should_stop(), || Ok(self.count(&[])? == 0));
         if !is_idle()? {
             terminal::say("waiting for the jobs that an earlier start of this sweep has left");
             wait_until(is_idle, is_interrupted)?;
@@ -183,7 +184,7 @@ impl Jobs<'_> {
         sbatch.arg(format!("--array=0-{}{limit}", points.len() - 1));
         sbatch.arg(self.file("sh")).arg(&plan.executable).arg(self.file("plan")).arg(points.start.to_string());
         // While the controller is full, sbatch tries again for minutes.
-        let answer = slurm(&mut sbatch, Some(self.interrupt))?;
+        let answer = slurm(&mut sbatch, Some(self.signals))?;
         Ok(answer.split(';').next().unwrap_or_default().into())
     }
 

@@ -1,8 +1,8 @@
 //! Call stacks, as nodes of one tree, so that any access can remember its whole backtrace in a word.
 
 use super::clock::CoreIndex;
+use crate::code::Code;
 use crate::image::Frame;
-use crate::sources::Code;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use ttsim_traces::Cycle;

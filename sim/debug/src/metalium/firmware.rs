@@ -1,8 +1,8 @@
 //! The firmware's part of L1, and the launch message in it. `hostdev/dev_msgs.h` of TT-Metalium declares both.
 
-use crate::kernels::{Order, OrderedKernel};
-use crate::launch::{Buffer, Launch, LaunchProtocol};
-use crate::sources::{Code, Sources};
+use super::Installation;
+use crate::code::Code;
+use crate::launch::{Buffer, Launch, LaunchProtocol, Order, OrderedKernel};
 use crate::types::Types;
 use std::ops::Range;
 use ttsim_base::{CoreKind, Site};
@@ -79,7 +79,7 @@ impl Firmware {
             .collect()
     }
 
-    pub(super) fn mailbox(&self, name: &str) -> Option<u32> {
+    pub(crate) fn mailbox(&self, name: &str) -> Option<u32> {
         self.mailboxes.start.checked_add(self.types.member("mailboxes_t", name)?.start)
     }
 
@@ -144,8 +144,14 @@ impl Firmware {
         Some(order)
     }
 
+    /// Whether the present launch message has a kernel. It keeps them after a launch that the host has started itself.
+    pub(crate) fn has_kernels(&self, l1: &[u8]) -> bool {
+        let enables = || word(l1, self.field(self.present_slot(l1)?, "enables")?);
+        enables().is_some_and(|enables| enables != 0)
+    }
+
     /// The launch that the tile is running, or is about to.
-    pub(crate) fn launch(&self, sources: &Sources, tile: TileView) -> Option<Launch> {
+    pub(crate) fn launch(&self, host: &mut Installation, tile: TileView) -> Option<Launch> {
         let l1 = tile.l1();
         let slot = self.present_slot(l1)?;
         let (semaphores, table) = (self.part(l1, slot, "sem_offset")?, self.part(l1, slot, "local_cb_offset")?);
@@ -161,12 +167,12 @@ impl Firmware {
         let mut formats = None;
         for (core, kernel) in PROCESSORS.into_iter().filter_map(|core| Some((core, kernels[core.index()]?))) {
             launch.cores.push(core);
-            let Some(code) = sources.numbered_code(tile, Site { core, pc: kernel.address }, kernel.number) else {
+            let Some(code) = host.code(tile, Site { core, pc: kernel.address }, kernel.number) else {
                 continue;
             };
             launch.protected.extend(code.text().map(|text| (text, Launch::CODE)));
             launch.stack_floors[core.index()].extend(code.image.symbol("__stack_base"));
-            formats = formats.or_else(|| Some(sources.declared_formats(&code)).filter(|codes| !codes.is_empty()));
+            formats = formats.or_else(|| Some(host.declared_formats(&code.image)).filter(|codes| !codes.is_empty()));
         }
         for buffer in &mut launch.buffers {
             let code = formats.as_ref().and_then(|codes| codes.get(usize::from(buffer.index)));

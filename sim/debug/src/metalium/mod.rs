@@ -3,19 +3,17 @@
 mod files;
 mod firmware;
 mod package;
-mod prints;
 mod program;
 mod twins;
 
 pub(crate) use files::kernel_name;
 pub(crate) use firmware::Firmware;
 pub(crate) use package::Package;
-pub use prints::PrintServer;
 pub use program::HostProgram;
 pub use twins::KernelNumber;
 
+use crate::code::Code;
 use crate::image::Image;
-use crate::sources::Code;
 use files::Files;
 use goblin::elf::Elf;
 use std::collections::{HashMap, HashSet};
@@ -107,6 +105,10 @@ pub(crate) struct Installation {
 impl Installation {
     pub(crate) fn of_this_process() -> Self {
         Self::new(Some(Files::of_this_process()))
+    }
+
+    pub(crate) fn of_recording() -> Self {
+        Self::new(None)
     }
 
     fn new(files: Option<Files>) -> Self {

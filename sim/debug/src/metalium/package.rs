@@ -1,6 +1,6 @@
 //! Tells the vendor's source files from the user's, by a kernel's debugging information alone, as a replay must.
 
-use crate::sources::Code;
+use crate::code::Code;
 use std::path::{Path, PathBuf};
 
 /// Every kernel starts in a file under this folder of the package.

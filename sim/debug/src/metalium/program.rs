@@ -2,14 +2,13 @@
 
 use super::{Candidate, Installation, files};
 use crate::image::Image;
-use crate::sources::Sources;
 use borsh::{BorshDeserialize, BorshSerialize};
 use goblin::elf::{Elf, section_header::SHT_RELA};
 use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::CoreKind;
 
-/// All that [`Sources`] needs to know of a kernel, or of a core's firmware.
+/// All that [`Sources`](crate::Sources) needs to know of a kernel, or of a core's firmware.
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct HostProgram {
     /// Where the host had the ELF. This also names the kernel.
@@ -43,17 +42,10 @@ fn without_relocations(mut file: Vec<u8>) -> Vec<u8> {
     file
 }
 
-impl Sources {
-    /// For a host that is no longer there. It looks at no file, and knows what [`Self::add_program`] tells it.
-    pub fn of_recording() -> Self {
-        Self::of_installation(Installation::new(None))
-    }
-
-    /// The host's programs that have been found in L1 since the last call.
-    pub fn take_programs(&self) -> Vec<HostProgram> {
-        let Some(mut host) = self.host() else { return Vec::new() };
+impl Installation {
+    pub(crate) fn take_programs(&mut self) -> Vec<HostProgram> {
         let mut programs = Vec::new();
-        for (core, candidates) in CoreKind::ALL.into_iter().zip(&mut host.candidates) {
+        for (core, candidates) in CoreKind::ALL.into_iter().zip(&mut self.candidates) {
             for Candidate { path, is_firmware, link_address, text, image, taken, .. } in candidates {
                 let Some(image) = image.as_ref().filter(|_| !std::mem::replace(taken, true)) else { continue };
                 programs.push(HostProgram {
@@ -71,16 +63,14 @@ impl Sources {
         programs
     }
 
-    /// Makes a program known.
-    pub fn add_program(&self, program: HostProgram) {
-        let Some(mut host) = self.host() else { return };
+    pub(crate) fn add_program(&mut self, program: HostProgram) {
         let HostProgram { path, core, is_firmware, link_address, text, formats, elf, copy } = program;
         let (name, path) = (copy.unwrap_or_else(|| path.clone()), Path::new(&path).into());
         // TT-Metalium compresses no sections, and a recording's limits could not bound them.
         let image = Some(Arc::new(Image::inflating_at_most(name.clone(), &elf, 0)));
-        host.formats.insert(name, formats.into());
+        self.formats.insert(name, formats.into());
         let loaded_at = link_address as usize;
         let candidate = Candidate { path, is_firmware, link_address, text, loaded_at, image, taken: true };
-        host.candidates[core.index()].push(candidate);
+        self.candidates[core.index()].push(candidate);
     }
 }

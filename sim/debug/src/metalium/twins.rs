@@ -2,7 +2,6 @@
 //! of ELFs and in the launch message.
 
 use super::{Candidate, Installation};
-use crate::sources::Sources;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::HashMap;
 use std::path::Path;
@@ -49,20 +48,15 @@ impl Installation {
         }
         Some(twin)
     }
-}
 
-impl Sources {
-    /// The numbers that have first been needed since the last call.
-    pub fn take_numbers(&self) -> Vec<KernelNumber> {
-        self.host().map(|mut host| std::mem::take(&mut host.numbers.needed)).unwrap_or_default()
+    pub(crate) fn take_numbers(&mut self) -> Vec<KernelNumber> {
+        std::mem::take(&mut self.numbers.needed)
     }
 
-    /// Makes a number known, if [its program](Self::add_program) is.
-    pub fn add_number(&self, KernelNumber { core, number, path }: KernelNumber) {
-        let Some(mut host) = self.host() else { return };
-        let candidate = host.candidates[core.index()].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
+    pub(crate) fn add_number(&mut self, KernelNumber { core, number, path }: KernelNumber) {
+        let candidate = self.candidates[core.index()].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
         if let Some(elf) = candidate.map(|candidate| candidate.path.clone()) {
-            host.numbers.insert(core, number, elf);
+            self.numbers.insert(core, number, elf);
         }
     }
 }

@@ -17,7 +17,7 @@ use ttsim_machine::{EventQueue, Machine, Subscription};
 use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
-const MAX_HELD: usize = 1 << 16;
+const MAX_PENDING_READS: usize = 1 << 16;
 /// A horizon is announced this far ahead, and renewed when half of that is left, which is more than any one wait.
 const HORIZON_CYCLES: u64 = 1 << 20;
 /// A write that starts a core or a launch is no longer than this.
@@ -25,7 +25,7 @@ const SIGNAL_BYTES: usize = 16;
 
 /// A read, unless a later one has replaced it, and the time after it.
 #[derive(Default)]
-struct Held {
+struct PendingRead {
     seen: Option<RecordedRead>,
     own: u64,
     polling: u64,
@@ -56,8 +56,8 @@ pub struct Recorder {
     accesses: HostAccesses,
     /// The length of the file when the process last forked.
     bytes_at_fork: u64,
-    held: Vec<Held>,
-    /// Where in `held` each address and length is.
+    pending: Vec<PendingRead>,
+    /// Where in `pending` each address and length is.
     reads: HashMap<(Target, u32), usize>,
     /// Whether the last access was a read that showed nothing new.
     is_polling: bool,
@@ -83,7 +83,7 @@ impl Recorder {
             events: EventWriter::new(file, &header).map_err(failed)?,
             accesses,
             bytes_at_fork: 0,
-            held: Vec::new(),
+            pending: Vec::new(),
             reads: HashMap::new(),
             is_polling: false,
             signals: Vec::new(),
@@ -116,22 +116,22 @@ impl Recorder {
         self.accesses.leave(chip);
     }
 
-    /// Takes up the time that has passed and the accesses since. To be called after each access.
+    /// Records the time that has passed and the accesses since. To be called after each access.
     pub fn follow(&mut self, chip: &mut Machine) -> Result<()> {
-        self.take_up(chip).map_err(|error| cannot_record(&self.path, error))
+        self.record_accesses(chip).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// To be called before the host lets `cycles` pass, in which the process may end in any way.
     pub fn before_wait(&mut self, chip: &mut Machine, sources: &Sources, cycles: u32) -> Result<()> {
         self.follow(chip)?;
-        self.secure(chip, sources, cycles).map_err(|error| cannot_record(&self.path, error))
+        self.flush_before_wait(chip, sources, cycles).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// Ends the file.
     pub fn finish(&mut self, chip: &mut Machine, ending: Ending) -> Result<()> {
         self.follow(chip)?;
         // What was being polled when the run was stopped is not what the host waited for.
-        let released = if ending == Ending::Closed { self.release() } else { Ok(()) };
+        let released = if ending == Ending::Closed { self.write_pending_reads() } else { Ok(()) };
         let ended = released.and_then(|()| self.events.add(&Event::End(ending))).and_then(|()| self.events.flush());
         ended.and_then(|()| self.events.file().sync()).map_err(|error| cannot_record(&self.path, error))
     }
@@ -143,12 +143,12 @@ impl Recorder {
         cannot_record(&self.path, io::Error::other(why))
     }
 
-    fn take_up(&mut self, chip: &mut Machine) -> io::Result<()> {
+    fn record_accesses(&mut self, chip: &mut Machine) -> io::Result<()> {
         let passed = chip.horizon().0 - std::mem::replace(&mut self.cycle, chip.horizon().0);
-        if self.held.is_empty() {
-            self.held.push(Held::default());
+        if self.pending.is_empty() {
+            self.pending.push(PendingRead::default());
         }
-        if let Some(last) = self.held.last_mut() {
+        if let Some(last) = self.pending.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
         for (tile, _, event) in std::mem::take(&mut chip.subscriber(&self.accesses.0).0) {
@@ -163,36 +163,36 @@ impl Recorder {
     }
 
     fn write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
-        self.release()?;
+        self.write_pending_reads()?;
         self.is_polling = false;
-        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_HELD).then_some(target));
+        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_PENDING_READS).then_some(target));
         self.events.add_write(target, data)
     }
 
     fn read(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
         let seen = RecordedRead { target, bytes: data.len() as u32, digest: digest(data) };
-        let earlier = self.reads.get(&(target, seen.bytes)).map(|&index| &mut self.held[index]);
+        let earlier = self.reads.get(&(target, seen.bytes)).map(|&index| &mut self.pending[index]);
         self.is_polling = earlier.as_ref().is_some_and(|earlier| earlier.seen == Some(seen));
         if self.is_polling {
             return Ok(());
         }
         if let Some(earlier) = earlier {
-            *earlier = Held { seen: None, own: 0, polling: earlier.own + earlier.polling };
+            *earlier = PendingRead { seen: None, own: 0, polling: earlier.own + earlier.polling };
         }
-        if self.held.len() >= MAX_HELD {
-            self.release()?;
+        if self.pending.len() >= MAX_PENDING_READS {
+            self.write_pending_reads()?;
         }
-        self.reads.insert((target, seen.bytes), self.held.len());
-        self.held.push(Held { seen: Some(seen), ..Held::default() });
+        self.reads.insert((target, seen.bytes), self.pending.len());
+        self.pending.push(PendingRead { seen: Some(seen), ..PendingRead::default() });
         Ok(())
     }
 
     /// Makes events of what has been held back.
-    fn release(&mut self) -> io::Result<()> {
+    fn write_pending_reads(&mut self) -> io::Result<()> {
         self.reads.clear();
-        let mut held = self.held.drain(..).peekable();
-        while let Some(Held { seen, mut own, mut polling }) = held.next() {
-            while let Some(replaced) = held.next_if(|it| it.seen.is_none()) {
+        let mut pending = self.pending.drain(..).peekable();
+        while let Some(PendingRead { seen, mut own, mut polling }) = pending.next() {
+            while let Some(replaced) = pending.next_if(|it| it.seen.is_none()) {
                 (own, polling) = (own + replaced.own, polling + replaced.polling);
             }
             let pass = (own + polling > 0).then_some(Event::Pass { own, polling });
@@ -202,7 +202,7 @@ impl Recorder {
     }
 
     /// Puts all in the file that a replay needs to get through the coming wait.
-    fn secure(&mut self, chip: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
+    fn flush_before_wait(&mut self, chip: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
         if !self.signals.is_empty() {
             for target in self.signals.drain(..) {
                 let tile = chip.tile(target.tile()).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);

@@ -1,16 +1,13 @@
-//! What `ttsim run` and `ttsim replay` share: a chip run to its end with the tools that the options ask for.
+//! What `ttsim run` and `ttsim replay` share: the loop that takes a workload through a session.
 
 use crate::checkpoint::{self, Checkpoints};
 use crate::progress::Progress;
 use crate::summary::summary;
 use crate::terminal::{self, Status};
-use std::path::Path;
+use crate::workload::Workload;
 use std::sync::Arc;
 use std::time::Instant;
-use ttsim_debug::Sources;
-use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{Cycle, Error, Resumed, Stop};
-use ttsim_machine::Machine;
+use ttsim_job::{Error, Stop};
 use ttsim_session::{Config, End, Session, SharedRun, Signals};
 
 #[derive(clap::Args)]
@@ -20,23 +17,9 @@ pub struct Arguments {
     #[arg(short, long)]
     pub quiet: bool,
     #[command(flatten)]
-    pub simulation: Config,
+    pub config: Config,
     #[command(flatten)]
     pub checkpoints: checkpoint::Arguments,
-}
-
-/// A job or a recording, on its chip.
-pub trait Workload {
-    /// The chip, and what is known of its programs.
-    fn parts(&mut self) -> (&mut Machine, &Sources);
-    /// Runs for a short while, and at most to `until`. No result may depend on the host's speed.
-    fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort>;
-    /// Judges the results of a run that has come to its end with this exit code.
-    fn conclude(&mut self, code: i32) -> Result<Status, Error>;
-    /// Writes a checkpoint that carries the guest's output so far.
-    fn save(&self, path: &Path, output: &[u8]) -> Result<(), Error>;
-    /// Goes to a checkpoint's cycle, as [`ttsim_job::Run::resume`] does.
-    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error>;
 }
 
 /// Runs the workload to its end, and writes every report.
@@ -45,7 +28,7 @@ pub fn run(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status,
 }
 
 fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
-    let config = &arguments.simulation;
+    let config = &arguments.config;
     config.check(workload.parts().0.spec())?;
     // A checkpoint that is refused must not cost the user an earlier trace.
     let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, arguments.quiet)?;

@@ -5,20 +5,19 @@
 //! a launch nor `close_device`. It cannot run during a call of the library either, since tt-umd holds a lock. So the
 //! only way to wait for it is to return to the host, and to shape what the host reads.
 
+use crate::metalium::Firmware;
 use crate::sources::Sources;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use ttsim_base::TileId;
-use ttsim_chip::TileView;
+use ttsim_base::{CoreKind, TileId};
+use ttsim_chip::{Activity, TileView};
 use ttsim_machine::{HostPoll, Machine};
 
 /// The server runs only if a variable with this prefix is set.
 const VARIABLES: &str = "TT_METAL_DPRINT_";
-/// A buffer starts with its write position and its read position, and a byte for the state of each core follows.
+/// A buffer starts with its write position and its read position.
 const POSITIONS_BYTES: usize = 8;
-const CORES: usize = 5;
-/// `DevicePrintRiscCoreState::KernelPrinted`.
-const KERNEL_PRINTED: u8 = 1;
 /// Write positions that say that a buffer is not in use.
 const UNUSED: [u32; 2] = [0x9898_9898, 0xF8F8_F8F8];
 /// The bit of the write position with which a kernel waits for room, and the read position that answers it.
@@ -31,7 +30,7 @@ const RING_FINISHED: usize = 16;
 const GO: u8 = 0x80;
 const DONE: u8 = 0;
 /// A server that has not caught up after this long is taken to be dead.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 
 /// What is known of the host's print server.
 #[derive(Default)]
@@ -51,6 +50,11 @@ fn positions(bytes: &[u8]) -> Option<[u32; 2]> {
     Some([write, read].map(|word| u32::from_le_bytes(*word)))
 }
 
+/// The server polls while the host is still loading the firmware, and [`Sources`] would remember the half that it saw.
+fn running_firmware(sources: &Sources, tile: TileView) -> Option<Arc<Firmware>> {
+    tile.logical().filter(|_| tile.activity(CoreKind::Brisc) != Activity::Stopped).and_then(|_| sources.firmware(tile))
+}
+
 impl PrintServer {
     /// `None` unless this process has turned `DPRINT` on.
     pub fn of_this_process() -> Option<Self> {
@@ -68,18 +72,15 @@ impl PrintServer {
     /// Whether a kernel has printed something that the server has yet to pass on, and that is worth waiting for.
     pub fn is_behind(&mut self, chip: &Machine) -> bool {
         let is_unprinted = |(&place, &address): (&TileId, &u32)| {
-            let buffer = chip.tile(place)?.l1().get(address as usize..)?.get(..POSITIONS_BYTES + CORES)?;
-            let [write, _] = positions(buffer)?;
-            // Before the first kernel, the host may be waiting for the firmware to start, and not for a launch.
-            let is_kernels = self.is_stopped || buffer[POSITIONS_BYTES..].contains(&KERNEL_PRINTED);
+            let [write, _] = positions(chip.tile(place)?.l1().get(address as usize..)?)?;
             let printed = self.printed.get(&place).copied().unwrap_or(0);
-            Some(is_kernels && !UNUSED.contains(&write) && write & !STALLED != printed)
+            Some(!UNUSED.contains(&write) && write & !STALLED != printed)
         };
         if !self.buffers.iter().any(|buffer| is_unprinted(buffer) == Some(true)) {
             self.waiting_since = None;
             return false;
         }
-        self.waiting_since.get_or_insert_with(Instant::now).elapsed() < LONGEST_WAIT
+        self.waiting_since.get_or_insert_with(Instant::now).elapsed() < MAX_WAIT
     }
 
     /// To be called with what the host is about to receive from a read, which this may change.
@@ -94,17 +95,22 @@ impl PrintServer {
         let Some(tile) = chip.tile(place) else { return };
         match data {
             [_, _, _, _, _, _, _, _] if self.buffer(sources, tile) == Some(address) => self.filter_poll(place, data),
-            // To the host, a launch lasts until its lines have been printed.
-            [_, _, _, signal @ DONE] if sources.firmware(tile).is_some_and(|it| it.go_messages.contains(&address)) => {
+            [_, _, _, signal @ DONE] => {
+                // With no kernel, the host waits for the firmware to start, and would not accept the value of a launch.
+                let ends_launch = |it: Arc<Firmware>| it.go_messages.contains(&address) && it.has_kernels(tile.l1());
                 self.buffer(sources, tile);
-                *signal = if self.is_behind(chip) { GO } else { DONE };
+                // To the host, a launch lasts until its lines have been printed.
+                if running_firmware(sources, tile).is_some_and(ends_launch) && self.is_behind(chip) {
+                    *signal = GO;
+                }
             }
             _ => {}
         }
     }
 
     fn buffer(&mut self, sources: &Sources, tile: TileView) -> Option<u32> {
-        let address = sources.firmware(tile)?.mailbox("dprint_buf")?;
+        let known = self.buffers.get(&tile.id()).copied();
+        let address = known.or_else(|| running_firmware(sources, tile)?.mailbox("dprint_buf"))?;
         self.buffers.insert(tile.id(), address);
         Some(address)
     }
