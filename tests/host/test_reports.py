@@ -141,3 +141,10 @@ def test_a_known_fault_of_ttnns_does_not_fail_the_run_and_can_be_listed(host, ex
     listed = execute([RELEASE / "ttsim", "replay", "job.ttrec", "--check", "--vendor-notes"])
     assert listed.returncode == 0, listed.stderr
     assert re.search(r"note: \[signal-before-data\].*known fault of TT-NN 0.81.1: the sender", listed.stderr, re.DOTALL)
+
+
+def test_the_dispatchers_use_of_dram_for_prints_does_not_fail_the_run(host):
+    """It meets a kernel's own access only by chance, so a kernel reads that channel all the while."""
+    done = host("kernels.py", "read_dram", options=["--check", "--vendor-notes"], **PRINTS)
+    assert done.returncode == 0 and "note: [dram-on-both-nocs]" in done.stderr, done.stderr
+    assert "device_print_dispatch.h" in done.stderr and "known fault of TT-NN" in done.stderr

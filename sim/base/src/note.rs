@@ -1,6 +1,6 @@
 //! What a program does that a card would not do as written, where the run can go on.
 
-use crate::Site;
+use crate::{Site, TileId};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::borrow::Cow;
 use std::fmt;
@@ -95,6 +95,8 @@ pub struct Note {
     pub kind: NoteKind,
     /// What it did.
     pub what: Cow<'static, str>,
+    /// The other instruction, if it takes two. That one gets a note as well.
+    pub other: Option<(TileId, Site)>,
 }
 
 impl fmt::Display for Note {

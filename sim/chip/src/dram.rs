@@ -142,10 +142,12 @@ impl Endpoint for Port<'_> {
         if let Some(LastRequest { issuer: Some(rival), until }) = self.rival
             && now < until
         {
-            for Issuer { tile, site, .. } in [rival, issuer] {
-                let what = "both NoCs use one DRAM endpoint at once; give each NoC an endpoint of its own";
-                self.notes.add(tile.place, site, NoteKind::Hang(Hang::DramOnBothNocs), what);
-            }
+            let what = "both NoCs use one DRAM endpoint at once; give each NoC an endpoint of its own";
+            self.notes.add_pair(
+                [rival, issuer].map(|it| (it.tile, it.site)),
+                NoteKind::Hang(Hang::DramOnBothNocs),
+                what,
+            );
         }
         let until = self.last_request.until.max(now + self.timing.read_latency);
         *self.last_request = LastRequest { issuer: Some(issuer), until };

@@ -10,6 +10,7 @@ mod finding;
 mod hang;
 mod image;
 mod kernels;
+mod known_faults;
 mod launch;
 mod metalium;
 mod notes;

@@ -4,12 +4,15 @@ use crate::check::Suppression;
 use crate::code::Code;
 use crate::finding::{self, Finding, Severity};
 use crate::image::{Frame, Image};
+use crate::known_faults::{known_fault, known_fault_line};
 use crate::metalium::Package;
 use crate::report::{Callers, site_name};
 use crate::sources::Sources;
-use std::collections::{HashMap, HashSet};
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use ttsim_base::{Event, EventMask, Note, NoteKind, Site};
+use ttsim_base::{Event, EventMask, Note, NoteKind, Site, TileId};
+use ttsim_chip::TileView;
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 
 /// With this variable set, TT-Metalium compiles other code for the operations below, which lacks an `SFPNOP`.
@@ -19,6 +22,8 @@ const LACKS_SFPNOP: [(&str, &str); 2] = [("exp", "/ckernel_sfpu_exp.h"), ("recip
 
 /// The address of an [`Image`], or 0 for unknown code.
 type ImageId = usize;
+/// A program, and an address in its ELF.
+type LinkAddress = (ImageId, u32);
 
 /// Takes every note of every tile, and keeps those that the user has yet to see.
 pub struct NoteReporter {
@@ -28,7 +33,7 @@ pub struct NoteReporter {
     /// The programs met so far, kept so that no other takes their address.
     programs: HashMap<ImageId, (Arc<Image>, Option<Package>)>,
     /// The notes met so far, at their link addresses, which is quick to look up.
-    instructions: HashSet<(ImageId, Note)>,
+    instructions: HashSet<(Cow<'static, str>, Vec<LinkAddress>)>,
     /// And by source line, since compilers copy lines and hosts compile a kernel many times.
     lines: HashSet<u64>,
     findings: Vec<Finding>,
@@ -62,44 +67,69 @@ impl NoteReporter {
         std::mem::take(&mut self.findings)
     }
 
-    /// The finding for a note, unless its line has had one or is suppressed.
+    /// The finding for a note, unless its lines have had one or are suppressed.
     fn report(&mut self, batch: &Batch, note: &Note) -> Option<Finding> {
-        let tile = batch.view();
-        let code = tile.filter(|_| note.site != Site::HOST).and_then(|tile| self.sources.code(tile, note.site));
-        let (image, offset) = code.as_ref().map_or((0, 0), |code| (Arc::as_ptr(&code.image).addr(), code.offset));
-        let linked = Site { pc: note.site.pc.wrapping_sub(offset), ..note.site };
-        if !self.instructions.insert((image, Note { site: linked, ..note.clone() })) {
-            return None;
-        }
-        let word = |address| tile?.word(note.site.core, address);
-        let callers = code.as_ref().map(|code| Callers::find(code, note.site.pc, word));
-        let frames = callers.as_ref().map_or(&[][..], |callers| &callers.frames);
-        let name = note.kind.warning();
-        if self.suppressions.iter().any(|suppression| suppression.covers(name, frames)) {
-            return None;
-        }
-        let program = |code: &Code| (code.image.clone(), Package::of(code));
-        let package =
-            code.as_ref().and_then(|code| self.programs.entry(image).or_insert_with(|| program(code)).1.as_ref());
-        let is_vendors = code.as_ref().is_some_and(|code| code.is_system) || package.is_some_and(Package::has_kernel);
-        let key = match own_lines(frames, package) {
-            lines if lines.is_empty() => {
-                finding::key(&(&note.what, linked.pc, code.as_ref().map(|it| it.image.name())))
-            }
-            lines => finding::key(&(&note.what, lines)),
+        let locate = |(tile, site): (TileId, Site)| {
+            let view = batch.chip.tile(tile.place).filter(|_| site != Site::HOST);
+            Instruction { tile, site, view, code: view.and_then(|view| self.sources.code(view, site)) }
         };
-        if !self.lines.insert(key) {
+        let sides = Vec::from_iter([(batch.tile, note.site)].into_iter().chain(note.other).map(locate));
+        if !self.instructions.insert((note.what.clone(), sides.iter().map(Instruction::linked).collect())) {
             return None;
         }
-        let mut text = format!("{note}\n  {}", site_name(batch.chip.spec(), batch.tile, note.site));
-        text.extend(code.as_ref().zip(callers.as_ref()).map(|(code, callers)| callers.lines(code, note.site.pc)));
-        text.extend(remedy(note, frames, package));
+        for (side, code) in sides.iter().filter_map(|side| Some((side, side.code.as_ref()?))) {
+            self.programs.entry(side.linked().0).or_insert_with(|| (code.image.clone(), Package::of(code)));
+        }
+        let package = |side: &Instruction| self.programs.get(&side.linked().0)?.1.as_ref();
+        let (callers, name) = (Vec::from_iter(sides.iter().map(Instruction::callers)), note.kind.warning());
+        let frames = Vec::from_iter(callers.iter().flat_map(|callers| callers.frames.iter().cloned()));
+        let known = name.and_then(|name| known_fault(name, &frames));
+        let line_key = |(side, callers): (&Instruction, &Callers)| match own_lines(&callers.frames, package(side)) {
+            lines if lines.is_empty() => finding::key(&(side.linked().1, side.code.as_ref().map(|it| it.image.name()))),
+            lines => finding::key(&lines),
+        };
+        let lines = BTreeSet::from_iter(sides.iter().zip(&callers).map(line_key));
+        // A known fault is one, whichever kernels it meets.
+        let key = finding::key(&(&note.what, known.ok_or(lines)));
+        if self.suppressions.iter().any(|suppression| suppression.covers(name, &frames)) || !self.lines.insert(key) {
+            return None;
+        }
+
+        let mut text = note.to_string();
+        for (side, callers) in sides.iter().zip(&callers) {
+            text += &format!("\n  {}", site_name(batch.chip.spec(), side.tile, side.site));
+            text.extend(side.code.as_ref().map(|code| callers.lines(code, side.site.pc)));
+        }
+        text.extend(known.map(known_fault_line).or_else(|| remedy(note, &frames, package(&sides[0]))));
         let severity = match note.kind {
+            _ if known.is_some() || name.is_none() => Severity::Note,
             NoteKind::Hang(_) if self.hangs_are_errors => Severity::Error,
-            _ if name.is_some() => Severity::Warning,
-            _ => Severity::Note,
+            _ => Severity::Warning,
         };
+        let is_system = sides[0].code.as_ref().is_some_and(|code| code.is_system);
+        let is_vendors = known.is_some() || is_system || package(&sides[0]).is_some_and(Package::has_kernel);
         Some(Finding { severity, name, text, is_vendors: is_vendors && severity == Severity::Note, key })
+    }
+}
+
+/// An instruction that a note names, and its program.
+struct Instruction<'a> {
+    tile: TileId,
+    site: Site,
+    view: Option<TileView<'a>>,
+    code: Option<Code>,
+}
+
+impl Instruction<'_> {
+    /// Its program and its link address, which are the same on every tile and in every launch.
+    fn linked(&self) -> LinkAddress {
+        let (image, offset) = self.code.as_ref().map_or((0, 0), |code| (Arc::as_ptr(&code.image).addr(), code.offset));
+        (image, self.site.pc.wrapping_sub(offset))
+    }
+
+    fn callers(&self) -> Callers {
+        let word = |address| self.view?.word(self.site.core, address);
+        self.code.as_ref().map(|code| Callers::find(code, self.site.pc, word)).unwrap_or_default()
     }
 }
 

@@ -65,6 +65,7 @@ fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
 }
 
 /// The calls that led to an instruction, from a search of the code.
+#[derive(Default)]
 pub(crate) struct Callers {
     /// The frames that are certain, innermost first.
     pub(crate) frames: Vec<Frame>,

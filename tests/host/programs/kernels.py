@@ -43,6 +43,16 @@ void kernel_main() {
     noc_semaphore_set(word, 1);
     noc_semaphore_set(word + 1, 2);
 }""",
+    "read_dram": """\
+void kernel_main() {
+    for (uint32_t line = 0; line < 600; line++) {
+        DPRINT("line {}\\n", line);
+        for (int read = 0; read < 4; read++) {
+            noc_async_read(get_noc_addr_from_bank_id<true>(0, 0x100000), get_write_ptr(0), 2048);
+            noc_async_read_barrier();
+        }
+    }
+}""",
     "hello": 'void kernel_main() { DPRINT("last words\\n"); }',
     "print_and_fault": """\
 void kernel_main() { if (get_absolute_logical_x() == 0) { DPRINT("last words\\n"); *(volatile int*)0x40000000 = 1; } }""",

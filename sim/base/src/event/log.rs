@@ -121,7 +121,7 @@ impl EventLog {
     /// Notes that the instruction at `site` did `what`.
     #[cold]
     pub fn note(&mut self, site: Site, kind: NoteKind, what: &'static str) {
-        self.add_note(Note { site, kind, what: what.into() });
+        self.add_note(Note { site, kind, what: what.into(), other: None });
     }
 
     /// Notes that the instruction at `site` did `what`, which `page` calls undefined.

@@ -1,9 +1,9 @@
 //! The sanitizer's findings: their kinds, their text, and how they are suppressed.
 
 use super::calls::{Calls, Stack, Trace};
-use super::known::known_fault;
 use crate::finding::{self, Finding, Severity};
 use crate::image::Frame;
+use crate::known_faults::{known_fault, known_fault_line};
 use crate::report::{frame_lines, site_name};
 use std::collections::HashSet;
 use std::fmt::{self, Write};
@@ -187,13 +187,13 @@ impl Reports {
         if suppressed || !self.lines.insert(key) {
             return;
         }
-        let known = known_fault(kind, &frames);
+        let known = known_fault(kind.name(), &frames);
         let severity = match (known, kind) {
             (Some(_), _) => Severity::Note,
             (None, Kind::FormatMismatch) => Severity::Warning,
             (None, _) => Severity::Error,
         };
-        text.extend(known.map(|reason| format!("\n  this is a known fault of TT-NN 0.81.1: {reason}")));
+        text.extend(known.map(known_fault_line));
         // If the receiver has gone, nobody wants to know.
         let _ =
             self.findings.send(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });

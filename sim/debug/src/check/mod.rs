@@ -9,7 +9,6 @@ mod dst;
 mod events;
 mod finding;
 mod kernels;
-mod known;
 mod memory;
 mod private;
 mod signals;

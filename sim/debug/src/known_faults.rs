@@ -1,0 +1,94 @@
+//! Real faults of TT-NN 0.81.1's own kernels, each confirmed from the kernel's source. They do not fail a user's run.
+//!
+//! A false alarm does not belong here: it is mended in its detector.
+
+use crate::image::Frame;
+use std::path::Path;
+
+struct KnownFault {
+    /// The name of its kind of finding.
+    kind: &'static str,
+    /// The kernel, by its path in the package.
+    file: &'static str,
+    /// Lines of it, all of which a finding must pass through. An edited kernel, or another release's, does not match.
+    /// If there are none, any line of the file will do.
+    lines: &'static [u32],
+    reason: &'static str,
+}
+
+const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`SourceL1Guard::CallerManaged`). The next \
+    block is read before the receivers' next handshake, so a buffer of one block is overwritten as soon as the \
+    sender's own compute kernel has popped it";
+
+const KNOWN_FAULTS: &[KnownFault] = &[
+    KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/reader_writer_tiled_out_1d_mcast_sender_conv_weights_tiled_col_to_rm_blocks.cpp",
+        lines: &[212, 228],
+        reason: UNGUARDED_WEIGHTS,
+    },
+    KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/writer_tiled_out_2d_mcast_sender_conv_weights_tiled_col_to_rm_blocks.cpp",
+        lines: &[219, 233],
+        reason: UNGUARDED_WEIGHTS,
+    },
+    KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/reader_conv_activations_2d_mcast_padded_with_halo_3x3_weights_v2.cpp",
+        lines: &[47, 288],
+        reason: "a sender that is not also a receiver skips the barrier of line 306, and pops the multicast's source \
+            in line 336 with no flush, so the packer may overwrite it",
+    },
+    KnownFault {
+        kind: "signal-before-data",
+        file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
+        lines: &[294],
+        reason: "the sender multicasts a block to itself too, but sets its own flag with a plain store in line 310. \
+            Its wait for that flag ends at once, and it pushes the block after a flush, with no barrier",
+    },
+    KnownFault {
+        kind: "dram-on-both-nocs",
+        file: "tt_metal/impl/dispatch/kernels/device_print_dispatch.h",
+        lines: &[],
+        reason: "with DPRINT on, the dispatcher moves the lines to DRAM channel 0 over NoC 1, but the host gives it the \
+            endpoint that is meant for NoC 0 (`DEVICE_PRINT_DRAM_X` and `_Y`, from dispatch_s.cpp)",
+    },
+];
+
+/// What a finding says of itself, after a newline, if it is known for this reason.
+pub(crate) fn known_fault_line(reason: &str) -> String {
+    format!("\n  this is a known fault of TT-NN 0.81.1: {reason}")
+}
+
+/// Why a finding with these frames, of both its sides, is a real fault of TT-NN's.
+pub(crate) fn known_fault(kind: &str, frames: &[Frame]) -> Option<&'static str> {
+    let matches = |known: &&KnownFault| {
+        let sources = frames.iter().filter_map(|frame| frame.source.as_ref());
+        let lines = Vec::from_iter(sources.filter(|(path, _)| Path::new(path).ends_with(known.file)).map(|it| it.1));
+        known.kind == kind && !lines.is_empty() && known.lines.iter().all(|line| lines.contains(line))
+    };
+    KNOWN_FAULTS.iter().find(matches).map(|known| known.reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_packages_kernel_with_the_same_lines_and_kind_is_known() {
+        let KnownFault { kind, file, lines, .. } = KNOWN_FAULTS[0];
+        let frames = |folder: &str, shift: u32| -> Vec<_> {
+            let frame = |line| Frame { source: Some((format!("{folder}/{file}"), line + shift)), ..Frame::default() };
+            lines.iter().map(frame).collect()
+        };
+        let package = "/env/ttnn";
+        assert!(known_fault(kind, &frames(package, 0)).is_some());
+        assert_eq!(known_fault("null-pointer", &frames(package, 0)), None);
+        assert_eq!(known_fault(kind, &frames(package, 1)), None);
+        assert_eq!(known_fault(kind, &frames(package, 0)[1..]), None);
+        let mut copy = frames(package, 0);
+        copy.iter_mut().flat_map(|frame| &mut frame.source).for_each(|it| it.0 = it.0.replace("operations", "mine"));
+        assert_eq!(known_fault(kind, &copy), None);
+    }
+}
