@@ -13,6 +13,7 @@ mod network;
 mod niu;
 mod pcie;
 mod pipe;
+mod prefetch;
 mod setup;
 mod spec;
 mod tile;

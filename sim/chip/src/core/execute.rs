@@ -10,15 +10,6 @@ use crate::bus::{Bus, Region};
 use ttsim_isa::rv32::{AtomicOp, Instruction, Op, grev};
 use ttsim_traces::Cycle;
 
-/// Where the interpreter finds the instruction after one that has not paused.
-#[derive(PartialEq, Eq)]
-enum Next {
-    /// It is the following one, in the same line if that has any more.
-    InLine,
-    /// It is wherever `pc` says.
-    AtPc,
-}
-
 /// An instruction, and the cycle in which it enters EX1.
 #[derive(Clone, Copy)]
 struct Issue<'a> {
@@ -26,7 +17,7 @@ struct Issue<'a> {
     at: Cycle,
 }
 
-type Step = Result<Next, Pause>;
+type Step = Result<(), Pause>;
 
 #[inline(always)]
 fn signed(value: u32) -> i32 {
@@ -48,8 +39,8 @@ impl Core {
     #[inline(always)]
     fn execute_line<const OBSERVED: bool>(&mut self, bus: &mut Bus) -> Result<(), Pause> {
         let Some(&line) = self.line(bus, self.pc) else { return self.fetch::<OBSERVED>(bus) };
-        let mut rest = line[(self.pc / 4) as usize % 4..].iter();
-        while let Some(instruction) = rest.next() {
+        let mut rest = &line[(self.pc / 4) as usize % 4..];
+        while let Some(instruction) = rest.split_off_first() {
             let mut at = self.time;
             if at < self.all_ready {
                 at = self.start_after_results(instruction);
@@ -60,29 +51,27 @@ impl Core {
             if OBSERVED {
                 self.emit_start(bus, instruction, at);
             }
-            if self.step(bus, Issue { instruction, at }, rest.as_slice())? == Next::AtPc {
-                break;
-            }
+            self.step(bus, Issue { instruction, at }, &mut rest)?;
         }
         Ok(())
     }
 
-    /// Executes one instruction, which `rest` follows in its line. A pause leaves `pc` and `time` as they are to be.
+    /// Executes one instruction, which `rest` follows in its line. A jump empties that. A pause leaves `pc` and `time`
+    /// as they are to be.
     #[inline(always)]
-    fn step(&mut self, bus: &mut Bus, it: Issue, rest: &[Instruction]) -> Step {
+    fn step(&mut self, bus: &mut Bus, it: Issue, rest: &mut &[Instruction]) -> Step {
         let Issue { instruction, at } = it;
-        let in_line = |()| Next::InLine;
         match instruction.op {
             Op::Lui => self.result(it, instruction.imm, at + 1),
             Op::Auipc => self.result(it, self.pc.wrapping_add(instruction.imm), at + 1),
-            Op::Jal => self.jump::<true>(bus, it, self.pc.wrapping_add(instruction.imm)),
-            Op::Jalr => self.jump::<true>(bus, it, self.address(it) & !1),
-            Op::Beq => self.branch(bus, it, |a, b| a == b),
-            Op::Bne => self.branch(bus, it, |a, b| a != b),
-            Op::Blt => self.branch(bus, it, |a, b| signed(a) < signed(b)),
-            Op::Bge => self.branch(bus, it, |a, b| signed(a) >= signed(b)),
-            Op::Bltu => self.branch(bus, it, |a, b| a < b),
-            Op::Bgeu => self.branch(bus, it, |a, b| a >= b),
+            Op::Jal => self.jump::<true>(bus, it, rest, self.pc.wrapping_add(instruction.imm)),
+            Op::Jalr => self.jump::<true>(bus, it, rest, self.address(it) & !1),
+            Op::Beq => self.branch(bus, it, rest, |a, b| a == b),
+            Op::Bne => self.branch(bus, it, rest, |a, b| a != b),
+            Op::Blt => self.branch(bus, it, rest, |a, b| signed(a) < signed(b)),
+            Op::Bge => self.branch(bus, it, rest, |a, b| signed(a) >= signed(b)),
+            Op::Bltu => self.branch(bus, it, rest, |a, b| a < b),
+            Op::Bgeu => self.branch(bus, it, rest, |a, b| a >= b),
             Op::Lb => self.execute_load::<1, true>(bus, it),
             Op::Lh => self.execute_load::<2, true>(bus, it),
             Op::Lw => self.execute_load::<4, false>(bus, it),
@@ -122,15 +111,15 @@ impl Core {
             }
             Op::Divu => self.divide::<false>(it, |a, b| a.checked_div(b).unwrap_or(u32::MAX)),
             Op::Remu => self.divide::<false>(it, |a, b| a.checked_rem(b).unwrap_or(a)),
-            Op::Amoadd => self.atomic_shared(bus, AtomicOp::Add, instruction, at).map(in_line),
-            Op::Amoswap => self.atomic_shared(bus, AtomicOp::Swap, instruction, at).map(in_line),
-            Op::Amoxor => self.atomic_shared(bus, AtomicOp::Xor, instruction, at).map(in_line),
-            Op::Amoor => self.atomic_shared(bus, AtomicOp::Or, instruction, at).map(in_line),
-            Op::Amoand => self.atomic_shared(bus, AtomicOp::And, instruction, at).map(in_line),
-            Op::Amomin => self.atomic_shared(bus, AtomicOp::Min, instruction, at).map(in_line),
-            Op::Amomax => self.atomic_shared(bus, AtomicOp::Max, instruction, at).map(in_line),
-            Op::Amominu => self.atomic_shared(bus, AtomicOp::Minu, instruction, at).map(in_line),
-            Op::Amomaxu => self.atomic_shared(bus, AtomicOp::Maxu, instruction, at).map(in_line),
+            Op::Amoadd => self.atomic_shared(bus, AtomicOp::Add, instruction, at),
+            Op::Amoswap => self.atomic_shared(bus, AtomicOp::Swap, instruction, at),
+            Op::Amoxor => self.atomic_shared(bus, AtomicOp::Xor, instruction, at),
+            Op::Amoor => self.atomic_shared(bus, AtomicOp::Or, instruction, at),
+            Op::Amoand => self.atomic_shared(bus, AtomicOp::And, instruction, at),
+            Op::Amomin => self.atomic_shared(bus, AtomicOp::Min, instruction, at),
+            Op::Amomax => self.atomic_shared(bus, AtomicOp::Max, instruction, at),
+            Op::Amominu => self.atomic_shared(bus, AtomicOp::Minu, instruction, at),
+            Op::Amomaxu => self.atomic_shared(bus, AtomicOp::Maxu, instruction, at),
             Op::Sh1add => self.binary(it, |a, b| (a << 1).wrapping_add(b)),
             Op::Sh2add => self.binary(it, |a, b| (a << 2).wrapping_add(b)),
             Op::Sh3add => self.binary(it, |a, b| (a << 3).wrapping_add(b)),
@@ -157,17 +146,17 @@ impl Core {
                 bus.io.events.undefined(self.site(), "BabyRISCV/InstructionCache.md", what);
                 self.proceed(at + 1)
             }
-            Op::Fence => self.fence_shared(bus, at).map(in_line),
-            Op::Ttinsn => {
-                // The cache fuses neighbours within one of its lines.
-                let fuses = rest.first().is_some_and(|next| next.op == Op::Ttinsn);
-                self.push_inline(bus, instruction.imm, fuses, at).map(in_line)
-            }
+            Op::Fence => self.fence_shared(bus, at),
+            Op::Ttinsn => self.push_inline(bus, instruction.imm, rest, at),
             Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
-                self.csr_shared(bus, instruction, at).map(in_line)
+                self.csr_shared(bus, instruction, at)
             }
-            op @ (Op::Ecall | Op::Ebreak) => self.call_shared(bus, op, at).map(in_line),
-            Op::Extension => self.extension_shared(bus, instruction.imm, at).map(|()| Next::AtPc),
+            op @ (Op::Ecall | Op::Ebreak) => self.call_shared(bus, op, at),
+            Op::Extension => {
+                // It may take several steps.
+                *rest = &[];
+                self.extension_shared(bus, instruction.imm, at)
+            }
             Op::Mret => Err(self.mret(bus, at)),
             Op::Illegal => Err(self.illegal(instruction.imm, at)),
         }
@@ -192,7 +181,7 @@ impl Core {
     #[inline(always)]
     fn proceed(&mut self, next: Cycle) -> Step {
         self.step_past(next);
-        Ok(Next::InLine)
+        Ok(())
     }
 
     /// The same for one whose result the next instruction can use.
@@ -234,8 +223,9 @@ impl Core {
 
     /// `LINKS` tells a jump from a branch that is taken.
     #[inline(always)]
-    fn jump<const LINKS: bool>(&mut self, bus: &Bus, it: Issue, target: u32) -> Step {
+    fn jump<const LINKS: bool>(&mut self, bus: &Bus, it: Issue, rest: &mut &[Instruction], target: u32) -> Step {
         let pc = self.pc;
+        *rest = &[];
         if !target.is_multiple_of(4) || LINKS && target >= bus.io.l1.size() && !self.is_in_instruction_ram(target) {
             return Err(self.bad_jump(target, it.at));
         }
@@ -250,13 +240,19 @@ impl Core {
         {
             self.look_for_spin(round)?;
         }
-        Ok(Next::AtPc)
+        Ok(())
     }
 
     #[inline(always)]
-    fn branch(&mut self, bus: &Bus, it: Issue, condition: impl FnOnce(u32, u32) -> bool) -> Step {
+    fn branch(
+        &mut self,
+        bus: &Bus,
+        it: Issue,
+        rest: &mut &[Instruction],
+        condition: impl FnOnce(u32, u32) -> bool,
+    ) -> Step {
         if condition(self.rs1(it), self.rs2(it)) {
-            return self.jump::<false>(bus, it, self.pc.wrapping_add(it.instruction.imm));
+            return self.jump::<false>(bus, it, rest, self.pc.wrapping_add(it.instruction.imm));
         }
         let (entries, evicts) = (self.timing.predictor_entries, !self.variant.predicts_addresses);
         let predicted = self.predictor.not_taken(entries, self.pc, evicts);
@@ -274,7 +270,7 @@ impl Core {
             }
             self.await_turn(it.at)?;
         }
-        self.load_shared::<BYTES, SIGNED>(bus, rd, address, it.at).map(|()| Next::InLine)
+        self.load_shared::<BYTES, SIGNED>(bus, rd, address, it.at)
     }
 
     #[inline(always)]
@@ -288,7 +284,7 @@ impl Core {
                 self.await_turn(it.at)?;
             }
         }
-        self.store_shared::<BYTES>(bus, address, self.rs2(it), it.at).map(|()| Next::InLine)
+        self.store_shared::<BYTES>(bus, address, self.rs2(it), it.at)
     }
 
     /// When an instruction can start while some result is still to come.

@@ -13,15 +13,16 @@ use ttsim_traces::Cycle;
 pub(super) struct Queued {
     /// The count of retired instructions that includes it.
     retired: u64,
-    rd: u8,
+    /// A whole word, since the host stalls if it loads a word from where it has just stored a byte.
+    rd: u32,
 }
 
 impl Queued {
-    pub(super) const NONE: Self = Self { retired: 0, rd: SINK };
+    pub(super) const NONE: Self = Self { retired: 0, rd: SINK as u32 };
 
     /// Its destination, if it is the last of `retired` instructions.
     pub(super) fn destination(self, retired: u64) -> u8 {
-        if self.retired == retired { self.rd } else { SINK }
+        if self.retired == retired { self.rd as u8 } else { SINK }
     }
 
     pub(super) fn skip(&mut self, instructions: u64) {
@@ -45,7 +46,7 @@ impl Core {
         }
         if leaves > at + 1 {
             (self.ready[usize::from(previous)], self.all_ready) = (leaves, leaves + 1);
-            self.queued = Queued { retired: retired + 1, rd: instruction.rd };
+            self.queued = Queued { retired: retired + 1, rd: instruction.rd.into() };
         }
         at
     }

@@ -137,9 +137,34 @@ impl Core {
 
     /// `.ttinsn`, which is a store to the first push address.
     #[inline(always)]
-    pub(super) fn push_inline(&mut self, bus: &mut Bus, word: u32, may_fuse: bool, at: Cycle) -> Result<(), Pause> {
-        let fuses = may_fuse && self.kind.thread().is_some() && !self.csrs.cfg0().contains(Cfg0::NO_FUSION);
-        self.begin_push(bus, Push::new(word, fuses), at)
+    pub(super) fn push_inline(
+        &mut self,
+        bus: &mut Bus,
+        word: u32,
+        rest: &[Instruction],
+        at: Cycle,
+    ) -> Result<(), Pause> {
+        self.begin_push(bus, self.inline_push(word, rest), at)
+    }
+
+    /// The cache fuses a `.ttinsn` with one that follows in the `rest` of its line.
+    #[inline(always)]
+    fn inline_push(&self, word: u32, rest: &[Instruction]) -> Push {
+        let may_fuse = self.kind.thread().is_some() && !self.csrs.cfg0().contains(Cfg0::NO_FUSION);
+        Push::new(word, may_fuse && rest.first().is_some_and(|next| next.op == Op::Ttinsn))
+    }
+
+    /// Begins the next instruction if it is a `.ttinsn` with nothing in its way, so that the tile can make a run of
+    /// pushes without resuming the interpreter for each.
+    #[inline(always)]
+    pub(crate) fn next_push(&mut self, bus: &Bus) -> Option<Push> {
+        let (instruction, rest) = self.line(bus, self.pc)?[(self.pc / 4) as usize % 4..].split_first()?;
+        if instruction.op != Op::Ttinsn || self.time < self.all_ready || self.time >= self.limits.end {
+            return None;
+        }
+        let push = self.inline_push(instruction.imm, rest);
+        self.acted_at = self.time;
+        Some(push)
     }
 
     #[inline(always)]

@@ -19,6 +19,7 @@ const LONGEST_ROUND: u32 = 1024;
 
 /// The state of a core that decides what it does next, with times counted from the present.
 #[derive(Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 struct Snapshot {
     pc: u32,
     x: [u32; 32],

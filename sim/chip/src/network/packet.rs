@@ -2,6 +2,7 @@
 
 use super::Transfer;
 use super::atomic::Atomic;
+use crate::prefetch::prefetch;
 use crate::spec::Layout;
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
@@ -167,12 +168,7 @@ impl Packets {
 
     /// Asks for a train's data, which another of the host's cores may have written.
     pub(crate) fn prefetch(&self, tag: u64, first: u16, count: u16) {
-        #[cfg(target_arch = "x86_64")]
-        for line in self.data(tag, self.get(tag).span(first, count)).chunks(64) {
-            // SAFETY: every x86-64 has SSE, and a prefetch has no effect but on the cache.
-            unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast()) }
-        }
-        let _ = (tag, first, count);
+        self.data(tag, self.get(tag).span(first, count)).chunks(64).for_each(|line| prefetch(line.as_ptr()));
     }
 
     /// The data of a train that has arrived. A network may split the trains that it is given, but joins none.

@@ -158,6 +158,10 @@ pub(super) fn serve_core(
                 if let Err(pause) = pair.push(push) {
                     return pause;
                 }
+                if let Some(next) = pair.core.next_push(pair.bus) {
+                    pause = Pause::Push(next);
+                    continue;
+                }
             }
             Pause::Until(at) if at < alone.min(pair.core.limits.end) && pair.catch_up(at) => {}
             pause => return pause,
