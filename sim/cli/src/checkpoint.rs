@@ -93,9 +93,9 @@ impl<'a> Checkpoints<'a> {
     }
 
     /// What is to be printed next.
-    pub fn take_output(&mut self, chip: &mut Machine) -> Vec<u8> {
+    pub fn take_output(&mut self, machine: &mut Machine) -> Vec<u8> {
         let mut output = std::mem::take(&mut self.earlier);
-        output.extend(chip.take_output());
+        output.extend(machine.take_output());
         if self.wanted.is_some() {
             self.printed.extend(&output);
         }

@@ -70,12 +70,12 @@ impl Workload for Replayed {
     }
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
-        let stop = self.replay.advance(until, |chip, until| debuggers.run_with_host(chip, until, &mut NoHost))?;
+        let stop = self.replay.advance(until, |machine, until| debuggers.run_with_host(machine, until, &mut NoHost))?;
         Ok(if stop == Stop::Stuck && debuggers.stop_at_hang(&self.replay.chip) { Stop::Reached } else { stop })
     }
 
     fn conclude(&mut self, code: i32) -> Result<Status, Error> {
-        let Replay { chip, sources, .. } = &self.replay;
+        let Replay { chip: machine, sources, .. } = &self.replay;
         let unfinished = match self.replay.ending() {
             Some(Ending::Cut) => Some("the recording is cut short, as that of a killed run is"),
             Some(Ending::Stopped) => Some("the recorded run was stopped before its end"),
@@ -83,8 +83,8 @@ impl Workload for Replayed {
             Some(Ending::Closed) | None => None,
         };
         if let Some(why) = unfinished {
-            let cores = ttsim_debug::core_positions(sources, chip);
-            terminal::say(format_args!("warning: {why}; the replay ends in cycle {}{cores}", chip.now()));
+            let cores = ttsim_debug::core_positions(sources, machine);
+            terminal::say(format_args!("warning: {why}; the replay ends in cycle {}{cores}", machine.now()));
         }
         let mismatches = self.replay.mismatches();
         mismatches.iter().for_each(terminal::error);

@@ -34,15 +34,15 @@ fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments) -> Result<
     let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, arguments.quiet)?;
     // A run that waits for GDB would not notice.
     let signals = config.debugging.gdb.is_none().then(Signals::catch).transpose()?;
-    let (chip, sources) = workload.parts();
-    let mut session = Session::start(config, chip, sources, Arc::new(SharedRun::of_command()))?;
+    let (machine, sources) = workload.parts();
+    let mut session = Session::start(config, machine, sources, Arc::new(SharedRun::of_command()))?;
     session.before_run()?;
 
     let began = Instant::now();
     let exited = simulate(workload, &mut session, &mut checkpoints, signals.as_ref(), arguments.quiet);
-    let chip = workload.parts().0;
-    let summary = summary(&chip.stats(), chip.spec(), began.elapsed());
-    let unfinished_lines = chip.take_last_output();
+    let machine = workload.parts().0;
+    let summary = summary(&machine.stats(), machine.spec(), began.elapsed());
+    let unfinished_lines = machine.take_last_output();
     let printed = terminal::output(|stdout| stdout.write_all(&unfinished_lines));
     let end =
         exited.and_then(|code| Ok(printed.and_then(|_| workload.conclude(code))?)).map_or_else(|end| end, End::Exited);
@@ -71,8 +71,8 @@ fn simulate(
             Some(stop) => stop,
             None => workload.advance(&mut session.debuggers, limit.min(checkpoints.due()))?,
         };
-        let chip = workload.parts().0;
-        let (output, now) = (checkpoints.take_output(chip), chip.now());
+        let machine = workload.parts().0;
+        let (output, now) = (checkpoints.take_output(machine), machine.now());
         if let Some(&last) = output.last() {
             progress.clear();
             // The bar would overwrite an unfinished line.
@@ -81,10 +81,10 @@ fn simulate(
                 return Err(End::Exited(Status::CLOSED_PIPE));
             }
         }
-        session.report(chip, || progress.clear())?;
+        session.report(machine, || progress.clear())?;
         if signals.is_some_and(Signals::take_progress) {
             progress.clear();
-            session.show_positions(chip);
+            session.show_positions(machine);
         }
         match stop {
             Stop::Reached => checkpoints.save_if_due(workload, now)?,

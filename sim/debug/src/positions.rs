@@ -9,16 +9,16 @@ use ttsim_machine::Machine;
 const MAX_LINES: usize = 20;
 
 /// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
-pub fn unknown_positions(sources: &Sources, chip: &Machine) -> String {
+pub fn unknown_positions(sources: &Sources, machine: &Machine) -> String {
     let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
-    for tile in chip.tiles().filter(|&tile| sources.launch_protocol(tile).is_none()) {
+    for tile in machine.tiles().filter(|&tile| sources.launch_protocol(tile).is_none()) {
         for core in tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped) {
             tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.id());
         }
     }
     let more = |count: usize, text: &str| if count == 0 { String::new() } else { format!("{text}and {count} more") };
     let lines = tiles_at.iter().take(MAX_LINES).map(|((core, pc), tiles)| {
-        format!("\n  {core} is at PC {pc:#x} on {}{}", tile_name(chip.spec(), tiles[0]), more(tiles.len() - 1, " "))
+        format!("\n  {core} is at PC {pc:#x} on {}{}", tile_name(machine.spec(), tiles[0]), more(tiles.len() - 1, " "))
     });
     lines.chain([more(tiles_at.len().saturating_sub(MAX_LINES), "\n  ")]).collect()
 }

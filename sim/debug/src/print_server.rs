@@ -64,15 +64,15 @@ impl PrintServer {
 
     /// Says that the chip will not run again. The dispatcher will then move no more prints, and no kernel will
     /// answer the server.
-    pub fn stop(&mut self, sources: &Sources, chip: &Machine) {
+    pub fn stop(&mut self, sources: &Sources, machine: &Machine) {
         (self.is_stopped, self.waiting_since) = (true, None);
-        chip.tiles().for_each(|tile| _ = self.buffer(sources, tile));
+        machine.tiles().for_each(|tile| _ = self.buffer(sources, tile));
     }
 
     /// Whether a kernel has printed something that the server has yet to pass on, and that is worth waiting for.
-    pub fn is_behind(&mut self, chip: &Machine) -> bool {
+    pub fn is_behind(&mut self, machine: &Machine) -> bool {
         let is_unprinted = |(&place, &address): (&TileId, &u32)| {
-            let [write, _] = positions(chip.tile(place)?.l1().get(address as usize..)?)?;
+            let [write, _] = positions(machine.tile(place)?.l1().get(address as usize..)?)?;
             let printed = self.printed.get(&place).copied().unwrap_or(0);
             Some(!UNUSED.contains(&write) && write & !STALLED != printed)
         };
@@ -84,7 +84,7 @@ impl PrintServer {
     }
 
     /// To be called with what the host is about to receive from a read, which this may change.
-    pub fn filter_read(&mut self, sources: &Sources, chip: &Machine, poll: HostPoll, data: &mut [u8]) {
+    pub fn filter_read(&mut self, sources: &Sources, machine: &Machine, poll: HostPoll, data: &mut [u8]) {
         let HostPoll::Tile(place, address) = poll else {
             if self.is_stopped && data.len() == RING_CONTROL_BYTES {
                 // The server then empties the ring, and goes back to polling the tiles.
@@ -92,7 +92,7 @@ impl PrintServer {
             }
             return;
         };
-        let Some(tile) = chip.tile(place) else { return };
+        let Some(tile) = machine.tile(place) else { return };
         match data {
             [_, _, _, _, _, _, _, _] if self.buffer(sources, tile) == Some(address) => self.filter_poll(place, data),
             [_, _, _, signal @ DONE] => {
@@ -100,7 +100,7 @@ impl PrintServer {
                 let ends_launch = |it: Arc<Firmware>| it.go_messages.contains(&address) && it.has_kernels(tile.l1());
                 self.buffer(sources, tile);
                 // To the host, a launch lasts until its lines have been printed.
-                if running_firmware(sources, tile).is_some_and(ends_launch) && self.is_behind(chip) {
+                if running_firmware(sources, tile).is_some_and(ends_launch) && self.is_behind(machine) {
                     *signal = GO;
                 }
             }

@@ -109,14 +109,14 @@ impl Sources {
     }
 
     /// The broken rule, then the tile, core, cycle, PC and backtrace.
-    pub fn fault(&self, chip: &Machine, fault: &Fault) -> String {
+    pub fn fault(&self, machine: &Machine, fault: &Fault) -> String {
         let Fault { at, tile: place, breach } = fault;
-        let Some((tile, site)) = chip.tile(*place).zip(breach.site()) else {
-            return format!("{breach}\n  {}, cycle {at}", tile_name(chip.spec(), *place));
+        let Some((tile, site)) = machine.tile(*place).zip(breach.site()) else {
+            return format!("{breach}\n  {}, cycle {at}", tile_name(machine.spec(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
         let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
         let lines = self.source_lines(tile, site, registers);
-        format!("{breach}\n  {}, cycle {at}{lines}", site_name(chip.spec(), *place, site))
+        format!("{breach}\n  {}, cycle {at}{lines}", site_name(machine.spec(), *place, site))
     }
 }

@@ -91,8 +91,8 @@ pub(crate) struct Control {
 }
 
 impl Control {
-    pub(crate) fn new(chip: &Machine, cores: &CoreFilter, sources: Sources) -> Self {
-        let workers = chip.tiles().filter(|tile| tile.logical().is_some());
+    pub(crate) fn new(machine: &Machine, cores: &CoreFilter, sources: Sources) -> Self {
+        let workers = machine.tiles().filter(|tile| tile.logical().is_some());
         let mut threads: Vec<_> = workers.flat_map(TileView::cores).filter(|&core| cores.has(core)).collect();
         threads.sort_by_key(|&core| order(core));
         Self {
@@ -120,8 +120,8 @@ impl Control {
     }
 
     /// The threads whose cores have ever left reset.
-    pub(crate) fn started<'a>(&'a self, chip: &'a Machine) -> impl Iterator<Item = CoreId> + 'a {
-        self.threads.iter().copied().filter(|&thread| core_registers(chip, thread).is_some())
+    pub(crate) fn started<'a>(&'a self, machine: &'a Machine) -> impl Iterator<Item = CoreId> + 'a {
+        self.threads.iter().copied().filter(|&thread| core_registers(machine, thread).is_some())
     }
 
     /// Whether each instruction has to be looked at.
@@ -133,18 +133,18 @@ impl Control {
     }
 
     /// Puts what GDB has asked for into effect.
-    pub(crate) fn resume(&mut self, chip: &Machine) {
+    pub(crate) fn resume(&mut self, machine: &Machine) {
         self.held.append(&mut self.queue);
         std::mem::swap(&mut self.held, &mut self.queue);
         let followed = |&&thread: &&CoreId| self.is_watchful() && self.resumption.includes(thread);
-        self.spins = self.threads.iter().filter(followed).map(|&thread| (thread, chip.horizon())).collect();
+        self.spins = self.threads.iter().filter(followed).map(|&thread| (thread, machine.horizon())).collect();
     }
 
     /// Forgets all that GDB has asked for.
-    pub(crate) fn release(&mut self, chip: &Machine) {
+    pub(crate) fn release(&mut self, machine: &Machine) {
         (self.breakpoints, self.watchpoints, self.caught_kernel, self.resumption) = Default::default();
         self.show_present();
-        self.resume(chip);
+        self.resume(machine);
     }
 
     /// Moves every thread to where its core is.
@@ -153,31 +153,32 @@ impl Control {
     }
 
     /// How far the chip may run before the next look at it, if there is a limit.
-    pub(crate) fn limit(&self, chip: &Machine) -> Option<Cycle> {
-        self.is_watchful().then(|| if self.spins.is_empty() { chip.next_activity() } else { chip.horizon() } + 1)
+    pub(crate) fn limit(&self, machine: &Machine) -> Option<Cycle> {
+        self.is_watchful().then(|| if self.spins.is_empty() { machine.next_activity() } else { machine.horizon() } + 1)
     }
 
     /// Keeps parked cores going until each has been round its loop. Takes and returns why the chip, which was to run to
     /// `end`, has stopped.
-    pub(crate) fn follow_spins(&mut self, chip: &mut Machine, mut stop: Stop, end: Cycle) -> Stop {
+    pub(crate) fn follow_spins(&mut self, machine: &mut Machine, mut stop: Stop, end: Cycle) -> Stop {
         // The first round may have begun before the core was followed.
-        let now = chip.horizon();
+        let now = machine.horizon();
         self.spins.retain(|&(core, since)| {
-            chip.tile(core.tile)
+            machine
+                .tile(core.tile)
                 .and_then(|tile| tile.spin_period(core.kind))
                 .is_some_and(|period| now - since <= 2 * period)
         });
         if stop == Stop::Stuck && !self.spins.is_empty() {
-            chip.skip_to(end);
+            machine.skip_to(end);
             stop = Stop::Reached;
         }
-        self.spins.iter().for_each(|&(core, _)| chip.follow_spin(core));
+        self.spins.iter().for_each(|&(core, _)| machine.follow_spin(core));
         stop
     }
 
     /// Empties the log into the queue.
-    pub(crate) fn collect(&mut self, chip: &Machine, log: &mut Log) {
-        let (now, watchful) = (chip.horizon(), self.is_watchful());
+    pub(crate) fn collect(&mut self, machine: &Machine, log: &mut Log) {
+        let (now, watchful) = (machine.horizon(), self.is_watchful());
         log.instructions.retain(|retired| watchful && self.has(retired.core));
         self.spins.extend(log.instructions.iter().filter(|it| it.executed.begins_spin).map(|it| (it.core, now)));
         self.queue.extend(log.instructions.iter().copied().map(Pending::Instruction));
@@ -186,14 +187,14 @@ impl Control {
             let is_logged = matches!(hit.origin.client, Client::Core(_))
                 && log.instructions.iter().any(|retired| retired.core == own && retired.executed.access.is_some());
             // GDB reads the new value through the thread that stops, so that has to be on the same tile.
-            let on_tile = self.started(chip).filter(|thread| thread.tile == hit.tile && !is_logged);
+            let on_tile = self.started(machine).filter(|thread| thread.tile == hit.tile && !is_logged);
             let thread = on_tile.min_by_key(|&thread| thread != own);
             self.queue.extend(thread.map(|thread| Pending::Access(thread, hit, Cycle(now.0.saturating_sub(1)))));
         }
     }
 
     /// Lets the resumed threads take from the queue until one has to stop.
-    pub(crate) fn next_event(&mut self, chip: &Machine) -> Option<Event> {
+    pub(crate) fn next_event(&mut self, machine: &Machine) -> Option<Event> {
         while let Some(pending) = self.queue.pop_front() {
             let thread = pending.thread();
             let (cause, message) = match &pending {
@@ -207,13 +208,13 @@ impl Control {
                     self.queue.push_front(pending);
                     (Some(Cause::Breakpoint), None)
                 }
-                Pending::Instruction(retired) => match self.entered_kernel(chip, retired) {
+                Pending::Instruction(retired) => match self.entered_kernel(machine, retired) {
                     Some(message) => (Some(Cause::Trap), Some(message)),
                     None => (self.cause_after(retired), None),
                 },
                 Pending::Access(_, hit, at) => {
                     let cause = self.watchpoint(&hit.range, !hit.write, hit.write);
-                    (cause, cause.map(|_| self.describe_hit(chip, thread, hit, *at)))
+                    (cause, cause.map(|_| self.describe_hit(machine, thread, hit, *at)))
                 }
             };
             if let Some(cause) = cause {
@@ -241,11 +242,11 @@ impl Control {
     }
 
     /// Firmware enters a kernel by an indirect jump, or by a reset to the start of an instruction RAM.
-    fn entered_kernel(&mut self, chip: &Machine, &Retired { core, ref executed, .. }: &Retired) -> Option<String> {
-        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.site.pc >= chip.spec().l1_bytes);
+    fn entered_kernel(&mut self, machine: &Machine, &Retired { core, ref executed, .. }: &Retired) -> Option<String> {
+        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.site.pc >= machine.spec().l1_bytes);
         let wanted = self.caught_kernel.as_ref().filter(|_| jumps || beyond_l1)?;
         let site = Site { core: core.kind, pc: executed.next_pc };
-        let tile = chip.tile(core.tile)?;
+        let tile = machine.tile(core.tile)?;
         let was_reset = beyond_l1 && tile.code_memory(site).0 == executed.site.pc;
         if !jumps && !was_reset {
             return None;
@@ -256,10 +257,10 @@ impl Control {
             return None;
         }
         self.caught_kernel = None;
-        Some(format!("{} enters {}", thread_name(chip, core), printable(path)))
+        Some(format!("{} enters {}", thread_name(machine, core), printable(path)))
     }
 
-    fn describe_hit(&self, chip: &Machine, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
+    fn describe_hit(&self, machine: &Machine, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
         let mut issuer = CoreId { kind: hit.origin.site.core, ..thread };
         let unit = match hit.origin.client {
             Client::Core(kind) => kind.to_string(),
@@ -274,19 +275,19 @@ impl Control {
             Client::Host => "the host".into(),
         };
         let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);
-        let mut text = format!("{unit} {verb} {range:#x?} of {} in cycle {at}", tile_name(chip.spec(), thread.tile));
+        let mut text = format!("{unit} {verb} {range:#x?} of {} in cycle {at}", tile_name(machine.spec(), thread.tile));
         if hit.origin.client != Client::Host {
-            text += &format!("\n  for {}", self.place(chip, issuer, hit.origin.site.pc));
+            text += &format!("\n  for {}", self.place(machine, issuer, hit.origin.site.pc));
         }
         text
     }
 
     /// A core and a PC, then a line for each frame there.
-    pub(crate) fn place(&self, chip: &Machine, core: CoreId, pc: u32) -> String {
-        let code = chip.tile(core.tile).and_then(|tile| self.sources.code(tile, Site { core: core.kind, pc }));
+    pub(crate) fn place(&self, machine: &Machine, core: CoreId, pc: u32) -> String {
+        let code = machine.tile(core.tile).and_then(|tile| self.sources.code(tile, Site { core: core.kind, pc }));
         let frames = code.map(|code| code.frames(pc)).unwrap_or_default();
         let frames: String = frames.iter().map(|frame| format!("\n    in {frame}")).collect();
-        format!("{}, PC {pc:#x}{frames}", thread_name(chip, core))
+        format!("{}, PC {pc:#x}{frames}", thread_name(machine, core))
     }
 
     /// The instructions that a thread's core has run and the thread has not, latest first.
@@ -297,8 +298,8 @@ impl Control {
         })
     }
 
-    pub(crate) fn registers(&self, chip: &Machine, thread: CoreId) -> Registers {
-        let mut registers = core_registers(chip, thread).unwrap_or_default();
+    pub(crate) fn registers(&self, machine: &Machine, thread: CoreId) -> Registers {
+        let mut registers = core_registers(machine, thread).unwrap_or_default();
         for executed in self.ahead(thread) {
             registers.pc = executed.site.pc;
             if let Some(change) = executed.change {
@@ -316,8 +317,8 @@ impl Control {
     }
 
     /// Fills as much of `into` as can be read without effect, and returns how much that is.
-    pub(crate) fn read(&self, chip: &Machine, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
-        let (tile, stored) = (chip.tile(thread.tile), self.stored_ahead(thread));
+    pub(crate) fn read(&self, machine: &Machine, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
+        let (tile, stored) = (machine.tile(thread.tile), self.stored_ahead(thread));
         let byte = |address: u32| {
             let earlier = stored.iter().rfind(|word| word.0 == address & !3).map(|word| word.1);
             Some(earlier.or_else(|| tile?.word(thread.kind, address))?.to_le_bytes()[address as usize % 4])
@@ -329,11 +330,11 @@ impl Control {
     /// have seen what it has done since.
     pub(crate) fn change<T>(
         &mut self,
-        chip: &mut Machine,
+        machine: &mut Machine,
         thread: CoreId,
         write: impl FnOnce(&mut Machine) -> T,
     ) -> Option<T> {
-        let l1_bytes = chip.spec().l1_bytes;
+        let l1_bytes = machine.spec().l1_bytes;
         let is_private = |executed: &Executed| {
             !matches!(executed.instruction.op, Op::Ttinsn | Op::Ecall | Op::Ebreak | Op::Mret | Op::Extension)
                 && executed.access.is_none_or(|access| {
@@ -345,16 +346,16 @@ impl Control {
             return None;
         }
         if self.ahead(thread).next().is_some() {
-            let registers = self.registers(chip, thread);
+            let registers = self.registers(machine, thread);
             for (address, word) in self.stored_ahead(thread) {
-                chip.write_as(thread, address, &word.to_le_bytes()).ok()?;
+                machine.write_as(thread, address, &word.to_le_bytes()).ok()?;
             }
-            chip.set_registers(thread, &registers);
+            machine.set_registers(thread, &registers);
             for queue in [&mut self.held, &mut self.queue] {
                 queue.retain(|it| !matches!(it, Pending::Instruction(retired) if retired.core == thread));
             }
         }
-        let result = write(chip);
+        let result = write(machine);
         (self.has_written, self.knows_of_hang) = (true, false);
         Some(result)
     }
@@ -366,10 +367,10 @@ fn order(core: CoreId) -> impl Ord {
 }
 
 /// A core's registers, if it has ever left reset.
-pub(crate) fn core_registers(chip: &Machine, core: CoreId) -> Option<Registers> {
-    chip.tile(core.tile)?.registers(core.kind)
+pub(crate) fn core_registers(machine: &Machine, core: CoreId) -> Option<Registers> {
+    machine.tile(core.tile)?.registers(core.kind)
 }
 
-pub(crate) fn thread_name(chip: &Machine, core: CoreId) -> String {
-    format!("{}, {}", tile_name(chip.spec(), core.tile), core.kind)
+pub(crate) fn thread_name(machine: &Machine, core: CoreId) -> String {
+    format!("{}, {}", tile_name(machine.spec(), core.tile), core.kind)
 }

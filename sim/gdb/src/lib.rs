@@ -1,6 +1,6 @@
 //! The GDB server and the instruction trace.
 //!
-//! [`Debuggers`] runs a chip in the caller's stead. Both tools work from the events of retired instructions, and
+//! [`Debuggers`] runs a machine in the caller's stead. Both tools work from the events of retired instructions, and
 //! neither changes a result or a cycle count.
 
 mod control;
@@ -57,9 +57,9 @@ pub struct Debuggers {
 
 impl Debuggers {
     /// The trace goes to stderr at first. The server begins to listen when one of its cores leaves reset.
-    pub fn new(settings: Settings, chip: &Machine, sources: &Sources) -> Result<Self, Error> {
+    pub fn new(settings: Settings, machine: &Machine, sources: &Sources) -> Result<Self, Error> {
         Ok(Self {
-            server: settings.gdb.map(|gdb| Server::new(&gdb, chip, sources.clone()).map(Box::new)).transpose()?,
+            server: settings.gdb.map(|gdb| Server::new(&gdb, machine, sources.clone()).map(Box::new)).transpose()?,
             trace: settings.trace.map(Trace::new),
             log: None,
             logging: (false, false),
@@ -73,21 +73,21 @@ impl Debuggers {
 
     /// [`Machine::run`], except that it may return [`Stop::Reached`] early, so that the caller can pass on the guest's
     /// output before GDB has the word.
-    pub fn run(&mut self, chip: &mut Machine, until: Cycle) -> Result<Stop, Abort> {
-        self.run_by(chip, until, false, &mut Machine::run)
+    pub fn run(&mut self, machine: &mut Machine, until: Cycle) -> Result<Stop, Abort> {
+        self.run_by(machine, until, false, &mut Machine::run)
     }
 
     /// [`HostPort::wait`].
     pub fn wait(
         &mut self,
-        chip: &mut Machine,
+        machine: &mut Machine,
         port: &mut HostPort,
         cycles: u32,
         host: &mut dyn HostMemory,
     ) -> Result<Result<(), Fault>, Abort> {
         let mut abort = None;
-        let waited = port.wait(chip, cycles, |chip, until| {
-            self.run_with_host(chip, until, host).unwrap_or_else(|cause| {
+        let waited = port.wait(machine, cycles, |machine, until| {
+            self.run_with_host(machine, until, host).unwrap_or_else(|cause| {
                 abort = Some(cause);
                 Stop::Stuck
             })
@@ -98,12 +98,12 @@ impl Debuggers {
     /// [`Machine::run_with_host`].
     pub fn run_with_host(
         &mut self,
-        chip: &mut Machine,
+        machine: &mut Machine,
         until: Cycle,
         host: &mut dyn HostMemory,
     ) -> Result<Stop, Abort> {
         loop {
-            let stop = self.run_by(chip, until, true, &mut |chip, until| chip.run_with_host(until, host))?;
+            let stop = self.run_by(machine, until, true, &mut |machine, until| machine.run_with_host(until, host))?;
             if !self.server.as_ref().is_some_and(|server| server.is_stopping()) {
                 return Ok(stop);
             }
@@ -111,8 +111,8 @@ impl Debuggers {
     }
 
     /// Offers GDB a hang that was found under a host, and tells whether the run should go on for its sake.
-    pub fn stop_at_hang(&mut self, chip: &Machine) -> bool {
-        self.server.as_mut().is_some_and(|server| server.stop_at_hang(chip))
+    pub fn stop_at_hang(&mut self, machine: &Machine) -> bool {
+        self.server.as_mut().is_some_and(|server| server.stop_at_hang(machine))
     }
 
     /// Sends the trace to `file`, which errors call `name`.
@@ -136,39 +136,39 @@ impl Debuggers {
 
     fn run_by(
         &mut self,
-        chip: &mut Machine,
+        machine: &mut Machine,
         until: Cycle,
         has_host: bool,
         advance: &mut dyn FnMut(&mut Machine, Cycle) -> Stop,
     ) -> Result<Stop, Abort> {
         if !self.are_on() {
-            return Ok(advance(chip, until));
+            return Ok(advance(machine, until));
         }
         loop {
-            let mut end = self.trace.as_ref().map_or(until, |trace| trace.slice_end(chip.horizon()).min(until));
-            match self.server.as_mut().map(|server| server.attend(chip, has_host)).transpose()? {
+            let mut end = self.trace.as_ref().map_or(until, |trace| trace.slice_end(machine.horizon()).min(until));
+            match self.server.as_mut().map(|server| server.attend(machine, has_host)).transpose()? {
                 Some(Next::Return(stop)) => return Ok(stop),
                 Some(Next::Run(limit)) => end = end.min(limit),
                 None => {}
             }
-            self.choose_logs(chip);
-            let mut stop = advance(chip, end);
+            self.choose_logs(machine);
+            let mut stop = advance(machine, end);
             if let Some(server) = &mut self.server {
-                stop = server.control().follow_spins(chip, stop, end);
+                stop = server.control().follow_spins(machine, stop, end);
             }
-            let mut log = std::mem::take(self.log(chip));
+            let mut log = std::mem::take(self.log(machine));
             log.instructions.sort_by_key(|retired| (retired.at, retired.core));
-            let traced = self.trace.as_mut().map_or(Ok(()), |trace| trace.write(chip, &log.instructions, &stop));
-            let ended = (stop != Stop::Reached || chip.horizon() >= until).then_some(stop);
+            let traced = self.trace.as_mut().map_or(Ok(()), |trace| trace.write(machine, &log.instructions, &stop));
+            let ended = (stop != Stop::Reached || machine.horizon() >= until).then_some(stop);
             let returned = match &mut self.server {
                 Some(server) => {
-                    server.ran(chip, &mut log, ended);
+                    server.ran(machine, &mut log, ended);
                     None
                 }
                 None => ended,
             };
             log.clear();
-            *self.log(chip) = log;
+            *self.log(machine) = log;
             traced?;
             if let Some(stop) = returned {
                 return Ok(stop);
@@ -176,24 +176,24 @@ impl Debuggers {
         }
     }
 
-    fn log<'a>(&mut self, chip: &'a mut Machine) -> &'a mut Log {
-        let log = self.log.get_or_insert_with(|| chip.subscribe(Log::default(), |_| EventMask::empty()));
-        chip.subscriber(log)
+    fn log<'a>(&mut self, machine: &'a mut Machine) -> &'a mut Log {
+        let log = self.log.get_or_insert_with(|| machine.subscribe(Log::default(), |_| EventMask::empty()));
+        machine.subscriber(log)
     }
 
     /// Subscribes to the cores and the accesses that a tool now needs.
-    fn choose_logs(&mut self, chip: &mut Machine) {
+    fn choose_logs(&mut self, machine: &mut Machine) {
         // GDB's own writes meet no watchpoint.
         if self.server.as_mut().is_some_and(|server| std::mem::take(&mut server.control().has_written)) {
-            self.log(chip).clear();
+            self.log(machine).clear();
         }
         let watchpoints = self.server.iter_mut().flat_map(|server| &server.control().watchpoints);
         let watched: Vec<Range<u32>> = watchpoints.map(|(range, _)| range.clone()).collect();
         let watches = !watched.is_empty();
-        let watched_before = !std::mem::replace(&mut self.log(chip).watched, watched).is_empty();
+        let watched_before = !std::mem::replace(&mut self.log(machine).watched, watched).is_empty();
 
         let control = self.server.as_mut().map(|server| &*server.control()).filter(|control| control.is_watchful());
-        let trace = self.trace.as_ref().filter(|trace| trace.covers(chip.horizon()));
+        let trace = self.trace.as_ref().filter(|trace| trace.covers(machine.horizon()));
         let logged_before = std::mem::replace(&mut self.logging, (control.is_some(), trace.is_some()));
         let Some(log) = self.log.as_ref().filter(|_| (logged_before, watched_before) != (self.logging, watches)) else {
             return;
@@ -210,8 +210,8 @@ impl Debuggers {
             }
             (tile.id(), interest)
         };
-        for (tile, interest) in chip.tiles().map(interest).collect::<Vec<_>>() {
-            chip.set_interest(log, tile, interest);
+        for (tile, interest) in machine.tiles().map(interest).collect::<Vec<_>>() {
+            machine.set_interest(log, tile, interest);
         }
     }
 }

@@ -27,18 +27,18 @@ const DST_ROWS: usize = 1024;
 const SRC_ROWS: usize = 64;
 const LANES_IN_A_LINE: usize = 8;
 
-pub(crate) fn answer(chip: &Machine, control: &mut Control, thread: CoreId, command: &str) -> String {
+pub(crate) fn answer(machine: &Machine, control: &mut Control, thread: CoreId, command: &str) -> String {
     let words: Vec<_> = command.split_whitespace().collect();
-    let tile = tile_name(chip.spec(), thread.tile);
-    let answer = match (words.as_slice(), chip.tile(thread.tile).and_then(TileView::coprocessor)) {
+    let tile = tile_name(machine.spec(), thread.tile);
+    let answer = match (words.as_slice(), machine.tile(thread.tile).and_then(TileView::coprocessor)) {
         (["dst", arguments @ ..], Some(tensix)) => dst(tensix, &tile, arguments),
         (["srca", arguments @ ..], Some(tensix)) => src(tensix, &tile, 0, arguments),
         (["srcb", arguments @ ..], Some(tensix)) => src(tensix, &tile, 1, arguments),
         (["lregs", arguments @ ..], Some(tensix)) => lregs(tensix, &tile, arguments),
-        (["cb"], _) => buffers(chip, control, thread),
-        (["symbols"], _) => Some(symbols(chip, control, thread)),
-        (["noc"], _) => Some(transfers(chip, control)),
-        (["cycle"], _) => Some(format!("cycle {}", chip.horizon())),
+        (["cb"], _) => buffers(machine, control, thread),
+        (["symbols"], _) => Some(symbols(machine, control, thread)),
+        (["noc"], _) => Some(transfers(machine, control)),
+        (["cycle"], _) => Some(format!("cycle {}", machine.horizon())),
         (["catch", text @ ..], _) => {
             control.caught_kernel = Some(text.join(" "));
             Some("the run will stop when a core enters such a kernel".into())
@@ -127,8 +127,8 @@ fn lregs(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String>
     Some(text)
 }
 
-fn buffers(chip: &Machine, control: &Control, thread: CoreId) -> Option<String> {
-    let (tile, name) = (chip.tile(thread.tile)?, tile_name(chip.spec(), thread.tile));
+fn buffers(machine: &Machine, control: &Control, thread: CoreId) -> Option<String> {
+    let (tile, name) = (machine.tile(thread.tile)?, tile_name(machine.spec(), thread.tile));
     let launch = control.sources.launch(tile);
     let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
     for buffer in &launch.buffers {
@@ -151,23 +151,23 @@ fn quoted(path: &str) -> String {
     format!("\"{}\"", printable(path).replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-fn symbols(chip: &Machine, control: &Control, thread: CoreId) -> String {
-    let site = Site { core: thread.kind, pc: control.registers(chip, thread).pc };
-    let code = chip.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
+fn symbols(machine: &Machine, control: &Control, thread: CoreId) -> String {
+    let site = Site { core: thread.kind, pc: control.registers(machine, thread).pc };
+    let code = machine.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
     // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
     // inlined, such as `kernel_main`, hence `-readnow`.
     match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start))) {
         Some((path, text)) => format!("add-symbol-file -readnow {} {text:#x}", quoted(path)),
-        None => format!("# no ELF is known for {}, PC {:#x}", thread_name(chip, thread), site.pc),
+        None => format!("# no ELF is known for {}, PC {:#x}", thread_name(machine, thread), site.pc),
     }
 }
 
-fn transfers(chip: &Machine, control: &Control) -> String {
-    let transfers: Vec<_> = chip.chips().iter().flat_map(|chip| chip.transfers()).collect();
+fn transfers(machine: &Machine, control: &Control) -> String {
+    let transfers: Vec<_> = machine.chips().iter().flat_map(|machine| machine.transfers()).collect();
     let mut text = format!("in flight: {}", transfers.len());
     for transfer in transfers {
         let issuer = CoreId { tile: transfer.issuer, kind: transfer.site.core };
-        text += &format!("\n{transfer}\n  for {}", control.place(chip, issuer, transfer.site.pc));
+        text += &format!("\n{transfer}\n  for {}", control.place(machine, issuer, transfer.site.pc));
     }
     text
 }

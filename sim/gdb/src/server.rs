@@ -98,12 +98,12 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(settings: &GdbSettings, chip: &Machine, sources: Sources) -> Result<Self, Error> {
-        let stand_in = Machine::new(chip.spec().clone(), Options::default()).map_err(Error::new)?;
+    pub(crate) fn new(settings: &GdbSettings, machine: &Machine, sources: Sources) -> Result<Self, Error> {
+        let stand_in = Machine::new(machine.spec().clone(), Options::default()).map_err(Error::new)?;
         Ok(Self {
             port: Some(settings.port),
             stub: None,
-            inferior: Inferior::new(stand_in, Control::new(chip, &settings.cores, sources)),
+            inferior: Inferior::new(stand_in, Control::new(machine, &settings.cores, sources)),
             event: None,
             ended: None,
             knows_of_fault: false,
@@ -121,40 +121,40 @@ impl Server {
     }
 
     /// Takes up a run of the chip. `ended` is what the driver's caller is to be told, if its call is over.
-    pub(crate) fn ran(&mut self, chip: &Machine, log: &mut Log, ended: Option<Stop>) {
-        self.control().collect(chip, log);
+    pub(crate) fn ran(&mut self, machine: &Machine, log: &mut Log, ended: Option<Stop>) {
+        self.control().collect(machine, log);
         self.ended = ended;
     }
 
     /// Serves GDB for as long as it keeps the chip stopped.
-    pub(crate) fn attend(&mut self, chip: &mut Machine, has_host: bool) -> Result<Next, Abort> {
+    pub(crate) fn attend(&mut self, machine: &mut Machine, has_host: bool) -> Result<Next, Abort> {
         if let Some(port) = self.port {
-            let Some(first) = self.inferior.control.started(chip).next() else {
+            let Some(first) = self.inferior.control.started(machine).next() else {
                 // Only a host's write starts the first core of a chip, but a core can start those of another tile.
-                return Ok(self.ended.take().map_or(Next::Run(chip.next_activity() + 1), Next::Return));
+                return Ok(self.ended.take().map_or(Next::Run(machine.next_activity() + 1), Next::Return));
             };
             (self.port, self.inferior.selected, self.ended) = (None, first, self.ended.take().filter(is_final));
             let link =
                 accept(port).map_err(|error| Error::new(error).within(format_args!("cannot serve port {port}")))?;
             self.stub = Some(GdbStub::new(link).run_state_machine(&mut self.inferior).map_err(Error::new)?);
-            self.talk(chip, None)?;
+            self.talk(machine, None)?;
         }
         self.unpolled_cycles += if self.inferior.control.is_watchful() { 1 } else { CYCLES_BETWEEN_POLLS };
         if self.event.is_some() || self.unpolled_cycles >= CYCLES_BETWEEN_POLLS {
             let event = self.event.take();
-            self.talk(chip, event)?;
+            self.talk(machine, event)?;
         }
         if self.stub.is_some() {
-            self.event = self.inferior.next_event(chip).or_else(|| self.fault(chip));
-            if self.event.is_some() || self.ended == Some(Stop::Stuck) && !has_host && self.stop_at_hang(chip) {
+            self.event = self.inferior.next_event(machine).or_else(|| self.fault(machine));
+            if self.event.is_some() || self.ended == Some(Stop::Stuck) && !has_host && self.stop_at_hang(machine) {
                 return Ok(Next::Return(Stop::Reached));
             }
         }
-        let limit = self.inferior.control.limit(chip).unwrap_or(chip.horizon() + FREE_CYCLES);
+        let limit = self.inferior.control.limit(machine).unwrap_or(machine.horizon() + FREE_CYCLES);
         Ok(self.ended.take().map_or(Next::Run(limit), Next::Return))
     }
 
-    fn fault(&mut self, chip: &Machine) -> Option<Event> {
+    fn fault(&mut self, machine: &Machine) -> Option<Event> {
         let (Some(Stop::Fault(fault)), control) = (&self.ended, &mut self.inferior.control) else { return None };
         if std::mem::replace(&mut self.knows_of_fault, true) {
             return None;
@@ -162,35 +162,35 @@ impl Server {
         control.show_present();
         let culprit = fault.breach.site().map(|site| CoreId { tile: fault.tile, kind: site.core });
         let thread = culprit.filter(|&core| control.has(core)).unwrap_or(self.inferior.selected);
-        Some(Event { thread, cause: Cause::Fault, message: Some(control.sources.fault(chip, fault)) })
+        Some(Event { thread, cause: Cause::Fault, message: Some(control.sources.fault(machine, fault)) })
     }
 
     /// Tells whether GDB is to stop. If it only continues from a hang, the run ends.
-    pub(crate) fn stop_at_hang(&mut self, chip: &Machine) -> bool {
+    pub(crate) fn stop_at_hang(&mut self, machine: &Machine) -> bool {
         let control = &mut self.inferior.control;
         let stepped = control.resumption.stepped.first().copied();
         if self.stub.is_none() || std::mem::replace(&mut control.knows_of_hang, true) && stepped.is_none() {
             return false;
         }
         let waits_in_kernel = |thread: &CoreId| {
-            let tile = chip.tile(thread.tile).filter(|tile| tile.activity(thread.kind) != Activity::Stopped);
+            let tile = machine.tile(thread.tile).filter(|tile| tile.activity(thread.kind) != Activity::Stopped);
             tile.and_then(|tile| control.sources.code(tile, tile.site(thread.kind))).is_some_and(|code| !code.is_system)
         };
         let mut resumed = control.threads.iter().copied().filter(|&thread| control.resumption.includes(thread));
         let thread = stepped.or_else(|| resumed.find(waits_in_kernel)).unwrap_or(self.inferior.selected);
-        let positions = ttsim_debug::core_positions(&control.sources, chip);
+        let positions = ttsim_debug::core_positions(&control.sources, machine);
         let message = format!("hang: nothing can make progress; continue for the full report{positions}");
         self.event = Some(Event { thread, cause: Cause::Hang, message: Some(message) });
         true
     }
 
     /// Reports the event, if there is one, and answers GDB until it has let the chip run and has no more to say.
-    fn talk(&mut self, chip: &mut Machine, event: Option<Event>) -> Result<(), Abort> {
+    fn talk(&mut self, machine: &mut Machine, event: Option<Event>) -> Result<(), Abort> {
         self.unpolled_cycles = 0;
         let Some(stub) = self.stub.take() else { return Ok(()) };
-        std::mem::swap(chip, &mut self.inferior.chip);
+        std::mem::swap(machine, &mut self.inferior.machine);
         let outcome = self.converse(stub, event);
-        std::mem::swap(chip, &mut self.inferior.chip);
+        std::mem::swap(machine, &mut self.inferior.machine);
         match outcome {
             Ok(Stub::Disconnected(stub)) if stub.get_reason() == DisconnectReason::Kill => {
                 say(format_args!("killed by GDB"));
@@ -201,7 +201,7 @@ impl Server {
             Err(error) => say(format_args!("warning: the run goes on without GDB: {error}")),
         }
         if self.stub.is_none() {
-            self.control().release(chip);
+            self.control().release(machine);
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ impl Arch for Rv32 {
 
 pub(crate) struct Inferior {
     /// gdbstub's target cannot borrow, so the real chip changes places with this one while GDB has the word.
-    pub(crate) chip: Machine,
+    pub(crate) machine: Machine,
     pub(crate) control: Control,
     /// The thread that GDB's user has chosen. GDB does not say, but asks whether a thread is alive before it switches.
     pub(crate) selected: CoreId,
@@ -82,9 +82,9 @@ pub(crate) struct Inferior {
 }
 
 impl Inferior {
-    pub(crate) fn new(chip: Machine, control: Control) -> Self {
+    pub(crate) fn new(machine: Machine, control: Control) -> Self {
         let selected = CoreId::default();
-        Self { chip, control, selected, past_watchpoint: None }
+        Self { machine, control, selected, past_watchpoint: None }
     }
 
     pub(crate) fn tid(&self, thread: CoreId) -> Tid {
@@ -95,12 +95,12 @@ impl Inferior {
         self.control.threads.get(tid.get() - 1).copied()
     }
 
-    pub(crate) fn next_event(&mut self, chip: &Machine) -> Option<Event> {
+    pub(crate) fn next_event(&mut self, machine: &Machine) -> Option<Event> {
         match self.past_watchpoint.take() {
             Some(thread) if self.control.watchpoints.is_empty() && self.control.resumption.stepped == [thread] => {
                 Some(Event { thread, cause: Cause::Trap, message: None })
             }
-            _ => self.control.next_event(chip),
+            _ => self.control.next_event(machine),
         }
     }
 
@@ -145,17 +145,20 @@ impl Target for Inferior {
 
 impl MultiThreadBase for Inferior {
     fn read_registers(&mut self, registers: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
-        registers.0 = self.control.registers(&self.chip, self.thread(tid).ok_or(())?);
+        registers.0 = self.control.registers(&self.machine, self.thread(tid).ok_or(())?);
         Ok(())
     }
 
     fn write_registers(&mut self, registers: &RegisterFile, tid: Tid) -> TargetResult<(), Self> {
         let thread = self.thread(tid).ok_or(())?;
-        Ok(self.control.change(&mut self.chip, thread, |chip| chip.set_registers(thread, &registers.0)).ok_or(())?)
+        Ok(self
+            .control
+            .change(&mut self.machine, thread, |machine| machine.set_registers(thread, &registers.0))
+            .ok_or(())?)
     }
 
     fn read_addrs(&mut self, address: u32, into: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
-        match self.control.read(&self.chip, self.thread(tid).ok_or(())?, address, into) {
+        match self.control.read(&self.machine, self.thread(tid).ok_or(())?, address, into) {
             0 => Err(TargetError::NonFatal),
             bytes => Ok(bytes),
         }
@@ -164,17 +167,17 @@ impl MultiThreadBase for Inferior {
     fn write_addrs(&mut self, address: u32, data: &[u8], tid: Tid) -> TargetResult<(), Self> {
         // GDB writes nothing to learn whether it may write in binary.
         let Some(thread) = self.thread(tid).filter(|_| !data.is_empty()) else { return Ok(()) };
-        let written = self.control.change(&mut self.chip, thread, |chip| chip.write_as(thread, address, data));
+        let written = self.control.change(&mut self.machine, thread, |machine| machine.write_as(thread, address, data));
         Ok(written.and_then(Result::ok).ok_or(())?)
     }
 
     fn list_active_threads(&mut self, list: &mut dyn FnMut(Tid)) -> Result<(), Infallible> {
-        self.control.started(&self.chip).for_each(|thread| list(self.tid(thread)));
+        self.control.started(&self.machine).for_each(|thread| list(self.tid(thread)));
         Ok(())
     }
 
     fn is_thread_alive(&mut self, tid: Tid) -> Result<bool, Infallible> {
-        let thread = self.thread(tid).filter(|&thread| core_registers(&self.chip, thread).is_some());
+        let thread = self.thread(tid).filter(|&thread| core_registers(&self.machine, thread).is_some());
         self.selected = thread.unwrap_or(self.selected);
         Ok(thread.is_some())
     }
@@ -191,20 +194,20 @@ impl MultiThreadBase for Inferior {
 impl ThreadExtraInfo for Inferior {
     fn thread_extra_info(&self, tid: Tid, into: &mut [u8]) -> Result<usize, Infallible> {
         let Some(thread) = self.thread(tid) else { return Ok(0) };
-        let activity = match self.chip.tile(thread.tile).map(|tile| tile.activity(thread.kind)) {
+        let activity = match self.machine.tile(thread.tile).map(|tile| tile.activity(thread.kind)) {
             Some(Activity::Running) => "",
             Some(Activity::Spinning(_)) => ", spinning",
             Some(Activity::Blocked(_)) => ", stalled",
             _ => ", stopped",
         };
-        let name = thread_name(&self.chip, thread) + activity;
+        let name = thread_name(&self.machine, thread) + activity;
         Ok(into.iter_mut().zip(name.bytes()).map(|(place, byte)| *place = byte).count())
     }
 }
 
 impl MultiThreadResume for Inferior {
     fn resume(&mut self) -> Result<(), Infallible> {
-        self.control.resume(&self.chip);
+        self.control.resume(&self.machine);
         Ok(())
     }
 
@@ -292,7 +295,7 @@ impl HwWatchpoint for Inferior {
 impl MonitorCmd for Inferior {
     fn handle_monitor_cmd(&mut self, command: &[u8], mut out: ConsoleOutput<'_>) -> Result<(), Infallible> {
         let command = String::from_utf8_lossy(command);
-        for line in monitor::answer(&self.chip, &mut self.control, self.selected, &command).lines() {
+        for line in monitor::answer(&self.machine, &mut self.control, self.selected, &command).lines() {
             outputln!(out, "{line}");
             out.flush();
         }

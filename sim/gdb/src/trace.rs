@@ -42,11 +42,11 @@ impl Trace {
     }
 
     /// Writes instructions that have been sorted.
-    pub(crate) fn write(&mut self, chip: &Machine, log: &[Retired], stop: &Stop) -> Result<(), Error> {
+    pub(crate) fn write(&mut self, machine: &Machine, log: &[Retired], stop: &Stop) -> Result<(), Error> {
         // Other cores may have been simulated past the end.
         let last = match stop {
             Stop::Fault(fault) => fault.at,
-            Stop::Exited(status) if *status != 0 => Cycle(chip.now().0 - 1),
+            Stop::Exited(status) if *status != 0 => Cycle(machine.now().0 - 1),
             _ => Cycle::NEVER,
         };
         let (file, name) = &mut self.output;
@@ -56,7 +56,7 @@ impl Trace {
             .filter(|it| {
                 !it.executed.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
             })
-            .try_for_each(|retired| write_line(&mut writer, chip.chip(retired.core.tile.chip).spec(), retired));
+            .try_for_each(|retired| write_line(&mut writer, machine.chip(retired.core.tile.chip).spec(), retired));
         let flushed = written.and_then(|()| writer.flush());
         flushed.map_err(|error| Error::new(format_args!("cannot write the trace to {name}: {error}")))
     }

@@ -36,9 +36,9 @@ impl Job {
 impl Run {
     fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
-        let chip =
+        let machine =
             Machine::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
-        let mut run = Self { chip, sources: sources::sources(&job, &placement)?, job, placement };
+        let mut run = Self { chip: machine, sources: sources::sources(&job, &placement)?, job, placement };
         run.load_tensors()?;
         for tile in run.job.tiles_in_use()? {
             run.load_launch_block(tile)?;

@@ -1,4 +1,4 @@
-//! A session whose chip a host program drives, by accesses and waits.
+//! A session whose machine a host program drives, by accesses and waits.
 
 use crate::config::HostConfig;
 use crate::console;
@@ -21,9 +21,9 @@ const HANG_GRACE: Duration = Duration::from_secs(2);
 /// One opening of the device by a host program.
 ///
 /// A method that returns an [`End`] wants [`Self::finish`] called with it. While `DPRINT`'s lines are on their way, the
-/// end is held back: the chip stands still and calls succeed, so that the host's print server can run.
+/// end is held back: the machine stands still and calls succeed, so that the host's print server can run.
 pub struct HostSession {
-    chip: Machine,
+    machine: Machine,
     port: HostPort,
     session: Session,
     hang_watch: Option<HangWatch>,
@@ -35,17 +35,17 @@ pub struct HostSession {
 }
 
 impl HostSession {
-    /// Makes the chip, and attaches the tools.
+    /// Makes the machine, and attaches the tools.
     pub fn open(config: &HostConfig, spec: ChipSpec, run: Arc<SharedRun>) -> Result<Self, Error> {
         config.check(&spec)?;
-        let chip = Machine::new(spec, config.session.chip_options()?);
-        let mut chip = chip.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
-        let mut session = Session::start(&config.session, &mut chip, &Sources::of_host(), run)?;
+        let machine = Machine::new(spec, config.session.chip_options()?);
+        let mut machine = machine.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
+        let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;
         session.has_host = true;
-        let recording = Recording::new(config.record.as_deref(), &mut chip, session.run.clone());
+        let recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
         Ok(Self {
-            chip,
+            machine,
             port: HostPort::default(),
             session,
             hang_watch: grace.map(HangWatch::new),
@@ -63,27 +63,28 @@ impl HostSession {
 
     /// A word of the PCI configuration space.
     pub fn config_read(&self, offset: u32) -> u32 {
-        self.chip.chip(ChipId::FIRST).config_word(offset)
+        self.machine.chip(ChipId::FIRST).config_word(offset)
     }
 
     /// Reads from one of the BARs.
     pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
-        let read = self.port.read(&mut self.chip, ChipId::FIRST, address, into);
+        let read = self.port.read(&mut self.machine, ChipId::FIRST, address, into);
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
-            server.filter_read(&self.session.sources, &self.chip, self.port.poll(), into);
+            server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
         }
         self.after_call(read.map_err(End::from))
     }
 
     /// Writes to one of the BARs.
     pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
-        let written = self.port.write(&mut self.chip, ChipId::FIRST, address, data);
+        let written = self.port.write(&mut self.machine, ChipId::FIRST, address, data);
         self.after_write(written, memory)
     }
 
     /// Reads from the tile at translated coordinates.
     pub fn read(&mut self, tile: TranslatedCoord, address: u64, into: &mut [u8]) -> Result<(), End> {
-        let read = self.chip.chip(ChipId::FIRST).resolve(tile).and_then(|tile| self.chip.read(tile, address, into));
+        let read =
+            self.machine.chip(ChipId::FIRST).resolve(tile).and_then(|tile| self.machine.read(tile, address, into));
         self.after_call(read.map_err(End::from))
     }
 
@@ -95,34 +96,34 @@ impl HostSession {
         data: &[u8],
         memory: &mut dyn HostMemory,
     ) -> Result<(), End> {
-        let written = self.port.write_tile(&mut self.chip, (ChipId::FIRST, tile), address, data);
+        let written = self.port.write_tile(&mut self.machine, (ChipId::FIRST, tile), address, data);
         self.after_write(written, memory)
     }
 
-    /// Lets at least `cycles` pass, and passes on what the chip has to tell.
+    /// Lets at least `cycles` pass, and passes on what the machine has to tell.
     pub fn clock(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
         let waited = if self.held_end.is_some() { Ok(()) } else { self.wait(cycles, memory) };
         self.after_call(waited)
     }
 
     fn wait(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
-        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.chip, self.port.poll());
-        if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.chip) {
+        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.machine, self.port.poll());
+        if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.machine) {
             return Err(End::Hang);
         }
         self.session.before_run()?;
-        self.recording.before_wait(&mut self.chip, &self.session.sources, cycles)?;
+        self.recording.before_wait(&mut self.machine, &self.session.sources, cycles)?;
         let mut forbidden = ForbiddenMemory::default();
         let memory = if self.recording.is_on() { &mut forbidden } else { memory };
-        let waited = self.session.debuggers.wait(&mut self.chip, &mut self.port, cycles, memory)?;
+        let waited = self.session.debuggers.wait(&mut self.machine, &mut self.port, cycles, memory)?;
         if forbidden.touched {
-            self.recording.refuse(&mut self.chip)?;
+            self.recording.refuse(&mut self.machine)?;
         }
-        self.session.report(&mut self.chip, || {})?;
+        self.session.report(&mut self.machine, || {})?;
         // Stdout is the host's.
-        console::write(&self.chip.take_output());
+        console::write(&self.machine.take_output());
         waited.map_err(End::Fault)?;
-        if self.chip.now() >= self.session.limit() { Err(End::CycleLimit) } else { Ok(()) }
+        if self.machine.now() >= self.session.limit() { Err(End::CycleLimit) } else { Ok(()) }
     }
 
     fn after_write(&mut self, written: Result<(), Breach>, memory: &mut dyn HostMemory) -> Result<(), End> {
@@ -137,7 +138,7 @@ impl HostSession {
 
     /// Records what a call has done, and decides whether the session ends now.
     fn after_call(&mut self, outcome: Result<(), End>) -> Result<(), End> {
-        match outcome.and_then(|()| Ok(self.recording.follow(&mut self.chip)?)) {
+        match outcome.and_then(|()| Ok(self.recording.follow(&mut self.machine)?)) {
             Ok(()) => self.poll(),
             // The caller's data would be wrong, so its call must not return.
             Err(end @ End::BadAccess(_)) => Err(self.held_end.take().unwrap_or(end)),
@@ -147,7 +148,7 @@ impl HostSession {
 
     fn stop(&mut self, end: End) -> Result<(), End> {
         let Some(server) = &mut self.print_server else { return Err(end) };
-        server.stop(&self.session.sources, &self.chip);
+        server.stop(&self.session.sources, &self.machine);
         // What the host does from now on is no part of the run.
         if let Err(error) = self.finish_recording(&end) {
             console::error(error);
@@ -159,31 +160,31 @@ impl HostSession {
     /// Returns an end that was held back, once the wait is over. To be called now and then if the host makes no calls.
     #[inline]
     pub fn poll(&mut self) -> Result<(), End> {
-        let is_due = |_: &mut End| self.print_server.as_mut().is_none_or(|server| !server.is_behind(&self.chip));
+        let is_due = |_: &mut End| self.print_server.as_mut().is_none_or(|server| !server.is_behind(&self.machine));
         self.held_end.take_if(is_due).map_or(Ok(()), Err)
     }
 
     /// Answers a signal. One that asks to stop ends the session, unless the host can be left to end itself.
     pub fn signal(&mut self, signal: Signal, host_handles_it: bool) -> Result<(), End> {
         if signal == Signal::Progress {
-            self.session.show_positions(&self.chip);
+            self.session.show_positions(&self.machine);
             return Ok(());
         }
         if self.held_end.is_some() {
             return self.held_end.take_if(|_| signal == Signal::Interrupt).map_or(Ok(()), Err);
         }
-        let may_wait = ttsim_debug::runs_a_kernel(&self.session.sources, &self.chip);
+        let may_wait = ttsim_debug::runs_a_kernel(&self.session.sources, &self.machine);
         if !host_handles_it || std::mem::replace(&mut self.is_interrupted, may_wait) {
             return self.stop(End::Signal(signal));
         }
-        let cores = self.session.core_positions(&self.chip);
+        let cores = self.session.core_positions(&self.machine);
         let remark = match (may_wait, cores.is_empty(), signal) {
             (true, _, Signal::Interrupt) => "; Ctrl-C again ends a host that goes on waiting",
             (true, ..) => "; another ends a host that goes on waiting",
             (false, true, _) => ", with no kernel running",
             (false, false, _) => "",
         };
-        console::say(format_args!("note: {}{remark}{cores}", interruption(&self.chip, signal)));
+        console::say(format_args!("note: {}{remark}{cores}", interruption(&self.machine, signal)));
         Ok(())
     }
 
@@ -194,8 +195,8 @@ impl HostSession {
 
     /// To be called in the child of a fork before it first uses the device, which then counts as a new opening.
     pub fn continue_in_child(&mut self) -> Result<(), End> {
-        self.session.restart(&mut self.chip);
-        Ok(self.recording.continue_in_child(&mut self.chip)?)
+        self.session.restart(&mut self.machine);
+        Ok(self.recording.continue_in_child(&mut self.machine)?)
     }
 
     fn finish_recording(&mut self, end: &End) -> Result<(), Error> {
@@ -204,7 +205,7 @@ impl HostSession {
             End::Hang => Ending::Hung,
             _ => Ending::Stopped,
         };
-        self.recording.finish(&mut self.chip, ending)
+        self.recording.finish(&mut self.machine, ending)
     }
 
     /// Returns an end that was held back, with no more wait. To be called when the host closes the device, or ends.
@@ -212,13 +213,13 @@ impl HostSession {
         self.held_end.take().map_or(Ok(()), Err)
     }
 
-    /// Reports the end, writes the outputs, and returns the status that the process should end with. The chip can
+    /// Reports the end, writes the outputs, and returns the status that the process should end with. The machine can
     /// still be used, as a host's destructors may do.
     pub fn finish(&mut self, mut end: End) -> Status {
         let is_closed = matches!(end, End::Exited(_));
         // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
-        if is_closed && self.chip.horizon().0 == 0 {
-            self.recording.discard(&mut self.chip);
+        if is_closed && self.machine.horizon().0 == 0 {
+            self.recording.discard(&mut self.machine);
             self.session.discard();
             return Status::SUCCESS;
         }
@@ -227,7 +228,7 @@ impl HostSession {
             Err(error) => console::error(error),
             Ok(()) => {}
         }
-        console::write(&self.chip.take_last_output());
-        self.session.finish(&mut self.chip, end)
+        console::write(&self.machine.take_last_output());
+        self.session.finish(&mut self.machine, end)
     }
 }

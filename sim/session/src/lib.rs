@@ -1,8 +1,8 @@
-//! A chip's tools, reports and exit status, behind the command and the C library.
+//! A machine's tools, reports and exit status, behind the command and the C library.
 //!
-//! A [`Config`] says what is wanted, from flags or from variables. A [`Session`] attaches those tools to one chip,
-//! passes on what they find, and turns the chip's [`End`] into reports, files and a [`Status`]. The command drives a
-//! session's chip itself, and a [`HostSession`] lets a host program do so. A host may open the device many times, in
+//! A [`Config`] says what is wanted, from flags or from variables. A [`Session`] attaches those tools to one machine,
+//! passes on what they find, and turns the machine's [`End`] into reports, files and a [`Status`]. The command drives a
+//! session's machine itself, and a [`HostSession`] lets a host program do so. A host may open the device many times, in
 //! many processes: each opening is a session, and together they are one [`SharedRun`].
 //!
 //! Nothing here ends the process, so a caller may start another session after any end.

@@ -1,4 +1,4 @@
-//! The tools on one chip, from its first cycle to its exit status.
+//! The tools on one machine, from its first cycle to its exit status.
 
 use crate::config::Config;
 use crate::console;
@@ -60,10 +60,10 @@ impl From<Abort> for End {
     }
 }
 
-/// The tools that a [`Config`] asks for, on one chip. The caller keeps the chip, and runs it through
+/// The tools that a [`Config`] asks for, on one machine. The caller keeps the machine, and runs it through
 /// [`Self::debuggers`].
 pub struct Session {
-    /// What runs the chip, with GDB and the trace if they are wanted.
+    /// What runs the machine, with GDB and the trace if they are wanted.
     pub debuggers: Debuggers,
     pub(crate) sources: Sources,
     pub(crate) run: Arc<SharedRun>,
@@ -83,10 +83,15 @@ fn numbering(run: &Arc<SharedRun>, opening: u32) -> Numbering {
 }
 
 impl Session {
-    /// Attaches the tools to a chip whose loader, if any, has started its cores. No output is touched yet.
-    pub fn start(config: &Config, chip: &mut Machine, sources: &Sources, run: Arc<SharedRun>) -> Result<Self, Error> {
-        let debuggers = Debuggers::new(config.debugging.settings(chip.spec())?, chip, sources)?;
-        let findings = Findings::attach(&config.checking, chip, sources)?;
+    /// Attaches the tools to a machine whose loader, if any, has started its cores. No output is touched yet.
+    pub fn start(
+        config: &Config,
+        machine: &mut Machine,
+        sources: &Sources,
+        run: Arc<SharedRun>,
+    ) -> Result<Self, Error> {
+        let debuggers = Debuggers::new(config.debugging.settings(machine.spec())?, machine, sources)?;
+        let findings = Findings::attach(&config.checking, machine, sources)?;
         let (outputs, opening) = (config.profiling.outputs(), run.next_opening());
         Ok(Self {
             debuggers,
@@ -95,7 +100,7 @@ impl Session {
             opening,
             limit: config.max_cycles.map_or(Cycle::NEVER, Cycle).min(Cycle::NEVER),
             findings,
-            profiler: Profiler::attach(chip, sources, &outputs, numbering(&run, opening)),
+            profiler: Profiler::attach(machine, sources, &outputs, numbering(&run, opening)),
             outputs,
             trace_file: TraceFile::new(config.debugging.trace_file.clone()),
             is_finished: false,
@@ -113,7 +118,7 @@ impl Session {
         self.findings.errors
     }
 
-    /// To be called before the chip runs. It opens the trace's file, unless that has been done.
+    /// To be called before the machine runs. It opens the trace's file, unless that has been done.
     #[inline]
     pub fn before_run(&mut self) -> Result<(), Error> {
         self.trace_file.open(&self.run, self.opening, &mut self.debuggers)
@@ -121,28 +126,28 @@ impl Session {
 
     /// Shows the notes and the sanitizer's findings since the last call. `before` is called before each message, so
     /// that a progress bar can be cleared.
-    pub fn report(&mut self, chip: &mut Machine, before: impl FnMut()) -> Result<(), Error> {
-        self.findings.report(chip, &self.run, before)
+    pub fn report(&mut self, machine: &mut Machine, before: impl FnMut()) -> Result<(), Error> {
+        self.findings.report(machine, &self.run, before)
     }
 
     /// A line, after a newline, for each group of cores that is in a kernel.
-    pub(crate) fn core_positions(&self, chip: &Machine) -> String {
-        let unknown = self.has_host.then(|| ttsim_debug::unknown_positions(&self.sources, chip));
-        ttsim_debug::core_positions(&self.sources, chip) + &unknown.unwrap_or_default()
+    pub(crate) fn core_positions(&self, machine: &Machine) -> String {
+        let unknown = self.has_host.then(|| ttsim_debug::unknown_positions(&self.sources, machine));
+        ttsim_debug::core_positions(&self.sources, machine) + &unknown.unwrap_or_default()
     }
 
     /// Answers [`Signal::Progress`].
-    pub fn show_positions(&self, chip: &Machine) {
-        let cores = self.core_positions(chip);
+    pub fn show_positions(&self, machine: &Machine) {
+        let cores = self.core_positions(machine);
         let remark = if cores.is_empty() { ", with no kernel running" } else { "" };
-        console::say(format_args!("note: the run is in cycle {}{remark}{cores}", chip.now()));
+        console::say(format_args!("note: the run is in cycle {}{remark}{cores}", machine.now()));
     }
 
     /// In the child of a fork, makes this the session of a new opening. What has been gathered is the parent's to write.
-    pub(crate) fn restart(&mut self, chip: &mut Machine) {
+    pub(crate) fn restart(&mut self, machine: &mut Machine) {
         (self.opening, self.findings.errors) = (self.run.next_opening(), 0);
         self.trace_file.leave_to_parent();
-        self.profiler.restart(chip, &self.outputs, numbering(&self.run, self.opening));
+        self.profiler.restart(machine, &self.outputs, numbering(&self.run, self.opening));
     }
 
     /// Ends a session in which no time has passed, and leaves every output as it was.
@@ -154,20 +159,20 @@ impl Session {
     }
 
     /// Reports the end, writes the outputs and returns the exit status. A second call only reports.
-    pub fn finish(&mut self, chip: &mut Machine, end: End) -> Status {
-        let (mut status, report) = self.describe(chip, &end);
+    pub fn finish(&mut self, machine: &mut Machine, end: End) -> Status {
+        let (mut status, report) = self.describe(machine, &end);
         report.into_iter().for_each(|text| self.findings.report_end(text));
         let is_first = !std::mem::replace(&mut self.is_finished, true);
-        for failure in if is_first { self.write_outputs(chip) } else { Vec::new() } {
+        for failure in if is_first { self.write_outputs(machine) } else { Vec::new() } {
             console::error(failure);
             if matches!(end, End::Exited(_)) {
                 status = Status::BAD_INPUT;
             }
         }
         self.debuggers.finish(status.0);
-        // This runs the chip on, so it comes after the outputs.
+        // This runs the machine on, so it comes after the outputs.
         if matches!(end, End::Hang) {
-            let report = ttsim_debug::explain_hang(&self.sources, chip);
+            let report = ttsim_debug::explain_hang(&self.sources, machine);
             self.findings.report_end(report);
         }
         match (is_first, self.run.is_supervised()) {
@@ -178,35 +183,37 @@ impl Session {
         status
     }
 
-    fn describe(&self, chip: &Machine, end: &End) -> (Status, Option<String>) {
+    fn describe(&self, machine: &Machine, end: &End) -> (Status, Option<String>) {
         match end {
             // A host runs on, so it is for its exit to fail.
             End::Exited(status) if self.errors() > 0 && !self.has_host && *status != Status::CLOSED_PIPE => {
                 (Status::FAULT, None)
             }
             End::Exited(status) => (*status, None),
-            End::Fault(fault) => (Status::FAULT, Some(self.sources.fault(chip, fault))),
+            End::Fault(fault) => (Status::FAULT, Some(self.sources.fault(machine, fault))),
             End::BadAccess(breach) => (Status::FAULT, Some(format!("in an access by the host: {breach}"))),
             End::Hang => (Status::FAULT, None),
             End::CycleLimit => {
-                let (limit, cores) = (self.limit, self.core_positions(chip));
+                let (limit, cores) = (self.limit, self.core_positions(machine));
                 let option = if self.has_host { "TTSIM_MAX_CYCLES" } else { "--max-cycles" };
                 (Status::OUT_OF_CYCLES, Some(format!("the limit of {limit} cycles ({option}) is reached{cores}")))
             }
-            End::Signal(signal) => (signal.status(), Some(interruption(chip, *signal) + &self.core_positions(chip))),
+            End::Signal(signal) => {
+                (signal.status(), Some(interruption(machine, *signal) + &self.core_positions(machine)))
+            }
             End::Killed => (Status::KILLED, None),
             End::Failed(error) => (Status::BAD_INPUT, Some(error.to_string())),
         }
     }
 
     /// Writes every output that can be written, and returns the failures.
-    fn write_outputs(&mut self, chip: &mut Machine) -> Vec<Error> {
+    fn write_outputs(&mut self, machine: &mut Machine) -> Vec<Error> {
         let traced = std::mem::take(&mut self.trace_file).close(&self.run, self.opening, &mut self.debuggers);
-        let profiled = self.profiler.finish(chip).map(|profile| self.write_profile(chip, profile));
+        let profiled = self.profiler.finish(machine).map(|profile| self.write_profile(machine, profile));
         traced.err().into_iter().chain(profiled.into_iter().flatten()).collect()
     }
 
-    fn write_profile(&self, chip: &Machine, profile: Profile) -> Vec<Error> {
+    fn write_profile(&self, machine: &Machine, profile: Profile) -> Vec<Error> {
         let Profile { totals, reports, noc_traces, longest, warning } = profile;
         let mut failures = Vec::new();
         let mut check =
@@ -217,7 +224,11 @@ impl Session {
             check(folder, self.run.add_noc_traces(folder, &noc_traces));
         }
         // Openings share a file only if their cycles mean the same.
-        let kind = format!("{} {:?}", chip.spec(), (&totals.overrides, chip.options().instant, chip.options().jitter));
+        let kind = format!(
+            "{} {:?}",
+            machine.spec(),
+            (&totals.overrides, machine.options().instant, machine.options().jitter)
+        );
         for (path, report) in reports {
             check(&path, report.and_then(|mut report| self.run.write(&path, &kind, &totals, report.as_mut())));
         }
@@ -231,6 +242,6 @@ impl Session {
     }
 }
 
-pub(crate) fn interruption(chip: &Machine, signal: Signal) -> String {
-    format!("interrupted in cycle {}{}", chip.now(), if signal == Signal::Terminate { " by SIGTERM" } else { "" })
+pub(crate) fn interruption(machine: &Machine, signal: Signal) -> String {
+    format!("interrupted in cycle {}{}", machine.now(), if signal == Signal::Terminate { " by SIGTERM" } else { "" })
 }

@@ -25,13 +25,13 @@ const RUN_CYCLES: u32 = 2048;
 
 pub(crate) fn run(input: &[u8]) -> Option<()> {
     let (&setup, steps) = input.split_first()?;
-    let (spec, mut chip) = (Setup(setup).spec(), Setup(setup).chip());
-    let sources = sources(&chip);
-    let watchers = Watchers::attach(Setup(setup), &mut chip, &sources);
+    let (spec, mut machine) = (Setup(setup).spec(), Setup(setup).chip());
+    let sources = sources(&machine);
+    let watchers = Watchers::attach(Setup(setup), &mut machine, &sources);
     let (mut program, mut entry, mut stop) = (Assembler::default(), 0x1_0000_u32, Stop::Reached);
     // The last step is on a core that reaches the most registers.
     for step in Step::all(steps).chain([Step { kind: RUN, choice: 1, ..Step::default() }]) {
-        let tile = chip.chip(ChipId::FIRST).resolve(guest::tile(&spec, step.offset as u8 % 4)).ok()?;
+        let tile = machine.chip(ChipId::FIRST).resolve(guest::tile(&spec, step.offset as u8 % 4)).ok()?;
         match step.kind.checked_sub(Step::HOST).map(|kind| pick(&[START, RUN, FILL], kind)) {
             None => {
                 black_box((rv32::disassemble(spec.arch, step.value, 0), tensix::disassemble(spec.arch, step.value)));
@@ -40,31 +40,33 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
             Some(FILL) => {
                 let mut data = vec![0; usize::from(step.offset / 4)];
                 SmallRng::seed_from_u64(step.value.into()).fill(&mut data[..]);
-                let _ = chip.write(tile, u64::from(step.choice) << 13, &data);
+                let _ = machine.write(tile, u64::from(step.choice) << 13, &data);
             }
             Some(kind) => {
                 // Each program has its own addresses, which no instruction cache holds.
                 let (code, start) = (program.take(), Start { entry, ..Start::default() });
                 entry += (code.len() as u32).next_multiple_of(256);
                 let core = pick(&CoreKind::ALL, step.choice);
-                let _ = chip.write(tile, start.entry.into(), &code).and_then(|()| chip.start(tile.core(core), &start));
+                let _ = machine
+                    .write(tile, start.entry.into(), &code)
+                    .and_then(|()| machine.start(tile.core(core), &start));
                 if kind == RUN {
-                    stop = chip.run(chip.horizon() + RUN_CYCLES);
-                    if matches!(stop, Stop::Fault(_) | Stop::Exited(_)) || chip.now().0 >= MOST_CYCLES {
+                    stop = machine.run(machine.horizon() + RUN_CYCLES);
+                    if matches!(stop, Stop::Fault(_) | Stop::Exited(_)) || machine.now().0 >= MOST_CYCLES {
                         break;
                     }
                 }
             }
         }
     }
-    watchers.report(&mut chip, &stop)
+    watchers.report(&mut machine, &stop)
 }
 
 /// Makes all that runs on the first tile a kernel, which the reports then explain.
-fn sources(chip: &Machine) -> Sources {
+fn sources(machine: &Machine) -> Sources {
     let (mut sources, image) = (Sources::default(), Arc::new(Image::new("guest".into(), &[])));
     let launch = Launch { cores: CoreKind::ALL.into(), ..Launch::default() };
-    let first = ChipId::FIRST.tile(chip.spec().worker(LogicalCoord { column: 0, row: 0 }).unwrap());
+    let first = ChipId::FIRST.tile(machine.spec().worker(LogicalCoord { column: 0, row: 0 }).unwrap());
     sources.add(first, CoreKind::ALL.map(|_| Some(image.clone())), launch);
     sources
 }

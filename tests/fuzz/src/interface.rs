@@ -96,7 +96,7 @@ impl HostMemory for Ones {
 }
 
 struct Host {
-    chip: Machine,
+    machine: Machine,
     port: HostPort,
     sources: Sources,
     recorder: Recorder,
@@ -115,13 +115,13 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
 /// Runs an input, and leaves its recording at `path`.
 pub(crate) fn record(input: &[u8], path: &Path) -> Option<()> {
     let (&setup, steps) = input.split_first()?;
-    let (mut chip, sources) = (Setup(setup).chip(), Sources::of_recording());
-    let watchers = Watchers::attach(Setup(setup), &mut chip, &sources);
-    let accesses = HostAccesses::listen(&mut chip);
+    let (mut machine, sources) = (Setup(setup).chip(), Sources::of_recording());
+    let watchers = Watchers::attach(Setup(setup), &mut machine, &sources);
+    let accesses = HostAccesses::listen(&mut machine);
     let mut host = Host {
-        recorder: Recorder::begin(path, &chip, accesses).unwrap(),
-        tile: guest::tile(chip.spec(), 0),
-        chip,
+        recorder: Recorder::begin(path, &machine, accesses).unwrap(),
+        tile: guest::tile(machine.spec(), 0),
+        machine,
         port: HostPort::default(),
         sources,
         hang_watch: HangWatch::new(Duration::ZERO),
@@ -135,8 +135,8 @@ pub(crate) fn record(input: &[u8], path: &Path) -> Option<()> {
         refused |= host.access(step).is_err();
         host.wait(step)
     });
-    host.recorder.finish(&mut host.chip, Ending::Closed).unwrap();
-    watchers.report(&mut host.chip, &end.map_or_else(Stop::Fault, |()| Stop::Reached)).filter(|()| !refused)
+    host.recorder.finish(&mut host.machine, Ending::Closed).unwrap();
+    watchers.report(&mut host.machine, &end.map_or_else(Stop::Fault, |()| Stop::Reached)).filter(|()| !refused)
 }
 
 /// A quarter of the steps are the guest's.
@@ -146,14 +146,14 @@ fn action(step: Step) -> Option<Action> {
 
 impl Host {
     fn access(&mut self, step: Step) -> Result<(), Breach> {
-        let (chip, port, tile, address) = (&mut self.chip, &mut self.port, &mut self.tile, &mut self.address);
+        let (machine, port, tile, address) = (&mut self.machine, &mut self.port, &mut self.tile, &mut self.address);
         let Step { choice, offset, value, .. } = step;
         let data = |bytes| Vec::from_iter(value.to_le_bytes().into_iter().cycle().take(bytes));
         match action(step) {
-            None => self.program.add(chip.spec(), Step { kind: step.kind - Step::HOST, ..step }),
+            None => self.program.add(machine.spec(), Step { kind: step.kind - Step::HOST, ..step }),
             Some(Action::Choose) => {
                 let any = TranslatedCoord { x: value as u8, y: (value >> 8) as u8 };
-                *tile = if choice < 0xF0 { guest::tile(chip.spec(), choice) } else { any };
+                *tile = if choice < 0xF0 { guest::tile(machine.spec(), choice) } else { any };
                 self.bytes = usize::from(offset % 0x2000);
             }
             Some(Action::InTile) => *address = step.address().into(),
@@ -162,30 +162,30 @@ impl Host {
             }
             Some(Action::Anywhere) => *address = u64::from(offset) << (choice % 64) ^ u64::from(value),
             Some(Action::Aim) => {
-                let (size_bits, address_bits, words) = chip.spec().arch.pick((21, 64, 3), (20, 36, 2));
+                let (size_bits, address_bits, words) = machine.spec().arch.pick((21, 64, 3), (20, 36, 2));
                 // The value has the NoC, the multicast flag and the ordering.
-                let fields = bits(*tile) | bits(guest::tile(chip.spec(), choice)) << 12 | value << 24;
+                let fields = bits(*tile) | bits(guest::tile(machine.spec(), choice)) << 12 | value << 24;
                 let window = u128::from(*address >> size_bits) | u128::from(fields) << (address_bits - size_bits);
                 *address = BAR0 + *address % (1 << size_bits);
-                port.write(chip, ChipId::FIRST, TLB_CONFIGURATION, &window.to_le_bytes()[..4 * words])?;
+                port.write(machine, ChipId::FIRST, TLB_CONFIGURATION, &window.to_le_bytes()[..4 * words])?;
             }
-            Some(Action::ConfigRead) => _ = black_box(chip.chip(ChipId::FIRST).config_word(value)),
-            Some(Action::BarRead) => port.read(chip, ChipId::FIRST, *address, &mut data(self.bytes))?,
-            Some(Action::BarWrite) => port.write(chip, ChipId::FIRST, *address, &data(self.bytes))?,
+            Some(Action::ConfigRead) => _ = black_box(machine.chip(ChipId::FIRST).config_word(value)),
+            Some(Action::BarRead) => port.read(machine, ChipId::FIRST, *address, &mut data(self.bytes))?,
+            Some(Action::BarWrite) => port.write(machine, ChipId::FIRST, *address, &data(self.bytes))?,
             Some(Action::TileRead) => {
-                chip.read(chip.chip(ChipId::FIRST).resolve(*tile)?, *address, &mut data(self.bytes))?
+                machine.read(machine.chip(ChipId::FIRST).resolve(*tile)?, *address, &mut data(self.bytes))?
             }
-            Some(Action::TileWrite) => port.write_tile(chip, (ChipId::FIRST, *tile), *address, &data(self.bytes))?,
+            Some(Action::TileWrite) => port.write_tile(machine, (ChipId::FIRST, *tile), *address, &data(self.bytes))?,
             Some(Action::Release) => {
                 // BRISC starts at 0, and the TRISCs at these.
                 port.write_tile(
-                    chip,
+                    machine,
                     (ChipId::FIRST, *tile),
                     pick(&[0, 0x6000, 0xA000, 0xE000], choice),
                     &self.program.take(),
                 )?;
                 port.write_tile(
-                    chip,
+                    machine,
                     (ChipId::FIRST, *tile),
                     SOFT_RESET,
                     &(0x4_7800 ^ 0x800 << (choice % 4) ^ value).to_le_bytes(),
@@ -197,13 +197,13 @@ impl Host {
     }
 
     fn wait(&mut self, step: Step) -> Result<(), Fault> {
-        let Self { chip, port, sources, recorder, .. } = self;
-        recorder.follow(chip).unwrap();
+        let Self { machine, port, sources, recorder, .. } = self;
+        recorder.follow(machine).unwrap();
         if (matches!(action(step), Some(Action::Clock)) || port.owes_time()) && self.waits < MOST_WAITS {
             self.waits += 1;
-            black_box(self.hang_watch.is_hung(sources, chip, port.poll()));
-            recorder.before_wait(chip, sources, step.choice.into()).unwrap();
-            port.wait(chip, step.choice.into(), |chip, until| chip.run_with_host(until, &mut Ones))?;
+            black_box(self.hang_watch.is_hung(sources, machine, port.poll()));
+            recorder.before_wait(machine, sources, step.choice.into()).unwrap();
+            port.wait(machine, step.choice.into(), |machine, until| machine.run_with_host(until, &mut Ones))?;
         }
         Ok(())
     }

@@ -70,8 +70,8 @@ pub(crate) fn play(setup: Setup, replay: &mut Replay) -> Option<()> {
 }
 
 pub(crate) fn slice(replay: &mut Replay) -> Option<Stop> {
-    let stop = replay.advance(Cycle::NEVER, |chip, until| {
-        Ok::<_, Error>(chip.run_with_host(until.min(chip.now() + SLICE_CYCLES), &mut NoHost))
+    let stop = replay.advance(Cycle::NEVER, |machine, until| {
+        Ok::<_, Error>(machine.run_with_host(until.min(machine.now() + SLICE_CYCLES), &mut NoHost))
     });
     stop.ok()
 }

@@ -82,8 +82,8 @@ pub(crate) struct Watchers {
 }
 
 impl Watchers {
-    pub fn attach(setup: Setup, chip: &mut Machine, sources: &Sources) -> Self {
-        let checker = setup.has(Setup::CHECK).then(|| Checker::attach(chip, sources, &[]));
+    pub fn attach(setup: Setup, machine: &mut Machine, sources: &Sources) -> Self {
+        let checker = setup.has(Setup::CHECK).then(|| Checker::attach(machine, sources, &[]));
         let profiler = setup.has(Setup::PROFILE).then(|| {
             let folder = Folder::new();
             let [stats, stats_csv, profile, perfetto, noc_trace] =
@@ -91,29 +91,29 @@ impl Watchers {
             let outputs = Outputs { stats, stats_csv, profile, perfetto, noc_trace, top: Some(2) };
             let mut indices = 0..;
             let numbering = Numbering { opening: 0, next_launch: Box::new(move || indices.next().unwrap()) };
-            (Profiler::attach(chip, sources, &outputs, numbering), folder)
+            (Profiler::attach(machine, sources, &outputs, numbering), folder)
         });
-        Self { sources: sources.clone(), notes: NoteReporter::attach(chip, sources, &[], true), checker, profiler }
+        Self { sources: sources.clone(), notes: NoteReporter::attach(machine, sources, &[], true), checker, profiler }
     }
 
     /// Writes every report of a run that has stopped so. `None` after a fault.
-    pub fn report(mut self, chip: &mut Machine, stop: &Stop) -> Option<()> {
+    pub fn report(mut self, machine: &mut Machine, stop: &Stop) -> Option<()> {
         let sources = &self.sources;
-        black_box((chip.take_last_output(), chip.stats()));
-        black_box(chip.subscriber(&self.notes).take_findings());
+        black_box((machine.take_last_output(), machine.stats()));
+        black_box(machine.subscriber(&self.notes).take_findings());
         while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
             black_box(finding.to_string());
         }
         if let Some((profiler, _)) = &mut self.profiler {
-            let profile = profiler.finish(chip).unwrap();
+            let profile = profiler.finish(machine).unwrap();
             for (_, report) in profile.reports {
                 report.unwrap().write(&profile.totals, None, &mut std::io::sink()).unwrap();
             }
         }
         black_box(match stop {
-            Stop::Fault(fault) => sources.fault(chip, fault),
-            Stop::Stuck => ttsim_debug::explain_hang(sources, chip),
-            _ => ttsim_debug::core_positions(sources, chip),
+            Stop::Fault(fault) => sources.fault(machine, fault),
+            Stop::Stuck => ttsim_debug::explain_hang(sources, machine),
+            _ => ttsim_debug::core_positions(sources, machine),
         });
         (!matches!(stop, Stop::Fault(_))).then_some(())
     }

@@ -24,12 +24,13 @@ const MEMORY: [u32; 5] = [0x0FC2_F593, 0x0025_85B3, 0x0005_A603, 0x0056_0633, 0x
 fn started(body: [u32; 5], stack: u32) -> Machine {
     let spec = ChipSpec::named("blackhole").expect("the chip is known");
     let tile = ChipId::FIRST.tile(spec.worker(LogicalCoord { column: 0, row: 0 }).expect("the chip has a worker"));
-    let mut chip = Machine::new(spec, Options::default()).expect("the host has the memory");
+    let mut machine = Machine::new(spec, Options::default()).expect("the host has the memory");
     let program = Vec::from_iter([COUNT].into_iter().chain(body).chain(REPEAT).chain(EXIT).flat_map(u32::to_le_bytes));
-    chip.write(tile, ENTRY.into(), &program).expect("the program fits L1");
-    chip.start(tile.core(CoreKind::Brisc), &Start { entry: ENTRY, stack, ..Start::default() })
+    machine.write(tile, ENTRY.into(), &program).expect("the program fits L1");
+    machine
+        .start(tile.core(CoreKind::Brisc), &Start { entry: ENTRY, stack, ..Start::default() })
         .expect("the core exists");
-    chip
+    machine
 }
 
 fn main() {
@@ -41,7 +42,7 @@ fn main() {
     {
         group.throughput(Throughput::Elements(u64::from(ITERATIONS) * (body.len() + REPEAT.len()) as u64));
         group.bench_function(name, |bencher| {
-            let run = |chip: &mut Machine| assert_eq!(chip.run(Cycle::NEVER), Stop::Exited(0));
+            let run = |machine: &mut Machine| assert_eq!(machine.run(Cycle::NEVER), Stop::Exited(0));
             bencher.iter_batched_ref(|| started(body, data), run, BatchSize::PerIteration);
         });
     }

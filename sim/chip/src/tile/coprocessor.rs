@@ -55,8 +55,8 @@ impl Waiters {
         let mut freed = 0;
         for index in ones(self.held & (threads << 1 | WITHOUT_THREAD)) {
             let is_refused = match (CoreKind::ALL[index], self.addresses[index]) {
-                (core, Region::PUSH) => core.thread().is_some_and(|thread| tensix.still_refuses_push(thread)),
-                (core, address) => tensix.still_refuses(now, core, address),
+                (core, Region::PUSH) => core.thread().is_some_and(|thread| tensix.still_blocks_push(thread)),
+                (core, address) => tensix.still_blocks(now, core, address),
             };
             freed |= u8::from(!is_refused) << index;
         }
@@ -118,7 +118,7 @@ impl Pair<'_, '_> {
             if !self.step() {
                 break;
             }
-            if !self.bus.tensix.as_ref()?.still_refuses_push(thread) {
+            if !self.bus.tensix.as_ref()?.still_blocks_push(thread) {
                 return Some(now);
             }
         }

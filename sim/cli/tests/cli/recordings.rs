@@ -17,7 +17,7 @@ const ROUNDS: u32 = 5000;
 const TILES: [TileId; 2] = [ChipId::FIRST.tile(Noc0Coord { x: 1, y: 2 }), ChipId::FIRST.tile(Noc0Coord { x: 2, y: 2 })];
 
 struct Host {
-    chip: Machine,
+    machine: Machine,
     port: HostPort,
     recorder: Recorder,
 }
@@ -33,13 +33,13 @@ impl Host {
         sandbox.write("power.s", source);
         sandbox.gcc("-nostdlib -Wl,-Ttext=0,-e0 power.s -o power.elf");
         sandbox.tool("riscv64-unknown-elf-objcopy", "-O binary power.elf power.bin");
-        let mut chip = Machine::new(ChipSpec::on_board("p100").unwrap(), Options::default()).unwrap();
-        let accesses = HostAccesses::listen(&mut chip);
-        let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &chip, accesses).unwrap();
-        let mut host = Self { chip, port: HostPort::default(), recorder };
+        let mut machine = Machine::new(ChipSpec::on_board("p100").unwrap(), Options::default()).unwrap();
+        let accesses = HostAccesses::listen(&mut machine);
+        let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &machine, accesses).unwrap();
+        let mut host = Self { machine, port: HostPort::default(), recorder };
         for tile in TILES {
-            host.chip.write(tile, 0, &sandbox.read("power.bin")).unwrap();
-            host.chip.write(tile, 0xFFB1_21B0, &0x47000_u32.to_le_bytes()).unwrap();
+            host.machine.write(tile, 0, &sandbox.read("power.bin")).unwrap();
+            host.machine.write(tile, 0xFFB1_21B0, &0x47000_u32.to_le_bytes()).unwrap();
             host.read(tile, 0);
         }
         host
@@ -48,9 +48,9 @@ impl Host {
     /// Reads and lets time pass, as tt-umd does.
     fn read(&mut self, tile: TileId, address: u64) -> u32 {
         let mut word = [0; 4];
-        self.chip.read(tile, address, &mut word).unwrap();
-        self.recorder.before_wait(&mut self.chip, &Sources::default(), 1).unwrap();
-        self.port.wait(&mut self.chip, 1, |machine, until| machine.run_with_host(until, &mut NoHost)).unwrap();
+        self.machine.read(tile, address, &mut word).unwrap();
+        self.recorder.before_wait(&mut self.machine, &Sources::default(), 1).unwrap();
+        self.port.wait(&mut self.machine, 1, |machine, until| machine.run_with_host(until, &mut NoHost)).unwrap();
         u32::from_le_bytes(word)
     }
 
@@ -59,8 +59,8 @@ impl Host {
         while TILES.map(|tile| self.read(tile, DONE)) != [1, 1] {}
         assert_eq!(self.read(TILES[0], POWER), 3_u32.wrapping_pow(ROUNDS));
         addresses.iter().for_each(|&address| _ = self.read(TILES[1], address));
-        self.recorder.finish(&mut self.chip, Ending::Closed).unwrap();
-        self.chip
+        self.recorder.finish(&mut self.machine, Ending::Closed).unwrap();
+        self.machine
     }
 }
 

@@ -42,11 +42,11 @@ pub struct Checker {
 
 impl Checker {
     /// Starts to check a chip that has not run yet.
-    pub fn attach(chip: &mut Machine, sources: &Sources, suppressions: &[Suppression]) -> Self {
+    pub fn attach(machine: &mut Machine, sources: &Sources, suppressions: &[Suppression]) -> Self {
         let (sender, findings) = mpsc::channel();
-        let (spec, layout) = (chip.spec(), &chip.spec().layout);
+        let (spec, layout) = (machine.spec(), &machine.spec().layout);
         let workers: Vec<_> =
-            chip.tiles().map(TileView::id).filter(|&place| spec.logical(place.place).is_some()).collect();
+            machine.tiles().map(TileView::id).filter(|&place| spec.logical(place.place).is_some()).collect();
         let memory = |place| match layout.kind(place)? {
             TileKind::Dram(channel) => Some(Memory::Dram(channel)),
             _ => workers.iter().position(|&worker| worker.place == place).map(|tile| Memory::L1(tile as u16)),
@@ -61,8 +61,9 @@ impl Checker {
             finished: Clock::on(u16::MAX),
             reports: Reports::new(spec, workers, suppressions.to_vec(), sender),
         };
-        chip.tiles().for_each(|view| state.adopt_started_cores(view));
-        chip.subscribe(state, |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() });
+        machine.tiles().for_each(|view| state.adopt_started_cores(view));
+        machine
+            .subscribe(state, |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() });
         Self { findings }
     }
 

@@ -22,31 +22,31 @@ const MOST_ENTRIES: usize = 20;
 /// Cores or tiles named in a list.
 const MOST_NAMES: usize = 8;
 
-fn all_waiters(sources: &Sources, chip: &Machine) -> Vec<Waiter> {
-    chip.tiles().flat_map(|tile| waiter::waiters(sources, tile)).collect()
+fn all_waiters(sources: &Sources, machine: &Machine) -> Vec<Waiter> {
+    machine.tiles().flat_map(|tile| waiter::waiters(sources, tile)).collect()
 }
 
 /// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
-pub fn core_positions(sources: &Sources, chip: &Machine) -> String {
-    let waiters = all_waiters(sources, chip);
-    entries(chip.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
+pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
+    let waiters = all_waiters(sources, machine);
+    entries(machine.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
 }
 
 /// The report of a hang, which leads with the likely cause.
 ///
 /// To learn who would have ended each wait, it runs the chip on with the waits forced to end. So take statistics and
 /// output first, and drop the chip afterwards.
-pub fn explain_hang(sources: &Sources, chip: &mut Machine) -> String {
-    let (now, waiters) = (chip.now(), all_waiters(sources, chip));
-    let finished = waiters.iter().map(|waiter| finished_cores(sources, chip, waiter.tile, &waiters)).collect();
-    let mut suppliers = rehearsal::suppliers(sources, chip, &waiters);
+pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
+    let (now, waiters) = (machine.now(), all_waiters(sources, machine));
+    let finished = waiters.iter().map(|waiter| finished_cores(sources, machine, waiter.tile, &waiters)).collect();
+    let mut suppliers = rehearsal::suppliers(sources, machine, &waiters);
     for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
         match (waiter.need, &waiter.clue) {
             (Need::Core(core), _) | (Need::Word(_), &Some((core, ..))) => suppliers.insert(waiter.tile.core(core)),
             _ => false,
         };
     }
-    let graph = Graph { spec: chip.spec(), waiters: &waiters, suppliers, finished };
+    let graph = Graph { spec: machine.spec(), waiters: &waiters, suppliers, finished };
     let (order, cycle) = graph.causes();
     let Some(&first) = order.first() else { return format!("hang at cycle {now}: nothing can make progress") };
 
@@ -57,12 +57,12 @@ pub fn explain_hang(sources: &Sources, chip: &mut Machine) -> String {
         let chain: Vec<_> = names.chain(more).chain(["the first".into()]).collect();
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
     }
-    text + &entries(chip.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index))))
+    text + &entries(machine.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index))))
 }
 
 /// The cores of a tile whose kernels have ended.
-fn finished_cores(sources: &Sources, chip: &Machine, place: TileId, waiters: &[Waiter]) -> Vec<CoreKind> {
-    let Some(tile) = chip.tile(place) else { return Vec::new() };
+fn finished_cores(sources: &Sources, machine: &Machine, place: TileId, waiters: &[Waiter]) -> Vec<CoreKind> {
+    let Some(tile) = machine.tile(place) else { return Vec::new() };
     let ended = |core: &CoreKind| {
         tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.core() == place.core(*core))
     };

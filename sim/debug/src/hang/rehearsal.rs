@@ -69,40 +69,40 @@ impl Suppliers {
 }
 
 /// For each waiter, the stuck cores that would supply what it needs. The chip is of no use afterwards.
-pub(super) fn suppliers(sources: &Sources, chip: &mut Machine, waiters: &[Waiter]) -> Vec<BTreeSet<CoreId>> {
+pub(super) fn suppliers(sources: &Sources, machine: &mut Machine, waiters: &[Waiter]) -> Vec<BTreeSet<CoreId>> {
     let mut observed = Suppliers { suppliers: vec![BTreeSet::new(); waiters.len()], ..Suppliers::default() };
     for (index, waiter) in waiters.iter().enumerate() {
         observed.needs.entry(waiter.tile).or_default().push((index, waiter.core(), waiter.need));
-        let code = chip.tile(waiter.tile).and_then(|tile| sources.code(tile, waiter.site));
+        let code = machine.tile(waiter.tile).and_then(|tile| sources.code(tile, waiter.site));
         observed.kernels.extend(code.map(|code| (waiter.core(), code.text().collect())));
     }
-    chip.mute_subscribers();
+    machine.mute_subscribers();
     let classes = EventMask::L1 | EventMask::REGISTERS | EventMask::COPROCESSOR | EventMask::NOC_PACKETS;
     let observer =
-        chip.subscribe(observed, |kind| if let TileKind::Tensix(_) = kind { classes } else { EventMask::empty() });
+        machine.subscribe(observed, |kind| if let TileKind::Tensix(_) = kind { classes } else { EventMask::empty() });
 
     for _ in 0..MOST_ROUNDS {
         let mut gifts = Vec::new();
         let mut running = false;
-        for (tile, core) in waiters.iter().filter_map(|waiter| Some((chip.tile(waiter.tile)?, waiter.site.core))) {
+        for (tile, core) in waiters.iter().filter_map(|waiter| Some((machine.tile(waiter.tile)?, waiter.site.core))) {
             running |= tile.resting_point().is_none();
             if let Activity::Spinning(watched) = tile.activity(core) {
                 gifts.extend(polls(tile, core, watched).pop().map(|poll| (tile.id(), tile.site(core), poll)));
             }
         }
         // A word may be about to get its value from a core that is still at work.
-        running |= chip.chips().iter().any(|chip| chip.packets_delivered().is_none());
-        gifts.retain(|&(tile, site, _)| chip.subscriber(&observer).is_stuck_kernel(tile, site));
+        running |= machine.chips().iter().any(|machine| machine.packets_delivered().is_none());
+        gifts.retain(|&(tile, site, _)| machine.subscriber(&observer).is_stuck_kernel(tile, site));
         for (tile, _, poll) in gifts.into_iter().filter(|_| !running) {
             // Counters of the hardware take no value, and then the wait simply goes on.
-            let _ = chip.write(tile, poll.address.into(), &poll.awaited.to_le_bytes());
+            let _ = machine.write(tile, poll.address.into(), &poll.awaited.to_le_bytes());
         }
-        let before = chip.subscriber(&observer).events;
-        let stop = chip.run(chip.now() + ROUND_CYCLES);
-        let events = chip.subscriber(&observer).events;
+        let before = machine.subscriber(&observer).events;
+        let stop = machine.run(machine.now() + ROUND_CYCLES);
+        let events = machine.subscriber(&observer).events;
         if matches!(stop, Stop::Fault(_) | Stop::Exited(_)) || events > MOST_EVENTS || events == before && !running {
             break;
         }
     }
-    chip.unsubscribe(observer).suppliers
+    machine.unsubscribe(observer).suppliers
 }

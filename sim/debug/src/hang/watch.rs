@@ -38,7 +38,7 @@ impl HangWatch {
     }
 
     /// To be called before each of the host's waits, with what the host has done since the last.
-    pub fn is_hung(&mut self, sources: &Sources, chip: &Machine, poll: HostPoll) -> bool {
+    pub fn is_hung(&mut self, sources: &Sources, machine: &Machine, poll: HostPoll) -> bool {
         let now = Instant::now();
         self.since_look += (now - std::mem::replace(&mut self.last_call, now)).min(LONGEST_GAP);
         if self.polls.last() != Some(&poll) {
@@ -48,35 +48,36 @@ impl HangWatch {
             return false;
         }
         let (elapsed, polls) = (std::mem::take(&mut self.since_look), std::mem::take(&mut self.polls));
-        let packets = chip.chips().iter().map(|chip| chip.packets_delivered()).sum();
-        let snapshot: Snapshot = (packets, chip.tiles().map(TileView::resting_point).collect());
+        let packets = machine.chips().iter().map(|machine| machine.packets_delivered()).sum();
+        let snapshot: Snapshot = (packets, machine.tiles().map(TileView::resting_point).collect());
         if snapshot.0.is_none() || snapshot != self.snapshot {
             (self.snapshot, self.waited) = (snapshot, Duration::ZERO);
             return false;
         }
-        if polls.into_iter().any(|poll| awaits_launch(sources, chip, poll)) {
+        if polls.into_iter().any(|poll| awaits_launch(sources, machine, poll)) {
             self.waited += elapsed;
         }
         if self.waited <= self.grace {
             return false;
         }
         self.waited = Duration::ZERO;
-        let mut busy = chip.tiles().filter(|&tile| has_kernel(sources, tile)).peekable();
+        let mut busy = machine.tiles().filter(|&tile| has_kernel(sources, tile)).peekable();
         busy.peek().is_some() && busy.all(|tile| tile.resting_point().is_some() && !awaits_host(sources, tile))
     }
 }
 
 /// Under fast dispatch the host polls its own memory. Otherwise it reads go messages, and not as part of a larger
 /// block, as the watcher does.
-fn awaits_launch(sources: &Sources, chip: &Machine, poll: HostPoll) -> bool {
+fn awaits_launch(sources: &Sources, machine: &Machine, poll: HostPoll) -> bool {
     let HostPoll::Tile(place, address) = poll else { return poll == HostPoll::OwnMemory };
-    let tile = chip.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
+    let tile =
+        machine.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
     tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
 }
 
 /// Whether any core or Tensix thread is in a user's kernel.
-pub fn runs_a_kernel(sources: &Sources, chip: &Machine) -> bool {
-    chip.tiles().any(|tile| has_kernel(sources, tile))
+pub fn runs_a_kernel(sources: &Sources, machine: &Machine) -> bool {
+    machine.tiles().any(|tile| has_kernel(sources, tile))
 }
 
 fn has_kernel(sources: &Sources, tile: TileView) -> bool {

@@ -31,8 +31,8 @@ pub(super) fn masks(spec: &ChipSpec) -> [u32; 4] {
 }
 
 impl Identity {
-    pub fn of(chip: &Machine, work: u32) -> Self {
-        let (spec, options, overrides) = (chip.spec(), chip.options(), chip.spec().overrides());
+    pub fn of(machine: &Machine, work: u32) -> Self {
+        let (spec, options, overrides) = (machine.spec(), machine.options(), machine.spec().overrides());
         let constants = spec.constants().into_iter().map(|it| (it.parameter.name.to_owned(), it.value));
         Self {
             arch: spec.name.into(),
@@ -51,9 +51,9 @@ impl Identity {
     }
 
     /// Refuses a run on another chip, of other work, or with other options.
-    pub fn check(&self, chip: &Machine, work: u32) -> Result<()> {
-        ensure!(self.is_on(chip.spec()), "it was saved on {}, and this run is on {}", self.spec()?, chip.spec());
-        let own = Self::of(chip, work);
+    pub fn check(&self, machine: &Machine, work: u32) -> Result<()> {
+        ensure!(self.is_on(machine.spec()), "it was saved on {}, and this run is on {}", self.spec()?, machine.spec());
+        let own = Self::of(machine, work);
         // A key that has since been retired cannot be given any more.
         let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
         let own_held = own.overrides.iter().all(|(key, &value)| self.value(key) == Some(value));

@@ -65,14 +65,14 @@ pub(crate) trait Resumable {
 /// Writes a chip that runs the work with this checksum. The file is replaced whole or not at all.
 pub(crate) fn save(
     path: &Path,
-    chip: &Machine,
+    machine: &Machine,
     work: u32,
     output: &[u8],
     position: &impl BorshSerialize,
 ) -> Result<()> {
-    ensure!(chip.options().files.is_none(), "a checkpoint cannot hold the host's files that the guest may use");
-    file::write(path, chip.now(), &Identity::of(chip, work), |mut state| {
-        (output, position).serialize(&mut state).and_then(|()| chip.save(&mut state))
+    ensure!(machine.options().files.is_none(), "a checkpoint cannot hold the host's files that the guest may use");
+    file::write(path, machine.now(), &Identity::of(machine, work), |mut state| {
+        (output, position).serialize(&mut state).and_then(|()| machine.save(&mut state))
     })
 }
 

@@ -112,24 +112,24 @@ impl Recorder {
     }
 
     /// Stops listening, and leaves the file as it is.
-    pub fn leave(self, chip: &mut Machine) {
-        self.accesses.leave(chip);
+    pub fn leave(self, machine: &mut Machine) {
+        self.accesses.leave(machine);
     }
 
     /// Records the time that has passed and the accesses since. To be called after each access.
-    pub fn follow(&mut self, chip: &mut Machine) -> Result<()> {
-        self.record_accesses(chip).map_err(|error| cannot_record(&self.path, error))
+    pub fn follow(&mut self, machine: &mut Machine) -> Result<()> {
+        self.record_accesses(machine).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// To be called before the host lets `cycles` pass, in which the process may end in any way.
-    pub fn before_wait(&mut self, chip: &mut Machine, sources: &Sources, cycles: u32) -> Result<()> {
-        self.follow(chip)?;
-        self.flush_before_wait(chip, sources, cycles).map_err(|error| cannot_record(&self.path, error))
+    pub fn before_wait(&mut self, machine: &mut Machine, sources: &Sources, cycles: u32) -> Result<()> {
+        self.follow(machine)?;
+        self.flush_before_wait(machine, sources, cycles).map_err(|error| cannot_record(&self.path, error))
     }
 
     /// Ends the file.
-    pub fn finish(&mut self, chip: &mut Machine, ending: Ending) -> Result<()> {
-        self.follow(chip)?;
+    pub fn finish(&mut self, machine: &mut Machine, ending: Ending) -> Result<()> {
+        self.follow(machine)?;
         // What was being polled when the run was stopped is not what the host waited for.
         let released = if ending == Ending::Closed { self.write_pending_reads() } else { Ok(()) };
         let ended = released.and_then(|()| self.events.add(&Event::End(ending))).and_then(|()| self.events.flush());
@@ -143,15 +143,15 @@ impl Recorder {
         cannot_record(&self.path, io::Error::other(why))
     }
 
-    fn record_accesses(&mut self, chip: &mut Machine) -> io::Result<()> {
-        let passed = chip.horizon().0 - std::mem::replace(&mut self.cycle, chip.horizon().0);
+    fn record_accesses(&mut self, machine: &mut Machine) -> io::Result<()> {
+        let passed = machine.horizon().0 - std::mem::replace(&mut self.cycle, machine.horizon().0);
         if self.pending.is_empty() {
             self.pending.push(PendingRead::default());
         }
         if let Some(last) = self.pending.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
-        for (tile, _, event) in std::mem::take(&mut chip.subscriber(&self.accesses.0).0) {
+        for (tile, _, event) in std::mem::take(&mut machine.subscriber(&self.accesses.0).0) {
             let ttsim_base::Event::Host(access) = event else { continue };
             let HostAccess { address, writes, data } = *access;
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
@@ -202,10 +202,11 @@ impl Recorder {
     }
 
     /// Puts all in the file that a replay needs to get through the coming wait.
-    fn flush_before_wait(&mut self, chip: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
+    fn flush_before_wait(&mut self, machine: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
         if !self.signals.is_empty() {
             for target in self.signals.drain(..) {
-                let tile = chip.tile(target.tile()).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
+                let tile =
+                    machine.tile(target.tile()).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
                 // Asking makes the sources find the firmware, and then the kernels.
                 if let Some(tile) = tile
                     && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(target.address as u32)))

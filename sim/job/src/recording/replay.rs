@@ -308,7 +308,7 @@ impl Resumable for Replay {
     }
 
     fn run_slice(&mut self, until: Cycle) -> Result<Stop> {
-        self.advance(until, |chip, until| Ok(chip.run_with_host(until, &mut NoHost)))
+        self.advance(until, |machine, until| Ok(machine.run_with_host(until, &mut NoHost)))
     }
 }
 

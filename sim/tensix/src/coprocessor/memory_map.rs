@@ -200,13 +200,13 @@ impl Coprocessor {
 
     /// Whether a TRISC whose push was refused in an earlier cycle would be refused again.
     #[inline]
-    pub fn still_refuses_push(&self, thread: usize) -> bool {
+    pub fn still_blocks_push(&self, thread: usize) -> bool {
         self.threads[thread].frontend.is_full()
     }
 
     /// Whether an access that was refused is sure to be refused again. This is quicker than making it.
     #[inline]
-    pub fn still_refuses(&self, now: Cycle, core: CoreKind, address: u32) -> bool {
+    pub fn still_blocks(&self, now: Cycle, core: CoreKind, address: u32) -> bool {
         match Place::of(core, address) {
             Some(Place::CoprocessorDone { thread }) => !self.threads[thread].idle,
             Some(Place::MopExpanderDone { thread }) => self.threads[thread].frontend.mops_done_at() > now,
