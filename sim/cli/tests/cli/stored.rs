@@ -156,10 +156,10 @@ fn the_json_of_noc_and_timings_keeps_its_keys() {
     let sandbox = stored();
     assert_eq!(sandbox.ttsim("noc --load 0.05 --cycles 400 --json noc.json").status, Some(0));
     sandbox.write("timings.json", sandbox.ttsim("timings --json chip.").stdout);
-    for name in ["noc.json", "timings.json"] {
+    for (name, version) in [("noc.json", 1), ("timings.json", 2)] {
         let read = |path: &str| serde_json::from_slice::<Value>(&sandbox.read(path)).unwrap();
         let (stored, new) = (read(&format!("version_1/{name}")), read(name));
-        assert_eq!(stored["version"], new["version"], "{name}");
+        assert_eq!([&stored["version"], &new["version"]], [1, version], "{name}");
         assert_keeps_keys(&stored, &new, name);
     }
 }
