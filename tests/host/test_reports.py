@@ -97,6 +97,7 @@ def test_a_line_is_printed_before_the_report_of_the_cycle_limit(host, execute, t
     script = shlex.join(python("kernels.py", "print_and_count")) + " 2>&1"
     done = execute([RELEASE / "ttsim", "exec", "--max-cycles", str(limit), "--", "sh", "-c", script], **PRINTS, **SLOW)
     assert done.returncode == 124 and re.search("last words.*the limit of", done.stdout, re.DOTALL), done.stdout
+    assert "ERISC" not in done.stdout
 
 
 @either_dispatch

@@ -9,9 +9,12 @@ use ttsim_machine::Machine;
 const MAX_LINES: usize = 20;
 
 /// A line, after a newline, for each core and PC on the tiles without TT-Metalium's firmware.
+///
+/// Under TT-Metalium that leaves the Ethernet tiles, whose idle loops would be in every report, so they are left out.
 pub fn unknown_positions(sources: &Sources, machine: &Machine) -> String {
     let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
-    for tile in machine.tiles().filter(|&tile| sources.launch_protocol(tile).is_none()) {
+    let (known, unknown): (Vec<_>, Vec<_>) = machine.tiles().partition(|&tile| sources.launch_protocol(tile).is_some());
+    for tile in unknown.into_iter().filter(|tile| known.is_empty() || tile.logical().is_some()) {
         for core in tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped) {
             tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.id());
         }
