@@ -2,11 +2,12 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 
 import pytest
-from conftest import RELEASE, python
+from conftest import RELEASE, host_environment, python
 
 
 def test_parent_and_child_both_go_on_from_a_fork(host):
@@ -72,6 +73,21 @@ def test_sigterm_tells_where_cores_are_and_finishes_the_reports(host, tmp_path, 
     assert (done.returncode, done.stdout) == (143, ""), done.stderr
     assert "by SIGTERM" in done.stderr and "BRISC" in done.stderr
     assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 10_000
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("state", ["busy", "idle"])
+def test_sigterm_that_ends_a_shell_reaches_its_host_before_exec_ends(tmp_path, state, send):
+    script = shlex.join(python("library.py", "endless", state)) + "; echo second"
+    command = [RELEASE / "ttsim", "exec", "--stats", "stats.json", "--", "sh", "-c", script]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, env=host_environment(), start_new_session=True, **pipes) as running:
+        assert running.stdout.readline() == "ready\n"
+        send(running.pid, signal.SIGTERM)
+        assert running.wait() == -signal.SIGTERM
+        assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 10_000
+        stdout, stderr = running.communicate()
+    assert stdout == "" and stderr.count("by SIGTERM") == 1 and "wrote stats.json" in stderr, stderr
 
 
 @pytest.mark.parametrize(

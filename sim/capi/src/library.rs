@@ -14,8 +14,8 @@ pub(crate) struct Library {
     run: Option<Arc<SharedRun>>,
     /// Whether this is the child of a fork, which has not used its parent's device.
     pub(crate) is_inherited: bool,
-    /// A session that waits for GDB would not notice signals.
-    answers_signals: bool,
+    /// A session that waits for GDB would not notice a signal that asks it to stop.
+    answers_stops: bool,
     /// The session's errors that the exit status has been told of.
     counted_errors: u64,
 }
@@ -25,7 +25,7 @@ pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     dma: DmaCallbacks { read: None, write: None },
     run: None,
     is_inherited: false,
-    answers_signals: false,
+    answers_stops: false,
     counted_errors: 0,
 });
 
@@ -96,7 +96,7 @@ impl Library {
         let mut files = config.file_roles(&command);
         files.input("a file of the simulator's library", descriptors::own_files()).check().map_err(misuse)?;
         self.session = Some(HostSession::open(&config, spec, self.run.insert(run).clone())?);
-        self.answers_signals = config.session.debugging.gdb.is_none();
+        self.answers_stops = config.session.debugging.gdb.is_none();
         self.adopt();
         Ok(())
     }
@@ -104,9 +104,7 @@ impl Library {
     /// Makes the session this process's own.
     fn adopt(&mut self) {
         (self.is_inherited, self.counted_errors) = (false, 0);
-        if self.answers_signals {
-            signals::listen(watch);
-        }
+        signals::listen(watch, self.answers_stops);
     }
 
     /// Makes one of the host's calls.
@@ -134,6 +132,9 @@ impl Library {
     }
 
     fn answer_signals(&mut self) -> Result<(), End> {
+        if self.session.is_some() && self.run.as_ref().is_some_and(|run| run.is_terminated()) {
+            signals::terminate_once();
+        }
         while let Some(session) = &mut self.session
             && let Some((signal, host_handles_it)) = signals::take()
         {

@@ -30,6 +30,7 @@ static SLOTS: [Slot; Signal::ALL.len()] = [const {
     }
 }; Signal::ALL.len()];
 static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static WAS_TERMINATED: AtomicBool = AtomicBool::new(false);
 /// The waiting thread, and its process or 0. The child of a fork has the handle but not the thread.
 static WATCHER: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 static WATCHED: AtomicU32 = AtomicU32::new(0);
@@ -40,6 +41,7 @@ extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_voi
     let Some(signal) = Signal::ALL.into_iter().find(|signal| signal.number() == number) else { return };
     let slot = &SLOTS[signal as usize];
     WAS_INTERRUPTED.fetch_or(signal == Signal::Interrupt, SeqCst);
+    WAS_TERMINATED.fetch_or(signal == Signal::Terminate, SeqCst);
     let is_second_ctrl_c = slot.is_pending.swap(true, SeqCst) && signal == Signal::Interrupt;
     // SAFETY: `signal` and `raise` may be called here, and the host's handler has the type that its flags gave.
     unsafe {
@@ -83,8 +85,9 @@ fn replace_watcher(watcher: Option<JoinHandle<()>>) -> Option<JoinHandle<()>> {
 }
 
 /// Puts this library's handlers before the host's, and starts the thread that calls `watch` while the host makes no
-/// calls. A signal that the host ignores is left alone, and so is a SIGUSR1 that it handles.
-pub(crate) fn listen(watch: fn()) {
+/// calls. A signal that the host ignores is left alone, and so is a SIGUSR1 that it handles. Unless
+/// `answers_stops`, so are the signals that ask to stop.
+pub(crate) fn listen(watch: fn(), answers_stops: bool) {
     WATCHED.store(std::process::id(), SeqCst);
     let watcher = thread::Builder::new().name("ttsim-signals".into()).spawn(move || {
         while is_watched() {
@@ -98,7 +101,8 @@ pub(crate) fn listen(watch: fn()) {
         Err(_) => WATCHED.store(0, SeqCst),
     }
     let own = on_signal as Handler as usize;
-    for (signal, slot) in Signal::ALL.into_iter().zip(&SLOTS) {
+    let is_answered = |(signal, _): &(Signal, _)| answers_stops || *signal == Signal::Progress;
+    for (signal, slot) in Signal::ALL.into_iter().zip(&SLOTS).filter(is_answered) {
         change_handler(signal, |hosts, takes_info| {
             (hosts == SIG_DFL || signal != Signal::Progress && hosts != SIG_IGN && hosts != own).then(|| {
                 slot.hosts_handler.store(hosts, SeqCst);
@@ -125,6 +129,14 @@ pub(crate) fn stop_listening() {
             // SAFETY: it has no preconditions.
             unsafe { libc::raise(signal.number()) };
         }
+    }
+}
+
+/// Sends this process SIGTERM, unless it has had that.
+pub(crate) fn terminate_once() {
+    if !WAS_TERMINATED.swap(true, SeqCst) {
+        // SAFETY: neither call has preconditions. `raise` would signal this thread, and not wake a host that sleeps.
+        unsafe { libc::kill(libc::getpid(), Signal::Terminate.number()) };
     }
 }
 

@@ -3,11 +3,14 @@
 use crate::progress::Progress;
 use crate::terminal;
 use crate::workload::Workload;
+use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use ttsim_debug::{Finding, NoteReporter};
 use ttsim_job::{Choice, Cycle, Error, OutputTail, Resumed, Stop};
 use ttsim_machine::Machine;
+use ttsim_session::{Config, Signals};
 use ttsim_traces::{FileRoles, parse};
 
 #[derive(clap::Args)]
@@ -21,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = parse::number::<u64>)]
     checkpoint_at: Option<u64>,
     /// Go on from a checkpoint of the same programs and options
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["check", "files"])]
+    #[arg(long, value_name = "FILE", conflicts_with = "files")]
     resume: Option<PathBuf>,
 }
 
@@ -68,13 +71,25 @@ pub struct Checkpoints<'a> {
     earlier: Vec<u8>,
     /// How the run ended, if it did on the way to the checkpoint that was resumed.
     pub early_stop: Option<Stop>,
+    /// The notes and warnings that it met on that way.
+    pub early_findings: Vec<Finding>,
 }
 
 impl<'a> Checkpoints<'a> {
     /// Resumes the run, if that is asked for.
-    pub fn begin(arguments: &'a Arguments, run: &mut dyn Workload, quiet: bool) -> Result<Self, Error> {
+    pub fn begin(
+        arguments: &'a Arguments,
+        run: &mut dyn Workload,
+        config: &Config,
+        signals: &Signals,
+        quiet: bool,
+    ) -> Result<Self, Error> {
+        if arguments.resume.is_some() && (config.checking.check || config.checking.check_warn) {
+            return Err(Error::new("--resume cannot be used with --check or --check-warn, which need the whole run"));
+        }
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
-        let resumed = arguments.resume.as_deref().map(|path| resume(run, path, quiet)).transpose()?;
+        let resumed = arguments.resume.as_deref().map(|path| resume(run, path, config, signals, quiet)).transpose()?;
+        let (resumed, early_findings) = resumed.map_or((None, Vec::new()), |(it, findings)| (Some(it), findings));
         let (earlier, stop) = resumed.map_or((Vec::new(), Stop::Reached), |it| (it.output, it.stop));
         let early_stop = (stop != Stop::Reached).then_some(stop);
         let wanted = arguments.checkpoint.as_deref().zip(arguments.checkpoint_at.map(Cycle));
@@ -83,7 +98,7 @@ impl<'a> Checkpoints<'a> {
             Some((_, at)) if at < now => {
                 Err(Error::new(format_args!("--checkpoint-at is {at}, but the run resumes at cycle {now}")))
             }
-            _ => Ok(Self { wanted, printed: OutputTail::default(), earlier, early_stop }),
+            _ => Ok(Self { wanted, printed: OutputTail::default(), earlier, early_stop, early_findings }),
         }
     }
 
@@ -116,22 +131,36 @@ impl<'a> Checkpoints<'a> {
     }
 }
 
-/// Resumes the run, and tells the user if that takes running it again.
-fn resume(run: &mut dyn Workload, path: &Path, quiet: bool) -> Result<Resumed, Error> {
-    let mut progress = None;
-    let resumed = run.resume(path, &mut |now, cycle| {
-        let begin = || {
+/// Resumes the run, and tells the user if that takes running it again. Returns the notes and warnings of that part too,
+/// since the build that saved the file may have had none.
+fn resume(
+    run: &mut dyn Workload,
+    path: &Path,
+    config: &Config,
+    signals: &Signals,
+    quiet: bool,
+) -> Result<(Resumed, Vec<Finding>), Error> {
+    let (sources, mut repeat) = (run.parts().1.clone(), None);
+    let resumed = run.resume(path, &mut |machine, cycle| {
+        let (progress, _) = repeat.get_or_insert_with(|| {
             let path = path.display();
             terminal::say(format_args!(
                 "note: another build of ttsim saved {path}, so the run is repeated up to its cycle, {cycle}"
             ));
-            Progress::new(!quiet)
-        };
-        progress.get_or_insert_with(begin).show(now);
+            (Progress::new(!quiet), NoteReporter::attach(machine, &sources, &config.checking.suppress, false))
+        });
+        if signals.take_progress() {
+            progress.clear();
+            let cores = ttsim_debug::core_positions(&sources, machine);
+            terminal::say(format_args!("note: the run is in cycle {} of those {cycle}{cores}", machine.now()));
+        }
+        progress.show(machine.now());
+        // The session answers the signal.
+        if signals.should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    drop(progress);
+    let findings = repeat.map(|(_, notes)| run.parts().0.unsubscribe(notes).take_findings());
     if resumed.stop != Stop::Reached {
         terminal::say(format_args!("warning: with this build, the run ends before the cycle of {}", path.display()));
     }
-    Ok(resumed)
+    Ok((resumed, findings.unwrap_or_default()))
 }

@@ -2,7 +2,7 @@
 
 use crate::run_loop;
 use crate::terminal::{self, Status};
-use crate::workload::Workload;
+use crate::workload::{OnProgress, Workload};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
 use ttsim_chip::NoHost;
@@ -10,6 +10,7 @@ use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
 use ttsim_machine::Machine;
+use ttsim_session::Signals;
 use ttsim_traces::FileRoles;
 
 #[derive(clap::Args)]
@@ -50,13 +51,14 @@ impl Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let signals = Signals::catch_progress()?;
     let mut replay = arguments.open()?;
     let needs_elfs = arguments.elfs.is_none() && arguments.common.config.debugging.gdb.is_some();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {
         replay.write_elfs_to(std::path::absolute(folder).map_err(Error::new)?, arguments.other_files());
     }
-    run_loop::run(&mut Replayed { replay, quiet: arguments.common.quiet }, &arguments.common)
+    run_loop::run(&mut Replayed { replay, quiet: arguments.common.quiet }, &arguments.common, &signals)
 }
 
 struct Replayed {
@@ -101,7 +103,7 @@ impl Workload for Replayed {
         self.replay.save(path, output)
     }
 
-    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error> {
+    fn resume(&mut self, path: &Path, progress: OnProgress) -> Result<Resumed, Error> {
         self.replay.resume(path, progress)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::run_loop;
 use crate::terminal::{self, Status};
-use crate::workload::Workload;
+use crate::workload::{OnProgress, Workload};
 use clap::ArgGroup;
 use std::path::{Path, PathBuf};
 use ttsim_debug::Sources;
@@ -12,6 +12,7 @@ use ttsim_job::{
     TileRange,
 };
 use ttsim_machine::Machine;
+use ttsim_session::Signals;
 use ttsim_traces::FileRoles;
 
 /// The cycles between looks at the guest's output. It is fixed, so that no result depends on the host's speed.
@@ -84,7 +85,8 @@ impl Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
-    run_loop::run(&mut arguments.start()?, &arguments.common)
+    let signals = Signals::catch_progress()?;
+    run_loop::run(&mut arguments.start()?, &arguments.common, &signals)
 }
 
 /// A job on its chip, and what is to be done with its tensors.
@@ -116,7 +118,7 @@ impl Workload for Started {
         self.run.save(path, output)
     }
 
-    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error> {
+    fn resume(&mut self, path: &Path, progress: OnProgress) -> Result<Resumed, Error> {
         self.run.resume(path, progress)
     }
 }

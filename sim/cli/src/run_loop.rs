@@ -8,7 +8,7 @@ use crate::workload::Workload;
 use std::sync::Arc;
 use std::time::Instant;
 use ttsim_job::{Error, Stop};
-use ttsim_session::{Config, End, Session, SharedRun, Signals};
+use ttsim_session::{Config, End, Session, SharedRun, Signal, Signals};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -23,23 +23,26 @@ pub struct Arguments {
 }
 
 /// Runs the workload to its end, and writes every report.
-pub fn run(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
-    arguments.checkpoints.guard(|| run_and_report(workload, arguments))
+pub fn run(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals) -> Result<Status, Error> {
+    arguments.checkpoints.guard(|| run_and_report(workload, arguments, signals))
 }
 
-fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments) -> Result<Status, Error> {
+fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals) -> Result<Status, Error> {
     let config = &arguments.config;
     config.check(workload.parts().0.spec())?;
-    // A checkpoint that is refused must not cost the user an earlier trace.
-    let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, arguments.quiet)?;
     // A run that waits for GDB would not notice.
-    let signals = config.debugging.gdb.is_none().then(Signals::catch).transpose()?;
+    if config.debugging.gdb.is_none() {
+        signals.catch_stops()?;
+    }
+    // A checkpoint that is refused must not cost the user an earlier trace.
+    let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, config, signals, arguments.quiet)?;
     let (machine, sources) = workload.parts();
     let mut session = Session::start(config, machine, sources, Arc::new(SharedRun::of_command()))?;
     session.before_run()?;
+    session.show_findings(std::mem::take(&mut checkpoints.early_findings))?;
 
     let began = Instant::now();
-    let exited = simulate(workload, &mut session, &mut checkpoints, signals.as_ref(), arguments.quiet);
+    let exited = simulate(workload, &mut session, &mut checkpoints, signals, arguments.quiet);
     let machine = workload.parts().0;
     let summary = summary(&machine.stats(), machine.spec(), began.elapsed());
     let unfinished_lines = machine.take_last_output();
@@ -60,7 +63,7 @@ fn simulate(
     workload: &mut dyn Workload,
     session: &mut Session,
     checkpoints: &mut Checkpoints,
-    signals: Option<&Signals>,
+    signals: &Signals,
     quiet: bool,
 ) -> Result<i32, End> {
     // The bar would get in the way of a debugger's messages.
@@ -82,7 +85,7 @@ fn simulate(
             }
         }
         session.report(machine, || progress.clear())?;
-        if signals.is_some_and(Signals::take_progress) {
+        if signals.take_progress() {
             progress.clear();
             session.show_positions(machine);
         }
@@ -95,7 +98,7 @@ fn simulate(
         if now >= limit {
             return Err(End::CycleLimit);
         }
-        if let Some(signal) = signals.and_then(Signals::stop) {
+        if let Some(signal) = signals.stop().or_else(|| session.is_terminated().then_some(Signal::Terminate)) {
             return Err(End::Signal(signal));
         }
         progress.show(now);

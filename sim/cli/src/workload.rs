@@ -1,11 +1,15 @@
 //! What the command can simulate by itself.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Error, Resumed, Stop};
 use ttsim_machine::Machine;
 use ttsim_session::Status;
+
+/// What is called before each slice of a run that is repeated up to a checkpoint's cycle.
+pub type OnProgress<'a> = &'a mut dyn FnMut(&mut Machine, Cycle) -> ControlFlow<()>;
 
 /// A job or a recording, on its chip.
 pub trait Workload {
@@ -18,5 +22,5 @@ pub trait Workload {
     /// Writes a checkpoint that carries the guest's output so far.
     fn save(&self, path: &Path, output: &[u8]) -> Result<(), Error>;
     /// Goes to a checkpoint's cycle, as [`ttsim_job::Run::resume`] does.
-    fn resume(&mut self, path: &Path, progress: &mut dyn FnMut(Cycle, Cycle)) -> Result<Resumed, Error>;
+    fn resume(&mut self, path: &Path, progress: OnProgress) -> Result<Resumed, Error>;
 }

@@ -6,6 +6,7 @@ use crate::job::Job;
 use crate::launch::{self, LAUNCH_ADDRESS};
 use crate::placement::{self, Placement};
 use crate::{Tensor, sources};
+use std::ops::ControlFlow;
 use std::path::Path;
 use ttsim_chip::{Options, Start};
 use ttsim_debug::Sources;
@@ -117,8 +118,12 @@ impl Run {
     /// Brings a run that has not begun to the cycle at which [`Self::save`] saved the same job, chip and options.
     ///
     /// If another build of the simulator wrote the file, the job is run again up to that cycle. `progress` is then
-    /// called from time to time, with the present cycle and the last.
-    pub fn resume(&mut self, path: &Path, progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+    /// called before each slice, with the chip and that cycle. If it breaks, the run stays where it is.
+    pub fn resume(
+        &mut self,
+        path: &Path,
+        progress: impl FnMut(&mut Machine, Cycle) -> ControlFlow<()>,
+    ) -> Result<Resumed> {
         checkpoint::resume(self, path, progress)
     }
 

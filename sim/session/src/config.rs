@@ -221,7 +221,7 @@ impl Config {
 
 impl HostConfig {
     /// The files that the options name, and those that the words of the host's `command` do, as in `python model.py`
-    /// or `--weights=w.npy`. Any of those that exists may be an input.
+    /// or `--weights=w.npy`. Any of those that exists may be an input, and so may the file behind stdin.
     pub fn file_roles(&self, command: &[impl AsRef<OsStr>]) -> FileRoles {
         let words = command.iter().map(|word| word.as_ref().as_bytes());
         let paths = words.flat_map(|word| word.splitn(2, |&byte| byte == b'=').skip(1).chain([word]));
@@ -229,6 +229,7 @@ impl HostConfig {
         let inputs = paths.filter(|path| path.is_file() && !whole_file::is_descriptor(path));
         let mut files = self.session.file_roles();
         files.output("--record", &self.record).input("which the command names", inputs);
+        files.input("which the command may read", Some(Path::new("/dev/stdin")).filter(|stdin| stdin.is_file()));
         files
     }
 

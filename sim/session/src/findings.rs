@@ -38,14 +38,18 @@ impl Findings {
     }
 
     /// Shows what has been found since the last call, each message after a call of `before`.
-    pub(crate) fn report(
+    pub(crate) fn report(&mut self, machine: &mut Machine, run: &SharedRun, before: impl FnMut()) -> Result<(), Error> {
+        let mut findings = machine.subscriber(&self.notes).take_findings();
+        findings.extend(std::iter::from_fn(|| self.checker.as_mut()?.next_finding()));
+        self.show_all(findings, run, before)
+    }
+
+    pub(crate) fn show_all(
         &mut self,
-        machine: &mut Machine,
+        findings: Vec<Finding>,
         run: &SharedRun,
         mut before: impl FnMut(),
     ) -> Result<(), Error> {
-        let mut findings = machine.subscriber(&self.notes).take_findings();
-        findings.extend(std::iter::from_fn(|| self.checker.as_mut()?.next_finding()));
         findings.into_iter().try_for_each(|finding| self.show(finding, run, &mut before))
     }
 

@@ -17,10 +17,12 @@ pub(crate) const VARIABLE: &str = "TTSIM_RUN";
 const COUNTERS: &str = "counters";
 const STATE: &str = "state.json";
 const LOCK: &str = "lock";
+/// Each session holds a shared lock on it until it has written its outputs.
+const SESSIONS: &str = "sessions";
 /// What `ttsim exec` is to copy to its stderr. It exists only while that command waits.
 const MESSAGES: &str = "messages";
 
-pub(crate) type Counters = [AtomicU64; 3];
+pub(crate) type Counters = [AtomicU64; 4];
 
 pub(crate) struct RunFolder {
     pub(crate) path: PathBuf,
@@ -66,6 +68,10 @@ pub(crate) fn inherited() -> Option<PathBuf> {
 
 pub(crate) fn messages(folder: &Path) -> PathBuf {
     folder.join(MESSAGES)
+}
+
+pub(crate) fn sessions(folder: &Path) -> io::Result<File> {
+    File::options().read(true).append(true).create(true).open(folder.join(SESSIONS))
 }
 
 /// A file that exists if the stderr of `ttsim exec` is the file that `status` describes.

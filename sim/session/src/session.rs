@@ -7,11 +7,12 @@ use crate::shared_run::{SharedRun, cannot_write};
 use crate::signals::Signal;
 use crate::status::Status;
 use crate::trace_file::TraceFile;
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::{Breach, Fault};
-use ttsim_debug::Sources;
+use ttsim_debug::{Finding, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::Error;
 use ttsim_machine::Machine;
@@ -75,6 +76,8 @@ pub struct Session {
     outputs: Outputs,
     trace_file: TraceFile,
     is_finished: bool,
+    /// What `ttsim exec` waits for after SIGTERM.
+    open_lock: Option<File>,
 }
 
 fn numbering(run: &Arc<SharedRun>, opening: u32) -> Numbering {
@@ -104,6 +107,7 @@ impl Session {
             outputs,
             trace_file: TraceFile::new(config.debugging.trace_file.clone()),
             is_finished: false,
+            open_lock: run.lock_open(),
             run,
         })
     }
@@ -130,6 +134,16 @@ impl Session {
         self.findings.report(machine, &self.run, before)
     }
 
+    /// Shows notes and warnings from before the session began.
+    pub fn show_findings(&mut self, findings: Vec<Finding>) -> Result<(), Error> {
+        self.findings.show_all(findings, &self.run, || {})
+    }
+
+    /// See [`SharedRun::is_terminated`].
+    pub fn is_terminated(&self) -> bool {
+        self.run.is_terminated()
+    }
+
     /// A line, after a newline, for each group of cores that is in a kernel.
     pub(crate) fn core_positions(&self, machine: &Machine) -> String {
         let unknown = self.has_host.then(|| ttsim_debug::unknown_positions(&self.sources, machine));
@@ -146,6 +160,7 @@ impl Session {
     /// In the child of a fork, makes this the session of a new opening. What has been gathered is the parent's to write.
     pub(crate) fn restart(&mut self, machine: &mut Machine) {
         (self.opening, self.findings.errors) = (self.run.next_opening(), 0);
+        self.open_lock = self.run.lock_open();
         self.trace_file.leave_to_parent();
         self.profiler.restart(machine, &self.outputs, numbering(&self.run, self.opening));
     }
@@ -155,7 +170,13 @@ impl Session {
         if !std::mem::replace(&mut self.is_finished, true) {
             self.trace_file = TraceFile::default();
             self.run.return_opening(self.opening);
+            self.unlock();
         }
+    }
+
+    /// Closing the file would not do, since the child of a fork has it too.
+    fn unlock(&mut self) {
+        let _ = self.open_lock.take().map(|file| file.unlock());
     }
 
     /// Reports the end, writes the outputs and returns the exit status. A second call only reports.
@@ -180,6 +201,7 @@ impl Session {
             (true, false) => self.run.say_closing_lines(self.has_host),
             (false, _) => {}
         }
+        self.unlock();
         status
     }
 

@@ -15,6 +15,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 use ttsim_debug::Finding;
 use ttsim_job::Error;
 use ttsim_reports::Report;
@@ -26,7 +27,13 @@ enum Counter {
     Openings,
     Launches,
     Errors,
+    /// 1 once SIGTERM has ended the command of `ttsim exec`.
+    Terminated,
 }
+
+/// How long `ttsim exec` waits for other processes' outputs after SIGTERM, which is Slurm's default `KillWait`.
+const TERMINATION_TIME: Duration = Duration::from_secs(30);
+const TERMINATION_PERIOD: Duration = Duration::from_millis(10);
 
 #[derive(Default, Serialize, Deserialize)]
 struct State {
@@ -127,6 +134,30 @@ impl SharedRun {
     /// Whether a `ttsim exec` waits for the run's end, to give the closing lines and the status.
     pub fn is_supervised(&self) -> bool {
         self.folder().is_some_and(|folder| run_folder::messages(folder).exists())
+    }
+
+    /// Asks the processes that have the device open to act as on SIGTERM, and waits until they have written their outputs.
+    ///
+    /// A shell or a test runner dies of that signal at once. Its children would run on for ever if they have not had
+    /// it too, and else be killed with the job as soon as `ttsim exec` has ended.
+    pub fn terminate(&self) {
+        self.counter(Counter::Terminated).store(1, SeqCst);
+        let Some(Ok(sessions)) = self.folder().map(run_folder::sessions) else { return };
+        let began = Instant::now();
+        while matches!(sessions.try_lock(), Err(fs::TryLockError::WouldBlock)) && began.elapsed() < TERMINATION_TIME {
+            std::thread::sleep(TERMINATION_PERIOD);
+        }
+    }
+
+    /// Whether SIGTERM has ended the command of `ttsim exec`, so that this process is to act as if it had had it too.
+    #[inline]
+    pub fn is_terminated(&self) -> bool {
+        self.counter(Counter::Terminated).load(SeqCst) != 0
+    }
+
+    /// A lock for a session to hold while [`Self::terminate`] is to wait for it. A session can do without.
+    pub(crate) fn lock_open(&self) -> Option<File> {
+        run_folder::sessions(self.folder()?).ok().filter(|file| file.lock_shared().is_ok())
     }
 
     /// Ends the run of `ttsim exec`, with its closing lines.

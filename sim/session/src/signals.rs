@@ -37,14 +37,20 @@ impl Signal {
 pub struct Signals([Arc<AtomicBool>; 3]);
 
 impl Signals {
-    /// Installs the handlers, for good.
-    pub fn catch() -> Result<Self, Error> {
-        let flags: [Arc<AtomicBool>; 3] = Default::default();
-        flag::register_conditional_default(SIGINT, flags[Signal::Interrupt as usize].clone()).map_err(Error::new)?;
-        for signal in Signal::ALL {
-            flag::register(signal.number(), flags[signal as usize].clone()).map_err(Error::new)?;
-        }
-        Ok(Self(flags))
+    /// Installs the handler of [`Signal::Progress`], for good. The others still end the process at once.
+    pub fn catch_progress() -> Result<Self, Error> {
+        let signals = Self(Default::default());
+        signals.catch(Signal::Progress).map(|()| signals)
+    }
+
+    /// Installs the other handlers, for good.
+    pub fn catch_stops(&self) -> Result<(), Error> {
+        flag::register_conditional_default(SIGINT, self.0[Signal::Interrupt as usize].clone()).map_err(Error::new)?;
+        self.catch(Signal::Interrupt).and_then(|()| self.catch(Signal::Terminate))
+    }
+
+    fn catch(&self, signal: Signal) -> Result<(), Error> {
+        flag::register(signal.number(), self.0[signal as usize].clone()).map(drop).map_err(Error::new)
     }
 
     /// The signal that has asked the process to stop, if any has.

@@ -10,6 +10,7 @@ use crate::rig::{self, Folder, Setup, Watchers};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::collections::HashMap;
 use std::io;
+use std::ops::ControlFlow;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -149,7 +150,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     match &mut original.owner {
         Owner::Job(run, state) => {
             run.chip.restore(&mut &state[..]).unwrap();
-            run.resume(&path, |_, _| {}).ok()?;
+            run.resume(&path, |_, _| ControlFlow::Continue(())).ok()?;
             let go_on = || {
                 let watchers = Watchers::attach(Setup(0), &mut run.chip, &run.sources);
                 let stop = run.chip.run(run.chip.now() + RUN_CYCLES);
@@ -159,7 +160,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
         }
         Owner::Replay(file) => {
             let mut replay = recording::open(&folder, file)?;
-            replay.resume(&path, |_, _| {}).ok()?;
+            replay.resume(&path, |_, _| ControlFlow::Continue(())).ok()?;
             catch_unwind(AssertUnwindSafe(|| recording::play(Setup(0), &mut replay))).ok()?
         }
     }

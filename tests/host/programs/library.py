@@ -158,6 +158,19 @@ def terminated_while_idle() -> None:
     time.sleep(60)
 
 
+def endless() -> None:
+    """The second argument says whether the host is `idle` or makes calls."""
+    start(COUNT_FOR_EVER)
+    count()
+    print("ready", flush=True)
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        if sys.argv[2] == "idle":
+            time.sleep(1)
+        else:
+            count()
+
+
 def with_no_handler() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     twice()

@@ -13,7 +13,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use supervisor::Supervisor;
 use ttsim_job::Error;
-use ttsim_session::{HostConfig, SharedRun};
+use ttsim_session::{HostConfig, SharedRun, Signal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -45,7 +45,13 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     }
     let supervisor = Supervisor::new().map_err(|error| Error::new(error).within("cannot watch over the command"))?;
     let (run, messages) = SharedRun::supervise()?;
-    let ended = supervisor.run(command.envs(run.variable()), messages);
+    let ended = supervisor::relay_messages(messages, || {
+        let ended = supervisor.run(command.envs(run.variable()));
+        if ended.as_ref().is_ok_and(|ended| ended.signal() == Some(Signal::Terminate.number())) {
+            run.terminate();
+        }
+        ended
+    });
     let errors = run.errors();
     run.end_supervision();
     match ended {

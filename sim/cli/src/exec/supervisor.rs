@@ -43,31 +43,39 @@ impl Supervisor {
         Ok(Self { watchdog: Watchdog::start()?, signals: Signals::new(caught)? })
     }
 
-    /// Runs the command to its end, and meanwhile copies what is added to `messages` to stderr.
-    pub fn run(self, command: &mut Command, mut messages: File) -> io::Result<ExitStatus> {
+    /// Runs the command to its end.
+    pub fn run(self, command: &mut Command) -> io::Result<ExitStatus> {
         let Self { mut signals, mut watchdog } = self;
         let mut child = command.spawn()?;
         let (pid, handle) = (Pid::from_child(&child), signals.handle());
         // Without the watchdog, every signal is passed on.
         let _ = watchdog.guard(pid);
         FORWARDED.into_iter().try_for_each(|signal| handle.add_signal(signal))?;
-        let (is_running, has_ended) = mpsc::channel::<()>();
         thread::scope(|scope| {
             scope.spawn(|| forward(&mut signals, &mut watchdog, pid));
-            scope.spawn(move || {
-                let mut is_last = false;
-                while !is_last {
-                    is_last = has_ended.recv_timeout(MESSAGE_PERIOD) != Err(RecvTimeoutError::Timeout);
-                    // If stderr fails, there is nobody left to tell.
-                    let _ = io::copy(&mut messages, &mut io::stderr());
-                }
-            });
             let status = child.wait();
             handle.close();
-            drop(is_running);
             status
         })
     }
+}
+
+/// Does `work`, and meanwhile copies what is added to `messages` to stderr.
+pub fn relay_messages<T>(mut messages: File, work: impl FnOnce() -> T) -> T {
+    let (is_running, has_ended) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut is_last = false;
+            while !is_last {
+                is_last = has_ended.recv_timeout(MESSAGE_PERIOD) != Err(RecvTimeoutError::Timeout);
+                // If stderr fails, there is nobody left to tell.
+                let _ = io::copy(&mut messages, &mut io::stderr());
+            }
+        });
+        let result = work();
+        drop(is_running);
+        result
+    })
 }
 
 fn forward(signals: &mut Signals, watchdog: &mut Watchdog, child: Pid) {

@@ -17,6 +17,7 @@ use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::time::Duration;
 use std::{env, fs, thread};
 use ttsim_job::{Axis, Error, Replay};
 use ttsim_session::{ChipChoice, Signals, WhatIf, variables};
@@ -24,6 +25,8 @@ use ttsim_traces::{parse, whole_file};
 use work::Work;
 
 const MAX_POINTS: usize = 100_000;
+/// How often a sweep looks for SIGUSR1.
+const SIGNAL_PERIOD: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -149,20 +152,31 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let signals = Signals::catch_progress()?;
     let axes = arguments.axes()?;
     let plan = make_plan(arguments, &axes)?;
     let (all, open) = (plan.points.len(), plan.unfinished().len());
     terminal::say(format_args!("{all} points, of which {} are done already", all - open));
 
-    let signals = Signals::catch()?;
-    let ran = match arguments.slurm {
-        true => slurm::run(&plan, arguments.jobs, &arguments.sbatch, &signals),
-        false => run_locally(&plan, arguments.jobs, &signals),
-    };
+    signals.catch_stops()?;
+    let ran = thread::scope(|scope| {
+        let running = scope.spawn(|| match arguments.slurm {
+            true => slurm::run(&plan, arguments.jobs, &arguments.sbatch, &signals),
+            false => run_locally(&plan, arguments.jobs, &signals),
+        });
+        while !running.is_finished() {
+            if signals.take_progress() {
+                terminal::say(format_args!("note: {} of {all} points are done", all - plan.unfinished().len()));
+            }
+            thread::sleep(SIGNAL_PERIOD);
+        }
+        running.join().unwrap_or_else(|it| std::panic::resume_unwind(it))
+    });
     let outcomes: Vec<_> = plan.points.iter().map(|point| plan.outcome(point)).collect();
     whole_file::refresh(&arguments.out, |file| table::write(file, &axes, &plan, &outcomes))
         .map_err(|error| ttsim_job::cannot_write(&arguments.out, &error))?;
     ran?;
+    show_warnings(&plan);
     let done = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Done(_))).count();
     terminal::say(format_args!("wrote {}, with results for {done} of {all} points", arguments.out.display()));
     if done == all {
@@ -170,6 +184,18 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     }
     terminal::error("some points have no result; the same command runs only those again");
     Ok(signals.stop().map_or(Status::MISMATCH, |signal| signal.status()))
+}
+
+/// A point's warnings go to its log, where nobody would look if it has a result.
+fn show_warnings(plan: &Plan) {
+    let mut warned = plan.points.iter().filter_map(|point| Some((point, plan.first_message(point, "warning")?)));
+    if let Some((point, warning)) = warned.next() {
+        let (count, all, log) = (warned.count() + 1, plan.points.len(), plan.file(point, "log"));
+        terminal::say(format_args!(
+            "warning: {warning}\n  {count} of {all} points have warnings; see {}",
+            log.display()
+        ));
+    }
 }
 
 fn run_locally(plan: &Plan, jobs: Option<usize>, signals: &Signals) -> Result<(), Error> {

@@ -14,7 +14,7 @@ use ttsim_reports::json::SavedRun;
 use ttsim_session::{Signals, variables};
 use ttsim_traces::Stats;
 
-/// How much of a log is searched for its error.
+/// How much of a log is searched for a message.
 const LOG_BYTES: u64 = 16 << 20;
 
 /// All that a process on another machine needs to run any point.
@@ -109,6 +109,13 @@ impl Plan {
         (0..self.points.len()).filter(|&index| !matches!(self.outcome(&self.points[index]), Outcome::Done(_))).collect()
     }
 
+    /// The first line of the first error or warning in a point's log.
+    pub fn first_message(&self, point: &Point, severity: &str) -> Option<String> {
+        let (log, prefix) = (File::open(self.file(point, "log")).ok()?, format!("ttsim: {severity}: "));
+        let mut lines = BufReader::new(log.take(LOG_BYTES)).split(b'\n').map_while(Result::ok);
+        lines.find_map(|line| Some(String::from_utf8_lossy(&line).split_once(&prefix)?.1.into()))
+    }
+
     /// Runs a point and saves its outcome. Only a failure to save that is an error.
     pub fn run(&self, point: &Point, signals: &Signals) -> Result<Outcome, Error> {
         let outcome = self.simulate(point, signals).unwrap_or_else(|error| Outcome::Failed(error.to_string()));
@@ -131,8 +138,7 @@ impl Plan {
         if status.success() {
             return Figures::read(&stats).map(Outcome::Done);
         }
-        let mut lines = BufReader::new(File::open(log)?.take(LOG_BYTES)).split(b'\n').map_while(Result::ok);
-        let error = lines.find_map(|line| Some(String::from_utf8_lossy(&line).split_once("ttsim: error: ")?.1.into()));
-        Err(io::Error::other(error.map_or_else(|| status.to_string(), |error: String| format!("{error} ({status})"))))
+        let error = self.first_message(point, "error");
+        Err(io::Error::other(error.map_or_else(|| status.to_string(), |error| format!("{error} ({status})"))))
     }
 }

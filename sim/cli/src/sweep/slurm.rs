@@ -36,7 +36,9 @@ impl Task {
         let read = || serde_json::from_slice::<Plan>(&fs::read(&self.plan)?).map_err(io::Error::from);
         let plan = read().map_err(|error| Error::new(error).within(self.plan.display()))?;
         let point = plan.points.get(self.index).ok_or_else(|| Error::new("the plan has no such point"))?;
-        let outcome = plan.run(point, &Signals::catch()?)?;
+        let signals = Signals::catch_progress()?;
+        signals.catch_stops()?;
+        let outcome = plan.run(point, &signals)?;
         Ok(if matches!(outcome, Outcome::Done(_)) { Status::SUCCESS } else { Status::MISMATCH })
     }
 }

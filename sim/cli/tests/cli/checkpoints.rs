@@ -25,6 +25,29 @@ pub fn of_another_build(checkpoint: &[u8]) -> Vec<u8> {
     with_checksum(file)
 }
 
+/// The same, with another cycle.
+pub fn with_cycle_of_another_build(checkpoint: &[u8], cycle: u64) -> Vec<u8> {
+    let mut file = checkpoint.to_vec();
+    file[HEADER_BYTES - 16..][..8].copy_from_slice(&cycle.to_le_bytes());
+    of_another_build(&file)
+}
+
+#[test]
+fn a_warning_on_the_way_to_another_builds_checkpoint_is_shown_once() {
+    let sandbox = Sandbox::new();
+    // This is NCRISC's local RAM, and NCRISC is in reset.
+    let (access, wait) = ("*(volatile int *)0xffb16000;", "for (volatile int i = 0; i < 1000; i++) {}");
+    for rounds in [1, 2] {
+        let source =
+            format!("void _start(void) {{ for (int n = 0; n < {rounds}; n++) {{\n{access}\n{wait} }} leave(0); }}");
+        sandbox.build("a", &source, "");
+        sandbox.ttsim("run a.elf --checkpoint own --checkpoint-at 500");
+        sandbox.write("other", of_another_build(&sandbox.read("own")));
+        let text = sandbox.ttsim("run -q a.elf --resume other").stderr;
+        assert!(text.matches("[local-ram-in-reset]").count() == 1 && text.contains("a.c:2"), "{text}");
+    }
+}
+
 #[test]
 fn a_checkpoint_of_another_build_is_reached_by_running_again_with_the_results_of_a_resume() {
     let sandbox = Sandbox::new();
@@ -180,10 +203,12 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         ("a.elf --arch wormhole --resume other", "this run is on wormhole"),
         ("a.elf --plain --resume other", "this run has --plain"),
         ("a.elf --check --resume good", "cannot be used with"),
+        ("a.elf --check-warn --resume good", "cannot be used with"),
         ("a.elf --resume .", "not a regular file"),
         ("a.elf --resume absent", "No such file"),
     ] {
         sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &[cause]);
     }
     assert_eq!(sandbox.read("trace"), b"earlier");
+    sandbox.after("export TTSIM_CHECK=0", "run a.elf --resume good").assert_exits(7, "before\nafter\n");
 }

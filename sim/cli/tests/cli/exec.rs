@@ -105,6 +105,8 @@ fn an_output_that_the_command_names_is_refused() {
             outcome.assert_fails(2, &["cannot write model.py", option, "which the command names"]);
         }
     }
+    let from_stdin = sandbox.after("exec < model.py", "exec --library libttsim.so --stats model.py -- sh");
+    from_stdin.assert_fails(2, &["cannot write model.py", "/dev/stdin"]);
     assert_eq!(sandbox.read("model.py"), b"echo ran");
 }
 

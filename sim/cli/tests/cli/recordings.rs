@@ -1,8 +1,10 @@
 //! `ttsim replay`, on recordings of a small host that lives in the test.
 
 use crate::checkpoints::of_another_build;
+use crate::signals::Running;
 use crate::support::{Sandbox, recording};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rustix::process::Signal;
 use ttsim_base::{ChipId, TileId};
 use ttsim_chip::{ChipSpec, NoHost, Options};
 use ttsim_debug::Sources;
@@ -153,6 +155,19 @@ fn no_events_with_right_checksums_crash_a_replay() {
         statuses.insert(outcome.status);
     }
     assert!(statuses.len() > 1, "some of the files get past their first event");
+}
+
+#[test]
+fn a_replay_answers_signals_as_a_run_does() {
+    let sandbox = Sandbox::new();
+    Host::start(&sandbox).finish(&[]);
+    // The trace fills the pipe, so the replay cannot end before the test has read on.
+    let mut replay = Running::start(&sandbox, "replay job.ttrec --stats stats.json --trace");
+    let (code, text) = replay.until("mul").send(Signal::USR1).send(Signal::TERM).end();
+    let messages = Vec::from_iter(text.lines().filter(|line| line.starts_with("ttsim: ")));
+    assert_eq!(code, Some(143), "{messages:?}");
+    assert!(messages[0].contains("the run is in cycle") && messages[1].contains("by SIGTERM"), "{messages:?}");
+    assert!(sandbox.stats()["instructions"].as_u64().unwrap() > 0);
 }
 
 #[test]

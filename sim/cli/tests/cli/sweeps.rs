@@ -119,3 +119,16 @@ fn ctrl_c_tells_where_each_core_is_and_finishes_the_statistics() {
     assert!(report.contains("interrupted in cycle") && report.contains("endless.c:1"), "{report}");
     assert!(sandbox.stats()["instructions"].as_u64().unwrap() > 0);
 }
+
+#[test]
+fn a_warning_of_points_that_have_a_result_is_shown_also_when_the_sweep_resumes() {
+    let sandbox = Sandbox::new();
+    // This is NCRISC's local RAM, and NCRISC is in reset.
+    sandbox.build("a", "void _start(void) { *(volatile int *)0xffb16000; leave(0); }", "");
+    for _ in 0..2 {
+        let outcome = sandbox.ttsim("sweep a.elf --vary l1.banks=8,16");
+        outcome.assert_exits(0, "");
+        let words = ["ttsim: warning: [local-ram-in-reset]", "2 of 2 points have warnings", ".log"];
+        assert!(words.iter().all(|word| outcome.stderr.contains(word)), "{}", outcome.stderr);
+    }
+}

@@ -12,6 +12,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use file::Contents;
 use identity::Identity;
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::path::Path;
 use ttsim_chip::Choice;
 use ttsim_machine::{Machine, Stop};
@@ -77,7 +78,11 @@ pub(crate) fn save(
 }
 
 /// Brings a run that has not begun to a checkpoint's cycle. See [`Run::resume`](crate::Run::resume).
-pub(crate) fn resume<R: Resumable>(run: &mut R, path: &Path, progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+pub(crate) fn resume<R: Resumable>(
+    run: &mut R,
+    path: &Path,
+    progress: impl FnMut(&mut Machine, Cycle) -> ControlFlow<()>,
+) -> Result<Resumed> {
     let resume = || {
         let (version, saved, contents) = file::read(path)?;
         let work = run.work_checksum(version)?;
@@ -100,10 +105,16 @@ fn restore<R: Resumable>(run: &mut R, mut state: impl Read) -> Result<Resumed> {
     Ok(Resumed { output, stop: Stop::Reached })
 }
 
-fn run_again(run: &mut impl Resumable, cycle: Cycle, mut progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+fn run_again(
+    run: &mut impl Resumable,
+    cycle: Cycle,
+    mut progress: impl FnMut(&mut Machine, Cycle) -> ControlFlow<()>,
+) -> Result<Resumed> {
     let mut output = OutputTail::default();
     loop {
-        progress(run.chip().now(), cycle);
+        if progress(run.chip(), cycle).is_break() {
+            return Ok(Resumed { output: output.bytes().to_vec(), stop: Stop::Reached });
+        }
         let stop = run.run_slice(cycle)?;
         output.extend(&run.chip().take_output());
         if stop != Stop::Reached || run.chip().now() >= cycle {

@@ -7,6 +7,7 @@ use crate::Overrides;
 use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::{Breach, Fault};
 use ttsim_chip::{Choice, NoHost, Options, TileKind};
@@ -158,7 +159,11 @@ impl Replay {
     }
 
     /// As [`Run::resume`](crate::Run::resume).
-    pub fn resume(&mut self, path: &Path, progress: impl FnMut(Cycle, Cycle)) -> Result<Resumed> {
+    pub fn resume(
+        &mut self,
+        path: &Path,
+        progress: impl FnMut(&mut Machine, Cycle) -> ControlFlow<()>,
+    ) -> Result<Resumed> {
         checkpoint::resume(self, path, progress)
     }
 
