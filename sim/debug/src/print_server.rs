@@ -115,10 +115,10 @@ impl PrintServer {
         Some(address)
     }
 
-    fn filter_poll(&mut self, place: TileId, data: &mut [u8]) {
+    fn filter_poll(&mut self, tile: TileId, data: &mut [u8]) {
         let Some([mut write, mut read]) = positions(data) else { return };
         if UNUSED.contains(&write) {
-            self.printed.remove(&place);
+            self.printed.remove(&tile);
             return;
         }
         if self.is_stopped {
@@ -128,7 +128,7 @@ impl PrintServer {
             data.copy_from_slice([write, read].map(u32::to_le_bytes).as_flattened());
         }
         if write == read {
-            self.printed.insert(place, write);
+            self.printed.insert(tile, write);
         }
     }
 }

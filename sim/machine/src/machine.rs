@@ -6,6 +6,7 @@ use crate::scheduler::{Scheduler, TileNumber};
 use crate::stats;
 use crate::subscribers::{Source, Subscriber, Subscribers, Subscription};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
@@ -49,6 +50,8 @@ pub struct Machine {
     run: RunState,
     scheduler: Scheduler,
     subscribers: Subscribers,
+    /// The tiles in which a host has started a core since time last passed.
+    released: BTreeSet<TileNumber>,
     /// The bytes of the host's last access that was delivered. The tiles of a multicast share them.
     host_data: Arc<[u8]>,
 }
@@ -66,8 +69,8 @@ impl Machine {
         }
         let chip = |(spec, id)| Chip::new(ChipId(id), Setup { spec, options: options.clone() });
         let chips = specs.into_iter().zip(0..=u8::MAX).map(chip).collect::<io::Result<Vec<_>>>()?;
-        let (scheduler, (run, subscribers, host_data)) = (Scheduler::new(&chips), Default::default());
-        Ok(Self { chips, run, scheduler, subscribers, host_data })
+        let (scheduler, (run, subscribers, released, host_data)) = (Scheduler::new(&chips), Default::default());
+        Ok(Self { chips, run, scheduler, subscribers, released, host_data })
     }
 
     /// The chips, by their numbers.
@@ -144,6 +147,9 @@ impl Machine {
     pub fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
         let until = until.min(LAST_CYCLE);
         self.scheduler.begin_call();
+        while let Some(tile) = self.released.pop_first() {
+            self.deliver(tile);
+        }
         loop {
             let window = self.scheduler.plan(&self.chips, self.run.horizon, until);
             if let Some(status) = self.exit_status(window.is_none()) {
@@ -208,6 +214,10 @@ impl Machine {
         Some(Fault { at, tile: self.chip(tile.chip).tiles[tile.index].id(), breach })
     }
 
+    fn chip_mut(&mut self, id: ChipId) -> Result<&mut Chip, Breach> {
+        self.chips.get_mut(id.index()).ok_or_else(|| Breach::rule(format!("the machine has no chip {}", id.0)))
+    }
+
     fn number(&self, tile: TileId) -> Option<TileNumber> {
         let index = self.chips.get(tile.chip.index())?.spec().layout.tile_index(tile.place)?;
         Some(TileNumber { chip: tile.chip, index })
@@ -218,22 +228,38 @@ impl Machine {
         number.ok_or_else(|| Breach::rule(format!("the tile at {} has no {}", core.tile.place, core.kind)))
     }
 
-    /// Changes a tile between two windows, and takes up what follows from that.
+    /// Changes a tile between two windows, and delivers the events of that.
     fn change_tile<T>(&mut self, number: TileNumber, change: impl FnOnce(&mut Tile, &Setup, Cycle) -> T) -> T {
+        let result = self.apply(number, change);
+        self.deliver(number);
+        result
+    }
+
+    /// The same for a host's access. If that starts a core, the events wait until time passes: a host may release a core
+    /// before it has said all about the core's program.
+    fn access_tile<T>(&mut self, number: TileNumber, access: impl FnOnce(&mut Tile, &Setup, Cycle) -> T) -> T {
+        let result = self.apply(number, access);
+        let tile = &self.chip(number.chip).tiles[number.index];
+        if tile.events().has(EventMask::PROGRAM) {
+            self.released.insert(number);
+        } else if tile.has_events() {
+            self.deliver(number);
+        }
+        result
+    }
+
+    fn apply<T>(&mut self, number: TileNumber, change: impl FnOnce(&mut Tile, &Setup, Cycle) -> T) -> T {
         let Chip { tiles, setup, .. } = &mut self.chips[number.chip.index()];
         let result = change(&mut tiles[number.index], setup, self.run.horizon);
         self.scheduler.set_due(number, tiles[number.index].due());
-        if tiles[number.index].has_events() {
-            self.deliver(number);
-        }
         result
     }
 
     /// Reads L1, registers or DRAM from outside. This takes no simulated time.
     pub fn read(&mut self, tile: TileId, address: u64, into: &mut [u8]) -> Result<(), Breach> {
         match self.number(tile) {
-            Some(number) => self.change_tile(number, |tile, setup, now| tile.read(setup, now, address, into)),
-            None => self.chips[tile.chip.index()].read_coreless(tile.place, address, into),
+            Some(number) => self.access_tile(number, |tile, setup, now| tile.read(setup, now, address, into)),
+            None => self.chip_mut(tile.chip)?.read_coreless(tile.place, address, into),
         }?;
         self.deliver_host_access(tile, address, false, into);
         Ok(())
@@ -243,8 +269,8 @@ impl Machine {
     pub fn write(&mut self, tile: TileId, address: u64, data: &[u8]) -> Result<(), Breach> {
         self.deliver_host_access(tile, address, true, data);
         match self.number(tile) {
-            Some(number) => self.change_tile(number, |tile, setup, now| tile.write(setup, now, address, data)),
-            None => self.chips[tile.chip.index()].write_coreless(tile.place, address, data),
+            Some(number) => self.access_tile(number, |tile, setup, now| tile.write(setup, now, address, data)),
+            None => self.chip_mut(tile.chip)?.write_coreless(tile.place, address, data),
         }
     }
 
@@ -327,7 +353,8 @@ impl Machine {
     fn deliver(&mut self, number: TileNumber) {
         let chip = &mut self.chips[number.chip.index()];
         self.subscribers.deliver(chip, chip.tiles[number.index].id(), self.run.horizon, Source::Log(number.index));
-        for (at, event) in chip.tiles[number.index].events().events() {
+        let log = chip.tiles[number.index].events();
+        for (at, event) in if log.has(EventMask::PROGRAM) { log.events() } else { &[] } {
             match event {
                 Event::Printed(core, text) => self.run.console.print(*at, (number, *core), text.to_vec()),
                 Event::Exited(site, status) => self.run.exits.add(*at, number, site.core, *status),
@@ -338,7 +365,7 @@ impl Machine {
     }
 
     fn deliver_host_access(&mut self, tile: TileId, address: u64, writes: bool, data: &[u8]) {
-        let (chip, now) = (&mut self.chips[tile.chip.index()], self.run.horizon);
+        let (Some(chip), now) = (self.chips.get_mut(tile.chip.index()), self.run.horizon) else { return };
         if chip.spec().layout.kind(tile.place).is_some() && self.subscribers.want(chip, tile, EventMask::HOST) {
             if *self.host_data != *data {
                 self.host_data = data.into();

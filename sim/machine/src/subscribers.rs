@@ -148,17 +148,15 @@ impl Subscribers {
         self.entries.iter_mut().any(|entry| entry.interest(chip, tile).mask.intersects(class))
     }
 
-    /// Gives a batch to each subscriber that wants anything of the tile.
+    /// Gives a batch to each subscriber that wants any of the events.
     pub(crate) fn deliver(&mut self, chip: &mut Chip, tile: TileId, horizon: Cycle, events: Source) {
         let mut is_changed = false;
         for entry in &mut self.entries {
             let mask = entry.interest(chip, tile).mask;
-            if mask.is_empty() {
-                continue;
-            }
             let events = match events {
-                Source::Log(index) => chip.tiles[index].events().events(),
-                Source::Given(events) => events,
+                Source::Log(index) if chip.tiles[index].events().has(mask) => chip.tiles[index].events().events(),
+                Source::Given(events) if events.iter().any(|(_, event)| mask.intersects(event.class())) => events,
+                _ => continue,
             };
             let mut batch = Batch { tile, chip, horizon, events, mask, new_interest: None };
             entry.subscriber.receive(&mut batch);

@@ -85,12 +85,12 @@ impl Launch {
         }
     }
 
-    pub(crate) fn tile(&self, place: TileId) -> Option<&TileRecord> {
-        self.tiles.get(&RowMajor::of(place.place))
+    pub(crate) fn tile(&self, id: TileId) -> Option<&TileRecord> {
+        self.tiles.get(&RowMajor::of(id.place))
     }
 
-    pub(crate) fn has(&self, place: TileId) -> bool {
-        self.tile(place).is_some()
+    pub(crate) fn has(&self, id: TileId) -> bool {
+        self.tile(id).is_some()
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -98,16 +98,16 @@ impl Launch {
     }
 
     /// Whether a tile that begins an order with this number is part of the launch.
-    pub(crate) fn takes(&self, place: TileId, id: u32, at: Cycle) -> bool {
-        id == self.id && !self.has(place) && (id != 0 || self.is_running() || at <= self.end + STRAGGLER_CYCLES)
+    pub(crate) fn takes(&self, tile: TileId, id: u32, at: Cycle) -> bool {
+        id == self.id && !self.has(tile) && (id != 0 || self.is_running() || at <= self.end + STRAGGLER_CYCLES)
     }
 
-    pub(crate) fn add(&mut self, place: TileId, tile: TileRecord) {
-        self.tiles.insert(RowMajor::of(place.place), tile);
+    pub(crate) fn add(&mut self, id: TileId, tile: TileRecord) {
+        self.tiles.insert(RowMajor::of(id.place), tile);
     }
 
-    pub(crate) fn enter(&mut self, place: TileId, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
-        if let Some(tile) = self.tiles.get_mut(&RowMajor::of(place.place)) {
+    pub(crate) fn enter(&mut self, id: TileId, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
+        if let Some(tile) = self.tiles.get_mut(&RowMajor::of(id.place)) {
             tile.enter(core, kernel, at, tracks);
             self.running += 1;
         }

@@ -58,9 +58,9 @@ impl Recorder {
         (self.files, self.baseline) = (files, Some(baseline));
     }
 
-    /// Starts to listen. Cores that are out of reset are taken to begin a loader's kernel.
+    /// Starts to listen to the first chip. Cores that are out of reset are taken to begin a loader's kernel.
     pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
-        for view in machine.tiles().filter(|view| view.logical().is_some()) {
+        for view in machine.tiles().filter(|view| view.id().chip == ChipId::FIRST && view.logical().is_some()) {
             let (mut tracker, mut found) = (KernelTracker::new(self.detailed), Vec::new());
             tracker.adopt_started_cores(view, machine.horizon(), &mut found);
             self.trackers.insert(view.id(), tracker);

@@ -40,7 +40,7 @@ impl Findings {
     /// Shows what has been found since the last call, each message after a call of `before`.
     pub(crate) fn report(&mut self, machine: &mut Machine, run: &SharedRun, before: impl FnMut()) -> Result<(), Error> {
         let mut findings = machine.subscriber(&self.notes).take_findings();
-        findings.extend(std::iter::from_fn(|| self.checker.as_mut()?.next_finding()));
+        findings.extend(self.checker.iter().flat_map(|checker| checker.take_findings(machine)));
         self.show_all(findings, run, before)
     }
 

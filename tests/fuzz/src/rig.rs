@@ -101,7 +101,7 @@ impl Watchers {
         let sources = &self.sources;
         black_box((machine.take_last_output(), machine.stats()));
         black_box(machine.subscriber(&self.notes).take_findings());
-        while let Some(finding) = self.checker.as_mut().and_then(Checker::next_finding) {
+        for finding in self.checker.iter().flat_map(|checker| checker.take_findings(machine)) {
             black_box(finding.to_string());
         }
         if let Some((profiler, _)) = &mut self.profiler {

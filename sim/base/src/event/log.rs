@@ -49,6 +49,8 @@ pub struct EventLog {
     pub now: Cycle,
     /// What all subscribers want together.
     pub interest: Interest,
+    /// The classes that `events` has.
+    classes: EventMask,
     /// In the order of their effects. A core's private instructions run ahead, so the cycles are not sorted.
     events: Vec<(Cycle, Event)>,
     /// The notes among them, so that a loop which repeats one costs a look-up and no allocation.
@@ -85,6 +87,7 @@ impl EventLog {
     /// The same for an event with a cycle of its own.
     #[inline(always)]
     pub fn push_at(&mut self, at: Cycle, event: Event) {
+        self.classes |= event.class();
         self.events.push((at, event));
     }
 
@@ -94,18 +97,26 @@ impl EventLog {
         &self.events
     }
 
+    /// Whether any of them is of these classes, which spares a search.
+    #[inline]
+    pub fn has(&self, classes: EventMask) -> bool {
+        self.classes.intersects(classes)
+    }
+
     /// Forgets the events, which have been delivered. A note can then come again, since the next launch may put another
     /// kernel at the same address.
     pub fn clear(&mut self) {
         self.events.clear();
+        self.classes = EventMask::empty();
         if !self.noted.is_empty() {
             self.noted.clear();
         }
     }
 
-    /// Takes the notes, and forgets all other events.
+    /// Takes the notes and forgets all other events, for a unit that runs outside a machine.
     pub fn take_notes(&mut self) -> Vec<Note> {
         self.noted.clear();
+        self.classes = EventMask::empty();
         let note = |(_, event)| if let Event::Note(note) = event { Some(*note) } else { None };
         self.events.drain(..).filter_map(note).collect()
     }

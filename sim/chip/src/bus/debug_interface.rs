@@ -193,15 +193,15 @@ impl DebugInterface {
         let (unit, first_access) = (&mut self.units[core], self.accessed >> core & 1 == 0);
         self.accessed |= 1 << core;
         self.read_valid = self.control & IS_WRITE == 0;
-        let (mut is_news, value) = (first_access, self.write_data);
+        let (mut has_changed, value) = (first_access, self.write_data);
         if self.read_valid {
             self.read_data = unit.registers.get(number).copied().unwrap_or(0);
         } else if matches!(number, COMMAND | INDEX | DATA | MODES | FIRST_ADDRESS..) && number < unit.registers.len() {
             unit.registers[number] = value;
             unit.actions |= if number == COMMAND { value } else { 0 };
-            is_news |= !matches!(number, INDEX | DATA);
+            has_changed |= !matches!(number, INDEX | DATA);
         }
-        if is_news { Signals::DEBUG } else { Signals::empty() }
+        if has_changed { Signals::DEBUG } else { Signals::empty() }
     }
 
     /// A core that is reset forgets its pause and its commands, but not its breakpoints.

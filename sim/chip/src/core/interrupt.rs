@@ -6,7 +6,7 @@ use ttsim_base::Breach;
 use ttsim_traces::Cycle;
 
 impl Core {
-    /// Whether a pending IRQ is news to the core. Handlers do not nest.
+    /// Whether the core has yet to take a pending IRQ. Handlers do not nest.
     pub(crate) fn is_interruptible(&self) -> bool {
         self.interrupted_at.is_none()
             && self.requests & Requests::INTERRUPT.bits() == 0

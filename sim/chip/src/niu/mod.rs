@@ -99,7 +99,7 @@ impl Niu {
         Lane { node: self.node, response }
     }
 
-    /// Takes news from the router.
+    /// Takes an event from the router.
     pub(crate) fn deliver(&mut self, event: Event) {
         let crossing = self.timing.crossing();
         match event {

@@ -9,7 +9,7 @@ use crate::bus::{NiuPort, Port, Signals};
 use crate::core::State;
 use crate::network::Links;
 use crate::setup::Setup;
-use ttsim_base::Fault;
+use ttsim_base::{EventMask, Fault};
 use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
@@ -17,6 +17,9 @@ use ttsim_traces::Cycle;
 pub(super) const ACTORS: usize = 8;
 pub(super) const TENSIX: usize = 2;
 pub(super) const FIRST_CORE: usize = 3;
+
+/// A tile that logs events ends a long window after this many cycles, so that its log stays in the host's cache.
+const LOGGED_CYCLES: u32 = 512;
 
 /// The point in a tile's time at which something happens.
 #[derive(Clone, Copy)]
@@ -109,6 +112,9 @@ impl Tile {
     #[inline(never)]
     pub fn run(&mut self, setup: &Setup, links: &mut Links, window: Window) -> Result<Cycle, Fault> {
         let (mut end, mut turn) = (window.end, self.next_turn());
+        if self.io.events.wants(!(EventMask::PROGRAM | EventMask::NOTES)) {
+            end = end.min(self.due() + window.lookahead.max(LOGGED_CYCLES));
+        }
         loop {
             let limit = turn.limit_of(TENSIX).min(end);
             if self.dues[TENSIX] < limit {

@@ -9,7 +9,6 @@ use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::mpsc::Sender;
 use ttsim_base::{Hang, NoteKind, Site, TileId};
 use ttsim_chip::ChipSpec;
 
@@ -140,13 +139,14 @@ impl Suppression {
 /// One side of a finding: what it did, as a noun phrase, and where.
 pub(super) type Side<'a> = (&'a str, Trace);
 
-/// Sends each finding out once.
+/// Keeps each finding once.
 pub(super) struct Reports {
     pub(super) calls: Calls,
     spec: ChipSpec,
     workers: Vec<TileId>,
     suppressions: Vec<Suppression>,
-    findings: Sender<Finding>,
+    /// Those that have not been taken.
+    pub(super) findings: Vec<Finding>,
     /// What has been found, by instruction, which is quick to look up.
     instructions: HashSet<(Kind, [(Stack, u32); 2])>,
     /// And by source line, since compilers copy lines and hosts compile a kernel many times.
@@ -154,14 +154,9 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    pub(super) fn new(
-        spec: &ChipSpec,
-        workers: Vec<TileId>,
-        suppressions: Vec<Suppression>,
-        to: Sender<Finding>,
-    ) -> Self {
-        let (instructions, lines) = Default::default();
-        Self { calls: Calls::default(), spec: spec.clone(), workers, suppressions, findings: to, instructions, lines }
+    pub(super) fn new(spec: &ChipSpec, workers: Vec<TileId>, suppressions: Vec<Suppression>) -> Self {
+        let (findings, instructions, lines) = Default::default();
+        Self { calls: Calls::default(), spec: spec.clone(), workers, suppressions, findings, instructions, lines }
     }
 
     #[cold]
@@ -194,9 +189,7 @@ impl Reports {
             (None, _) => Severity::Error,
         };
         text.extend(known.map(known_fault_line));
-        // If the receiver has gone, nobody wants to know.
-        let _ =
-            self.findings.send(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });
+        self.findings.push(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });
     }
 }
 

@@ -29,24 +29,23 @@ use signals::{Signal, SignalKey};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
-use ttsim_base::{CoreKind, EventMask, Site, TileId};
+use ttsim_base::{ChipId, CoreKind, EventMask, Site, TileId};
 use ttsim_chip::{TileKind, TileView};
-use ttsim_machine::Machine;
+use ttsim_machine::{Machine, Subscription};
 use ttsim_traces::Cycle;
 
-/// The sanitizer of one chip.
-pub struct Checker {
-    findings: Receiver<Finding>,
-}
+/// The sanitizer of a machine's first chip.
+pub struct Checker(Subscription<State>);
 
 impl Checker {
-    /// Starts to check a chip that has not run yet.
+    /// Starts to check a machine that has not run yet.
     pub fn attach(machine: &mut Machine, sources: &Sources, suppressions: &[Suppression]) -> Self {
-        let (sender, findings) = mpsc::channel();
         let (spec, layout) = (machine.spec(), &machine.spec().layout);
-        let workers: Vec<_> =
-            machine.tiles().map(TileView::id).filter(|&place| spec.logical(place.place).is_some()).collect();
+        let workers: Vec<_> = machine
+            .tiles()
+            .map(TileView::id)
+            .filter(|tile| tile.chip == ChipId::FIRST && spec.logical(tile.place).is_some())
+            .collect();
         let memory = |place| match layout.kind(place)? {
             TileKind::Dram(channel) => Some(Memory::Dram(channel)),
             _ => workers.iter().position(|&worker| worker.place == place).map(|tile| Memory::L1(tile as u16)),
@@ -59,17 +58,16 @@ impl Checker {
             tiles: (0..workers.len() as u16).map(Tile::new).collect(),
             dram: (0..spec.dram_channels()).map(|_| Shadow::default()).collect(),
             finished: Clock::on(u16::MAX),
-            reports: Reports::new(spec, workers, suppressions.to_vec(), sender),
+            reports: Reports::new(spec, workers, suppressions.to_vec()),
         };
         machine.tiles().for_each(|view| state.adopt_started_cores(view));
-        machine
-            .subscribe(state, |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() });
-        Self { findings }
+        let interest = |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() };
+        Self(machine.subscribe(state, interest))
     }
 
-    /// The oldest finding that has not been taken.
-    pub fn next_finding(&mut self) -> Option<Finding> {
-        self.findings.try_recv().ok()
+    /// The findings since the last call.
+    pub fn take_findings(&self, machine: &mut Machine) -> Vec<Finding> {
+        std::mem::take(&mut machine.subscriber(&self.0).reports.findings)
     }
 }
 
@@ -147,11 +145,12 @@ fn overlaps(l1: &Range<u32>, range: &Range<u64>) -> bool {
 
 impl State {
     fn memory_at(&self, tile: TileId) -> Option<Memory> {
-        *self.memories.get(usize::from(tile.place.y) * self.width + usize::from(tile.place.x))?
+        let index = usize::from(tile.place.y) * self.width + usize::from(tile.place.x);
+        *self.memories.get(index).filter(|_| tile.chip == ChipId::FIRST)?
     }
 
-    fn worker_at(&self, place: TileId) -> Option<u16> {
-        if let Memory::L1(tile) = self.memory_at(place)? { Some(tile) } else { None }
+    fn worker_at(&self, tile: TileId) -> Option<u16> {
+        if let Memory::L1(tile) = self.memory_at(tile)? { Some(tile) } else { None }
     }
 
     fn tile(&self, index: u16) -> &Tile {

@@ -61,10 +61,10 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
 }
 
 /// The cores of a tile whose kernels have ended.
-fn finished_cores(sources: &Sources, machine: &Machine, place: TileId, waiters: &[Waiter]) -> Vec<CoreKind> {
-    let Some(tile) = machine.tile(place) else { return Vec::new() };
+fn finished_cores(sources: &Sources, machine: &Machine, id: TileId, waiters: &[Waiter]) -> Vec<CoreKind> {
+    let Some(tile) = machine.tile(id) else { return Vec::new() };
     let ended = |core: &CoreKind| {
-        tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.core() == place.core(*core))
+        tile.activity(*core) != Activity::Running && !waiters.iter().any(|waiter| waiter.core() == id.core(*core))
     };
     sources.launch(tile).cores.iter().copied().filter(ended).collect()
 }

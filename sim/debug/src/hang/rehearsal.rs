@@ -82,18 +82,18 @@ pub(super) fn suppliers(sources: &Sources, machine: &mut Machine, waiters: &[Wai
         machine.subscribe(observed, |kind| if let TileKind::Tensix(_) = kind { classes } else { EventMask::empty() });
 
     for _ in 0..MOST_ROUNDS {
-        let mut gifts = Vec::new();
+        let mut awaited = Vec::new();
         let mut running = false;
         for (tile, core) in waiters.iter().filter_map(|waiter| Some((machine.tile(waiter.tile)?, waiter.site.core))) {
             running |= tile.resting_point().is_none();
             if let Activity::Spinning(watched) = tile.activity(core) {
-                gifts.extend(polls(tile, core, watched).pop().map(|poll| (tile.id(), tile.site(core), poll)));
+                awaited.extend(polls(tile, core, watched).pop().map(|poll| (tile.id(), tile.site(core), poll)));
             }
         }
         // A word may be about to get its value from a core that is still at work.
-        running |= machine.chips().iter().any(|machine| machine.packets_delivered().is_none());
-        gifts.retain(|&(tile, site, _)| machine.subscriber(&observer).is_stuck_kernel(tile, site));
-        for (tile, _, poll) in gifts.into_iter().filter(|_| !running) {
+        running |= machine.chips().iter().any(|chip| chip.packets_delivered().is_none());
+        awaited.retain(|&(tile, site, _)| machine.subscriber(&observer).is_stuck_kernel(tile, site));
+        for (tile, _, poll) in awaited.into_iter().filter(|_| !running) {
             // Counters of the hardware take no value, and then the wait simply goes on.
             let _ = machine.write(tile, poll.address.into(), &poll.awaited.to_le_bytes());
         }

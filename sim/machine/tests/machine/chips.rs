@@ -39,9 +39,12 @@ fn chips_with_no_link_take_the_cycles_that_each_takes_alone() {
 }
 
 #[test]
-fn a_machine_needs_a_chip() {
+fn a_chip_that_is_not_there_is_an_error() {
     let error = Machine::of_chips(Vec::new(), Options::default()).err().unwrap();
     assert_eq!(error.to_string(), "a machine has 1 to 256 chips, not 0");
+    let mut machine = Machine::new(ChipSpec::of(Arch::Wormhole), Options::default()).unwrap();
+    let absent = ChipId(1).tile(machine.spec().layout.ethernet[0]);
+    assert!(machine.write(absent, 0, &[0; 4]).unwrap_err().to_string().contains("no chip 1"));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! The stream of events, and its subscribers.
 
-use crate::rig::{FIRST, Rig, loaded, run, xy};
+use crate::rig::{FIRST, Rig, assemble, chip, loaded, run, xy};
 use ttsim_base::{CoreKind, Event, EventMask, Verb};
-use ttsim_machine::{EventQueue, Stop};
-use ttsim_traces::TranslatedCoord;
+use ttsim_chip::Options;
+use ttsim_machine::{Batch, EventQueue, Stop, Subscriber};
+use ttsim_traces::{Cycle, TranslatedCoord};
 
 const SECOND: TranslatedCoord = TranslatedCoord { x: 2, y: 2 };
 
@@ -56,4 +57,33 @@ fn nothing_is_logged_for_a_subscriber_that_has_left_or_for_another_tile() {
     assert_eq!(run(&mut rig), Stop::Exited(0));
     assert_eq!(rig.unsubscribe(elsewhere).0, []);
     assert_eq!(logged(&rig), 0);
+}
+
+#[test]
+fn a_core_that_a_host_releases_is_announced_when_time_passes() {
+    const SOFT_RESET: u64 = 0xFFB1_21B0;
+    let mut rig = chip(Options::default());
+    let queue = rig.subscribe(EventQueue::default(), |_| EventMask::PROGRAM);
+    rig.write(FIRST, 0, &assemble("1: j 1b")).unwrap();
+    rig.write(FIRST, SOFT_RESET, &0x47000_u32.to_le_bytes()).unwrap();
+    rig.read(FIRST, 0, &mut [0; 4]).unwrap();
+    assert_eq!(rig.subscriber(&queue).0, []);
+    rig.run(Cycle(1));
+    let events = rig.unsubscribe(queue).0;
+    assert!(matches!(events[..], [(_, _, Event::Started(site))] if site.core == CoreKind::Brisc), "{events:?}");
+}
+
+#[test]
+fn a_lone_busy_tile_hands_its_events_over_in_small_batches() {
+    struct Sizes(Vec<usize>);
+    impl Subscriber for Sizes {
+        fn receive(&mut self, batch: &mut Batch) {
+            self.0.push(batch.events().count());
+        }
+    }
+    let mut rig = loaded("li a0, 50000; 1: addi a0, a0, -1; bnez a0, 1b; exit");
+    let sizes = rig.subscribe(Sizes(Vec::new()), |_| EventMask::INSTRUCTIONS);
+    assert_eq!(run(&mut rig), Stop::Exited(0));
+    let sizes = rig.unsubscribe(sizes).0;
+    assert!(sizes.iter().sum::<usize>() > 100_000 && sizes.iter().all(|&size| size < 1000), "{sizes:?}");
 }

@@ -14,7 +14,7 @@ use ttsim_isa::Arch;
 /// The first argument of a worker; the second is its library. `TTSIM_ARCH` names its chip.
 const WORKER_FLAG: &str = "--worker";
 /// A worker that is silent for this long is stuck.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a job read from L1, or why it did not finish.
 type Outcome = Result<Vec<Vec<u8>>, String>;
@@ -62,7 +62,7 @@ struct Worker {
 impl Worker {
     fn start(arch: Arch, library: &Path, plain: bool) -> io::Result<Self> {
         let (socket, far_end) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let messages = tempfile::tempfile()?;
         let process = Command::new(std::env::current_exe()?)
             .arg(WORKER_FLAG)
