@@ -102,12 +102,12 @@ pub(crate) struct Banks {
     /// No bank is booked from this cycle on.
     booked_until: Cycle,
     pub(crate) counters: L1Counters,
-    slots: Box<[Slot; HORIZON]>,
+    slots: [Slot; HORIZON],
 }
 
 impl Banks {
     pub(crate) fn new(timing: L1Timing) -> Self {
-        let slots = Box::new([Slot::default(); HORIZON]);
+        let slots = [Slot::default(); HORIZON];
         Self {
             timing,
             queue_free: [Cycle::ZERO; QUEUES],
@@ -206,7 +206,7 @@ impl Banks {
                 cycle = self.grant(cycle, port | Resources::from(wanted) & all_banks, 1, true);
                 (wanted, rows.start) = (wanted.rotate_left(beat), rows.start + beat);
             }
-            let (beats, slots) = ((rows.len() as u32 / beat).min(horizon.since(cycle) as u32), &mut *self.slots);
+            let (beats, slots) = ((rows.len() as u32 / beat).min(horizon.since(cycle) as u32), &mut self.slots);
             for _ in 0..beats {
                 slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, port | Resources::from(wanted) & all_banks);
                 (cycle, wanted) = (cycle + 1, wanted.rotate_left(beat));

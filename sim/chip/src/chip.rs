@@ -2,6 +2,7 @@
 
 use crate::arc::ArcTile;
 use crate::dram::{DramChannel, DramLoad};
+use crate::huge_pages;
 use crate::network::{LinkLoad, Noc, Transfer};
 use crate::niu::{Niu, NiuRegisters};
 use crate::pcie::{BarRegister, BarTarget, PcieTile, TlbWindow};
@@ -37,7 +38,8 @@ impl Chip {
     pub fn new(id: ChipId, setup: Setup) -> io::Result<Self> {
         let (spec, layout) = (&setup.spec, &setup.spec.layout);
         let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
-        let mut tiles = Vec::with_capacity(layout.places().count());
+        let workers = Vec::from_iter(workers);
+        let mut tiles = huge_pages::with_capacity(workers.len() + layout.ethernet.len());
         for place in workers {
             tiles.push(Tile::tensix(&setup, id.tile(place))?);
         }

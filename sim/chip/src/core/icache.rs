@@ -5,7 +5,6 @@
 
 use super::Variant;
 use crate::bus::{LINE_BYTES, Line};
-use crate::prefetch::prefetch;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_isa::rv32::decode;
 use ttsim_traces::Cycle;
@@ -50,8 +49,6 @@ impl InstructionCache {
     #[inline(always)]
     pub(super) fn line(&self, number: u32) -> Option<&Line> {
         let set = self.sets.get(self.set(number))?;
-        // Most code runs straight on, and a tile seldom finds its lines left in the host's first-level cache.
-        prefetch(std::ptr::from_ref(set).wrapping_add(2));
         let way = usize::from(set.numbers[0] != number);
         (set.numbers[way] == number).then_some(&set.lines[way])
     }

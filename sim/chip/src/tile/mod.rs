@@ -13,6 +13,7 @@ use crate::core::{Core, Variant};
 use crate::niu::{Niu, NiuRegisters};
 use crate::setup::Setup;
 use crate::spec::{ChipSpec, LOCAL_RAM_BASE};
+use arrayvec::ArrayVec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
 use std::io;
@@ -45,11 +46,6 @@ struct TensixUnits {
     fifos: Fifos,
 }
 
-/// Borsh reads a box only if its contents can be cloned.
-fn read_boxed(reader: &mut impl io::Read) -> io::Result<Option<Box<TensixUnits>>> {
-    Ok(Option::deserialize_reader(reader)?.map(Box::new))
-}
-
 /// A tile with cores.
 ///
 /// The fields keep their order, so that those of every turn share a few of the host's cache lines.
@@ -66,13 +62,12 @@ pub struct Tile {
     wake_signals: [u16; 5],
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
-    #[borsh(deserialize_with = "read_boxed")]
-    tensix: Option<Box<TensixUnits>>,
-    /// By index.
-    pub(crate) cores: Vec<Core>,
     waiters: Waiters,
     pub(crate) io: Io,
     pub(crate) nius: [Niu; 2],
+    /// By index. They are inline, so as to be in the tiles' huge pages.
+    pub(crate) cores: ArrayVec<Core, 5>,
+    tensix: Option<TensixUnits>,
 }
 
 impl Tile {
@@ -80,13 +75,7 @@ impl Tile {
         let simd = if options.plain { Simd::Off } else { Simd::Auto };
         let options = ttsim_tensix::Options { simd, instant: options.instant };
         let coprocessor = Coprocessor::new(spec.arch, spec.timings.tensix, options);
-        Self::new(
-            spec,
-            id,
-            &CoreKind::ALL,
-            Io::tensix,
-            Some(Box::new(TensixUnits { coprocessor, fifos: Fifos::default() })),
-        )
+        Self::new(spec, id, &CoreKind::ALL, Io::tensix, Some(TensixUnits { coprocessor, fifos: Fifos::default() }))
     }
 
     pub(crate) fn ethernet(Setup { spec, .. }: &Setup, id: TileId) -> io::Result<Self> {
@@ -98,7 +87,7 @@ impl Tile {
         id: TileId,
         cores: &[CoreKind],
         io: fn(&ChipSpec, [NiuRegisters; 2]) -> io::Result<Io>,
-        tensix: Option<Box<TensixUnits>>,
+        tensix: Option<TensixUnits>,
     ) -> io::Result<Self> {
         let [(niu0, registers0), (niu1, registers1)] = [0, 1].map(|noc| Niu::with_registers(spec, noc, id));
         let io = io(spec, [registers0, registers1])?;

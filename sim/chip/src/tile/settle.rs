@@ -61,7 +61,7 @@ impl Tile {
         if signals.contains(Signals::RESET) {
             self.change_reset(setup, moment);
         }
-        let Some(TensixUnits { coprocessor: tensix, .. }) = self.tensix.as_deref_mut() else { return };
+        let Some(TensixUnits { coprocessor: tensix, .. }) = &mut self.tensix else { return };
         if signals.contains(Signals::STREAMS) {
             tensix.streams_changed(moment.cycle);
         }
