@@ -76,16 +76,21 @@ fn a_signal_reaches_the_host_once_whether_it_is_sent_to_the_command_or_to_its_gr
 #[test]
 fn the_host_has_the_commands_stdin_and_dies_with_it() {
     let sandbox = installed("bin/libttsim.so");
-    let mut command = shell(&sandbox, "", "trap '' TERM HUP; read line; echo $line; read line; echo survived");
+    let script = "trap '' TERM HUP; trap 'echo signal; read line; echo survived; exit' USR1; read line; echo $line
+                  while :; do sleep 0.01; done";
+    let mut command = shell(&sandbox, "", script);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (mut stdin, mut stdout) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
     let mut text = String::new();
     stdin.write_all(b"hello\n").unwrap();
     stdout.read_line(&mut text).unwrap();
+    // Signals are passed on only once the watchdog knows the host.
+    kill_process(Pid::from_child(&child), Signal::USR1).unwrap();
+    stdout.read_line(&mut text).unwrap();
     child.kill().unwrap();
     // This ends only when the host has gone too.
     stdout.read_to_string(&mut text).unwrap();
-    assert_eq!((text.as_str(), child.wait().unwrap().signal()), ("hello\n", Some(9)));
+    assert_eq!((text.as_str(), child.wait().unwrap().signal()), ("hello\nsignal\n", Some(9)));
 }
 
 #[test]
