@@ -19,7 +19,8 @@ pub(super) const TENSIX: usize = 2;
 pub(super) const FIRST_CORE: usize = 3;
 
 /// A tile that logs events ends a long window after this many cycles, so that its log stays in the host's cache.
-const LOGGED_CYCLES: u32 = 512;
+/// This must cover a slice of a polling host's wait, which ends with the window in which the machine comes to rest.
+const LOGGED_CYCLES: u32 = 1024;
 
 /// The point in a tile's time at which something happens.
 #[derive(Clone, Copy)]

@@ -1,8 +1,8 @@
 //! The stream of events, and its subscribers.
 
-use crate::rig::{FIRST, Rig, assemble, chip, loaded, run, xy};
+use crate::rig::{FIRST, Rig, assemble, chip, launch, loaded, run, xy};
 use ttsim_base::{CoreKind, Event, EventMask, Verb};
-use ttsim_chip::Options;
+use ttsim_chip::{NoHost, Options};
 use ttsim_machine::{Batch, EventQueue, Stop, Subscriber};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
@@ -85,5 +85,20 @@ fn a_lone_busy_tile_hands_its_events_over_in_small_batches() {
     let sizes = rig.subscribe(Sizes(Vec::new()), |_| EventMask::INSTRUCTIONS);
     assert_eq!(run(&mut rig), Stop::Exited(0));
     let sizes = rig.unsubscribe(sizes).0;
-    assert!(sizes.iter().sum::<usize>() > 100_000 && sizes.iter().all(|&size| size < 1000), "{sizes:?}");
+    assert!(sizes.iter().sum::<usize>() > 100_000 && sizes.iter().all(|&size| size < 2000), "{sizes:?}");
+}
+
+#[test]
+fn a_polling_host_waits_as_long_with_a_subscriber_as_without() {
+    let program = assemble("lw a0, 0x100(zero); 1: addi a0, a0, -1; bnez a0, 1b; 2: j 2b");
+    for rounds in (1000..4000_u32).step_by(100) {
+        let [alone, observed] = [EventMask::empty(), EventMask::all()].map(|mask| {
+            let mut rig = chip(Options::default());
+            rig.subscribe(EventQueue::default(), |_| mask);
+            rig.write(FIRST, 0x100, &rounds.to_le_bytes()).unwrap();
+            launch(&mut rig, FIRST, CoreKind::Brisc, &program);
+            [(); 4].map(|()| rig.wait(1, &mut NoHost).map(|()| rig.horizon()).unwrap())
+        });
+        assert_eq!(alone, observed, "{rounds} rounds");
+    }
 }
