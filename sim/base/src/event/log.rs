@@ -53,7 +53,7 @@ pub struct EventLog {
     classes: EventMask,
     /// In the order of their effects. A core's private instructions run ahead, so the cycles are not sorted.
     events: Vec<(Cycle, Event)>,
-    /// The notes among them, so that a loop which repeats one costs a look-up and no allocation.
+    /// The notes on the present code, so that a loop which repeats one costs a look-up and no allocation.
     noted: BTreeSet<Note>,
 }
 
@@ -103,14 +103,15 @@ impl EventLog {
         self.classes.intersects(classes)
     }
 
-    /// Forgets the events, which have been delivered. A note can then come again, since the next launch may put another
-    /// kernel at the same address.
+    /// Forgets the events, which have been delivered.
     pub fn clear(&mut self) {
         self.events.clear();
         self.classes = EventMask::empty();
-        if !self.noted.is_empty() {
-            self.noted.clear();
-        }
+    }
+
+    /// Lets every note come again, since a core may now run other code at the same addresses.
+    pub fn forget_notes(&mut self) {
+        self.noted.clear();
     }
 
     /// Takes the notes and forgets all other events, for a unit that runs outside a machine.
@@ -121,7 +122,7 @@ impl EventLog {
         self.events.drain(..).filter_map(note).collect()
     }
 
-    /// Logs a note, unless the log has it already.
+    /// Logs a note, unless the present code has had it.
     #[cold]
     pub fn add_note(&mut self, note: Note) {
         if self.noted.insert(note.clone()) {

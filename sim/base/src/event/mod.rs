@@ -18,12 +18,12 @@ use ttsim_traces::Cycle;
 
 /// One row gives a class of events its bit in the mask and its variants.
 macro_rules! events {
-    ($(#[doc = $class_doc:literal] $class:ident = $bit:literal { $($(#[$doc:meta])* $variant:ident($($field:ty),*),)* })*) => {
+    ($($(#[doc = $class_doc:literal])+ $class:ident = $bit:literal { $($(#[$doc:meta])* $variant:ident($($field:ty),*),)* })*) => {
         bitflags::bitflags! {
             /// Classes of events.
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
             pub struct EventMask: u16 {
-                $(#[doc = $class_doc] const $class = 1 << $bit;)*
+                $($(#[doc = $class_doc])+ const $class = 1 << $bit;)*
             }
         }
 
@@ -55,7 +55,8 @@ events! {
         /// A core made the exit call, with this status.
         Exited(Site, i32),
     }
-    /// What a card would not do as written. These are always logged, once for each text and site between two deliveries.
+    /// What a card would not do as written. These are always logged, once for each text and site until a core starts
+    /// or an instruction cache is invalidated.
     NOTES = 1 {
         /// An instruction did something that the user should know of.
         Note(Box<Note>),

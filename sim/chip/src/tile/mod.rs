@@ -164,6 +164,7 @@ impl Tile {
         }
         self.soft_reset &= !reset_bit(core);
         self.io.control.set(SOFT_RESET, self.soft_reset);
+        self.io.events.forget_notes();
         self.cores[core.index()].start(start.entry, now);
         self.cores[core.index()].set_pointers(start.stack, start.global_pointer);
         self.update_core(core.index());

@@ -122,6 +122,7 @@ impl Tile {
     #[inline]
     pub(super) fn invalidate_instruction_caches(&mut self, moment: Moment) {
         for index in ones(self.tensix.as_mut().map_or(0, |units| units.coprocessor.take_icache_invalidations() & 31)) {
+            self.io.events.forget_notes();
             self.request(index, Requests::INVALIDATE, moment);
         }
     }
@@ -163,6 +164,7 @@ impl Tile {
             units.fifos.pc_bufs[thread] = Default::default();
         }
         self.io.events.push_at(at, Event::Started(Site { core, pc: pc & !3 }));
+        self.io.events.forget_notes();
         self.cores[index].start(pc & !3, at);
         self.raise_interrupt(index, Moment { cycle: at, turns: 0 });
     }

@@ -102,3 +102,15 @@ fn a_polling_host_waits_as_long_with_a_subscriber_as_without() {
         assert_eq!(alone, observed, "{rounds} rounds");
     }
 }
+
+#[test]
+fn a_note_in_a_loop_comes_once_until_the_code_may_have_changed() {
+    const INVALIDATE: &str = "put 0xFFEF0000 + 4 * 185, 1";
+    for (between, count) in [("nop", 1), (INVALIDATE, 2)] {
+        let rounds = "li a0, 3000; 2: lw a1, 1(zero); addi a0, a0, -1; bnez a0, 2b";
+        let mut rig = loaded(&format!("li a2, 2; 1: {rounds}; addi a2, a2, -1; beqz a2, 3f; {between}; j 1b; 3: exit"));
+        let queue = rig.subscribe(EventQueue::default(), |_| EventMask::NOTES);
+        while rig.machine.run(rig.machine.now() + 500) == Stop::Reached {}
+        assert_eq!(rig.unsubscribe(queue).0.len(), count, "{between}");
+    }
+}
