@@ -64,7 +64,8 @@ pub enum Elementwise {
 pub struct Accumulator<'a> {
     /// Dst's storage.
     pub storage: &'a mut [Row16],
-    /// The row of storage for each row of the result, at most eight. Low halves are [`LOW_HALVES`] further on.
+    /// The row of storage for each row of the result, at most eight and no two alike. Low halves are
+    /// [`LOW_HALVES`] further on.
     pub rows: &'a [usize],
     /// A bit for each row of the result that starts from what is stored, not from zero.
     pub read: u8,
@@ -128,7 +129,7 @@ impl Arithmetic {
             ),
             // SAFETY: the host has AVX2.
             #[cfg(target_arch = "x86_64")]
-            _ if simd.avx2() && self.noise.is_none() => unsafe { avx2::matrix_product(self, a, b, dst) },
+            _ if simd.avx2() && self.noise.is_none() => unsafe { avx2::matrix_product(&self, a, b, &mut { dst }) },
             _ => float::matrix_product(self, a, b, dst),
         }
     }

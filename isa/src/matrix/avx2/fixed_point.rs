@@ -1,33 +1,13 @@
-//! Floating-point arithmetic with a whole row in each AVX2 register, bit for bit as `float` specifies it.
+//! Floating-point arithmetic on any operands, in integers, with a whole row in each register.
 //!
 //! AVX2 cannot shift 16-bit elements by separate amounts. A rounding multiply-high by a power of two does it, and a
 //! byte shuffle looks the power up.
 
-use super::float::{LANE_EXPONENT_LIMIT, LANE_TERMS, MISNORMALISED_MINUS_ONE};
-use super::{Accumulator, Arithmetic, COLUMNS, Elementwise, LOW_HALVES, Precision, SrcRow, Truncation};
+use super::{Row, fill, fill_from, room, splat};
+use crate::matrix::float::{LANE_EXPONENT_LIMIT, LANE_TERMS, MISNORMALISED_MINUS_ONE};
+use crate::matrix::{Accumulator, Arithmetic, COLUMNS, Elementwise, LOW_HALVES, Precision, SrcRow, Truncation};
 use bytemuck::cast;
 use std::arch::x86_64::*;
-use std::mem::MaybeUninit;
-
-type Row = __m256i;
-
-/// Room for an array that [`fill`] makes.
-#[inline]
-const fn room<T, const N: usize>() -> [MaybeUninit<T>; N] {
-    [const { MaybeUninit::uninit() }; N]
-}
-
-/// `from_fn`, in place: copying or first clearing these arrays is a large part of an instruction's time.
-#[inline(always)]
-fn fill<T, const N: usize>(room: &mut [MaybeUninit<T>; N], value: impl Fn(usize) -> T) -> &[T; N] {
-    let mut index = 0;
-    while index < N {
-        room[index].write(value(index));
-        index += 1;
-    }
-    // SAFETY: every element has just been written, and `MaybeUninit<T>` has the layout of `T`.
-    unsafe { &*room.as_ptr().cast() }
-}
 
 /// Added to the exponent of each non-zero factor, so that a product with a zero is far below every other.
 const NON_ZERO: i16 = 1024;
@@ -45,12 +25,6 @@ struct Factors {
 struct Lane {
     negated: Row,
     exponents: Row,
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn splat(value: i16) -> Row {
-    _mm256_set1_epi16(value)
 }
 
 #[inline]
@@ -324,10 +298,10 @@ fn accumulate_wide<const LANES: usize>(unit: Arithmetic, lanes: &[Lane; LANES], 
 /// Adds the lanes of each row to Dst.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn accumulate<const LANES: usize>(unit: Arithmetic, lanes: [&[Lane; 8]; LANES], dst: Accumulator) {
+fn accumulate<const LANES: usize>(unit: Arithmetic, lanes: [&[Lane]; LANES], dst: Accumulator) {
     for (row, &stored) in dst.rows.iter().enumerate() {
         let mut gathered = room::<_, LANES>();
-        let lanes = fill(&mut gathered, |nth| lanes[nth][row % 8]);
+        let lanes = fill(&mut gathered, |nth| lanes[nth][row]);
         let keep = _mm256_set1_epi32(-i32::from(dst.read >> row & 1));
         let old = _mm256_and_si256(cast(dst.storage[stored]), keep);
         dst.storage[stored] = cast(match unit.precision {
@@ -343,20 +317,20 @@ fn accumulate<const LANES: usize>(unit: Arithmetic, lanes: [&[Lane; 8]; LANES], 
     }
 }
 
+/// `b` has a row for each row of `dst`.
+#[inline(never)]
 #[target_feature(enable = "avx2")]
-pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRow; 8], dst: Accumulator) {
-    let (mut a_room, mut b_room, mut first, mut second) = (room(), room::<_, 8>(), room(), room());
+pub(super) fn matrix_product(unit: Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcRow], dst: Accumulator) {
+    let (mut a_room, mut b_room, mut first, mut second) = (room(), room::<_, 8>(), room::<_, 8>(), room::<_, 8>());
     let a = fill(&mut a_room, |k| factors::<false>(unit, &a[k]));
-    let b = fill(&mut b_room, |row| Scalars::new(factors::<true>(unit, &b[row])));
-    let (rebias, unused) = (unit.rebias(), Lane { negated: splat(0), exponents: splat(0) });
-    let used = |row| row < dst.rows.len();
-    let first = fill(&mut first, |row| if used(row) { sum_of_products::<0>(a, &b[row], rebias) } else { unused });
-    let second = fill(&mut second, |row| if used(row) { sum_of_products::<1>(a, &b[row], rebias) } else { unused });
+    let b = fill_from(&mut b_room, b, |row| Scalars::new(factors::<true>(unit, row)));
+    let first = fill_from(&mut first, b, |row| sum_of_products::<0>(a, row, unit.rebias()));
+    let second = fill_from(&mut second, b, |row| sum_of_products::<1>(a, row, unit.rebias()));
     accumulate(unit, [first, second], dst);
 }
 
 #[target_feature(enable = "avx2")]
-pub(super) fn elementwise(
+pub(in crate::matrix) fn elementwise(
     unit: Arithmetic,
     operation: Elementwise,
     a: &[SrcRow; 8],
@@ -364,7 +338,7 @@ pub(super) fn elementwise(
     dst: Accumulator,
 ) {
     let flip = splat(if operation == Elementwise::Subtract { i16::MIN } else { 0 });
-    let mut lanes = room();
+    let mut lanes = room::<_, 8>();
     let lanes = match operation {
         Elementwise::Multiply => fill(&mut lanes, |row| product(unit, &a[row], &b[row])),
         _ => fill(&mut lanes, |row| sum(unit, &a[row], &b[row], flip)),
