@@ -4,15 +4,18 @@ import argparse
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from . import libraries
+from .hosts import MODEL_PHASES, Hosts
 from .libraries import Contender
 from .process import Failed
 from .programs import Programs
+from .results import SPEEDS, Results, Setting, summary
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ["bench", "ops", "programs"]
+PARTS = ["models", "bench", "ops", "programs", "dispatch"]
 
 
 def positive(text: str) -> int:
@@ -21,54 +24,87 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def absolute(text: str) -> Path:
+    return Path(text).absolute()
+
+
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="tests/speed", description="Runs two simulators in turn, and prints median times and their ratios."
+        prog="tests/speed", description="Runs simulators in turn, and prints median times and their ratios."
     )
     add = parser.add_argument
-    add("other", type=Path, nargs="?", help="the libttsim.so to compare with")
+    add("other", type=absolute, nargs="?", help="the libttsim.so to compare with on the tiers bench and ops")
+    add("--released", type=absolute, metavar="FOLDER", help="the build to compare with on models and dispatch")
     add("--arch", choices=["blackhole", "wormhole"], default="blackhole")
-    add("--parts", choices=PARTS, nargs="+", default=["bench"], help="tiers of the suite, and bare programs")
+    add("--parts", choices=PARTS, nargs="+", default=PARTS, help="what to measure (default: all)")
+    add("--speeds", choices=SPEEDS, nargs="+", default=SPEEDS, help="this build's speeds to try (default: both)")
     add("--cases", nargs="+", default=[], metavar="GLOB", help="only these cases of a tier")
+    add("--models", choices=MODEL_PHASES, nargs="+", default=list(MODEL_PHASES), help="only these models")
+    add("--layers", type=positive, help="keep only a transformer's first layers")
     add("--rounds", type=positive, default=3, help="runs of each (default: 3)")
-    add("--threads", type=positive, nargs="+", default=[1, 2], help="counts of threads to try (default: 1 2)")
-    add("--build", type=Path, default=ROOT / "target/release", help="the folder of ttsim and libttsim.so")
-    add("--shared", type=Path, default=os.environ.get("TTSIM_SHARED", ROOT.parent / "shared"), help="the suites")
+    add("--threads", type=positive, nargs="+", default=[2], help="counts of threads to try on the tiers (default: 2)")
+    add("--build", type=absolute, default=ROOT / "target/release", help="the folder of ttsim and libttsim.so")
+    add("--shared", type=absolute, default=os.environ.get("TTSIM_SHARED", ROOT.parent / "shared"), help="the suites")
     options = parser.parse_args()
-    needed = [options.build / "ttsim", options.build / "libttsim.so"]
-    if options.parts != ["programs"]:
+    builds, needed = [options.build], []
+    if {"bench", "ops"} & set(options.parts):
         if not options.other:
-            parser.error("a tier needs the other library's path")
+            parser.error("the parts bench and ops need the other library's path")
         needed += [options.other, options.shared / "ttnn/check"]
+    if {"models", "dispatch"} & set(options.parts):
+        if not options.released:
+            parser.error("the parts models and dispatch need --released")
+        builds.append(options.released)
+        needed.append(options.shared / "models/run")
+    needed += [build / name for build in builds for name in ("ttsim", "libttsim.so")]
     if missing := [path for path in needed if not path.is_file()]:
         parser.error(f"no such file: {missing[0]}")
     return options
 
 
-def compare_tier(options: argparse.Namespace, tier: str) -> bool:
-    """Tells whether this simulator has passed every case."""
-    other = Contender("Other library", options.other, 1)
-    library = options.build / "libttsim.so"
-    ours = [Contender(f"{count} thread{'s' * (count > 1)}", library, count) for count in options.threads]
+def compare_tier(options: argparse.Namespace, tier: str) -> Results:
+    other = Contender("Other library", options.other, Setting("timed", 1))
+    settings = [Setting(speed, threads) for speed in options.speeds for threads in options.threads]
+    ours = [Contender(str(setting).capitalize(), options.build / "libttsim.so", setting) for setting in settings]
     for _ in range(options.rounds):
-        # Ours runs first, so that in a tier with no warm-up the other library never pays for compiling kernels.
+        # Ours runs first, so that it is the quicker library that runs again if kernels had to be compiled.
         for contender in [*ours, other]:
             contender.run(options.shared / "ttnn/check", options.arch, tier, options.cases)
-    print(libraries.table(other, ours, each_case=tier == "bench"))
-    return not any(one.failures for one in ours)
+    return libraries.compare(other, ours, tier)
+
+
+def measurements(options: argparse.Namespace, folder: Path) -> list[tuple[str, Callable[[], Results]]]:
+    hosts = Hosts(options.build, options.released, options.shared, options.arch, options.speeds, options.rounds, folder)
+    programs = Programs(options.build / "ttsim", options.arch, options.speeds, options.rounds, folder)
+
+    def model(name: str) -> tuple[str, Callable[[], Results]]:
+        return name, lambda: hosts.compare_model(name, options.layers)
+
+    parts: dict[str, list[tuple[str, Callable[[], Results]]]] = {
+        "models": [model(name) for name in options.models],
+        "bench": [("bench", lambda: compare_tier(options, "bench"))],
+        "ops": [("ops", lambda: compare_tier(options, "ops"))],
+        "programs": [("programs", programs.compare)],
+        "dispatch": [("dispatch", hosts.compare_dispatch)],
+    }
+    return [measurement for part in options.parts for measurement in parts[part]]
 
 
 def main() -> int:
-    options, passed = parse(), True
-    try:
-        for part in options.parts:
-            print(f"\n{options.arch}, {part}, rounds: {options.rounds}\n", flush=True)
-            if part == "programs":
-                with tempfile.TemporaryDirectory() as folder:
-                    print(Programs(options.build / "ttsim", options.arch, options.rounds, Path(folder)).table())
+    options, status = parse(), 0
+    all_results = []
+    with tempfile.TemporaryDirectory() as folder:
+        for title, measure in measurements(options, Path(folder)):
+            print(f"\n{options.arch}, {title}, rounds: {options.rounds}\n", flush=True)
+            try:
+                all_results.append(results := measure())
+            except Failed as failure:
+                # The other parts are still worth their figures.
+                print(f"tests/speed: error: {failure}", file=sys.stderr)
+                status = 2
             else:
-                passed &= compare_tier(options, part)
-    except Failed as failure:
-        print(f"tests/speed: error: {failure}", file=sys.stderr)
-        return 2
-    return 0 if passed else 1
+                print(results.detail, flush=True)
+                status = max(status, int(not results.passed))
+    if all_results:
+        print(f"\n{options.arch}, all ratios\n\n{summary(all_results, options.speeds)}")
+    return status

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .process import Failed, Usage, Word, measure
+from .results import Results, table
 
 HERE = Path(__file__).resolve().parent
 GRID_MATMUL = HERE.parents[1] / "firmware/examples/grid_matmul.toml"
@@ -15,6 +16,7 @@ GRID_MATMUL = HERE.parents[1] / "firmware/examples/grid_matmul.toml"
 class Programs:
     ttsim: Path
     arch: str
+    speeds: Sequence[str]
     rounds: int
     folder: Path
 
@@ -25,8 +27,8 @@ class Programs:
         measure(["riscv64-unknown-elf-gcc", *flags, *source, "-o", elf])
         return elf
 
-    def run(self, *arguments: Word) -> list[Word]:
-        return [self.ttsim, "run", "--quiet", "--arch", self.arch, *arguments]
+    def run(self, speed: str, *arguments: Word) -> list[Word]:
+        return [self.ttsim, "run", "--quiet", "--arch", self.arch, *["--instant"] * (speed == "instant"), *arguments]
 
     def in_turn(self, *commands: Sequence[Word]) -> list[Usage]:
         """The median time of each."""
@@ -36,22 +38,27 @@ class Programs:
             for runs in zip(*rounds, strict=True)
         ]
 
-    def table(self) -> str:
+    def compare(self) -> Results:
         short, medium, long = map(self.build, (20, 200, 2000))
-        qemu, ours, tenth = self.in_turn(["qemu-riscv32", long], self.run(long), self.run(medium))
-        if qemu.stdout != ours.stdout:
-            raise Failed(f"QEMU printed {qemu.stdout!r}, and ttsim {ours.stdout!r}")
-        few, many = self.in_turn(
-            *(self.run("--threads", "1", "--tiles", tiles, short) for tiles in ("0,0-3", "0-4,0-7"))
-        )
-        rows = [
-            ("One busy core, against `qemu-riscv32`", ours, qemu),
-            ("Ten times the instructions", ours, tenth),
-            ("Ten times the tiles", many, few),
-        ]
-        lines = ["| Measure | Result |", "| --- | --- |"]
-        for title, one, base in rows:
-            times = f"{one.seconds:.2f} s against {base.seconds:.2f} s"
-            lines.append(f"| {title} | {one.seconds / base.seconds:.1f} times as long: {times} |")
-        peak = measure(self.run(GRID_MATMUL)).peak_megabytes
-        return "\n".join([*lines, f"| Peak memory of the whole-grid matmul, the guest's included | {peak:.0f} MB |"])
+        commands: list[Sequence[Word]] = [["qemu-riscv32", long]]
+        for speed in self.speeds:
+            commands += [self.run(speed, long), self.run(speed, medium)]
+            commands += [self.run(speed, "--threads", "1", "--tiles", tiles, short) for tiles in ("0,0-3", "0-4,0-7")]
+        qemu, *usages = self.in_turn(*commands)
+
+        results, rows = Results(), []
+        for nth, speed in enumerate(self.speeds):
+            ours, tenth, few, many = usages[4 * nth : 4 * nth + 4]
+            if qemu.stdout != ours.stdout:
+                raise Failed(f"QEMU printed {qemu.stdout!r}, and ttsim {ours.stdout!r} at the {speed} speed")
+            for title, one, base in [
+                ("One busy core, times as long as `qemu-riscv32`", ours, qemu),
+                ("Ten times the instructions, times as long", ours, tenth),
+                ("Ten times the tiles, times as long", many, few),
+            ]:
+                results.add_ratio(title, speed, one.seconds / base.seconds)
+                rows.append([title, speed, f"{one.seconds:.2f} s against {base.seconds:.2f} s"])
+            peak = measure(self.run(speed, GRID_MATMUL)).peak_megabytes
+            results.figures["Peak memory of the whole-grid matmul, the guest's included"][speed] = f"{peak:.0f} MB"
+        results.detail = table(["Measure", "Speed", "Times"], rows)
+        return results
