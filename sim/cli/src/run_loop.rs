@@ -8,13 +8,14 @@ use crate::workload::Workload;
 use std::sync::Arc;
 use std::time::Instant;
 use ttsim_job::{Error, Stop};
-use ttsim_session::{Config, End, Session, SharedRun, Signal, Signals};
+use ttsim_session::{Config, End, Session, SharedRun, Signal, Signals, variables};
+use ttsim_traces::parse;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
     /// Show no progress and no summary
-    #[arg(short, long)]
+    #[arg(short, long, env = variables::QUIET, value_parser = parse::switch)]
     pub quiet: bool,
     #[command(flatten)]
     pub config: Config,

@@ -18,11 +18,11 @@ use server::{Next, Server};
 use std::io::Write;
 use std::ops::Range;
 use trace::Trace;
-use ttsim_base::{EventMask, Fault, Interest};
+use ttsim_base::{EventMask, Interest};
 use ttsim_chip::{HostMemory, TileView};
 use ttsim_debug::Sources;
 use ttsim_job::Error;
-use ttsim_machine::{HostPort, Machine, Stop, Subscription};
+use ttsim_machine::{Machine, Stop, Subscription};
 use ttsim_traces::Cycle;
 
 /// Why a debugger has ended the run.
@@ -75,24 +75,6 @@ impl Debuggers {
     /// output before GDB has the word.
     pub fn run(&mut self, machine: &mut Machine, until: Cycle) -> Result<Stop, Abort> {
         self.run_by(machine, until, false, &mut Machine::run)
-    }
-
-    /// [`HostPort::wait`].
-    pub fn wait(
-        &mut self,
-        machine: &mut Machine,
-        port: &mut HostPort,
-        cycles: u32,
-        host: &mut dyn HostMemory,
-    ) -> Result<Result<(), Fault>, Abort> {
-        let mut abort = None;
-        let waited = port.wait(machine, cycles, |machine, until| {
-            self.run_with_host(machine, until, host).unwrap_or_else(|cause| {
-                abort = Some(cause);
-                Stop::Stuck
-            })
-        });
-        abort.map_or(Ok(waited), Err)
     }
 
     /// [`Machine::run_with_host`].

@@ -19,6 +19,8 @@ pub mod variables {
     pub const ARCH: &str = "TTSIM_ARCH";
     /// That of `--max-cycles`.
     pub const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
+    /// That of `--quiet`.
+    pub const QUIET: &str = "TTSIM_QUIET";
     /// That of `--threads`.
     pub const THREADS: &str = "TTSIM_THREADS";
 }

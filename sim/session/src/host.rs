@@ -9,11 +9,12 @@ use crate::signals::Signal;
 use crate::status::Status;
 use std::sync::Arc;
 use std::time::Duration;
-use ttsim_base::{Breach, ChipId};
+use ttsim_base::{Breach, ChipId, Fault};
 use ttsim_chip::{ChipSpec, HostMemory};
 use ttsim_debug::{HangWatch, PrintServer, Sources};
+use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
-use ttsim_machine::{HostPoll, HostPort, Machine};
+use ttsim_machine::{HostPoll, HostPort, Machine, Stop};
 use ttsim_traces::TranslatedCoord;
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
@@ -115,7 +116,7 @@ impl HostSession {
         self.recording.before_wait(&mut self.machine, &self.session.sources, cycles)?;
         let mut forbidden = ForbiddenMemory::default();
         let memory = if self.recording.is_on() { &mut forbidden } else { memory };
-        let waited = self.session.debuggers.wait(&mut self.machine, &mut self.port, cycles, memory)?;
+        let waited = self.run_for(cycles, memory)?;
         if forbidden.touched {
             self.recording.refuse(&mut self.machine)?;
         }
@@ -124,6 +125,26 @@ impl HostSession {
         console::write(&self.machine.take_output());
         waited.map_err(End::Fault)?;
         if self.machine.now() >= self.session.limit() { Err(End::CycleLimit) } else { Ok(()) }
+    }
+
+    /// [`HostPort::wait`], through the debuggers. One wait can take seconds, so progress is told after each of its slices.
+    fn run_for(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<Result<(), Fault>, Abort> {
+        let (Session { debuggers, run, .. }, mut abort) = (&mut self.session, None);
+        let mut told = self.machine.horizon();
+        let mut tell = |machine: &Machine| {
+            let passed = machine.horizon().since(std::mem::replace(&mut told, machine.horizon()));
+            run.add_cycles(passed, machine.options().instant);
+        };
+        let waited = self.port.wait(&mut self.machine, cycles, |machine, until| {
+            let stop = debuggers.run_with_host(machine, until, memory);
+            tell(machine);
+            stop.unwrap_or_else(|cause| {
+                abort = Some(cause);
+                Stop::Stuck
+            })
+        });
+        tell(&self.machine);
+        abort.map_or(Ok(waited), Err)
     }
 
     fn after_write(&mut self, written: Result<(), Breach>, memory: &mut dyn HostMemory) -> Result<(), End> {

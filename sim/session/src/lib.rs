@@ -26,6 +26,6 @@ pub use config::{Checking, ChipChoice, Config, Debugging, HostConfig, Profiling,
 pub use environment::{ignore_empty_variables, usage_error};
 pub use host::HostSession;
 pub use session::{End, Session};
-pub use shared_run::SharedRun;
+pub use shared_run::{Advance, SharedRun};
 pub use signals::{Signal, Signals};
 pub use status::Status;

@@ -22,7 +22,7 @@ const SESSIONS: &str = "sessions";
 /// What `ttsim exec` is to copy to its stderr. It exists only while that command waits.
 const MESSAGES: &str = "messages";
 
-pub(crate) type Counters = [AtomicU64; 4];
+pub(crate) type Counters = [AtomicU64; 6];
 
 pub(crate) struct RunFolder {
     pub(crate) path: PathBuf,

@@ -13,7 +13,8 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use ttsim_debug::Finding;
@@ -29,6 +30,21 @@ enum Counter {
     Errors,
     /// 1 once SIGTERM has ended the command of `ttsim exec`.
     Terminated,
+    /// Those that hosts have let pass, in all openings.
+    Cycles,
+    /// 1 once any of those has passed at the instant speed.
+    Nominal,
+}
+
+/// How far the hosts of a run have come, in all their openings of the device.
+#[derive(Clone, Copy)]
+pub struct Advance {
+    /// The cycles that have passed.
+    pub cycles: u64,
+    /// Whether any of them has passed at the instant speed.
+    pub is_nominal: bool,
+    /// The launches that have begun, if any output follows them.
+    pub launches: u64,
 }
 
 /// How long `ttsim exec` waits for other processes' outputs after SIGTERM, which is Slurm's default `KillWait`.
@@ -172,6 +188,22 @@ impl SharedRun {
     /// The errors that `--check` has found, in all processes.
     pub fn errors(&self) -> u64 {
         self.counter(Counter::Errors).load(SeqCst)
+    }
+
+    /// How far the run has come.
+    pub fn advance(&self) -> Advance {
+        let [cycles, nominal, launches] =
+            [Counter::Cycles, Counter::Nominal, Counter::Launches].map(|counter| self.counter(counter).load(SeqCst));
+        Advance { cycles, is_nominal: nominal != 0, launches }
+    }
+
+    /// Counts cycles that a host has let pass.
+    #[inline]
+    pub(crate) fn add_cycles(&self, cycles: u64, is_nominal: bool) {
+        if is_nominal {
+            self.counter(Counter::Nominal).store(1, Relaxed);
+        }
+        self.counter(Counter::Cycles).fetch_add(cycles, SeqCst);
     }
 
     /// Says why a host program that has not failed by itself fails now, and returns its status.

@@ -171,6 +171,17 @@ def endless() -> None:
             count()
 
 
+def obedient() -> None:
+    """Keeps the chip running, and meanwhile executes each line that is written to the named pipe `orders`."""
+    start(COUNT_FOR_EVER)
+    with open(os.open("orders", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as orders:
+        while True:
+            library.libttsim_clock(100)
+            exec(orders.read() or b"")  # noqa: S102
+            sys.stdout.flush()
+            time.sleep(0.01)
+
+
 def with_no_handler() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     twice()

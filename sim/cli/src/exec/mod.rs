@@ -1,6 +1,8 @@
 //! `ttsim exec`.
 
+mod progress;
 mod staging;
+mod status_line;
 mod supervisor;
 pub mod watchdog;
 
@@ -13,12 +15,16 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use supervisor::Supervisor;
 use ttsim_job::Error;
-use ttsim_session::{HostConfig, SharedRun, Signal};
+use ttsim_session::{HostConfig, SharedRun, Signal, variables};
+use ttsim_traces::parse;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     library: Library,
+    /// Show no progress
+    #[arg(short, long, env = variables::QUIET, value_parser = parse::switch)]
+    quiet: bool,
     /// The host program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -46,7 +52,12 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     let supervisor = Supervisor::new().map_err(|error| Error::new(error).within("cannot watch over the command"))?;
     let (run, messages) = SharedRun::supervise()?;
     let ended = supervisor::relay_messages(messages, || {
-        let ended = supervisor.run(command.envs(run.variable()));
+        let supervise = || supervisor.run(command.envs(run.variable()));
+        // Progress would only distract from a debugger's messages.
+        let ended = match arguments.quiet || config.session.debugging.gdb.is_some() {
+            true => supervise(),
+            false => progress::show_during(&run, spec.clock_mhz, supervise),
+        };
         if ended.as_ref().is_ok_and(|ended| ended.signal() == Some(Signal::Terminate.number())) {
             run.terminate();
         }

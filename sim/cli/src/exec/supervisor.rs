@@ -33,6 +33,11 @@ fn ignored_signals() -> io::Result<u64> {
     u64::from_str_radix(mask.trim(), 16).map_err(io::Error::other)
 }
 
+/// Whether this process ignores a signal.
+pub fn is_ignored(signal: i32) -> io::Result<bool> {
+    Ok(ignored_signals()? >> (signal - 1) & 1 != 0)
+}
+
 impl Supervisor {
     pub fn new() -> io::Result<Self> {
         // The child inherits an ignored signal only if it has no handler here yet. If SIGCHLD were ignored, the

@@ -121,8 +121,9 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let build = fs::metadata(&executable).map(|status| (status.len(), status.modified().ok())).ok();
     let mut shared = DefaultHasher::new();
     let Work { checksum, mut files, variables } = work::load(&command)?;
-    // No result depends on the number of threads.
-    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| name != variables::THREADS));
+    // No result depends on the number of threads, or on what is shown.
+    let decides = |name: &OsString| name != variables::THREADS && name != variables::QUIET;
+    let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| decides(name)));
     (checksum, &command, deciding, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
