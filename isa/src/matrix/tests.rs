@@ -139,7 +139,7 @@ fn the_vector_form_gives_the_scalar_forms_bits() {
         let dst_centre = a_centre + b_centre + unit.rebias();
         let old: [Row16; 16] =
             from_fn(|_| from_fn(|_| datum(dst_centre)).map(|bits| (bits >> 3 & 0xFF00 | bits & 0xFF) as u16));
-        let read = rng.random::<u8>() | rng.random::<u8>();
+        let read = if rng.random_ratio(1, 4) { 0 } else { rng.random::<u8>() | rng.random::<u8>() };
         for operation in [None, Some(Elementwise::Add), Some(Elementwise::Subtract), Some(Elementwise::Multiply)] {
             let [scalar, vector] = [Simd::Off, Simd::Auto].map(|simd| {
                 let mut storage = old;

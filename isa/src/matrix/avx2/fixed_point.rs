@@ -217,8 +217,13 @@ fn accumulate_narrow<const FP16: bool, const LANES: usize>(lanes: &[Lane; LANES]
     }
     let term = align_operand(fractions, exponents, exponents, common);
     (sum, signs) = (_mm256_add_epi16(sum, term), _mm256_adds_epi16(signs, term));
-    let magnitudes = _mm256_sign_epi16(sum, signs);
+    encode_narrow::<FP16>(_mm256_sign_epi16(sum, signs), signs, common)
+}
 
+/// Rounds sums with ten fractional bits to BF16 or FP16.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn encode_narrow<const FP16: bool>(magnitudes: Row, signs: Row, common: Row) -> Row {
     // The host's bias is cut to one, so that FP16 fits as well, and zero saturates to zero.
     let round = |integers| {
         let half = if FP16 { 1 << 12 } else { 1 << 15 };
@@ -287,12 +292,44 @@ fn accumulate_wide<const LANES: usize>(unit: Arithmetic, lanes: &[Lane; LANES], 
     let old = [leading, low, exponents, signs];
     let lower = wide_sums::<false, LANES>(lanes, common, old, unit.misnormalises_minus_one);
     let upper = wide_sums::<true, LANES>(lanes, common, old, unit.misnormalises_minus_one);
-    let high = _mm256_packus_epi32(_mm256_srli_epi32::<16>(lower.1), _mm256_srli_epi32::<16>(upper.1));
-    let low_half = |bits| _mm256_and_si256(bits, _mm256_set1_epi32(0xFFFF));
-    let low = _mm256_packus_epi32(low_half(lower.1), low_half(upper.1));
     let scale = _mm256_sub_epi16(common, splat(127 + 23 + 1));
-    let (high, ordinary) = encode_bf16(high, scale, _mm256_packs_epi32(lower.0, upper.0));
-    (high, _mm256_and_si256(low, ordinary))
+    split_wide(lower.1, upper.1, scale, _mm256_packs_epi32(lower.0, upper.0))
+}
+
+/// Dst's high and low halves from unsigned floats, after `scale` is added to the exponent.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn split_wide(lower: Row, upper: Row, scale: Row, signs: Row) -> (Row, Row) {
+    let high = _mm256_packus_epi32(_mm256_srli_epi32::<16>(lower), _mm256_srli_epi32::<16>(upper));
+    let low_half = |bits| _mm256_and_si256(bits, _mm256_set1_epi32(0xFFFF));
+    let (high, ordinary) = encode_bf16(high, scale, signs);
+    (high, _mm256_and_si256(_mm256_packus_epi32(low_half(lower), low_half(upper)), ordinary))
+}
+
+/// The high and low halves of FP32 for a lone lane, which need no rounding.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn encode_wide(magnitudes: Row, signs: Row, exponents: Row) -> (Row, Row) {
+    let (lower, upper) = (join::<false>(splat(0), magnitudes), join::<true>(splat(0), magnitudes));
+    split_wide(normalised(lower), normalised(upper), _mm256_sub_epi16(exponents, splat(127 + 10)), signs)
+}
+
+/// Replaces each row of Dst with its lane, to which there is nothing to align.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn overwrite(precision: Precision, lanes: &[Lane; 8], dst: Accumulator) {
+    for (&Lane { negated, exponents }, &stored) in lanes.iter().zip(dst.rows) {
+        let (magnitudes, signs) = (_mm256_abs_epi16(negated), _mm256_sub_epi16(splat(0), negated));
+        dst.storage[stored] = cast(match precision {
+            Precision::Bf16 => encode_narrow::<false>(magnitudes, signs, exponents),
+            Precision::Fp16 => encode_narrow::<true>(magnitudes, signs, exponents),
+            _ => {
+                let (high, low) = encode_wide(magnitudes, signs, exponents);
+                dst.storage[stored + LOW_HALVES] = cast(low);
+                high
+            }
+        });
+    }
 }
 
 /// Adds the lanes of each row to Dst.
@@ -343,5 +380,5 @@ pub(in crate::matrix) fn elementwise(
         Elementwise::Multiply => fill(&mut lanes, |row| product(unit, &a[row], &b[row])),
         _ => fill(&mut lanes, |row| sum(unit, &a[row], &b[row], flip)),
     };
-    accumulate(unit, [lanes], dst);
+    if dst.read == 0 { overwrite(unit.precision, lanes, dst) } else { accumulate(unit, [lanes], dst) }
 }

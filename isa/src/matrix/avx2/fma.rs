@@ -13,10 +13,12 @@ use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
 
-/// The exponents, besides zero, that operands may have: 2^-43 to 2^40. Two of the least add up to more than the
-/// greatest, so subtracting the greatest with saturation leaves zero just for the products that have a factor of zero.
-pub(super) const SRC_EXPONENTS: RangeInclusive<u8> = 84..=167;
-/// Likewise for Dst. The least is that which an empty lane gets here, and the greatest leaves room for an offset.
+/// The exponents, besides zero, that operands may have: 2^-95 to 2^40. A product's exponent is found less the greatest
+/// of these, with saturation, so that a factor of zero makes it zero.
+pub(super) const SRC_EXPONENTS: RangeInclusive<u8> = 32..=167;
+/// Those of them, from 2^-43, with which no other product's exponent saturates.
+pub(super) const ORDINARY_EXPONENTS: RangeInclusive<u8> = *SRC_EXPONENTS.end() / 2 + 1..=*SRC_EXPONENTS.end();
+/// Those of Dst. The least is what an empty lane gets here, and the greatest leaves room for an offset.
 pub(super) const DST_EXPONENTS: RangeInclusive<u8> = *SRC_EXPONENTS.end() - 127..=240;
 /// How far an offset's exponent is above that of a sum with ten fractional bits.
 const OFFSET_PLACES: i16 = 23 - 10;
@@ -187,16 +189,44 @@ impl Lane {
     }
 }
 
+/// For both lanes of each column, by how much the largest sum of exponents exceeds the greatest of an operand.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn largest_exponents(a: &[Terms; LANE_TERMS], b: &Scalars) -> Row {
+    let mut largest = splat(0);
+    for (a, b) in a.iter().zip(&b.exponents) {
+        largest = _mm256_max_epu8(largest, _mm256_subs_epu8(_mm256_set1_epi32(*b), a.shortfalls));
+    }
+    largest
+}
+
+/// Whether a lane would pass for empty because its products are all tiny. Trained weights do hold tiny values, but a
+/// lane seldom holds nothing else.
+#[cold]
+#[target_feature(enable = "avx2")]
+fn loses_a_lane(a: &[Terms; LANE_TERMS], b: &[Scalars]) -> bool {
+    for b in b {
+        let saturated = _mm256_cmpeq_epi8(largest_exponents(a, b), splat(0));
+        if _mm256_movemask_epi8(saturated) != 0 {
+            let mut present = splat(0);
+            for (a, b) in a.iter().zip(&b.exponents) {
+                let a = _mm256_sub_epi8(_mm256_set1_epi8(*SRC_EXPONENTS.end() as i8), a.shortfalls);
+                present = _mm256_or_si256(present, _mm256_min_epu8(a, _mm256_set1_epi32(*b)));
+            }
+            if _mm256_testz_si256(saturated, present) == 0 {
+                return true;
+            }
+        }
+    }
+    false
+}
+
 /// A row's lanes before any product is added. Each offset's mantissa is the other lane's exponent, which is far enough
 /// from zero and from 255 that no sum carries into the exponent.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn empty_lanes(a: &[Terms; LANE_TERMS], b: &Scalars, rebias: Row) -> [Lane; 2] {
-    let mut largest = splat(0);
-    for (a, b) in a.iter().zip(&b.exponents) {
-        largest = _mm256_max_epu8(largest, _mm256_subs_epu8(_mm256_set1_epi32(*b), a.shortfalls));
-    }
-    let exponents = _mm256_add_epi8(largest, rebias);
+    let exponents = _mm256_add_epi8(largest_exponents(a, b), rebias);
     let swapped = _mm256_or_si256(_mm256_slli_epi16::<8>(exponents), _mm256_srli_epi16::<8>(exponents));
     [Lane::new(_mm256_srli_epi16::<1>(swapped)), Lane::new(_mm256_srli_epi16::<1>(exponents))]
 }
@@ -361,7 +391,7 @@ pub(super) fn matrix_product(unit: &Arithmetic, a: &[SrcRow; COLUMNS], b: &[SrcR
         true => prepare_a::<true>(&mut a_room, a, of_a.fractions, &mut extremes),
         false => prepare_a::<false>(&mut a_room, a, of_a.fractions, &mut extremes),
     };
-    if !extremes.are_within(SRC_EXPONENTS) {
+    if !extremes.are_within(ORDINARY_EXPONENTS) && (!extremes.are_within(SRC_EXPONENTS) || loses_a_lane(a, b)) {
         return 0;
     }
     let rebias = _mm256_set1_epi8((i32::from(*SRC_EXPONENTS.end()) + unit.rebias() + i32::from(OFFSET_PLACES)) as i8);

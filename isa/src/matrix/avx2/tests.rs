@@ -1,6 +1,6 @@
 //! Products aimed at the edges of each fast form, against the specification.
 
-use super::fma::{DST_EXPONENTS, SRC_EXPONENTS};
+use super::fma::{DST_EXPONENTS, ORDINARY_EXPONENTS, SRC_EXPONENTS};
 use super::*;
 use crate::Simd;
 use crate::data_format::DataFormat;
@@ -120,16 +120,33 @@ impl Case {
 fn multiply_adds_are_exact_throughout_their_range() {
     let rng = &mut SmallRng::seed_from_u64(1);
     for index in 0..CASES {
-        let case = Case::new(rng, [Precision::Bf16, Precision::Fp32][index % 2], SRC_EXPONENTS, DST_EXPONENTS);
+        let case = Case::new(rng, [Precision::Bf16, Precision::Fp32][index % 2], ORDINARY_EXPONENTS, DST_EXPONENTS);
         case.check_covered(case.rows.len());
     }
+}
+
+#[test]
+fn tiny_operands_are_covered_unless_a_lane_has_only_tiny_products() {
+    let (rng, mut counts) = (&mut SmallRng::seed_from_u64(4), [0; 2]);
+    for index in 0..CASES {
+        let case = Case::new(rng, [Precision::Bf16, Precision::Fp32][index % 2], SRC_EXPONENTS, DST_EXPONENTS);
+        let is_lost = |b: &SrcRow, lane: usize| {
+            let factors = (0..8).map(|k| lane % 2 * 8 + k).map(|k| [case.a[k].exponents[lane / 2], b.exponents[k]]);
+            let largest = factors.filter(|pair| !pair.contains(&0)).map(|[a, b]| a.saturating_add(b)).max();
+            largest.is_some_and(|largest| largest <= *SRC_EXPONENTS.end())
+        };
+        let lost = case.b[..case.rows.len()].iter().any(|b| (0..2 * COLUMNS).any(|lane| is_lost(b, lane)));
+        case.check_covered(if lost { 0 } else { case.rows.len() });
+        counts[usize::from(lost)] += 1;
+    }
+    assert!(counts.iter().all(|&count| count > CASES / 5), "{counts:?}");
 }
 
 #[test]
 fn one_datum_out_of_range_or_an_option_leaves_the_product_to_integers() {
     let rng = &mut SmallRng::seed_from_u64(2);
     for index in 0..CASES / 4 {
-        let mut case = Case::new(rng, [Precision::Bf16, Precision::Fp32][index % 2], SRC_EXPONENTS, DST_EXPONENTS);
+        let mut case = Case::new(rng, [Precision::Bf16, Precision::Fp32][index % 2], ORDINARY_EXPONENTS, DST_EXPONENTS);
         let (row, column) = (rng.random_range(0..case.rows.len()), rng.random_range(0..COLUMNS));
         let [src, dst] = [SRC_EXPONENTS, DST_EXPONENTS]
             .map(|range| u32::from(pick(rng, &[1, range.start() - 1, range.end() + 1, 255])));
@@ -151,7 +168,7 @@ fn rows_of_zeros_only_normalise_dst() {
     use Precision::*;
     let rng = &mut SmallRng::seed_from_u64(3);
     for index in 0..CASES {
-        let (src, dst) = if rng.random() { (0..=255, 0..=255) } else { (SRC_EXPONENTS, DST_EXPONENTS) };
+        let (src, dst) = if rng.random() { (0..=255, 0..=255) } else { (ORDINARY_EXPONENTS, DST_EXPONENTS) };
         let mut case = Case::new(rng, [Bf16, Fp16, Fp32, Fp32FromFp16][index % 4], src, dst);
         case.unit.keep_src_b_denormals = rng.random_ratio(1, 8);
         let [some, one] = [rng.random::<u16>(), 1 << rng.random_range(0..COLUMNS)];
