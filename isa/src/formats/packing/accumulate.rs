@@ -52,8 +52,18 @@ impl Adder {
             fn with_avx2(adder: Adder, l1: &mut [u8], terms: &[u8]) {
                 adder.add_all(Simd::Auto, l1, terms);
             }
+            use super::accumulate_avx2::{add_ordinary_bf16, add_ordinary_fp32};
             // SAFETY: `Simd::avx2` has found the instructions on this host.
-            return unsafe { with_avx2(self, l1, terms) };
+            return unsafe {
+                let done = match self {
+                    Self::Fp32 => add_ordinary_fp32(l1, terms),
+                    Self::Bf16 => add_ordinary_bf16(l1, terms),
+                    _ => 0,
+                };
+                if done < l1.len() {
+                    with_avx2(self, &mut l1[done..], &terms[done..]);
+                }
+            };
         }
         self.add_all(simd, l1, terms);
     }

@@ -1,7 +1,7 @@
 //! The stages of a packer's conversion, in order.
 
 use super::datum::{Kind, MANTISSA_BITS, SHORT_MAX, from_fp16, narrow_exponent};
-use super::early::{self, Early};
+use super::early::{self, Early, Step};
 use super::late::Late;
 use super::relu::Relu;
 use super::settings::Settings;
@@ -15,8 +15,20 @@ pub struct Conversion {
     pub(super) relu: Option<Relu>,
     pub(super) late: Late,
     pub(super) undefined: Option<&'static str>,
+    pub(super) shortcut: Option<Shortcut>,
+}
+
+/// The commonest conversions, which have loops of their own on 16-bit halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shortcut {
     /// Dst holds BF16, and L1 gets it with nothing done but its rounding.
-    pub(super) rounds_bf16_only: bool,
+    SameBf16,
+    /// L1 gets FP32 as it is.
+    SameFp32,
+    /// Rounding to BF16, and perhaps a plain ReLU.
+    ToBf16,
+    /// Likewise to BFP8.
+    ToBfp8,
 }
 
 impl Conversion {
@@ -26,8 +38,22 @@ impl Conversion {
         let early = Early::select(settings, &mut undefined);
         let late = Late::select(settings, early.kind(), &mut undefined);
         let relu = Relu::select(settings, early.kind_at_relu());
-        let conversion = Self { early, relu, late, undefined, rounds_bf16_only: false };
-        Self { rounds_bf16_only: !settings.read_32b_data && conversion.only_rounds_bf16(), ..conversion }
+        let conversion = Self { early, relu, late, undefined, shortcut: None };
+        Self { shortcut: conversion.find_shortcut(settings.read_32b_data), ..conversion }
+    }
+
+    fn find_shortcut(&self, wide: bool) -> Option<Shortcut> {
+        let Self { early, relu, late, .. } = self;
+        let rounds_bf16 = matches!(early.step, Step::Round(_)) && early.kind() == Kind::Long(7);
+        let keeps_fp32 = early.step == Step::Truncate(u32::MAX) && early.kind() == Kind::Long(MANTISSA_BITS);
+        match late.format {
+            _ if late.threshold != 0 || relu.is_some_and(|relu| !relu.is_plain()) => None,
+            DataFormat::Bf16 if rounds_bf16 && !wide && relu.is_none() => Some(Shortcut::SameBf16),
+            DataFormat::Fp32 if keeps_fp32 && relu.is_none() => Some(Shortcut::SameFp32),
+            DataFormat::Bf16 if early.rounds_to(7) => Some(Shortcut::ToBf16),
+            DataFormat::Bfp8 if early.rounds_to(6) => Some(Shortcut::ToBfp8),
+            _ => None,
+        }
     }
 
     /// What the manual leaves undefined about this conversion, if anything.

@@ -121,6 +121,11 @@ impl Early {
         Self { step: Step::Round(Rounding { kept, half, limit }), kind, narrows: false }
     }
 
+    /// Whether it rounds an 8-bit exponent's mantissa straight to `bits` bits.
+    pub(super) fn rounds_to(&self, bits: u32) -> bool {
+        self.kind() == Kind::Long(bits) && self.step == Self::round(Kind::Long(bits)).step
+    }
+
     /// What edge masking and ReLU see.
     #[inline]
     pub(super) fn kind_at_relu(&self) -> Kind {

@@ -5,12 +5,16 @@
 //! ReLU, thresholding and the sharing of exponents need not know the format.
 
 mod accumulate;
+#[cfg(target_arch = "x86_64")]
+mod accumulate_avx2;
 mod conversion;
 mod datum;
 mod early;
 mod late;
 mod relu;
 mod rows;
+#[cfg(target_arch = "x86_64")]
+mod rows_avx2;
 mod settings;
 #[cfg(test)]
 mod tests;

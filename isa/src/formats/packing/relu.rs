@@ -43,6 +43,11 @@ impl Relu {
         }
     }
 
+    /// Whether all that it does is to make negative datums zero.
+    pub(super) fn is_plain(self) -> bool {
+        (self.floor, self.keep_equal, self.ceiling) == (0, 0, i32::MAX)
+    }
+
     #[inline(always)]
     pub(super) fn apply(self, datum: u32, column: usize) -> u32 {
         let floor = self.floor - (self.keep_equal >> column & 1) as i32;

@@ -1,12 +1,11 @@
 //! The conversion of whole rows: one loop for each step, so that every loop vectorises.
 #![allow(clippy::needless_range_loop, reason = "indexed loops vectorise even where iterators are not inlined")]
 
-use super::conversion::Conversion;
-use super::datum::{Kind, narrow_exponent};
+use super::conversion::{Conversion, Shortcut};
+use super::datum::narrow_exponent;
 use super::early::{Step, read_long, read_short};
 use super::late::{self, Encoding, Rebias};
 use crate::Simd;
-use crate::formats::DataFormat;
 use crate::fp32::{SIGN, flush_denormal};
 use crate::matrix::COLUMNS;
 use bytemuck::cast;
@@ -46,16 +45,11 @@ impl Conversion {
         matches!(self.early.step, Step::Truncate(_) | Step::Round(_))
     }
 
-    /// Whether all that happens is the rounding of BF16 to BF16, for which 16-bit lanes are enough.
-    pub(super) fn only_rounds_bf16(&self) -> bool {
-        let rounds = matches!(self.early.step, Step::Round(_)) && self.early.kind() == Kind::Long(7);
-        rounds && self.relu.is_none() && self.late.threshold == 0 && self.output() == DataFormat::Bf16
-    }
-
     /// Converts every datum with deterministic rounding, and returns the largest exponent that the histogram sees.
     #[inline]
     pub fn convert_rows(&self, simd: Simd, rows: &DstRows, packed: Packed) -> u8 {
-        if self.rounds_bf16_only && rows.masks == [u16::MAX; _] {
+        let shortcut = self.shortcut.filter(|_| rows.masks == [u16::MAX; _]);
+        if shortcut == Some(Shortcut::SameBf16) {
             return round_bf16(rows, packed.data);
         }
         #[cfg(target_arch = "x86_64")]
@@ -66,8 +60,14 @@ impl Conversion {
             }
             // SAFETY: `Simd::avx2` has found the instructions on this host.
             return unsafe {
-                match rows.count {
-                    ..=2 => with_avx2::<{ BATCH / 2 }>(self, rows, packed),
+                use super::rows_avx2::{copy_fp32, to_bf16, to_bfp8};
+                let (high, low, relu) =
+                    (&rows.high.as_chunks().0[..rows.count], rows.low.as_chunks().0, self.relu.is_some());
+                match (shortcut, rows.count) {
+                    (Some(Shortcut::SameFp32), _) => copy_fp32(high, low, packed.data),
+                    (Some(Shortcut::ToBf16), _) => to_bf16(high, low, relu, packed.data),
+                    (Some(Shortcut::ToBfp8), _) => to_bfp8(high, relu, packed.data, packed.exponents),
+                    (_, ..=2) => with_avx2::<{ BATCH / 2 }>(self, rows, packed),
                     _ => with_avx2::<BATCH>(self, rows, packed),
                 }
             };

@@ -219,3 +219,84 @@ fn vectorised_accumulation_equals_the_scalar_form() {
         }
     }
 }
+
+/// The bits of a float whose exponent is near `centre`, or at one end of the range, and whose mantissa often ties.
+fn awkward_float(random: &mut SmallRng, centre: u32) -> u32 {
+    let exponent = match random.random_range(0..64) {
+        0 => 0,
+        1 => 255,
+        _ => (centre + random.random_range(0..11)).saturating_sub(5).min(255),
+    };
+    let mantissa = [random.random(), random.random(), 0, 0x8000, 0x7F_7FFF, 0x7F_8000][random.random_range(0..6)];
+    random.random::<u32>() & SIGN | exponent << 23 | mantissa & 0x7F_FFFF
+}
+
+#[test]
+fn vectorised_float_accumulation_is_exact_at_each_end_of_its_fast_range() {
+    let mut random = SmallRng::seed_from_u64(2);
+    for round in 0..20_000 {
+        let (adder, bytes) = [(Adder::Fp32, 4), (Adder::Bf16, 2)][round % 2];
+        let (centre, len) = ([0, 8, 24, 32, 127, 250][random.random_range(0..6)], 16 * random.random_range(1..7));
+        let pairs = Vec::from_iter((0..len / bytes).map(|_| {
+            let stored = awkward_float(&mut random, centre);
+            match random.random_range(0..8) {
+                0 => [0, 0],
+                1 => [stored, stored ^ SIGN],
+                2 => [stored, awkward_float(&mut random, 0)],
+                _ => [stored, awkward_float(&mut random, centre)],
+            }
+        }));
+        let [l1, terms] = [0, 1].map(|nth| {
+            Vec::from_iter(pairs.iter().flat_map(|pair| pair[nth].to_le_bytes().into_iter().skip(4 - bytes)))
+        });
+        let (mut scalar, mut vectorised) = (l1.clone(), l1.clone());
+        adder.accumulate(Simd::Off, &mut scalar, &terms);
+        adder.accumulate(Simd::Auto, &mut vectorised, &terms);
+        assert_eq!(scalar, vectorised, "{adder:?} of {l1:x?} and {terms:x?}");
+    }
+}
+
+#[test]
+fn rows_convert_as_their_datums_do_with_and_without_a_shortcut() {
+    let (mut random, mut shortcuts) = (SmallRng::seed_from_u64(3), Vec::new());
+    for _ in 0..10_000 {
+        let [intermediate, other] = std::array::from_fn(|_| [Fp32, Tf32, Bf16, Bfp8][random.random_range(0..4)]);
+        let settings = Settings {
+            arch: Arch::ALL[random.random_range(0..2)],
+            read_32b_data: random.random(),
+            read_raw: random.random_ratio(1, 8),
+            round_10b_mant: random.random_ratio(1, 8),
+            apply_relu: [0, 0, 0, 1, 1, 2, 3][random.random_range(0..7)],
+            relu_threshold: [0, 0x3F80][random.random_range(0..2)],
+            exp_threshold: if random.random_ratio(1, 8) { 127 } else { 0 },
+            ..narrow(intermediate, if random.random() { intermediate } else { other })
+        };
+        let (conversion, count) = (Conversion::new(&settings), random.random_range(1..=BATCH_ROWS));
+        if !conversion.works_on_rows() {
+            continue;
+        }
+        let (mut high, mut low, centre) = ([0; _], [0; _], [0, 3, 127, 250][random.random_range(0..4)]);
+        for at in 0..16 * count {
+            let datum = dst_encode_fp32(awkward_float(&mut random, centre));
+            (high[at], low[at]) = ((datum >> 16) as u16, if settings.read_32b_data { datum as u16 } else { 0 });
+        }
+        let (mut data, mut exponents) = ([0; _], [0; _]);
+        let rows = DstRows { count, high: &high, low: &low, masks: [u16::MAX; _], masked: 0 };
+        let largest = conversion.convert_rows(Simd::Auto, &rows, Packed { data: &mut data, exponents: &mut exponents });
+
+        let early = |at: usize| conversion.activate(conversion.early(high[at], low[at], 0, None), at % 16);
+        assert_eq!(Some(largest), (0..16 * count).map(|at| Conversion::exponent(early(at))).max(), "{settings:?}");
+        let bytes = settings.output.bits() as usize / 8;
+        for (row, packed) in data.chunks(16 * bytes).take(count).enumerate() {
+            let late: [u32; 16] = std::array::from_fn(|column| conversion.late(early(16 * row + column)));
+            let shared = late.map(Conversion::exponent).into_iter().max().unwrap();
+            let encode = |datum| conversion.encode(datum, shared, None).to_le_bytes().into_iter().take(bytes);
+            assert_eq!(packed, Vec::from_iter(late.into_iter().flat_map(encode)), "{settings:?} {late:x?}");
+            assert!(settings.output != Bfp8 || exponents[row] == shared, "{settings:?} {late:x?}");
+        }
+        if !shortcuts.contains(&conversion.shortcut) {
+            shortcuts.push(conversion.shortcut);
+        }
+    }
+    assert_eq!(shortcuts.len(), 5, "{shortcuts:?}");
+}
