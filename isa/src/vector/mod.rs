@@ -3,11 +3,11 @@
 //! The lane functions are free of data-dependent control flow, so a loop over [`LANES`] of them vectorises.
 
 mod approximate;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod integer;
 mod lanes;
 mod multiply_add;
-#[cfg(target_arch = "x86_64")]
-mod multiply_add_avx2;
 mod round;
 
 pub use crate::fp32::{EXPONENT, HIDDEN_BIT, MANTISSA, ONE, SIGN, exponent, flush_denormal};
@@ -27,8 +27,8 @@ use crate::{Arch, Simd};
 pub fn multiply_add_lanes(arch: Arch, simd: Simd, a: &Vector, b: &Vector, c: &Vector) -> Vector {
     #[cfg(target_arch = "x86_64")]
     if simd.avx2() {
-        use multiply_add_avx2::multiply_add_lanes;
-        // SAFETY: the host has AVX2.
+        use avx2::multiply_add_lanes;
+        // SAFETY: the host has AVX2 and FMA.
         return unsafe {
             match arch {
                 Arch::Blackhole => multiply_add_lanes::<false>(a, b, c),

@@ -182,8 +182,12 @@ mod tests {
         }
     }
 
-    fn awkward_float(random: &mut SmallRng) -> u32 {
-        let exponent = [0, 60, 120, 124, 188, 248][random.random_range(0..6)] + random.random_range(0..8);
+    /// Its exponent is up to seven more than one of `bases`, or now and then zero.
+    fn awkward_float(random: &mut SmallRng, bases: &[u32]) -> u32 {
+        let exponent = bases[random.random_range(0..bases.len())] + random.random_range(0..8);
+        if random.random_ratio(1, 16) {
+            return random.random::<u32>() & if random.random_ratio(1, 64) { !EXPONENT } else { SIGN };
+        }
         let mantissa = match random.random_range(0..5) {
             0 => 0,
             1 => MANTISSA - random.random_range(0..3),
@@ -197,7 +201,15 @@ mod tests {
     fn the_vector_form_gives_the_scalar_forms_bits() {
         let mut random = SmallRng::seed_from_u64(2);
         for round in 0..60_000 {
-            let [mut a, mut b, mut c]: [Vector; 3] = from_fn(|_| from_fn(|_| awkward_float(&mut random)));
+            // One extreme lane changes the form for the whole vector, so most vectors keep to a part of the range.
+            let bases: [&[u32]; _] =
+                [&[0, 60, 120, 124, 188, 248], &[124], &[100, 112, 120, 124, 136], &[80, 104, 167], &[60], &[32, 188]];
+            let bases = bases[random.random_range(0..bases.len())];
+            let [mut a, mut b, mut c]: [Vector; 3] = from_fn(|_| from_fn(|_| awkward_float(&mut random, bases)));
+            let edge = [0, 1, 2, 3, 31, 32, 79, 175, 254, 255, 127, 127, 127][random.random_range(0..13)];
+            let operands = [&mut a, &mut b, &mut c];
+            let lane = &mut operands[random.random_range(0..3)][random.random_range(0..32)];
+            *lane = *lane & !EXPONENT | edge << 23;
             let product = |lane: usize| multiply_add(a[lane], b[lane], 0);
             match round % 7 {
                 0 => a = a.map(|float| float & SIGN | ONE),

@@ -59,9 +59,10 @@ pub(super) fn add_ordinary_bf16(l1: &mut [u8], terms: &[u8]) -> usize {
         let odd = sum(_mm256_and_si256(stored, splat(!0xFFFF)), _mm256_and_si256(term, splat(!0xFFFF)));
         let high = _mm256_blend_epi16::<0xAA>(_mm256_srli_epi32::<16>(even), odd);
         let low = _mm256_blend_epi16::<0xAA>(even, _mm256_slli_epi32::<16>(odd));
-        // The average of the dropped bits and just under a half has its top bit set where the sum rounds up.
-        let almost_half = _mm256_add_epi16(_mm256_and_si256(high, _mm256_set1_epi16(1)), _mm256_set1_epi16(0x7FFE));
-        let rounded = _mm256_add_epi16(high, _mm256_srli_epi16::<15>(_mm256_avg_epu16(low, almost_half)));
+        // A sum rounds up if the dropped bits are above a half, or for an odd sum above one less.
+        let odd_bound = _mm256_srai_epi16::<15>(_mm256_slli_epi16::<15>(high));
+        let rounds_up = _mm256_cmpgt_epi16(_mm256_xor_si256(low, _mm256_set1_epi16(i16::MIN)), odd_bound);
+        let rounded = _mm256_sub_epi16(high, rounds_up);
         // `unusual`, on the high halves. The least sum besides zero shows in them.
         let (magnitudes, lift) = (_mm256_and_si256(high, _mm256_set1_epi16(i16::MAX)), (SIGN - EXPONENT) >> 16);
         let lifted = _mm256_add_epi16(magnitudes, _mm256_set1_epi16(lift as i16));

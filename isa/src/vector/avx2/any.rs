@@ -1,35 +1,30 @@
-//! The multiply-add over whole vectors. Lanes at the ends of the exponent's range fall back on the scalar form.
+//! The multiply-add of any operands. Lanes at the ends of the exponent's range fall back on the scalar form.
 
-use super::lanes::Vector;
-use super::multiply_add::{FRACTION_BITS, NAN, multiply_add, wormhole_multiply_add};
+use super::{Form, quarter, splat, without_second_bit};
 use crate::fp32::{EXPONENT, ONE, SIGN};
+use crate::vector::lanes::Vector;
+use crate::vector::multiply_add::{FRACTION_BITS, NAN, multiply_add, wormhole_multiply_add};
 use bytemuck::cast;
 use std::arch::x86_64::*;
 
-/// A vector as four host registers.
-type Quarters = [__m256i; 4];
-
+#[inline(never)]
 #[target_feature(enable = "avx2")]
-pub(super) fn multiply_add_lanes<const WORMHOLE: bool>(a: &Vector, b: &Vector, c: &Vector) -> Vector {
-    let [x, y, z]: [Quarters; 3] = [cast(*a), cast(*b), cast(*c)];
+pub(super) fn multiply_add_lanes<const WORMHOLE: bool>(form: Form, a: &Vector, b: &Vector, c: &Vector) -> Vector {
     let (mut results, mut unsure) = ([splat(0); 4], 0);
     macro_rules! each_quarter {
         ($operation:expr) => {
-            for quarter in 0..4 {
-                let (result, doubt) = $operation(x[quarter], y[quarter], z[quarter]);
+            for nth in 0..4 {
+                let (result, doubt) = $operation(quarter(a, nth), quarter(b, nth), quarter(c, nth));
                 let (result, doubt) = if WORMHOLE { for_wormhole(result, doubt) } else { (result, doubt) };
-                results[quarter] = result;
-                unsure |= (_mm256_movemask_ps(cast(doubt)) as u32) << (8 * quarter);
+                results[nth] = result;
+                unsure |= (_mm256_movemask_ps(cast(doubt)) as u32) << (8 * nth);
             }
         };
     }
-    // With a factor of one or an addend of zero, the hardware rounds as the host does.
-    if all_match(a, !SIGN, ONE) || all_match(b, !SIGN, ONE) {
-        each_quarter!(add);
-    } else if all_match(c, EXPONENT, 0) {
-        each_quarter!(multiply);
-    } else {
-        each_quarter!(general::<WORMHOLE>);
+    match form {
+        Form::Add => each_quarter!(add),
+        Form::Multiply => each_quarter!(multiply),
+        Form::General => each_quarter!(general::<WORMHOLE>),
     }
     let mut results: Vector = cast(results);
     while unsure != 0 {
@@ -38,17 +33,6 @@ pub(super) fn multiply_add_lanes<const WORMHOLE: bool>(a: &Vector, b: &Vector, c
         unsure &= unsure - 1;
     }
     results
-}
-
-#[inline(always)]
-fn all_match(vector: &Vector, mask: u32, bits: u32) -> bool {
-    vector[0] & mask == bits && vector.iter().fold(0, |differences, lane| differences | (lane ^ bits)) & mask == 0
-}
-
-#[inline]
-#[target_feature(enable = "avx2")]
-fn splat(bits: u32) -> __m256i {
-    _mm256_set1_epi32(bits as i32)
 }
 
 #[inline]
@@ -151,10 +135,7 @@ fn general<const WORMHOLE: bool>(a: __m256i, b: __m256i, c: __m256i) -> (__m256i
         aligned(addend, c, _mm256_sub_epi32(scale, c_exponent)),
     );
     if WORMHOLE {
-        // A sum that has grown by two places loses its second bit.
-        let magnitude = _mm256_abs_epi32(sum);
-        let lost = _mm256_and_si256(_mm256_srli_epi32::<{ FRACTION_BITS + 1 }>(magnitude), splat(2));
-        sum = _mm256_sign_epi32(_mm256_andnot_si256(lost, magnitude), sum);
+        sum = without_second_bit(sum);
     }
 
     // The conversion normalises and rounds to nearest even; only the exponent is left to mend.
