@@ -19,10 +19,16 @@ pub struct Instruction {
     pub imm: u32,
 }
 
+/// The Tensix instruction in a word that is a `.ttinsn`.
+#[inline]
+pub fn inline_tensix(word: u32) -> Option<u32> {
+    (word & 3 != 3).then_some(word.rotate_right(2))
+}
+
 /// Decodes a word. One that is no instruction gives [`Op::Illegal`].
 #[inline]
 pub fn decode(word: u32) -> Instruction {
-    let op = if word & 3 == 3 { Op::of(word) } else { Op::Ttinsn };
+    let op = if inline_tensix(word).is_some() { Op::Ttinsn } else { Op::of(word) };
     let field = |shift: u32| (word >> shift) as u8 & 31;
     let (rd, rs1, rs2) = (if field(7) == 0 { SINK } else { field(7) }, field(15), field(20));
     let signed = |shift: u32| ((word as i32) >> shift) as u32;
@@ -42,7 +48,7 @@ pub fn decode(word: u32) -> Instruction {
         Format::Csr => (rd, rs1, 0, word >> 20),
         Format::CsrImmediate => (rd, 0, 0, word >> 20 | u32::from(rs1) << 12),
         Format::Fence | Format::Exact | Format::Word => (SINK, 0, 0, word),
-        Format::Tensix => (SINK, 0, 0, word.rotate_right(2)),
+        Format::Tensix => (SINK, 0, 0, inline_tensix(word).unwrap_or(0)),
     };
     Instruction { op, rd, rs1, rs2, imm }
 }

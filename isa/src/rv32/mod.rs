@@ -9,7 +9,7 @@ mod integer;
 mod registers;
 mod table;
 
-pub use decode::{Instruction, decode, decode_rv32im};
+pub use decode::{Instruction, decode, decode_rv32im, inline_tensix};
 pub use disassemble::disassemble;
 pub use integer::{AtomicOp, grev};
 pub use registers::SINK;

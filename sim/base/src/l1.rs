@@ -115,6 +115,15 @@ impl L1 {
         Ok(&mut self.bytes.0[range])
     }
 
+    /// Lends the `N` bytes at `address` to be written with no event, if L1 has them.
+    #[inline(always)]
+    pub fn modify_unobserved<const N: usize>(&mut self, address: u32) -> Option<&mut [u8; N]> {
+        if address < self.polled.end && address + N as u32 > self.polled.start {
+            self.polled_written = true;
+        }
+        self.bytes.0.get_mut(address as usize..)?.first_chunk_mut()
+    }
+
     /// Writes `data`.
     #[inline(always)]
     pub fn write(&mut self, log: &mut EventLog, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {

@@ -6,7 +6,7 @@ use crate::huge_pages;
 use crate::network::{LinkLoad, Noc, Transfer};
 use crate::niu::{Niu, NiuRegisters};
 use crate::pcie::{BarRegister, BarTarget, PcieTile, TlbWindow};
-use crate::setup::Setup;
+use crate::setup::{Setup, Speed};
 use crate::spec::{ChipSpec, TileKind};
 use crate::tile::Tile;
 use crate::view::TileView;
@@ -31,6 +31,8 @@ pub struct Chip {
     arc: ArcTile,
     /// NoC 0 and NoC 1.
     pub nocs: [Noc; 2],
+    pub(crate) speed: Speed,
+    pub(crate) speed_changes: u64,
 }
 
 impl Chip {
@@ -48,7 +50,9 @@ impl Chip {
         }
         let dram = layout.dram.iter().map(|ends| DramChannel::new(spec, ends.map(|end| id.tile(end)))).collect();
         let (pcie, arc) = (PcieTile::new(spec, id), ArcTile::new(spec, id));
-        let mut chip = Self { id, tiles, dram, pcie, arc, nocs: [0, 1].map(|noc| Noc::new(spec, noc)), setup };
+        let (nocs, speed) =
+            ([0, 1].map(|noc| Noc::new(spec, noc)), if setup.options.instant { Speed::Instant } else { Speed::Timed });
+        let mut chip = Self { id, tiles, dram, pcie, arc, nocs, speed, speed_changes: 0, setup };
         if let Some(seed) = chip.setup.options.jitter {
             chip.seed_jitter(seed.wrapping_add(u64::from(id.0) << 56));
         }
@@ -195,7 +199,7 @@ impl Chip {
         notes.into_iter().filter_map(log).collect()
     }
 
-    fn nius(&self) -> impl Iterator<Item = (&Niu, &NiuRegisters)> {
+    pub(crate) fn nius(&self) -> impl Iterator<Item = (&Niu, &NiuRegisters)> {
         let tiles = self.tiles.iter().flat_map(|tile| tile.nius.iter().zip(&tile.io.nius));
         let others = self.dram.iter().flat_map(|channel| &channel.nius).chain(&self.pcie.nius);
         tiles.chain(others.map(|(niu, registers)| (niu, registers)))
@@ -243,14 +247,15 @@ impl Chip {
 
     /// Writes all that decides what the chip does next.
     pub fn save(&self, writer: &mut impl io::Write) -> io::Result<()> {
-        let Self { setup, tiles, dram, pcie, arc, nocs, .. } = self;
-        (&setup.spec.timings, tiles, dram, pcie, arc, nocs).serialize(writer)
+        let Self { setup, tiles, dram, pcie, arc, nocs, speed, speed_changes, .. } = self;
+        (&setup.spec.timings, tiles, dram, pcie, arc, nocs, speed, speed_changes).serialize(writer)
     }
 
     /// Takes the state that [`Self::save`] wrote for a chip of the same kind and options.
     pub fn restore(&mut self, reader: &mut impl io::Read) -> io::Result<()> {
-        let Self { setup, tiles, dram, pcie, arc, nocs, .. } = self;
-        (setup.spec.timings, *tiles, *dram, *pcie, *arc, *nocs) = BorshDeserialize::deserialize_reader(reader)?;
+        let Self { setup, tiles, dram, pcie, arc, nocs, speed, speed_changes, .. } = self;
+        (setup.spec.timings, *tiles, *dram, *pcie, *arc, *nocs, *speed, *speed_changes) =
+            BorshDeserialize::deserialize_reader(reader)?;
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! A DRAM channel: one memory and its controllers behind three endpoints, each on both NoCs. `DRAMTile/README.md`
 
-use crate::network::{Issuer, Links};
-use crate::niu::{Endpoint, Niu, NiuRegisters, RemoteNotes};
+use crate::network::{Issuer, Links, Message, Messages};
+use crate::niu::{Endpoint, Niu, NiuRegisters, RemoteNotes, Step};
 use crate::pipe::Pipe;
 use crate::spec::{ChipSpec, DramTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -215,6 +215,20 @@ impl DramChannel {
         niu.deliver(event);
         self.dues[index] = niu.due(registers);
         self.dues[index]
+    }
+
+    /// Takes a message for the NIU with this index, at the instant speed.
+    pub(crate) fn receive(
+        &mut self,
+        index: usize,
+        now: Cycle,
+        message: Message,
+        responses: &mut Messages,
+    ) -> Result<(), Fault> {
+        let Self { memory, controllers, timing, nius, last_requests, notes, .. } = self;
+        let (registers, last_request) = (&mut nius[index].1, &mut last_requests[index]);
+        let endpoint = Port { registers, memory, controllers, timing, last_request, rival: None, notes };
+        Step { endpoint, noc: message.noc(), now }.receive(message, responses)
     }
 
     /// Does the work of cycle `now`.

@@ -10,6 +10,7 @@ mod core;
 mod dram;
 mod guest_files;
 mod huge_pages;
+mod instant;
 mod network;
 mod niu;
 mod pcie;
@@ -20,19 +21,19 @@ mod tile;
 mod view;
 mod words;
 
-pub use crate::core::Registers;
+pub use crate::core::{DecodeCache, Registers};
 pub use bus::{DEBUG_CONTROL, FIRST_REGISTER, Register};
 pub use chip::Chip;
 pub use dram::{DramChannel, DramLoad};
 pub use guest_files::{Errno, GuestFiles};
-pub use network::{LinkLoad, Links, Noc, Outbox, Transfer};
+pub use network::{LinkLoad, Links, Message, Messages, Noc, Outbox, Transfer};
 pub use niu::Progress;
 pub use pcie::{BarRegister, BarTarget, HostMemory, NoHost, PcieTile, TlbWindow};
-pub use setup::{Options, Setup};
+pub use setup::{Options, Setup, Speed};
 pub use spec::{
     Board, ChipSpec, Choice, ChoiceError, Constant, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
 };
-pub use tile::{Start, Tile, Window};
+pub use tile::{InstantLinks, Start, Tile, Window};
 pub use ttsim_isa::Arch;
 pub use ttsim_noc::Port;
 pub use view::{Activity, TileView};

@@ -2,14 +2,24 @@
 
 use crate::guest_files::GuestFiles;
 use crate::spec::ChipSpec;
+use borsh::{BorshDeserialize, BorshSerialize};
 use std::sync::Arc;
+
+/// The two speeds at which a chip can be simulated. A correct program gives the same bits at both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Speed {
+    /// Each effect lands in the cycle in which the hardware would finish it.
+    Timed,
+    /// There are no banks, routers or caches, and the clock is nominal: it counts about one cycle for each instruction.
+    Instant,
+}
 
 /// How chips are simulated. None of these changes a result, except `instant`, `jitter` and `files`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
     pub plain: bool,
-    /// The coprocessor's units finish at once, which tells a fault in values from one in timing.
+    /// The run starts at [`Speed::Instant`].
     pub instant: bool,
     /// Host threads to use; 0 for as many as there are cores.
     pub threads: usize,

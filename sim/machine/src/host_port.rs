@@ -4,11 +4,13 @@
 
 use crate::machine::{Machine, Stop};
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{BarTarget, DEBUG_CONTROL};
+use ttsim_chip::{BarTarget, DEBUG_CONTROL, Speed};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
 const SLICE_CYCLES: u32 = 1024;
+/// The same at the instant speed, whose windows are longer.
+const INSTANT_SLICE_CYCLES: u32 = 16_384;
 /// A host that keeps polling one word waits up to this many times as long as for a single read.
 const MOST_BACKOFF: u32 = 64;
 
@@ -149,8 +151,9 @@ impl HostPort {
         let backoff = 1 << self.fruitless_waits.min(MOST_BACKOFF.ilog2());
         let (now, read_cycles) = (machine.horizon(), machine.chip(ChipId::FIRST).pcie.read_latency());
         let least = now + cycles.max(read_cycles);
-        let most = least.max(now + read_cycles.saturating_mul(backoff));
-        let (seen, mut until) = (visible(machine), least);
+        let is_instant = |machine: &Machine| machine.speed() == Speed::Instant;
+        let mut until = if is_instant(machine) { least.max(now + INSTANT_SLICE_CYCLES) } else { least };
+        let (seen, most) = (visible(machine), until.max(now + read_cycles.saturating_mul(backoff)));
         loop {
             let stop = run(machine, until);
             if let Stop::Fault(fault) = stop {
@@ -170,7 +173,7 @@ impl HostPort {
                 self.fruitless_waits = self.fruitless_waits.saturating_add(1);
                 return Ok(());
             }
-            until = most.min(until + SLICE_CYCLES);
+            until = most.min(until + if is_instant(machine) { INSTANT_SLICE_CYCLES } else { SLICE_CYCLES });
         }
     }
 }

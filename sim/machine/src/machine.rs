@@ -11,7 +11,8 @@ use std::io;
 use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
 use ttsim_chip::{
-    BarRegister, Chip, ChipSpec, HostMemory, NoHost, Options, Registers, Setup, Start, Tile, TileKind, TileView,
+    BarRegister, Chip, ChipSpec, DecodeCache, HostMemory, NoHost, Options, Registers, Setup, Speed, Start, Tile,
+    TileKind, TileView,
 };
 use ttsim_traces::{Cycle, Stats};
 
@@ -40,6 +41,10 @@ struct RunState {
     horizon: Cycle,
     /// Where the run ended, once it has.
     ended: Option<Cycle>,
+    /// Whether any time has passed at the instant speed.
+    is_nominal: bool,
+    /// Whether the run is to go over to the other speed as soon as it can.
+    changes_speed: bool,
     console: Console,
     exits: Exits,
 }
@@ -113,6 +118,39 @@ impl Machine {
         self.run.horizon
     }
 
+    /// The speed at which the chips run now.
+    pub fn speed(&self) -> Speed {
+        self.chips[0].speed()
+    }
+
+    /// Asks for a speed. The timed one begins at once, and the instant one as soon as no packet is in the NoCs.
+    pub fn set_speed(&mut self, speed: Speed) {
+        self.run.changes_speed = speed != self.speed();
+        self.change_speed_if_due();
+    }
+
+    /// Whether any time has passed at the instant speed, so that the clock is no count of real cycles.
+    pub fn has_nominal_clock(&self) -> bool {
+        self.run.is_nominal
+    }
+
+    /// Makes the change of speed that a caller or a subscriber has asked for, if nothing is in flight.
+    #[inline]
+    fn change_speed_if_due(&mut self) {
+        if let Some(speed) = self.subscribers.wanted_speed.take() {
+            self.run.changes_speed = speed != self.speed();
+        }
+        if self.run.changes_speed && !self.scheduler.holds_packets() && self.chips.iter().all(Chip::has_empty_networks)
+        {
+            if self.speed() == Speed::Instant {
+                self.run.horizon = self.chips.iter().map(Chip::earliest_timed_cycle).fold(self.run.horizon, Cycle::max);
+            }
+            self.chips.iter_mut().for_each(|chip| chip.change_speed(self.run.horizon));
+            self.scheduler.change_speed(&self.chips);
+            self.run.changes_speed = false;
+        }
+    }
+
     /// Nothing but spins happens before this cycle.
     pub fn next_activity(&self) -> Cycle {
         self.scheduler.next_due(&self.chips).max(self.run.horizon)
@@ -133,7 +171,7 @@ impl Machine {
         self.run.console.take(true)
     }
 
-    /// Simulates up to cycle `until`, with no host. Runs in slices give the same result as one run.
+    /// Simulates up to cycle `until`, with no host. At the timed speed, runs in slices give the same result as one run.
     pub fn run(&mut self, until: Cycle) -> Stop {
         self.run.ended = None;
         let stop = self.run_with_host(until, &mut NoHost);
@@ -151,14 +189,18 @@ impl Machine {
             self.deliver(tile);
         }
         loop {
-            let window = self.scheduler.plan(&self.chips, self.run.horizon, until);
-            if let Some(status) = self.exit_status(window.is_none()) {
+            self.change_speed_if_due();
+            let (now, holds_packets) = (self.run.horizon, self.scheduler.holds_packets());
+            let pauses = holds_packets && (self.run.changes_speed || self.run.exits.failure.is_some());
+            let window = self.scheduler.plan(&self.chips, now, if pauses { now } else { until });
+            if !holds_packets && let Some(status) = self.exit_status(window.is_none()) {
                 return Stop::Exited(status);
             }
             let Some(window) = window else { return Stop::Stuck };
-            if self.run.horizon >= until {
+            if now >= until && !holds_packets {
                 return Stop::Reached;
             }
+            self.run.is_nominal |= self.speed() == Speed::Instant;
             let ran = self.scheduler.run_agents(&mut self.chips, self.run.horizon, window, host);
             self.deliver_window();
             let failed = self.run.exits.failure.map_or(Cycle::NEVER, |failure| failure.at);
@@ -166,7 +208,8 @@ impl Machine {
             match ran {
                 Ok(end) => {
                     self.run.horizon = end;
-                    let goes_on = end < until && !self.run.exits.end_the_run();
+                    let may_change = self.run.changes_speed || self.subscribers.wanted_speed.is_some();
+                    let goes_on = end < until && !may_change && !self.run.exits.end_the_run();
                     self.scheduler.run_networks(&mut self.chips, end, goes_on);
                 }
                 Err(fault) => {
@@ -181,7 +224,8 @@ impl Machine {
     /// Moves the clock of a machine in which nothing is due.
     pub fn skip_to(&mut self, cycle: Cycle) {
         self.run.ended = None;
-        while self.options().plain && self.run.horizon < cycle {
+        self.run.is_nominal |= self.speed() == Speed::Instant && self.run.horizon < cycle;
+        while self.options().plain && self.speed() == Speed::Timed && self.run.horizon < cycle {
             self.scheduler.run_spins(&mut self.chips, self.run.horizon);
             self.deliver_window();
             self.run.horizon += 1;
@@ -233,6 +277,18 @@ impl Machine {
         let result = self.apply(number, change);
         self.deliver(number);
         result
+    }
+
+    /// The same for a change that may have to run a parked core first.
+    fn change_core<T>(
+        &mut self,
+        number: TileNumber,
+        change: impl FnOnce(&mut Tile, &Setup, &mut DecodeCache, Cycle) -> T,
+    ) -> T {
+        let chip = &mut self.chips[number.chip.index()];
+        let code = self.scheduler.decode_cache(chip);
+        let result = change(&mut chip.tiles[number.index], &chip.setup, code, self.run.horizon);
+        self.change_tile(number, |_, _, _| result)
     }
 
     /// The same for a host's access. If that starts a core, the events wait until time passes: a host may release a core
@@ -293,22 +349,23 @@ impl Machine {
 
     /// Writes a core's own RAM, L1 or registers, as a debugger does. The tile's caches forget what they held.
     pub fn write_as(&mut self, core: CoreId, address: u32, data: &[u8]) -> Result<(), Breach> {
-        self.change_tile(self.number_of_core(core)?, |tile, setup, now| {
-            tile.write_as(setup, core.kind, now, address, data)
-        })
+        let number = self.number_of_core(core)?;
+        self.change_core(number, |tile, setup, code, now| tile.write_as(setup, code, core.kind, now, address, data))
     }
 
     /// Sets a core's registers, if there is such a core.
     pub fn set_registers(&mut self, core: CoreId, registers: &Registers) {
         if let Ok(number) = self.number_of_core(core) {
-            self.change_tile(number, |tile, setup, now| tile.set_registers(setup, core.kind, now, registers));
+            self.change_core(number, |tile, setup, code, now| {
+                tile.set_registers(setup, code, core.kind, now, registers)
+            });
         }
     }
 
     /// Brings a parked core up to the present, if there is such a core.
     pub fn follow_spin(&mut self, core: CoreId) {
         if let Ok(number) = self.number_of_core(core) {
-            self.change_tile(number, |tile, setup, now| tile.follow_spin(setup, core.kind, now));
+            self.change_core(number, |tile, setup, code, now| tile.follow_spin(setup, code, core.kind, now));
         }
     }
 

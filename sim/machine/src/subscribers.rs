@@ -6,7 +6,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 use ttsim_base::{Event, EventMask, Interest, TileId};
-use ttsim_chip::{Chip, TileKind, TileView};
+use ttsim_chip::{Chip, Speed, TileKind, TileView};
 use ttsim_traces::Cycle;
 
 /// A tool that listens to events. It can look at the hardware, but cannot change it.
@@ -26,6 +26,7 @@ pub struct Batch<'a> {
     events: &'a [(Cycle, Event)],
     mask: EventMask,
     new_interest: Option<Interest>,
+    new_speed: Option<Speed>,
 }
 
 impl<'a> Batch<'a> {
@@ -43,6 +44,11 @@ impl<'a> Batch<'a> {
     /// Changes what the subscriber wants of this tile from now on.
     pub fn set_interest(&mut self, interest: impl Into<Interest>) {
         self.new_interest = Some(interest.into());
+    }
+
+    /// Asks for a speed from the end of the present window on; see [`Machine::set_speed`](crate::Machine::set_speed).
+    pub fn set_speed(&mut self, speed: Speed) {
+        self.new_speed = Some(speed);
     }
 }
 
@@ -79,6 +85,8 @@ impl Entry {
 pub(crate) struct Subscribers {
     entries: Vec<Entry>,
     added: u64,
+    /// The speed that a subscriber has last asked for, until the machine takes it.
+    pub(crate) wanted_speed: Option<Speed>,
 }
 
 impl Subscribers {
@@ -158,8 +166,9 @@ impl Subscribers {
                 Source::Given(events) if events.iter().any(|(_, event)| mask.intersects(event.class())) => events,
                 _ => continue,
             };
-            let mut batch = Batch { tile, chip, horizon, events, mask, new_interest: None };
+            let mut batch = Batch { tile, chip, horizon, events, mask, new_interest: None, new_speed: None };
             entry.subscriber.receive(&mut batch);
+            self.wanted_speed = batch.new_speed.or(self.wanted_speed);
             if let Some(interest) = batch.new_interest {
                 (*entry.interest(chip, tile), is_changed) = (interest, true);
             }

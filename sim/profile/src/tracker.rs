@@ -69,7 +69,7 @@ impl KernelTracker {
     pub(crate) fn interest(&self) -> Interest {
         let mut mask = EventMask::PROGRAM;
         if self.protocol.is_some() || self.runs_a_kernel() {
-            mask |= EventMask::STALLS | EventMask::STREAMS | EventMask::NOC_COMMANDS;
+            mask |= EventMask::STALLS | EventMask::TRACEPOINTS | EventMask::STREAMS | EventMask::NOC_COMMANDS;
             mask.set(EventMask::CALLS, self.protocol.is_some());
             mask.set(EventMask::INSTRUCTIONS | EventMask::COUNTERS, self.detailed);
         }

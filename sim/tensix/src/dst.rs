@@ -176,6 +176,11 @@ impl Dst {
         self.written_half = Some((flag % DST_ROWS / (DST_ROWS / 2)) as u8);
     }
 
+    /// Lets the readers at every block.
+    pub(crate) fn release_blocks(&mut self) {
+        self.readable_at.fill(Cycle::ZERO);
+    }
+
     /// The half that has been written since the last call.
     pub(crate) fn take_written_half(&mut self) -> Option<u8> {
         self.written_half.take()

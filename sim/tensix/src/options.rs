@@ -8,6 +8,6 @@ use ttsim_isa::Simd;
 pub struct Options {
     /// The form of the arithmetic.
     pub simd: Simd,
-    /// Units finish at once, which tells a fault in values from one in timing.
+    /// It starts at the instant speed, at which units finish at once.
     pub instant: bool,
 }

@@ -70,7 +70,12 @@ impl Rig {
     /// Simulates up to and including `cycle`.
     pub fn run_to(&mut self, cycle: Cycle) -> Result<(), Breach> {
         while self.coprocessor.next_event() <= cycle {
-            self.coprocessor.step(self.coprocessor.next_event(), &mut self.tile)?;
+            let now = self.coprocessor.next_event().max(self.now);
+            if self.coprocessor.is_instant() {
+                self.coprocessor.run_instantly(now, &mut self.tile)?;
+            } else {
+                self.coprocessor.step(self.coprocessor.next_event(), &mut self.tile)?;
+            }
         }
         self.now = self.now.max(cycle);
         Ok(())
@@ -80,6 +85,9 @@ impl Rig {
     pub fn settle(&mut self) -> Result<(), Breach> {
         while self.coprocessor.next_event() != Cycle::NEVER {
             self.run_to(self.coprocessor.next_event())?;
+            if self.coprocessor.is_instant() && self.coprocessor.thread_in_macro().is_some() {
+                self.coprocessor.finish_macros(&mut self.tile)?;
+            }
         }
         Ok(())
     }

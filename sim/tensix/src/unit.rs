@@ -131,7 +131,7 @@ pub(crate) struct Context<'a> {
     pub(crate) l1: &'a mut L1,
     pub(crate) events: &'a mut EventLog,
     pub(crate) simd: Simd,
-    /// Effects land as soon as they can and take no time, which tells a fault in values from one in timing.
+    /// The instant speed: effects land as soon as they can, and book no banks.
     pub(crate) instant: bool,
 }
 

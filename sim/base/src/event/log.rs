@@ -22,7 +22,7 @@ pub struct Interest {
     pub mask: EventMask,
     /// For [`EventMask::RETIRED`], a bit for each core by its index.
     pub retiring: u8,
-    /// For [`EventMask::STALLS`].
+    /// For [`EventMask::TRACEPOINTS`].
     pub tracepoints: Vec<Tracepoint>,
 }
 

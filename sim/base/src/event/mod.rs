@@ -129,8 +129,6 @@ events! {
         Attempt(Attempt),
         /// A core waits for an instruction until this cycle. Last is its [`Attempt::conflict_cycles`].
         FetchStall(CoreKind, Cycle, u32),
-        /// A load that a [`Tracepoint`] covers is tried. This follows the `Attempt`.
-        TracepointHit(Box<Snapshot>),
     }
     /// The timing of every instruction.
     INSTRUCTIONS = 11 {
@@ -151,5 +149,10 @@ events! {
     HOST = 14 {
         /// A host, a loader or a replay has read or is about to write.
         Host(Box<HostAccess>),
+    }
+    /// Loads from the bytes in [`Interest::tracepoints`].
+    TRACEPOINTS = 15 {
+        /// A load that a [`Tracepoint`] covers is tried. This follows its `Attempt`.
+        TracepointHit(Box<Snapshot>),
     }
 }

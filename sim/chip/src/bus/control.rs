@@ -15,6 +15,8 @@ pub(crate) const CREG_DATA: u32 = 0x78;
 const PC_BUF_OVERRIDE: u32 = 0x90;
 pub(crate) const SOFT_RESET: u32 = 0x1B0;
 const WALL_CLOCK_LOW: u32 = 0x1F0;
+/// The address of that register.
+pub(crate) const WALL_CLOCK: u32 = 0xFFB1_2000 + WALL_CLOCK_LOW;
 const WALL_CLOCK_HIGH: u32 = 0x1F4;
 const WALL_CLOCK_LATCHED: u32 = 0x1F8;
 const DISABLE_RESET: u32 = 0x224;

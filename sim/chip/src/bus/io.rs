@@ -4,6 +4,7 @@ use super::control::ControlRegisters;
 use super::debug_interface::DebugInterface;
 use super::ethernet::EthernetRegisters;
 use super::instruction_ram::InstructionRam;
+use super::local_ram::LocalRams;
 use super::pic::Pic;
 use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
@@ -30,13 +31,14 @@ pub(crate) struct Io {
     arch: Arch,
     /// The bits of [`Signals`] that the tile has yet to act on.
     signals: u16,
+    /// Those that can end the spin of a parked core. The commonest stores raise no other.
+    pub(crate) polled_signals: u16,
     #[borsh(skip)]
     pub(crate) events: EventLog,
     /// Where each core was when it last gave way.
     pub(crate) pcs: [u32; 5],
     pub(crate) l1: L1,
-    local_rams: [Vec<u8>; 5],
-    /// When each has been cleared, after its core left reset.
+    /// When each local RAM has been cleared, after its core left reset.
     pub(crate) local_rams_cleared: [Cycle; 5],
     #[borsh(skip)]
     pub(crate) remote_notes: RemoteNotes,
@@ -53,6 +55,7 @@ pub(crate) struct Io {
     pub(crate) debug_row: u32,
     pub(crate) pic: Pic,
     pub(crate) ethernet: Option<EthernetRegisters>,
+    pub(crate) local_rams: LocalRams,
 }
 
 impl Io {
@@ -78,11 +81,10 @@ impl Io {
             remote_notes: RemoteNotes::default(),
             local_rams_cleared: [Cycle::ZERO; 5],
             signals: 0,
+            polled_signals: 0,
             next_sample: Cycle::ZERO,
             debug: DebugInterface::default(),
-            local_rams: std::array::from_fn(|core| {
-                vec![0; local_ram_bytes.get(core).map_or(0, |&bytes| bytes as usize)]
-            }),
+            local_rams: LocalRams::new(local_ram_bytes),
             instruction_ram: InstructionRam::default(),
             pcs: [0; 5],
             nius,
@@ -101,12 +103,12 @@ impl Io {
 
     #[inline]
     pub(crate) fn local_ram(&self, core: CoreKind) -> &[u8] {
-        &self.local_rams[core.index()]
+        self.local_rams.of(core)
     }
 
     #[inline]
     pub(crate) fn local_ram_mut(&mut self, core: CoreKind) -> &mut [u8] {
-        &mut self.local_rams[core.index()]
+        self.local_rams.of_mut(core)
     }
 
     #[inline]
@@ -118,6 +120,12 @@ impl Io {
     #[inline]
     pub(crate) fn is_disturbed(&self) -> bool {
         self.signals != 0 || self.l1.polled_written()
+    }
+
+    /// Whether any of these signals has yet to be acted on.
+    #[inline]
+    pub(crate) fn has_signals(&self, signals: Signals) -> bool {
+        self.signals & signals.bits() != 0
     }
 
     pub(crate) fn take_signals(&mut self) -> Signals {

@@ -7,6 +7,7 @@ mod ethernet;
 mod fifos;
 mod instruction_ram;
 mod io;
+mod local_ram;
 mod pic;
 mod port;
 mod region;
@@ -15,12 +16,12 @@ mod streams;
 mod timestamper;
 mod variant;
 
-pub(crate) use control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, reset_bit};
+pub(crate) use control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, WALL_CLOCK, reset_bit};
 pub use debug_interface::DEBUG_CONTROL;
 pub(crate) use debug_interface::{Actions, DebugCommand};
 pub(crate) use fifos::Fifos;
-pub(crate) use instruction_ram::{LINE_BYTES, Line};
 pub(crate) use io::Io;
+pub(crate) use local_ram::LocalRam;
 pub(crate) use port::{NiuPort, Port};
 pub(crate) use region::Region;
 pub use region::{FIRST_REGISTER, Register};
@@ -28,7 +29,7 @@ pub(crate) use signals::Signals;
 
 use crate::setup::Options;
 use crate::spec::ChipSpec;
-use ttsim_base::{Breach, CoreKind, Site, TileCounters};
+use ttsim_base::{Breach, CoreKind, EventMask, Site, TileCounters};
 use ttsim_tensix::{Blocked, Coprocessor};
 use ttsim_traces::Cycle;
 
@@ -110,7 +111,7 @@ impl Bus<'_> {
                 let thread = site.core.thread().unwrap_or((address >> 16 & 3) as usize);
                 let (buffer, setting) = (&mut fifos.pc_bufs[thread], self.io.control.pc_buf_override(thread));
                 if site.core == CoreKind::Brisc {
-                    return if buffer.is_done(setting, tensix.thread_idle(now, thread)) {
+                    return if buffer.is_done(setting, tensix.thread_idle(thread)) {
                         Ok(0)
                     } else {
                         Err(Blocked::Retry)
@@ -146,6 +147,25 @@ impl Bus<'_> {
         }
     }
 
+    /// A shortcut of [`Self::store`] for the commonest registers, the streams' and an initiator's fields, if no event is
+    /// wanted of them. Tells whether `address` is one.
+    #[inline(always)]
+    pub(crate) fn store_word(&mut self, site: Site, address: u32, value: u32) -> Result<bool, Breach> {
+        let io = &mut *self.io;
+        match Region::of(address) {
+            Region::Niu(noc) => Ok(io.nius[noc].store_field(site, address & 0xFFFF, value, &mut io.events)),
+            Region::Streams if !io.events.wants(EventMask::STREAMS | EventMask::REGISTERS) => {
+                io.streams.store(site, address - Region::STREAMS, value)?;
+                let is_awaited = self.tensix.as_ref().is_some_and(|tensix| tensix.awaits_stream());
+                if is_awaited || io.polled_signals & Signals::STREAMS.bits() != 0 {
+                    io.signal(Signals::STREAMS);
+                }
+                Ok(true)
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// A store outside L1 and the core's own RAM.
     pub(crate) fn store(
         &mut self,
@@ -160,7 +180,9 @@ impl Bus<'_> {
             (Region::Push, ..) => return self.push(now, site, address, value),
             (Region::Tensix, Some(tensix), _) => {
                 tensix.store(now, site, address, bytes, value, &mut self.io.events)?;
-                self.io.signal(Signals::TENSIX);
+                if self.io.polled_signals & Signals::TENSIX.bits() != 0 || tensix.has_icache_invalidations() {
+                    self.io.signal(Signals::TENSIX);
+                }
                 return Ok(());
             }
             (Region::Mailbox, _, Some(fifos)) => fifos.mailboxes.push(site.core.index(), mailbox_peer(address), value),

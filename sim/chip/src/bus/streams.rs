@@ -73,7 +73,7 @@ static WORMHOLE: Numbers = Numbers {
 pub(crate) struct Streams {
     arch: Arch,
     /// By register and then by stream, which keeps the few registers in use together.
-    registers: Vec<[u32; 64]>,
+    registers: [[u32; 64]; PLAIN],
     space_available: [u32; 64],
     /// The last store to `REMOTE_DEST_BUF_SIZE` and to `REMOTE_DEST_BUF_START`, for hang reports.
     stores: [[Option<Site>; 2]; 64],
@@ -85,7 +85,7 @@ fn locate(offset: u32) -> (usize, usize) {
 
 impl Streams {
     pub(crate) fn new(arch: Arch) -> Self {
-        Self { arch, registers: vec![[0; 64]; PLAIN], space_available: [0; 64], stores: [[None; 2]; 64] }
+        Self { arch, registers: [[0; 64]; PLAIN], space_available: [0; 64], stores: [[None; 2]; 64] }
     }
 
     #[inline]
@@ -133,6 +133,7 @@ impl Streams {
         self.peek(offset).ok_or_else(|| unknown(offset))
     }
 
+    #[inline]
     pub(crate) fn store(&mut self, site: Site, offset: u32, value: u32) -> Result<(), Breach> {
         let ((stream, register), numbers) = (locate(offset), self.numbers());
         if register == numbers.space_available_update && value.is_multiple_of(64) {
@@ -154,6 +155,7 @@ impl Streams {
     }
 }
 
+#[cold]
 fn unknown(offset: u32) -> Breach {
     let (stream, register) = locate(offset);
     Breach::not_modelled(format!("register {register} of NoC overlay stream {stream}"))

@@ -1,7 +1,7 @@
 //! The events that the interpreter emits as instructions start. Only its observed copy calls these.
 
-use super::{Core, Pause};
-use crate::bus::{Bus, Region};
+use super::{Core, DecodeCache, Pause};
+use crate::bus::{Bus, FIRST_REGISTER, Region};
 use crate::spec::LOCAL_RAM_BASE;
 use ttsim_base::{Attempt, Event, EventLog, EventMask, Snapshot};
 use ttsim_isa::rv32::{Instruction, Op, SINK};
@@ -31,6 +31,7 @@ pub(super) const OBSERVED: EventMask = EventMask::CALLS
     .union(EventMask::REGISTERS)
     .union(EventMask::COPROCESSOR)
     .union(EventMask::STALLS)
+    .union(EventMask::TRACEPOINTS)
     .union(EventMask::INSTRUCTIONS)
     .union(EventMask::COUNTERS);
 
@@ -46,7 +47,7 @@ pub(super) struct AttemptHistory {
 impl Core {
     /// Takes the place of [`Self::execute`] while any class of [`OBSERVED`] is asked for.
     #[inline(never)]
-    pub(super) fn execute_observed(&mut self, bus: &mut Bus) -> Pause {
+    pub(super) fn execute_observed(&mut self, bus: &mut Bus, code: &mut DecodeCache) -> Pause {
         let (history, now) = (&mut self.attempts, self.acted_at);
         history.others_conflicts += bus.io.l1.counters().conflict_cycles - history.conflicts_seen;
         if bus.io.events.wants(EventMask::COUNTERS) && now >= bus.io.next_sample {
@@ -54,7 +55,8 @@ impl Core {
             let counters = Box::new(bus.counters());
             bus.io.events.push_at(now, Event::Counters(counters));
         }
-        let pause = self.execute::<true>(bus);
+        let pause =
+            if self.instant { self.execute_instantly::<true>(bus, code) } else { self.execute::<true>(bus, code) };
         self.attempts.conflicts_seen = bus.io.l1.counters().conflict_cycles;
         pause
     }
@@ -74,7 +76,8 @@ impl Core {
                 Op::Ttinsn => Region::PUSH,
                 _ => self.x[usize::from(instruction.rs1)].wrapping_add(instruction.imm),
             };
-            if log.wants(EventMask::STALLS) && address >> 16 != LOCAL_RAM_BASE >> 16 {
+            let is_traced = log.wants(EventMask::TRACEPOINTS) && op & LOADS != 0 && address < FIRST_REGISTER;
+            if is_traced || log.wants(EventMask::STALLS) && address >> 16 != LOCAL_RAM_BASE >> 16 {
                 self.emit_attempt(bus, address, op & LOADS != 0, at);
             }
         } else if op & JUMPS != 0 || instruction.rd == SP {
@@ -107,7 +110,9 @@ impl Core {
         let (core, pc, retired, conflict_cycles) =
             (self.kind, self.pc, self.retired as u32, self.own_conflict_cycles(bus));
         let attempt = Attempt { core, loads, after_spin, pc, address, retired, conflict_cycles };
-        bus.io.events.push_at(at, Event::Attempt(attempt));
+        if bus.io.events.wants(EventMask::STALLS) {
+            bus.io.events.push_at(at, Event::Attempt(attempt));
+        }
         if loads && bus.io.events.interest.tracepoints.iter().any(|tracepoint| tracepoint.loads.contains(&address)) {
             self.emit_snapshots(bus, attempt, at);
         }

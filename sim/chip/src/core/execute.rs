@@ -1,328 +1,192 @@
-//! The interpreter: issue, and the operations of EX1 that touch only the core's own state.
+//! What each instruction means, at either speed.
 //!
-//! All but `execute` is inlined into it. Each operation reads just the operands that it needs, which leaves the host
-//! registers to spare.
+//! All of this is inlined into the two interpreters. Each operation reads just the operands that it needs, which leaves
+//! the host registers to spare.
 
-use super::csr::Cfg0;
-use super::load_store::extended;
 use super::{Core, Pause};
-use crate::bus::{Bus, Region};
+use crate::bus::Bus;
 use ttsim_isa::rv32::{AtomicOp, Instruction, Op, grev};
 use ttsim_traces::Cycle;
 
-/// An instruction, and the cycle in which it enters EX1.
-#[derive(Clone, Copy)]
-struct Issue<'a> {
-    instruction: &'a Instruction,
-    at: Cycle,
-}
+pub(super) type Step = Result<(), Pause>;
 
-type Step = Result<(), Pause>;
+/// A core with an instruction in EX1. A speed decides what each way of finishing it costs, and what it waits for.
+pub(super) trait Pipeline {
+    fn register(&self, number: u8) -> u32;
+
+    fn pc(&self) -> u32;
+
+    /// Retires an instruction whose result the next can use.
+    fn result(&mut self, rd: u8, value: u32) -> Step;
+
+    /// Retires a multiplication.
+    fn product(&mut self, rd: u8, value: u32) -> Step;
+
+    /// Retires a division. `trivial` is one by zero or one, or one that overflows.
+    fn quotient(&mut self, rd: u8, value: u32, dividend: u32, trivial: bool) -> Step;
+
+    /// `LINKS` tells a jump from a branch that is taken.
+    fn jump<const LINKS: bool>(&mut self, rd: u8, target: u32) -> Step;
+
+    /// Retires a branch that is not taken.
+    fn fall_through(&mut self) -> Step;
+
+    fn load<const BYTES: u32, const SIGNED: bool>(&mut self, rd: u8, address: u32) -> Step;
+
+    fn store<const BYTES: u32>(&mut self, address: u32, value: u32) -> Step;
+
+    /// `.ttinsn`, which is a store to the first push address.
+    fn push(&mut self, word: u32) -> Step;
+
+    fn fence(&mut self) -> Step;
+
+    /// Leaves a rare instruction to `execute`, which is given its cycle and moves `pc` and `time` itself.
+    fn call(&mut self, execute: impl FnOnce(&mut Core, &mut Bus, Cycle) -> Step) -> Step;
+}
 
 #[inline(always)]
 fn signed(value: u32) -> i32 {
     value.cast_signed()
 }
 
-impl Core {
-    /// Runs instructions within `limits`. Only the `OBSERVED` copy emits events as they start.
-    #[inline(never)]
-    pub(super) fn execute<const OBSERVED: bool>(&mut self, bus: &mut Bus) -> Pause {
-        loop {
-            if let Err(pause) = self.execute_line::<OBSERVED>(bus) {
-                return pause;
-            }
+/// Executes one instruction.
+#[inline(always)]
+pub(super) fn execute(core: &mut impl Pipeline, it: &Instruction) -> Step {
+    match it.op {
+        Op::Lui => core.result(it.rd, it.imm),
+        Op::Auipc => core.result(it.rd, core.pc().wrapping_add(it.imm)),
+        Op::Jal => core.jump::<true>(it.rd, core.pc().wrapping_add(it.imm)),
+        Op::Jalr => core.jump::<true>(it.rd, address(core, it) & !1),
+        Op::Beq => branch(core, it, |a, b| a == b),
+        Op::Bne => branch(core, it, |a, b| a != b),
+        Op::Blt => branch(core, it, |a, b| signed(a) < signed(b)),
+        Op::Bge => branch(core, it, |a, b| signed(a) >= signed(b)),
+        Op::Bltu => branch(core, it, |a, b| a < b),
+        Op::Bgeu => branch(core, it, |a, b| a >= b),
+        Op::Lb => core.load::<1, true>(it.rd, address(core, it)),
+        Op::Lh => core.load::<2, true>(it.rd, address(core, it)),
+        Op::Lw => core.load::<4, false>(it.rd, address(core, it)),
+        Op::Lbu => core.load::<1, false>(it.rd, address(core, it)),
+        Op::Lhu => core.load::<2, false>(it.rd, address(core, it)),
+        Op::Sb => core.store::<1>(address(core, it), core.register(it.rs2)),
+        Op::Sh => core.store::<2>(address(core, it), core.register(it.rs2)),
+        Op::Sw => core.store::<4>(address(core, it), core.register(it.rs2)),
+        Op::Addi => immediate(core, it, u32::wrapping_add),
+        Op::Slti => immediate(core, it, |a, imm| (signed(a) < signed(imm)).into()),
+        Op::Sltiu => immediate(core, it, |a, imm| (a < imm).into()),
+        Op::Xori => immediate(core, it, |a, imm| a ^ imm),
+        Op::Ori => immediate(core, it, |a, imm| a | imm),
+        Op::Andi => immediate(core, it, |a, imm| a & imm),
+        Op::Slli => immediate(core, it, u32::wrapping_shl),
+        Op::Srli => immediate(core, it, u32::wrapping_shr),
+        Op::Srai => immediate(core, it, |a, imm| signed(a).wrapping_shr(imm) as u32),
+        Op::Add => binary(core, it, u32::wrapping_add),
+        Op::Sub => binary(core, it, u32::wrapping_sub),
+        Op::Sll => binary(core, it, u32::wrapping_shl),
+        Op::Srl => binary(core, it, u32::wrapping_shr),
+        Op::Sra => binary(core, it, |a, b| signed(a).wrapping_shr(b) as u32),
+        Op::Slt => binary(core, it, |a, b| (signed(a) < signed(b)).into()),
+        Op::Sltu => binary(core, it, |a, b| (a < b).into()),
+        Op::Xor => binary(core, it, |a, b| a ^ b),
+        Op::Or => binary(core, it, |a, b| a | b),
+        Op::And => binary(core, it, |a, b| a & b),
+        Op::Mul => multiply(core, it, u32::wrapping_mul),
+        Op::Mulh => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(signed(b))) >> 32) as u32),
+        Op::Mulhsu => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(b)) >> 32) as u32),
+        Op::Mulhu => multiply(core, it, |a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
+        Op::Div => divide::<true>(core, it, |a, b| if b == 0 { !0 } else { signed(a).wrapping_div(signed(b)) as u32 }),
+        Op::Rem => divide::<true>(core, it, |a, b| if b == 0 { a } else { signed(a).wrapping_rem(signed(b)) as u32 }),
+        Op::Divu => divide::<false>(core, it, |a, b| a.checked_div(b).unwrap_or(u32::MAX)),
+        Op::Remu => divide::<false>(core, it, |a, b| a.checked_rem(b).unwrap_or(a)),
+        Op::Amoadd => atomic(core, it, AtomicOp::Add),
+        Op::Amoswap => atomic(core, it, AtomicOp::Swap),
+        Op::Amoxor => atomic(core, it, AtomicOp::Xor),
+        Op::Amoor => atomic(core, it, AtomicOp::Or),
+        Op::Amoand => atomic(core, it, AtomicOp::And),
+        Op::Amomin => atomic(core, it, AtomicOp::Min),
+        Op::Amomax => atomic(core, it, AtomicOp::Max),
+        Op::Amominu => atomic(core, it, AtomicOp::Minu),
+        Op::Amomaxu => atomic(core, it, AtomicOp::Maxu),
+        Op::Sh1add => binary(core, it, |a, b| (a << 1).wrapping_add(b)),
+        Op::Sh2add => binary(core, it, |a, b| (a << 2).wrapping_add(b)),
+        Op::Sh3add => binary(core, it, |a, b| (a << 3).wrapping_add(b)),
+        Op::Xnor => binary(core, it, |a, b| !(a ^ b)),
+        Op::Orn => binary(core, it, |a, b| a | !b),
+        Op::Andn => binary(core, it, |a, b| a & !b),
+        Op::Min => binary(core, it, |a, b| signed(a).min(signed(b)) as u32),
+        Op::Max => binary(core, it, |a, b| signed(a).max(signed(b)) as u32),
+        Op::Minu => binary(core, it, u32::min),
+        Op::Maxu => binary(core, it, u32::max),
+        Op::Rol => binary(core, it, u32::rotate_left),
+        Op::Ror => binary(core, it, u32::rotate_right),
+        Op::Rori => immediate(core, it, u32::rotate_right),
+        Op::Pack => binary(core, it, |a, b| a & 0xFFFF | b << 16),
+        Op::Clz => unary(core, it, u32::leading_zeros),
+        Op::Ctz => unary(core, it, u32::trailing_zeros),
+        Op::Cpop => unary(core, it, u32::count_ones),
+        Op::SextB => unary(core, it, |a| a as i8 as u32),
+        Op::SextH => unary(core, it, |a| a as i16 as u32),
+        Op::OrcB => unary(core, it, |a| u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
+        Op::Grevi => immediate(core, it, grev),
+        Op::Fence => core.fence(),
+        Op::Ttinsn => core.push(it.imm),
+        Op::FenceI => core.call(Core::fence_instructions),
+        Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
+            core.call(|core, bus, at| core.csr_shared(bus, it, at))
         }
+        Op::Ecall | Op::Ebreak => core.call(|core, bus, at| core.call_shared(bus, it.op, at)),
+        Op::Extension => core.call(|core, bus, at| core.extension_shared(bus, it.imm, at)),
+        Op::Mret => core.call(|core, bus, at| Err(core.mret(bus, at))),
+        Op::Illegal => core.call(|core, _, at| Err(core.illegal(it.imm, at))),
     }
+}
 
-    /// Runs from `pc` to a jump or to the end of its line, or else fetches that line.
-    #[inline(always)]
-    fn execute_line<const OBSERVED: bool>(&mut self, bus: &mut Bus) -> Result<(), Pause> {
-        let Some(&line) = self.line(bus, self.pc) else { return self.fetch::<OBSERVED>(bus) };
-        let mut rest = &line[(self.pc / 4) as usize % 4..];
-        while let Some(instruction) = rest.split_off_first() {
-            let mut at = self.time;
-            if at < self.all_ready {
-                at = self.start_after_results(instruction);
-            }
-            if at >= self.limits.end {
-                return Err(Pause::Until(at));
-            }
-            if OBSERVED {
-                self.emit_start(bus, instruction, at);
-            }
-            self.step(bus, Issue { instruction, at }, &mut rest)?;
-        }
-        Ok(())
-    }
+#[inline(always)]
+fn address(core: &impl Pipeline, it: &Instruction) -> u32 {
+    core.register(it.rs1).wrapping_add(it.imm)
+}
 
-    /// Executes one instruction, which `rest` follows in its line. A jump empties that. A pause leaves `pc` and `time`
-    /// as they are to be.
-    #[inline(always)]
-    fn step(&mut self, bus: &mut Bus, it: Issue, rest: &mut &[Instruction]) -> Step {
-        let Issue { instruction, at } = it;
-        match instruction.op {
-            Op::Lui => self.result(it, instruction.imm, at + 1),
-            Op::Auipc => self.result(it, self.pc.wrapping_add(instruction.imm), at + 1),
-            Op::Jal => self.jump::<true>(bus, it, rest, self.pc.wrapping_add(instruction.imm)),
-            Op::Jalr => self.jump::<true>(bus, it, rest, self.address(it) & !1),
-            Op::Beq => self.branch(bus, it, rest, |a, b| a == b),
-            Op::Bne => self.branch(bus, it, rest, |a, b| a != b),
-            Op::Blt => self.branch(bus, it, rest, |a, b| signed(a) < signed(b)),
-            Op::Bge => self.branch(bus, it, rest, |a, b| signed(a) >= signed(b)),
-            Op::Bltu => self.branch(bus, it, rest, |a, b| a < b),
-            Op::Bgeu => self.branch(bus, it, rest, |a, b| a >= b),
-            Op::Lb => self.execute_load::<1, true>(bus, it),
-            Op::Lh => self.execute_load::<2, true>(bus, it),
-            Op::Lw => self.execute_load::<4, false>(bus, it),
-            Op::Lbu => self.execute_load::<1, false>(bus, it),
-            Op::Lhu => self.execute_load::<2, false>(bus, it),
-            Op::Sb => self.execute_store::<1>(bus, it),
-            Op::Sh => self.execute_store::<2>(bus, it),
-            Op::Sw => self.execute_store::<4>(bus, it),
-            Op::Addi => self.immediate(it, u32::wrapping_add),
-            Op::Slti => self.immediate(it, |a, imm| (signed(a) < signed(imm)).into()),
-            Op::Sltiu => self.immediate(it, |a, imm| (a < imm).into()),
-            Op::Xori => self.immediate(it, |a, imm| a ^ imm),
-            Op::Ori => self.immediate(it, |a, imm| a | imm),
-            Op::Andi => self.immediate(it, |a, imm| a & imm),
-            Op::Slli => self.immediate(it, u32::wrapping_shl),
-            Op::Srli => self.immediate(it, u32::wrapping_shr),
-            Op::Srai => self.immediate(it, |a, imm| signed(a).wrapping_shr(imm) as u32),
-            Op::Add => self.binary(it, u32::wrapping_add),
-            Op::Sub => self.binary(it, u32::wrapping_sub),
-            Op::Sll => self.binary(it, u32::wrapping_shl),
-            Op::Srl => self.binary(it, u32::wrapping_shr),
-            Op::Sra => self.binary(it, |a, b| signed(a).wrapping_shr(b) as u32),
-            Op::Slt => self.binary(it, |a, b| (signed(a) < signed(b)).into()),
-            Op::Sltu => self.binary(it, |a, b| (a < b).into()),
-            Op::Xor => self.binary(it, |a, b| a ^ b),
-            Op::Or => self.binary(it, |a, b| a | b),
-            Op::And => self.binary(it, |a, b| a & b),
-            Op::Mul => self.multiply(it, u32::wrapping_mul),
-            Op::Mulh => self.multiply(it, |a, b| ((i64::from(signed(a)) * i64::from(signed(b))) >> 32) as u32),
-            Op::Mulhsu => self.multiply(it, |a, b| ((i64::from(signed(a)) * i64::from(b)) >> 32) as u32),
-            Op::Mulhu => self.multiply(it, |a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
-            Op::Div => {
-                self.divide::<true>(it, |a, b| if b == 0 { !0 } else { signed(a).wrapping_div(signed(b)) as u32 })
-            }
-            Op::Rem => {
-                self.divide::<true>(it, |a, b| if b == 0 { a } else { signed(a).wrapping_rem(signed(b)) as u32 })
-            }
-            Op::Divu => self.divide::<false>(it, |a, b| a.checked_div(b).unwrap_or(u32::MAX)),
-            Op::Remu => self.divide::<false>(it, |a, b| a.checked_rem(b).unwrap_or(a)),
-            Op::Amoadd => self.atomic_shared(bus, AtomicOp::Add, instruction, at),
-            Op::Amoswap => self.atomic_shared(bus, AtomicOp::Swap, instruction, at),
-            Op::Amoxor => self.atomic_shared(bus, AtomicOp::Xor, instruction, at),
-            Op::Amoor => self.atomic_shared(bus, AtomicOp::Or, instruction, at),
-            Op::Amoand => self.atomic_shared(bus, AtomicOp::And, instruction, at),
-            Op::Amomin => self.atomic_shared(bus, AtomicOp::Min, instruction, at),
-            Op::Amomax => self.atomic_shared(bus, AtomicOp::Max, instruction, at),
-            Op::Amominu => self.atomic_shared(bus, AtomicOp::Minu, instruction, at),
-            Op::Amomaxu => self.atomic_shared(bus, AtomicOp::Maxu, instruction, at),
-            Op::Sh1add => self.binary(it, |a, b| (a << 1).wrapping_add(b)),
-            Op::Sh2add => self.binary(it, |a, b| (a << 2).wrapping_add(b)),
-            Op::Sh3add => self.binary(it, |a, b| (a << 3).wrapping_add(b)),
-            Op::Xnor => self.binary(it, |a, b| !(a ^ b)),
-            Op::Orn => self.binary(it, |a, b| a | !b),
-            Op::Andn => self.binary(it, |a, b| a & !b),
-            Op::Min => self.binary(it, |a, b| signed(a).min(signed(b)) as u32),
-            Op::Max => self.binary(it, |a, b| signed(a).max(signed(b)) as u32),
-            Op::Minu => self.binary(it, u32::min),
-            Op::Maxu => self.binary(it, u32::max),
-            Op::Rol => self.binary(it, u32::rotate_left),
-            Op::Ror => self.binary(it, u32::rotate_right),
-            Op::Rori => self.immediate(it, u32::rotate_right),
-            Op::Pack => self.binary(it, |a, b| a & 0xFFFF | b << 16),
-            Op::Clz => self.unary(it, u32::leading_zeros),
-            Op::Ctz => self.unary(it, u32::trailing_zeros),
-            Op::Cpop => self.unary(it, u32::count_ones),
-            Op::SextB => self.unary(it, |a| a as i8 as u32),
-            Op::SextH => self.unary(it, |a| a as i16 as u32),
-            Op::OrcB => self.unary(it, |a| u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
-            Op::Grevi => self.immediate(it, grev),
-            Op::FenceI => {
-                let what = "fence.i, which the cores lack; it leaves the instruction cache as it is";
-                bus.io.events.undefined(self.site(), "BabyRISCV/InstructionCache.md", what);
-                self.proceed(at + 1)
-            }
-            Op::Fence => self.fence_shared(bus, at),
-            Op::Ttinsn => self.push_inline(bus, instruction.imm, rest, at),
-            Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
-                self.csr_shared(bus, instruction, at)
-            }
-            op @ (Op::Ecall | Op::Ebreak) => self.call_shared(bus, op, at),
-            Op::Extension => {
-                // It may take several steps.
-                *rest = &[];
-                self.extension_shared(bus, instruction.imm, at)
-            }
-            Op::Mret => Err(self.mret(bus, at)),
-            Op::Illegal => Err(self.illegal(instruction.imm, at)),
-        }
-    }
+#[inline(always)]
+fn unary(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32) -> u32) -> Step {
+    core.result(it.rd, operation(core.register(it.rs1)))
+}
 
-    #[inline(always)]
-    fn rs1(&self, it: Issue) -> u32 {
-        self.x[usize::from(it.instruction.rs1)]
-    }
+#[inline(always)]
+fn immediate(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32, u32) -> u32) -> Step {
+    core.result(it.rd, operation(core.register(it.rs1), it.imm))
+}
 
-    #[inline(always)]
-    fn rs2(&self, it: Issue) -> u32 {
-        self.x[usize::from(it.instruction.rs2)]
-    }
+#[inline(always)]
+fn binary(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32, u32) -> u32) -> Step {
+    core.result(it.rd, operation(core.register(it.rs1), core.register(it.rs2)))
+}
 
-    #[inline(always)]
-    fn address(&self, it: Issue) -> u32 {
-        self.rs1(it).wrapping_add(it.instruction.imm)
-    }
+#[inline(always)]
+fn multiply(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32, u32) -> u32) -> Step {
+    core.product(it.rd, operation(core.register(it.rs1), core.register(it.rs2)))
+}
 
-    /// Retires an instruction that is not a jump. The next can start in cycle `next`.
-    #[inline(always)]
-    fn proceed(&mut self, next: Cycle) -> Step {
-        self.step_past(next);
-        Ok(())
-    }
+#[inline(always)]
+fn divide<const SIGNED: bool>(
+    core: &mut impl Pipeline,
+    it: &Instruction,
+    operation: impl FnOnce(u32, u32) -> u32,
+) -> Step {
+    let (a, b) = (core.register(it.rs1), core.register(it.rs2));
+    let (magnitude, overflows) = if SIGNED { (signed(a).unsigned_abs(), (a, b) == (1 << 31, !0)) } else { (a, false) };
+    core.quotient(it.rd, operation(a, b), magnitude, b <= 1 || overflows)
+}
 
-    /// The same for one whose result the next instruction can use.
-    #[inline(always)]
-    fn result(&mut self, it: Issue, value: u32, next: Cycle) -> Step {
-        self.set_at_once(it.instruction.rd.into(), value);
-        self.proceed(next)
+#[inline(always)]
+fn branch(core: &mut impl Pipeline, it: &Instruction, condition: impl FnOnce(u32, u32) -> bool) -> Step {
+    if condition(core.register(it.rs1), core.register(it.rs2)) {
+        core.jump::<false>(it.rd, core.pc().wrapping_add(it.imm))
+    } else {
+        core.fall_through()
     }
+}
 
-    #[inline(always)]
-    fn unary(&mut self, it: Issue, operation: impl FnOnce(u32) -> u32) -> Step {
-        self.result(it, operation(self.rs1(it)), it.at + 1)
-    }
-
-    #[inline(always)]
-    fn immediate(&mut self, it: Issue, operation: impl FnOnce(u32, u32) -> u32) -> Step {
-        self.result(it, operation(self.rs1(it), it.instruction.imm), it.at + 1)
-    }
-
-    #[inline(always)]
-    fn binary(&mut self, it: Issue, operation: impl FnOnce(u32, u32) -> u32) -> Step {
-        self.result(it, operation(self.rs1(it), self.rs2(it)), it.at + 1)
-    }
-
-    #[inline(always)]
-    fn multiply(&mut self, it: Issue, operation: impl FnOnce(u32, u32) -> u32) -> Step {
-        let product = operation(self.rs1(it), self.rs2(it));
-        self.set_late(it.instruction.rd.into(), product, it.at + self.timing.multiply_latency);
-        self.proceed(it.at + self.timing.multiply_cycles)
-    }
-
-    #[inline(always)]
-    fn divide<const SIGNED: bool>(&mut self, it: Issue, operation: impl FnOnce(u32, u32) -> u32) -> Step {
-        let (a, b) = (self.rs1(it), self.rs2(it));
-        let (magnitude, overflows) =
-            if SIGNED { (signed(a).unsigned_abs(), (a, b) == (1 << 31, !0)) } else { (a, false) };
-        self.result(it, operation(a, b), it.at + self.divide_cycles(magnitude, b <= 1 || overflows))
-    }
-
-    /// `LINKS` tells a jump from a branch that is taken.
-    #[inline(always)]
-    fn jump<const LINKS: bool>(&mut self, bus: &Bus, it: Issue, rest: &mut &[Instruction], target: u32) -> Step {
-        let pc = self.pc;
-        *rest = &[];
-        if !target.is_multiple_of(4) || LINKS && target >= bus.io.l1.size() && !self.is_in_instruction_ram(target) {
-            return Err(self.bad_jump(target, it.at));
-        }
-        let predicted = self.predict_taken(pc, target);
-        if LINKS {
-            self.set_at_once(it.instruction.rd.into(), pc.wrapping_add(4));
-        }
-        (self.time, self.pc) = (self.after_jump(it.at, target, predicted), target);
-        self.retired += 1;
-        if target <= pc
-            && let Some(round) = self.count_round(target, it.at)
-        {
-            self.look_for_spin(round)?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn branch(
-        &mut self,
-        bus: &Bus,
-        it: Issue,
-        rest: &mut &[Instruction],
-        condition: impl FnOnce(u32, u32) -> bool,
-    ) -> Step {
-        if condition(self.rs1(it), self.rs2(it)) {
-            return self.jump::<false>(bus, it, rest, self.pc.wrapping_add(it.instruction.imm));
-        }
-        let (entries, evicts) = (self.timing.predictor_entries, !self.variant.predicts_addresses);
-        let predicted = self.predictor.not_taken(entries, self.pc, evicts);
-        let next = if predicted { it.at + 1 } else { self.mispredict(it.at, self.pc.wrapping_add(4)) };
-        self.proceed(next)
-    }
-
-    #[inline(always)]
-    fn execute_load<const BYTES: u32, const SIGNED: bool>(&mut self, bus: &mut Bus, it: Issue) -> Step {
-        let (address, rd) = (self.address(it), it.instruction.rd.into());
-        if address.is_multiple_of(BYTES) {
-            if let Some(value) = self.load_local(bus, address) {
-                self.set_late(rd, extended::<BYTES, SIGNED>(value), it.at + self.timing.local_load_latency);
-                return self.proceed(it.at + 1);
-            }
-            self.await_turn(it.at)?;
-        }
-        self.load_shared::<BYTES, SIGNED>(bus, rd, address, it.at)
-    }
-
-    #[inline(always)]
-    fn execute_store<const BYTES: u32>(&mut self, bus: &mut Bus, it: Issue) -> Step {
-        let address = self.address(it);
-        if address.is_multiple_of(BYTES) {
-            if self.store_local(bus, address, BYTES, self.rs2(it)) {
-                return self.proceed(it.at + 1);
-            }
-            if address != Region::PUSH {
-                self.await_turn(it.at)?;
-            }
-        }
-        self.store_shared::<BYTES>(bus, address, self.rs2(it), it.at)
-    }
-
-    /// When an instruction can start while some result is still to come.
-    #[inline(always)]
-    fn start_after_results(&mut self, instruction: &Instruction) -> Cycle {
-        let at = self.time.max(self.ready[usize::from(instruction.rs1)].max(self.ready[usize::from(instruction.rs2)]));
-        if self.variant.forwards_freely || self.time + 1 >= self.all_ready {
-            return at;
-        }
-        self.time = self.start_in_order(instruction, at);
-        self.time
-    }
-
-    /// Retires an instruction that is not a jump. The next can start in cycle `next`.
-    #[inline(always)]
-    pub(super) fn step_past(&mut self, next: Cycle) {
-        (self.pc, self.time, self.retired) = (self.pc.wrapping_add(4), next, self.retired + 1);
-    }
-
-    #[inline(always)]
-    pub(super) fn set_at_once(&mut self, register: usize, value: u32) {
-        (self.x[register], self.ready[register]) = (value, Cycle::ZERO);
-    }
-
-    /// Writes a register whose value cannot be used before cycle `ready`.
-    #[inline(always)]
-    pub(super) fn set_late(&mut self, register: usize, value: u32, ready: Cycle) {
-        (self.x[register], self.ready[register], self.all_ready) = (value, ready, self.all_ready.max(ready));
-    }
-
-    pub(super) fn after_serializing(&self, at: Cycle) -> Cycle {
-        at + if self.csrs.cfg0().contains(Cfg0::NO_SERIALIZING) { 1 } else { self.timing.serializing_cycles }
-    }
-
-    #[inline(always)]
-    fn divide_cycles(&self, dividend: u32, trivial: bool) -> u32 {
-        let bits = (u32::BITS - dividend.leading_zeros()).max(1).next_multiple_of(4);
-        let cycles = (bits + self.timing.divide_overhead).min(self.timing.slowest_divide_cycles);
-        if trivial { self.timing.trivial_divide_cycles } else { cycles }
-    }
+#[inline(always)]
+fn atomic(core: &mut impl Pipeline, it: &Instruction, op: AtomicOp) -> Step {
+    core.call(|core, bus, at| core.atomic_shared(bus, op, it, at))
 }

@@ -1,18 +1,37 @@
 //! The frontend: where instructions come from, and what a change of course costs.
 
 use super::csr::Cfg0;
+use super::decode_cache::{LINE_BYTES, RawLine};
 use super::{Core, Pause};
-use crate::bus::{Bus, LINE_BYTES, Line};
+use crate::bus::Bus;
 use crate::spec::INSTRUCTION_RAM;
 use ttsim_base::{Access, Breach, Client, CoreKind};
 use ttsim_traces::Cycle;
 
 impl Core {
-    /// The instructions around `pc`, if the frontend has them at hand.
+    /// The line around `pc`, if the frontend has it at hand.
     #[inline(always)]
-    pub(super) fn line<'a>(&'a self, bus: &'a Bus, pc: u32) -> Option<&'a Line> {
-        let in_ram = || bus.io.instruction_ram.line(pc).filter(|_| self.kind == CoreKind::Ncrisc);
-        self.icache.line(pc / LINE_BYTES).or_else(in_ram)
+    pub(super) fn line<'a>(&'a self, bus: &'a Bus, pc: u32) -> Option<&'a RawLine> {
+        if pc >= INSTRUCTION_RAM.start {
+            return self.code_from(bus, pc - pc % LINE_BYTES).first_chunk();
+        }
+        self.icache.line(pc / LINE_BYTES)
+    }
+
+    /// The bytes from `address` on, in the memory from which the core would fetch it.
+    #[inline(always)]
+    pub(super) fn code_from<'a>(&self, bus: &'a Bus, address: u32) -> &'a [u8] {
+        match bus.io.l1.peek().get(address as usize..) {
+            Some(bytes) => bytes,
+            None if self.kind == CoreKind::Ncrisc => bus.io.instruction_ram.from(address),
+            None => &[],
+        }
+    }
+
+    /// Whether a jump or a branch, as `LINKS` tells, can go to `target`.
+    #[inline(always)]
+    pub(super) fn may_jump<const LINKS: bool>(&self, bus: &Bus, target: u32) -> bool {
+        target.is_multiple_of(4) && (!LINKS || target < bus.io.l1.size() || self.is_in_instruction_ram(target))
     }
 
     /// Whether the frontend foresaw that the instruction at `pc` goes to `target`.
@@ -44,24 +63,24 @@ impl Core {
         Breach::rule(format!("jump to {target:#x}: {rule}")).into()
     }
 
-    /// Fills the line that holds `pc`, and lets `time` pass until its first instruction can start.
+    /// Fills the line that holds `pc`, and lets `time` pass until its first instruction can start. The tile has
+    /// caught up with the core.
     #[inline(never)]
     pub(super) fn fetch<const OBSERVED: bool>(&mut self, bus: &mut Bus) -> Result<(), Pause> {
-        let slot = self.slot(self.time);
-        slot.synchronize()?;
+        let at = self.time;
         self.spin.disturb();
         let (number, l1) = (self.pc / LINE_BYTES, &mut bus.io.l1);
         let address = number * LINE_BYTES;
         if address >= l1.size() {
-            return Err(self.bad_jump(self.pc, slot.at));
+            return Err(self.bad_jump(self.pc, at));
         }
-        let delay = (l1.book(Client::Core(self.kind), Access::Read, slot.at, address, LINE_BYTES) - slot.at) as u32 - 1;
+        let delay = (l1.book(Client::Core(self.kind), Access::Read, at, address, LINE_BYTES) - at) as u32 - 1;
         let no_prefetch = self.csrs.cfg0().contains(Cfg0::NO_PREFETCH);
-        let ready = if no_prefetch { slot.at + self.timing.l1_load_latency } else { self.icache.next_fill() };
-        let arrives = if ready > slot.at { ready + delay } else { slot.at };
-        self.icache.fill(self.variant, number, &l1.peek()[address as usize..][..LINE_BYTES as usize], arrives);
+        let ready = if no_prefetch { at + self.timing.l1_load_latency } else { self.icache.next_fill() };
+        let arrives = if ready > at { ready + delay } else { at };
+        self.icache.fill(number, &l1.peek().as_chunks().0[number as usize], arrives);
         if OBSERVED {
-            self.emit_fetch(bus, slot.at, arrives);
+            self.emit_fetch(bus, at, arrives);
         }
         self.time = arrives;
         Ok(())

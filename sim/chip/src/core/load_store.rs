@@ -6,7 +6,6 @@ use super::csr::Cfg0;
 use super::shared::Slot;
 use super::{Core, Pause};
 use crate::bus::{Bus, Region};
-use crate::spec::LOCAL_RAM_BASE;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Access, Breach, Client, CoreKind, Event, EventMask, Origin, Site};
 use ttsim_isa::rv32::AtomicOp;
@@ -64,7 +63,7 @@ pub(super) struct Stored {
 }
 
 #[inline]
-fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
+pub(super) fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
     memory.as_chunks().0.get(offset as usize / 4).copied().map(u32::from_le_bytes)
 }
 
@@ -78,8 +77,15 @@ fn row_at(memory: &[u8], address: u32) -> [u32; 4] {
 
 /// The shift that brings the accessed bytes to the bottom of their word. A misaligned address is rounded down.
 #[inline]
-fn shift(address: u32, bytes: u32) -> u32 {
+pub(super) fn shift(address: u32, bytes: u32) -> u32 {
     8 * (address & (4 - bytes))
+}
+
+/// Stores the low bytes of `value`, and tells whether that changed any.
+#[inline(always)]
+pub(super) fn replace_bytes<const N: usize>(place: &mut [u8; N], value: u32) -> bool {
+    let new = std::array::from_fn(|byte| value.to_le_bytes()[byte]);
+    std::mem::replace(place, new) != new
 }
 
 /// The low bytes of a loaded word, extended to 32 bits.
@@ -89,7 +95,7 @@ pub(super) fn extended<const BYTES: u32, const SIGNED: bool>(word: u32) -> u32 {
     if SIGNED { (top.cast_signed() >> spare) as u32 } else { top >> spare }
 }
 
-fn stalled(blocked: Blocked, address: u32) -> Pause {
+pub(super) fn stalled(blocked: Blocked, address: u32) -> Pause {
     match blocked {
         Blocked::Retry => Pause::Blocked(address.into()),
         Blocked::Breach(breach) => Pause::Breach(breach),
@@ -108,20 +114,20 @@ impl Core {
 
     /// The bytes of the core's own RAM from `address` to the end of their word.
     #[inline(always)]
-    pub(super) fn load_local(&self, bus: &Bus, address: u32) -> Option<u32> {
-        word_at(bus.io.local_ram(self.kind), address.wrapping_sub(LOCAL_RAM_BASE)).map(|word| word >> shift(address, 1))
+    pub(super) fn load_local(&self, bus: &mut Bus, address: u32) -> Option<u32> {
+        bus.io.local_rams.at(self.ram, address).map(|word| u32::from_le_bytes(*word) >> shift(address, 1))
     }
 
-    /// Writes the core's own RAM, and tells whether `address` is in it.
+    /// Writes the core's own RAM, and tells whether the aligned `address` is in it.
     #[inline(always)]
     pub(super) fn store_local(&mut self, bus: &mut Bus, address: u32, bytes: u32, value: u32) -> bool {
-        let (offset, data) = (address.wrapping_sub(LOCAL_RAM_BASE) as usize, &value.to_le_bytes()[..bytes as usize]);
-        let Some(place) = bus.io.local_ram_mut(self.kind).get_mut(offset..offset + data.len()) else { return false };
-        if place != data {
-            self.spin.disturb();
-        }
-        place.copy_from_slice(data);
-        true
+        let rams = &mut bus.io.local_rams;
+        let changed = match bytes {
+            1 => rams.at::<1>(self.ram, address).map(|place| replace_bytes(place, value)),
+            2 => rams.at::<2>(self.ram, address).map(|place| replace_bytes(place, value)),
+            _ => rams.at::<4>(self.ram, address).map(|place| replace_bytes(place, value)),
+        };
+        changed.inspect(|&changed| self.spin.disturb_if(changed)).is_some()
     }
 
     #[inline(always)]
@@ -135,7 +141,10 @@ impl Core {
     ) -> Result<Loaded, Pause> {
         let address = self.aligned(bus, pc, address, bytes);
         let site = Site { core: self.kind, pc };
-        if address < bus.io.l1.size() {
+        if address < bus.io.l1.size() && self.instant {
+            let value = self.load_l1_instantly(bus, site, address, bytes, slot.at)?;
+            Ok(Loaded { value, ready: slot.at + 1, next: slot.at + 1, disturbed: false })
+        } else if address < bus.io.l1.size() {
             self.load_l1::<false>(bus, site, address, bytes, slot)
         } else if let Some(value) = self.load_local(bus, address) {
             Ok(Loaded { value, ready: slot.at + self.timing.local_load_latency, next: slot.at + 1, disturbed: false })
@@ -248,6 +257,31 @@ impl Core {
         Ok(self.loaded(word >> shift(address, bytes), at, ready, bus.io.l1.polled_written()))
     }
 
+    /// A load from L1 with no cache, queue or bank in its way.
+    #[inline(never)]
+    fn load_l1_instantly(
+        &mut self,
+        bus: &mut Bus,
+        site: Site,
+        address: u32,
+        bytes: u32,
+        at: Cycle,
+    ) -> Result<u32, Breach> {
+        let (origin, io) = (Origin { client: Client::Core(self.kind), site }, &mut *bus.io);
+        let mut word = word_at(io.l1.peek(), address).unwrap_or(0);
+        if !self.spin.is_exempt(at) {
+            io.l1.read(&mut io.events, origin, address, bytes as usize)?;
+            self.spin.watch(address & !3, &[word]);
+            if let (CoreKind::Brisc, Some(tensix)) = (self.kind, &mut bus.tensix)
+                && let Some(answer) = tensix.search_tags(&mut io.l1, &mut io.events, origin, address)
+            {
+                word = answer?;
+                self.spin.disturb();
+            }
+        }
+        Ok(word >> shift(address, bytes))
+    }
+
     #[inline(never)]
     fn load_register(
         &mut self,
@@ -306,6 +340,9 @@ impl Core {
         }
         slot.synchronize()?;
         self.spin.disturb();
+        if bytes == 4 && bus.store_word(site, address, value)? {
+            return Ok(Stored { next: slot.at + 1, disturbed: bus.io.is_disturbed() });
+        }
         self.store_register(bus, site, address, bytes, value, slot.at)
     }
 
@@ -322,7 +359,7 @@ impl Core {
                 self.spin.disturb();
             }
             bus.io.l1.write(&mut bus.io.events, Origin { client: Client::Core(self.kind), site }, address, data)?;
-            if !self.spin.repeats() {
+            if !(self.spin.repeats() || self.instant) {
                 at = self.queue_store(bus, address, data.len() as u32, at);
             }
         }

@@ -1,9 +1,11 @@
 //! A "baby" RISC-V core. `BabyRISCV/README.md`
 //!
 //! Each instruction is given the cycle in which it enters EX1. Instructions that touch only the core's own state run
-//! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it.
+//! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it. That is the
+//! timed speed; `instant.rs` has the other.
 
 mod csr;
+mod decode_cache;
 mod events;
 mod execute;
 mod extension;
@@ -11,6 +13,7 @@ mod fetch;
 mod guest_calls;
 mod icache;
 mod in_order;
+mod instant;
 mod interrupt;
 mod l0;
 mod load_store;
@@ -19,13 +22,15 @@ mod predictor;
 mod probe;
 mod shared;
 mod spin;
+mod timed;
 mod variant;
 
+pub use decode_cache::DecodeCache;
 pub use probe::Registers;
 pub(crate) use shared::{Limits, Push};
 pub(crate) use variant::Variant;
 
-use crate::bus::Bus;
+use crate::bus::{Bus, LocalRam};
 use crate::spec::CoreTiming;
 use borsh::{BorshDeserialize, BorshSerialize};
 use csr::Csrs;
@@ -33,6 +38,7 @@ use events::{AttemptHistory, OBSERVED};
 use extension::Extensions;
 use icache::InstructionCache;
 use in_order::Queued;
+use instant::ClockReads;
 use l0::L0Cache;
 use load_store::LoadStoreUnit;
 use predictor::Predictor;
@@ -125,6 +131,11 @@ pub(crate) struct Core {
     all_ready: Cycle,
     #[borsh(skip)]
     pub(crate) limits: Limits,
+    ram: LocalRam,
+    instant: bool,
+    /// At the instant speed: whether pushes take the short way, and the address below which accesses to L1 do.
+    pushes_straight: bool,
+    plain_l1: u32,
     queued: Queued,
     variant: Variant,
     timing: CoreTiming,
@@ -134,18 +145,25 @@ pub(crate) struct Core {
     predictor: Predictor,
     memory: LoadStoreUnit,
     l0: L0Cache,
-    icache: InstructionCache,
     spin: Spin,
+    clock_reads: ClockReads,
     extensions: Box<Extensions>,
     file_calls: guest_calls::FileCalls,
     /// The addresses of the stores to mailboxes that have overtaken a load, and have yet to retire.
     mailed_early: Vec<u32>,
     #[borsh(skip)]
     attempts: AttemptHistory,
+    icache: InstructionCache,
 }
 
 impl Core {
-    pub(crate) fn new(kind: CoreKind, variant: Variant, timing: CoreTiming) -> Self {
+    pub(crate) fn new(kind: CoreKind, variant: Variant, timing: CoreTiming, ram: LocalRam, instant: bool) -> Self {
+        let icache = match kind {
+            CoreKind::Trisc1 | CoreKind::Ncrisc => {
+                InstructionCache::new(timing.small_icache_sets, timing.small_prefetch_tenths)
+            }
+            _ => InstructionCache::new(timing.icache_sets, timing.prefetch_tenths),
+        };
         Self {
             kind,
             state: State::Reset,
@@ -161,6 +179,10 @@ impl Core {
             x: [0; REGISTERS],
             ready: [Cycle::ZERO; REGISTERS],
             limits: Limits::default(),
+            ram,
+            instant,
+            pushes_straight: false,
+            plain_l1: 0,
             queued: Queued::NONE,
             variant,
             timing,
@@ -169,7 +191,8 @@ impl Core {
             predictor: Predictor::default(),
             memory: LoadStoreUnit::default(),
             l0: L0Cache::new(kind),
-            icache: InstructionCache::default(),
+            icache,
+            clock_reads: ClockReads::default(),
             spin: Spin::default(),
             extensions: Box::default(),
             file_calls: Default::default(),
@@ -187,13 +210,7 @@ impl Core {
             time: at,
             due: at,
             retired,
-            ..Self::new(self.kind, self.variant, self.timing)
-        };
-        self.icache = match self.kind {
-            CoreKind::Trisc1 | CoreKind::Ncrisc => {
-                InstructionCache::new(self.timing.small_icache_sets, self.timing.small_prefetch_tenths)
-            }
-            _ => InstructionCache::new(self.timing.icache_sets, self.timing.prefetch_tenths),
+            ..Self::new(self.kind, self.variant, self.timing, self.ram, self.instant)
         };
         self.icache.restart(pc, at + self.timing.l1_load_latency);
         self.csrs.restart_counters(retired);
@@ -230,7 +247,7 @@ impl Core {
                 if self.state == State::Spinning {
                     self.wake(at);
                 }
-                self.due = self.due.min(epoch_end(at));
+                self.due = self.due.min(if self.instant { at } else { epoch_end(at) });
             }
             State::Blocked(_) => self.due = at,
             State::Reset | State::Exited(_) => self.serve_requests(at),
@@ -278,23 +295,34 @@ impl Core {
 
     /// Runs the first instructions of a turn.
     #[inline(always)]
-    pub(crate) fn run(&mut self, bus: &mut Bus, now: Cycle) -> Pause {
+    pub(crate) fn run(&mut self, bus: &mut Bus, code: &mut DecodeCache, now: Cycle) -> Pause {
         if self.is_probed(bus) {
-            self.execute_probed(bus, now, self.limits.shared, self.limits.end)
+            self.execute_probed(bus, code, now, self.limits.shared, self.limits.end)
         } else {
-            self.interpret(bus)
+            self.interpret(bus, code)
         }
     }
 
     /// Runs further instructions of a turn in which nobody observes the core.
     #[inline(always)]
-    pub(crate) fn resume(&mut self, bus: &mut Bus) -> Pause {
-        self.execute::<false>(bus)
+    pub(crate) fn resume(&mut self, bus: &mut Bus, code: &mut DecodeCache) -> Pause {
+        self.execute::<false>(bus, code)
     }
 
     #[inline(always)]
-    fn interpret(&mut self, bus: &mut Bus) -> Pause {
-        if bus.io.events.wants(OBSERVED) { self.execute_observed(bus) } else { self.execute::<false>(bus) }
+    fn interpret(&mut self, bus: &mut Bus, code: &mut DecodeCache) -> Pause {
+        if bus.io.events.wants(OBSERVED) { self.execute_observed(bus, code) } else { self.execute::<false>(bus, code) }
+    }
+
+    /// Stalls on an access to `address`, and returns when the core is due by itself.
+    #[inline(always)]
+    fn block(&mut self, address: u32) -> Cycle {
+        self.spin.disturb();
+        if self.blocked.1 != self.retired {
+            self.blocked = (self.acted_at, self.retired);
+        }
+        self.state = State::Blocked(address);
+        Cycle::NEVER
     }
 
     /// Ends the turn that began in cycle `now`, and leaves in `due` when to go on.
@@ -311,14 +339,7 @@ impl Core {
             Pause::Until(cycle) => cycle.min(deadline),
             Pause::Disturbed if matches!(self.state, State::Exited(_)) => Cycle::NEVER,
             Pause::Disturbed => self.time,
-            Pause::Blocked(address) => {
-                self.spin.disturb();
-                if self.blocked.1 != self.retired {
-                    self.blocked = (self.acted_at, self.retired);
-                }
-                self.state = State::Blocked(address as u32);
-                Cycle::NEVER
-            }
+            Pause::Blocked(address) => self.block(address as u32),
             Pause::Push(_) => unreachable!("the tile makes a push or gives it up"),
             Pause::Breach(breach) => return Err(breach.at(self.site())),
         };

@@ -2,8 +2,9 @@
 //!
 //! The interpreter knows nothing of this. It is called for one cycle at a time, which changes no timing.
 
+use super::decode_cache::LINE_BYTES;
 use super::shared::{Limits, Slot};
-use super::{Core, Pause, Predictor, Requests, State, epoch_end};
+use super::{Core, DecodeCache, Pause, Predictor, Requests, State, epoch_end};
 use crate::bus::{Actions, Bus, DebugCommand, Region};
 use ttsim_base::{Breach, Event, Executed, MemoryAccess, RegisterChange, Site};
 use ttsim_isa::rv32::{Format, Instruction, Op};
@@ -26,9 +27,10 @@ impl Core {
     }
 
     /// Interprets within `limits`. The tile does not finish a probed core's pushes, so they wait as stores do.
-    fn interpret_within(&mut self, bus: &mut Bus, limits: Limits) -> Pause {
+    fn interpret_within(&mut self, bus: &mut Bus, code: &mut DecodeCache, limits: Limits) -> Pause {
         self.limits = limits;
-        match self.interpret(bus) {
+        let pause = if self.instant { self.execute_observed(bus, code) } else { self.interpret(bus, code) };
+        match pause {
             Pause::Push(_) => self.give_up_push(),
             pause => pause,
         }
@@ -36,7 +38,14 @@ impl Core {
 
     /// Takes the place of [`Self::interpret`].
     #[cold]
-    pub(super) fn execute_probed(&mut self, bus: &mut Bus, now: Cycle, mut shared: Cycle, mut end: Cycle) -> Pause {
+    pub(super) fn execute_probed(
+        &mut self,
+        bus: &mut Bus,
+        code: &mut DecodeCache,
+        now: Cycle,
+        mut shared: Cycle,
+        mut end: Cycle,
+    ) -> Pause {
         if self.requests & Requests::DEBUG.bits() == 0
             && let Some(command) = bus.io.debug.unit(self.kind).map(|unit| unit.take_command())
         {
@@ -54,29 +63,35 @@ impl Core {
             }
             // An agent can see a pause, so an attached core does not run ahead.
             let (retired, pause) =
-                (self.retired, self.issue(bus, shared, if attached { shared.min(end) } else { end }));
-            if self.retired == retired || !matches!(pause, Pause::Until(_)) {
+                (self.retired, self.issue(bus, code, shared, if attached { shared.min(end) } else { end }));
+            // At the instant speed, a core that has lost many cycles gives way.
+            let is_stalled = self.instant && self.time > self.acted_at;
+            if self.retired == retired || is_stalled || !matches!(pause, Pause::Until(_)) {
                 return pause;
             }
-            shared = shared.min(bus.tensix_due());
-            end = end.min(epoch_end(shared));
+            if !self.instant {
+                shared = shared.min(bus.tensix_due());
+                end = end.min(epoch_end(shared));
+            }
         }
     }
 
     /// Runs the next instruction, and those fused with it, if it starts before `end`.
-    fn issue(&mut self, bus: &mut Bus, shared: Cycle, end: Cycle) -> Pause {
+    fn issue(&mut self, bus: &mut Bus, code: &mut DecodeCache, shared: Cycle, end: Cycle) -> Pause {
         let limits = |shared, end| Limits { shared, end };
         // With no cycle to start in, the interpreter only fetches.
-        let at = match self.interpret_within(bus, limits(shared, Cycle::ZERO)) {
+        let at = match self.interpret_within(bus, code, limits(shared, Cycle::ZERO)) {
             Pause::Until(at) => at,
             pause => return pause,
         };
-        let Some(&line) = self.line(bus, self.pc).filter(|_| at < end) else { return Pause::Until(at) };
+        let in_memory = || self.code_from(bus, self.pc - self.pc % LINE_BYTES).first_chunk();
+        let raw = if self.instant { in_memory() } else { self.line(bus, self.pc) };
+        let Some(&line) = raw.filter(|_| at < end).map(|raw| code.line(self.pc, raw)) else { return Pause::Until(at) };
         let (first_pc, retired, before) = (self.pc, self.retired, self.registers());
         let instructions = &line[(first_pc / 4) as usize % 4..];
         let access = self.access_of(bus, instructions[0]);
 
-        let mut pause = self.interpret_within(bus, limits(shared.min(at + 1), at + 1));
+        let mut pause = self.interpret_within(bus, code, limits(shared.min(at + 1), at + 1));
         if matches!(pause, Pause::Breach(_))
             && instructions[0].op == Op::Ebreak
             && !self.is_at_semihosting_call(bus)
@@ -208,16 +223,16 @@ impl Core {
 
     /// Lets a parked core go round its loop up to cycle `until`, which nothing else can tell. Only the last cycle's
     /// instructions are sure to be logged.
-    pub(crate) fn spin_until(&mut self, bus: &mut Bus, until: Cycle) {
+    pub(crate) fn spin_until(&mut self, bus: &mut Bus, code: &mut DecodeCache, until: Cycle) {
         if self.state == State::Spinning && self.due == Cycle::NEVER {
             self.skip_rounds(Cycle(until.0.saturating_sub(1)));
-            self.execute_probed(bus, until, until, until);
+            self.execute_probed(bus, code, until, until, until);
         }
     }
 
     /// Makes the core look at its registers and memory afresh from cycle `now`, since a debugger has changed them.
-    pub(crate) fn start_afresh(&mut self, bus: &mut Bus, now: Cycle) {
-        self.spin_until(bus, now);
+    pub(crate) fn start_afresh(&mut self, bus: &mut Bus, code: &mut DecodeCache, now: Cycle) {
+        self.spin_until(bus, code, now);
         match self.state {
             State::Spinning => self.wake(now),
             State::Blocked(_) => self.due = now,

@@ -7,7 +7,7 @@ use super::load_store::{Loaded, extended};
 use super::{Core, Pause, epoch_end};
 use crate::bus::{Bus, Region};
 use ttsim_base::{Event, EventMask};
-use ttsim_isa::rv32::{AtomicOp, Instruction, Op};
+use ttsim_isa::rv32::{AtomicOp, Instruction, Op, inline_tensix};
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
 
@@ -135,34 +135,27 @@ impl Core {
         self.retire(stored.next, stored.disturbed)
     }
 
-    /// `.ttinsn`, which is a store to the first push address.
+    /// `.ttinsn`, which may be followed by another in its line.
     #[inline(always)]
-    pub(super) fn push_inline(
-        &mut self,
-        bus: &mut Bus,
-        word: u32,
-        rest: &[Instruction],
-        at: Cycle,
-    ) -> Result<(), Pause> {
-        self.begin_push(bus, self.inline_push(word, rest), at)
+    pub(super) fn push_inline(&mut self, bus: &mut Bus, word: u32, is_followed: bool, at: Cycle) -> Result<(), Pause> {
+        self.begin_push(bus, self.inline_push(word, is_followed), at)
     }
 
-    /// The cache fuses a `.ttinsn` with one that follows in the `rest` of its line.
+    /// The cache fuses a `.ttinsn` with one that follows in its line.
     #[inline(always)]
-    fn inline_push(&self, word: u32, rest: &[Instruction]) -> Push {
+    fn inline_push(&self, word: u32, is_followed: bool) -> Push {
         let may_fuse = self.kind.thread().is_some() && !self.csrs.cfg0().contains(Cfg0::NO_FUSION);
-        Push::new(word, may_fuse && rest.first().is_some_and(|next| next.op == Op::Ttinsn))
+        Push::new(word, may_fuse && is_followed)
     }
 
     /// Begins the next instruction if it is a `.ttinsn` with nothing in its way, so that the tile can make a run of
     /// pushes without resuming the interpreter for each.
     #[inline(always)]
     pub(crate) fn next_push(&mut self, bus: &Bus) -> Option<Push> {
-        let (instruction, rest) = self.line(bus, self.pc)?[(self.pc / 4) as usize % 4..].split_first()?;
-        if instruction.op != Op::Ttinsn || self.time < self.all_ready || self.time >= self.limits.end {
-            return None;
-        }
-        let push = self.inline_push(instruction.imm, rest);
+        let (words, index) = (self.line(bus, self.pc)?.as_chunks().0, (self.pc / 4) as usize % 4);
+        let tensix = |index: usize| inline_tensix(u32::from_le_bytes(*words.get(index)?));
+        let word = tensix(index).filter(|_| self.time >= self.all_ready && self.time < self.limits.end)?;
+        let push = self.inline_push(word, tensix(index + 1).is_some());
         self.acted_at = self.time;
         Some(push)
     }
@@ -224,6 +217,13 @@ impl Core {
         self.retire(next, false)
     }
 
+    #[cold]
+    pub(super) fn fence_instructions(&mut self, bus: &mut Bus, at: Cycle) -> Result<(), Pause> {
+        let what = "fence.i, which the cores lack; it leaves the instruction cache as it is";
+        bus.io.events.undefined(self.site(), "BabyRISCV/InstructionCache.md", what);
+        self.retire(at + 1, false)
+    }
+
     #[inline(never)]
     pub(super) fn csr_shared(&mut self, bus: &mut Bus, instruction: &Instruction, at: Cycle) -> Result<(), Pause> {
         self.slot(at).synchronize()?;
@@ -244,7 +244,9 @@ impl Core {
     pub(super) fn extension_shared(&mut self, bus: &mut Bus, word: u32, at: Cycle) -> Result<(), Pause> {
         let slot = self.slot(at);
         let step = self.step_extension(bus, self.pc, word, slot)?;
-        self.limit_run_ahead(bus);
+        if !self.instant {
+            self.limit_run_ahead(bus);
+        }
         if step.finished {
             return self.retire(step.next, step.disturbed);
         }

@@ -75,6 +75,13 @@ impl Spin {
         (self.quiet_branches, self.repeats) = (0, false);
     }
 
+    /// The same without a branch, since whether a store changes anything is hard to predict.
+    #[inline(always)]
+    pub(super) fn disturb_if(&mut self, condition: bool) {
+        self.quiet_branches &= u32::from(condition).wrapping_sub(1);
+        self.repeats &= !condition;
+    }
+
     /// An access met a queue or a conflict.
     #[inline]
     pub(super) fn vary(&mut self) {
@@ -181,13 +188,31 @@ impl Core {
     /// For a core whose registers are those of the snapshot.
     #[inline(never)]
     fn compare_snapshots(&mut self, renew: bool) -> bool {
+        // At the instant speed, nothing but the registers decides what a core does next.
+        let snapshot = (!self.instant).then(|| self.snapshot());
+        let (time, retired, spin) = (self.time, self.retired, &mut self.spin);
+        if !spin.varied && snapshot.as_ref().is_none_or(|snapshot| *snapshot == spin.snapshot) {
+            (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
+            (spin.suspected, spin.time, spin.retired) = (true, time, retired);
+            return true;
+        }
+        if renew || spin.varied {
+            (spin.time, spin.retired, spin.varied) = (time, retired, false);
+            snapshot.into_iter().for_each(|snapshot| spin.snapshot = snapshot);
+            spin.watches.clear();
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn snapshot(&self) -> Snapshot {
         let (pc, time, retired) = (self.pc, self.time, self.retired);
         let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
         let mut waits = [0; 32];
         if time < self.all_ready {
             waits.iter_mut().zip(&self.ready).for_each(|(place, &ready)| *place = wait(ready));
         }
-        let snapshot = Snapshot {
+        Snapshot {
             pc,
             x: self.spin.snapshot.x,
             waits,
@@ -196,18 +221,7 @@ impl Core {
             queued: self.queued.destination(retired),
             predictor: self.predictor,
             l0: self.l0.tags,
-        };
-        let spin = &mut self.spin;
-        if !spin.varied && snapshot == spin.snapshot {
-            (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
-            (spin.suspected, spin.time, spin.retired) = (true, time, retired);
-            return true;
         }
-        if renew || spin.varied {
-            (spin.snapshot, spin.time, spin.retired, spin.varied) = (snapshot, time, retired, false);
-            spin.watches.clear();
-        }
-        false
     }
 
     /// Parks a suspected core if what it read still holds, and tells whether it did.
@@ -222,7 +236,7 @@ impl Core {
             return false;
         }
         (self.state, self.spin.exempt_until) = (State::Spinning, Cycle::NEVER);
-        self.due = if bus.options.plain { now } else { Cycle::NEVER };
+        self.due = if bus.options.plain && !self.instant { now } else { Cycle::NEVER };
         true
     }
 
@@ -254,6 +268,9 @@ impl Core {
         let skipped = rounds * self.spin.round_cycles;
         self.retired += rounds * self.spin.round_instructions;
         self.time.0 += skipped;
+        if self.instant {
+            return;
+        }
         self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
         self.all_ready.0 += skipped;
         self.memory.delay(skipped);

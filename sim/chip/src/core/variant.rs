@@ -51,6 +51,10 @@ impl Variant {
         if self.extended { rv32::decode(word) } else { rv32::decode_rv32im(word) }
     }
 
+    pub(super) fn decode_line(self, raw: &[u8; 16]) -> [Instruction; 4] {
+        std::array::from_fn(|word| self.decode(u32::from_le_bytes(raw.as_chunks().0[word])))
+    }
+
     #[cold]
     pub(super) fn illegal(self, word: u32) -> Breach {
         let name = match rv32::decode(word).op {

@@ -1,11 +1,13 @@
 //! One NoC with the packets in it. The routers are those of `ttsim_noc`, which move flits and know nothing of data.
 
 mod atomic;
+mod messages;
 mod outbox;
 mod packet;
 mod transfers;
 
 pub(crate) use atomic::Atomic;
+pub use messages::{Message, Messages};
 pub use outbox::Outbox;
 pub(crate) use outbox::{Lane, Release, Supply};
 pub(crate) use packet::{Issuer, Kind, Packet, Packets};

@@ -75,6 +75,18 @@ impl Packet {
         1 + self.bytes.div_ceil(1 << self.flit_shift) as u16
     }
 
+    /// The response to a request that is not posted, and where it goes. `answer` is what an atomic found.
+    #[inline]
+    pub(crate) fn response(&self, answer: u32) -> Option<(Node, Self)> {
+        let (node, address) = self.reply?;
+        let (kind, bytes) = match self.kind {
+            Kind::Read { bytes } => (Kind::ReadResponse, bytes),
+            Kind::Atomic(_) => (Kind::AtomicResponse(answer), 0),
+            _ => (Kind::WriteAcknowledgement, 0),
+        };
+        Some((node, Self { kind, address, bytes, multicast: false, reply: None, ..*self }))
+    }
+
     /// The bytes from its address on that a write or an atomic may change.
     pub(crate) fn extent(&self) -> u32 {
         match self.kind {

@@ -4,7 +4,9 @@
 
 mod command;
 mod counters;
+mod effects;
 mod initiator;
+mod instant;
 mod jitter;
 mod receive;
 mod registers;
@@ -14,6 +16,7 @@ mod send;
 mod translation;
 mod variant;
 
+pub(crate) use instant::{Outgoing, Step};
 pub(crate) use registers::NiuRegisters;
 pub(crate) use remote_notes::RemoteNotes;
 pub use requests::Progress;
@@ -125,6 +128,11 @@ impl Niu {
     pub(crate) fn queued(&self, registers: &NiuRegisters, layout: &Layout) -> Vec<Transfer> {
         let waiting = self.senders.iter().flat_map(Sender::unsent).chain(registers.commands.iter().map(|it| it.rest()));
         waiting.map(|(destination, packet)| Transfer::new(layout, self.noc, destination, packet, false)).collect()
+    }
+
+    /// Whether it holds no packet.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.senders.iter().all(Sender::is_empty) && self.receivers.iter().all(|it| it.due(true) == Cycle::NEVER)
     }
 
     fn takes_requests(&self) -> bool {

@@ -1,11 +1,12 @@
 //! The NIU's way in: it writes arriving data, carries out requests and queues their responses.
 
+use super::effects::{count_arrival, land};
 use super::jitter::Stage;
 use super::{Endpoint, Niu, Surroundings};
 use crate::network::{Kind, Packet, Release};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Access, Breach, Event, EventLog, EventMask, Fault};
+use ttsim_base::{Access, Fault};
 use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
@@ -54,13 +55,12 @@ impl Niu {
             let last = train.first + train.count == packet.flits();
             // The networks bring a multicast to every Tensix tile of its rectangle, which may have opted out.
             if !packet.multicast || around.endpoint.registers().accepts_multicast() {
-                let answer = self.land(around, packet, train).map_err(|breach| packet.issuer.fault(now, breach))?;
+                let span = packet.span(train.first, train.count);
+                let landed = land(&mut around.endpoint, self.noc, packet, span.start, packets.data(train.tag, span));
+                let answer = landed.map_err(|breach| packet.issuer.fault(now, breach))?;
                 if last {
                     self.last_arrival = now;
-                    around.endpoint.registers().counters.received(packet);
-                    if let Some(log) = around.endpoint.events().filter(|log| log.wants(EventMask::NOC_PACKETS)) {
-                        self.emit_arrival(log, packet);
-                    }
+                    count_arrival(&mut around.endpoint, self.noc, packet);
                     self.respond(around, packet, answer);
                 }
             }
@@ -76,67 +76,9 @@ impl Niu {
         Ok(())
     }
 
-    #[cold]
-    fn emit_arrival(&self, log: &mut EventLog, packet: &Packet) {
-        let (ticket, site) = (packet.issuer.ticket(self.noc), packet.issuer.site);
-        match packet.kind {
-            Kind::Read { .. } => {}
-            Kind::Write { .. } | Kind::InlineWrite { .. } | Kind::Atomic(_) => {
-                log.push(Event::Landed(ticket, site, packet.address as u32, packet.extent() as u16))
-            }
-            _ => log.push(Event::Answered(ticket)),
-        }
-    }
-
-    /// Makes a train's effect on memory. Returns what an atomic found there.
-    fn land<E: Endpoint>(&self, around: &mut Surroundings<E>, packet: &Packet, train: Train) -> Result<u32, Breach> {
-        let (origin, endpoint) = (packet.issuer.origin(self.noc), &mut around.endpoint);
-        let span = packet.span(train.first, train.count);
-        let (address, data) =
-            (packet.address.wrapping_add(span.start.into()), around.packets.data(train.tag, span.clone()));
-        match packet.kind {
-            Kind::InlineWrite { word, enables: 0xF } | Kind::AtomicResponse(word) => {
-                endpoint.write(origin, address, &word.to_le_bytes())?
-            }
-            Kind::InlineWrite { word, enables } => {
-                for index in (0..16).filter(|index| enables >> index & 1 != 0) {
-                    endpoint.write(origin, address + index, &[word.to_le_bytes()[index as usize % 4]])?;
-                }
-            }
-            Kind::Atomic(atomic) => {
-                let mut row = [0; 16];
-                endpoint.read(origin, address & !15, &mut row)?;
-                let old: [u32; 4] = std::array::from_fn(|index| u32::from_le_bytes(row.as_chunks().0[index]));
-                let mut new = old;
-                atomic.apply(&mut new)?;
-                for index in (0..4).filter(|&index| new[index] != old[index]) {
-                    endpoint.write(origin, address & !15 | (index as u64) << 2, &new[index].to_le_bytes())?;
-                }
-                return Ok(old[(address >> 2) as usize % 4]);
-            }
-            _ if data.is_empty() => {}
-            Kind::Write { enables: Some(enables), .. } => {
-                for index in (0..data.len()).filter(|index| enables >> index & 1 != 0) {
-                    endpoint.write(origin, address.wrapping_add(index as u64), &data[index..=index])?;
-                }
-            }
-            Kind::Write { header_copy: Some(copy), .. } if span.start == 0 => {
-                endpoint.write(origin, address, data)?;
-                endpoint.write(origin, copy.into(), &data[..data.len().min(16)])?;
-            }
-            _ => endpoint.write(origin, address, data)?,
-        }
-        Ok(0)
-    }
-
     fn respond<E: Endpoint>(&mut self, around: &Surroundings<E>, request: &Packet, answer: u32) {
-        let Some((node, address)) = request.reply else { return };
-        let (kind, bytes, access) = match request.kind {
-            Kind::Read { bytes } => (Kind::ReadResponse, bytes, Access::Read),
-            Kind::Atomic(_) => (Kind::AtomicResponse(answer), 0, Access::Write),
-            _ => (Kind::WriteAcknowledgement, 0, Access::Write),
-        };
-        let packet = Packet { kind, address, bytes, multicast: false, reply: None, ..*request };
+        let Some((node, packet)) = request.response(answer) else { return };
+        let access = if let Kind::Read { .. } = request.kind { Access::Read } else { Access::Write };
         let header = Header {
             source: self.node,
             destination: Destination::One(node),

@@ -31,7 +31,7 @@ pub(crate) struct NiuRegisters {
     arch: Arch,
     pub(super) noc: usize,
     pub(super) tile: TileId,
-    pub(super) node: Node,
+    pub(crate) node: Node,
     pub(super) initiators: [Initiator; 4],
     /// The initiators whose `NOC_CMD_CTRL` reads 1, oldest first.
     pub(super) commands: VecDeque<Command>,
@@ -232,6 +232,11 @@ impl NiuRegisters {
     #[inline]
     pub(crate) fn has_commands(&self) -> bool {
         !self.commands.is_empty()
+    }
+
+    /// Keeps the waiting commands from starting before cycle `now`.
+    pub(crate) fn delay_commands(&mut self, now: Cycle) {
+        self.commands.iter_mut().for_each(|command| command.at = command.at.max(now));
     }
 
     pub(super) fn command_due(&self) -> Cycle {

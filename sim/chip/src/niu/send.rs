@@ -1,11 +1,12 @@
 //! The NIU's way out: it reads a packet's data and feeds the router as fast as credits come back.
 
+use super::effects::count_departure;
 use super::jitter::Stage;
 use super::{Endpoint, Niu, Surroundings};
 use crate::network::{Packet, Supply};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Access, Event, EventMask, Fault};
+use ttsim_base::{Access, Fault};
 use ttsim_noc::{Destination, Header};
 use ttsim_traces::Cycle;
 
@@ -142,10 +143,7 @@ impl Niu {
         (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
         if outgoing.sent == outgoing.header.flits {
             sender.queue.pop_front();
-            around.endpoint.registers().counters.sent(&packet);
-            if let Some(log) = around.endpoint.events().filter(|_| !response) {
-                log.emit(EventMask::NOC_PACKETS, || Event::Sent(packet.issuer.ticket(self.noc)));
-            }
+            count_departure(&mut around.endpoint, self.noc, &packet);
         }
         Ok(())
     }

@@ -5,8 +5,8 @@ mod bars;
 pub(crate) use bars::config_word;
 pub use bars::{BarRegister, BarTarget, TlbWindow};
 
-use crate::network::Links;
-use crate::niu::{Endpoint, Niu, NiuRegisters};
+use crate::network::{Links, Message, Messages};
+use crate::niu::{Endpoint, Niu, NiuRegisters, Step};
 use crate::pipe::Pipe;
 use crate::spec::{ChipSpec, PcieTiming};
 use bars::BarMap;
@@ -174,6 +174,20 @@ impl PcieTile {
     /// The next cycle in which [`Self::step`] has work.
     pub fn due(&self) -> Cycle {
         self.nius.iter().map(|(niu, registers)| niu.due(registers)).min().unwrap_or(Cycle::NEVER)
+    }
+
+    /// Takes a message at the instant speed.
+    pub(crate) fn receive(
+        &mut self,
+        now: Cycle,
+        message: Message,
+        responses: &mut Messages,
+        host: &mut dyn HostMemory,
+    ) -> Result<(), Fault> {
+        let Self { arch, iatu, pipes, timing, nius, host_writes, .. } = self;
+        let endpoint =
+            Port { arch: *arch, registers: &mut nius[message.noc()].1, iatu, pipes, timing, host, host_writes };
+        Step { endpoint, noc: message.noc(), now }.receive(message, responses)
     }
 
     /// Does the work of cycle `now`.

@@ -7,7 +7,7 @@ use super::Tile;
 use super::settle::ones;
 use super::turns::{FIRST_CORE, Moment, TENSIX};
 use crate::bus::{Bus, Port, Region, Signals};
-use crate::core::{Core, Pause, Push};
+use crate::core::{Core, DecodeCache, Pause, Push};
 use crate::setup::Setup;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{Breach, CoreKind, Fault};
@@ -49,6 +49,12 @@ impl Waiters {
         self.effects.is_some()
     }
 
+    /// Whether a spinning core has yet to be told of a change in the coprocessor.
+    #[inline(always)]
+    pub(super) fn has_news(&mut self, tensix: &Coprocessor) -> bool {
+        self.polled && std::mem::replace(&mut self.version, tensix.observable_version()) != self.version
+    }
+
     /// The cores that may go on after a step in which `threads` have moved.
     #[inline(always)]
     fn freed(&self, tensix: &Coprocessor, now: Cycle, threads: u8) -> u8 {
@@ -71,7 +77,7 @@ fn step(bus: &mut Bus, waiters: &mut Waiters, now: Cycle) -> Option<Cycle> {
     io.events.now = now;
     let stepped = tensix.step(now, &mut Port::new(io, None, spec, now));
     let freed = stepped.map(|threads| waiters.freed(tensix, now, threads));
-    if waiters.polled && std::mem::replace(&mut waiters.version, tensix.observable_version()) != waiters.version {
+    if waiters.has_news(tensix) {
         io.signal(Signals::TENSIX);
     }
     if matches!(freed, Ok(0)) && !io.is_disturbed() && !tensix.has_icache_invalidations() {
@@ -147,6 +153,7 @@ impl Pair<'_, '_> {
 pub(super) fn serve_core(
     core: &mut Core,
     bus: &mut Bus,
+    code: &mut DecodeCache,
     waiters: &mut Waiters,
     alone: Cycle,
     mut pause: Pause,
@@ -166,7 +173,7 @@ pub(super) fn serve_core(
             Pause::Until(at) if at < alone.min(pair.core.limits.end) && pair.catch_up(at) => {}
             pause => return pause,
         }
-        pause = pair.core.resume(pair.bus);
+        pause = pair.core.resume(pair.bus, code);
     }
 }
 
@@ -182,17 +189,21 @@ impl Tile {
         self.dues[TENSIX] = bus.tensix_due();
     }
 
+    /// Lets the cores that the coprocessor may have freed or invalidated go on in cycle `now`.
+    #[inline(always)]
+    pub(super) fn wake_after_step(&mut self, now: Cycle) {
+        let freed = self.coprocessor().map_or(0, |tensix| self.waiters.freed(tensix, now, ALL_THREADS));
+        self.invalidate_instruction_caches(Moment { cycle: now, turns: TENSIX + 1 });
+        ones(freed).for_each(|index| self.dues[FIRST_CORE + index] = now);
+    }
+
     /// Acts on the coprocessor's last step.
     pub(super) fn apply_coprocessor_effects(&mut self, setup: &Setup) -> Result<(), Fault> {
-        let (Some((cycle, stepped)), Some(tensix)) = (self.waiters.effects.take(), self.coprocessor()) else {
-            return Ok(());
-        };
+        let Some((cycle, stepped)) = self.waiters.effects.take() else { return Ok(()) };
         stepped.map_err(|breach| Fault { at: cycle, tile: self.id, breach })?;
-        let (freed, moment) = (self.waiters.freed(tensix, cycle, ALL_THREADS), Moment { cycle, turns: TENSIX + 1 });
-        self.invalidate_instruction_caches(moment);
-        ones(freed).for_each(|index| self.dues[FIRST_CORE + index] = cycle);
+        self.wake_after_step(cycle);
         if self.io.is_disturbed() {
-            self.settle(setup, moment);
+            self.settle(setup, Moment { cycle, turns: TENSIX + 1 });
         }
         Ok(())
     }

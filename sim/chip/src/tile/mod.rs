@@ -3,9 +3,11 @@
 
 mod coprocessor;
 mod inspect;
+mod instant;
 mod settle;
 mod turns;
 
+pub use instant::InstantLinks;
 pub use turns::Window;
 
 use crate::bus::{Bus, Fifos, Io, Port, SOFT_RESET, reset_bit};
@@ -63,6 +65,9 @@ pub struct Tile {
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
     waiters: Waiters,
+    /// At the instant speed: the core whose turn it is, and the coprocessor's count of instructions at the last look.
+    turn: u8,
+    instructions_seen: u64,
     pub(crate) io: Io,
     pub(crate) nius: [Niu; 2],
     /// By index. They are inline, so as to be in the tiles' huge pages.
@@ -71,19 +76,19 @@ pub struct Tile {
 }
 
 impl Tile {
-    pub(crate) fn tensix(Setup { spec, options }: &Setup, id: TileId) -> io::Result<Self> {
+    pub(crate) fn tensix(setup @ Setup { spec, options }: &Setup, id: TileId) -> io::Result<Self> {
         let simd = if options.plain { Simd::Off } else { Simd::Auto };
         let options = ttsim_tensix::Options { simd, instant: options.instant };
         let coprocessor = Coprocessor::new(spec.arch, spec.timings.tensix, options);
-        Self::new(spec, id, &CoreKind::ALL, Io::tensix, Some(TensixUnits { coprocessor, fifos: Fifos::default() }))
+        Self::new(setup, id, &CoreKind::ALL, Io::tensix, Some(TensixUnits { coprocessor, fifos: Fifos::default() }))
     }
 
-    pub(crate) fn ethernet(Setup { spec, .. }: &Setup, id: TileId) -> io::Result<Self> {
-        Self::new(spec, id, &CoreKind::ETHERNET[..spec.ethernet_local_ram_bytes.len()], Io::ethernet, None)
+    pub(crate) fn ethernet(setup @ Setup { spec, .. }: &Setup, id: TileId) -> io::Result<Self> {
+        Self::new(setup, id, &CoreKind::ETHERNET[..spec.ethernet_local_ram_bytes.len()], Io::ethernet, None)
     }
 
     fn new(
-        spec: &ChipSpec,
+        Setup { spec, options }: &Setup,
         id: TileId,
         cores: &[CoreKind],
         io: fn(&ChipSpec, [NiuRegisters; 2]) -> io::Result<Io>,
@@ -91,6 +96,9 @@ impl Tile {
     ) -> io::Result<Self> {
         let [(niu0, registers0), (niu1, registers1)] = [0, 1].map(|noc| Niu::with_registers(spec, noc, id));
         let io = io(spec, [registers0, registers1])?;
+        let core = |&kind| {
+            Core::new(kind, Variant::of(spec.arch), spec.timings.core, io.local_rams.place(kind), options.instant)
+        };
         Ok(Self {
             id,
             dues: [Cycle::NEVER; ACTORS],
@@ -98,8 +106,10 @@ impl Tile {
             spinning: 0,
             wake_signals: [0; 5],
             soft_reset: io.control.get(SOFT_RESET),
-            cores: cores.iter().map(|&kind| Core::new(kind, Variant::of(spec.arch), spec.timings.core)).collect(),
+            cores: cores.iter().map(core).collect(),
             waiters: Waiters::default(),
+            turn: 0,
+            instructions_seen: 0,
             io,
             nius: [niu0, niu1],
             tensix,

@@ -91,7 +91,8 @@ impl Tile {
     fn gather_watches(&mut self, index: usize) {
         let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
         self.wake_signals[index] = signals.fold(Signals::empty(), Signals::union).bits();
-        self.waiters.polled = ones(self.spinning).any(|index| self.wake_signals[index] & Signals::TENSIX.bits() != 0);
+        self.io.polled_signals = ones(self.spinning).fold(0, |signals, index| signals | self.wake_signals[index]);
+        self.waiters.polled = self.io.polled_signals & Signals::TENSIX.bits() != 0;
         let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
         let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
         let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));

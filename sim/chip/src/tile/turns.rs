@@ -6,7 +6,7 @@
 use super::Tile;
 use super::coprocessor::serve_core;
 use crate::bus::{NiuPort, Port, Signals};
-use crate::core::State;
+use crate::core::{DecodeCache, State};
 use crate::network::Links;
 use crate::setup::Setup;
 use ttsim_base::{EventMask, Fault};
@@ -111,7 +111,13 @@ impl Tile {
 
     /// Runs the window, and returns where it ended.
     #[inline(never)]
-    pub fn run(&mut self, setup: &Setup, links: &mut Links, window: Window) -> Result<Cycle, Fault> {
+    pub fn run(
+        &mut self,
+        setup: &Setup,
+        code: &mut DecodeCache,
+        links: &mut Links,
+        window: Window,
+    ) -> Result<Cycle, Fault> {
         let (mut end, mut turn) = (window.end, self.next_turn());
         if self.io.events.wants(!(EventMask::PROGRAM | EventMask::NOTES)) {
             end = end.min(self.due() + window.lookahead.max(LOGGED_CYCLES));
@@ -143,7 +149,7 @@ impl Tile {
             } else {
                 let others = following.limit_of(actor).min(end);
                 let state;
-                (cycle, state) = self.run_core(setup, actor - FIRST_CORE, now, [others, window.stop])?;
+                (cycle, state) = self.run_core(setup, code, actor - FIRST_CORE, now, [others, window.stop])?;
                 if let State::Exited(_) = state {
                     end = end.min(cycle + window.lookahead);
                 }
@@ -178,6 +184,7 @@ impl Tile {
     fn run_core(
         &mut self,
         setup: &Setup,
+        code: &mut DecodeCache,
         index: usize,
         now: Cycle,
         [others, stop]: [Cycle; 2],
@@ -188,8 +195,8 @@ impl Tile {
         waiters.set_blocked(index, None);
         core.acted_at = now;
         if let Some(alone) = core.begin_turn(&bus, now, [coprocessor, others, stop]) {
-            let pause = core.run(&mut bus, now);
-            let pause = serve_core(core, &mut bus, waiters, alone, pause);
+            let pause = core.run(&mut bus, code, now);
+            let pause = serve_core(core, &mut bus, code, waiters, alone, pause);
             core.end_turn(&mut bus, now, pause).map_err(|breach| Fault { at: core.acted_at, tile, breach })?;
         }
         let (cycle, state) = (core.acted_at, core.state);

@@ -4,7 +4,7 @@ use super::group::{Addressee, Earliest, Group, Members, Queues, run_steps};
 use super::pool::Pool;
 use super::strided::Strided;
 use ttsim_base::Fault;
-use ttsim_chip::{Chip, DramChannel, HostMemory, Noc, PcieTile, Tile, TileKind, Window};
+use ttsim_chip::{Chip, DecodeCache, DramChannel, HostMemory, Noc, PcieTile, Tile, TileKind, Window};
 use ttsim_noc::Event;
 use ttsim_traces::{Cycle, Noc0Coord};
 
@@ -130,15 +130,16 @@ impl Agents {
         chip: &mut Chip,
         window: Window,
         pool: Option<&mut Pool>,
+        caches: &mut [DecodeCache],
         host: &mut dyn HostMemory,
     ) -> Result<Cycle, Fault> {
         let Chip { setup, tiles, dram, pcie, nocs, .. } = chip;
         let (setup, nocs) = (&*setup, &*nocs);
         let pool = pool.filter(|_| self.mean_awake.reaches(AGENTS_WORTH_SHARING));
-        let tasks = self.each_group(tiles, dram).map(|(group, mut members, queues)| {
+        let tasks = self.each_group(tiles, dram).zip(caches).map(|((group, mut members, queues), cache)| {
             move || {
                 group.deliver(&mut members, nocs, queues);
-                group.run(setup, &mut members, &mut Queues::links(queues, nocs), window);
+                group.run(setup, cache.of(setup.spec.arch), &mut members, &mut Queues::links(queues, nocs), window);
             }
         });
         run_all(pool, tasks);
@@ -169,22 +170,9 @@ impl Agents {
             self.pcie_due = pcie.due();
         }
         if !self.tiles_with_events.is_empty() {
-            self.return_remote_notes(chip);
+            super::return_remote_notes(chip, &mut self.tiles_with_events);
         }
         faults.into_iter().min_by_key(|(agent, fault)| (fault.at, *agent)).map_or(Ok(end), |(_, fault)| Err(fault))
-    }
-
-    /// Turns the list of agents that have events or notes into one of the tiles whose logs hold them.
-    fn return_remote_notes(&mut self, chip: &mut Chip) {
-        let list = &mut self.tiles_with_events;
-        list.sort_unstable();
-        let issuers: Vec<_> = list.iter().flat_map(|&agent| chip.return_remote_notes(agent)).collect();
-        if !issuers.is_empty() {
-            list.extend(issuers);
-            list.retain(|&agent| agent < chip.tiles.len());
-            list.sort_unstable();
-            list.dedup();
-        }
     }
 
     /// Lets the networks empty the outboxes and run to `until`. What comes out of them waits in the groups' inboxes.

@@ -2,7 +2,7 @@
 
 use super::strided::Strided;
 use ttsim_base::Fault;
-use ttsim_chip::{DramChannel, Links, Noc, Outbox, Setup, Tile, Window};
+use ttsim_chip::{DecodeCache, DramChannel, Links, Noc, Outbox, Setup, Tile, Window};
 use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
@@ -127,7 +127,14 @@ impl Group {
     }
 
     /// Runs every member that is due in the window, and fills in the report.
-    pub(super) fn run(&mut self, setup: &Setup, members: &mut Members, links: &mut Links, window: Window) {
+    pub(super) fn run(
+        &mut self,
+        setup: &Setup,
+        code: &mut DecodeCache,
+        members: &mut Members,
+        links: &mut Links,
+        window: Window,
+    ) {
         (self.report.end, self.report.awake) = (window.end, 0);
         if self.earliest.is_some_and(|earliest| earliest.0 >= window.end) {
             return;
@@ -142,7 +149,7 @@ impl Group {
         let report = &mut self.report;
         for &member in &self.awake[..count] {
             let (ran, due) = if let Some(tile) = members.tiles.get(member) {
-                let ran = tile.run(setup, links, window);
+                let ran = tile.run(setup, code, links, window);
                 report.with_events.extend(tile.has_events().then_some(member));
                 (ran, tile.due())
             } else {

@@ -1,21 +1,18 @@
-//! The order in which the parts of the chips run.
-//!
-//! A flit needs some cycles to cross an NIU, so nothing that a tile does can reach another sooner than two crossings
-//! later. Every agent (a tile, a DRAM channel, a PCIe tile) therefore runs a window of that length alone, and then
-//! the networks catch up. An agent with nothing due is not visited, time jumps to the next thing due, and an agent that
-//! is the only one awake runs on until it sends something. The result does not depend on how time is cut.
+//! The order in which the parts of the chips run: in windows of time, within which no tile can affect another.
 
 mod agents;
 mod group;
+mod instant;
 mod pool;
 mod strided;
+mod timed;
 
-use agents::Agents;
 use borsh::{BorshDeserialize, BorshSerialize};
-use group::Earliest;
+use instant::Instant;
 use pool::Pool;
+use timed::Timed;
 use ttsim_base::{ChipId, Fault};
-use ttsim_chip::{Chip, HostMemory, NoHost, Window};
+use ttsim_chip::{Chip, DecodeCache, HostMemory, NoHost, Speed, Window};
 use ttsim_traces::Cycle;
 
 /// A tile with cores, by its place in its chip's list. Wherever the order of tiles matters, it is that of these numbers.
@@ -31,65 +28,117 @@ impl TileNumber {
     }
 }
 
-pub(crate) struct Scheduler {
+/// The host threads, with what each keeps from window to window.
+struct Workers {
     pool: Pool,
-    /// For each chip.
-    agents: Vec<Agents>,
-    /// The fewest cycles in which a flit crosses an NIU.
-    crossing: u32,
-    plain: bool,
-    /// Whether the present window may use the worker threads.
-    may_share: bool,
-    /// Whether the networks' arrivals still wait in the inboxes.
-    has_undelivered: bool,
+    caches: Vec<DecodeCache>,
+}
+
+enum Windows {
+    Timed(Timed),
+    Instant(Instant),
+}
+
+pub(crate) struct Scheduler {
+    workers: Workers,
+    windows: Windows,
     tiles_with_events: Vec<TileNumber>,
 }
 
+/// The outcome of a window on two chips: the earlier fault, or else the end that `choose` picks.
+#[inline]
+fn earlier(
+    a: Result<Cycle, Fault>,
+    b: Result<Cycle, Fault>,
+    choose: fn(Cycle, Cycle) -> Cycle,
+) -> Result<Cycle, Fault> {
+    match (a, b) {
+        (Ok(a), Ok(b)) => Ok(choose(a, b)),
+        (Err(a), Err(b)) => Err(std::cmp::min_by_key(a, b, |fault: &Fault| fault.at)),
+        (Err(fault), Ok(_)) | (Ok(_), Err(fault)) => Err(fault),
+    }
+}
+
+/// Turns a list of a chip's agents that have events or notes into one of the tiles whose logs hold them, in order.
+fn return_remote_notes(chip: &mut Chip, list: &mut Vec<usize>) {
+    list.sort_unstable();
+    let issuers: Vec<_> = list.iter().flat_map(|&agent| chip.return_remote_notes(agent)).collect();
+    if !issuers.is_empty() {
+        list.extend(issuers);
+        list.retain(|&agent| agent < chip.tiles.len());
+        list.sort_unstable();
+        list.dedup();
+    }
+}
+
+impl Windows {
+    fn new(chips: &[Chip], threads: usize) -> Self {
+        match chips[0].speed() {
+            Speed::Timed => Self::Timed(Timed::new(chips, threads)),
+            Speed::Instant => Self::Instant(Instant::new(chips, threads)),
+        }
+    }
+}
+
 impl Scheduler {
-    /// There is at least one chip, and all have the same options.
+    /// There is at least one chip, and all have the same options and speed.
     pub(crate) fn new(chips: &[Chip]) -> Self {
         let options = &chips[0].setup.options;
         // The guest's calls for files have to come in a fixed order.
         let pool = Pool::new(if options.files.is_some() { 1 } else { options.threads });
+        let caches = (0..pool.threads()).map(|_| DecodeCache::new(chips[0].spec().arch)).collect();
         Self {
-            agents: chips.iter().map(|chip| Agents::new(chip, pool.threads())).collect(),
-            pool,
-            crossing: chips.iter().map(|chip| chip.spec().niu_crossing_cycles()).fold(u32::MAX, u32::min),
-            plain: options.plain,
-            may_share: false,
-            has_undelivered: false,
+            windows: Windows::new(chips, pool.threads()),
+            workers: Workers { pool, caches },
             tiles_with_events: Vec::new(),
         }
     }
 
+    /// Follows a change of the chips' speed.
+    pub(crate) fn change_speed(&mut self, chips: &[Chip]) {
+        self.windows = Windows::new(chips, self.workers.pool.threads());
+    }
+
+    /// The caller's decoded instructions, for running a core between windows.
+    pub(crate) fn decode_cache(&mut self, chip: &Chip) -> &mut DecodeCache {
+        self.workers.caches[0].of(chip.spec().arch)
+    }
+
     /// To be called before the first of a series of windows.
     pub(crate) fn begin_call(&mut self) {
-        self.pool.drop_workers_after_fork();
+        self.workers.pool.drop_workers_after_fork();
     }
 
     /// Learns when a tile is due after it has been changed from outside.
     pub(crate) fn set_due(&mut self, tile: TileNumber, due: Cycle) {
-        self.agents[tile.chip.index()].set_due(tile.index, due);
-    }
-
-    fn earliest(&self) -> Earliest {
-        self.agents.iter().map(Agents::earliest).fold(Earliest::NONE, Earliest::merge)
+        match &mut self.windows {
+            Windows::Timed(timed) => timed.set_due(tile, due),
+            Windows::Instant(instant) => instant.set_due(tile, due),
+        }
     }
 
     /// When the first agent or network is due.
     pub(crate) fn next_due(&self, chips: &[Chip]) -> Cycle {
-        self.earliest().0.min(networks_due(chips))
+        match &self.windows {
+            Windows::Timed(timed) => timed.next_due(chips),
+            Windows::Instant(instant) => instant.next_due(),
+        }
+    }
+
+    /// Whether it holds packets that the chips know nothing of. Windows of no length deliver them, and a run does not
+    /// pause before that.
+    #[inline]
+    pub(crate) fn holds_packets(&self) -> bool {
+        matches!(&self.windows, Windows::Instant(instant) if instant.has_messages())
     }
 
     /// The window from `now`, in a run that stops at `until`; `None` if nothing is due at any time.
     #[inline]
     pub(crate) fn plan(&self, chips: &[Chip], now: Cycle, until: Cycle) -> Option<Window> {
-        // The effect of undelivered arrivals is not known yet, so the window is then as short as can be.
-        let Earliest(first, second) = if self.has_undelivered { Earliest(now, now) } else { self.earliest() };
-        let (networks, lookahead) = (networks_due(chips), 2 * self.crossing);
-        let end = (first + lookahead).max(second).min(networks + self.crossing).min(until);
-        let (end, stop) = if self.plain { (now + 1, now + 1) } else { (end, until) };
-        (first.min(networks) != Cycle::NEVER).then_some(Window { end, lookahead, stop })
+        match &self.windows {
+            Windows::Timed(timed) => timed.plan(chips, now, until),
+            Windows::Instant(instant) => instant.plan(now, until),
+        }
     }
 
     /// Runs every agent that is due in the window from `now`. Returns where it ended, or the earliest fault in it.
@@ -101,23 +150,12 @@ impl Scheduler {
         window: Window,
         host: &mut dyn HostMemory,
     ) -> Result<Cycle, Fault> {
-        self.may_share = self.pool.shares_next_window();
-        self.tiles_with_events.clear();
-        let mut outcome = Ok(window.end);
-        for (chip, agents) in chips.iter_mut().zip(&mut self.agents) {
-            if self.plain {
-                agents.wake_all(chip, now);
-            }
-            let ran = agents.run(chip, window, self.may_share.then_some(&mut self.pool), host);
-            let number = |index| TileNumber { chip: chip.id(), index };
-            self.tiles_with_events.extend(agents.tiles_with_events.drain(..).map(number));
-            outcome = match (outcome, ran) {
-                (Ok(end), Ok(own)) => Ok(end.min(own)),
-                (Err(first), Err(fault)) => Err(std::cmp::min_by_key(first, fault, |fault: &Fault| fault.at)),
-                (Err(fault), Ok(_)) | (Ok(_), Err(fault)) => Err(fault),
-            };
+        let Self { workers, windows, tiles_with_events } = self;
+        tiles_with_events.clear();
+        match windows {
+            Windows::Timed(timed) => timed.run_agents(chips, workers, now, window, host, tiles_with_events),
+            Windows::Instant(instant) => instant.run(chips, workers, now, window, host, tiles_with_events),
         }
-        outcome
     }
 
     /// Runs one cycle of the plain twin in which nothing is due but spins, which cannot fail.
@@ -134,24 +172,17 @@ impl Scheduler {
     /// Lets the networks catch up with a window that ended at `end`. `goes_on` says that another is sure to follow.
     #[inline]
     pub(crate) fn run_networks(&mut self, chips: &mut [Chip], end: Cycle, goes_on: bool) {
-        // On a busy chip each group takes its own arrivals in its next window, so they stay in its thread's cache.
-        self.has_undelivered = goes_on && !self.plain && self.agents.iter().any(Agents::are_crowded);
-        for (chip, agents) in chips.iter_mut().zip(&mut self.agents) {
-            agents.run_networks(chip, end + self.crossing, self.may_share.then_some(&mut self.pool));
-            if !self.has_undelivered {
-                agents.deliver(chip);
-            }
+        if let Windows::Timed(timed) = &mut self.windows {
+            timed.run_networks(chips, &mut self.workers.pool, end, goes_on);
         }
     }
 
-    /// After a fault, hands the networks what was sent, so that a report finds every packet in flight.
+    /// Ends a window in which there was a fault.
     pub(crate) fn stop_networks(&mut self, chips: &mut [Chip]) {
-        self.has_undelivered = false;
-        chips.iter_mut().zip(&mut self.agents).for_each(|(chip, agents)| agents.run_networks(chip, Cycle::ZERO, None));
+        match &mut self.windows {
+            Windows::Timed(timed) => timed.stop_networks(chips),
+            // The messages in flight are dropped.
+            Windows::Instant(_) => self.change_speed(chips),
+        }
     }
-}
-
-#[inline]
-fn networks_due(chips: &[Chip]) -> Cycle {
-    chips.iter().flat_map(|chip| &chip.nocs).map(|noc| noc.due()).fold(Cycle::NEVER, Cycle::min)
 }

@@ -1,5 +1,6 @@
 //! Everything behind the Wait Gates: hands instructions to the units, and lands their effects.
 
+mod instant;
 mod reset;
 mod tdma;
 mod waits;
@@ -34,6 +35,7 @@ pub(crate) struct Backend {
     streams_due: Cycle,
     /// When the `FLUSHDMA` in the Scalar Unit ends, if nothing changes.
     flush_due: Cycle,
+    clocks: instant::Clocks,
     tdma: tdma::Registers,
     pub(crate) sync: SyncUnit,
     pub(crate) config_unit: ConfigUnit,
@@ -74,6 +76,7 @@ impl Backend {
             held_units: 0,
             streams_due: Cycle::NEVER,
             flush_due: Cycle::NEVER,
+            clocks: instant::Clocks::default(),
             tdma: tdma::Registers::default(),
             sync: SyncUnit::default(),
             config_unit: ConfigUnit::new(timing.config),

@@ -31,10 +31,16 @@ impl Backend {
         Ok(self.poll_stream(thread, now, bus)?)
     }
 
+    /// Whether a `STREAMWAIT` has yet to be met.
+    #[inline]
+    pub(crate) fn awaits_stream(&self) -> bool {
+        self.sync.waits.iter().any(|wait| matches!(wait.awaited, Awaited::Stream { reached: false, .. }))
+    }
+
     /// A stream register has been written.
     #[inline]
     pub(crate) fn streams_changed(&mut self, now: Cycle) -> bool {
-        let watched = self.sync.waits.iter().any(|wait| matches!(wait.awaited, Awaited::Stream { reached: false, .. }));
+        let watched = self.awaits_stream();
         if watched {
             self.streams_due = self.streams_due.min(now + 1);
         }
@@ -81,7 +87,7 @@ impl Backend {
     }
 
     #[inline]
-    fn awaited_at(&self, thread: usize) -> Cycle {
+    pub(super) fn awaited_at(&self, thread: usize) -> Cycle {
         match self.sync.waits[thread].awaited {
             Awaited::Units(mask) => self.conditions_at(Conditions::from_mask(mask), thread),
             Awaited::Semaphores { not_zero, below_max } => {

@@ -117,12 +117,13 @@ impl Coprocessor {
         events: &mut EventLog,
     ) -> Result<u32, Blocked> {
         let place = self.reach(site, address, CoreAccess::Load)?;
+        if self.is_awaited(place, now) {
+            return Err(Blocked::Retry);
+        }
         let backend = &mut self.backend;
         let word = match place {
             Place::Semaphore(index) => backend.sync.value(index),
-            Place::CoprocessorDone { thread } if self.threads[thread].idle => 0,
-            Place::MopExpanderDone { thread } if self.threads[thread].frontend.mops_done_at() <= now => 0,
-            Place::CoprocessorDone { .. } | Place::MopExpanderDone { .. } => return Err(Blocked::Retry),
+            Place::CoprocessorDone { .. } | Place::MopExpanderDone { .. } => 0,
             Place::Gpr { thread, index } => backend.scalar.gprs[thread][index],
             Place::Config(index) => {
                 backend.config_unit.serve_request(now);
@@ -207,9 +208,15 @@ impl Coprocessor {
     /// Whether an access that was refused is sure to be refused again. This is quicker than making it.
     #[inline]
     pub fn still_blocks(&self, now: Cycle, core: CoreKind, address: u32) -> bool {
-        match Place::of(core, address) {
-            Some(Place::CoprocessorDone { thread }) => !self.threads[thread].idle,
-            Some(Place::MopExpanderDone { thread }) => self.threads[thread].frontend.mops_done_at() > now,
+        Place::of(core, address).is_some_and(|place| self.is_awaited(place, now))
+    }
+
+    /// Whether the place is one of TTSync's, and what a load from it waits for has not ended.
+    #[inline]
+    fn is_awaited(&self, place: Place, now: Cycle) -> bool {
+        match place {
+            Place::CoprocessorDone { thread } => !self.thread_idle(thread),
+            Place::MopExpanderDone { thread } => !self.has_come(self.threads[thread].frontend.mops_done_at(), now),
             _ => false,
         }
     }

@@ -3,6 +3,7 @@
 mod debug_bus;
 mod events;
 mod inspect;
+mod instant;
 mod memory_map;
 mod perf_counters;
 mod status;
@@ -16,7 +17,7 @@ pub use step::ALL_THREADS;
 
 use crate::backend::Backend;
 use crate::frontend::Frontend;
-use crate::{Blocked, FrontendTiming, Options, TensixTiming};
+use crate::{Blocked, Options, TensixTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
 use perf_counters::PerfCounters;
 use std::collections::VecDeque;
@@ -56,8 +57,6 @@ const AUTO_SYNC_RESET: u32 = 1 << 23;
 impl Coprocessor {
     /// A coprocessor as it is after power-on, with no unit held in reset.
     pub fn new(arch: Arch, timing: TensixTiming, options: Options) -> Self {
-        let latency_cycles = if options.instant { 1 } else { timing.frontend.latency_cycles };
-        let frontend = FrontendTiming { latency_cycles, ..timing.frontend };
         Self {
             next_event: Cycle::NEVER,
             backend_due: Cycle::NEVER,
@@ -66,7 +65,7 @@ impl Coprocessor {
             instructions: 0,
             perf_counters: None,
             soft_resets: VecDeque::new(),
-            threads: [0, 1, 2].map(|thread| Thread::new(Frontend::new(arch, thread, frontend))),
+            threads: [0, 1, 2].map(|thread| Thread::new(Frontend::new(arch, thread, timing.frontend))),
             backend: Backend::new(arch, &timing, options),
             reported: Default::default(),
         }
@@ -109,6 +108,12 @@ impl Coprocessor {
         };
         (self.wakes[thread], self.next_event) = (wake, self.next_event.min(wake));
         Ok(())
+    }
+
+    /// Whether [`Self::streams_changed`] would have any effect.
+    #[inline]
+    pub fn awaits_stream(&self) -> bool {
+        self.backend.awaits_stream()
     }
 
     /// A stream register has been written, so `STREAMWAIT` looks again.

@@ -191,6 +191,10 @@ impl Coprocessor {
     /// Reads such a register. A count that the model lacks reads zero, with a note.
     pub fn load_perf_register(&mut self, now: Cycle, site: Site, offset: u32, events: &mut EventLog) -> u32 {
         let arch = self.arch();
+        if self.backend.is_instant() && OUTPUTS.contains(&offset) {
+            events.unmodelled(site, "the performance counters read zero at the instant speed");
+            return 0;
+        }
         let perf = self.perf_counters_at(now);
         if !OUTPUTS.contains(&offset) {
             return perf.register(offset).map_or(0, |register| *register);

@@ -64,8 +64,12 @@ fn own_and_all_threads(core: CoreKind, shift: u32, bits: impl Fn(usize) -> u32) 
 impl Coprocessor {
     /// Whether none of the thread's instructions is in flight, as of the step of the present cycle.
     #[inline]
-    pub fn thread_idle(&self, _now: Cycle, thread: usize) -> bool {
-        self.threads[thread].idle
+    pub fn thread_idle(&self, thread: usize) -> bool {
+        if self.backend.is_instant() {
+            self.threads[thread].frontend.is_empty() && self.backend.drained_at(thread) < Cycle::NEVER
+        } else {
+            self.threads[thread].idle
+        }
     }
 
     fn queued_bits(&self, thread: usize) -> u32 {
@@ -80,13 +84,13 @@ impl Coprocessor {
     fn executing_bits(&self, now: Cycle, thread: usize) -> u32 {
         let backend = &self.backend;
         let units = [
-            (Target::Scalar, backend.scalar.drained_at(thread) > now),
+            (Target::Scalar, !self.has_come(backend.scalar.drained_at(thread), now)),
             (Target::Mover, backend.mover.has_work_of(thread)),
-            (Target::Unpack, backend.unpackers.drained_at(thread) > now),
-            (Target::Pack, backend.packers.drained_at(thread) > now),
-            (Target::Config, backend.config_unit.drained_at(thread) > now),
-            (Target::Sfpu, backend.sfpu.drained_at(thread) > now),
-            (Target::Fpu, backend.fpu.drained_at(thread) > now),
+            (Target::Unpack, !self.has_come(backend.unpackers.drained_at(thread), now)),
+            (Target::Pack, !self.has_come(backend.packers.drained_at(thread), now)),
+            (Target::Config, !self.has_come(backend.config_unit.drained_at(thread), now)),
+            (Target::Sfpu, !self.has_come(backend.sfpu.drained_at(thread), now)),
+            (Target::Fpu, !self.has_come(backend.fpu.drained_at(thread), now)),
         ];
         units.into_iter().filter(|&(_, busy)| busy).fold(0, |all, (unit, _)| all | status_bits(unit))
     }

@@ -114,7 +114,7 @@ impl Coprocessor {
 
     /// Whether the thread was refused for a Src bank that the FPU still lacks, which is most of its waiting.
     #[inline(always)]
-    fn waits_for_src_bank(&self, thread: usize) -> bool {
+    pub(super) fn waits_for_src_bank(&self, thread: usize) -> bool {
         matches!(self.threads[thread].stall, Some(Stall::SrcNotValid(src))
             if !self.backend.shared.src[usize::from(src & 1)].fpu_may_read())
     }
@@ -205,7 +205,11 @@ impl Coprocessor {
 
     /// Plans again after a core has changed something that a thread or a unit may be waiting for.
     pub(super) fn replan_after_core_access(&mut self, now: Cycle) {
-        self.plan(now);
-        self.find_next_event();
+        if self.backend.is_instant() {
+            self.next_event = now;
+        } else {
+            self.plan(now);
+            self.find_next_event();
+        }
     }
 }

@@ -16,6 +16,12 @@ impl Coprocessor {
         self.searches_tags(address).then(|| self.backend.shared.config.tag_search.answer(l1, events, origin))
     }
 
+    /// Whether it would take any load.
+    #[inline]
+    pub fn may_search_tags(&self) -> bool {
+        self.backend.shared.config.tag_search.row.is_some()
+    }
+
     /// Whether it would take such a load.
     #[inline]
     pub fn searches_tags(&self, address: u32) -> bool {

@@ -317,9 +317,8 @@ impl Execution<'_, '_> {
 
     #[inline]
     fn hold_block(&mut self, flag: usize, cycles: u32) {
-        if !self.context.instant {
-            self.context.shared.dst.hold_until(flag, self.context.now + cycles);
-        }
+        let until = if self.context.instant { Cycle::ZERO } else { self.context.now + cycles };
+        self.context.shared.dst.hold_until(flag, until);
     }
 
     #[cold]

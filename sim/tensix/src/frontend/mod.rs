@@ -159,6 +159,23 @@ impl Frontend {
         true
     }
 
+    /// Whether a TRISC's push would be the next instruction at the gate, unchanged.
+    #[inline]
+    pub(crate) fn passes_straight(&self, word: u32) -> bool {
+        self.is_empty() && !self.replay.is_recording() && Route::of(word).target() != Target::Nowhere
+    }
+
+    /// Learns of such a push, which has been executed without passing through.
+    #[inline]
+    pub(crate) fn bypass(&mut self, word: u32) {
+        self.declarations.observe(word);
+    }
+
+    /// The latest cycle that its stages have been stamped with.
+    pub(crate) fn latest_stamp(&self) -> Cycle {
+        self.mop.free_at().max(self.replay.free_at())
+    }
+
     /// Takes a push from BRISC or the debug bus, which enters after the MOP Expander, unless that FIFO is full.
     pub(crate) fn push_after_mop(&mut self, now: Cycle, site: Site, word: u32) -> bool {
         let room = self.has_room_after_mop();

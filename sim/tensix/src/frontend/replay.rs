@@ -25,6 +25,15 @@ impl ReplayExpander {
         self.free = self.free.max(cycle);
     }
 
+    pub(super) fn free_at(&self) -> Cycle {
+        self.free
+    }
+
+    #[inline]
+    pub(super) fn is_recording(&self) -> bool {
+        self.to_record > 0
+    }
+
     #[inline]
     fn next_slot(&mut self) -> &mut u32 {
         let index = usize::from(self.index) % BUFFER_WORDS;

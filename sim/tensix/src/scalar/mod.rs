@@ -147,8 +147,19 @@ impl ScalarUnit {
     /// The next cycle in which a request lands or an atomic's attempt ends.
     #[inline]
     pub(crate) fn next_event(&self) -> Cycle {
-        let request = self.requests.front().map_or(Cycle::NEVER, |request| request.at);
-        self.atomic.map_or(request, |atomic| atomic.earliest.min(request))
+        self.atomic.map_or(self.next_request(), |atomic| atomic.earliest.min(self.next_request()))
+    }
+
+    /// The next cycle in which a request lands.
+    #[inline]
+    pub(crate) fn next_request(&self) -> Cycle {
+        self.requests.front().map_or(Cycle::NEVER, |request| request.at)
+    }
+
+    /// Whether it has no request in flight, and no instruction that waits for a condition.
+    #[inline]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.requests.is_empty() && self.free != Cycle::NEVER
     }
 
     /// The first cycle in which the thread has no memory request outstanding.

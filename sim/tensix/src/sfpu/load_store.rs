@@ -12,6 +12,7 @@ use bytemuck::cast;
 use ttsim_isa::matrix::{LOW_HALVES, dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
 use ttsim_isa::tensix::sfpu::{SfpLoad, SfpLoadI, SfpStore};
 use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal, negate_if_negative};
+use ttsim_traces::Cycle;
 
 const ALL_ROWS: u8 = (1 << ROWS) - 1;
 const LOW_HALF: u32 = 0xFFFF;
@@ -197,8 +198,9 @@ impl Datapath {
             merge_rows(four_rows(dst, stored + LOW_HALVES), &written, &lanewise!(|lane| bits[lane] << shifts[lane]));
         }
         dst.set_valid_from(flag, if lanes == ALL_LANES { ALL_ROWS } else { rows_of(lanes) }, true);
-        if !context.instant && lanes != 0 {
-            self.stores_readable_at = context.now + self.timing.store_cycles;
+        if lanes != 0 {
+            self.stores_readable_at =
+                if context.instant { Cycle::ZERO } else { context.now + self.timing.store_cycles };
             dst.hold_until(flag, self.stores_readable_at);
         }
     }

@@ -232,7 +232,7 @@ impl BackendUnit for Sfpu {
         }
         let reads_stale_value = self.reads_stale_value(&operation, context)?;
         self.prepare(&mut operation, instruction.word, context);
-        if now < self.seeded_at {
+        if now < self.seeded_at && !context.instant {
             prng::note_early_draw(&operation, context);
         }
         if reads_stale_value || self.has_outstanding_work() {

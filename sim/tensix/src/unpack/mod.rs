@@ -290,9 +290,7 @@ impl BackendUnit for Unpackers {
         if context.now < self.front_end_free {
             return Err(Refusal::Until(self.front_end_free));
         }
-        // Without time, a queue would only reorder effects, so an instruction waits at its gate instead.
-        let depth = if context.instant { 1 } else { timing.queue_depth.max(1) };
-        if unit.queue.len() >= depth as usize {
+        if unit.queue.len() >= timing.queue_depth.max(1) as usize {
             return Err(unit.finish.map_or(Refusal::Waits(Stall::SrcNotFree(index as u8)), Refusal::Until));
         }
 

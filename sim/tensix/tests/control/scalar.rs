@@ -160,7 +160,7 @@ fn atincgetptr_pushes_until_the_fifo_is_full() {
     let push = AtIncGetPtr { addr_reg: 0, result_reg: 1, ofs: 1, int_width: 3, incr_log2: 1, no_incr: false }.encode();
     rig.push(0, [push; 3]).unwrap();
     rig.run_to(rig.now + 200).unwrap();
-    assert_eq!((l1_words(&rig), rig.gpr(1), rig.coprocessor.thread_idle(rig.now, 0)), ([6, 2, 0, 0], 0, false));
+    assert_eq!((l1_words(&rig), rig.gpr(1), rig.coprocessor.thread_idle(0)), ([6, 2, 0, 0], 0, false));
 }
 
 #[test]

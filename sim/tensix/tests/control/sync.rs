@@ -91,7 +91,7 @@ fn stallwait_follows_the_ownership_of_src_banks() {
     assert_eq!([stall(&rig, 0), stall(&rig, 1)], [Some(Stall::SrcNotFree(1)), None]);
     rig.coprocessor.soft_reset(rig.now, 1 << 16);
     rig.settle().unwrap();
-    assert!(rig.coprocessor.thread_idle(rig.now, 0));
+    assert!(rig.coprocessor.thread_idle(0));
 }
 
 #[test]

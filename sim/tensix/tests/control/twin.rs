@@ -149,7 +149,7 @@ fn run(seed: u64, plain: bool) -> History {
     let mut programmer =
         Programmer { arch, random: SmallRng::seed_from_u64(seed), rows: rows(arch).filter(usable).collect(), wild };
     let simd = if plain { Simd::Off } else { Simd::Auto };
-    let mut rig = Rig::new(arch, Options { simd, instant: seed % 8 == 7 }).unwrap();
+    let mut rig = Rig::new(arch, Options { simd, instant: false }).unwrap();
     prepare(&mut rig);
     let mut history = History::default();
     // Each core's next access, when it starts, and whether it has been refused.
