@@ -77,12 +77,32 @@ macro_rules! operations {
 
 // `Extension` stands for the major opcodes of F, Zfh and V, which have tables of their own.
 // The rows from `Lui` to `Remu` are those of RV32IM.
+// An operation with an immediate is next to that with a register, so that one test finds both.
 // `rev8` and `brev8` are forms of `grevi`, and `zext.h` is a form of `pack`.
 operations! {
     Illegal  ".word"      Word         0x0000_0000
     Ttinsn   ".ttinsn"    Tensix       0x0000_0000
     Extension ".word"     Word         0x0000_0000
     Lui      "lui"        Upper        0x0000_0037
+    Addi     "addi"       Immediate    0x0000_0013
+    Add      "add"        Register     0x0000_0033
+    Andi     "andi"       Immediate    0x0000_7013
+    And      "and"        Register     0x0000_7033
+    Ori      "ori"        Immediate    0x0000_6013
+    Or       "or"         Register     0x0000_6033
+    Slli     "slli"       Shift        0x0000_1013
+    Sll      "sll"        Register     0x0000_1033
+    Srli     "srli"       Shift        0x0000_5013
+    Srl      "srl"        Register     0x0000_5033
+    Xori     "xori"       Immediate    0x0000_4013
+    Xor      "xor"        Register     0x0000_4033
+    Srai     "srai"       Shift        0x4000_5013
+    Sra      "sra"        Register     0x4000_5033
+    Slti     "slti"       Immediate    0x0000_2013
+    Slt      "slt"        Register     0x0000_2033
+    Sltiu    "sltiu"      Immediate    0x0000_3013
+    Sltu     "sltu"       Register     0x0000_3033
+    Sub      "sub"        Register     0x4000_0033
     Auipc    "auipc"      Upper        0x0000_0017
     Jal      "jal"        Jump         0x0000_006F
     Jalr     "jalr"       Indirect     0x0000_0067
@@ -100,25 +120,6 @@ operations! {
     Sb       "sb"         Store        0x0000_0023
     Sh       "sh"         Store        0x0000_1023
     Sw       "sw"         Store        0x0000_2023
-    Addi     "addi"       Immediate    0x0000_0013
-    Slti     "slti"       Immediate    0x0000_2013
-    Sltiu    "sltiu"      Immediate    0x0000_3013
-    Xori     "xori"       Immediate    0x0000_4013
-    Ori      "ori"        Immediate    0x0000_6013
-    Andi     "andi"       Immediate    0x0000_7013
-    Slli     "slli"       Shift        0x0000_1013
-    Srli     "srli"       Shift        0x0000_5013
-    Srai     "srai"       Shift        0x4000_5013
-    Add      "add"        Register     0x0000_0033
-    Sll      "sll"        Register     0x0000_1033
-    Slt      "slt"        Register     0x0000_2033
-    Sltu     "sltu"       Register     0x0000_3033
-    Xor      "xor"        Register     0x0000_4033
-    Srl      "srl"        Register     0x0000_5033
-    Or       "or"         Register     0x0000_6033
-    And      "and"        Register     0x0000_7033
-    Sub      "sub"        Register     0x4000_0033
-    Sra      "sra"        Register     0x4000_5033
     Fence    "fence"      Fence        0x0000_000F
     FenceI   "fence.i"    Fence        0x0000_100F
     Ecall    "ecall"      Exact        0x0000_0073

@@ -3,7 +3,7 @@
 //! An access books its cycles when it starts, first come first served. A burst thus costs one mask operation for
 //! each beat, and a later access to a booked bank waits.
 
-use crate::{Client, CoreKind};
+use crate::{Client, CoreKind, Distance};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::Range;
 use ttsim_traces::{Cycle, parameters};
@@ -95,6 +95,7 @@ fn shared_port(client: Client, access: Access) -> Resources {
 }
 
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Banks {
     timing: L1Timing,
     /// When each client's last access is done; its accesses keep their order.
@@ -115,6 +116,12 @@ impl Banks {
             counters: L1Counters::default(),
             slots,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, next: Distance, now: Cycle) {
+        next.prefetch_bytes(self, std::mem::offset_of!(Self, slots));
+        (0..4).for_each(|line| next.prefetch(&self.slots[(now.0 as usize + 8 * line) % HORIZON]));
     }
 
     /// The client's queue, and the banks it reaches in a cycle.

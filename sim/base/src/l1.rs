@@ -1,7 +1,7 @@
 //! A tile's L1: its bytes, its banks, and the words that parked cores poll.
 
 use crate::banks::Banks;
-use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, Origin, Site};
+use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, NextTile, Origin, Site};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
@@ -38,19 +38,29 @@ impl BorshDeserialize for LazyBytes {
 /// A tile's L1. Moving bytes and paying for them are separate calls, since a unit books its cycles when it starts
 /// and its effect lands when it finishes.
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub struct L1 {
+    /// It is kept here because every unit can reach L1.
+    #[borsh(skip)]
+    pub next_tile: NextTile,
     bytes: LazyBytes,
-    banks: Banks,
     /// Covers every word that a parked core polls.
     polled: Range<u32>,
     polled_written: bool,
+    banks: Banks,
 }
 
 impl L1 {
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
         let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
-        Ok(Self { bytes, banks: Banks::new(timing), polled: 0..0, polled_written: false })
+        Ok(Self {
+            next_tile: NextTile::default(),
+            bytes,
+            banks: Banks::new(timing),
+            polled: 0..0,
+            polled_written: false,
+        })
     }
 
     /// The size in bytes.
@@ -135,6 +145,12 @@ impl L1 {
     #[inline(always)]
     pub fn book(&mut self, client: Client, access: Access, at: Cycle, address: u32, bytes: u32) -> Cycle {
         self.banks.book(client, access, at, address, bytes)
+    }
+
+    /// Asks the host for what the next tile needs to book its banks from cycle `now` on.
+    #[inline(always)]
+    pub fn prefetch_banks(&self, now: Cycle) {
+        self.banks.prefetch(self.next_tile.state, now);
     }
 
     /// What contention has cost so far.

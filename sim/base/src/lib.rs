@@ -7,6 +7,7 @@ mod id;
 mod l1;
 mod note;
 mod origin;
+mod prefetch;
 
 pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
 pub use event::{
@@ -18,3 +19,4 @@ pub use id::{ChipId, CoreId, CoreKind, TileId};
 pub use l1::L1;
 pub use note::{Hang, Note, NoteKind};
 pub use origin::{Client, Origin, Site};
+pub use prefetch::{Distance, NextTile, prefetch};

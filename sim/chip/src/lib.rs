@@ -33,7 +33,7 @@ pub use setup::{Options, Setup, Speed};
 pub use spec::{
     Board, ChipSpec, Choice, ChoiceError, Constant, DramView, Floorplan, Harvesting, Layout, TileKind, Timings,
 };
-pub use tile::{InstantLinks, Start, Tile, Window};
+pub use tile::{InstantLinks, Location, Start, Tile, Window};
 pub use ttsim_isa::Arch;
 pub use ttsim_noc::Port;
 pub use view::{Activity, TileView};

@@ -67,7 +67,7 @@ impl DstMap {
     }
 
     /// The row of storage and the valid bit behind a row of `Dst32b` if `wide`, or else of `Dst16b`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(self, wide: bool, row: usize) -> (usize, usize) {
         if wide { (self.row32(row), self.flag32(row)) } else { (self.row16(row), self.flag16(row)) }
     }
@@ -113,6 +113,11 @@ impl Dst {
     /// Follows bit 11 of `RISCV_DEBUG_REG_DBG_FEATURE_DISABLE`.
     pub(crate) fn set_16b_means_high_halves(&mut self, enabled: bool) {
         self.high_halves = enabled;
+    }
+
+    #[inline]
+    pub(crate) fn has_16b_in_high_halves(&self) -> bool {
+        self.high_halves
     }
 
     #[inline]

@@ -135,7 +135,7 @@ impl Io {
     }
 
     /// The word at `address`, if reading it has no effect and a change to it raises a signal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn peek(&self, address: u32) -> Option<u32> {
         match Region::of(address) {
             Region::L1 => self.l1.peek().get(address as usize..)?.first_chunk().copied().map(u32::from_le_bytes),

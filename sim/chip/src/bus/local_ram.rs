@@ -2,7 +2,7 @@
 
 use crate::spec::LOCAL_RAM_BASE;
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::CoreKind;
+use ttsim_base::{CoreKind, Distance};
 
 /// Room for all of a tile's. They are part of the tile, so as to lie in the tiles' huge pages.
 const BYTES: usize = 32 << 10;
@@ -45,8 +45,10 @@ impl LocalRams {
 
     /// The `N` aligned bytes that hold `address`, if that is in `ram`.
     #[inline(always)]
-    pub(crate) fn at<const N: usize>(&mut self, ram: LocalRam, address: u32) -> Option<&mut [u8; N]> {
+    pub(crate) fn at<const N: usize>(&mut self, ram: LocalRam, address: u32, next: Distance) -> Option<&mut [u8; N]> {
         let offset = address.wrapping_sub(LOCAL_RAM_BASE);
-        (offset < ram.size).then(|| &mut self.bytes.as_chunks_mut().0[(ram.start + offset) as usize % BYTES / N])
+        let place =
+            (offset < ram.size).then(|| &mut self.bytes.as_chunks_mut().0[(ram.start + offset) as usize % BYTES / N]);
+        place.inspect(|place| next.prefetch(&**place))
     }
 }

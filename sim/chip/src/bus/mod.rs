@@ -155,7 +155,7 @@ impl Bus<'_> {
         match Region::of(address) {
             Region::Niu(noc) => Ok(io.nius[noc].store_field(site, address & 0xFFFF, value, &mut io.events)),
             Region::Streams if !io.events.wants(EventMask::STREAMS | EventMask::REGISTERS) => {
-                io.streams.store(site, address - Region::STREAMS, value)?;
+                io.streams.store(site, address - Region::STREAMS, value, io.l1.next_tile.state)?;
                 let is_awaited = self.tensix.as_ref().is_some_and(|tensix| tensix.awaits_stream());
                 if is_awaited || io.polled_signals & Signals::STREAMS.bits() != 0 {
                     io.signal(Signals::STREAMS);

@@ -93,7 +93,9 @@ impl<'a> Port<'a> {
                 if io.events.wants(EventMask::STREAMS) {
                     io.events.push_at(self.now, Event::StreamWrite(address, value));
                 }
-                io.streams.store(site, address - Region::STREAMS, value).map(|()| Signals::STREAMS)
+                io.streams
+                    .store(site, address - Region::STREAMS, value, io.l1.next_tile.state)
+                    .map(|()| Signals::STREAMS)
             }
             Region::Control => match address & 0xFFF {
                 offset if debug_bus::has(offset) => self.store_debug(site, offset, value),

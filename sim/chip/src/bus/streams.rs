@@ -4,7 +4,7 @@
 
 use super::{Region, Register};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Breach, Site};
+use ttsim_base::{Breach, Distance, Site};
 use ttsim_isa::Arch;
 
 const STREAM_BYTES: u32 = 0x1000;
@@ -133,14 +133,16 @@ impl Streams {
         self.peek(offset).ok_or_else(|| unknown(offset))
     }
 
-    #[inline]
-    pub(crate) fn store(&mut self, site: Site, offset: u32, value: u32) -> Result<(), Breach> {
+    #[inline(always)]
+    pub(crate) fn store(&mut self, site: Site, offset: u32, value: u32, next: Distance) -> Result<(), Breach> {
         let ((stream, register), numbers) = (locate(offset), self.numbers());
         if register == numbers.space_available_update && value.is_multiple_of(64) {
             self.space_available[stream] = (self.space_available[stream] + (value >> 6)) & WORD_COUNT;
             return Ok(());
         }
         let Some(&bits @ 1..) = numbers.bits.get(register) else { return Err(unknown(offset)) };
+        next.prefetch(&self.registers[register][stream]);
+        next.prefetch(&self.stores[stream]);
         self.registers[register][stream] = value & ((1 << bits) - 1);
         if register == numbers.remote_dest_buf_size {
             self.stores[stream][0] = Some(site);

@@ -42,6 +42,9 @@ pub(super) trait Pipeline {
 
     /// Leaves a rare instruction to `execute`, which is given its cycle and moves `pc` and `time` itself.
     fn call(&mut self, execute: impl FnOnce(&mut Core, &mut Bus, Cycle) -> Step) -> Step;
+
+    /// Takes the outcome of any of the above. The interpreter's loop then needs no test of its own for a pause.
+    fn finish(&mut self, step: Step);
 }
 
 #[inline(always)]
@@ -49,95 +52,113 @@ fn signed(value: u32) -> i32 {
     value.cast_signed()
 }
 
+/// A `match` whose every arm gives a [`Step`] to finish. The compiler makes a tree of comparisons of it, in which the
+/// common operations come first.
+macro_rules! dispatch {
+    ($core:ident, $op:expr, common { $($common:pat => $step:expr,)* } rare { $($rare:pat => $rare_step:expr,)* }) => {
+        match $op {
+            $($common => {
+                let step = $step;
+                $core.finish(step)
+            })*
+            $($rare => {
+                cold();
+                let step = $rare_step;
+                $core.finish(step)
+            })*
+        }
+    };
+}
+
+/// Tells the compiler that a path is seldom taken.
+#[cold]
+#[inline]
+fn cold() {}
+
 /// Executes one instruction.
 #[inline(always)]
-pub(super) fn execute(core: &mut impl Pipeline, it: &Instruction) -> Step {
-    match it.op {
-        Op::Lui => core.result(it.rd, it.imm),
-        Op::Auipc => core.result(it.rd, core.pc().wrapping_add(it.imm)),
-        Op::Jal => core.jump::<true>(it.rd, core.pc().wrapping_add(it.imm)),
-        Op::Jalr => core.jump::<true>(it.rd, address(core, it) & !1),
-        Op::Beq => branch(core, it, |a, b| a == b),
-        Op::Bne => branch(core, it, |a, b| a != b),
-        Op::Blt => branch(core, it, |a, b| signed(a) < signed(b)),
-        Op::Bge => branch(core, it, |a, b| signed(a) >= signed(b)),
-        Op::Bltu => branch(core, it, |a, b| a < b),
-        Op::Bgeu => branch(core, it, |a, b| a >= b),
-        Op::Lb => core.load::<1, true>(it.rd, address(core, it)),
-        Op::Lh => core.load::<2, true>(it.rd, address(core, it)),
-        Op::Lw => core.load::<4, false>(it.rd, address(core, it)),
-        Op::Lbu => core.load::<1, false>(it.rd, address(core, it)),
-        Op::Lhu => core.load::<2, false>(it.rd, address(core, it)),
-        Op::Sb => core.store::<1>(address(core, it), core.register(it.rs2)),
-        Op::Sh => core.store::<2>(address(core, it), core.register(it.rs2)),
-        Op::Sw => core.store::<4>(address(core, it), core.register(it.rs2)),
-        Op::Addi => immediate(core, it, u32::wrapping_add),
-        Op::Slti => immediate(core, it, |a, imm| (signed(a) < signed(imm)).into()),
-        Op::Sltiu => immediate(core, it, |a, imm| (a < imm).into()),
-        Op::Xori => immediate(core, it, |a, imm| a ^ imm),
-        Op::Ori => immediate(core, it, |a, imm| a | imm),
-        Op::Andi => immediate(core, it, |a, imm| a & imm),
-        Op::Slli => immediate(core, it, u32::wrapping_shl),
-        Op::Srli => immediate(core, it, u32::wrapping_shr),
-        Op::Srai => immediate(core, it, |a, imm| signed(a).wrapping_shr(imm) as u32),
-        Op::Add => binary(core, it, u32::wrapping_add),
-        Op::Sub => binary(core, it, u32::wrapping_sub),
-        Op::Sll => binary(core, it, u32::wrapping_shl),
-        Op::Srl => binary(core, it, u32::wrapping_shr),
-        Op::Sra => binary(core, it, |a, b| signed(a).wrapping_shr(b) as u32),
-        Op::Slt => binary(core, it, |a, b| (signed(a) < signed(b)).into()),
-        Op::Sltu => binary(core, it, |a, b| (a < b).into()),
-        Op::Xor => binary(core, it, |a, b| a ^ b),
-        Op::Or => binary(core, it, |a, b| a | b),
-        Op::And => binary(core, it, |a, b| a & b),
-        Op::Mul => multiply(core, it, u32::wrapping_mul),
-        Op::Mulh => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(signed(b))) >> 32) as u32),
-        Op::Mulhsu => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(b)) >> 32) as u32),
-        Op::Mulhu => multiply(core, it, |a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
-        Op::Div => divide::<true>(core, it, |a, b| if b == 0 { !0 } else { signed(a).wrapping_div(signed(b)) as u32 }),
-        Op::Rem => divide::<true>(core, it, |a, b| if b == 0 { a } else { signed(a).wrapping_rem(signed(b)) as u32 }),
-        Op::Divu => divide::<false>(core, it, |a, b| a.checked_div(b).unwrap_or(u32::MAX)),
-        Op::Remu => divide::<false>(core, it, |a, b| a.checked_rem(b).unwrap_or(a)),
-        Op::Amoadd => atomic(core, it, AtomicOp::Add),
-        Op::Amoswap => atomic(core, it, AtomicOp::Swap),
-        Op::Amoxor => atomic(core, it, AtomicOp::Xor),
-        Op::Amoor => atomic(core, it, AtomicOp::Or),
-        Op::Amoand => atomic(core, it, AtomicOp::And),
-        Op::Amomin => atomic(core, it, AtomicOp::Min),
-        Op::Amomax => atomic(core, it, AtomicOp::Max),
-        Op::Amominu => atomic(core, it, AtomicOp::Minu),
-        Op::Amomaxu => atomic(core, it, AtomicOp::Maxu),
-        Op::Sh1add => binary(core, it, |a, b| (a << 1).wrapping_add(b)),
-        Op::Sh2add => binary(core, it, |a, b| (a << 2).wrapping_add(b)),
-        Op::Sh3add => binary(core, it, |a, b| (a << 3).wrapping_add(b)),
-        Op::Xnor => binary(core, it, |a, b| !(a ^ b)),
-        Op::Orn => binary(core, it, |a, b| a | !b),
-        Op::Andn => binary(core, it, |a, b| a & !b),
-        Op::Min => binary(core, it, |a, b| signed(a).min(signed(b)) as u32),
-        Op::Max => binary(core, it, |a, b| signed(a).max(signed(b)) as u32),
-        Op::Minu => binary(core, it, u32::min),
-        Op::Maxu => binary(core, it, u32::max),
-        Op::Rol => binary(core, it, u32::rotate_left),
-        Op::Ror => binary(core, it, u32::rotate_right),
-        Op::Rori => immediate(core, it, u32::rotate_right),
-        Op::Pack => binary(core, it, |a, b| a & 0xFFFF | b << 16),
-        Op::Clz => unary(core, it, u32::leading_zeros),
-        Op::Ctz => unary(core, it, u32::trailing_zeros),
-        Op::Cpop => unary(core, it, u32::count_ones),
-        Op::SextB => unary(core, it, |a| a as i8 as u32),
-        Op::SextH => unary(core, it, |a| a as i16 as u32),
-        Op::OrcB => unary(core, it, |a| u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
-        Op::Grevi => immediate(core, it, grev),
-        Op::Fence => core.fence(),
-        Op::Ttinsn => core.push(it.imm),
-        Op::FenceI => core.call(Core::fence_instructions),
-        Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
-            core.call(|core, bus, at| core.csr_shared(bus, it, at))
+pub(super) fn execute(core: &mut impl Pipeline, it: &Instruction) {
+    dispatch! {
+        core, it.op,
+        common {
+            Op::Lui | Op::Addi | Op::Add => either(core, it, u32::wrapping_add),
+            Op::Andi | Op::And => either(core, it, |a, b| a & b),
+            Op::Ori | Op::Or => either(core, it, |a, b| a | b),
+            Op::Slli | Op::Sll => either(core, it, u32::wrapping_shl),
+            Op::Srli | Op::Srl => either(core, it, u32::wrapping_shr),
+            Op::Xori | Op::Xor => either(core, it, |a, b| a ^ b),
+            Op::Sub => binary(core, it, u32::wrapping_sub),
+            Op::Jal => core.jump::<true>(it.rd, core.pc().wrapping_add(it.imm)),
+            Op::Beq | Op::Bne => branch(core, it, |a, b| (a == b) == (it.op == Op::Beq)),
+            Op::Blt | Op::Bge => branch(core, it, |a, b| (signed(a) < signed(b)) == (it.op == Op::Blt)),
+            Op::Bltu | Op::Bgeu => branch(core, it, |a, b| (a < b) == (it.op == Op::Bltu)),
+            Op::Lw => core.load::<4, false>(it.rd, address(core, it)),
+            Op::Lbu => core.load::<1, false>(it.rd, address(core, it)),
+            Op::Sw => core.store::<4>(address(core, it), core.register(it.rs2)),
+            Op::Fence => core.fence(),
+            Op::Ttinsn => core.push(it.imm),
         }
-        Op::Ecall | Op::Ebreak => core.call(|core, bus, at| core.call_shared(bus, it.op, at)),
-        Op::Extension => core.call(|core, bus, at| core.extension_shared(bus, it.imm, at)),
-        Op::Mret => core.call(|core, bus, at| Err(core.mret(bus, at))),
-        Op::Illegal => core.call(|core, _, at| Err(core.illegal(it.imm, at))),
+        rare {
+            Op::Auipc => core.result(it.rd, core.pc().wrapping_add(it.imm)),
+            Op::Jalr => core.jump::<true>(it.rd, address(core, it) & !1),
+            Op::Lb => core.load::<1, true>(it.rd, address(core, it)),
+            Op::Lh => core.load::<2, true>(it.rd, address(core, it)),
+            Op::Lhu => core.load::<2, false>(it.rd, address(core, it)),
+            Op::Sb => core.store::<1>(address(core, it), core.register(it.rs2)),
+            Op::Sh => core.store::<2>(address(core, it), core.register(it.rs2)),
+            Op::Srai | Op::Sra => either(core, it, |a, b| signed(a).wrapping_shr(b) as u32),
+            Op::Slti | Op::Slt => either(core, it, |a, b| (signed(a) < signed(b)).into()),
+            Op::Sltiu | Op::Sltu => either(core, it, |a, b| (a < b).into()),
+            Op::Mul => multiply(core, it, u32::wrapping_mul),
+            Op::Mulh => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(signed(b))) >> 32) as u32),
+            Op::Mulhsu => multiply(core, it, |a, b| ((i64::from(signed(a)) * i64::from(b)) >> 32) as u32),
+            Op::Mulhu => multiply(core, it, |a, b| ((u64::from(a) * u64::from(b)) >> 32) as u32),
+            Op::Div => {
+                divide::<true>(core, it, |a, b| if b == 0 { !0 } else { signed(a).wrapping_div(signed(b)) as u32 })
+            },
+            Op::Rem => {
+                divide::<true>(core, it, |a, b| if b == 0 { a } else { signed(a).wrapping_rem(signed(b)) as u32 })
+            },
+            Op::Divu => divide::<false>(core, it, |a, b| a.checked_div(b).unwrap_or(u32::MAX)),
+            Op::Remu => divide::<false>(core, it, |a, b| a.checked_rem(b).unwrap_or(a)),
+            Op::Amoadd => atomic(core, it, AtomicOp::Add),
+            Op::Amoswap => atomic(core, it, AtomicOp::Swap),
+            Op::Amoxor => atomic(core, it, AtomicOp::Xor),
+            Op::Amoor => atomic(core, it, AtomicOp::Or),
+            Op::Amoand => atomic(core, it, AtomicOp::And),
+            Op::Amomin => atomic(core, it, AtomicOp::Min),
+            Op::Amomax => atomic(core, it, AtomicOp::Max),
+            Op::Amominu => atomic(core, it, AtomicOp::Minu),
+            Op::Amomaxu => atomic(core, it, AtomicOp::Maxu),
+            Op::Sh1add => binary(core, it, |a, b| (a << 1).wrapping_add(b)),
+            Op::Sh2add => binary(core, it, |a, b| (a << 2).wrapping_add(b)),
+            Op::Sh3add => binary(core, it, |a, b| (a << 3).wrapping_add(b)),
+            Op::Xnor => binary(core, it, |a, b| !(a ^ b)),
+            Op::Orn => binary(core, it, |a, b| a | !b),
+            Op::Andn => binary(core, it, |a, b| a & !b),
+            Op::Min => binary(core, it, |a, b| signed(a).min(signed(b)) as u32),
+            Op::Max => binary(core, it, |a, b| signed(a).max(signed(b)) as u32),
+            Op::Minu => binary(core, it, u32::min),
+            Op::Maxu => binary(core, it, u32::max),
+            Op::Rol => binary(core, it, u32::rotate_left),
+            Op::Ror | Op::Rori => either(core, it, u32::rotate_right),
+            Op::Pack => binary(core, it, |a, b| a & 0xFFFF | b << 16),
+            Op::Clz => unary(core, it, u32::leading_zeros),
+            Op::Ctz => unary(core, it, u32::trailing_zeros),
+            Op::Cpop => unary(core, it, u32::count_ones),
+            Op::SextB => unary(core, it, |a| a as i8 as u32),
+            Op::SextH => unary(core, it, |a| a as i16 as u32),
+            Op::OrcB => unary(core, it, |a| u32::from_le_bytes(a.to_le_bytes().map(|byte| 0xFF * u8::from(byte != 0)))),
+            Op::Grevi => either(core, it, grev),
+            Op::FenceI => core.call(Core::fence_instructions),
+            Op::Csrrw | Op::Csrrs | Op::Csrrc | Op::Csrrwi | Op::Csrrsi | Op::Csrrci => {
+                core.call(|core, bus, at| core.csr_shared(bus, it, at))
+            },
+            Op::Ecall | Op::Ebreak => core.call(|core, bus, at| core.call_shared(bus, it.op, at)),
+            Op::Extension => core.call(|core, bus, at| core.extension_shared(bus, it.imm, at)),
+            Op::Mret => core.call(|core, bus, at| Err(core.mret(bus, at))),
+            Op::Illegal => core.call(|core, _, at| Err(core.illegal(it.imm, at))),
+        }
     }
 }
 
@@ -151,9 +172,10 @@ fn unary(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32)
     core.result(it.rd, operation(core.register(it.rs1)))
 }
 
+/// An operation whose second operand is a register or an immediate. Whichever of them it lacks reads as zero.
 #[inline(always)]
-fn immediate(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32, u32) -> u32) -> Step {
-    core.result(it.rd, operation(core.register(it.rs1), it.imm))
+fn either(core: &mut impl Pipeline, it: &Instruction, operation: impl FnOnce(u32, u32) -> u32) -> Step {
+    core.result(it.rd, operation(core.register(it.rs1), core.register(it.rs2) | it.imm))
 }
 
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::csr::Cfg0;
 use super::decode_cache::{LINE_BYTES, RawLine};
-use super::{Core, Pause};
+use super::{Core, Pause, icache};
 use crate::bus::Bus;
 use crate::spec::INSTRUCTION_RAM;
 use ttsim_base::{Access, Breach, Client, CoreKind};
@@ -12,10 +12,10 @@ impl Core {
     /// The line around `pc`, if the frontend has it at hand.
     #[inline(always)]
     pub(super) fn line<'a>(&'a self, bus: &'a Bus, pc: u32) -> Option<&'a RawLine> {
-        if pc >= INSTRUCTION_RAM.start {
+        if pc >= icache::REACH {
             return self.code_from(bus, pc - pc % LINE_BYTES).first_chunk();
         }
-        self.icache.line(pc / LINE_BYTES)
+        self.icache.line(pc / LINE_BYTES, bus.io.l1.next_tile.state)
     }
 
     /// The bytes from `address` on, in the memory from which the core would fetch it.
@@ -78,7 +78,9 @@ impl Core {
         let no_prefetch = self.csrs.cfg0().contains(Cfg0::NO_PREFETCH);
         let ready = if no_prefetch { at + self.timing.l1_load_latency } else { self.icache.next_fill() };
         let arrives = if ready > at { ready + delay } else { at };
-        self.icache.fill(number, &l1.peek().as_chunks().0[number as usize], arrives);
+        let raw = &l1.peek().as_chunks().0[number as usize];
+        l1.next_tile.l1.prefetch(raw);
+        self.icache.fill(number, raw, arrives);
         if OBSERVED {
             self.emit_fetch(bus, at, arrives);
         }

@@ -8,8 +8,9 @@ use super::execute::{Pipeline, Step, execute};
 use super::load_store::{extended, replace_bytes, shift, stalled, word_at};
 use super::shared::{Limits, Slot};
 use super::{Core, Pause, State};
-use crate::bus::{Bus, Port, Region, Signals, WALL_CLOCK};
+use crate::bus::{Bus, FIRST_REGISTER, Port, Region, Signals, WALL_CLOCK};
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::slice::Iter;
 use ttsim_base::{Breach, CoreKind, Event, EventMask, Site};
 use ttsim_isa::rv32::Instruction;
 use ttsim_traces::Cycle;
@@ -58,7 +59,8 @@ struct Instant<'a, 'b, 'c> {
     /// The instruction at `pc` has the cycle `origin + pc / 4`, so straight code needs no count of its own.
     origin: u64,
     /// What follows it in its block. A jump empties that.
-    rest: &'c [Instruction],
+    rest: Iter<'c, Instruction>,
+    pause: Option<Pause>,
 }
 
 impl Instant<'_, '_, '_> {
@@ -70,7 +72,7 @@ impl Instant<'_, '_, '_> {
     /// Goes on at `pc` in cycle `at`.
     #[inline(always)]
     fn go_to(&mut self, pc: u32, at: Cycle) {
-        (self.pc, self.origin, self.rest) = (pc, at.0.wrapping_sub((pc / 4).into()), &[]);
+        (self.pc, self.origin, self.rest) = (pc, at.0.wrapping_sub((pc / 4).into()), [].iter());
     }
 
     #[inline(always)]
@@ -99,10 +101,10 @@ impl Instant<'_, '_, '_> {
     /// of its limit.
     #[inline(always)]
     fn run<const OBSERVED: bool>(&mut self) -> Step {
-        if self.rest.is_empty() {
+        if self.rest.len() == 0 {
             return self.call(|core, _, at| Err(core.bad_jump(core.pc, at)));
         }
-        while let Some(instruction) = self.rest.split_off_first() {
+        while let Some(instruction) = self.rest.next() {
             if OBSERVED {
                 self.write_back();
                 if self.at() >= self.core.limits.end {
@@ -110,9 +112,9 @@ impl Instant<'_, '_, '_> {
                 }
                 self.core.emit_start(self.bus, instruction, self.at());
             }
-            execute(self, instruction)?;
+            execute(self, instruction);
         }
-        Ok(())
+        self.pause.take().map_or(Ok(()), Err)
     }
 }
 
@@ -175,7 +177,7 @@ impl Pipeline for Instant<'_, '_, '_> {
     fn load<const BYTES: u32, const SIGNED: bool>(&mut self, rd: u8, address: u32) -> Step {
         if address.is_multiple_of(BYTES) {
             let value = if address < self.core.plain_l1 {
-                word_at(self.bus.io.l1.peek(), address).map(|word| word >> shift(address, BYTES))
+                word_at(&self.bus.io.l1, address).map(|word| word >> shift(address, BYTES))
             } else {
                 self.core.load_local(self.bus, address)
             };
@@ -212,6 +214,12 @@ impl Pipeline for Instant<'_, '_, '_> {
         if (BYTES, address) == (4, Region::PUSH) && self.core.pushes_straight {
             return self.push(value);
         }
+        if BYTES == 4
+            && address.is_multiple_of(4)
+            && self.core.store_word_instantly(self.bus, self.pc, address, value)?
+        {
+            return self.proceed();
+        }
         let at = self.at();
         let disturbing = self.core.store_instantly::<BYTES>(self.bus, self.pc, address, value, at)?;
         self.retire(disturbing)
@@ -237,6 +245,13 @@ impl Pipeline for Instant<'_, '_, '_> {
         let step = self.core.end_call(self.bus, at, step);
         self.go_to(self.core.pc, self.core.time);
         step
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, step: Step) {
+        if let Err(pause) = step {
+            (self.pause, self.rest) = (Some(pause), [].iter());
+        }
     }
 }
 
@@ -265,6 +280,7 @@ impl Core {
         now: Cycle,
         end: Cycle,
     ) -> Result<(), Breach> {
+        self.prefetch(bus.io.l1.next_tile.state);
         (self.state, self.time, self.acted_at) = (State::Running, self.time.max(now), now);
         if self.requests != 0 {
             self.take_interrupt(bus, now);
@@ -303,8 +319,12 @@ impl Core {
         self.choose_plain_l1(bus);
         let (mut pc, mut origin) = (self.pc, self.time.0.wrapping_sub((self.pc / 4).into()));
         loop {
-            let rest = code.block(pc, |address| self.code_from(bus, address));
-            let mut it = Instant { core: self, bus, pc, origin, rest };
+            let rest = code.block(pc, |address| {
+                let bytes = self.code_from(bus, address);
+                bus.io.l1.next_tile.l1.prefetch(bytes);
+                bytes
+            });
+            let mut it = Instant { core: self, bus, pc, origin, rest: rest.iter(), pause: None };
             if let Err(pause) = it.run::<OBSERVED>() {
                 it.write_back();
                 return pause;
@@ -323,12 +343,28 @@ impl Core {
 
     #[inline(never)]
     fn load_instantly(&mut self, bus: &mut Bus, pc: u32, address: u32, bytes: u32, at: Cycle) -> Result<u32, Pause> {
+        let is_plain = address >= FIRST_REGISTER && bytes == 4 && !bus.io.events.wants(EventMask::REGISTERS);
+        if is_plain
+            && address.is_multiple_of(4)
+            && let Some(word) = bus.peek(self.kind, address)
+        {
+            self.spin.watch(address, &[word]);
+            return Ok(word);
+        }
         self.pc = pc;
         let loaded = self.load(bus, pc, address, bytes, Slot { at, shared: Cycle::NEVER })?;
         if self.plain_l1 == 0 {
             self.choose_plain_l1(bus);
         }
         Ok(loaded.value)
+    }
+
+    /// Makes a store of the commonest kind, after which nothing has to run. Tells whether it is one.
+    #[inline(never)]
+    fn store_word_instantly(&mut self, bus: &mut Bus, pc: u32, address: u32, value: u32) -> Result<bool, Breach> {
+        let is_stored = bus.store_word(Site { core: self.kind, pc }, address, value)?;
+        self.spin.disturb_if(is_stored);
+        Ok(is_stored)
     }
 
     /// Tells whether the tile has to act on the store at once.

@@ -7,7 +7,7 @@ use super::shared::Slot;
 use super::{Core, Pause};
 use crate::bus::{Bus, Region};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Client, CoreKind, Event, EventMask, Origin, Site};
+use ttsim_base::{Access, Breach, Client, CoreKind, Event, EventMask, L1, Origin, Site};
 use ttsim_isa::rv32::AtomicOp;
 use ttsim_tensix::Blocked;
 use ttsim_traces::Cycle;
@@ -63,14 +63,17 @@ pub(super) struct Stored {
 }
 
 #[inline]
-pub(super) fn word_at(memory: &[u8], offset: u32) -> Option<u32> {
-    memory.as_chunks().0.get(offset as usize / 4).copied().map(u32::from_le_bytes)
+pub(super) fn word_at(l1: &L1, address: u32) -> Option<u32> {
+    let word = l1.peek().as_chunks().0.get(address as usize / 4)?;
+    l1.next_tile.l1.prefetch(word);
+    Some(u32::from_le_bytes(*word))
 }
 
 /// The four words of the 16 aligned bytes that hold `address`.
 #[inline]
-fn row_at(memory: &[u8], address: u32) -> [u32; 4] {
-    let words = memory.as_chunks::<4>().0.as_chunks().0.get(address as usize / 16);
+fn row_at(l1: &L1, address: u32) -> [u32; 4] {
+    let words = l1.peek().as_chunks::<4>().0.as_chunks().0.get(address as usize / 16);
+    words.inspect(|&words| l1.next_tile.l1.prefetch(words));
     let word = u32::from_le_bytes;
     words.map_or([0; 4], |&[a, b, c, d]| [word(a), word(b), word(c), word(d)])
 }
@@ -115,17 +118,20 @@ impl Core {
     /// The bytes of the core's own RAM from `address` to the end of their word.
     #[inline(always)]
     pub(super) fn load_local(&self, bus: &mut Bus, address: u32) -> Option<u32> {
-        bus.io.local_rams.at(self.ram, address).map(|word| u32::from_le_bytes(*word) >> shift(address, 1))
+        bus.io
+            .local_rams
+            .at(self.ram, address, bus.io.l1.next_tile.state)
+            .map(|word| u32::from_le_bytes(*word) >> shift(address, 1))
     }
 
     /// Writes the core's own RAM, and tells whether the aligned `address` is in it.
     #[inline(always)]
     pub(super) fn store_local(&mut self, bus: &mut Bus, address: u32, bytes: u32, value: u32) -> bool {
-        let rams = &mut bus.io.local_rams;
+        let (rams, next) = (&mut bus.io.local_rams, bus.io.l1.next_tile.state);
         let changed = match bytes {
-            1 => rams.at::<1>(self.ram, address).map(|place| replace_bytes(place, value)),
-            2 => rams.at::<2>(self.ram, address).map(|place| replace_bytes(place, value)),
-            _ => rams.at::<4>(self.ram, address).map(|place| replace_bytes(place, value)),
+            1 => rams.at::<1>(self.ram, address, next).map(|place| replace_bytes(place, value)),
+            2 => rams.at::<2>(self.ram, address, next).map(|place| replace_bytes(place, value)),
+            _ => rams.at::<4>(self.ram, address, next).map(|place| replace_bytes(place, value)),
         };
         changed.inspect(|&changed| self.spin.disturb_if(changed)).is_some()
     }
@@ -236,7 +242,7 @@ impl Core {
                 self.spin.vary();
             }
         }
-        let (mut row, index) = (row_at(bus.io.l1.peek(), address), (address >> 2) as usize % 4);
+        let (mut row, index) = (row_at(&bus.io.l1, address), (address >> 2) as usize % 4);
         if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt || PLAIN) {
             let origin = Origin { client: Client::Core(self.kind), site };
             if let Some(answer) = tensix.search_tags(&mut bus.io.l1, &mut bus.io.events, origin, address) {
@@ -268,7 +274,7 @@ impl Core {
         at: Cycle,
     ) -> Result<u32, Breach> {
         let (origin, io) = (Origin { client: Client::Core(self.kind), site }, &mut *bus.io);
-        let mut word = word_at(io.l1.peek(), address).unwrap_or(0);
+        let mut word = word_at(&io.l1, address).unwrap_or(0);
         if !self.spin.is_exempt(at) {
             io.l1.read(&mut io.events, origin, address, bytes as usize)?;
             self.spin.watch(address & !3, &[word]);
@@ -352,7 +358,7 @@ impl Core {
         let mut at = slot.at;
         if !self.spin.is_exempt(at) {
             slot.synchronize()?;
-            let old = word_at(bus.io.l1.peek(), address).unwrap_or(0);
+            let old = word_at(&bus.io.l1, address).unwrap_or(0);
             if old.to_le_bytes()[address as usize % 4..].starts_with(data) {
                 self.spin.watch(address & !3, &[old]);
             } else {
@@ -463,7 +469,7 @@ impl Core {
         slot.synchronize()?;
         self.spin.disturb();
         let address = self.aligned(bus, pc, address, 4);
-        let Some(old) = word_at(bus.io.l1.peek(), address) else {
+        let Some(old) = word_at(&bus.io.l1, address) else {
             return Err(Breach::rule(format!("an atomic at {address:#x}: atomics work only on L1")).into());
         };
         let at = self.drain(bus, slot.at);

@@ -43,7 +43,8 @@ use l0::L0Cache;
 use load_store::LoadStoreUnit;
 use predictor::Predictor;
 use spin::Spin;
-use ttsim_base::{Breach, CoreKind, Site};
+use std::mem::offset_of;
+use ttsim_base::{Breach, CoreKind, Distance, Site};
 use ttsim_traces::Cycle;
 
 /// A core never runs ahead of its tile across a multiple of this, so a request from outside (a reset, say) can take
@@ -214,6 +215,20 @@ impl Core {
         };
         self.icache.restart(pc, at + self.timing.l1_load_latency);
         self.csrs.restart_counters(retired);
+    }
+
+    /// Asks the host for what every turn needs of the same core in the next tile.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, next: Distance) {
+        next.prefetch_bytes(&self.x, 32 * size_of::<u32>());
+        if self.instant {
+            next.prefetch_bytes(&self.kind, offset_of!(Self, queued) - offset_of!(Self, kind));
+            next.prefetch_bytes(&self.spin, 128);
+        } else {
+            next.prefetch_bytes(&self.ready, 32 * size_of::<Cycle>());
+            next.prefetch_bytes(&self.kind, offset_of!(Self, spin) + 64 - offset_of!(Self, kind));
+            next.prefetch(&self.icache);
+        }
     }
 
     /// Sets `sp` and `gp`, as a loader does.

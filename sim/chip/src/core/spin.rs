@@ -9,6 +9,7 @@
 
 use super::{Core, Pause, Predictor, State, l0::Tags};
 use crate::bus::Bus;
+use arrayvec::ArrayVec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_traces::Cycle;
 
@@ -47,14 +48,14 @@ pub(super) struct Spin {
     busy_register: u8,
     /// Loads before this cycle belong to a spin.
     exempt_until: Cycle,
-    snapshot: Snapshot,
     /// When `snapshot` was taken or, once the core spins, when it was seen again.
     time: Cycle,
     retired: u64,
     round_cycles: u64,
     round_instructions: u64,
     /// The words read since `snapshot`, and their values.
-    watches: Vec<(u32, u32)>,
+    watches: ArrayVec<(u32, u32), MOST_WATCHES>,
+    snapshot: Snapshot,
 }
 
 /// What a backward branch calls for.
@@ -128,7 +129,7 @@ impl Spin {
             let address = first + 4 * index;
             match self.watched(address) {
                 Some(seen) if seen == value => {}
-                None if self.watches.len() < MOST_WATCHES => self.watches.push((address, value)),
+                None if !self.watches.is_full() => self.watches.push((address, value)),
                 _ => return self.disturb(),
             }
         }
@@ -159,9 +160,13 @@ impl Core {
         }
         spin.quiet_branches = spin.quiet_branches.wrapping_add(1);
         let (count, register) = (spin.quiet_branches, usize::from(spin.busy_register) % 32);
+        if count < FIRST_SNAPSHOT {
+            return None;
+        }
         let may_repeat =
             count > FIRST_SNAPSHOT && pc == spin.snapshot.pc && self.x[register] == spin.snapshot.x[register];
-        let renew = count >= FIRST_SNAPSHOT && (count & (count - 1) == 0 || count.is_multiple_of(LONGEST_ROUND));
+        // At each power of two, and then at each multiple of the longest round.
+        let renew = count & (count - 1).min(LONGEST_ROUND - 1) == 0;
         (may_repeat || renew).then_some(Round { may_repeat, renew })
     }
 
@@ -170,10 +175,11 @@ impl Core {
     #[inline(never)]
     pub(super) fn look_for_spin(&mut self, Round { may_repeat, renew }: Round) -> Result<(), Pause> {
         let (spin, x) = (&mut self.spin, &self.x[..32]);
-        let differing =
-            if may_repeat { x.iter().zip(&spin.snapshot.x).position(|(now, then)| now != then) } else { None };
-        spin.busy_register = differing.map_or(spin.busy_register, |register| register as u8);
-        let same = may_repeat && differing.is_none();
+        // One test for all registers, which the host makes in a few vector instructions.
+        let same = may_repeat && x.iter().zip(&spin.snapshot.x).fold(0, |bits, (now, then)| bits | now ^ then) == 0;
+        if may_repeat && !same {
+            spin.busy_register = x.iter().zip(&spin.snapshot.x).position(|(now, then)| now != then).unwrap_or(0) as u8;
+        }
         if same {
             spin.varied |= !std::mem::replace(&mut spin.repeats, true);
             return if self.compare_snapshots(renew) { Err(Pause::Disturbed) } else { Ok(()) };

@@ -6,6 +6,7 @@ use super::execute::{Pipeline, Step, execute};
 use super::load_store::extended;
 use super::{Core, Pause};
 use crate::bus::{Bus, Region};
+use std::slice::Iter;
 use ttsim_isa::rv32::{Instruction, Op};
 use ttsim_traces::Cycle;
 
@@ -15,7 +16,8 @@ struct Timed<'a, 'b> {
     bus: &'a mut Bus<'b>,
     at: Cycle,
     /// What follows it in its line. A jump empties that.
-    rest: &'a [Instruction],
+    rest: Iter<'a, Instruction>,
+    pause: Option<Pause>,
 }
 
 impl Timed<'_, '_> {
@@ -58,9 +60,9 @@ impl Pipeline for Timed<'_, '_> {
 
     #[inline(always)]
     fn jump<const LINKS: bool>(&mut self, rd: u8, target: u32) -> Step {
-        let Self { core, bus, at, rest } = self;
+        let Self { core, bus, at, rest, .. } = self;
         let pc = core.pc;
-        *rest = &[];
+        *rest = [].iter();
         if !core.may_jump::<LINKS>(bus, target) {
             return Err(core.bad_jump(target, *at));
         }
@@ -115,7 +117,7 @@ impl Pipeline for Timed<'_, '_> {
 
     #[inline(always)]
     fn push(&mut self, word: u32) -> Step {
-        let is_followed = self.rest.first().is_some_and(|next| next.op == Op::Ttinsn);
+        let is_followed = self.rest.as_slice().first().is_some_and(|next| next.op == Op::Ttinsn);
         self.core.push_inline(self.bus, word, is_followed, self.at)
     }
 
@@ -127,8 +129,15 @@ impl Pipeline for Timed<'_, '_> {
     #[inline(always)]
     fn call(&mut self, execute: impl FnOnce(&mut Core, &mut Bus, Cycle) -> Step) -> Step {
         // It may take several steps.
-        self.rest = &[];
+        self.rest = [].iter();
         execute(self.core, self.bus, self.at)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, step: Step) {
+        if let Err(pause) = step {
+            (self.pause, self.rest) = (Some(pause), [].iter());
+        }
     }
 }
 
@@ -150,9 +159,9 @@ impl Core {
             self.slot(self.time).synchronize()?;
             return self.fetch::<OBSERVED>(bus);
         };
-        let rest = &code.line(self.pc, raw)[(self.pc / 4) as usize % 4..];
-        let mut it = Timed { at: self.time, core: self, bus, rest };
-        while let Some(instruction) = it.rest.split_off_first() {
+        let rest = code.line(self.pc, raw)[(self.pc / 4) as usize % 4..].iter();
+        let mut it = Timed { at: self.time, core: self, bus, rest, pause: None };
+        while let Some(instruction) = it.rest.next() {
             it.at = it.core.time;
             if it.at < it.core.all_ready {
                 it.at = it.core.start_after_results(instruction);
@@ -163,9 +172,9 @@ impl Core {
             if OBSERVED {
                 it.core.emit_start(it.bus, instruction, it.at);
             }
-            execute(&mut it, instruction)?;
+            execute(&mut it, instruction);
         }
-        Ok(())
+        it.pause.map_or(Ok(()), Err)
     }
 
     /// When an instruction can start while some result is still to come.

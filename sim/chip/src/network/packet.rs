@@ -179,12 +179,8 @@ impl Packets {
 
     /// Asks for a train's data, which another of the host's cores may have written.
     pub(crate) fn prefetch(&self, tag: u64, first: u16, count: u16) {
-        #[cfg(target_arch = "x86_64")]
-        for line in self.data(tag, self.get(tag).span(first, count)).chunks(64) {
-            // SAFETY: every x86-64 has SSE, and a prefetch has no effect but on the cache.
-            unsafe { std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line.as_ptr().cast()) }
-        }
-        let _ = (tag, first, count);
+        let data = self.data(tag, self.get(tag).span(first, count));
+        data.chunks(64).for_each(|line| ttsim_base::prefetch(line.as_ptr().addr()));
     }
 
     /// The data of a train that has arrived. A network may split the trains that it is given, but joins none.

@@ -9,7 +9,7 @@ use crate::network::Packet;
 use crate::spec::{ChipSpec, Layout, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::VecDeque;
-use ttsim_base::{Breach, EventLog, Hang, Site, TileId};
+use ttsim_base::{Breach, Distance, EventLog, Hang, Site, TileId};
 use ttsim_isa::Arch;
 use ttsim_noc::{Destination, Header, Node, Rectangle};
 use ttsim_tensix::Blocked;
@@ -75,6 +75,14 @@ impl NiuRegisters {
             linked_to: None,
             identity: [node_id, (noc as u32) << 24 | kind << 8 | index as u32],
         }
+    }
+
+    /// Asks the host for what a packet needs of the same NIU in the next tile.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, next: Distance) {
+        next.prefetch(&self.node);
+        next.prefetch(&self.configuration);
+        next.prefetch_bytes(&self.counters, size_of::<Counters>());
     }
 
     /// The physical NoC 0 coordinates of the tile that this NIU reaches at `coord`.

@@ -10,7 +10,7 @@ use crate::niu::{Outgoing, Step};
 use crate::setup::Setup;
 use crate::spec::{Layout, TileKind};
 use ttsim_base::Fault;
-use ttsim_noc::{Destination, Node};
+use ttsim_noc::{Destination, Node, Rectangle};
 use ttsim_traces::Cycle;
 
 /// A core that has not had to wait gives way to the others after this many nominal cycles.
@@ -36,26 +36,30 @@ impl<'a> InstantLinks<'a> {
     }
 
     /// Sends a packet from the NIU at `own`. Two kinds need no other agent, and are answered at once: a read of DRAM,
-    /// and a transfer within the tile's L1.
+    /// and a transfer to the tile's own L1. Kernels count on the latter to be quicker than the coprocessor.
     fn send(&mut self, layout: &Layout, niu: &mut Step<NiuPort>, own: Node, outgoing: Outgoing) -> Result<(), Fault> {
         let (packet, l1_bytes) = (&outgoing.packet, u64::from(niu.endpoint.port.io.l1.size()));
         let stays_in_l1 = |(node, address): (Node, u64)| node == own && address < l1_bytes;
+        let may_answer = packet.reply.is_none_or(stays_in_l1);
+        let lands_at_once = may_answer && packet.address < l1_bytes && !self.has_sent_to_itself;
         let node = match outgoing.destination {
             Destination::One(node) => node,
             Destination::Rectangle(area) => {
-                self.has_sent_to_itself |= area.include_source;
-                return niu.send(&outgoing, self.sent);
+                let reaches_itself = area.include_source && area.covers(own);
+                if !(reaches_itself && lands_at_once) {
+                    self.has_sent_to_itself |= reaches_itself;
+                    return niu.send(&outgoing, self.sent);
+                }
+                let data = niu.read(&outgoing, self.sent)?;
+                let response = niu.take(packet, data)?;
+                let others = Destination::Rectangle(Rectangle { include_source: false, ..area });
+                self.sent.add(niu.noc, own, others, *packet);
+                return self.loop_back(niu, response);
             }
         };
-        let may_answer = packet.reply.is_none_or(stays_in_l1);
         if node == own {
-            if may_answer && packet.address < l1_bytes && !self.has_sent_to_itself {
-                let mut next = Some(outgoing);
-                while let Some(outgoing) = next {
-                    let data = niu.read(&outgoing, self.sent)?;
-                    next = niu.take(&outgoing.packet, data)?;
-                }
-                return Ok(());
+            if lands_at_once {
+                return self.loop_back(niu, Some(outgoing));
             }
             self.has_sent_to_itself = true;
         } else if let Some(TileKind::Dram(channel)) = layout.kind(layout.place(niu.noc, node)) {
@@ -72,6 +76,15 @@ impl<'a> InstantLinks<'a> {
             self.has_sent_to_dram = true;
         }
         niu.send(&outgoing, self.sent)
+    }
+
+    /// Sends a packet that the same NIU takes, and then its response.
+    fn loop_back(&mut self, niu: &mut Step<NiuPort>, mut next: Option<Outgoing>) -> Result<(), Fault> {
+        while let Some(outgoing) = next {
+            let data = niu.read(&outgoing, self.sent)?;
+            next = niu.take(&outgoing.packet, data)?;
+        }
+        Ok(())
     }
 }
 
@@ -110,8 +123,13 @@ impl Tile {
         message: Message,
         links: &mut InstantLinks,
     ) -> Result<(), Fault> {
+        let (next, packet) = (self.io.l1.next_tile, message.packet());
+        self.io.nius[message.noc()].prefetch(next.state);
+        // The next tile most likely takes the same multicast.
+        if let Some(bytes) = self.io.l1.peek().get(packet.address as usize..).filter(|_| packet.multicast) {
+            next.l1.prefetch_bytes(bytes, (packet.bytes as usize).min(256));
+        }
         self.niu(setup, message.noc(), now).receive(message, links.sent)?;
-        self.nius[message.noc()].last_arrival = now;
         self.io.signal(Signals::NIU);
         Ok(())
     }
@@ -127,6 +145,7 @@ impl Tile {
         Window { end, .. }: Window,
     ) -> Result<Cycle, Fault> {
         let mut turn_end = now + TURN_CYCLES;
+        self.coprocessor().inspect(|tensix| tensix.prefetch(self.io.l1.next_tile.state));
         now = self.catch_up(setup, links, now, end)?;
         while now < end {
             let is_due = |index: usize| u32::from(self.dues[FIRST_CORE + index] <= now) << index;

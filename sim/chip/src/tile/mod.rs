@@ -19,7 +19,8 @@ use arrayvec::ArrayVec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
 use std::io;
-use ttsim_base::{Breach, CoreKind, EventLog, Hang, Origin, TileId};
+use std::mem::offset_of;
+use ttsim_base::{Breach, CoreKind, Distance, EventLog, Hang, NextTile, Origin, TileId};
 use ttsim_isa::Simd;
 use ttsim_tensix::Coprocessor;
 use ttsim_traces::Cycle;
@@ -38,6 +39,13 @@ pub struct Start {
     pub local_ram: Vec<(u32, Vec<u8>)>,
     /// The same for its instruction RAM.
     pub instruction_ram: Vec<(u32, Vec<u8>)>,
+}
+
+/// Where a tile is in the host's memory.
+#[derive(Clone, Copy, Default)]
+pub struct Location {
+    state: usize,
+    l1: usize,
 }
 
 /// What only a Tensix tile has.
@@ -62,6 +70,8 @@ pub struct Tile {
     spinning: u8,
     /// For each spinning core, the bits of the signals that can end its spin.
     wake_signals: [u16; 5],
+    /// The same for the least and the greatest address in L1 that it reads.
+    polled: [(u32, u32); 5],
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
     waiters: Waiters,
@@ -105,6 +115,7 @@ impl Tile {
             blocked: 0,
             spinning: 0,
             wake_signals: [0; 5],
+            polled: [(u32::MAX, 0); 5],
             soft_reset: io.control.get(SOFT_RESET),
             cores: cores.iter().map(core).collect(),
             waiters: Waiters::default(),
@@ -120,6 +131,20 @@ impl Tile {
     #[inline]
     pub fn id(&self) -> TileId {
         self.id
+    }
+
+    /// Where it is in the host's memory.
+    pub fn location(&self) -> Location {
+        Location { state: std::ptr::from_ref(self).addr(), l1: self.io.l1.peek().as_ptr().addr() }
+    }
+
+    /// Learns which tile the same host thread runs next.
+    #[inline]
+    pub fn set_next(&mut self, next: Location) {
+        let own = self.location();
+        let (state, l1) = (Distance::between(own.state, next.state), Distance::between(own.l1, next.l1));
+        self.io.l1.next_tile = NextTile { state, l1 };
+        state.prefetch_bytes(self, offset_of!(Self, io) + offset_of!(Io, l1) + 64);
     }
 
     /// Its log of events.

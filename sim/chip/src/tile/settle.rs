@@ -89,13 +89,21 @@ impl Tile {
 
     #[inline(never)]
     fn gather_watches(&mut self, index: usize) {
-        let signals = self.cores[index].watches().iter().map(|&(address, _)| Region::of(address).signal());
-        self.wake_signals[index] = signals.fold(Signals::empty(), Signals::union).bits();
-        self.io.polled_signals = ones(self.spinning).fold(0, |signals, index| signals | self.wake_signals[index]);
+        if self.spinning >> index & 1 != 0 {
+            let (mut signals, mut polled) = (Signals::empty(), (u32::MAX, 0));
+            for &(address, _) in self.cores[index].watches() {
+                signals |= Region::of(address).signal();
+                if Region::of(address) == Region::L1 {
+                    polled = (polled.0.min(address), polled.1.max(address + 4));
+                }
+            }
+            (self.wake_signals[index], self.polled[index]) = (signals.bits(), polled);
+        } else {
+            (self.wake_signals[index], self.polled[index]) = (0, (u32::MAX, 0));
+        }
+        self.io.polled_signals = self.wake_signals.into_iter().fold(0, |all, signals| all | signals);
         self.waiters.polled = self.io.polled_signals & Signals::TENSIX.bits() != 0;
-        let watched = ones(self.spinning).flat_map(|index| self.cores[index].watches()).map(|watch| watch.0);
-        let in_l1 = watched.filter(|&address| Region::of(address) == Region::L1);
-        let (low, high) = in_l1.fold((u32::MAX, 0), |(low, high), address| (low.min(address), high.max(address + 4)));
+        let (low, high) = self.polled.into_iter().fold((u32::MAX, 0), |all, own| (all.0.min(own.0), all.1.max(own.1)));
         self.io.l1.set_polled(low..high);
     }
 

@@ -119,6 +119,11 @@ impl Tile {
         window: Window,
     ) -> Result<Cycle, Fault> {
         let (mut end, mut turn) = (window.end, self.next_turn());
+        let mut unseen = u8::MAX;
+        self.io.l1.prefetch_banks(turn.parts().0.min(self.dues[TENSIX]));
+        if let Some(tensix) = self.coprocessor().filter(|_| self.dues[TENSIX] < end) {
+            tensix.prefetch(self.io.l1.next_tile.state);
+        }
         if self.io.events.wants(!(EventMask::PROGRAM | EventMask::NOTES)) {
             end = end.min(self.due() + window.lookahead.max(LOGGED_CYCLES));
         }
@@ -147,6 +152,10 @@ impl Tile {
                     end = end.min(now + window.lookahead);
                 }
             } else {
+                if unseen >> actor & 1 != 0 {
+                    unseen &= !(1 << actor);
+                    self.cores[actor - FIRST_CORE].prefetch(self.io.l1.next_tile.state);
+                }
                 let others = following.limit_of(actor).min(end);
                 let state;
                 (cycle, state) = self.run_core(setup, code, actor - FIRST_CORE, now, [others, window.stop])?;

@@ -63,9 +63,9 @@ impl Agents {
     pub(super) fn new(chip: &Chip, count: usize) -> Self {
         let layout = &chip.spec().layout;
         let group = |first: usize| {
-            let tiles = chip.tiles.iter().skip(first).step_by(count).map(Tile::due);
+            let tiles = chip.tiles.iter().skip(first).step_by(count);
             let channels = chip.dram.iter().skip(first).step_by(count).map(DramChannel::due);
-            Group::new(tiles.len(), tiles.chain(channels).collect())
+            Group::new(tiles.clone().map(Tile::location).collect(), tiles.map(Tile::due).chain(channels).collect())
         };
         let groups: Vec<_> = (0..count).map(group).collect();
         let route = |place: Noc0Coord| {

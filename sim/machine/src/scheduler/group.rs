@@ -2,7 +2,7 @@
 
 use super::strided::Strided;
 use ttsim_base::Fault;
-use ttsim_chip::{DecodeCache, DramChannel, Links, Noc, Outbox, Setup, Tile, Window};
+use ttsim_chip::{DecodeCache, DramChannel, Links, Location, Noc, Outbox, Setup, Tile, Window};
 use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
@@ -73,6 +73,7 @@ pub(super) struct Group {
     /// When each member is next due.
     dues: Vec<Cycle>,
     pub(super) tiles: usize,
+    locations: Vec<Location>,
     awake: Vec<usize>,
 }
 
@@ -94,9 +95,9 @@ pub(super) fn run_steps<A>(
 }
 
 impl Group {
-    pub(super) fn new(tiles: usize, dues: Vec<Cycle>) -> Self {
+    pub(super) fn new(locations: Vec<Location>, dues: Vec<Cycle>) -> Self {
         let report = Report { end: Cycle::NEVER, awake: 0, faults: Vec::new(), with_events: Vec::new() };
-        Self { earliest: None, report, awake: vec![0; dues.len()], dues, tiles }
+        Self { earliest: None, report, awake: vec![0; dues.len()], dues, tiles: locations.len(), locations }
     }
 
     pub(super) fn set_due(&mut self, member: usize, due: Cycle) {
@@ -147,8 +148,10 @@ impl Group {
             earliest = earliest.with(std::hint::select_unpredictable(due < window.end, Cycle::NEVER, due));
         }
         let report = &mut self.report;
-        for &member in &self.awake[..count] {
+        for (nth, &member) in self.awake[..count].iter().enumerate() {
             let (ran, due) = if let Some(tile) = members.tiles.get(member) {
+                let next = self.awake[..count].get(nth + 1).and_then(|&next| self.locations.get(next));
+                tile.set_next(*next.unwrap_or(&self.locations[self.awake[0]]));
                 let ran = tile.run(setup, code, links, window);
                 report.with_events.extend(tile.has_events().then_some(member));
                 (ran, tile.due())

@@ -5,9 +5,10 @@
 //! another does in the same window, so the result does not depend on the threads. It may depend on where time is cut.
 
 use super::{TileNumber, Workers};
+use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 use ttsim_base::Fault;
-use ttsim_chip::{Chip, DecodeCache, DramChannel, HostMemory, InstantLinks, Messages, Setup, Tile, Window};
+use ttsim_chip::{Chip, DecodeCache, DramChannel, HostMemory, InstantLinks, Location, Messages, Setup, Tile, Window};
 use ttsim_traces::Cycle;
 
 /// The longest window. A core that polls and cannot be parked uses all of it.
@@ -35,16 +36,28 @@ struct Report {
     with_events: Vec<usize>,
 }
 
-/// A tile, as the scheduler knows it.
-struct Agent {
-    /// `Cycle::ZERO` while it has messages.
-    due: Cycle,
-    inbox: Vec<Place>,
+/// A tile that has work in a window.
+struct Visit<'a> {
+    index: usize,
+    tile: &'a mut Tile,
+    due: &'a mut Cycle,
+    inbox: &'a mut Vec<Place>,
+    location: Location,
+}
+
+/// Takes a visit from one end, with the location of the tile that then is next there.
+fn take<'a>(left: &mut VecDeque<Visit<'a>>, front: bool) -> Option<(Visit<'a>, Location)> {
+    let (visit, next) = if front { (left.pop_front()?, left.front()) } else { (left.pop_back()?, left.back()) };
+    let location = next.unwrap_or(&visit).location;
+    Some((visit, location))
 }
 
 /// One chip's tiles and messages.
 struct Agents {
-    tiles: Vec<Agent>,
+    /// By tile. One that has messages is due in `Cycle::ZERO`.
+    dues: Vec<Cycle>,
+    inboxes: Vec<Vec<Place>>,
+    locations: Vec<Location>,
     /// What each thread's tiles sent in the last window, and then the responses of DRAM and the PCIe tile.
     in_flight: Vec<Messages>,
     /// For each thread.
@@ -61,7 +74,9 @@ pub(super) struct Instant {
 impl Instant {
     pub(super) fn new(chips: &[Chip], threads: usize) -> Self {
         let agents = |chip: &Chip| Agents {
-            tiles: chip.tiles.iter().map(|tile| Agent { due: tile.due(), inbox: Vec::new() }).collect(),
+            dues: chip.tiles.iter().map(Tile::due).collect(),
+            inboxes: vec![Vec::new(); chip.tiles.len()],
+            locations: chip.tiles.iter().map(Tile::location).collect(),
             in_flight: (0..=threads).map(|_| Messages::default()).collect(),
             reports: (0..threads).map(|_| Report::default()).collect(),
             order: Vec::new(),
@@ -71,12 +86,15 @@ impl Instant {
     }
 
     pub(super) fn set_due(&mut self, tile: TileNumber, due: Cycle) {
-        let agent = &mut self.chips[tile.chip.index()].tiles[tile.index];
-        agent.due = if agent.inbox.is_empty() { due } else { Cycle::ZERO };
+        let agents = &mut self.chips[tile.chip.index()];
+        agents.dues[tile.index] = if agents.inboxes[tile.index].is_empty() { due } else { Cycle::ZERO };
     }
 
     pub(super) fn next_due(&self) -> Cycle {
-        self.chips.iter().flat_map(|chip| &chip.tiles).map(|tile| tile.due).fold(Cycle::NEVER, Cycle::min)
+        if self.has_messages() {
+            return Cycle::ZERO;
+        }
+        self.chips.iter().flat_map(|chip| &chip.dues).copied().fold(Cycle::NEVER, Cycle::min)
     }
 
     pub(super) fn has_messages(&self) -> bool {
@@ -121,50 +139,47 @@ struct Shared<'a> {
 }
 
 impl Shared<'_> {
-    fn run_tile(
-        &self,
-        index: usize,
-        (tile, agent): (&mut Tile, &mut Agent),
-        code: &mut DecodeCache,
-        report: &mut Report,
-    ) {
+    fn run_tile(&self, (visit, next): (Visit, Location), code: &mut DecodeCache, report: &mut Report) {
+        let Visit { index, tile, due, inbox, .. } = visit;
+        tile.set_next(next);
         report.sent.sender = index as u16;
         let links = &mut InstantLinks::new(self.dram, &mut report.sent);
-        let received = agent.inbox.drain(..).try_for_each(|Place { list, index }| {
+        let received = inbox.drain(..).try_for_each(|Place { list, index }| {
             tile.receive(self.setup, self.start, self.in_flight[list as usize].get(index as usize), links)
         });
         match received.and_then(|()| tile.run_instantly(self.setup, code, links, self.start, self.window)) {
             Ok(reached) => report.reached = report.reached.max(reached),
             Err(fault) => report.faults.push((index, fault)),
         }
-        agent.due = tile.due();
+        *due = tile.due();
         report.with_events.extend(tile.has_events().then_some(index));
     }
 }
 
 impl Agents {
     fn run_tiles(&mut self, chip: &mut Chip, Workers { pool, caches }: &mut Workers, start: Cycle, window: Window) {
-        let Chip { setup, tiles, dram, .. } = chip;
-        let shared = Shared { setup, dram, in_flight: &self.in_flight, start, window };
         // A window of no length only delivers messages.
-        let is_awake = |agent: &Agent| !agent.inbox.is_empty() || agent.due <= start && start < window.end;
-        let count = self.tiles.iter().filter(|agent| is_awake(agent)).take(TILES_WORTH_SHARING).count();
-        let awake = tiles.iter_mut().zip(&mut self.tiles).enumerate().filter(|(_, (_, agent))| is_awake(agent));
-        if count < TILES_WORTH_SHARING || !pool.shares_next_window() {
-            let (code, report) = (caches[0].of(setup.spec.arch), &mut self.reports[0]);
-            return awake.for_each(|(index, tile)| shared.run_tile(index, tile, code, report));
+        let latest = if start < window.end { start } else { Cycle::ZERO };
+        let Chip { setup, tiles, dram, .. } = chip;
+        let all = tiles.iter_mut().zip(self.dues.iter_mut().zip(&mut self.inboxes)).zip(&self.locations).enumerate();
+        let visit = |(index, ((tile, (due, inbox)), &location))| Visit { index, tile, due, inbox, location };
+        let mut left = VecDeque::from_iter(all.map(visit).filter(|visit| *visit.due <= latest));
+        let shared = Shared { setup, dram, in_flight: &self.in_flight, start, window };
+        if left.len() < TILES_WORTH_SHARING || !pool.shares_next_window() {
+            let code = caches[0].of(setup.spec.arch);
+            while let Some(visit) = take(&mut left, true) {
+                shared.run_tile(visit, code, &mut self.reports[0]);
+            }
+            return;
         }
         // Tiles differ much in their work, so each thread takes the next that is left. Taking from the two ends keeps
         // most tiles with the thread that had them last.
-        let (left, shared) = (&Mutex::new(awake), &shared);
+        let (left, shared) = (&Mutex::new(left), &shared);
         pool.run_all(caches.iter_mut().zip(&mut self.reports).enumerate().map(|(thread, (cache, report))| {
-            let next = move || {
-                let mut left = left.lock().unwrap_or_else(PoisonError::into_inner);
-                if thread % 2 == 0 { left.next() } else { left.next_back() }
-            };
+            let next = move || take(&mut left.lock().unwrap_or_else(PoisonError::into_inner), thread % 2 == 0);
             move || {
-                while let Some((index, tile)) = next() {
-                    shared.run_tile(index, tile, cache.of(shared.setup.spec.arch), report);
+                while let Some(visit) = next() {
+                    shared.run_tile(visit, cache.of(shared.setup.spec.arch), report);
                 }
             }
         }));
@@ -183,7 +198,7 @@ impl Agents {
 
     /// Passes on what the tiles have sent.
     fn route(&mut self, chip: &mut Chip, now: Cycle, host: &mut dyn HostMemory) -> Result<(), Fault> {
-        let Self { tiles, in_flight, reports, order, has_messages } = self;
+        let Self { dues, inboxes, in_flight, reports, order, has_messages, .. } = self;
         in_flight.iter_mut().for_each(Messages::clear);
         let Some((responses, sent)) = in_flight.split_last_mut() else { return Ok(()) };
         for (list, (messages, report)) in (0..).zip(sent.iter_mut().zip(reports)) {
@@ -194,8 +209,8 @@ impl Agents {
         order.sort_by_key(|&(sender, _)| sender);
         *has_messages = false;
         let mut deliver = |tile: usize, place| {
-            tiles[tile].inbox.push(place);
-            (tiles[tile].due, *has_messages) = (Cycle::ZERO, true);
+            inboxes[tile].push(place);
+            (dues[tile], *has_messages) = (Cycle::ZERO, true);
         };
         for (_, place) in order.drain(..) {
             let message = sent[place.list as usize].get(place.index as usize);

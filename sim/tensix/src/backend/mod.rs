@@ -26,6 +26,7 @@ use ttsim_isa::tensix::row;
 use ttsim_traces::Cycle;
 
 #[derive(BorshSerialize, BorshDeserialize)]
+#[repr(C)]
 pub(crate) struct Backend {
     options: Options,
     /// `RISCV_DEBUG_REG_SOFT_RESET_0`, and the units that it keeps from starting instructions, by `Target`.

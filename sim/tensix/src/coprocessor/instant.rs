@@ -113,7 +113,8 @@ impl Coprocessor {
         while ready != 0 {
             let thread = (ready.trailing_zeros() as usize).min(2);
             while !self.threads[thread].frontend.is_empty() {
-                let issued = self.threads[thread].frontend.issued;
+                let head = &self.threads[thread].frontend.head;
+                let issued = Issued { word: head.word, thread, site: head.site };
                 if is_observed && !self.is_held_at_gate(issued) {
                     self.emit_offer(issued, self.backend.after_clocks(), bus.memory().1);
                 }

@@ -21,8 +21,9 @@ use crate::{Blocked, Options, TensixTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
 use perf_counters::PerfCounters;
 use std::collections::VecDeque;
+use std::mem::offset_of;
 use step::Thread;
-use ttsim_base::{CoreKind, Site};
+use ttsim_base::{CoreKind, Distance, Site};
 use ttsim_isa::Arch;
 use ttsim_traces::Cycle;
 
@@ -75,6 +76,14 @@ impl Coprocessor {
     #[inline]
     pub fn arch(&self) -> Arch {
         self.backend.shared.config.arch
+    }
+
+    /// Asks the host for what every step needs of the next tile's coprocessor.
+    #[inline]
+    pub fn prefetch(&self, next: Distance) {
+        next.prefetch_bytes(self, offset_of!(Self, threads));
+        self.threads.iter().for_each(|thread| next.prefetch_bytes(thread, 192));
+        next.prefetch_bytes(&self.backend, 192);
     }
 
     /// The next cycle that needs a [`Self::step`]; `Cycle::NEVER` while only a core can change anything.

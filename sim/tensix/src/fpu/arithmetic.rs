@@ -1,6 +1,6 @@
 //! The instructions that accumulate onto Dst. `MVMUL.md`, `ELWADD.md`, `ELWMUL.md`, `GMPOOL.md`
 
-use super::fields::{self, Formats, Style};
+use super::fields::{Formats, Style};
 use super::{Execution, Product, SRC_A, SRC_B};
 use crate::src::{SRC_ROWS, Src};
 use crate::unit::{Refusal, Shared};
@@ -24,40 +24,27 @@ pub(super) fn group<const N: usize>(src: &Src, row: usize) -> &[SrcRow; N] {
 }
 
 impl Execution<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn arithmetic(&self) -> Result<Arithmetic, Refusal> {
-        let config = self.config();
-        if config.is(fields::GS_LF) {
+        let settings = &self.fpu.settings;
+        if settings.has_gs_lf {
             return Err(Breach::not_modelled("ALU_ROUNDING_MODE_GS_LF, which the manual does not describe,").into());
         }
-        let precision = match Formats::of(config, &self.context.shared.src[SRC_A]) {
-            Formats { integer: true, .. } => Precision::Int32,
-            Formats { style: Style::Fp16, wide: true, .. } => Precision::Fp32FromFp16,
-            Formats { style: Style::Fp16, .. } => Precision::Fp16,
-            Formats { wide: true, .. } => Precision::Fp32,
-            Formats { .. } => Precision::Bf16,
-        };
-        let fidelity_phase = (self.rwc().fidelity_phase + config.own(fields::FIDELITY_BASE_PHASE) as u8) & 3;
+        let fidelity_phase = (self.rwc().fidelity_phase + settings.arithmetic.fidelity_phase) & 3;
         // The count of instructions is a seed that does not depend on timing.
-        let noise = config.is(fields::STOCHASTIC_ROUNDING).then_some(self.fpu.busy_cycles as u32);
-        Ok(Arithmetic {
-            precision,
-            fidelity_phase,
-            keep_src_b_denormals: config.is(fields::ZERO_FLAG_DISABLED_SRC),
-            noise,
-            truncations: [fields::truncation(config, SRC_A), fields::truncation(config, SRC_B)],
-            misnormalises_minus_one: self.variant().misnormalises_minus_one,
-        })
+        let noise = settings.arithmetic.noise.map(|_| self.fpu.busy_cycles as u32);
+        Ok(Arithmetic { fidelity_phase, noise, ..settings.arithmetic })
     }
 
     /// Waits for the block that holds `row`, then takes it and makes the rows in `validated` valid.
-    #[inline]
+    #[inline(always)]
     fn claim_block(&mut self, wide: bool, row: usize, validated: u8) -> Result<Target, Refusal> {
         // Swizzling keeps four rows together, and no more.
-        let ((lower, flag), (upper, _)) = (self.map.locate(wide, row & !7), self.map.locate(wide, row & !7 | 4));
+        let (lower, flag) = self.map.locate(wide, row & !7);
+        let upper = if self.map.swizzle { self.map.locate(wide, row & !7 | 4).0 } else { lower + 4 };
         self.await_block(flag)?;
         self.hold_block(flag, self.fpu.timing.dst_block_cycles);
-        if self.config().is(fields::STOCHASTIC_ROUNDING) {
+        if self.fpu.settings.arithmetic.noise.is_some() {
             self.unmodelled("the Matrix Unit rounds stochastically; a card draws other random bits");
         }
         let dst = &mut self.context.shared.dst;
@@ -67,7 +54,7 @@ impl Execution<'_, '_> {
     }
 
     /// Takes all eight rows of a block. An address in its upper half bypasses the valid bits of the lower.
-    #[inline]
+    #[inline(always)]
     fn claim_eight_rows(&mut self, wide: bool, row: usize) -> Result<Target, Refusal> {
         let bypassed = if row & 4 == 0 { 0 } else { 0x0F };
         let target = self.claim_block(wide, row, !bypassed)?;
@@ -87,7 +74,7 @@ impl Execution<'_, '_> {
         Ok(Target { rows: from_fn(|nth| block.rows[first + nth % 4 * step]), read })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn matrix_product(&mut self, product: Product, dst_row: usize) -> Result<(), Refusal> {
         let (unit, row) = (self.arithmetic()?, self.dst_row(dst_row));
         let wide = unit.precision.is_wide();

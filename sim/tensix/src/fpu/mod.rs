@@ -8,6 +8,7 @@ mod arithmetic;
 mod fields;
 mod moves;
 mod registers;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod variant;
@@ -17,12 +18,13 @@ pub(crate) use fields::{Formats, Style, configured_format};
 use crate::config::View;
 use crate::dst::DstMap;
 use crate::rwc::Rwc;
-use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall};
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, Stall, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
+use settings::Settings;
 use ttsim_base::Breach;
 use ttsim_isa::Arch;
 use ttsim_isa::matrix::{Elementwise, SrcRow};
-use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, GmPool, MovA2D, MovB2D, MovD2A};
+use ttsim_isa::tensix::fpu::{ElwAdd, FpuInstruction, GmPool, MovA2D, MovB2D, MovD2A, MvMul};
 use ttsim_traces::{Cycle, parameters};
 use variant::Variant;
 
@@ -64,7 +66,6 @@ enum Kind {
     Simple,
 }
 
-/// The Matrix Unit.
 /// The shapes of `Dst += SrcB @ SrcA`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Product {
@@ -76,6 +77,7 @@ enum Product {
     Zero,
 }
 
+/// The Matrix Unit.
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Fpu {
     timing: FpuTiming,
@@ -90,6 +92,8 @@ pub(crate) struct Fpu {
     last_src_a_row: u8,
     /// `ALU_ACC_CTRL_Zero_Flag_disabled_dst` as the latest instruction saw it; it acts one instruction late.
     reads_invalid_rows: bool,
+    #[borsh(skip)]
+    settings: Settings,
 }
 
 /// One instruction's view of the unit and of its thread.
@@ -111,11 +115,59 @@ impl Fpu {
             busy_cycles: 0,
             last_src_a_row: 0,
             reads_invalid_rows: false,
+            settings: Settings::default(),
         }
     }
 
+    /// A copy of [`Self::issue_decoded`] for the commonest instruction, which the compiler can simplify.
+    #[inline(never)]
+    fn issue_product(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
+        let decoded = FpuInstruction::MvMul(MvMul::decode_on(context.arch(), instruction.word));
+        self.issue_decoded(decoded, instruction, context)
+    }
+
+    #[inline(never)]
+    fn issue_any(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
+        let arch = context.arch();
+        let decoded =
+            FpuInstruction::decode_on(arch, instruction.word).ok_or_else(|| not_modelled(arch, instruction))?;
+        self.issue_decoded(decoded, instruction, context)
+    }
+
+    #[inline(always)]
+    fn issue_decoded(
+        &mut self,
+        decoded: FpuInstruction,
+        instruction: Issued,
+        context: &mut Context,
+    ) -> Result<(), Refusal> {
+        let (kind, needs) = classify(decoded);
+        let shared = &*context.shared;
+        if let Some(src) = [SRC_A, SRC_B].into_iter().find(|&src| needs[src] && !shared.src[src].fpu_may_read()) {
+            return Err(Refusal::Waits(Stall::SrcNotValid(src as u8)));
+        }
+        let open_at = self.open_at(kind);
+        if open_at > context.now {
+            return Err(Refusal::Until(open_at));
+        }
+        let key = Settings::key(shared, instruction.thread);
+        if self.settings.key != key {
+            self.settings = Settings::decode(shared, instruction.thread);
+        }
+        let Settings { map, reads_invalid_rows, .. } = self.settings;
+        Execution { fpu: self, context, instruction, map }.execute(decoded)?;
+        if !matches!(kind, Kind::Simple | Kind::ShiftSrcB) {
+            self.reads_invalid_rows = reads_invalid_rows;
+        }
+        if !context.instant {
+            self.occupy(kind, instruction.thread, context.now);
+        }
+        self.busy_cycles += u64::from(if kind == Kind::ShiftSrcB { self.timing.shift_src_b_cycles } else { 1 });
+        Ok(())
+    }
+
     /// The first cycle in which the interlocks let an instruction of this kind in.
-    #[inline]
+    #[inline(always)]
     fn open_at(&self, kind: Kind) -> Cycle {
         let unless = |exempt: bool, cycle: Cycle| if exempt { Cycle::ZERO } else { cycle };
         let reads_dst = matches!(kind, Kind::Accumulate | Kind::DstToSrcA | Kind::DstToSrcB);
@@ -126,7 +178,7 @@ impl Fpu {
     }
 
     /// Closes the interlocks behind an instruction.
-    #[inline]
+    #[inline(always)]
     fn occupy(&mut self, kind: Kind, thread: usize, now: Cycle) {
         let timing = &self.timing;
         self.free_at = now + 1;
@@ -146,7 +198,7 @@ impl Fpu {
 }
 
 /// An instruction's kind, and whether it waits for SrcA and for SrcB.
-#[inline]
+#[inline(always)]
 fn classify(instruction: FpuInstruction) -> (Kind, [bool; 2]) {
     use FpuInstruction::*;
     match instruction {
@@ -174,30 +226,13 @@ fn not_modelled(arch: Arch, instruction: Issued) -> Refusal {
 }
 
 impl BackendUnit for Fpu {
+    #[inline(always)]
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
-        let arch = context.arch();
-        let decoded =
-            FpuInstruction::decode_on(arch, instruction.word).ok_or_else(|| not_modelled(arch, instruction))?;
-        let (kind, needs) = classify(decoded);
-        let shared = &*context.shared;
-        if let Some(src) = [SRC_A, SRC_B].into_iter().find(|&src| needs[src] && !shared.src[src].fpu_may_read()) {
-            return Err(Refusal::Waits(Stall::SrcNotValid(src as u8)));
+        if opcode(instruction.word) == MvMul::OPCODE {
+            self.issue_product(instruction, context)
+        } else {
+            self.issue_any(instruction, context)
         }
-        let open_at = self.open_at(kind);
-        if open_at > context.now {
-            return Err(Refusal::Until(open_at));
-        }
-        let config = shared.config.view(instruction.thread);
-        let (map, reads_invalid_rows) = (shared.dst.map(config), config.is(fields::ZERO_FLAG_DISABLED_DST));
-        Execution { fpu: self, context, instruction, map }.execute(decoded)?;
-        if !matches!(kind, Kind::Simple | Kind::ShiftSrcB) {
-            self.reads_invalid_rows = reads_invalid_rows;
-        }
-        if !context.instant {
-            self.occupy(kind, instruction.thread, context.now);
-        }
-        self.busy_cycles += u64::from(if kind == Kind::ShiftSrcB { self.timing.shift_src_b_cycles } else { 1 });
-        Ok(())
     }
 
     #[inline]
@@ -226,7 +261,7 @@ impl BackendUnit for Fpu {
 
 impl Execution<'_, '_> {
     /// Instructions that share their fields are decoded as one of them.
-    #[inline]
+    #[inline(always)]
     fn execute(mut self, decoded: FpuInstruction) -> Result<(), Refusal> {
         use FpuInstruction as I;
         let (arch, word) = (self.context.arch(), self.instruction.word);
@@ -305,7 +340,7 @@ impl Execution<'_, '_> {
     /// The row of `Dst16b` or `Dst32b` that an instruction's field names, before wrapping and alignment.
     #[inline]
     fn dst_row(&self, field: usize) -> usize {
-        field + self.rwc().dst_base(self.config())
+        field + self.rwc().dst.get() + self.fpu.settings.dst_offset
     }
 
     /// Refuses the instruction while an earlier one's write to the block of this valid bit is in the pipeline.
@@ -349,10 +384,12 @@ impl Execution<'_, '_> {
     }
 
     /// How every arithmetic instruction ends.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, flips: [bool; 2], addr_mod: usize) {
         self.fpu.last_src_a_row = self.rwc().src[SRC_A].get() as u8;
-        self.flip_banks(flips);
+        if flips != [false; 2] {
+            self.flip_banks(flips);
+        }
         self.apply_addr_mod(addr_mod);
     }
 }
