@@ -83,13 +83,20 @@ impl Rig {
 
     /// Simulates until nothing more happens by itself.
     pub fn settle(&mut self) -> Result<(), Breach> {
+        self.end_bursts()?;
         while self.coprocessor.next_event() != Cycle::NEVER {
             self.run_to(self.coprocessor.next_event())?;
-            if self.coprocessor.is_instant() && self.coprocessor.thread_in_macro().is_some() {
-                self.coprocessor.finish_macros(&mut self.tile)?;
-            }
+            self.end_bursts()?;
         }
         Ok(())
+    }
+
+    /// Tells a coprocessor at the instant speed that no TRISC is about to push.
+    fn end_bursts(&mut self) -> Result<(), Breach> {
+        let bursts = if self.coprocessor.is_instant() { self.coprocessor.bursts() } else { 0 };
+        (0..3)
+            .filter(|thread| bursts >> thread & 1 != 0)
+            .try_for_each(|thread| self.coprocessor.end_burst(thread, &mut self.tile))
     }
 
     /// Makes an access in the first later cycle in which it is not refused.

@@ -28,6 +28,9 @@ const OF_PUSHES: EventMask = EventMask::COPROCESSOR.union(EventMask::L1).union(E
 /// A core that would lose more cycles than this gives way meanwhile.
 const LONGEST_STALL: u32 = 64;
 
+/// Pushes with more instructions than this between them are no burst.
+const BURST_GAP: u64 = 32;
+
 /// A core that keeps reading the clock is waiting for something, and cannot be parked. So each read takes twice as long
 /// as the one before, and the loop costs the host next to nothing.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -95,6 +98,14 @@ impl Instant<'_, '_, '_> {
     fn retire(&mut self, disturbing: bool) -> Step {
         self.proceed()?;
         if disturbing { Err(Pause::Disturbed) } else { Ok(()) }
+    }
+
+    /// Retires a `.ttinsn`, or a store that does the same.
+    #[inline(always)]
+    fn push_word(&mut self, word: u32, is_store: bool) -> Step {
+        let at = self.at();
+        let disturbing = self.core.push_instantly(self.bus, self.pc, word, is_store, at)?;
+        self.retire(disturbing)
     }
 
     /// Runs to a jump or to the end of the block. Only the `OBSERVED` copy emits events, and stops at the very cycle
@@ -211,8 +222,8 @@ impl Pipeline for Instant<'_, '_, '_> {
                 return self.proceed();
             }
         }
-        if (BYTES, address) == (4, Region::PUSH) && self.core.pushes_straight {
-            return self.push(value);
+        if (BYTES, address) == (4, Region::PUSH) && self.core.kind.thread().is_some() {
+            return self.push_word(value, true);
         }
         if BYTES == 4
             && address.is_multiple_of(4)
@@ -227,9 +238,7 @@ impl Pipeline for Instant<'_, '_, '_> {
 
     #[inline(always)]
     fn push(&mut self, word: u32) -> Step {
-        let at = self.at();
-        let disturbing = self.core.push_instantly(self.bus, self.pc, word, at)?;
-        self.retire(disturbing)
+        self.push_word(word, false)
     }
 
     #[inline(always)]
@@ -240,7 +249,8 @@ impl Pipeline for Instant<'_, '_, '_> {
     #[inline(always)]
     fn call(&mut self, execute: impl FnOnce(&mut Core, &mut Bus, Cycle) -> Step) -> Step {
         self.write_back();
-        let at = self.core.begin_call(self.bus)?;
+        let at = self.core.time;
+        (self.core.limits.shared, self.bus.io.events.now) = (Cycle::NEVER, at);
         let step = execute(self.core, self.bus, at);
         let step = self.core.end_call(self.bus, at, step);
         self.go_to(self.core.pc, self.core.time);
@@ -268,6 +278,12 @@ impl Core {
         self.spin.forget();
         self.l0.flush();
         self.icache.invalidate();
+    }
+
+    /// Whether the core runs in cycle `now`, and has pushed an instruction so lately that more may follow at once.
+    #[inline]
+    pub(crate) fn is_pushing(&self, now: Cycle) -> bool {
+        self.state == State::Running && self.due <= now && self.retired <= self.last_push + BURST_GAP
     }
 
     /// Takes a turn from cycle `now`, to about cycle `end` at most. Afterwards `acted_at` is the first cycle that the
@@ -399,8 +415,9 @@ impl Core {
 
     /// Tells whether the tile has to act on the push at once.
     #[inline(never)]
-    fn push_instantly(&mut self, bus: &mut Bus, pc: u32, word: u32, at: Cycle) -> Result<bool, Pause> {
+    fn push_instantly(&mut self, bus: &mut Bus, pc: u32, word: u32, is_store: bool, at: Cycle) -> Result<bool, Pause> {
         self.spin.disturb();
+        self.last_push = self.retired + (at - self.time);
         let site = Site { core: self.kind, pc };
         if let (true, Some(thread), Some(tensix)) = (self.pushes_straight, self.kind.thread(), &mut bus.tensix) {
             let pushed = tensix.push_instantly(site, thread, word, &mut Port::new(bus.io, None, bus.spec, at));
@@ -408,24 +425,15 @@ impl Core {
             return Ok(tensix.has_icache_invalidations() || bus.io.has_signals(URGENT));
         }
         bus.push(at, site, Region::PUSH, word).map_err(|blocked| stalled(blocked, Region::PUSH))?;
-        bus.io.events.emit(EventMask::COPROCESSOR, || Event::Push(site));
+        if is_store && bus.io.events.wants(EventMask::REGISTERS) {
+            bus.io.events.push(Event::Store(site, Region::PUSH, word));
+        } else {
+            bus.io.events.emit(EventMask::COPROCESSOR, || Event::Push(site));
+        }
         Ok(self.after_access(bus, at)?)
     }
 
-    /// Prepares for a rare instruction, which the timed speed's code executes, and returns its cycle.
-    #[inline(never)]
-    fn begin_call(&mut self, bus: &mut Bus) -> Result<Cycle, Breach> {
-        // The instruction may be a look at the coprocessor's status.
-        if let Some(tensix) = &mut bus.tensix
-            && tensix.thread_in_macro().is_some_and(|thread| self.kind.thread() == Some(thread))
-        {
-            tensix.finish_macros(&mut Port::new(bus.io, None, bus.spec, self.time))?;
-        }
-        (self.limits.shared, bus.io.events.now) = (Cycle::NEVER, self.time);
-        Ok(self.time)
-    }
-
-    /// Ends such an instruction, which began in cycle `at`.
+    /// Ends a rare instruction, which the timed speed's code has executed. It began in cycle `at`.
     #[inline(never)]
     fn end_call(&mut self, bus: &mut Bus, at: Cycle, step: Step) -> Step {
         if std::mem::take(&mut self.clock_reads.is_unanswered) {

@@ -137,6 +137,8 @@ pub(crate) struct Core {
     /// At the instant speed: whether pushes take the short way, and the address below which accesses to L1 do.
     pushes_straight: bool,
     plain_l1: u32,
+    /// Also at that speed: the count of retired instructions at the last push.
+    last_push: u64,
     queued: Queued,
     variant: Variant,
     timing: CoreTiming,
@@ -184,6 +186,7 @@ impl Core {
             instant,
             pushes_straight: false,
             plain_l1: 0,
+            last_push: 0,
             queued: Queued::NONE,
             variant,
             timing,

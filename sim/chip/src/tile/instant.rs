@@ -1,6 +1,7 @@
 //! A tile at the instant speed. Its cores take turns on one nominal clock, and each runs until it has to wait.
 
 use super::Tile;
+use super::settle::ones;
 use super::turns::{FIRST_CORE, Moment, TENSIX, Window};
 use crate::bus::{NiuPort, Port, Signals};
 use crate::core::{DecodeCache, State};
@@ -14,7 +15,7 @@ use ttsim_noc::{Destination, Node, Rectangle};
 use ttsim_traces::Cycle;
 
 /// A core that has not had to wait gives way to the others after this many nominal cycles.
-const TURN_CYCLES: u32 = 1024;
+const TURN_CYCLES: u32 = 256;
 /// A transfer takes a nominal cycle for this many bytes, which bounds the data that a window can leave in flight.
 const BYTES_A_CYCLE: u32 = 64;
 
@@ -255,10 +256,8 @@ impl Tile {
                 tensix.run_instantly(now, port)?;
                 has_moved = true;
             }
-            if !tensix.thread_in_macro().is_some_and(|thread| cores[1 + thread].state != State::Running) {
-                break;
-            }
-            tensix.finish_macros(port)?;
+            let Some(thread) = ones(tensix.bursts()).find(|thread| !cores[1 + thread].is_pushing(now)) else { break };
+            tensix.end_burst(thread, port)?;
         }
         self.dues[TENSIX] = tensix.next_event();
         if std::mem::replace(&mut self.instructions_seen, tensix.instructions()) != self.instructions_seen || has_moved

@@ -5,7 +5,7 @@
 
 use super::{Backend, context};
 use crate::TileBus;
-use crate::frontend::{Route, Target};
+use crate::frontend::Target;
 use crate::sync::Conditions;
 use crate::unit::{BackendUnit, Issued, Refusal};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -46,8 +46,12 @@ impl Backend {
 
     /// Executes an instruction, unless it has to wait for another. Tells whether it may have ended another's wait.
     #[inline(always)]
-    pub(crate) fn issue_instantly(&mut self, instruction: Issued, bus: &mut impl TileBus) -> Result<bool, Refusal> {
-        let target = Route::of(instruction.word).target_on(self.shared.config.arch);
+    pub(crate) fn issue_instantly(
+        &mut self,
+        target: Target,
+        instruction: Issued,
+        bus: &mut impl TileBus,
+    ) -> Result<bool, Refusal> {
         if self.sfpu.has_outstanding_work() {
             self.step_macros(target, instruction.thread, bus)?;
         }

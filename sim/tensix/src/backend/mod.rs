@@ -29,6 +29,8 @@ use ttsim_traces::Cycle;
 #[repr(C)]
 pub(crate) struct Backend {
     options: Options,
+    /// Few programs use `STREAMWAIT`, and the others need not look at the latched waits after each store to a stream.
+    pub(crate) has_had_stream_wait: bool,
     /// `RISCV_DEBUG_REG_SOFT_RESET_0`, and the units that it keeps from starting instructions, by `Target`.
     soft_reset: u32,
     held_units: u16,
@@ -73,6 +75,7 @@ impl Backend {
     pub(crate) fn new(arch: Arch, timing: &TensixTiming, options: Options) -> Self {
         Self {
             options,
+            has_had_stream_wait: false,
             soft_reset: 0,
             held_units: 0,
             streams_due: Cycle::NEVER,

@@ -54,6 +54,7 @@ impl Backend {
         if let Awaited::Stream { stream, register, target, reached } = &mut wait.awaited
             && wait.met_at >= now
         {
+            self.has_had_stream_wait = true;
             let value = bus.load_register(wait.site, stream_register(*stream, *register));
             *reached = value.map_err(|breach| breach.at(wait.site))? >= *target;
         }

@@ -4,7 +4,7 @@ use super::Coprocessor;
 use crate::frontend::{Route, Target};
 use crate::sync::{Awaited, SEMAPHORES};
 use crate::unit::{Issued, opcode};
-use ttsim_base::{Client, Event, EventLog, EventMask, SemaphoreUse, Site};
+use ttsim_base::{Event, EventLog, EventMask, SemaphoreUse, Site};
 use ttsim_isa::tensix::control::ControlInstruction;
 use ttsim_isa::tensix::pack::Pacr;
 use ttsim_traces::Cycle;
@@ -62,9 +62,6 @@ impl Coprocessor {
                 let Pacr { flush, zero_write, .. } = Pacr::decode(word);
                 if !flush && !zero_write && reported.dst_half.replace(0).is_none() {
                     log.push(Event::DstRead(site));
-                }
-                if let Some(format) = self.backend.packers.output_format() {
-                    log.emit(EventMask::L1, || Event::Format(Client::Packer, format.code() as u8));
                 }
             }
             Target::Sync => {

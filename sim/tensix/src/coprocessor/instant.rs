@@ -2,9 +2,14 @@
 //!
 //! A push to a thread with nothing queued is executed at once. The frontends' FIFOs keep their depths, since programs
 //! count on getting that far ahead.
+//!
+//! Programs also count on two things that take time. An `UNPACR` lasts longer than it takes its thread to issue the
+//! next few, so the Matrix Unit may give back a bank of SrcB that it never waited for. And a macro's instructions keep
+//! their distances. Such a run of instructions is a burst, which other threads do not get into.
 
 use super::step::ALL_THREADS;
 use super::{Coprocessor, events};
+use crate::frontend::{Route, Target};
 use crate::unit::{Issued, Refusal, Stall};
 use crate::{Blocked, TileBus};
 use ttsim_base::{Breach, Site};
@@ -22,6 +27,7 @@ impl Coprocessor {
     pub fn set_instant(&mut self, instant: bool, now: Cycle) {
         self.backend.set_instant(instant, now);
         self.threads.iter_mut().for_each(|thread| thread.idle = false);
+        self.unpacking = 0;
         (self.wakes, self.backend_due, self.next_event) = ([now; 3], now, now);
     }
 
@@ -72,7 +78,8 @@ impl Coprocessor {
         if !self.threads[thread].frontend.push(Cycle::ZERO, site, word) {
             return Err(Blocked::Retry);
         }
-        Ok(self.run_threads(u8::from(may_run) << thread, bus)?)
+        let ready = if may_run { 1 << thread } else { self.interrupt_burst(thread) };
+        Ok(self.run_threads(ready, bus)?)
     }
 
     /// Does all that can be done. This is due whenever [`Self::next_event`] is not `Cycle::NEVER`.
@@ -88,16 +95,16 @@ impl Coprocessor {
         Ok(())
     }
 
-    /// The thread whose `SFPLOADMACRO` needs further cycles, if there is one.
+    /// A bit for each thread that is in a burst, and waits for its TRISC to push more.
     #[inline]
-    pub fn thread_in_macro(&self) -> Option<usize> {
-        self.backend.thread_in_macro()
+    pub fn bursts(&self) -> u8 {
+        self.unpacking | self.backend.thread_in_macro().map_or(0, |thread| 1 << thread)
     }
 
-    /// Gives that macro its cycles, once its TRISC has stopped pushing.
-    pub fn finish_macros(&mut self, bus: &mut impl TileBus) -> Result<(), Breach> {
-        self.next_event = Cycle::ZERO;
-        self.backend.finish_macros(bus)
+    /// Ends a thread's burst, once its TRISC has stopped pushing.
+    pub fn end_burst(&mut self, thread: usize, bus: &mut impl TileBus) -> Result<(), Breach> {
+        (self.unpacking, self.next_event) = (self.unpacking & !(1 << thread), Cycle::ZERO);
+        if self.backend.thread_in_macro() == Some(thread) { self.backend.finish_macros(bus) } else { Ok(()) }
     }
 
     /// The instructions that have passed a Wait Gate.
@@ -106,28 +113,42 @@ impl Coprocessor {
         self.instructions
     }
 
-    /// Runs the threads whose bits are set, and those that they wake, until each is empty or has to wait.
+    /// Runs the threads whose bits are set, and those that they wake, until each is empty or has to wait. The lowest
+    /// goes first, since it feeds the others.
     #[inline(never)]
     fn run_threads(&mut self, mut ready: u8, bus: &mut impl TileBus) -> Result<(), Breach> {
         let is_observed = bus.memory().1.wants(events::CLASSES);
         while ready != 0 {
             let thread = (ready.trailing_zeros() as usize).min(2);
-            while !self.threads[thread].frontend.is_empty() {
-                let head = &self.threads[thread].frontend.head;
-                let issued = Issued { word: head.word, thread, site: head.site };
-                if is_observed && !self.is_held_at_gate(issued) {
-                    self.emit_offer(issued, self.backend.after_clocks(), bus.memory().1);
-                }
-                let Some(woken) = self.offer_instantly(issued, bus)? else { break };
-                self.threads[thread].frontend.pass(Cycle::ZERO);
-                if is_observed {
-                    self.emit_issue(issued, bus.memory().1);
-                }
-                ready |= woken;
+            let head = &self.threads[thread].frontend.head;
+            if head.ready == Cycle::NEVER {
+                ready &= !(1 << thread);
+                continue;
             }
-            ready &= !(1 << thread);
+            let issued = Issued { word: head.word, thread, site: head.site };
+            if is_observed && !self.is_held_at_gate(issued) {
+                self.emit_offer(issued, self.backend.after_clocks(), bus.memory().1);
+            }
+            match self.offer_instantly(issued, bus)? {
+                Some(woken) => {
+                    self.threads[thread].frontend.pass(Cycle::ZERO);
+                    if is_observed {
+                        self.emit_issue(issued, bus.memory().1);
+                    }
+                    ready |= woken;
+                }
+                None => ready = (ready | self.interrupt_burst(thread)) & !(1 << thread),
+            }
         }
         Ok(())
+    }
+
+    /// Ends any burst of unpacks of a thread that has to wait or does something else. Returns the threads to try again.
+    #[inline(always)]
+    fn interrupt_burst(&mut self, thread: usize) -> u8 {
+        let was_unpacking = self.unpacking >> thread & 1 != 0;
+        self.unpacking &= !(1 << thread);
+        if was_unpacking { ALL_THREADS & !(1 << thread) } else { 0 }
     }
 
     #[inline(always)]
@@ -145,10 +166,21 @@ impl Coprocessor {
             self.threads[thread].stall = waits_for_scalar_unit.then_some(Stall::UnitBusy);
             return Ok(None);
         }
-        match self.backend.issue_instantly(issued, bus) {
+        let target = Route::of(issued.word).target_on(self.arch());
+        if self.unpacking & !(1 << thread) != 0 && target == Target::Fpu {
+            self.threads[thread].stall = Some(Stall::UnitBusy);
+            return Ok(None);
+        }
+        match self.backend.issue_instantly(target, issued, bus) {
             Ok(may_end_waits) => {
                 (self.instructions, self.threads[thread].stall) = (self.instructions + 1, None);
-                Ok(Some(if may_end_waits { self.woken_threads() } else { 0 }))
+                let woken = if may_end_waits { self.woken_threads() } else { 0 };
+                if target == Target::Unpack {
+                    self.unpacking |= 1 << thread;
+                    Ok(Some(woken))
+                } else {
+                    Ok(Some(woken | self.interrupt_burst(thread)))
+                }
             }
             Err(Refusal::Waits(stall)) => {
                 self.threads[thread].stall = Some(stall);

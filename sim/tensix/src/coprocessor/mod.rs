@@ -41,6 +41,8 @@ pub struct Coprocessor {
     /// Counts changes to which threads are idle.
     idle_version: u64,
     instructions: u64,
+    /// At the instant speed, a bit for each thread whose last instruction was an unpacker's.
+    unpacking: u8,
     /// Absent until their first use, so that they cost nothing.
     perf_counters: Option<Box<PerfCounters>>,
     /// Values of the soft reset register, each with the cycle of its effect.
@@ -64,6 +66,7 @@ impl Coprocessor {
             wakes: [Cycle::NEVER; 3],
             idle_version: 0,
             instructions: 0,
+            unpacking: 0,
             perf_counters: None,
             soft_resets: VecDeque::new(),
             threads: [0, 1, 2].map(|thread| Thread::new(Frontend::new(arch, thread, timing.frontend))),
@@ -122,7 +125,7 @@ impl Coprocessor {
     /// Whether [`Self::streams_changed`] would have any effect.
     #[inline]
     pub fn awaits_stream(&self) -> bool {
-        self.backend.awaits_stream()
+        self.backend.has_had_stream_wait && self.backend.awaits_stream()
     }
 
     /// A stream register has been written, so `STREAMWAIT` looks again.

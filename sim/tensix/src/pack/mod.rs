@@ -28,7 +28,7 @@ mod variant;
 
 use crate::adc::{Adc, Axis};
 use crate::config::View;
-use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared};
+use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use fields::ConfigContext;
 use latch::Latch;
@@ -40,10 +40,10 @@ use status::{FinishedTile, Status};
 use std::collections::VecDeque;
 use stream::{Section, UNIT_BYTES};
 use tile::OpenTile;
-use ttsim_base::{Access, Breach, Client, Origin, Site};
+use ttsim_base::{Access, Breach, Client, Event, EventLog, EventMask, Origin, Site};
 use ttsim_isa::Arch;
 use ttsim_isa::formats::packing::Adder;
-use ttsim_isa::tensix::pack::PackInstruction;
+use ttsim_isa::tensix::pack::{PackInstruction, Pacr};
 use ttsim_traces::{Cycle, parameters};
 use variant::Variant;
 
@@ -212,9 +212,12 @@ impl Packers {
         self.holds_output_of == Some(thread)
     }
 
-    /// The format in L1 of what the last `PACR` packed.
-    pub(crate) fn output_format(&self) -> Option<ttsim_isa::formats::DataFormat> {
-        self.packers[0].latch.as_ref().map(|latch| latch.plan.output)
+    /// Tells the format in L1 of what a `PACR` has packed. That comes before its writes, which may land at once.
+    #[cold]
+    fn emit_format(&self, word: u32, log: &mut EventLog) {
+        if let Some(latch) = self.packers[0].latch.as_ref().filter(|_| opcode(word) == Pacr::OPCODE) {
+            log.push(Event::Format(Client::Packer, latch.plan.output.code() as u8));
+        }
     }
 
     /// When the output that waits for L1 is little enough for another instruction to start.
@@ -379,6 +382,9 @@ impl BackendUnit for Packers {
         }
         if !is_single || self.continue_tile(issued, context).is_none() {
             self.execute(issued, context)?;
+        }
+        if context.events.wants(EventMask::L1) {
+            self.emit_format(issued.word, context.events);
         }
         if context.instant {
             self.advance(context)?;
