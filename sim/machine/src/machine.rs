@@ -147,6 +147,7 @@ impl Machine {
             }
             self.chips.iter_mut().for_each(|chip| chip.change_speed(self.run.horizon));
             self.scheduler.change_speed(&self.chips);
+            self.subscribers.apply_all(&mut self.chips);
             self.run.changes_speed = false;
         }
     }

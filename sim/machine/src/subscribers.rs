@@ -139,7 +139,7 @@ impl Subscribers {
     /// Tells a tile what all subscribers want of it together.
     fn apply(&mut self, chip: &mut Chip, tile: TileId) {
         let mut all = Interest::default();
-        self.entries.iter_mut().for_each(|entry| all.add(entry.interest(chip, tile)));
+        self.entries.iter_mut().for_each(|entry| all.add(entry.interest(chip, tile), chip.speed() == Speed::Timed));
         if let Some(index) = chip.spec().layout.tile_index(tile.place) {
             chip.tiles[index].events_mut().interest = all;
         }
@@ -153,14 +153,16 @@ impl Subscribers {
 
     /// Whether anyone wants events of this class from a tile.
     pub(crate) fn want(&mut self, chip: &Chip, tile: TileId, class: EventMask) -> bool {
-        self.entries.iter_mut().any(|entry| entry.interest(chip, tile).mask.intersects(class))
+        self.entries
+            .iter_mut()
+            .any(|entry| entry.interest(chip, tile).classes(chip.speed() == Speed::Timed).intersects(class))
     }
 
     /// Gives a batch to each subscriber that wants any of the events.
     pub(crate) fn deliver(&mut self, chip: &mut Chip, tile: TileId, horizon: Cycle, events: Source) {
         let mut is_changed = false;
         for entry in &mut self.entries {
-            let mask = entry.interest(chip, tile).mask;
+            let mask = entry.interest(chip, tile).classes(chip.speed() == Speed::Timed);
             let events = match events {
                 Source::Log(index) if chip.tiles[index].events().has(mask) => chip.tiles[index].events().events(),
                 Source::Given(events) if events.iter().any(|(_, event)| mask.intersects(event.class())) => events,

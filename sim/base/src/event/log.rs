@@ -20,6 +20,8 @@ pub struct Tracepoint {
 pub struct Interest {
     /// The classes of events.
     pub mask: EventMask,
+    /// Further classes, which are wanted only at the timed speed.
+    pub while_timed: EventMask,
     /// For [`EventMask::RETIRED`], a bit for each core by its index.
     pub retiring: u8,
     /// For [`EventMask::TRACEPOINTS`].
@@ -33,9 +35,15 @@ impl From<EventMask> for Interest {
 }
 
 impl Interest {
-    /// Adds what another subscriber wants.
-    pub fn add(&mut self, other: &Self) {
-        self.mask |= other.mask;
+    /// The classes that are wanted at the present speed.
+    #[inline]
+    pub fn classes(&self, is_timed: bool) -> EventMask {
+        if is_timed { self.mask | self.while_timed } else { self.mask }
+    }
+
+    /// Adds what another subscriber wants at the present speed.
+    pub fn add(&mut self, other: &Self, is_timed: bool) {
+        self.mask |= other.classes(is_timed);
         self.retiring |= other.retiring;
         self.tracepoints.extend_from_slice(&other.tracepoints);
     }
