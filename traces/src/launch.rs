@@ -1,6 +1,7 @@
 //! The statistics of one launch, as `--stats` writes them.
 
 use crate::coord::{LogicalCoord, Noc0Coord};
+use crate::stats::Utilisation;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -166,26 +167,40 @@ impl<T> From<[T; 4]> for Units<T> {
 
 /// The totals of a launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "SummaryKeys", into = "SummaryKeys")]
 pub struct Summary {
     /// The number of launches that began before it.
     pub index: u64,
-    /// Under a host, the opening of the device that it ran in. Each has its own cycle 0. The first is left out.
-    #[serde(default, skip_serializing_if = "is_first")]
+    /// Under a host, the opening of the device that it ran in. Each has its own cycle 0.
     pub opening: u32,
     /// The names of its kernels, compute kernels first.
     pub kernels: Vec<String>,
-    /// The cycle in which the first kernel began.
-    pub start: u64,
-    /// From there to the end of the last kernel.
-    pub cycles: u64,
     /// Whether every kernel ran to its end.
     pub finished: bool,
     /// The tiles that it ran on.
     pub tile_count: u32,
+    /// `None` unless all of it was timed.
+    pub measured: Option<Measurements>,
+}
+
+impl Summary {
+    /// Its duration, if all of it was timed.
+    pub fn cycles(&self) -> Option<u64> {
+        self.measured.as_ref().map(|measured| measured.cycles)
+    }
+}
+
+/// The totals that only a timed launch has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measurements {
+    /// The cycle in which the first kernel began.
+    pub start: u64,
+    /// From there to the end of the last kernel.
+    pub cycles: u64,
     /// What limits it.
     pub verdict: Verdict,
     /// Shares of its cycles, with the units' averaged over its tiles.
-    pub utilisation: crate::Utilisation,
+    pub utilisation: Utilisation,
     /// The share of its cycles in which the busiest link carried a flit.
     pub hottest_link: f64,
     /// Bytes read from DRAM.
@@ -196,6 +211,74 @@ pub struct Summary {
     pub l1_bank_conflicts: u64,
     /// The sum over its cores.
     pub causes: Causes,
+}
+
+/// A [`Summary`] as files have it: flat, with null for what was not measured.
+#[derive(Serialize, Deserialize)]
+struct SummaryKeys {
+    index: u64,
+    #[serde(default, skip_serializing_if = "is_first")]
+    opening: u32,
+    kernels: Vec<String>,
+    start: Option<u64>,
+    /// It may be null, but not missing.
+    #[serde(deserialize_with = "Option::deserialize")]
+    cycles: Option<u64>,
+    finished: bool,
+    tile_count: u32,
+    verdict: Option<Verdict>,
+    utilisation: Option<Utilisation>,
+    hottest_link: Option<f64>,
+    dram_read_bytes: Option<u64>,
+    dram_written_bytes: Option<u64>,
+    l1_bank_conflicts: Option<u64>,
+    causes: Option<Causes>,
+}
+
+impl From<Summary> for SummaryKeys {
+    fn from(Summary { index, opening, kernels, finished, tile_count, measured }: Summary) -> Self {
+        let measured = measured.as_ref();
+        Self {
+            index,
+            opening,
+            kernels,
+            start: measured.map(|it| it.start),
+            cycles: measured.map(|it| it.cycles),
+            finished,
+            tile_count,
+            verdict: measured.map(|it| it.verdict.clone()),
+            utilisation: measured.map(|it| it.utilisation),
+            hottest_link: measured.map(|it| it.hottest_link),
+            dram_read_bytes: measured.map(|it| it.dram_read_bytes),
+            dram_written_bytes: measured.map(|it| it.dram_written_bytes),
+            l1_bank_conflicts: measured.map(|it| it.l1_bank_conflicts),
+            causes: measured.map(|it| it.causes.clone()),
+        }
+    }
+}
+
+impl TryFrom<SummaryKeys> for Summary {
+    type Error = String;
+
+    fn try_from(keys: SummaryKeys) -> Result<Self, String> {
+        let SummaryKeys { index, opening, kernels, finished, tile_count, .. } = keys;
+        let measured = |cycles| {
+            Some(Measurements {
+                start: keys.start?,
+                cycles,
+                verdict: keys.verdict?,
+                utilisation: keys.utilisation?,
+                hottest_link: keys.hottest_link?,
+                dram_read_bytes: keys.dram_read_bytes?,
+                dram_written_bytes: keys.dram_written_bytes?,
+                l1_bank_conflicts: keys.l1_bank_conflicts?,
+                causes: keys.causes?,
+            })
+        };
+        let incomplete = || format!("launch {index} has cycles, but lacks other figures");
+        let measured = keys.cycles.map(measured).map(|measured| measured.ok_or_else(incomplete)).transpose()?;
+        Ok(Self { index, opening, kernels, finished, tile_count, measured })
+    }
 }
 
 fn is_first(opening: &u32) -> bool {
@@ -295,7 +378,7 @@ pub struct ChannelStats {
     pub gb_per_s: f64,
 }
 
-/// All that is known of a launch.
+/// All that is known of a launch. Its lists are empty unless all of it was timed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LaunchStats {
     /// Its totals.

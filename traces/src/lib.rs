@@ -12,9 +12,9 @@ pub mod whole_file;
 pub use coord::{LogicalCoord, Noc0Coord, TranslatedCoord};
 pub use file_roles::FileRoles;
 pub use launch::{
-    Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Summary,
-    TileStats, Units, Verdict,
+    Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Measurements,
+    Summary, TileStats, Units, Verdict,
 };
 pub use parameters::{Basis, Evidence, Parameter, Parameters, Rows};
-pub use stats::{Stats, Utilisation};
+pub use stats::{Stats, Totals, Utilisation};
 pub use time::Cycle;

@@ -1,4 +1,5 @@
-//! The C interface through which a host stack drives the simulator: the `libttsim_*` functions that tt-umd loads.
+//! The C interface through which a host stack drives the simulator: the `libttsim_*` functions that tt-umd loads, and
+//! `libttsim_set_speed`, which a host program calls itself.
 //!
 //! The interface has no handle and no way to report an error. So there is one device for each process, and a fault
 //! is printed and ends the process.
@@ -15,6 +16,7 @@ use dma::DmaCallbacks;
 use library::{Library, misuse};
 use std::ffi::c_void;
 use ttsim_base::Breach;
+use ttsim_chip::Speed;
 use ttsim_session::{End, HostSession};
 use ttsim_traces::TranslatedCoord;
 
@@ -137,4 +139,17 @@ pub unsafe extern "C" fn libttsim_tile_wr_bytes(x: u32, y: u32, address: u64, da
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_clock(cycles: u32) {
     call(|session, dma| session.clock(cycles, dma));
+}
+
+/// Sets the speed from now on: 0 for timed, and 1 for instant. It can be called before `libttsim_init`, and holds for
+/// later openings of the device. `TTSIM_TIMED` outranks it.
+///
+/// A launch has cycles only if all of it is timed, so the host should first wait for those that it has started.
+#[unsafe(no_mangle)]
+pub extern "C" fn libttsim_set_speed(speed: u32) {
+    library::lock().guard(|library| match speed {
+        0 => library.set_speed(Speed::Timed),
+        1 => library.set_speed(Speed::Instant),
+        _ => Err(misuse(format_args!("libttsim_set_speed was given {speed}; 0 is timed, and 1 is instant"))),
+    });
 }

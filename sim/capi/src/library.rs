@@ -4,6 +4,7 @@ use crate::dma::DmaCallbacks;
 use crate::{descriptors, exit_status, signals};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use ttsim_chip::Speed;
 use ttsim_job::Error;
 use ttsim_session::{End, HostConfig, HostSession, SharedRun, Status, console};
 
@@ -18,6 +19,8 @@ pub(crate) struct Library {
     answers_stops: bool,
     /// The session's errors that the exit status has been told of.
     counted_errors: u64,
+    /// The speed that the host has asked for last. It holds for later openings too.
+    speed: Option<Speed>,
 }
 
 pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
@@ -27,6 +30,7 @@ pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     is_inherited: false,
     answers_stops: false,
     counted_errors: 0,
+    speed: None,
 });
 
 pub(crate) fn lock() -> MutexGuard<'static, Library> {
@@ -98,7 +102,19 @@ impl Library {
         self.session = Some(HostSession::open(&config, spec, self.run.insert(run).clone())?);
         self.answers_stops = config.session.debugging.gdb.is_none();
         self.adopt();
-        Ok(())
+        self.speed.map_or(Ok(()), |speed| self.set_speed(speed))
+    }
+
+    /// Sets the speed of the device, if it is open, and of later ones.
+    pub(crate) fn set_speed(&mut self, speed: Speed) -> Result<(), End> {
+        self.speed = Some(speed);
+        if self.session.is_none() {
+            return Ok(());
+        }
+        self.call(|session, _| {
+            session.set_speed(speed);
+            Ok(())
+        })
     }
 
     /// Makes the session this process's own.

@@ -20,7 +20,7 @@ pub struct Arguments {
     /// Save the run's state to this file, and go on
     #[arg(long, value_name = "FILE", requires = "checkpoint_at", conflicts_with = "files")]
     checkpoint: Option<PathBuf>,
-    /// The cycle at which to save
+    /// The cycle at which to save, which is nominal at the instant speed
     #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = parse::number::<u64>)]
     checkpoint_at: Option<u64>,
     /// Go on from a checkpoint of the same programs and options
@@ -87,6 +87,9 @@ impl<'a> Checkpoints<'a> {
         if arguments.resume.is_some() && (config.checking.check || config.checking.check_warn) {
             return Err(Error::new("--resume cannot be used with --check or --check-warn, which need the whole run"));
         }
+        if !config.timed.is_empty() && (arguments.resume.is_some() || arguments.checkpoint.is_some()) {
+            return Err(Error::new("--timed counts launches from the start, so it cannot be used with a checkpoint"));
+        }
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
         let resumed = arguments.resume.as_deref().map(|path| resume(run, path, config, signals, quiet)).transpose()?;
         let (resumed, early_findings) = resumed.map_or((None, Vec::new()), |(it, findings)| (Some(it), findings));
@@ -143,18 +146,19 @@ fn resume(
     let (sources, mut repeat) = (run.parts().1.clone(), None);
     let resumed = run.resume(path, &mut |machine, cycle| {
         let (progress, _) = repeat.get_or_insert_with(|| {
-            let path = path.display();
+            let (path, nominal) = (path.display(), if machine.options().instant { "nominal " } else { "" });
             terminal::say(format_args!(
-                "note: another build of ttsim saved {path}, so the run is repeated up to its cycle, {cycle}"
+                "note: another build of ttsim saved {path}, so the run is repeated up to its {nominal}cycle, {cycle}"
             ));
             (Progress::new(!quiet), NoteReporter::attach(machine, &sources, &config.checking.suppress, false))
         });
         if signals.take_progress() {
             progress.clear();
             let cores = ttsim_debug::core_positions(&sources, machine);
-            terminal::say(format_args!("note: the run is in cycle {} of those {cycle}{cores}", machine.now()));
+            let now = ttsim_debug::cycle_name(machine, machine.now());
+            terminal::say(format_args!("note: the run is in {now} of those {cycle}{cores}"));
         }
-        progress.show(machine.now());
+        progress.show(machine);
         // The session answers the signal.
         if signals.should_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;

@@ -2,7 +2,7 @@
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use std::time::{Duration, Instant};
-use ttsim_job::Cycle;
+use ttsim_machine::Machine;
 
 /// Runs shorter than this show no progress.
 const QUIET_TIME: Duration = Duration::from_millis(500);
@@ -20,13 +20,14 @@ impl Progress {
     }
 
     /// Draws it, if the run has lasted.
-    pub fn show(&mut self, now: Cycle) {
-        let elapsed = self.began.elapsed();
+    pub fn show(&mut self, machine: &Machine) {
+        let (elapsed, now) = (self.began.elapsed(), machine.now());
         if self.wanted && elapsed >= QUIET_TIME {
             let style = || ProgressStyle::with_template("ttsim: {msg}").expect("the template is valid");
             let bar = self.bar.get_or_insert_with(|| ProgressBar::no_length().with_style(style()));
             let rate = HumanCount((now.0 as f64 / elapsed.as_secs_f64()) as u64);
-            bar.set_message(format!("cycle {} after {} s ({rate} a second)", HumanCount(now.0), elapsed.as_secs()));
+            let cycle = if machine.has_nominal_clock() { "nominal cycle" } else { "cycle" };
+            bar.set_message(format!("{cycle} {} after {} s ({rate} a second)", HumanCount(now.0), elapsed.as_secs()));
         }
     }
 

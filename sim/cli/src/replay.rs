@@ -44,7 +44,10 @@ impl Arguments {
         self.file_roles().check().map_err(Error::new)?;
         let config = &self.common.config;
         let (chip, overrides) = (config.chip.choice(), config.what_if.overrides()?);
-        let replay = Replay::open(&self.recording, &chip, &overrides, config.chip_options()?)?;
+        let mut replay = Replay::open(&self.recording, &chip, &overrides, config.chip_options()?)?;
+        if !config.timed.is_empty() {
+            replay.leave_speed_to_caller();
+        }
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
         Ok(replay)
     }
@@ -86,7 +89,8 @@ impl Workload for Replayed {
         };
         if let Some(why) = unfinished {
             let cores = ttsim_debug::core_positions(sources, machine);
-            terminal::say(format_args!("warning: {why}; the replay ends in cycle {}{cores}", machine.now()));
+            let now = ttsim_debug::cycle_name(machine, machine.now());
+            terminal::say(format_args!("warning: {why}; the replay ends in {now}{cores}"));
         }
         let mismatches = self.replay.mismatches();
         mismatches.iter().for_each(terminal::error);

@@ -45,7 +45,7 @@ fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments, signals: &
     let began = Instant::now();
     let exited = simulate(workload, &mut session, &mut checkpoints, signals, arguments.quiet);
     let machine = workload.parts().0;
-    let summary = summary(&machine.stats(), machine.spec(), began.elapsed());
+    let summary = summary(machine, began.elapsed());
     let unfinished_lines = machine.take_last_output();
     let printed = terminal::output(|stdout| stdout.write_all(&unfinished_lines));
     let end =
@@ -102,6 +102,6 @@ fn simulate(
         if let Some(signal) = signals.stop().or_else(|| session.is_terminated().then_some(Signal::Terminate)) {
             return Err(End::Signal(signal));
         }
-        progress.show(now);
+        progress.show(workload.parts().0);
     }
 }

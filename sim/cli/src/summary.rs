@@ -2,10 +2,19 @@
 
 use indicatif::HumanCount;
 use std::time::Duration;
-use ttsim_chip::ChipSpec;
-use ttsim_traces::Stats;
+use ttsim_machine::Machine;
 
-pub fn summary(stats: &Stats, spec: &ChipSpec, host_time: Duration) -> [String; 3] {
+pub fn summary(machine: &Machine, host_time: Duration) -> Vec<String> {
+    let (stats, spec) = (machine.stats(), machine.spec());
+    let per_second = |count: u64| HumanCount((count as f64 / host_time.as_secs_f64()) as u64);
+    let plural = if stats.tiles == 1 { "" } else { "s" };
+    let work = format!("{} instructions on {} tile{plural}", HumanCount(stats.instructions), stats.tiles);
+    if machine.has_nominal_clock() {
+        return vec![
+            format!("{work}; the run used the instant speed, which counts no cycles"),
+            format!("simulated in {host_time:.1?}: {} instructions a second", per_second(stats.instructions)),
+        ];
+    }
     let simulated = Duration::from_nanos(stats.cycles.saturating_mul(1000) / u64::from(spec.clock_mhz));
     let busy = stats.utilisation;
     let shares = [
@@ -16,16 +25,8 @@ pub fn summary(stats: &Stats, spec: &ChipSpec, host_time: Duration) -> [String; 
         ("NoC", busy.noc),
         ("DRAM", busy.dram),
     ];
-    let per_second = |count: u64| HumanCount((count as f64 / host_time.as_secs_f64()) as u64);
-    [
-        format!(
-            "{} cycles ({simulated:.1?} at {} MHz), {} instructions on {} {}",
-            HumanCount(stats.cycles),
-            spec.clock_mhz,
-            HumanCount(stats.instructions),
-            stats.tiles,
-            if stats.tiles == 1 { "tile" } else { "tiles" }
-        ),
+    vec![
+        format!("{} cycles ({simulated:.1?} at {} MHz), {work}", HumanCount(stats.cycles), spec.clock_mhz),
         format!("utilisation: {}", shares.map(|(unit, share)| format!("{unit} {:.1}%", 100.0 * share)).join(", ")),
         format!(
             "simulated in {host_time:.1?}: {} cycles and {} instructions a second",

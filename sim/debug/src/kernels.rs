@@ -2,10 +2,11 @@
 
 use crate::code::Code;
 use crate::image::Frame;
-use crate::launch::{LaunchProtocol, Order};
+use crate::launch::{LaunchProtocol, Order, OrderedKernel};
 use crate::metalium;
 use crate::sources::Sources;
 use std::path::Path;
+use ttsim_base::CoreKind;
 use ttsim_chip::{Register, TileView};
 
 impl Sources {
@@ -20,6 +21,11 @@ impl Sources {
             Some(slot) => self.firmware(tile).and_then(|firmware| firmware.order(tile, slot)).unwrap_or_default(),
             None => Order { buffers: self.launch(tile).buffers.clone(), ..Order::default() },
         }
+    }
+
+    /// The kernel of a core that is known to have run one from this slot, even if the order has since been marked done.
+    pub fn ordered_kernel(&self, tile: TileView, slot: u32, core: CoreKind) -> Option<OrderedKernel> {
+        self.firmware(tile)?.ordered_kernel(tile.l1(), slot, core)
     }
 }
 

@@ -31,5 +31,5 @@ pub use metalium::{HostProgram, KernelNumber};
 pub use notes::NoteReporter;
 pub use positions::unknown_positions;
 pub use print_server::PrintServer;
-pub use report::tile_name;
+pub use report::{cycle_name, tile_name};
 pub use sources::Sources;

@@ -9,6 +9,7 @@ use ttsim_base::{Fault, Site, TileId};
 use ttsim_chip::{ChipSpec, TileView};
 use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
+use ttsim_traces::Cycle;
 
 /// Possible callers shown.
 const MAX_CHOICES: usize = 6;
@@ -19,6 +20,15 @@ pub fn tile_name(spec: &ChipSpec, tile: TileId) -> String {
         Some(logical) => format!("tile {logical} (NoC {},{})", tile.place.x, tile.place.y),
         None => format!("tile at NoC {},{}", tile.place.x, tile.place.y),
     }
+}
+
+/// "cycle 12", or "nominal cycle 12" on a clock that has run at the instant speed.
+pub fn cycle_name(machine: &Machine, at: Cycle) -> String {
+    cycle_name_on(machine.has_nominal_clock(), at)
+}
+
+pub(crate) fn cycle_name_on(is_nominal: bool, at: Cycle) -> String {
+    format!("{}cycle {at}", if is_nominal { "nominal " } else { "" })
 }
 
 pub(crate) fn site_name(spec: &ChipSpec, tile: TileId, site: Site) -> String {
@@ -111,12 +121,13 @@ impl Sources {
     /// The broken rule, then the tile, core, cycle, PC and backtrace.
     pub fn fault(&self, machine: &Machine, fault: &Fault) -> String {
         let Fault { at, tile: place, breach } = fault;
+        let at = cycle_name(machine, *at);
         let Some((tile, site)) = machine.tile(*place).zip(breach.site()) else {
-            return format!("{breach}\n  {}, cycle {at}", tile_name(machine.spec(), *place));
+            return format!("{breach}\n  {}, {at}", tile_name(machine.spec(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
         let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
         let lines = self.source_lines(tile, site, registers);
-        format!("{breach}\n  {}, cycle {at}{lines}", site_name(machine.spec(), *place, site))
+        format!("{breach}\n  {}, {at}{lines}", site_name(machine.spec(), *place, site))
     }
 }

@@ -275,7 +275,8 @@ impl Control {
             Client::Host => "the host".into(),
         };
         let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);
-        let mut text = format!("{unit} {verb} {range:#x?} of {} in cycle {at}", tile_name(machine.spec(), thread.tile));
+        let at = ttsim_debug::cycle_name(machine, at);
+        let mut text = format!("{unit} {verb} {range:#x?} of {} in {at}", tile_name(machine.spec(), thread.tile));
         if hit.origin.client != Client::Host {
             text += &format!("\n  for {}", self.place(machine, issuer, hit.origin.site.pc));
         }

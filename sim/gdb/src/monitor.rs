@@ -38,7 +38,7 @@ pub(crate) fn answer(machine: &Machine, control: &mut Control, thread: CoreId, c
         (["cb"], _) => buffers(machine, control, thread),
         (["symbols"], _) => Some(symbols(machine, control, thread)),
         (["noc"], _) => Some(transfers(machine, control)),
-        (["cycle"], _) => Some(format!("cycle {}", machine.horizon())),
+        (["cycle"], _) => Some(ttsim_debug::cycle_name(machine, machine.horizon())),
         (["catch", text @ ..], _) => {
             control.caught_kernel = Some(text.join(" "));
             Some("the run will stop when a core enters such a kernel".into())

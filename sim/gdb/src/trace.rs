@@ -17,11 +17,13 @@ pub(crate) struct Trace {
     settings: TraceSettings,
     /// Where the lines go, and what errors call it.
     pub(crate) output: (Box<dyn Write + Send>, String),
+    /// Whether a line has said that the cycles are nominal.
+    is_nominal: bool,
 }
 
 impl Trace {
     pub(crate) fn new(settings: TraceSettings) -> Self {
-        Self { settings, output: (Box::new(io::stderr()), "stderr".into()) }
+        Self { settings, output: (Box::new(io::stderr()), "stderr".into()), is_nominal: false }
     }
 
     pub(crate) fn has(&self, core: CoreId) -> bool {
@@ -56,7 +58,12 @@ impl Trace {
             .filter(|it| {
                 !it.executed.in_spin && it.at <= last && settings.cycles.contains(&it.at) && settings.cores.has(it.core)
             })
-            .try_for_each(|retired| write_line(&mut writer, machine.chip(retired.core.tile.chip).spec(), retired));
+            .try_for_each(|retired| {
+                if machine.has_nominal_clock() && !std::mem::replace(&mut self.is_nominal, true) {
+                    writeln!(writer, "# nominal cycles from here on")?;
+                }
+                write_line(&mut writer, machine.chip(retired.core.tile.chip).spec(), retired)
+            });
         let flushed = written.and_then(|()| writer.flush());
         flushed.map_err(|error| Error::new(format_args!("cannot write the trace to {name}: {error}")))
     }

@@ -12,7 +12,7 @@ use ttsim_reports::json::StatsFile;
 use ttsim_reports::page::{Floorplan, Page, Place};
 use ttsim_reports::table::{Longest, grouped};
 use ttsim_reports::{Report, Spool, npe};
-use ttsim_traces::{Stats, whole_file};
+use ttsim_traces::{Totals, whole_file};
 
 /// An output's path and its contents so far, if it is wanted.
 struct Output<T>(Option<(PathBuf, io::Result<T>)>);
@@ -64,6 +64,10 @@ pub(crate) struct Files {
     longest: Option<Longest>,
     /// The first launch whose NoC trace is not whole.
     cut: Option<u64>,
+    /// Whether a launch was not timed.
+    pub(crate) has_instant: bool,
+    /// The first launch that was to be timed and was not, and the number of such launches.
+    missed: Option<(u64, u64)>,
     pub(crate) numbering: Numbering,
 }
 
@@ -80,6 +84,8 @@ impl Files {
             noc_traces: Vec::new(),
             longest: outputs.top.map(Longest::new),
             cut: None,
+            has_instant: false,
+            missed: None,
             numbering,
         }
     }
@@ -90,28 +96,49 @@ impl Files {
         self.stats.add(|file| file.add(&stats));
         self.csv.add(|file| file.add(&stats.summary));
         self.page.add(|page| page.add(&stats, (&launch.timelines(), focus), || kernels.lines(&launch.spent)));
-        self.tracks.launch(launch.lane, &stats.summary);
+        self.tracks.launch(launch.lane, launch.origin, &stats.summary);
+        self.longest.iter_mut().for_each(|longest| longest.add(&stats.summary));
+        if stats.summary.measured.is_none() {
+            self.has_instant = true;
+            if launch.is_wanted {
+                self.missed.get_or_insert((launch.index, 0)).1 += 1;
+            }
+            return;
+        }
         self.noc_trace.add(|folder| {
             let contents =
                 |file: &mut dyn Write| npe::write(&stats, |place, core| launch.commands_of(place, core), file);
             let path = folder.join(npe::file_name(&stats));
             whole_file::write(&path, contents).map(|()| self.noc_traces.push(path))
         });
-        self.longest.iter_mut().for_each(|longest| longest.add(&stats.summary));
         self.cut = self.cut.or((launch.commands > MOST_COMMANDS).then_some(stats.summary.index));
     }
 
-    pub(crate) fn finish(&mut self, totals: Stats) -> Profile {
+    fn warnings(&self) -> Vec<String> {
+        let cut = |index| format!("the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
+        let missed = |(first, count)| {
+            let more = if count > 1 { format!("; the same holds for {} more", grouped(count - 1)) } else { "".into() };
+            format!(
+                "launch {first} began before --timed could switch speeds, so it has no cycles{more}. Name the launch \
+                 before it too, and run one process at a time"
+            )
+        };
+        let has_no_trace = self.has_instant && self.noc_trace.0.is_some() && self.noc_traces.is_empty();
+        let no_trace = has_no_trace.then(|| "only timed launches have a NoC trace, and none was timed".into());
+        [self.cut.map(cut), self.missed.map(missed), no_trace].into_iter().flatten().collect()
+    }
+
+    pub(crate) fn finish(&mut self, totals: Totals) -> Profile {
+        let warnings = self.warnings();
         let mut perfetto = Output::new(self.perfetto.as_deref(), |_| std::mem::take(&mut self.tracks));
         let noc_failure = self.noc_trace.0.take().and_then(|(folder, state)| Some((folder, Err(state.err()?))));
         let reports = [self.stats.take(), self.csv.take(), self.page.take(), perfetto.take(), noc_failure];
-        let cut = |index| format!("the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
         Profile {
             totals,
             reports: reports.into_iter().flatten().collect(),
             noc_traces: std::mem::take(&mut self.noc_traces),
             longest: self.longest.take(),
-            warning: self.cut.map(cut),
+            warnings,
         }
     }
 }

@@ -8,12 +8,13 @@ use crate::tracks::Tracks;
 use crate::verdict::Evidence;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use ttsim_base::{CoreKind, TileId};
-use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, TileView};
+use ttsim_base::{CoreId, CoreKind, TileId};
+use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, Speed, TileView};
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
 use ttsim_traces::{
-    Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Noc0Coord, Summary, TileStats, Utilisation,
+    Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Measurements, Noc0Coord, Summary, TileStats,
+    Utilisation,
 };
 
 /// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
@@ -36,7 +37,7 @@ impl RowMajor {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Traffic {
     links: Vec<LinkLoad>,
     dram: Vec<DramLoad>,
@@ -49,7 +50,11 @@ impl Traffic {
 }
 
 pub(crate) struct Launch {
-    index: u64,
+    pub(crate) index: u64,
+    /// Whether `--timed` names it.
+    pub(crate) is_wanted: bool,
+    /// The chip's switches of speed when the launch began, for as long as all of it has been timed.
+    timed_since: Option<u64>,
     /// Launches that overlap are in different lanes.
     pub(crate) lane: u32,
     id: u32,
@@ -67,10 +72,15 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(chip: &Chip, (index, lane): (u64, u32), id: u32, first: &Entry) -> Self {
-        let traffic = Traffic::of(chip);
+    /// `is_wanted` is `None` unless the user has chosen the launches to time. One that is left out then has no cycles,
+    /// even if it happens to end before the speed has changed.
+    pub(crate) fn new(chip: &Chip, (index, lane): (u64, u32), id: u32, first: &Entry, is_wanted: Option<bool>) -> Self {
+        let timed_since = (chip.speed() == Speed::Timed && is_wanted != Some(false)).then(|| chip.speed_changes());
+        let traffic = timed_since.map(|_| Traffic::of(chip)).unwrap_or_default();
         Self {
             index,
+            is_wanted: is_wanted == Some(true),
+            timed_since,
             lane,
             id,
             is_loaded: first.slot.is_none(),
@@ -106,14 +116,28 @@ impl Launch {
         self.tiles.insert(RowMajor::of(id.place), tile);
     }
 
-    pub(crate) fn enter(&mut self, id: TileId, core: CoreKind, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
-        if let Some(tile) = self.tiles.get_mut(&RowMajor::of(id.place)) {
-            tile.enter(core, kernel, at, tracks);
+    /// Whether all of it has been timed, up to an event of its own that is being taken.
+    fn is_still_timed(&mut self, chip: &Chip, tracks: &mut Tracks) -> bool {
+        if self.timed_since.take_if(|changes| *changes != chip.speed_changes()).is_some() {
+            self.tiles.values().for_each(|tile| tile.end_tracks(tracks));
+        }
+        self.timed_since.is_some()
+    }
+
+    pub(crate) fn enter(&mut self, chip: &Chip, core: CoreId, kernel: Arc<Kernel>, at: Cycle, tracks: &mut Tracks) {
+        let tracks = if self.is_still_timed(chip, tracks) { tracks } else { &mut Tracks::default() };
+        if let Some(tile) = self.tiles.get_mut(&RowMajor::of(core.tile.place)) {
+            tile.enter(core.kind, kernel, at, tracks);
             self.running += 1;
         }
     }
 
     pub(crate) fn take(&mut self, chip: &Chip, view: TileView, event: KernelEvent, tracks: &mut Tracks) {
+        let tracks = match self.is_still_timed(chip, tracks) {
+            true => tracks,
+            false if matches!(event, KernelEvent::Left(..)) => &mut Tracks::default(),
+            false => return,
+        };
         let Some(tile) = self.tiles.get_mut(&RowMajor::of(view.id().place)) else { return };
         match event {
             KernelEvent::Stalled(core, stall) => tile.stalled(view, core, stall, tracks),
@@ -137,6 +161,9 @@ impl Launch {
 
     /// Takes the chip's counters to be those of the launch's end.
     pub(crate) fn take_totals(&mut self, chip: &Chip) {
+        if self.timed_since.is_none() {
+            return;
+        }
         self.traffic[1] = Traffic::of(chip);
         for tile in self.tiles.values_mut() {
             tile.last_counters = chip.tile(tile.place).map_or(tile.last_counters, TileView::counters);
@@ -193,6 +220,11 @@ impl Launch {
 
     /// Its statistics, and the place among their tiles of the one that tells most.
     pub(crate) fn stats(&self, spec: &ChipSpec) -> (LaunchStats, usize) {
+        let (index, kernels, tile_count) = (self.index, self.kernel_names(), self.tiles.len() as u32);
+        let mut summary = Summary { index, opening: 0, kernels, finished: self.finished, tile_count, measured: None };
+        if self.timed_since.is_none() {
+            return (LaunchStats { summary, tiles: Vec::new(), links: Vec::new(), dram: Vec::new() }, 0);
+        }
         let starts = self.tiles.values().flat_map(|tile| tile.cores.iter().flatten()).map(|core| core.start);
         let start = starts.fold(self.origin, Cycle::min);
         let cycles = self.end.since(start);
@@ -206,14 +238,9 @@ impl Launch {
         let hops = links.iter().filter(|link| matches!(link.port, LinkPort::X | LinkPort::Y));
         let all_hops = self.traffic[0].links.iter().filter(|link| link.port.is_hop()).count();
         let (verdict, focus) = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram }.verdict(self.finished);
-        let summary = Summary {
-            index: self.index,
-            opening: 0,
-            kernels: self.kernel_names(),
+        summary.measured = Some(Measurements {
             start: start.0,
             cycles,
-            finished: self.finished,
-            tile_count: tiles.len() as u32,
             verdict,
             utilisation: Utilisation {
                 unpack: unit(|tile| tile.busy.unpack),
@@ -228,7 +255,7 @@ impl Launch {
             dram_written_bytes: dram.iter().map(|channel| channel.written_bytes).sum(),
             l1_bank_conflicts: tiles.iter().map(|tile| tile.l1_bank_conflicts).sum(),
             causes,
-        };
+        });
         (LaunchStats { summary, tiles, links, dram }, focus)
     }
 }

@@ -1,7 +1,7 @@
 //! Finds a run's launches, where their cycles go, and what limits them.
 //!
 //! A [`Profiler`] subscribes to a machine's events. Each launch goes to the [`Outputs`] when it is over and is then dropped,
-//! so memory does not grow with the run.
+//! so memory does not grow with the run. Since it knows the launches, it also switches the speed for those that are to be timed.
 
 mod files;
 mod histogram;
@@ -10,6 +10,7 @@ mod launch;
 mod outputs;
 mod recorder;
 mod shares;
+mod speeds;
 mod stalls;
 mod tile;
 mod tracker;
@@ -40,6 +41,9 @@ impl Profiler {
         if let Some(recorder) = &self.0 {
             let (files, baseline) = (Files::new(machine.spec(), outputs, numbering), machine.stats());
             machine.subscriber(recorder).restart(files, baseline);
+            if let Some(speed) = machine.subscriber(recorder).planned_speed() {
+                machine.set_speed(speed);
+            }
         }
     }
 

@@ -1,10 +1,11 @@
 //! What is wanted of the profiler, and what it has gathered at the end.
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use ttsim_reports::Report;
 use ttsim_reports::table::Longest;
-use ttsim_traces::Stats;
+use ttsim_traces::Totals;
 
 /// The outputs that are wanted. The default is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct Outputs {
     pub noc_trace: Option<PathBuf>,
     /// A table of this many of the longest launches.
     pub top: Option<usize>,
+    /// The indices of the launches to time. If there are any, the others run at the instant speed.
+    pub timed: Vec<RangeInclusive<u64>>,
 }
 
 /// The place of one chip's launches in a run, which may open the device many times and in several processes.
@@ -29,12 +32,14 @@ pub struct Numbering {
     pub opening: u32,
     /// Gives the index of a launch as it begins.
     pub next_launch: Box<dyn FnMut() -> u64 + Send>,
+    /// Tells the index that the next launch would get.
+    pub launches: Box<dyn Fn() -> u64 + Send>,
 }
 
 /// What the profiler has gathered.
 pub struct Profile {
     /// The totals of this opening.
-    pub totals: Stats,
+    pub totals: Totals,
     /// Each file that is yet to be written, by the path that was asked for, or the failure that has spoiled it.
     pub reports: Vec<(PathBuf, io::Result<Box<dyn Report>>)>,
     /// The NoC traces, which have been written.
@@ -42,5 +47,5 @@ pub struct Profile {
     /// The longest launches.
     pub longest: Option<Longest>,
     /// What the user must be warned of.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }

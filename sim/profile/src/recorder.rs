@@ -1,17 +1,19 @@
 //! Sorts the kernels of all tiles into launches.
 
 use crate::files::Files;
-use crate::kernels::Kernels;
+use crate::kernels::{Kernel, Kernels};
 use crate::launch::Launch;
 use crate::outputs::{Numbering, Outputs, Profile};
+use crate::speeds::SpeedPlan;
 use crate::tile::{Detail, TileRecord};
 use crate::tracker::{Entry, KernelEvent, KernelTracker};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use ttsim_base::{ChipId, CoreKind, EventMask, TileId};
-use ttsim_chip::{Chip, ChipSpec, TileView};
-use ttsim_debug::Sources;
+use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
+use ttsim_debug::{OrderedKernel, Sources};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
-use ttsim_traces::{Cycle, Stats};
+use ttsim_traces::{Cycle, Stats, Totals};
 
 pub(crate) struct Recorder {
     sources: Sources,
@@ -23,6 +25,7 @@ pub(crate) struct Recorder {
     detail: Detail,
     /// In the order of their starts. One stays here until another begins after its end, since tiles may yet join it.
     open: Vec<Launch>,
+    plan: SpeedPlan,
     files: Files,
     /// The totals at a restart, which the files leave out.
     baseline: Option<Stats>,
@@ -33,8 +36,14 @@ impl Subscriber for Recorder {
         let Some((view, tracker)) = batch.view().zip(self.trackers.get_mut(&batch.tile)) else { return };
         let mut found = Vec::new();
         batch.events().for_each(|(at, event)| tracker.follow(at, event, &mut found));
-        if !found.is_empty() && self.take(batch.chip, view, batch.horizon, found) {
+        if found.is_empty() {
+            return;
+        }
+        if self.take(batch.chip, view, batch.horizon, found) {
             batch.set_interest(self.trackers[&batch.tile].interest());
+        }
+        if let Some(speed) = self.planned_speed() {
+            batch.set_speed(speed);
         }
     }
 }
@@ -48,6 +57,7 @@ impl Recorder {
             detailed: outputs.profile.is_some() || outputs.perfetto.is_some(),
             detail: Detail { timeline: outputs.profile.is_some(), commands: outputs.noc_trace.is_some() },
             open: Vec::new(),
+            plan: SpeedPlan::new(&outputs.timed),
             files: Files::new(spec, outputs, numbering),
             baseline: None,
         }
@@ -58,8 +68,16 @@ impl Recorder {
         (self.files, self.baseline) = (files, Some(baseline));
     }
 
+    /// The speed that the machine should have now, if only some launches are to be timed.
+    pub(crate) fn planned_speed(&self) -> Option<Speed> {
+        self.plan.is_on().then(|| self.plan.speed(&self.open, (self.files.numbering.launches)()))
+    }
+
     /// Starts to listen to the first chip. Cores that are out of reset are taken to begin a loader's kernel.
     pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
+        if let Some(speed) = self.planned_speed() {
+            machine.set_speed(speed);
+        }
         for view in machine.tiles().filter(|view| view.id().chip == ChipId::FIRST && view.logical().is_some()) {
             let (mut tracker, mut found) = (KernelTracker::new(self.detailed), Vec::new());
             tracker.adopt_started_cores(view, machine.horizon(), &mut found);
@@ -109,14 +127,14 @@ impl Recorder {
         let place = view.id();
         let expected = current.and_then(|index| Some((index, self.open[index].tile(place)?.expects(core, entry)?)));
         let (index, kernel) = match expected {
-            Some((index, ordered)) => (index, self.kernels.find(&self.sources, view, core, ordered, entry.pc)),
+            Some((index, ordered)) => (index, self.kernel(view, core, ordered, entry)),
             None => {
                 let order = self.sources.order(view, entry.slot);
                 let joined = self.open.iter().rposition(|launch| launch.takes(place, order.id, entry.at));
                 if joined.is_none() {
                     self.kernels.forget_places();
                 }
-                let kernel = self.kernels.find(&self.sources, view, core, order.kernels[core.index()], entry.pc);
+                let kernel = self.kernel(view, core, order.kernels[core.index()], entry);
                 if kernel.is_system() {
                     return None;
                 }
@@ -126,8 +144,14 @@ impl Recorder {
                 (index, kernel)
             }
         };
-        self.open[index].enter(place, core, kernel, entry.at, &mut self.files.tracks);
+        self.open[index].enter(chip, place.core(core), kernel, entry.at, &mut self.files.tracks);
         Some(index)
+    }
+
+    /// At the instant speed a short kernel has ended before it is heard of, and the firmware has marked its order done.
+    fn kernel(&mut self, view: TileView, core: CoreKind, ordered: Option<OrderedKernel>, entry: &Entry) -> Arc<Kernel> {
+        let ordered = ordered.or_else(|| self.sources.ordered_kernel(view, entry.slot?, core));
+        self.kernels.find(&self.sources, view, core, ordered, entry.pc)
     }
 
     fn begin(&mut self, chip: &Chip, id: u32, entry: &Entry) -> usize {
@@ -135,7 +159,9 @@ impl Recorder {
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
         let lane = (0..).find(|&lane| self.open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
-        self.open.push(Launch::new(chip, ((self.files.numbering.next_launch)(), lane), id, entry));
+        let index = (self.files.numbering.next_launch)();
+        self.plan.has_overlaps |= !self.open.is_empty();
+        self.open.push(Launch::new(chip, (index, lane), id, entry, self.plan.is_on().then(|| self.plan.wants(index))));
         self.open.len() - 1
     }
 
@@ -158,7 +184,7 @@ impl Recorder {
             }
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
-        self.files
-            .finish(self.baseline.as_ref().map_or_else(|| machine.stats(), |baseline| machine.stats().since(baseline)))
+        let counters = self.baseline.as_ref().map_or_else(|| machine.stats(), |earlier| machine.stats().since(earlier));
+        self.files.finish(Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant))
     }
 }

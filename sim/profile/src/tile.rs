@@ -26,6 +26,8 @@ pub(crate) struct CoreRecord {
     pub(crate) start: Cycle,
     pub(crate) end: Option<Cycle>,
     stalls: Causes,
+    /// The end of its last stall.
+    stalled_until: Cycle,
     noc_commands: u64,
     noc_bytes: u64,
     pub(crate) commands: Vec<Command>,
@@ -103,8 +105,16 @@ impl TileRecord {
     pub(crate) fn enter(&mut self, core: CoreKind, kernel: Arc<Kernel>, start: Cycle, tracks: &mut Tracks) {
         tracks.begin_kernel((self.place, self.logical), core, start, &kernel.name);
         let (stalls, commands) = (Causes::new(), Vec::new());
-        self.cores[core.index()] =
-            Some(CoreRecord { kernel, start, end: None, stalls, noc_commands: 0, noc_bytes: 0, commands });
+        self.cores[core.index()] = Some(CoreRecord {
+            kernel,
+            start,
+            end: None,
+            stalls,
+            stalled_until: start,
+            noc_commands: 0,
+            noc_bytes: 0,
+            commands,
+        });
     }
 
     fn since_origin(&self, during: Range<Cycle>) -> Range<u64> {
@@ -121,6 +131,7 @@ impl TileRecord {
         let (cause, span) = (reason.cause(view), self.since_origin(during.clone()));
         let Some(record) = self.cores[core.index()].as_mut().filter(|_| cause != Cause::Running) else { return };
         *record.stalls.entry(cause).or_default() += during.end - during.start;
+        record.stalled_until = during.end;
         if let Some(timeline) = &mut self.timeline {
             timeline.cores.entry(core.name()).or_default().fill(span, Timeline::code(cause));
         }
@@ -207,6 +218,16 @@ impl TileRecord {
             tracks.units(self.place, end, [0; 4]);
         }
         Some(kernel)
+    }
+
+    /// Ends the tile's tracks at the last that is known of it, since the rest of the launch is not timed.
+    pub(crate) fn end_tracks(&self, tracks: &mut Tracks) {
+        for (core, record) in CoreKind::ALL.into_iter().zip(&self.cores) {
+            if let Some(record) = record.as_ref().filter(|record| record.end.is_none()) {
+                tracks.end_kernel(self.place, core, record.stalled_until);
+                tracks.units(self.place, self.samples[0].0, [0; 4]);
+            }
+        }
     }
 
     pub(crate) fn stats(&self, launch_cycles: u64) -> TileStats {

@@ -65,16 +65,18 @@ impl KernelTracker {
         self.cores.iter().any(Option::is_some)
     }
 
-    /// The events that it needs. A tile with no kernel and no firmware that could start one runs at full speed.
+    /// The events that it needs. A tile with no kernel and no firmware that could start one runs at full speed, and
+    /// at the instant speed it is enough to find the kernels.
     pub(crate) fn interest(&self) -> Interest {
-        let mut mask = EventMask::PROGRAM;
+        let (mut mask, mut while_timed) = (EventMask::PROGRAM, EventMask::empty());
+        mask.set(EventMask::CALLS | EventMask::TRACEPOINTS, self.protocol.is_some());
         if self.protocol.is_some() || self.runs_a_kernel() {
-            mask |= EventMask::STALLS | EventMask::TRACEPOINTS | EventMask::STREAMS | EventMask::NOC_COMMANDS;
-            mask.set(EventMask::CALLS, self.protocol.is_some());
-            mask.set(EventMask::INSTRUCTIONS | EventMask::COUNTERS, self.detailed);
+            while_timed = EventMask::STALLS | EventMask::STREAMS | EventMask::NOC_COMMANDS;
+            while_timed.set(EventMask::INSTRUCTIONS | EventMask::COUNTERS, self.detailed);
         }
         let tracepoint = |protocol: &LaunchProtocol| Tracepoint { loads: protocol.go.clone(), collects: protocol.slot };
-        Interest { mask, tracepoints: self.protocol.iter().map(tracepoint).collect(), ..Interest::default() }
+        let tracepoints = self.protocol.iter().map(tracepoint).collect();
+        Interest { mask, while_timed, tracepoints, ..Interest::default() }
     }
 
     /// Learns how kernels begin on the tile. Those that it now runs are forgotten.

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::ops::Range;
 use ttsim_base::CoreKind;
-use ttsim_chip::Chip;
+use ttsim_chip::{Chip, Speed};
 use ttsim_reports::perfetto::{Trace, Track};
 use ttsim_reports::{Report, Spool};
-use ttsim_traces::{Cause, Cycle, LogicalCoord, Noc0Coord, Stats, Summary};
+use ttsim_traces::{Cause, Cycle, LogicalCoord, Noc0Coord, Summary, Totals};
 
 const CHIP: Track = Track(1);
 const FIRST_LANE: u32 = 2;
@@ -30,6 +30,8 @@ struct Writer {
     values: HashMap<Track, u64>,
     /// The last sample of the bytes that DRAM has moved.
     dram: (Cycle, u64),
+    /// The chip's switches of speed until then.
+    speed_changes: u64,
 }
 
 impl Writer {
@@ -60,7 +62,7 @@ impl Writer {
 pub(crate) struct Tracks(Option<io::Result<Writer>>);
 
 impl Report for Tracks {
-    fn write(&mut self, _: &Stats, earlier: Option<&mut dyn io::BufRead>, to: &mut dyn io::Write) -> io::Result<()> {
+    fn write(&mut self, _: &Totals, earlier: Option<&mut dyn io::BufRead>, to: &mut dyn io::Write) -> io::Result<()> {
         earlier.map(|earlier| io::copy(earlier, to)).transpose()?;
         self.0.take().map_or(Ok(()), |writer| writer?.trace.output().copy_to(to))
     }
@@ -75,6 +77,7 @@ impl Tracks {
             declared,
             values,
             dram: (Cycle::ZERO, 0),
+            speed_changes: 0,
         })))
     }
 
@@ -87,14 +90,20 @@ impl Tracks {
         }
     }
 
-    pub(crate) fn launch(&mut self, lane: u32, launch: &Summary) {
+    /// A launch that was not timed is only a mark, at the nominal cycle in which it was first heard of.
+    pub(crate) fn launch(&mut self, lane: u32, origin: Cycle, launch: &Summary) {
         self.write(|writer| {
             let id = Track((FIRST_LANE + lane).min(DRAM.0 - 1));
             writer.declare(id, CHIP, || "launches".into())?;
-            let (index, cycles) = (launch.index.to_string(), launch.cycles.to_string());
-            let remarks = [("launch", &*index), ("cycles", &cycles), ("verdict", &launch.verdict.text)];
-            writer.trace.begin(id, Cycle(launch.start), launch.kernels.join(" "), &remarks)?;
-            writer.trace.end(id, Cycle(launch.start + launch.cycles))
+            let (index, kernels) = (launch.index.to_string(), launch.kernels.join(" "));
+            let Some(measured) = &launch.measured else {
+                let remarks = [("launch", &*index), ("speed", "instant, so the time around it is nominal")];
+                return writer.trace.mark(id, origin, format_args!("{kernels} (instant)"), &remarks);
+            };
+            let cycles = measured.cycles.to_string();
+            let remarks = [("launch", &*index), ("cycles", &cycles), ("verdict", &measured.verdict.text)];
+            writer.trace.begin(id, Cycle(measured.start), kernels, &remarks)?;
+            writer.trace.end(id, Cycle(measured.start + measured.cycles))
         });
     }
 
@@ -142,11 +151,15 @@ impl Tracks {
     pub(crate) fn sample_dram(&mut self, chip: &Chip, now: Cycle) {
         self.write(|writer| {
             let (then, before) = writer.dram;
-            if now < then + DRAM_SAMPLE_CYCLES {
+            let has_switched =
+                std::mem::replace(&mut writer.speed_changes, chip.speed_changes()) != chip.speed_changes();
+            if !has_switched && (now < then + DRAM_SAMPLE_CYCLES || chip.speed() == Speed::Instant) {
                 return Ok(());
             }
             writer.dram = (now, chip.dram_loads().map(|load| load.read_bytes + load.written_bytes).sum());
-            let rate = (writer.dram.1 - before) as f64 / (now - then) as f64 * f64::from(chip.spec().clock_mhz) / 1e3;
+            // There is no rate over nominal time.
+            let per_cycle = if has_switched { 0.0 } else { (writer.dram.1 - before) as f64 / (now - then) as f64 };
+            let rate = per_cycle * f64::from(chip.spec().clock_mhz) / 1e3;
             writer.count([DRAM, CHIP], || "DRAM".into(), "GB/s", then, rate as u64)
         });
     }

@@ -1,7 +1,7 @@
 //! Every option of a session, declared once: its flag, its variable, its parser and its help.
 
 use std::ffi::OsStr;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -32,7 +32,7 @@ pub struct Config {
     /// The chip.
     #[command(flatten)]
     pub chip: ChipChoice,
-    /// Stop with status 124 after this many cycles
+    /// Stop with status 124 after this many cycles, which are nominal at the instant speed
     #[arg(long, env = variables::MAX_CYCLES, value_name = "N", value_parser = parse::number::<u64>)]
     pub max_cycles: Option<u64>,
     /// Host threads to use; results do not depend on it
@@ -41,9 +41,12 @@ pub struct Config {
     /// Step every cycle, with scalar arithmetic: slow, and with the same results
     #[arg(long, env = "TTSIM_PLAIN", value_parser = parse::switch)]
     pub plain: bool,
-    /// Let the coprocessor's units finish at once, which tells a bug in values from one in timing
+    /// Run at the instant speed: much faster and with the same values, but with no cycle counts
     #[arg(long, env = "TTSIM_INSTANT", value_parser = parse::switch)]
     pub instant: bool,
+    /// Time only the launches with these indices, as in 3,10-20 or 500-, and run the rest at the instant speed
+    #[arg(long, env = "TTSIM_TIMED", value_name = "LAUNCHES", value_delimiter = ',', value_parser = launches)]
+    pub timed: Vec<RangeInclusive<u64>>,
     /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
     #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub jitter: Option<u64>,
@@ -115,7 +118,7 @@ pub struct Checking {
 }
 
 /// The options of the statistics, the profile and the traces.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Profiling")]
 pub struct Profiling {
     /// Write the statistics of the run and of each launch to this file, as JSON
@@ -190,7 +193,15 @@ impl Config {
     pub fn chip_options(&self) -> Result<Options, Error> {
         let threads = self.threads.unwrap_or(Options::default().threads);
         let files = self.files.as_deref().map(Folder::allow).transpose()?;
-        Ok(Options { plain: self.plain, instant: self.instant, jitter: self.jitter, threads, files })
+        // With `--timed`, the session chooses the speed before any time passes.
+        let instant = self.instant && self.timed.is_empty();
+        Ok(Options { plain: self.plain, instant, jitter: self.jitter, threads, files })
+    }
+
+    /// What is wanted of the profiler.
+    pub(crate) fn outputs(&self) -> Outputs {
+        let Profiling { stats, stats_csv, top, profile, perfetto, noc_trace } = self.profiling.clone();
+        Outputs { stats, stats_csv, profile, perfetto, noc_trace, top, timed: self.timed.clone() }
     }
 
     /// The files that the options name.
@@ -260,19 +271,6 @@ impl ChipChoice {
     }
 }
 
-impl Profiling {
-    pub(crate) fn outputs(&self) -> Outputs {
-        Outputs {
-            stats: self.stats.clone(),
-            stats_csv: self.stats_csv.clone(),
-            profile: self.profile.clone(),
-            perfetto: self.perfetto.clone(),
-            noc_trace: self.noc_trace.clone(),
-            top: self.top,
-        }
-    }
-}
-
 impl WhatIf {
     /// The file that the options name.
     pub fn file_roles(&self) -> FileRoles {
@@ -314,11 +312,20 @@ fn core(name: &str) -> Result<CoreKind, String> {
     core.ok_or_else(|| format!("the cores are {}", Vec::from_iter(all().map(CoreKind::name)).join(", ")))
 }
 
-fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
+/// One number, or the first and the last. With no last, it goes on to the end.
+fn span(text: &str) -> Option<RangeInclusive<u64>> {
     let (first, last) = text.trim().split_once('-').unwrap_or((text, text));
-    let cycle = |text: &str| parse::number(text).ok().map(|cycle| Cycle(cycle).min(Cycle::NEVER));
-    match (cycle(first), if last.is_empty() { Some(Cycle::NEVER) } else { cycle(last) }) {
-        (Some(first), Some(last)) if first <= last => Ok(first..last + 1),
-        _ => Err("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end"),
-    }
+    let (first, last) =
+        (parse::number(first).ok()?, if last.is_empty() { u64::MAX } else { parse::number(last).ok()? });
+    (first <= last).then_some(first..=last)
+}
+
+fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
+    let span = span(text).ok_or("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end")?;
+    let [first, last] = [span.start(), span.end()].map(|&cycle| Cycle(cycle).min(Cycle::NEVER));
+    Ok(first..last + 1)
+}
+
+fn launches(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    span(text).ok_or("write launches' indices, as in 3,10-20, or 500- to go on to the end")
 }

@@ -10,7 +10,7 @@ use crate::status::Status;
 use std::sync::Arc;
 use std::time::Duration;
 use ttsim_base::{Breach, ChipId, Fault};
-use ttsim_chip::{ChipSpec, HostMemory};
+use ttsim_chip::{ChipSpec, HostMemory, Speed};
 use ttsim_debug::{HangWatch, PrintServer, Sources};
 use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
@@ -33,6 +33,8 @@ pub struct HostSession {
     recording: Recording,
     /// The host has been sent a signal that it handles, and has done nothing since but wait.
     is_interrupted: bool,
+    /// `--timed` chooses the speed, and outranks the host.
+    is_speed_planned: bool,
 }
 
 impl HostSession {
@@ -54,12 +56,20 @@ impl HostSession {
             held_end: None,
             recording,
             is_interrupted: false,
+            is_speed_planned: !config.session.timed.is_empty(),
         })
     }
 
     /// The errors that `--check` has found. The host runs on after them.
     pub fn errors(&self) -> u64 {
         self.session.errors()
+    }
+
+    /// Sets the speed of what the host does next, unless `--timed` chooses that.
+    pub fn set_speed(&mut self, speed: Speed) {
+        if !self.is_speed_planned {
+            self.machine.set_speed(speed);
+        }
     }
 
     /// A word of the PCI configuration space.
@@ -133,7 +143,7 @@ impl HostSession {
         let mut told = self.machine.horizon();
         let mut tell = |machine: &Machine| {
             let passed = machine.horizon().since(std::mem::replace(&mut told, machine.horizon()));
-            run.add_cycles(passed, machine.options().instant);
+            run.add_cycles(passed, machine.has_nominal_clock());
         };
         let waited = self.port.wait(&mut self.machine, cycles, |machine, until| {
             let stop = debuggers.run_with_host(machine, until, memory);

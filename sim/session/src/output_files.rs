@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use ttsim_traces::{Stats, whole_file};
+use ttsim_traces::{Totals, whole_file};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OutputFile {
@@ -20,7 +20,7 @@ pub(crate) struct OutputFile {
     kind: Option<String>,
     pub(crate) openings: u32,
     /// The totals of those openings, in a format that has any.
-    pub(crate) totals: Option<Stats>,
+    pub(crate) totals: Option<Totals>,
     /// `None` while it is being written.
     stamp: Option<Stamp>,
 }

@@ -12,7 +12,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use ttsim_base::{Breach, Fault};
-use ttsim_debug::{Finding, Sources};
+use ttsim_debug::{Finding, Sources, cycle_name};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::Error;
 use ttsim_machine::Machine;
@@ -81,8 +81,12 @@ pub struct Session {
 }
 
 fn numbering(run: &Arc<SharedRun>, opening: u32) -> Numbering {
-    let run = run.clone();
-    Numbering { opening, next_launch: Box::new(move || run.next_launch()) }
+    let [taker, reader] = [run; 2].map(Arc::clone);
+    Numbering {
+        opening,
+        next_launch: Box::new(move || taker.next_launch()),
+        launches: Box::new(move || reader.advance().launches),
+    }
 }
 
 impl Session {
@@ -95,7 +99,7 @@ impl Session {
     ) -> Result<Self, Error> {
         let debuggers = Debuggers::new(config.debugging.settings(machine.spec())?, machine, sources)?;
         let findings = Findings::attach(&config.checking, machine, sources)?;
-        let (outputs, opening) = (config.profiling.outputs(), run.next_opening());
+        let (outputs, opening) = (config.outputs(), run.next_opening());
         Ok(Self {
             debuggers,
             sources: sources.clone(),
@@ -154,7 +158,7 @@ impl Session {
     pub fn show_positions(&self, machine: &Machine) {
         let cores = self.core_positions(machine);
         let remark = if cores.is_empty() { ", with no kernel running" } else { "" };
-        console::say(format_args!("note: the run is in cycle {}{remark}{cores}", machine.now()));
+        console::say(format_args!("note: the run is in {}{remark}{cores}", cycle_name(machine, machine.now())));
     }
 
     /// In the child of a fork, makes this the session of a new opening. What has been gathered is the parent's to write.
@@ -218,7 +222,8 @@ impl Session {
             End::CycleLimit => {
                 let (limit, cores) = (self.limit, self.core_positions(machine));
                 let option = if self.has_host { "TTSIM_MAX_CYCLES" } else { "--max-cycles" };
-                (Status::OUT_OF_CYCLES, Some(format!("the limit of {limit} cycles ({option}) is reached{cores}")))
+                let cycles = if machine.has_nominal_clock() { "nominal cycles" } else { "cycles" };
+                (Status::OUT_OF_CYCLES, Some(format!("the limit of {limit} {cycles} ({option}) is reached{cores}")))
             }
             End::Signal(signal) => {
                 (signal.status(), Some(interruption(machine, *signal) + &self.core_positions(machine)))
@@ -236,7 +241,7 @@ impl Session {
     }
 
     fn write_profile(&self, machine: &Machine, profile: Profile) -> Vec<Error> {
-        let Profile { totals, reports, noc_traces, longest, warning } = profile;
+        let Profile { totals, reports, noc_traces, longest, warnings } = profile;
         let mut failures = Vec::new();
         let mut check =
             |path: &Path, done: io::Result<()>| failures.extend(done.err().map(|it| cannot_write(path, &it)));
@@ -246,24 +251,22 @@ impl Session {
             check(folder, self.run.add_noc_traces(folder, &noc_traces));
         }
         // Openings share a file only if their cycles mean the same.
-        let kind = format!(
-            "{} {:?}",
-            machine.spec(),
-            (&totals.overrides, machine.options().instant, machine.options().jitter)
-        );
+        let kind = format!("{} {:?}", machine.spec(), (machine.spec().overrides(), machine.options().jitter));
         for (path, report) in reports {
             check(&path, report.and_then(|mut report| self.run.write(&path, &kind, &totals, report.as_mut())));
         }
         if let Some(longest) = longest {
             check("the table of --top".as_ref(), self.run.add_longest(longest));
         }
-        if let Some(warning) = warning {
-            console::say(format_args!("warning: {warning}"));
+        if let Some(last) = self.outputs.timed.iter().map(|range| *range.start()).max() {
+            check("the launches of --timed".as_ref(), self.run.expect_launch(last));
         }
+        warnings.iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
         failures
     }
 }
 
 pub(crate) fn interruption(machine: &Machine, signal: Signal) -> String {
-    format!("interrupted in cycle {}{}", machine.now(), if signal == Signal::Terminate { " by SIGTERM" } else { "" })
+    let cause = if signal == Signal::Terminate { " by SIGTERM" } else { "" };
+    format!("interrupted in {}{cause}", cycle_name(machine, machine.now()))
 }

@@ -21,7 +21,7 @@ use ttsim_debug::Finding;
 use ttsim_job::Error;
 use ttsim_reports::Report;
 use ttsim_reports::table::Longest;
-use ttsim_traces::{Stats, whole_file};
+use ttsim_traces::{Totals, whole_file};
 
 #[derive(Clone, Copy)]
 enum Counter {
@@ -59,6 +59,8 @@ struct State {
     seen: BTreeSet<u64>,
     vendor_notes: u64,
     known_faults: u64,
+    /// The start of the last range of `--timed`.
+    last_wanted: Option<u64>,
 }
 
 enum Store {
@@ -279,7 +281,7 @@ impl SharedRun {
         &self,
         requested: &Path,
         chip: &str,
-        totals: &Stats,
+        totals: &Totals,
         report: &mut dyn Report,
     ) -> io::Result<()> {
         self.update(|state| {
@@ -320,6 +322,11 @@ impl SharedRun {
         })
     }
 
+    /// Has the closing lines warn if the run never gets to the launch with this index.
+    pub(crate) fn expect_launch(&self, index: u64) -> io::Result<()> {
+        self.update(|state| state.last_wanted = state.last_wanted.max(Some(index)))
+    }
+
     pub(crate) fn remove_stale_files(&self) {
         if let Err(error) = self.update(|state| state.outputs.remove_stale()).and_then(|removed| removed) {
             console::say(format_args!(
@@ -340,7 +347,17 @@ impl SharedRun {
                 || format!("note: TT-NN's own kernels have {}; --vendor-notes lists them", counts.join(" and "));
             let files = Some(state.outputs.descriptions()).filter(|files| names_files && !files.is_empty());
             let table = state.longest.as_ref().and_then(Longest::table);
-            [table, (!counts.is_empty()).then(folded), files.map(|files| format!("wrote {}", files.join(", ")))]
+            let launches = self.advance().launches;
+            let unreached = state.last_wanted.filter(|&index| index >= launches).map(|index| {
+                let had = launches.checked_sub(1).map_or("had none".into(), |last| format!("ended with launch {last}"));
+                format!("warning: --timed names launch {index}, but the run {had}")
+            });
+            [
+                table,
+                unreached,
+                (!counts.is_empty()).then(folded),
+                files.map(|files| format!("wrote {}", files.join(", "))),
+            ]
         });
         match lines {
             Ok(lines) => lines.into_iter().flatten().for_each(console::say),

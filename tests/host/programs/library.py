@@ -129,6 +129,12 @@ def once() -> None:
     library.libttsim_exit()
 
 
+def at_speed() -> None:
+    library.libttsim_set_speed(int(sys.argv[2]))
+    once()
+    once()
+
+
 def around_a_subprocess() -> None:
     once()
     start(COUNT_FOR_EVER)

@@ -5,7 +5,7 @@ use crate::spool::Spool;
 use std::fmt::Display;
 use std::io::{self, BufRead, Write};
 use std::path::Path;
-use ttsim_traces::{Cause, Stats, Summary, Utilisation};
+use ttsim_traces::{Cause, Measurements, Summary, Totals};
 
 /// Writes rows in which no cell is a formula.
 pub struct Writer<W: Write>(csv::Writer<W>);
@@ -63,40 +63,42 @@ impl CsvFile {
         Self(Writer::new(Spool::beside(path)))
     }
 
-    /// Adds a launch.
+    /// Adds a launch. What was not measured is empty.
     pub fn add(&mut self, launch: &Summary) -> io::Result<()> {
-        let Utilisation { unpack, fpu, sfpu, pack, noc, dram } = &launch.utilisation;
-        let totals: [&dyn Display; COLUMNS.len()] = [
-            &launch.index,
-            &launch.kernels.join(" "),
-            &launch.start,
-            &launch.cycles,
-            &launch.finished,
-            &launch.tile_count,
-            &launch.verdict.kind,
-            &launch.verdict.text,
-            unpack,
-            fpu,
-            sfpu,
-            pack,
-            noc,
-            dram,
-            &launch.hottest_link,
-            &launch.dram_read_bytes,
-            &launch.dram_written_bytes,
-            &launch.l1_bank_conflicts,
+        let measured = |figure: fn(&Measurements) -> &dyn Display| {
+            launch.measured.as_ref().map(|measured| figure(measured).to_string()).unwrap_or_default()
+        };
+        let totals: [String; COLUMNS.len()] = [
+            launch.index.to_string(),
+            launch.kernels.join(" "),
+            measured(|it| &it.start),
+            measured(|it| &it.cycles),
+            launch.finished.to_string(),
+            launch.tile_count.to_string(),
+            measured(|it| &it.verdict.kind),
+            measured(|it| &it.verdict.text),
+            measured(|it| &it.utilisation.unpack),
+            measured(|it| &it.utilisation.fpu),
+            measured(|it| &it.utilisation.sfpu),
+            measured(|it| &it.utilisation.pack),
+            measured(|it| &it.utilisation.noc),
+            measured(|it| &it.utilisation.dram),
+            measured(|it| &it.hottest_link),
+            measured(|it| &it.dram_read_bytes),
+            measured(|it| &it.dram_written_bytes),
+            measured(|it| &it.l1_bank_conflicts),
         ];
         let causes = Cause::GROUPS.map(|group| {
-            let members = launch.causes.iter().filter(|(cause, _)| cause.group() == group.group());
-            members.map(|(_, cycles)| cycles).sum::<u64>()
+            let Some(measured) = &launch.measured else { return String::new() };
+            let members = measured.causes.iter().filter(|(cause, _)| cause.group() == group.group());
+            members.map(|(_, cycles)| cycles).sum::<u64>().to_string()
         });
-        let causes = causes.iter().map(|cycles| cycles as &dyn Display);
-        self.0.row(totals.into_iter().chain(causes).chain([&launch.opening as &dyn Display]))
+        self.0.row(totals.into_iter().chain(causes).chain([launch.opening.to_string()]))
     }
 }
 
 impl Report for CsvFile {
-    fn write(&mut self, _: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+    fn write(&mut self, _: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         if let Some(earlier) = earlier {
             io::copy(earlier, to)?;
         } else {

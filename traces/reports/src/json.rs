@@ -3,9 +3,10 @@
 use crate::report::Report;
 use crate::spool::Spool;
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
-use ttsim_traces::{LaunchStats, Stats, Summary};
+use ttsim_traces::{LaunchStats, Stats, Summary, Totals};
 
 /// The file of `--stats` as it grows: the totals, then a line for each launch.
 pub struct StatsFile(Spool);
@@ -25,8 +26,8 @@ impl StatsFile {
 }
 
 impl Report for StatsFile {
-    fn write(&mut self, totals: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
-        let totals = serde_json::to_string_pretty(totals)?;
+    fn write(&mut self, totals: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+        let totals = serde_json::to_string_pretty(&totals.keys())?;
         write!(to, "{},\n  \"launches\": [", totals.trim_end_matches('}').trim_end())?;
         let mut separator = "";
         for line in earlier.into_iter().flat_map(BufRead::lines) {
@@ -48,8 +49,12 @@ pub struct SavedRun {
     version: u32,
     /// The chip.
     pub arch: String,
-    /// Simulated cycles.
-    pub cycles: u64,
+    /// The constants that differ from the real chip's.
+    #[serde(default)]
+    pub overrides: BTreeMap<String, u32>,
+    /// Simulated cycles, unless any of the run was at the instant speed.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub cycles: Option<u64>,
     /// The launches, in the order in which they began.
     pub launches: Vec<Summary>,
 }
@@ -61,9 +66,10 @@ impl SavedRun {
             true => error.into(),
             false => io::Error::other(format!("not a file that --stats has written: {error}")),
         })?;
-        if run.version != Stats::VERSION {
-            let (found, known) = (run.version, Stats::VERSION);
-            return Err(io::Error::other(format!("its statistics have version {found}; this release reads {known}")));
+        let (found, latest) = (run.version, Stats::VERSION_WITH_NULLS);
+        if !(1..=latest).contains(&found) {
+            let why = format!("its statistics have version {found}; this release reads versions 1 to {latest}");
+            return Err(io::Error::other(why));
         }
         run.launches.sort_by_key(|launch| launch.index);
         Ok(run)

@@ -58,13 +58,14 @@ pub fn write<'a>(
     let mut cores: Vec<_> =
         launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))).collect();
     cores.sort_by_key(|(place, core)| (*place, core.core));
+    let start = launch.summary.measured.as_ref().map_or(0, |measured| measured.start);
     let mut file = serde_json::Serializer::with_formatter(BufWriter::new(to), ElementPerLine);
     let mut events = file.serialize_seq(None)?;
     for (place, core) in cores {
         let proc = core.core.to_uppercase().replace("TRISC", "TRISC_");
         let zone = format!("{}-KERNEL", proc.split('_').next().unwrap_or_default());
         let mut add = |what, at: u64| {
-            let timestamp = at.saturating_sub(launch.summary.start);
+            let timestamp = at.saturating_sub(start);
             events.serialize_element(&Event {
                 proc: &proc,
                 sx: place.x,

@@ -4,10 +4,12 @@ use crate::json::SavedRun;
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
-use ttsim_traces::{Causes, Summary};
+use ttsim_traces::{Causes, Measurements, Summary};
 
 /// Longer lists of kernels are cut.
 const MAX_NAME_CHARACTERS: usize = 56;
+/// Stands for the cycles of a launch that was not wholly timed.
+const NOT_TIMED: &str = "instant";
 
 /// A number with commas between its thousands.
 pub fn grouped(number: u64) -> String {
@@ -52,59 +54,78 @@ pub struct Longest {
     most: usize,
     kept: Vec<Summary>,
     launches: u64,
+    /// Those that were timed, and their cycles.
+    timed: u64,
     cycles: u64,
 }
 
 impl Longest {
     /// Keeps this many.
     pub fn new(most: usize) -> Self {
-        Self { most, kept: Vec::new(), launches: 0, cycles: 0 }
+        Self { most, kept: Vec::new(), launches: 0, timed: 0, cycles: 0 }
     }
 
     /// Takes a launch into account.
     pub fn add(&mut self, launch: &Summary) {
-        (self.launches, self.cycles) = (self.launches + 1, self.cycles + launch.cycles);
+        self.launches += 1;
+        if let Some(cycles) = launch.cycles() {
+            (self.timed, self.cycles) = (self.timed + 1, self.cycles + cycles);
+        }
         self.keep(launch);
     }
 
     /// Takes the launches of a later opening of the device into account.
     pub fn add_all(&mut self, later: &Self) {
-        (self.launches, self.cycles) = (self.launches + later.launches, self.cycles + later.cycles);
+        self.launches += later.launches;
+        (self.timed, self.cycles) = (self.timed + later.timed, self.cycles + later.cycles);
         later.kept.iter().for_each(|launch| self.keep(launch));
     }
 
     fn keep(&mut self, launch: &Summary) {
-        let rank = self.kept.partition_point(|kept| kept.cycles >= launch.cycles);
+        let rank = self.kept.partition_point(|kept| kept.cycles() >= launch.cycles());
         if rank < self.most {
             self.kept.insert(rank, launch.clone());
             self.kept.truncate(self.most);
         }
     }
 
-    /// A heading and a table, with each launch's verdict under its row; `None` if there was no launch.
+    fn heading(&self) -> String {
+        let launches = |count| format!("{} launch{}", grouped(count), if count == 1 { "" } else { "es" });
+        let timed = format!("{} of {} cycles in all", launches(self.timed), grouped(self.cycles));
+        match self.launches - self.timed {
+            0 => timed,
+            all if self.timed == 0 => format!("{} at the instant speed, which counts no cycles", launches(all)),
+            others => format!("{timed}, and {} at the instant speed", grouped(others)),
+        }
+    }
+
+    /// A heading and a table, with each launch's verdict under its row; `None` if there was no launch. Launches that
+    /// were not timed come last, in their order.
     pub fn table(&self) -> Option<String> {
         let head = ["launch", "cycles", "share", "tiles", "FPU", "SFPU", "DRAM", "link", "kernels"].map(String::from);
         let rows = self.kept.iter().map(|launch| {
+            let share =
+                |of: &dyn Fn(&Measurements) -> f64| launch.measured.as_ref().map(of).map_or("-".into(), percent);
             [
                 launch.index.to_string(),
-                grouped(launch.cycles),
-                percent(launch.cycles as f64 / self.cycles.max(1) as f64),
+                launch.cycles().map_or(NOT_TIMED.into(), grouped),
+                share(&|it| it.cycles as f64 / self.cycles.max(1) as f64),
                 launch.tile_count.to_string(),
-                percent(launch.utilisation.fpu),
-                percent(launch.utilisation.sfpu),
-                percent(launch.utilisation.dram),
-                percent(launch.hottest_link),
+                share(&|it| it.utilisation.fpu),
+                share(&|it| it.utilisation.sfpu),
+                share(&|it| it.utilisation.dram),
+                share(&|it| it.hottest_link),
                 names(launch),
             ]
         });
         let lines = aligned(&[head].into_iter().chain(rows).collect::<Vec<_>>(), 8);
-        let plural = if self.launches == 1 { "" } else { "es" };
-        let mut text = format!("{} launch{plural} of {} cycles in all", grouped(self.launches), grouped(self.cycles));
+        let mut text = self.heading();
         if !self.kept.is_empty() {
-            let _ = write!(text, "; the longest:\n  {}", lines[0]);
+            let _ = write!(text, "; the {}:\n  {}", if self.timed == 0 { "first" } else { "longest" }, lines[0]);
         }
         for (line, launch) in lines[1..].iter().zip(&self.kept) {
-            let _ = write!(text, "\n  {line}\n          {}", printable(&launch.verdict.text));
+            let _ = write!(text, "\n  {line}");
+            text.extend(launch.measured.iter().map(|it| format!("\n          {}", printable(&it.verdict.text))));
         }
         (self.launches > 0).then_some(text)
     }
@@ -130,20 +151,41 @@ fn moved_most(before: &Causes, after: &Causes) -> String {
     }
 }
 
-fn compared(before: Option<&Summary>, after: Option<&Summary>) -> [String; 8] {
+/// A launch of the first run and its partner in the second. Either may be missing.
+type Pair<'a> = (Option<&'a Summary>, Option<&'a Summary>);
+
+fn compared((before, after): Pair) -> [String; 8] {
     let show = |launch: Option<&Summary>, what: fn(&Summary) -> String| launch.map_or("-".into(), what);
-    let cycles = |launch: &Summary| grouped(launch.cycles) + if launch.finished { "" } else { " (cut short)" };
-    let kind = |launch: &Summary| launch.verdict.kind.to_string();
+    let cycles = |launch: &Summary| {
+        launch.cycles().map_or(NOT_TIMED.into(), grouped) + if launch.finished { "" } else { " (cut short)" }
+    };
+    let kind = |launch: &Summary| launch.measured.as_ref().map_or("-".into(), |it| it.verdict.kind.to_string());
     let (change, verdict, moved) = match before.zip(after) {
         Some((a, b)) => {
-            let verdict =
-                if a.verdict.kind == b.verdict.kind { kind(a) } else { format!("{} -> {}", kind(a), kind(b)) };
-            (change(a.cycles, b.cycles), verdict, moved_most(&a.causes, &b.causes))
+            let verdict = if kind(a) == kind(b) { kind(a) } else { format!("{} -> {}", kind(a), kind(b)) };
+            match a.measured.as_ref().zip(b.measured.as_ref()) {
+                Some((a, b)) => (change(a.cycles, b.cycles), verdict, moved_most(&a.causes, &b.causes)),
+                None => ("-".into(), "-".into(), String::new()),
+            }
         }
         None => (if before.is_some() { "gone" } else { "new" }.into(), show(before.or(after), kind), String::new()),
     };
     let [a, b] = [before, after].map(|launch| show(launch, |launch| launch.index.to_string()));
     [a, b, show(before, cycles), show(after, cycles), change, verdict, moved, show(before.or(after), names)]
+}
+
+/// The last row. It leaves out each pair with a launch that was not timed, so that the sums can be compared.
+fn total(pairs: &[Pair]) -> [String; 8] {
+    let cycles = |launch: Option<&Summary>| launch.map_or(Some(0), Summary::cycles);
+    let timed: Vec<_> = pairs.iter().filter_map(|&(a, b)| cycles(a).zip(cycles(b))).collect();
+    let (a, b) = timed.iter().fold((0, 0), |sums, (a, b)| (a.saturating_add(sums.0), b.saturating_add(sums.1)));
+    let mut row: [String; 8] = Default::default();
+    row[2..6].clone_from_slice(&match timed.len() {
+        count if count == pairs.len() => [grouped(a), grouped(b), change(a, b), "in all".into()],
+        0 => ["-", "-", "-", "in all"].map(String::from),
+        _ => [grouped(a), grouped(b), change(a, b), "in all that is timed".into()],
+    });
+    row
 }
 
 /// Two runs launch by launch. The nth launch of some kernels in one is set against their nth in the other.
@@ -155,22 +197,19 @@ pub fn diff(before: &SavedRun, after: &SavedRun) -> String {
     }
     let mut unmatched: HashMap<_, VecDeque<_>> = HashMap::new();
     after.launches.iter().for_each(|launch| unmatched.entry(key(launch)).or_default().push_back(launch));
-    let mut rows =
-        vec![["A", "B", "cycles A", "cycles B", "change", "verdict", "moved most", "kernels"].map(String::from)];
+    let mut pairs = Vec::new();
     if let ([a], [b]) = (&before.launches[..], &after.launches[..]) {
         // Two jobs are worth comparing under any names.
-        rows.push(compared(Some(a), Some(b)));
+        pairs.push((Some(a), Some(b)));
     } else {
         let mut partner = |launch| unmatched.get_mut(&key(launch))?.pop_front();
-        rows.extend(before.launches.iter().map(|launch| compared(Some(launch), partner(launch))));
+        pairs.extend(before.launches.iter().map(|launch| (Some(launch), partner(launch))));
         let mut new: Vec<_> = unmatched.into_values().flatten().collect();
         new.sort_by_key(|launch| launch.index);
-        rows.extend(new.into_iter().map(|launch| compared(None, Some(launch))));
+        pairs.extend(new.into_iter().map(|launch| (None, Some(launch))));
     }
-    let [a, b] = [before, after].map(|run| run.launches.iter().fold(0, |sum, it| it.cycles.saturating_add(sum)));
-    let mut total: [String; 8] = Default::default();
-    total[2..6].clone_from_slice(&[grouped(a), grouped(b), change(a, b), "in all".into()]);
-    rows.push(total);
+    let head = ["A", "B", "cycles A", "cycles B", "change", "verdict", "moved most", "kernels"].map(String::from);
+    let rows: Vec<_> = [head].into_iter().chain(pairs.iter().copied().map(compared)).chain([total(&pairs)]).collect();
     let chips = format!("A is on {} and B on {}\n", printable(&before.arch), printable(&after.arch));
     (if before.arch == after.arch { String::new() } else { chips }) + &aligned(&rows, 5).join("\n") + "\n"
 }

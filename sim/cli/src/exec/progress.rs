@@ -81,7 +81,7 @@ fn text(Advance { cycles, is_nominal, launches }: Advance, clock_mhz: u32, elaps
         true => format!("{} nominal cycles", HumanCount(cycles)),
         false => format!("{:.2} ms, {} cycles", cycles as f64 / f64::from(clock_mhz) / 1e3, HumanCount(cycles)),
     };
-    // Launches are counted only for an output that lists them.
+    // Launches are counted only if an option needs them.
     let launches = launches.checked_sub(1).map(|last| format!(", launch {last}")).unwrap_or_default();
     format!("ttsim: {done} after {} s ({} a second){launches}", elapsed.as_secs(), HumanCount(rate))
 }

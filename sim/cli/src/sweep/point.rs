@@ -12,7 +12,6 @@ use std::{env, fmt};
 use ttsim_job::{ChipSpec, Error, Overrides};
 use ttsim_reports::json::SavedRun;
 use ttsim_session::{Signals, variables};
-use ttsim_traces::Stats;
 
 /// How much of a log is searched for a message.
 const LOG_BYTES: u64 = 16 << 20;
@@ -48,9 +47,12 @@ pub enum Outcome {
 
 #[derive(Serialize, Deserialize)]
 pub struct Figures {
-    pub cycles: u64,
+    /// `None` if any of the run was at the instant speed.
+    pub cycles: Option<u64>,
+    /// The launches that were timed.
     pub launches: usize,
-    pub launch_cycles: u64,
+    /// Their sum. `None` if the instant speed has left none of them.
+    pub launch_cycles: Option<u64>,
     pub clock_mhz: u32,
     /// The verdict of the launches that take the most cycles together.
     pub verdict: String,
@@ -59,7 +61,11 @@ pub struct Figures {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Done(figures) => write!(f, "{} cycles in launches", indicatif::HumanCount(figures.launch_cycles)),
+            Self::Done(Figures { launch_cycles: None, .. }) => f.write_str("ran at the instant speed, with no cycles"),
+            Self::Done(Figures { launch_cycles: Some(sum), cycles, .. }) => {
+                let timed = if cycles.is_none() { "timed " } else { "" };
+                write!(f, "{} cycles in {timed}launches", indicatif::HumanCount(*sum))
+            }
             Self::Failed(why) => write!(f, "failed: {why}"),
             Self::NotRun => f.write_str("not run"),
         }
@@ -68,20 +74,19 @@ impl fmt::Display for Outcome {
 
 impl Figures {
     fn read(path: &Path) -> io::Result<Self> {
-        let SavedRun { cycles, launches, .. } = SavedRun::read(File::open(path)?)?;
-        let stats: Stats = serde_json::from_reader(BufReader::new(File::open(path)?))?;
+        let run = SavedRun::read(File::open(path)?)?;
         let mut overrides = Overrides::default();
-        stats.overrides.iter().try_for_each(|(key, &value)| overrides.set(key, value)).map_err(io::Error::other)?;
-        let spec =
-            overrides.apply(ChipSpec::named(&stats.arch).map_err(io::Error::other)?).map_err(io::Error::other)?;
+        run.overrides.iter().try_for_each(|(key, &value)| overrides.set(key, value)).map_err(io::Error::other)?;
+        let spec = overrides.apply(ChipSpec::named(&run.arch).map_err(io::Error::other)?).map_err(io::Error::other)?;
+        let timed: Vec<_> = run.launches.iter().filter_map(|launch| launch.measured.as_ref()).collect();
         let mut verdicts = BTreeMap::<_, u64>::new();
-        for launch in &launches {
+        for launch in &timed {
             *verdicts.entry(launch.verdict.kind.to_string()).or_default() += launch.cycles;
         }
         Ok(Self {
-            cycles,
-            launches: launches.len(),
-            launch_cycles: verdicts.values().sum(),
+            cycles: run.cycles,
+            launches: timed.len(),
+            launch_cycles: (run.cycles.is_some() || !timed.is_empty()).then(|| verdicts.values().sum()),
             clock_mhz: spec.clock_mhz,
             verdict: verdicts.into_iter().max_by_key(|(_, cycles)| *cycles).unwrap_or_default().0,
         })

@@ -24,10 +24,10 @@ pub fn write(to: &mut dyn Write, axes: &[Axis], plan: &Plan, outcomes: &[Outcome
         let cells = match outcome {
             Outcome::Done(Figures { cycles, launches, launch_cycles, clock_mhz, verdict }) => [
                 "ok".into(),
-                cycles.to_string(),
+                cycles.map(|it| it.to_string()).unwrap_or_default(),
                 launches.to_string(),
-                launch_cycles.to_string(),
-                format!("{:.3}", *launch_cycles as f64 / f64::from(*clock_mhz)),
+                launch_cycles.map(|it| it.to_string()).unwrap_or_default(),
+                launch_cycles.map(|it| format!("{:.3}", it as f64 / f64::from(*clock_mhz))).unwrap_or_default(),
                 verdict.clone(),
                 plan.file(point, "json").display().to_string(),
                 String::new(),

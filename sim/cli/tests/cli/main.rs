@@ -23,6 +23,7 @@ mod qemu;
 mod qemu_extensions;
 mod recordings;
 mod signals;
+mod speeds;
 mod stored;
 mod support;
 mod sweeps;

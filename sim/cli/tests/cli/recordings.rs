@@ -6,7 +6,7 @@ use crate::support::{Sandbox, recording};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use rustix::process::Signal;
 use ttsim_base::{ChipId, TileId};
-use ttsim_chip::{ChipSpec, NoHost, Options};
+use ttsim_chip::{ChipSpec, NoHost, Options, Speed};
 use ttsim_debug::Sources;
 use ttsim_job::{Ending, HostAccesses, Recorder};
 use ttsim_machine::{HostPort, Machine};
@@ -99,6 +99,47 @@ fn polls_wait_for_their_value_under_other_timings_and_data_is_checked() {
 
     Host::start(&sandbox).finish(&[CLOCK]);
     sandbox.ttsim("replay job.ttrec --set core.multiply_latency=40").assert_fails(1, &["0x204", "the recording has"]);
+}
+
+#[test]
+fn a_recording_that_was_partly_instant_is_not_held_to_its_cycles() {
+    const WALL_CLOCK: u64 = 0xFFB1_21F0;
+    let sandbox = Sandbox::new();
+    let mut host = Host::start(&sandbox);
+    host.machine.set_speed(Speed::Instant);
+    host.finish(&[WALL_CLOCK]);
+    // No write follows the switch, so the replay stays timed, and reads another time.
+    assert!(replay(&sandbox, "--checkpoint at.state --checkpoint-at 7000")["cycles"].is_u64());
+    replay(&sandbox, "--resume at.state");
+
+    let mut host = Host::start(&sandbox);
+    host.machine.set_speed(Speed::Instant);
+    host.machine.write(TILES[0], 0x300, &[1]).unwrap();
+    host.finish(&[WALL_CLOCK]);
+    assert!(replay(&sandbox, "")["cycles"].is_null());
+    assert!(replay(&sandbox, "--timed 0")["cycles"].is_u64());
+}
+
+#[test]
+fn a_wrong_read_is_reported_though_an_ethernet_core_never_rests() {
+    /// `addi a0, a0, 1` and `j 0`.
+    const HEARTBEAT: [u32; 2] = [0x0015_0513, 0xFFDF_F06F];
+    let sandbox = Sandbox::new();
+    let mut machine = Machine::new(ChipSpec::named("wormhole").unwrap(), Options::default()).unwrap();
+    let ethernet = ChipId::FIRST.tile(machine.spec().layout.ethernet[0]);
+    // The recording lacks this write.
+    machine.write(TILES[0], POWER, &[7]).unwrap();
+    let accesses = HostAccesses::listen(&mut machine);
+    let recorder = Recorder::begin(&sandbox.path("job.ttrec"), &machine, accesses).unwrap();
+    let mut host = Host { machine, port: HostPort::default(), recorder };
+    host.machine.write(ethernet, 0, HEARTBEAT.map(u32::to_le_bytes).as_flattened()).unwrap();
+    host.machine.write(ethernet, 0xFFB1_21B0, &0x47000_u32.to_le_bytes()).unwrap();
+    assert_eq!(host.read(TILES[0], POWER), 7);
+    assert_eq!(host.machine.tile(ethernet).unwrap().resting_point(), None);
+    host.recorder.finish(&mut host.machine, Ending::Closed).unwrap();
+    for (options, cycle) in [("", "in cycle"), ("--instant", "in nominal cycle")] {
+        sandbox.ttsim(&format!("replay job.ttrec {options}")).assert_fails(1, &[cycle, "the recording has 0x7"]);
+    }
 }
 
 #[test]

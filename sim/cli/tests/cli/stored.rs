@@ -90,6 +90,20 @@ fn checkpoints_resume_at_their_cycle() {
     }
 }
 
+/// Both recordings hold a reading of the wall clock, which no replay repeats.
+#[test]
+fn files_of_the_instant_speed_open_and_are_not_held_to_their_cycles() {
+    let sandbox = stored();
+    for arguments in ["instant.ttrec", "instant.ttrec --timed 0", "version_2/switched.ttrec"] {
+        replay(&sandbox, arguments);
+    }
+    let said = run(&sandbox, "job.toml --instant --resume instant.ckpt --stats stats.json").stderr;
+    assert!(said.contains("repeated up to its nominal cycle, 1000\n"), "{said}");
+    assert!(sandbox.stats()["cycles"].is_null());
+    let table = sandbox.ttsim("diff version_1/stats.json version_2/stats.json").stdout;
+    assert!(table.lines().any(|line| line.contains(" instant ") && line.contains("double")), "{table}");
+}
+
 #[test]
 fn a_stored_checkpoint_of_another_job_or_with_other_options_is_refused() {
     let sandbox = stored();

@@ -7,7 +7,7 @@ use super::signals::SignalKey;
 use super::{State, widen};
 use std::ops::Range;
 use ttsim_base::{Client, CoreKind, Event, EventMask, Origin, SemaphoreUse, Site};
-use ttsim_chip::{Register, TileView};
+use ttsim_chip::{Register, Speed, TileView};
 use ttsim_machine::{Batch, Subscriber};
 use ttsim_traces::Cycle;
 
@@ -24,6 +24,7 @@ pub(super) const CLASSES: EventMask = EventMask::PROGRAM
 impl Subscriber for State {
     fn receive(&mut self, batch: &mut Batch) {
         let Some((view, tile)) = batch.view().zip(self.worker_at(batch.tile)) else { return };
+        self.reports.is_nominal |= batch.chip.speed() == Speed::Instant;
         for (at, event) in batch.events() {
             self.take(view, tile, at, event);
         }

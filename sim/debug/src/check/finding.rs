@@ -4,7 +4,7 @@ use super::calls::{Calls, Stack, Trace};
 use crate::finding::{self, Finding, Severity};
 use crate::image::Frame;
 use crate::known_faults::{known_fault, known_fault_line};
-use crate::report::{frame_lines, site_name};
+use crate::report::{cycle_name_on, frame_lines, site_name};
 use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::path::Path;
@@ -142,6 +142,8 @@ pub(super) type Side<'a> = (&'a str, Trace);
 /// Keeps each finding once.
 pub(super) struct Reports {
     pub(super) calls: Calls,
+    /// Whether the chip has run at the instant speed.
+    pub(super) is_nominal: bool,
     spec: ChipSpec,
     workers: Vec<TileId>,
     suppressions: Vec<Suppression>,
@@ -156,7 +158,16 @@ pub(super) struct Reports {
 impl Reports {
     pub(super) fn new(spec: &ChipSpec, workers: Vec<TileId>, suppressions: Vec<Suppression>) -> Self {
         let (findings, instructions, lines) = Default::default();
-        Self { calls: Calls::default(), spec: spec.clone(), workers, suppressions, findings, instructions, lines }
+        Self {
+            calls: Calls::default(),
+            is_nominal: false,
+            spec: spec.clone(),
+            workers,
+            suppressions,
+            findings,
+            instructions,
+            lines,
+        }
     }
 
     #[cold]
@@ -169,7 +180,8 @@ impl Reports {
             let (code, frames) = self.calls.frames(&trace);
             let site = Site { core: trace.core.kind, pc: trace.pc };
             let place = site_name(&self.spec, self.workers[usize::from(trace.core.tile)], site);
-            let _ = write!(text, "\n  {deed}: {place}, cycle {}{}", trace.at, frame_lines(code, trace.pc, &frames));
+            let at = cycle_name_on(self.is_nominal, trace.at);
+            let _ = write!(text, "\n  {deed}: {place}, {at}{}", frame_lines(code, trace.pc, &frames));
             has_lines &= frames.iter().any(|frame| frame.source.is_some());
             all_frames.push(frames);
         }

@@ -8,7 +8,7 @@ mod watch;
 pub(crate) use waiter::DST_SEMAPHORE;
 pub use watch::{HangWatch, runs_a_kernel};
 
-use crate::report::{site_name, tile_name};
+use crate::report::{cycle_name, site_name, tile_name};
 use crate::sources::Sources;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -37,7 +37,7 @@ pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
 /// To learn who would have ended each wait, it runs the chip on with the waits forced to end. So take statistics and
 /// output first, and drop the chip afterwards.
 pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
-    let (now, waiters) = (machine.now(), all_waiters(sources, machine));
+    let (now, waiters) = (cycle_name(machine, machine.now()), all_waiters(sources, machine));
     let finished = waiters.iter().map(|waiter| finished_cores(sources, machine, waiter.tile, &waiters)).collect();
     let mut suppliers = rehearsal::suppliers(sources, machine, &waiters);
     for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
@@ -48,9 +48,9 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
     }
     let graph = Graph { spec: machine.spec(), waiters: &waiters, suppliers, finished };
     let (order, cycle) = graph.causes();
-    let Some(&first) = order.first() else { return format!("hang at cycle {now}: nothing can make progress") };
+    let Some(&first) = order.first() else { return format!("hang at {now}: nothing can make progress") };
 
-    let mut text = format!("hang at cycle {now}: {} {}", graph.name(waiters[first].core(), None), waiters[first].what);
+    let mut text = format!("hang at {now}: {} {}", graph.name(waiters[first].core(), None), waiters[first].what);
     if !cycle.is_empty() {
         let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].core(), None));
         let more = cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more in turn", more + 1));

@@ -118,15 +118,20 @@ impl Firmware {
         self.number(l1, self.present_slot(l1)?, PROCESSORS.iter().position(|&it| it == core)? as u32)
     }
 
+    /// What the launch message in a slot says of a core's kernel, whether or not it enables that core.
+    pub(crate) fn ordered_kernel(&self, l1: &[u8], slot: u32, core: CoreKind) -> Option<OrderedKernel> {
+        let index = PROCESSORS.iter().position(|&it| it == core)? as u32;
+        let offset = word(l1, self.field(slot, "kernel_text_offset")?.checked_add(4 * index)?)?;
+        Some(OrderedKernel { address: self.base(l1, slot)?.wrapping_add(offset), number: self.number(l1, slot, index) })
+    }
+
     /// What the launch message in a slot says.
     pub(crate) fn order(&self, tile: TileView, slot: u32) -> Option<Order> {
         let (l1, field) = (tile.l1(), |name| self.field(slot, name));
         let mut order = Order { id: word(l1, field("host_assigned_id")?)?, ..Order::default() };
-        let (base, enables) = (self.base(l1, slot)?, word(l1, field("enables")?)?);
-        for (index, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
-            let offset = word(l1, field("kernel_text_offset")?.checked_add(4 * index)?)?;
-            let (address, number) = (base.wrapping_add(offset), self.number(l1, slot, index));
-            order.kernels[core.index()] = Some(OrderedKernel { address, number });
+        let enables = word(l1, field("enables")?)?;
+        for (_, core) in (0..).zip(PROCESSORS).filter(|(index, _)| enables >> index & 1 != 0) {
+            order.kernels[core.index()] = Some(self.ordered_kernel(l1, slot, core)?);
         }
         let table = self.part(l1, slot, "local_cb_offset")?;
         let mask_bits = 8 * self.types.member("kernel_config_msg_t", "local_cb_mask")?.len().min(8);

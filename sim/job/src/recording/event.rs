@@ -21,6 +21,7 @@ pub(super) struct Header {
     /// As `--set` takes them.
     pub overrides: String,
     pub jitter: Option<u64>,
+    /// The speed at the start.
     pub instant: bool,
 }
 
@@ -85,6 +86,12 @@ pub(super) enum Event {
     Program(HostProgram),
     End(Ending),
     Number(KernelNumber),
+    /// The speed has changed, so the recorded cycles are nominal from here on.
+    Nominal,
+    /// The speed at which the next write was made.
+    Speed {
+        instant: bool,
+    },
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use ttsim_base::{CoreKind, EventMask, HostAccess};
-use ttsim_chip::{Activity, TileKind};
+use ttsim_chip::{Activity, Speed, TileKind};
 use ttsim_debug::Sources;
 use ttsim_machine::{EventQueue, Machine, Subscription};
 use ttsim_traces::whole_file::Stream;
@@ -67,6 +67,9 @@ pub struct Recorder {
     cycle: u64,
     horizon: u64,
     program_bytes: usize,
+    /// The speed that the events so far give a replay, and whether they say that the clock is nominal.
+    speed: Speed,
+    is_nominal: bool,
 }
 
 impl Recorder {
@@ -74,7 +77,7 @@ impl Recorder {
     pub fn begin(path: &Path, machine: &Machine, accesses: HostAccesses) -> Result<Self> {
         let (spec, options) = (machine.spec(), machine.options());
         let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let (overrides, jitter, instant) = (overrides.join(","), options.jitter, options.instant);
+        let (overrides, jitter, instant) = (overrides.join(","), options.jitter, machine.speed() == Speed::Instant);
         let header = Header { chip: spec.choice(), overrides, jitter, instant };
         let failed = |error| cannot_record(path, error);
         let file = Stream::create(path).map_err(failed)?;
@@ -90,6 +93,8 @@ impl Recorder {
             cycle: 0,
             horizon: 0,
             program_bytes: 0,
+            speed: machine.speed(),
+            is_nominal: instant,
         })
     }
 
@@ -144,6 +149,10 @@ impl Recorder {
     }
 
     fn record_accesses(&mut self, machine: &mut Machine) -> io::Result<()> {
+        // The time that has passed is held back with the reads, so this comes before it.
+        if machine.has_nominal_clock() && !std::mem::replace(&mut self.is_nominal, true) {
+            self.events.add(&Event::Nominal)?;
+        }
         let passed = machine.horizon().0 - std::mem::replace(&mut self.cycle, machine.horizon().0);
         if self.pending.is_empty() {
             self.pending.push(PendingRead::default());
@@ -156,14 +165,18 @@ impl Recorder {
             let HostAccess { address, writes, data } = *access;
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
                 let target = Target { place: tile.place, address: address.wrapping_add(offset) };
-                if writes { self.write(target, part) } else { self.read(target, part) }?;
+                if writes { self.write(target, part, machine.speed()) } else { self.read(target, part) }?;
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+    fn write(&mut self, target: Target, data: &[u8], speed: Speed) -> io::Result<()> {
         self.write_pending_reads()?;
+        // Only here is no poll under way. A launch begins with a write, so it gets its speed in time.
+        if std::mem::replace(&mut self.speed, speed) != speed {
+            self.events.add(&Event::Speed { instant: speed == Speed::Instant })?;
+        }
         self.is_polling = false;
         self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_PENDING_READS).then_some(target));
         self.events.add_write(target, data)

@@ -10,7 +10,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::{Breach, Fault};
-use ttsim_chip::{Choice, NoHost, Options, TileKind};
+use ttsim_chip::{Chip, Choice, NoHost, Options, Speed, TileKind, TileView};
 use ttsim_debug::{HostProgram, Sources};
 use ttsim_machine::{Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
@@ -19,6 +19,10 @@ use ttsim_traces::{Cycle, FileRoles};
 const POLL_CYCLES: u32 = 1024;
 /// The most that a busy chip runs in one call.
 const SLICE_CYCLES: u32 = 16_384;
+/// A chip on which only Ethernet cores still run is at rest after this many cycles, and after this many times as long as
+/// the recorded host waited.
+const REST_CYCLES: u64 = 1 << 20;
+const REST_FACTOR: u64 = 16;
 /// The longest recording: days of a chip's time.
 const MAX_CYCLES: u64 = 1 << 48;
 /// Wrong reads that get a message; the others are counted.
@@ -55,9 +59,16 @@ pub struct Replay {
     pub notes: Vec<String>,
     path: PathBuf,
     events: EventReader,
-    /// With the recorded timings, each access comes in the cycle that it was recorded in.
+    /// With the recorded timings, each access comes in the cycle that it was recorded in. Nominal cycles differ from
+    /// run to run and from release to release, so that ends where either run first uses the instant speed.
     as_recorded: bool,
+    /// Whether it changes speed where the recorded run did.
+    follows_speeds: bool,
     position: Position,
+    /// The cycle of the recorded run's last write.
+    recorded_write: u64,
+    /// The packets so far and the workers' resting points, and since when they have been so.
+    rest: Option<((u64, u64), Cycle)>,
     program_bytes: usize,
     /// Where ELFs are written, and the files that they must not replace.
     elf_folder: Option<(PathBuf, FileRoles)>,
@@ -70,7 +81,7 @@ impl Replay {
     }
 
     /// Checks a recording and makes its chip. `chip` has to agree with it. `overrides` and `options` add to those
-    /// that it was made with.
+    /// that it was made with. Unless `options` ask for the instant speed, it has the speeds of the recorded run.
     pub fn open(path: &Path, chip: &Choice, overrides: &Overrides, options: Options) -> Result<Self> {
         let open = || {
             let (events, header) = EventReader::open(path)?;
@@ -84,14 +95,16 @@ impl Replay {
             let spec = overrides.apply(recorded.clone())?;
             let (jitter, instant) = (options.jitter.or(header.jitter), options.instant || header.instant);
             Ok(Self {
-                as_recorded: (spec.overrides(), jitter, instant)
-                    == (recorded.overrides(), header.jitter, header.instant),
+                as_recorded: !instant && (spec.overrides(), jitter) == (recorded.overrides(), header.jitter),
+                follows_speeds: !options.instant,
                 chip: Machine::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
                 path: path.into(),
                 events,
                 position: Position::default(),
+                recorded_write: 0,
+                rest: None,
                 program_bytes: 0,
                 elf_folder: None,
             })
@@ -103,6 +116,11 @@ impl Replay {
     /// `others`.
     pub fn write_elfs_to(&mut self, folder: PathBuf, others: FileRoles) {
         self.elf_folder = Some((folder, others));
+    }
+
+    /// Ignores the speeds of the recorded run, for a caller that will switch the chip's speed itself.
+    pub fn leave_speed_to_caller(&mut self) {
+        (self.follows_speeds, self.as_recorded) = (false, false);
     }
 
     /// A checksum of the recording.
@@ -191,7 +209,7 @@ impl Replay {
             ensure!(self.chip.spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
         }
         let mut write = |target: Target, data: &[u8]| {
-            position.is_idle = false;
+            (position.is_idle, self.recorded_write, self.rest) = (false, position.recorded, None);
             Ok(self.chip.write(target.tile(), target.address, data).err().map(|it| fault(now, target, it)))
         };
         match event {
@@ -206,6 +224,13 @@ impl Replay {
             Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
             Event::Program(program) => self.add_program(program)?,
             Event::Number(number) => self.sources.add_number(number),
+            Event::Nominal => self.as_recorded = false,
+            Event::Speed { instant } => {
+                self.as_recorded = false;
+                if self.follows_speeds {
+                    self.chip.set_speed(if instant { Speed::Instant } else { Speed::Timed });
+                }
+            }
             Event::End(Ending::Closed) => position.end = Some((Ending::Closed, now)),
             Event::End(ending) => {
                 position.end = Some((ending, Cycle(now.0 + position.horizon.saturating_sub(position.recorded))));
@@ -223,7 +248,7 @@ impl Replay {
         }
         let found = digest(&data);
         if found != read.digest {
-            if !self.position.is_idle {
+            if !self.position.is_idle && !self.workers_are_at_rest() {
                 self.position.next_step_at = now + POLL_CYCLES;
                 return None;
             }
@@ -238,6 +263,22 @@ impl Replay {
         }
         self.position.awaited = None;
         None
+    }
+
+    /// Whether nothing but Ethernet cores has moved for long. Wormhole's firmware counts a heartbeat there, so such a
+    /// chip is never idle.
+    fn workers_are_at_rest(&mut self) -> bool {
+        let workers = self.chip.tiles().filter(|tile| tile.logical().is_some());
+        let packets = self.chip.chips().iter().map(Chip::packets_delivered).sum::<Option<u64>>();
+        let (state, now) = (packets.zip(workers.map(TileView::resting_point).sum()), self.chip.now());
+        let waited = self.position.recorded.saturating_sub(self.recorded_write);
+        match self.rest {
+            Some((before, since)) if Some(before) == state => now.since(since) >= REST_CYCLES.max(REST_FACTOR * waited),
+            _ => {
+                self.rest = state.map(|state| (state, now));
+                false
+            }
+        }
     }
 
     fn detect_hang(&mut self) -> Option<Stop> {
@@ -255,9 +296,12 @@ impl Replay {
                 Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
                 _ => ttsim_debug::tile_name(spec, read.target.tile()),
             };
-            let (what, now) = (if bytes > 4 { "have the checksum" } else { "are" }, self.chip.now());
+            let (what, now) = (
+                if bytes > 4 { "have the checksum" } else { "are" },
+                ttsim_debug::cycle_name(&self.chip, self.chip.now()),
+            );
             self.position.messages.push(format!(
-                "the {bytes} bytes at {address:#x} of {memory} {what} {found:#x} in cycle {now}, \
+                "the {bytes} bytes at {address:#x} of {memory} {what} {found:#x} in {now}, \
                  and the recording has {digest:#x}"
             ));
         }
@@ -304,6 +348,7 @@ impl Resumable for Replay {
             match self.events.next_event()? {
                 Event::Program(program) => self.add_program(program)?,
                 Event::Number(number) => self.sources.add_number(number),
+                Event::Nominal | Event::Speed { .. } => self.as_recorded = false,
                 Event::End(_) => break,
                 _ => {}
             }

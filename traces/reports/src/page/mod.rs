@@ -11,7 +11,7 @@ use crate::Report;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Write};
-use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, LogicalCoord, Noc0Coord, Stats, Summary, TileStats};
+use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, LogicalCoord, Noc0Coord, Summary, TileStats, Totals};
 
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
@@ -93,8 +93,12 @@ struct Detail<'a> {
     timeline: Option<&'a Timeline>,
 }
 
-/// Whether a launch is the first of its class, its cycles, and its index.
-type Rank = (bool, u64, u64);
+/// Whether a launch was timed, whether it is the first of its class, its cycles, and its index.
+type Rank = (bool, bool, u64, u64);
+
+fn rank(launch: &Summary, like: Option<u64>) -> Rank {
+    (launch.measured.is_some(), like.is_none(), launch.cycles().unwrap_or(0), launch.index)
+}
 
 /// The blocks of JSON of the highest rank that fit in some bytes.
 struct TopBlocks {
@@ -173,17 +177,21 @@ impl Page {
         lines: impl FnOnce() -> Vec<Line>,
     ) -> io::Result<()> {
         let summary = &launch.summary;
-        (self.launches, self.launch_cycles) = (self.launches + 1, self.launch_cycles + summary.cycles);
+        self.launches += 1;
+        let Some(cycles) = summary.cycles() else {
+            return self.summaries.add(rank(summary, None), &(summary, None::<u64>));
+        };
+        self.launch_cycles += cycles;
         for channel in &launch.dram {
             self.dram.0 += channel.read_bytes + channel.written_bytes;
             self.dram.1 += channel.busy_cycles as f64 / launch.dram.len() as f64;
         }
-        let class = (summary.kernels.clone(), summary.tile_count, (summary.cycles.max(1) as f64).log(1.5) as u32);
+        let class = (summary.kernels.clone(), summary.tile_count, (cycles.max(1) as f64).log(1.5) as u32);
         let like = self.classes.get(&class).copied();
         if like.is_none() && self.classes.len() < MAX_CLASSES {
             self.classes.insert(class, summary.index);
         }
-        let rank = (like.is_none(), summary.cycles, summary.index);
+        let rank = rank(summary, like);
         self.summaries.add(rank, &(summary, like))?;
         if self.details.wants(rank) {
             let links = launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles));
@@ -212,7 +220,7 @@ impl Page {
                 }
                 Some(("summaries", text)) => {
                     for (summary, like) in serde_json::from_str::<Vec<(Summary, Option<u64>)>>(text)? {
-                        let rank = (like.is_none(), summary.cycles, summary.index);
+                        let rank = rank(&summary, like);
                         ranks.insert(summary.index.to_string(), rank);
                         self.summaries.add(rank, &(summary, like))?;
                     }
@@ -232,10 +240,10 @@ impl Page {
 }
 
 impl Report for Page {
-    fn write(&mut self, totals: &Stats, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+    fn write(&mut self, totals: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         earlier.map(|page| self.add_page(page)).transpose()?;
         let run = serde_json::json!({
-            "totals": totals,
+            "totals": totals.keys(),
             "floor": self.floor,
             "groups": Cause::GROUPS.map(Cause::group),
             "launches": self.launches,

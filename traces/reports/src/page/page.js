@@ -3,22 +3,27 @@
 
 const ROW_HEIGHT = 48;
 
-/** Each launch, with the first one of its sort if that is another. @type {[Summary, number | null][]} */
+/** Each launch, with the first one of its sort if that is another. @type {[AnySummary, number | null][]} */
 const summaries = block("summaries");
 const launches = summaries.map(([launch]) => launch);
-const longest = launches.reduce((most, launch) => Math.max(most, launch.cycles), 1);
+const timed = launches.filter((launch) => launch.cycles !== null);
+const longest = timed.reduce((most, launch) => Math.max(most, launch.cycles), 1);
 
-/** @type {{listed: Summary[], launch?: Summary, detail?: Detail | null, timelines?: Timeline[] | null, tile: number}} */
+/** @type {{listed: AnySummary[], launch?: AnySummary, detail?: Detail | null, timelines?: Timeline[] | null, tile: number}} */
 const view = { listed: [], tile: 0 };
+
+/** Its verdict, or else what says that it has none. @param {AnySummary} launch */
+const kindOf = (launch) => (launch.cycles === null ? "instant" : launch.verdict.kind);
 
 /** Only the rows in sight exist, however many launches there are. */
 function showRows() {
   const list = byId("list");
   const first = Math.floor(list.scrollTop / ROW_HEIGHT);
   const rows = view.listed.slice(first, first + Math.ceil(list.clientHeight / ROW_HEIGHT) + 1).map((launch, nth) => {
-    const { kind } = launch.verdict;
+    const kind = kindOf(launch);
     const row = html("div", "row", html("span", "name", launch.kernels[0]), html("span", "note", `#${launch.index}`));
-    row.append(chip(kind), bar(launch.cycles / longest, VERDICTS[kind]), html("span", "note", whole(launch.cycles)));
+    row.append(chip(kind));
+    if (launch.cycles !== null) row.append(bar(launch.cycles / longest, VERDICTS[kind]), html("span", "note", whole(launch.cycles)));
     Object.assign(row, { role: "option", ariaSelected: String(launch === view.launch), onclick: () => show(launch.index) });
     row.style.top = `${(first + nth) * ROW_HEIGHT}px`;
     return tipped(row, launch.kernels.join("\n"));
@@ -29,31 +34,36 @@ function showRows() {
 function showList() {
   const words = chosen("filter").toLowerCase().split(/\s+/);
   view.listed = launches.filter((launch) => {
-    const text = `${launch.kernels.join(" ")} ${launch.verdict.kind}`.toLowerCase();
+    const text = `${launch.kernels.join(" ")} ${kindOf(launch)}`.toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  view.listed.sort((a, b) => (chosen("order") === "cycles" ? b.cycles - a.cycles : 0) || a.index - b.index);
+  view.listed.sort((a, b) => (chosen("order") === "cycles" ? (b.cycles ?? -1) - (a.cycles ?? -1) : 0) || a.index - b.index);
   /** @type {Map<string, number>} */
   const kinds = new Map();
-  view.listed.forEach(({ verdict, cycles }) => kinds.set(verdict.kind, (kinds.get(verdict.kind) ?? 0) + cycles));
+  const measured = view.listed.filter((launch) => launch.cycles !== null);
+  measured.forEach(({ verdict, cycles }) => kinds.set(verdict.kind, (kinds.get(verdict.kind) ?? 0) + cycles));
   const cycles = [...kinds.values()].reduce((sum, part) => sum + part, 0);
   const parts = [...kinds].sort((a, b) => b[1] - a[1]);
   byId("kinds").replaceChildren(
     ...parts.map(([kind, part]) => tipped(patch(VERDICTS[kind], part / cycles), `${kind}: ${percent(part / cycles)} of the cycles`)),
   );
-  byId("listed").textContent = `${whole(view.listed.length)} of ${whole(run.launches)} launches, ${whole(cycles)} cycles`;
+  const instant = view.listed.length - measured.length;
+  const sums = instant && !measured.length ? "none timed" : `${whole(cycles)} cycles${instant ? ` in the ${whole(measured.length)} timed` : ""}`;
+  byId("listed").textContent = `${whole(view.listed.length)} of ${whole(run.launches)} launches, ${sums}`;
   byId("rows").style.height = `${view.listed.length * ROW_HEIGHT}px`;
   byId("list").scrollTop = 0;
   showRows();
 }
 
-/** @param {Summary} launch */
+/** @param {AnySummary} launch */
 function showSummary(launch) {
   const [name, ...others] = launch.kernels;
   byId("title").replaceChildren(`#${launch.index} ${name} `, html("small", "", others.join(" · ")));
-  byId("verdict").replaceChildren(chip(launch.verdict.kind), launch.verdict.text);
+  const text = launch.cycles === null ? "It ran at the instant speed, which counts no cycles." : launch.verdict.text;
+  byId("verdict").replaceChildren(chip(kindOf(launch)), text);
   const figure = (/** @type {string} */ name, /** @type {string} */ value) =>
     html("div", "", html("span", "note", name), html("b", "", value));
+  if (launch.cycles === null) return byId("figures").replaceChildren(figure("Tiles", whole(launch.tile_count)));
   const { unpack, fpu, sfpu, pack, dram } = launch.utilisation;
   const shares = { Unpack: unpack, FPU: fpu, SFPU: sfpu, Pack: pack, DRAM: dram, "Busiest link": launch.hottest_link };
   const figures = [figure("Cycles", whole(launch.cycles)), figure("Time", duration(launch.cycles)), figure("Tiles", whole(launch.tile_count))];
@@ -94,7 +104,7 @@ function showLines(lines) {
 /** @param {number} index */
 function showTile(index) {
   const { launch, detail } = view;
-  if (!launch || !detail) return;
+  if (!launch || launch.cycles === null || !detail) return;
   view.tile = index;
   const timeline = index === detail.focus ? detail.timeline : (view.timelines ??= block(`timelines-${launch.index}`))?.[index];
   const [tile, kept] = [detail.tiles[index], tileName(detail.tiles[detail.focus]).toLowerCase()];
@@ -115,8 +125,10 @@ function show(index) {
   Object.assign(view, { launch, detail, timelines: null });
   showRows();
   showSummary(launch);
-  drawRoofline(launches, launch, show);
   ["map-section", "dram-section", "tile-section", "lines-section"].forEach((id) => (byId(id).hidden = !detail));
+  byId("roofline-section").hidden = launch.cycles === null;
+  if (launch.cycles === null) return byId("missing").replaceChildren();
+  drawRoofline(timed, launch, show);
   byId("missing").replaceChildren(detail ? "" : "The page had no room for this launch's tiles, links and lines. ");
   if (detail) {
     showDram(launch, detail.dram);
@@ -143,7 +155,9 @@ addEventListener("resize", showRows);
 byId("totals").textContent = [
   `${run.totals.arch} at ${whole(run.floor.clock_mhz)} MHz`,
   `${whole(run.launches)} launch${run.launches === 1 ? "" : "es"}`,
-  `${whole(run.launch_cycles)} cycles (${duration(run.launch_cycles)}) in kernels`,
+  run.totals.cycles === null && !timed.length
+    ? "at the instant speed, which counts no cycles"
+    : `${whole(run.launch_cycles)} cycles (${duration(run.launch_cycles)}) in ${run.totals.cycles === null ? "timed launches" : "kernels"}`,
 ].join(" · ");
 showList();
 if (view.listed.length) show(view.listed[0].index);

@@ -9,6 +9,8 @@
  * @typedef {{index: number, kernels: string[], start: number, cycles: number, finished: boolean, tile_count: number,
  *   verdict: {kind: string, text: string}, utilisation: Units & {noc: number, dram: number}, hottest_link: number,
  *   dram_read_bytes: number, dram_written_bytes: number, l1_bank_conflicts: number, causes: Causes}} Summary
+ * @typedef {{index: number, kernels: string[], cycles: null, tile_count: number}} InstantSummary
+ * @typedef {Summary | InstantSummary} AnySummary
  * @typedef {{core: string, kernel: string, start: number, cycles: number, causes: Causes}} Core
  * @typedef {{tile: Pair, place: Pair, busy: Units, l1_bank_conflicts: number, l1_conflict_cycles: number,
  *   cores: Core[], buffers: {index: number, pages: number, peak: number, mean: number}[]}} Tile
@@ -19,7 +21,7 @@
  * @typedef {{cores: Record<string, Strip>, units: Strip[], buffers: Record<string, Strip>}} Timeline
  * @typedef {{tiles: Tile[], links: Link[], dram: Channel[], lines: Line[], focus: number, timeline: Timeline}} Detail
  * @typedef {{kind: string, tile: Pair | null, channel: number | null}} Place
- * @typedef {{totals: {arch: string, cycles: number}, floor: {width: number, places: Place[], clock_mhz: number},
+ * @typedef {{totals: {arch: string, cycles: number | null}, floor: {width: number, places: Place[], clock_mhz: number},
  *   groups: string[], launches: number, launch_cycles: number, dram_bytes_per_cycle: number}} Run
  */
 
@@ -54,6 +56,7 @@ const CAUSES = {
 const VERDICTS = {
   dram: "#c2410c", link: "#be185d", math: "#15803d", unpack: "#0f766e", pack: "#4d7c0f", buffer: "#1d4ed8",
   issue: "#a16207", core: "#78583c", latency: "#0e7490", coprocessor: "#6d4fd0", semaphore: "#a21caf", mixed: "#64748b",
+  instant: "#71717a",
 };
 
 const ACCENT = "var(--accent)";

@@ -82,6 +82,21 @@ impl<W: Write> Trace<W> {
         self.to.write_all(&self.bytes)
     }
 
+    fn named_event(
+        &mut self,
+        (track, at, kind): (Track, Cycle, EventType),
+        name: impl Display,
+        annotations: &[(&str, &str)],
+    ) -> io::Result<()> {
+        self.event(track, at, kind, |event| {
+            // A string takes any write.
+            let _ = write!(event.name, "{name}");
+            let annotation =
+                |&(name, text): &(&str, &str)| DebugAnnotation { string_value: text.into(), name: name.into() };
+            event.debug_annotations.extend(annotations.iter().map(annotation));
+        })
+    }
+
     /// Begins a slice, with annotations as names and texts.
     pub fn begin(
         &mut self,
@@ -90,13 +105,18 @@ impl<W: Write> Trace<W> {
         name: impl Display,
         annotations: &[(&str, &str)],
     ) -> io::Result<()> {
-        self.event(track, at, EventType::SliceBegin, |event| {
-            // A string takes any write.
-            let _ = write!(event.name, "{name}");
-            let annotation =
-                |&(name, text): &(&str, &str)| DebugAnnotation { string_value: text.into(), name: name.into() };
-            event.debug_annotations.extend(annotations.iter().map(annotation));
-        })
+        self.named_event((track, at, EventType::SliceBegin), name, annotations)
+    }
+
+    /// Adds a mark, which has no duration.
+    pub fn mark(
+        &mut self,
+        track: Track,
+        at: Cycle,
+        name: impl Display,
+        annotations: &[(&str, &str)],
+    ) -> io::Result<()> {
+        self.named_event((track, at, EventType::Instant), name, annotations)
     }
 
     /// Ends the innermost slice of a track.

@@ -69,6 +69,7 @@ pub(super) struct TrackEvent {
 pub(super) enum EventType {
     SliceBegin = 1,
     SliceEnd = 2,
+    Instant = 3,
     Counter = 4,
 }
 
