@@ -1,52 +1,24 @@
-"""Statistics, verdicts, traces and the profile's page."""
+"""Statistics, verdicts and traces."""
 
 import csv
 import json
 import re
-import shutil
-import subprocess
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+import pipelines
 import pytest
-from browser import Browser
-from conftest import RELEASE, SLOW, Host, clean_environment
+from conftest import SLOW, Host
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
+from pipelines import BOUND, MARKUP, Json, Pipeline, ttsim
 
-FIRMWARE = Path(__file__).resolve().parents[2] / "firmware"
+# Fixtures.
+elfs, run = pipelines.elfs, pipelines.run
+
 CHIPS = ["blackhole", "wormhole"]
 OUTPUTS = "--stats-csv s.csv --profile p.html --perfetto p.pftrace --noc-trace noc --top 1"
-# It is a formula too. A file's name cannot hold a slash.
-MARKUP = """=<!--<script>window.hacked=1<\\script><img src=x onerror="window.hacked=1">&amp;',\x1b[31m"""
-
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    """A job of firmware/tests/bottlenecks.c."""
-
-    tiles: str = "4,0"
-    rounds: int = 24
-    bytes: int = 16384
-    distance: int = 0
-    depth: int = 2
-    fidelity: int = 2
-    pause: int = 0
-    batches: int = 2
-    options: str = ""
-    name: str = "pipeline"
-
-
-BOUND = {
-    "dram": Pipeline(tiles="4-7,0"),
-    "link": Pipeline(tiles="4-7,0", distance=4),
-    "math": Pipeline(bytes=2048, depth=4, fidelity=4),
-    "buffer": Pipeline(bytes=256, depth=1, fidelity=2, pause=1500, batches=1, options="--set dram.read_latency=1000"),
-}
 
 
 def relieved(job: Pipeline, resource: str, arch: str) -> Pipeline:
@@ -58,50 +30,6 @@ def relieved(job: Pipeline, resource: str, arch: str) -> Pipeline:
         "math": replace(job, fidelity=job.fidelity // 2),
         "buffer": replace(job, batches=2 * job.batches),
     }[resource]
-
-
-def ttsim(folder: Path, arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [RELEASE / "ttsim", *arguments.split()]
-    return subprocess.run(
-        command, cwd=folder, env=clean_environment(), capture_output=True, text=True, timeout=300, check=False
-    )
-
-
-@pytest.fixture(scope="module")
-def elfs(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Path]:
-    folder = tmp_path_factory.mktemp("elfs")
-
-    def build(arch: str) -> Path:
-        elf = folder / arch / "bottlenecks.elf"
-        if not elf.exists():
-            subprocess.run(["make", "-sC", FIRMWARE, f"ARCH={arch}", f"OUT={elf.parent}", elf], check=True)
-        return elf
-
-    return build
-
-
-@pytest.fixture
-def run(elfs: Callable[[str], Path], tmp_path: Path) -> Callable[..., Json]:
-    """Runs a pipeline in the test's folder. Returns its statistics, with the command's stderr among them."""
-
-    def run(job: Pipeline, options: str = "", arch: str = "blackhole", status: int = 0) -> Json:
-        shutil.copy(elfs(arch), tmp_path / f"{job.name}.elf")
-        arguments = [job.rounds, job.bytes, job.distance, job.depth, job.fidelity, job.pause]
-        kernel = f"elf = {json.dumps(job.name + '.elf')}\ntiles = '{job.tiles}'\nargs = {arguments}"
-        buffer = f"index = 0\nformat = 'bf16'\npages = {4 * job.depth * job.batches}"
-        (tmp_path / "job.toml").write_text(f"version = 2\n[[kernel]]\n{kernel}\n[[cb]]\n{buffer}\n")
-        done = ttsim(tmp_path, f"run -q job.toml --arch {arch} --stats s.json {job.options} {options}")
-        assert done.returncode == status, done.stderr
-        return {**json.loads((tmp_path / "s.json").read_text()), "stderr": done.stderr}
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser]:
-    browser = Browser(tmp_path_factory.mktemp("chromium"))
-    yield browser
-    browser.close()
 
 
 def cores_of(launch: Json) -> list[Json]:
@@ -280,33 +208,7 @@ def test_diff_sets_launches_side_by_side_and_refuses_other_files(run: Callable[.
         assert done.returncode == 2 and f"error: {name}: " in done.stderr and cause in done.stderr, done.stderr
 
 
-def test_the_page_shows_a_launch_offline_and_answers_the_mouse(
-    run: Callable[..., Json], browser: Browser, tmp_path: Path
-) -> None:
-    [launch] = run(BOUND["link"], "--profile p.html")["launches"]
-    browser.open(tmp_path / "p.html")
-    assert browser.texts("#verdict") == ["link" + launch["verdict"]["text"]]
-    assert len(browser.texts("#map .tile")) == 4 and len(browser.texts("#roofline circle")) == 2
-    assert len(browser.texts("#map .noc0")) == sum(link["port"] in ("x", "y") for link in launch["links"])
-    assert browser.texts("#timeline .name") == [
-        "TRISC0",
-        "TRISC1",
-        "NCRISC",
-        "Unpack",
-        "FPU",
-        "SFPU",
-        "Pack",
-        "Buffer 0",
-    ]
-    assert browser.texts("#lines h4 + .line .place")[0].startswith(("noc.c:", "bottlenecks.c:", "math.c:"))
-    browser.point("#map .tile", 2, click=True)
-    assert browser.texts("#tile-title") == ["Tile 6,0 over time"]
-    browser.point("#timeline canvas", 2)
-    assert re.fullmatch(r"Cycle [\d,]+: NoC barrier", browser.texts("#tip")[0])
-    assert browser.problems() == []
-
-
-def test_a_kernels_name_stays_text_in_every_output(run: Callable[..., Json], browser: Browser, tmp_path: Path) -> None:
+def test_a_kernels_name_stays_text_in_every_output(run: Callable[..., Json], tmp_path: Path) -> None:
     stats = run(Pipeline(rounds=2, name=MARKUP), OUTPUTS)
     assert stats["launches"][0]["kernels"] == [MARKUP]
     assert "=<!--<script>" in stats["stderr"] and "\x1b" not in stats["stderr"]
@@ -315,34 +217,6 @@ def test_a_kernels_name_stays_text_in_every_output(run: Callable[..., Json], bro
     assert (row["kernels"], int(row["cycles"])) == ("'" + MARKUP, stats["launches"][0]["cycles"])
     assert int(row["cb_data"]) == stats["launches"][0]["causes"]["cb0_data"]
     assert all(re.fullmatch(r"\w+\.json", file.name) for file in (tmp_path / "noc").glob("[!.]*"))
-
-    assert "<!--" not in (tmp_path / "p.html").read_text()
-    browser.open(tmp_path / "p.html")
-    browser.point(".row")
-    assert browser.texts(".row .name") == browser.texts("#tip") == [MARKUP]
-    assert MARKUP in browser.texts("#title")[0] and MARKUP in browser.texts("#lines h4")[0]
-    assert browser.evaluate("[document.images.length, 'hacked' in window]") == [0, False]
-    assert browser.problems() == []
-
-
-def test_the_page_draws_only_the_launches_in_sight(run: Callable[..., Json], browser: Browser, tmp_path: Path) -> None:
-    run(Pipeline(rounds=2), "--profile p.html")
-    page = tmp_path / "p.html"
-    [summaries] = re.findall(r'id="summaries">(.*)</script>', page.read_text())
-    [[first, _]] = json.loads(summaries)
-    others = [[{**first, "index": index, "cycles": index, "kernels": [f"op{index}"]}, 0] for index in range(1, 10_000)]
-    page.write_text(page.read_text().replace(summaries, json.dumps([[first, None], *others])))
-    browser.open(page)
-    assert browser.texts(".row .name")[:2] == ["op9999", "op9998"]
-    assert browser.evaluate("document.querySelectorAll('*').length") < 1000
-    browser.point("#filter", click=True)
-    browser.call("Input.insertText", text="op777")
-    assert len(browser.texts(".row")) == 11
-    browser.point(".row", 10, click=True)
-    assert browser.texts("#title")[0].startswith("#777 op777")
-    browser.point("#missing button", click=True)
-    assert browser.texts("#title")[0].startswith("#0 pipeline") and browser.texts("#map .tile")
-    assert browser.problems() == []
 
 
 @pytest.mark.parametrize(("arch", "dispatch"), [("blackhole", {}), ("wormhole", SLOW)], ids=["fast", "slow"])
