@@ -72,6 +72,15 @@ impl Recording {
         self.step(machine, |recorder, machine| recorder.before_wait(machine, sources, cycles))
     }
 
+    /// Records what the host has told of its own work.
+    #[allow(dead_code)]
+    pub(crate) fn annotate(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<(), Error> {
+        if let State::Waiting(accesses) = &mut self.state {
+            accesses.annotate(bytes);
+        }
+        self.step(machine, |recorder, machine| recorder.annotate(machine, bytes))
+    }
+
     pub(crate) fn before_fork(&mut self) {
         if let State::Writing(writing) = &mut self.state {
             writing.0.before_fork();

@@ -8,8 +8,8 @@ use std::path::Path;
 use ttsim_traces::whole_file::Stream;
 
 const MAGIC: &[u8; 16] = b"ttsim recording\n";
-/// Version 1 differs only in that its p150 has all 140 tiles.
-const VERSION: u32 = 2;
+/// Version 2 has fewer kinds of event. Version 1 differs from it only in that its p150 has all 140 tiles.
+const VERSION: u32 = 3;
 /// The most that a block holds, once it is decompressed.
 const BLOCK_BYTES: u32 = 40 << 20;
 /// The stored length, the plain length, the running checksum, and a checksum of those three.

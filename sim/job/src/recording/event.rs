@@ -11,6 +11,8 @@ pub(super) const PART_BYTES: usize = 256 << 10;
 /// The most that one program may take, and all of them together.
 pub(super) const PROGRAM_BYTES: usize = 32 << 20;
 pub(super) const ALL_PROGRAM_BYTES: usize = 2 << 30;
+/// The most that one annotation may take.
+pub(super) const ANNOTATION_BYTES: usize = 16 << 20;
 /// What each program counts for beyond its size, which bounds their number.
 const PROGRAM_OVERHEAD_BYTES: usize = 32 << 10;
 
@@ -92,6 +94,8 @@ pub(super) enum Event {
     Speed {
         instant: bool,
     },
+    /// What the host has told of its own work. The recording does not look into it.
+    Annotation(Vec<u8>),
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

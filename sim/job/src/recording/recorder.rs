@@ -32,7 +32,10 @@ struct PendingRead {
 }
 
 /// Keeps a host's accesses for a [`Recorder`], whose file may be made later than the first of them.
-pub struct HostAccesses(Subscription<EventQueue>);
+pub struct HostAccesses {
+    queue: Subscription<EventQueue>,
+    early_annotations: Vec<Vec<u8>>,
+}
 
 impl HostAccesses {
     /// Starts to listen to a new machine.
@@ -40,12 +43,17 @@ impl HostAccesses {
         // ARC and the PCIe tile answer the host, and have no part in what the chip does.
         let interest =
             |kind| if let TileKind::Arc | TileKind::Pcie = kind { EventMask::empty() } else { EventMask::HOST };
-        Self(machine.subscribe(EventQueue::default(), interest))
+        Self { queue: machine.subscribe(EventQueue::default(), interest), early_annotations: Vec::new() }
+    }
+
+    /// Keeps an annotation that comes before the file is made.
+    pub fn annotate(&mut self, bytes: &[u8]) {
+        self.early_annotations.push(bytes.into());
     }
 
     /// Stops listening.
     pub fn leave(self, machine: &mut Machine) {
-        machine.unsubscribe(self.0);
+        machine.unsubscribe(self.queue);
     }
 }
 
@@ -74,16 +82,18 @@ pub struct Recorder {
 
 impl Recorder {
     /// Begins the recording of a machine on which no time has passed.
-    pub fn begin(path: &Path, machine: &Machine, accesses: HostAccesses) -> Result<Self> {
+    pub fn begin(path: &Path, machine: &Machine, mut accesses: HostAccesses) -> Result<Self> {
         let (spec, options) = (machine.spec(), machine.options());
         let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
         let (overrides, jitter, instant) = (overrides.join(","), options.jitter, machine.speed() == Speed::Instant);
         let header = Header { chip: spec.choice(), overrides, jitter, instant };
         let failed = |error| cannot_record(path, error);
         let file = Stream::create(path).map_err(failed)?;
+        let mut events = EventWriter::new(file, &header).map_err(failed)?;
+        accesses.early_annotations.drain(..).try_for_each(|bytes| events.add_annotation(&bytes)).map_err(failed)?;
         Ok(Self {
             path: path.into(),
-            events: EventWriter::new(file, &header).map_err(failed)?,
+            events,
             accesses,
             bytes_at_fork: 0,
             pending: Vec::new(),
@@ -132,6 +142,12 @@ impl Recorder {
         self.flush_before_wait(machine, sources, cycles).map_err(|error| cannot_record(&self.path, error))
     }
 
+    /// Records what the host has told of its own work, for [`Replay::on_annotation`](super::Replay::on_annotation).
+    pub fn annotate(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<()> {
+        self.follow(machine)?;
+        self.events.add_annotation(bytes).map_err(|error| cannot_record(&self.path, error))
+    }
+
     /// Ends the file.
     pub fn finish(&mut self, machine: &mut Machine, ending: Ending) -> Result<()> {
         self.follow(machine)?;
@@ -160,7 +176,7 @@ impl Recorder {
         if let Some(last) = self.pending.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
-        for (tile, _, event) in std::mem::take(&mut machine.subscriber(&self.accesses.0).0) {
+        for (tile, _, event) in std::mem::take(&mut machine.subscriber(&self.accesses.queue).0) {
             let ttsim_base::Event::Host(access) = event else { continue };
             let HostAccess { address, writes, data } = *access;
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {

@@ -49,6 +49,8 @@ pub(crate) struct Position {
     messages: Vec<String>,
 }
 
+type AnnotationReader = dyn FnMut(&mut Machine, &Sources, &[u8]) -> Result<()>;
+
 /// A chip whose host is a recording.
 pub struct Replay {
     /// [`Self::advance`] runs it.
@@ -72,6 +74,7 @@ pub struct Replay {
     program_bytes: usize,
     /// Where ELFs are written, and the files that they must not replace.
     elf_folder: Option<(PathBuf, FileRoles)>,
+    annotation_reader: Option<Box<AnnotationReader>>,
 }
 
 impl Replay {
@@ -107,6 +110,7 @@ impl Replay {
                 rest: None,
                 program_bytes: 0,
                 elf_folder: None,
+                annotation_reader: None,
             })
         };
         open().map_err(|error| cannot_replay(path, error))
@@ -116,6 +120,12 @@ impl Replay {
     /// `others`.
     pub fn write_elfs_to(&mut self, folder: PathBuf, others: FileRoles) {
         self.elf_folder = Some((folder, others));
+    }
+
+    /// Has `reader` called with each of the host's annotations when its turn comes, and with those before a
+    /// checkpoint when that is restored.
+    pub fn on_annotation(&mut self, reader: impl FnMut(&mut Machine, &Sources, &[u8]) -> Result<()> + 'static) {
+        self.annotation_reader = Some(Box::new(reader));
     }
 
     /// Ignores the speeds of the recorded run, for a caller that will switch the chip's speed itself.
@@ -224,6 +234,7 @@ impl Replay {
             Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
             Event::Program(program) => self.add_program(program)?,
             Event::Number(number) => self.sources.add_number(number),
+            Event::Annotation(bytes) => self.annotate(&bytes)?,
             Event::Nominal => self.as_recorded = false,
             Event::Speed { instant } => {
                 self.as_recorded = false;
@@ -307,6 +318,10 @@ impl Replay {
         }
     }
 
+    fn annotate(&mut self, bytes: &[u8]) -> Result<()> {
+        self.annotation_reader.as_mut().map_or(Ok(()), |read| read(&mut self.chip, &self.sources, bytes))
+    }
+
     fn add_program(&mut self, mut program: HostProgram) -> Result<()> {
         let (one, all) = (PROGRAM_BYTES >> 20, ALL_PROGRAM_BYTES >> 20);
         ensure!(
@@ -348,6 +363,7 @@ impl Resumable for Replay {
             match self.events.next_event()? {
                 Event::Program(program) => self.add_program(program)?,
                 Event::Number(number) => self.sources.add_number(number),
+                Event::Annotation(bytes) => self.annotate(&bytes)?,
                 Event::Nominal | Event::Speed { .. } => self.as_recorded = false,
                 Event::End(_) => break,
                 _ => {}

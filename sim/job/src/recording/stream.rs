@@ -1,7 +1,7 @@
 //! Events in blocks. Data that is written again, as a kernel is to each tile, is stored once.
 
 use super::blocks::{BlockReader, BlockWriter};
-use super::event::{Ending, Event, Header, PART_BYTES, Target};
+use super::event::{ANNOTATION_BYTES, Ending, Event, Header, PART_BYTES, Target};
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
@@ -58,6 +58,16 @@ impl EventWriter {
     pub(super) fn add_write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
         let slot = self.cache.insert(data);
         self.add(&slot.map_or_else(|| Event::Write(target, data.into()), |slot| Event::Rewrite(target, slot)))
+    }
+
+    pub(super) fn add_annotation(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() > ANNOTATION_BYTES {
+            return Err(io::Error::other(format!(
+                "an annotation is beyond the limit of {} MiB",
+                ANNOTATION_BYTES >> 20
+            )));
+        }
+        self.add(&Event::Annotation(bytes.into()))
     }
 
     pub(super) fn flush(&mut self) -> io::Result<()> {
