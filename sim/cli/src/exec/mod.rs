@@ -1,6 +1,7 @@
 //! `ttsim exec`.
 
 mod progress;
+mod python;
 mod staging;
 mod status_line;
 mod supervisor;
@@ -43,6 +44,7 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &spec)?);
+    python::supply(&mut command)?;
     for (name, value) in config.variables(matches, &spec)? {
         match value {
             Some(value) => command.env(name, value),
