@@ -196,14 +196,14 @@ def test_diff_sets_launches_side_by_side_and_refuses_other_files(run: Callable[.
     [slow], [fast] = a["launches"], b["launches"]
     a["launches"] = [{**slow, "kernels": ["old"]}, {**slow, "index": 1}]
     b["launches"] = [fast, {**fast, "index": 1, "kernels": ["other"]}]
-    for name, contents in [("a", a), ("b", b), ("later", {**a, "version": 3}), ("list", [])]:
+    for name, contents in [("a", a), ("b", b), ("later", {**a, "version": 4}), ("list", [])]:
         (tmp_path / name).write_text(json.dumps(contents))
     rows = [re.split(r"\s{2,}", row.strip()) for row in ttsim(tmp_path, "diff a b").stdout.splitlines()]
     before, after = f"{slow['cycles']:,}", f"{fast['cycles']:,}"
     assert rows[1] == ["0", "-", before, "-", "gone", "buffer", "old"]
     assert rows[2][:6] == ["1", "0", before, after, f"{fast['cycles'] / slow['cycles'] - 1:+.1%}", "buffer -> core"]
     assert rows[3] == ["-", "1", "-", after, "new", "core", "other"]
-    for name, cause in [("later", "version 3"), ("list", "--stats"), ("job.toml", "--stats"), ("none", "No such file")]:
+    for name, cause in [("later", "version 4"), ("list", "--stats"), ("job.toml", "--stats"), ("none", "No such file")]:
         done = ttsim(tmp_path, f"diff a {name}")
         assert done.returncode == 2 and f"error: {name}: " in done.stderr and cause in done.stderr, done.stderr
 

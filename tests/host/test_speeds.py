@@ -45,7 +45,7 @@ def timed_launches(run):
 
 def assert_agrees(run, reference):
     """The launches are the same, and each has either no times or about those of the run in which all is timed."""
-    assert (run["version"], run["cycles"], run["utilisation"]) == (2, None, None)
+    assert (run["version"], run["cycles"], run["utilisation"]) == (3, None, None)
     assert len(run["launches"]) == len(reference["launches"]) == LAUNCHES
     for launch, other in zip(run["launches"], reference["launches"], strict=True):
         assert all(launch[key] == other[key] for key in ("index", "kernels", "tile_count", "finished"))
@@ -64,7 +64,7 @@ def assert_agrees(run, reference):
 )
 def test_only_the_launches_that_are_named_are_timed(tmp_path, arch, dispatch, options, timed):
     run, reference = run_in(tmp_path, arch, dispatch, options), all_timed(arch, dispatch)
-    assert (reference["version"], timed_launches(reference)) == (1, list(range(LAUNCHES)))
+    assert (reference["version"], timed_launches(reference)) == (3, list(range(LAUNCHES)))
     assert (run["checksums"], timed_launches(run)) == (reference["checksums"], timed)
     assert "warning" not in run["stderr"]
     assert_agrees(run, reference)

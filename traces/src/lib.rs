@@ -1,8 +1,7 @@
-//! Simulated time, named parameters, counters and their file formats.
+//! Simulated time, named parameters, counters, and the safe writing of files.
 
 mod coord;
 mod file_roles;
-mod launch;
 mod parameters;
 pub mod parse;
 mod stats;
@@ -11,10 +10,6 @@ pub mod whole_file;
 
 pub use coord::{LogicalCoord, Noc0Coord, TranslatedCoord};
 pub use file_roles::FileRoles;
-pub use launch::{
-    Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, LaunchStats, LinkPort, LinkStats, Measurements,
-    Summary, TileStats, Units, Verdict,
-};
 pub use parameters::{Basis, Evidence, Parameter, Parameters, Rows};
-pub use stats::{Stats, Totals, Utilisation};
+pub use stats::{Stats, Utilisation};
 pub use time::Cycle;

@@ -1,13 +1,11 @@
-//! The statistics of a run, as `--stats` writes them.
+//! The counters of a machine.
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// A machine's counters. Those of time mean nothing once it has used the instant speed; see [`Totals`].
+/// A machine's counters. Those of time mean nothing once it has used the instant speed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
-    /// The version of this format.
-    pub version: u32,
     /// The chip.
     pub arch: String,
     /// The constants that differ from the real chip's, with the values that were simulated.
@@ -32,11 +30,6 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// The version of a file in which all is timed.
-    pub const VERSION: u32 = 1;
-    /// The version of any other file. It has the same keys, but times may be null.
-    pub const VERSION_WITH_NULLS: u32 = 2;
-
     /// The totals of this run and a `later` one on the same chip.
     #[must_use]
     pub fn plus(&self, later: &Self) -> Self {
@@ -74,60 +67,6 @@ impl Stats {
                 dram: share(a.dram, b.dram),
             },
             ..self.clone()
-        }
-    }
-}
-
-/// The totals of a run, as users get them: with no times if any of it ran at the instant speed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Totals {
-    counters: Stats,
-    is_nominal: bool,
-}
-
-/// [`Totals`] as files have them.
-#[derive(Serialize)]
-struct TotalsKeys<'a> {
-    version: u32,
-    arch: &'a str,
-    overrides: &'a BTreeMap<String, u32>,
-    cycles: Option<u64>,
-    instructions: u64,
-    tensix_instructions: u64,
-    tiles: u32,
-    l1_bank_conflicts: Option<u64>,
-    l1_conflict_cycles: Option<u64>,
-    noc_flit_hops: Option<u64>,
-    utilisation: Option<Utilisation>,
-}
-
-impl Totals {
-    /// The totals of a machine whose clock is nominal, or is not.
-    pub fn new(counters: Stats, is_nominal: bool) -> Self {
-        Self { counters, is_nominal }
-    }
-
-    /// The totals of this run and a `later` one on the same chip.
-    #[must_use]
-    pub fn plus(&self, later: &Self) -> Self {
-        Self::new(self.counters.plus(&later.counters), self.is_nominal || later.is_nominal)
-    }
-
-    /// What a file is to have.
-    pub fn keys(&self) -> impl Serialize {
-        let (all, timed) = (&self.counters, Some(&self.counters).filter(|_| !self.is_nominal));
-        TotalsKeys {
-            version: timed.map_or(Stats::VERSION_WITH_NULLS, |it| it.version),
-            arch: &all.arch,
-            overrides: &all.overrides,
-            cycles: timed.map(|it| it.cycles),
-            instructions: all.instructions,
-            tensix_instructions: all.tensix_instructions,
-            tiles: all.tiles,
-            l1_bank_conflicts: timed.map(|it| it.l1_bank_conflicts),
-            l1_conflict_cycles: timed.map(|it| it.l1_conflict_cycles),
-            noc_flit_hops: timed.map(|it| it.noc_flit_hops),
-            utilisation: timed.map(|it| it.utilisation),
         }
     }
 }

@@ -14,7 +14,6 @@ pub(crate) fn totals(chips: &[Chip], end: Cycle) -> Stats {
     let hops: Vec<_> = hops.map(|link| link.flits).collect();
     let dram: Vec<_> = chips.iter().flat_map(Chip::dram_loads).map(|load| load.busy_cycles).collect();
     Stats {
-        version: Stats::VERSION,
         arch: spec.name.into(),
         overrides: spec.overrides(),
         cycles: end.0,

@@ -11,8 +11,8 @@ use ttsim_reports::csv::CsvFile;
 use ttsim_reports::json::StatsFile;
 use ttsim_reports::page::{Floorplan, Page, Place};
 use ttsim_reports::table::{Longest, grouped};
-use ttsim_reports::{Report, Spool, npe};
-use ttsim_traces::{Totals, whole_file};
+use ttsim_reports::{Breakdown, HostRegion, Report, Spool, Totals, npe};
+use ttsim_traces::whole_file;
 
 /// An output's path and its contents so far, if it is wanted.
 struct Output<T>(Option<(PathBuf, io::Result<T>)>);
@@ -62,6 +62,7 @@ pub(crate) struct Files {
     noc_trace: Output<PathBuf>,
     noc_traces: Vec<PathBuf>,
     longest: Option<Longest>,
+    breakdown: Breakdown,
     /// The first launch whose NoC trace is not whole.
     cut: Option<u64>,
     /// Whether a launch was not timed.
@@ -83,6 +84,7 @@ impl Files {
             noc_trace: Output::new(outputs.noc_trace.as_deref(), Path::to_owned),
             noc_traces: Vec::new(),
             longest: outputs.top.map(Longest::new),
+            breakdown: Breakdown::default(),
             cut: None,
             has_instant: false,
             missed: None,
@@ -93,6 +95,7 @@ impl Files {
     pub(crate) fn add(&mut self, spec: &ChipSpec, launch: &Launch, kernels: &mut Kernels) {
         let (mut stats, focus) = launch.stats(spec);
         stats.summary.opening = self.numbering.opening;
+        self.breakdown.add(&stats.summary);
         self.stats.add(|file| file.add(&stats));
         self.csv.add(|file| file.add(&stats.summary));
         self.page.add(|page| page.add(&stats, (&launch.timelines(), focus), || kernels.lines(&launch.spent)));
@@ -128,7 +131,12 @@ impl Files {
         [self.cut.map(cut), self.missed.map(missed), no_trace].into_iter().flatten().collect()
     }
 
-    pub(crate) fn finish(&mut self, totals: Totals) -> Profile {
+    pub(crate) fn finish(&mut self, totals: Totals, regions: &[HostRegion]) -> Profile {
+        regions.iter().for_each(|region| self.breakdown.add_region(self.numbering.opening, region));
+        self.stats.add(|file| {
+            file.set_regions(self.breakdown.regions());
+            Ok(())
+        });
         let warnings = self.warnings();
         let mut perfetto = Output::new(self.perfetto.as_deref(), |_| std::mem::take(&mut self.tracks));
         let noc_failure = self.noc_trace.0.take().and_then(|(folder, state)| Some((folder, Err(state.err()?))));

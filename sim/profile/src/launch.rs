@@ -12,10 +12,8 @@ use ttsim_base::{CoreId, CoreKind, TileId};
 use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, Speed, TileView};
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
-use ttsim_traces::{
-    Causes, ChannelStats, Cycle, LaunchStats, LinkPort, LinkStats, Measurements, Noc0Coord, Summary, TileStats,
-    Utilisation,
-};
+use ttsim_reports::{Causes, ChannelStats, LaunchStats, LinkPort, LinkStats, Measurements, Summary, TileStats};
+use ttsim_traces::{Cycle, Noc0Coord, Utilisation};
 
 /// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
 const STRAGGLER_CYCLES: u32 = 400;
@@ -221,7 +219,7 @@ impl Launch {
     /// Its statistics, and the place among their tiles of the one that tells most.
     pub(crate) fn stats(&self, spec: &ChipSpec) -> (LaunchStats, usize) {
         let (index, kernels, tile_count) = (self.index, self.kernel_names(), self.tiles.len() as u32);
-        let mut summary = Summary { index, opening: 0, kernels, finished: self.finished, tile_count, measured: None };
+        let mut summary = Summary { index, kernels, finished: self.finished, tile_count, ..Summary::default() };
         if self.timed_since.is_none() {
             return (LaunchStats { summary, tiles: Vec::new(), links: Vec::new(), dram: Vec::new() }, 0);
         }

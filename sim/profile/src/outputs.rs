@@ -3,9 +3,8 @@
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use ttsim_reports::Report;
 use ttsim_reports::table::Longest;
-use ttsim_traces::Totals;
+use ttsim_reports::{Report, Totals};
 
 /// The outputs that are wanted. The default is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -13,7 +13,8 @@ use ttsim_base::{ChipId, CoreKind, EventMask, TileId};
 use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
 use ttsim_debug::{OrderedKernel, Sources};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
-use ttsim_traces::{Cycle, Stats, Totals};
+use ttsim_reports::Totals;
+use ttsim_traces::{Cycle, Stats};
 
 pub(crate) struct Recorder {
     sources: Sources,
@@ -185,6 +186,6 @@ impl Recorder {
             self.files.add(chip.spec(), &launch, &mut self.kernels);
         }
         let counters = self.baseline.as_ref().map_or_else(|| machine.stats(), |earlier| machine.stats().since(earlier));
-        self.files.finish(Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant))
+        self.files.finish(Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant), &[])
     }
 }

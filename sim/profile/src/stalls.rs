@@ -6,7 +6,8 @@
 use std::ops::Range;
 use ttsim_base::Attempt;
 use ttsim_chip::{Register, TileView};
-use ttsim_traces::{Cause, Cycle};
+use ttsim_reports::Cause;
+use ttsim_traces::Cycle;
 
 /// A longer round that reads one register does some work as well.
 const LONGEST_POLL: u32 = 16;

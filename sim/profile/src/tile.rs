@@ -12,7 +12,8 @@ use ttsim_chip::TileView;
 use ttsim_debug::{Buffer, Order, OrderedKernel};
 use ttsim_reports::npe::{Action, Command};
 use ttsim_reports::page::Timeline;
-use ttsim_traces::{BufferStats, Cause, Causes, CoreStats, Cycle, LogicalCoord, Noc0Coord, TileStats};
+use ttsim_reports::{BufferStats, Cause, Causes, CoreStats, TileStats};
+use ttsim_traces::{Cycle, LogicalCoord, Noc0Coord};
 
 /// What is kept besides totals.
 #[derive(Clone, Copy)]

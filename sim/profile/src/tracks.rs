@@ -6,8 +6,8 @@ use std::ops::Range;
 use ttsim_base::CoreKind;
 use ttsim_chip::{Chip, Speed};
 use ttsim_reports::perfetto::{Trace, Track};
-use ttsim_reports::{Report, Spool};
-use ttsim_traces::{Cause, Cycle, LogicalCoord, Noc0Coord, Summary, Totals};
+use ttsim_reports::{Cause, Report, Spool, Summary, Totals};
+use ttsim_traces::{Cycle, LogicalCoord, Noc0Coord};
 
 const CHIP: Track = Track(1);
 const FIRST_LANE: u32 = 2;

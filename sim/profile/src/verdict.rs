@@ -6,7 +6,8 @@
 
 use crate::shares::share;
 use ttsim_reports::table::{grouped, percent};
-use ttsim_traces::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, Noc0Coord, TileStats, Verdict};
+use ttsim_reports::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, TileStats, Verdict};
+use ttsim_traces::Noc0Coord;
 
 /// No work is spread so evenly over a launch, with its start and its end, that a limit is always busy.
 const SATURATED: f64 = 0.7;

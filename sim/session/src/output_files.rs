@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use ttsim_traces::{Totals, whole_file};
+use ttsim_reports::Totals;
+use ttsim_traces::whole_file;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OutputFile {

@@ -19,9 +19,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use ttsim_debug::Finding;
 use ttsim_job::Error;
-use ttsim_reports::Report;
 use ttsim_reports::table::Longest;
-use ttsim_traces::{Totals, whole_file};
+use ttsim_reports::{Report, Totals};
+use ttsim_traces::whole_file;
 
 #[derive(Clone, Copy)]
 enum Counter {

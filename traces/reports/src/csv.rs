@@ -1,11 +1,12 @@
 //! CSV files, and that of `--stats-csv`, which has a row for each launch.
 
+use crate::launch::{Cause, Measurements, Summary};
 use crate::report::Report;
 use crate::spool::Spool;
+use crate::totals::Totals;
 use std::fmt::Display;
 use std::io::{self, BufRead, Write};
 use std::path::Path;
-use ttsim_traces::{Cause, Measurements, Summary, Totals};
 
 /// Writes rows in which no cell is a formula.
 pub struct Writer<W: Write>(csv::Writer<W>);

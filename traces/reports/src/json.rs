@@ -1,44 +1,69 @@
 //! The file of `--stats`.
 
+use crate::breakdown::Region;
+use crate::launch::{LaunchStats, Summary};
 use crate::report::Report;
 use crate::spool::Spool;
+use crate::totals::Totals;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
-use ttsim_traces::{LaunchStats, Stats, Summary, Totals};
 
-/// The file of `--stats` as it grows: the totals, then a line for each launch.
-pub struct StatsFile(Spool);
+/// The line that follows the regions' in a file.
+const LAUNCHES: &str = "  \"launches\": [";
+
+/// The file of `--stats` as it grows: the totals, then a line for each region, and one for each launch.
+pub struct StatsFile {
+    launches: Spool,
+    regions: Vec<Region>,
+}
 
 impl StatsFile {
     /// A file with no launches, to be written at `path`.
     pub fn new(path: &Path) -> Self {
-        Self(Spool::beside(path))
+        Self { launches: Spool::beside(path), regions: Vec::new() }
     }
 
     /// Adds a launch.
     pub fn add(&mut self, launch: &LaunchStats) -> io::Result<()> {
-        let separator = if self.0.is_empty() { "\n    " } else { ",\n    " };
-        self.0.write_all(separator.as_bytes())?;
-        Ok(serde_json::to_writer(&mut self.0, launch)?)
+        let separator = if self.launches.is_empty() { "\n    " } else { ",\n    " };
+        self.launches.write_all(separator.as_bytes())?;
+        Ok(serde_json::to_writer(&mut self.launches, launch)?)
     }
+
+    /// Sets the regions of this opening.
+    pub fn set_regions(&mut self, regions: Vec<Region>) {
+        self.regions = regions;
+    }
+}
+
+/// Copies the elements of a list from the lines of an earlier file. Tells whether there were any.
+fn copy_elements(lines: impl Iterator<Item = io::Result<String>>, to: &mut dyn Write) -> io::Result<bool> {
+    let mut separator = "";
+    for line in lines {
+        // Only the line of an element starts with a brace at this depth.
+        if let Some(element) = line?.strip_prefix("    {") {
+            write!(to, "{separator}\n    {{{}", element.trim_end_matches(','))?;
+            separator = ",";
+        }
+    }
+    Ok(!separator.is_empty())
 }
 
 impl Report for StatsFile {
     fn write(&mut self, totals: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         let totals = serde_json::to_string_pretty(&totals.keys())?;
-        write!(to, "{},\n  \"launches\": [", totals.trim_end_matches('}').trim_end())?;
-        let mut separator = "";
-        for line in earlier.into_iter().flat_map(BufRead::lines) {
-            // Only the line of a launch starts with a brace at this depth.
-            if let Some(launch) = line?.strip_prefix("    {") {
-                write!(to, "{separator}\n    {{{}", launch.trim_end_matches(','))?;
-                separator = ",";
-            }
+        let mut earlier = earlier.into_iter().flat_map(BufRead::lines);
+        write!(to, "{},\n  \"regions\": [", totals.trim_end_matches('}').trim_end())?;
+        let regions = earlier.by_ref().take_while(|line| !line.as_ref().is_ok_and(|line| line == LAUNCHES));
+        let own = self.regions.iter().map(|region| Ok(format!("    {}", serde_json::to_string(region)?)));
+        copy_elements(regions.chain(own), to)?;
+        write!(to, "\n  ],\n{LAUNCHES}")?;
+        if copy_elements(earlier, to)? && !self.launches.is_empty() {
+            to.write_all(b",")?;
         }
-        to.write_all(if self.0.is_empty() { b"" } else { separator.as_bytes() })?;
-        self.0.copy_to(to)?;
+        self.launches.copy_to(to)?;
         to.write_all(b"\n  ]\n}\n")
     }
 }
@@ -55,6 +80,9 @@ pub struct SavedRun {
     /// Simulated cycles, unless any of the run was at the instant speed.
     #[serde(deserialize_with = "Option::deserialize")]
     pub cycles: Option<u64>,
+    /// The passes through regions. Versions 1 and 2 have none.
+    #[serde(default)]
+    pub regions: Vec<Region>,
     /// The launches, in the order in which they began.
     pub launches: Vec<Summary>,
 }
@@ -66,7 +94,7 @@ impl SavedRun {
             true => error.into(),
             false => io::Error::other(format!("not a file that --stats has written: {error}")),
         })?;
-        let (found, latest) = (run.version, Stats::VERSION_WITH_NULLS);
+        let (found, latest) = (run.version, Totals::VERSION);
         if !(1..=latest).contains(&found) {
             let why = format!("its statistics have version {found}; this release reads versions 1 to {latest}");
             return Err(io::Error::other(why));

@@ -1,13 +1,26 @@
 //! The files and tables that tell of a run's launches: JSON, CSV, an HTML page, Perfetto and tt-npe traces.
 
+mod breakdown;
 pub mod csv;
 pub mod json;
+mod launch;
 pub mod npe;
+mod op;
 pub mod page;
 pub mod perfetto;
 mod report;
 mod spool;
 pub mod table;
+mod timeline;
+mod totals;
 
+pub use breakdown::{Breakdown, Gaps, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
+pub use launch::{
+    Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, Gap, GapCause, LaunchStats, LinkPort, LinkStats,
+    Measurements, Summary, TileStats, Units, Verdict,
+};
+pub use op::{CallSite, HostRegion, Op, RegionId, SourceLine, Tensor};
 pub use report::Report;
 pub use spool::Spool;
+pub use timeline::{Load, RunTimeline, Slice};
+pub use totals::Totals;

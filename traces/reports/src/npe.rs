@@ -2,12 +2,13 @@
 //!
 //! The fields are those that tt-npe's `ingestWorkload.cpp` takes from TT-Metalium's NoC traces.
 
+use crate::launch::LaunchStats;
 use serde::Serialize;
 use serde::ser::{SerializeSeq, Serializer};
 use serde_json::ser::Formatter;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use ttsim_traces::{LaunchStats, Noc0Coord};
+use ttsim_traces::Noc0Coord;
 
 /// What a command does, in physical coordinates of NoC 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What all the files of launches have in common.
 
+use crate::totals::Totals;
 use std::io::{self, BufRead, Write};
-use ttsim_traces::Totals;
 
 /// A file that has gathered the launches of one opening of the device.
 pub trait Report {

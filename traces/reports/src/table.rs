@@ -1,10 +1,10 @@
 //! Launches on a terminal: the longest of a run, and two runs side by side.
 
 use crate::json::SavedRun;
+use crate::launch::{Causes, Measurements, Summary};
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, VecDeque};
 use std::fmt::Write;
-use ttsim_traces::{Causes, Measurements, Summary};
 
 /// Longer lists of kernels are cut.
 const MAX_NAME_CHARACTERS: usize = 56;

@@ -81,7 +81,7 @@ fn signals_are_answered_on_the_way_to_another_builds_checkpoint() {
     let mut run = Running::start(&sandbox, "run a.elf --resume far --stats stats.json");
     let (code, text) = run.until("another build").send(Signal::USR1).until("the run is in").send(Signal::TERM).end();
     assert!(code == Some(143) && text.contains("by SIGTERM") && text.matches("BRISC").count() == 2, "{text}");
-    assert_eq!(sandbox.stats()["version"], 1);
+    assert_eq!(sandbox.stats()["version"], 3);
 }
 
 #[test]

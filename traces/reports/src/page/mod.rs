@@ -8,10 +8,12 @@ mod samples;
 pub use samples::Samples;
 
 use crate::Report;
+use crate::launch::{Cause, ChannelStats, LaunchStats, LinkPort, Summary, TileStats};
+use crate::totals::Totals;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Write};
-use ttsim_traces::{Cause, ChannelStats, LaunchStats, LinkPort, LogicalCoord, Noc0Coord, Summary, TileStats, Totals};
+use ttsim_traces::{LogicalCoord, Noc0Coord};
 
 const SUMMARY_BYTES: usize = 8 << 20;
 const DETAIL_BYTES: usize = 16 << 20;
@@ -85,7 +87,7 @@ impl Timeline {
 #[derive(Serialize)]
 struct Detail<'a> {
     tiles: &'a [TileStats],
-    /// The fields of [`ttsim_traces::LinkStats`], without their names.
+    /// The fields of [`crate::LinkStats`], without their names.
     links: Vec<(u8, Noc0Coord, LinkPort, u64, u64)>,
     dram: &'a [ChannelStats],
     lines: Vec<Line>,

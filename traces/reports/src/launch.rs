@@ -1,10 +1,10 @@
 //! The statistics of one launch, as `--stats` writes them.
 
-use crate::coord::{LogicalCoord, Noc0Coord};
-use crate::stats::Utilisation;
+use crate::op::{Op, RegionId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
+use ttsim_traces::{LogicalCoord, Noc0Coord, Utilisation};
 
 /// Where a core's cycles go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,7 +102,7 @@ impl<'de> Deserialize<'de> for Cause {
 pub type Causes = BTreeMap<Cause, u64>;
 
 /// What limits a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Bottleneck {
     /// The bandwidth of DRAM, or of one channel.
@@ -165,14 +165,37 @@ impl<T> From<[T; 4]> for Units<T> {
     }
 }
 
+/// Why no kernel ran for a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GapCause {
+    /// The device had been given the next launch, and was dispatching it. A card takes this time too.
+    Dispatch,
+    /// The device waited for the host. The cycles only say how the host polled.
+    Host,
+}
+
+/// The time from the end of all earlier launches to the start of the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    /// Its length.
+    pub cycles: u64,
+    /// What it was spent on.
+    pub cause: GapCause,
+}
+
 /// The totals of a launch.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "SummaryKeys", into = "SummaryKeys")]
 pub struct Summary {
     /// The number of launches that began before it.
     pub index: u64,
     /// Under a host, the opening of the device that it ran in. Each has its own cycle 0.
     pub opening: u32,
+    /// The op that it belongs to, if the host has told.
+    pub op: Option<Op>,
+    /// The regions that it ran in, the outermost first.
+    pub regions: Vec<RegionId>,
     /// The names of its kernels, compute kernels first.
     pub kernels: Vec<String>,
     /// Whether every kernel ran to its end.
@@ -181,9 +204,16 @@ pub struct Summary {
     pub tile_count: u32,
     /// `None` unless all of it was timed.
     pub measured: Option<Measurements>,
+    /// The gap before it. `None` unless both it and the launch before were timed, and they do not overlap.
+    pub gap: Option<Gap>,
 }
 
 impl Summary {
+    /// The short name of its op, or else its kernels' names.
+    pub fn name(&self) -> String {
+        self.op.as_ref().map_or_else(|| self.kernels.join(" "), |op| op.short_name().into())
+    }
+
     /// Its duration, if all of it was timed.
     pub fn cycles(&self) -> Option<u64> {
         self.measured.as_ref().map(|measured| measured.cycles)
@@ -219,11 +249,15 @@ struct SummaryKeys {
     index: u64,
     #[serde(default, skip_serializing_if = "is_first")]
     opening: u32,
+    op: Option<Op>,
+    #[serde(default)]
+    regions: Vec<RegionId>,
     kernels: Vec<String>,
     start: Option<u64>,
     /// It may be null, but not missing.
     #[serde(deserialize_with = "Option::deserialize")]
     cycles: Option<u64>,
+    gap: Option<Gap>,
     finished: bool,
     tile_count: u32,
     verdict: Option<Verdict>,
@@ -236,14 +270,17 @@ struct SummaryKeys {
 }
 
 impl From<Summary> for SummaryKeys {
-    fn from(Summary { index, opening, kernels, finished, tile_count, measured }: Summary) -> Self {
+    fn from(Summary { index, opening, op, regions, kernels, finished, tile_count, measured, gap }: Summary) -> Self {
         let measured = measured.as_ref();
         Self {
             index,
             opening,
+            op,
+            regions,
             kernels,
             start: measured.map(|it| it.start),
             cycles: measured.map(|it| it.cycles),
+            gap,
             finished,
             tile_count,
             verdict: measured.map(|it| it.verdict.clone()),
@@ -261,7 +298,7 @@ impl TryFrom<SummaryKeys> for Summary {
     type Error = String;
 
     fn try_from(keys: SummaryKeys) -> Result<Self, String> {
-        let SummaryKeys { index, opening, kernels, finished, tile_count, .. } = keys;
+        let SummaryKeys { index, opening, op, regions, kernels, gap, finished, tile_count, .. } = keys;
         let measured = |cycles| {
             Some(Measurements {
                 start: keys.start?,
@@ -277,7 +314,7 @@ impl TryFrom<SummaryKeys> for Summary {
         };
         let incomplete = || format!("launch {index} has cycles, but lacks other figures");
         let measured = keys.cycles.map(measured).map(|measured| measured.ok_or_else(incomplete)).transpose()?;
-        Ok(Self { index, opening, kernels, finished, tile_count, measured })
+        Ok(Self { index, opening, op, regions, kernels, finished, tile_count, measured, gap })
     }
 }
 
