@@ -1,5 +1,6 @@
 //! Floating-point arithmetic in AVX2, bit for bit as `float` specifies it.
 
+mod equal_rows;
 mod fixed_point;
 mod fma;
 #[cfg(test)]
@@ -84,8 +85,14 @@ fn with_live_rows(
             zero_rows::normalise(unit.precision, part(dst, rows));
         }
     }
-    let rest = live.start + fma::matrix_product(unit, a, &b[live.clone()], part(dst, live.clone()))..live.end;
+    let wide = unit.precision.is_wide();
+    let distinct = live.start..equal_rows::first_repeat(wide, b, dst, live.clone());
+    let done = fma::matrix_product(unit, a, &b[distinct.clone()], part(dst, distinct.clone()));
+    let rest = distinct.start + done..distinct.end;
     if !rest.is_empty() {
         fixed_point::matrix_product(*unit, a, &b[rest.clone()], part(dst, rest));
+    }
+    if distinct.end < live.end {
+        equal_rows::repeat(wide, dst, distinct.end..live.end);
     }
 }

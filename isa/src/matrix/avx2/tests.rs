@@ -185,3 +185,30 @@ fn rows_of_zeros_only_normalise_dst() {
         case.check();
     }
 }
+
+#[test]
+fn a_row_is_copied_only_if_all_of_its_operands_repeat() {
+    use Precision::*;
+    let rng = &mut SmallRng::seed_from_u64(5);
+    for index in 0..CASES {
+        let mut case = Case::new(rng, [Bf16, Fp16, Fp32, Fp32FromFp16][index % 4], ORDINARY_EXPONENTS, DST_EXPONENTS);
+        let first = rng.random_range(0..case.rows.len());
+        for row in first..case.rows.len() {
+            case.b[row] = case.b[first];
+            for half in [0, LOW_HALVES] {
+                case.old[case.rows[row] + half] = case.old[case.rows[first] + half];
+            }
+        }
+        case.read = pick(rng, &[0, u8::MAX, u8::MAX]);
+        let (row, column) = (rng.random_range(0..case.rows.len()), rng.random_range(0..COLUMNS));
+        match rng.random_range(0..6) {
+            0 => case.b[row].fractions[column] ^= 1 << 14,
+            1 => case.b[row].exponents[column] ^= 1,
+            2 => case.old[case.rows[row]][column] ^= 1 << 12,
+            3 => case.old[case.rows[row] + LOW_HALVES][column] ^= 1 << 15,
+            4 => case.read ^= 1 << row,
+            _ => {}
+        }
+        case.check();
+    }
+}
