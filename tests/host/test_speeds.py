@@ -11,7 +11,8 @@ import pytest
 from browser import Browser
 from conftest import RELEASE, SLOW, host_environment, python
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
-from test_profiling import FIRMWARE, assert_adds_up, slices, ttsim
+from pipelines import FIRMWARE, ttsim
+from test_profiling import assert_adds_up, slices
 
 LAUNCHES = 12
 DISPATCHES = {"fast": {}, "slow": SLOW}

@@ -13,6 +13,7 @@ mod mailboxes;
 mod noc;
 mod random_guests;
 mod rig;
+mod speeds;
 mod tile_registers;
 mod twin;
 mod waits;
