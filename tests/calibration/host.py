@@ -51,7 +51,8 @@ def _run_process(
     request, answers, log = folder / "request.json", folder / "answers.jsonl", folder / "log"
     rows = [{"function": hosted.function, "row": dataclasses.asdict(row)} for row, hosted in tasks]
     request.write_text(json.dumps({"device": dict(session.device), "all_workers": session.all_workers, "rows": rows}))
-    stats: list[Word] = ["--stats", folder / "stats.json"] if any(hosted.finish for _, hosted in tasks) else []
+    stats: list[Word] = ["--stats", folder / "stats.json", "--stats-detail"]
+    stats = stats if any(hosted.finish for _, hosted in tasks) else []
     program: list[Word] = [ttnn_environment() / "bin/python", "-m", f"{__package__}.host_process", request, answers]
     dispatch = {"TT_METAL_SLOW_DISPATCH_MODE": "1"} if session.slow_dispatch else {}
     environment = bench.environment({"PYTHONPATH": str(TESTS), **dispatch, **dict(session.variables)})

@@ -72,7 +72,7 @@ def run(elfs: Callable[[str], Path], tmp_path: Path) -> Callable[..., Json]:
         kernel = f"elf = {json.dumps(job.name + '.elf')}\ntiles = '{job.tiles}'\nargs = {arguments}"
         buffer = f"index = 0\nformat = 'bf16'\npages = {4 * job.depth * job.batches}"
         (tmp_path / "job.toml").write_text(f"version = 2\n[[kernel]]\n{kernel}\n[[cb]]\n{buffer}\n")
-        done = ttsim(tmp_path, f"run -q job.toml --arch {arch} --stats s.json {job.options} {options}")
+        done = ttsim(tmp_path, f"run -q job.toml --arch {arch} --stats s.json --stats-detail {job.options} {options}")
         assert done.returncode == status, done.stderr
         return {**json.loads((tmp_path / "s.json").read_text()), "stderr": done.stderr}
 

@@ -29,7 +29,7 @@ def cycles(path):
 
 def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_format(execute, tmp_path):
     options = ["--stats", "s.json", "--stats-csv", "s.csv", "--profile", "p.html", "--perfetto", "t.pftrace"]
-    options += ["--noc-trace", "noc", "--top", "1"]
+    options += ["--noc-trace", "noc", "--top", "1", "--ops-csv", "ops.csv"]
     ops = shlex.join(python("ops.py"))
     stderr = shell(execute, options, f"{ops}; {ops} & {ops}; wait $!", **SLOW)
 
@@ -41,6 +41,8 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     with (tmp_path / "s.csv").open() as table:
         rows = [(int(row["index"]), int(row["opening"])) for row in csv.DictReader(table)]
     assert sorted(rows) == sorted(zip(indices, openings, strict=True))
+    with (tmp_path / "ops.csv").open() as table:
+        assert sorted(int(row["TTSIM LAUNCH"]) for row in csv.DictReader(table)) == list(range(9))
     blocks = dict(
         re.findall(r'<script type="application/json" id="(.*?)">(.*)</script>', (tmp_path / "p.html").read_text())
     )
@@ -52,7 +54,7 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     assert sum(not track.parent_uuid for track in tracks) == 3
     remarks = [remark for packet in packets for remark in packet.track_event.debug_annotations]
     assert sorted(int(remark.string_value) for remark in remarks if remark.name == "launch") == list(range(9))
-    assert len(visible(tmp_path / "noc")) == 9
+    assert len(visible(tmp_path / "noc")) == 9 + len(["topology.json"])
     assert stderr.count("launches of") == 1 and "ttsim: 9 launches of" in stderr
     assert re.search(r"ttsim: wrote s.json \(3 openings of the device\), .*, 9 NoC traces in noc\n", stderr), stderr
     assert execute([RELEASE / "ttsim", "diff", "s.json", "s.json"]).returncode == 0
@@ -61,7 +63,7 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     theirs.write_text("[]")
     shell(execute, options, ops, **SLOW)
     assert len(json.loads((tmp_path / "s.json").read_text())["launches"]) == 3
-    assert len(visible(tmp_path / "noc")) == 4 and theirs.exists()
+    assert len(visible(tmp_path / "noc")) == 5 and theirs.exists()
 
 
 def test_each_opening_has_a_recording_and_a_part_of_the_trace_and_the_totals(execute, tmp_path):

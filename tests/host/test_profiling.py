@@ -100,18 +100,18 @@ def test_a_run_that_is_cut_short_leaves_every_output(
 ) -> None:
     stats = run(job, OUTPUTS, status=status)
     [launch] = stats["launches"]
-    assert not launch["finished"] and "cut short" in stats["stderr"]
+    assert not launch["finished"] and "cut short" in " ".join(stats["stderr"].split())
     assert_adds_up(launch)
     assert (tmp_path / "p.html").read_text().endswith("</script>\n")
     assert len(slices(Trace.FromString((tmp_path / "p.pftrace").read_bytes()))["launches"]) == 1
-    assert len(list((tmp_path / "noc").glob("[!.]*"))) == 1 and len((tmp_path / "s.csv").read_text().splitlines()) == 2
+    assert len(list((tmp_path / "noc").glob("noc_trace*"))) == 1 and len((tmp_path / "s.csv").read_text().splitlines()) == 2
 
 
 def test_a_hang_is_put_down_to_the_wait_that_never_ends(run: Callable[..., Json], tmp_path: Path) -> None:
     run(Pipeline(rounds=4))
     manifest = tmp_path / "job.toml"
     manifest.write_text(manifest.read_text().replace("[[kernel]]", "[[kernel]]\ncore = 'ncrisc'"))
-    assert ttsim(tmp_path, "run job.toml --stats s.json").returncode == 125
+    assert ttsim(tmp_path, "run job.toml --stats s.json --stats-detail").returncode == 125
     [launch] = json.loads((tmp_path / "s.json").read_text())["launches"]
     assert not launch["finished"] and "cb0_space" in launch["causes"]
     assert_adds_up(launch)
@@ -181,14 +181,29 @@ def test_perfettos_schema_decodes_a_trace_that_agrees_with_the_statistics(
 def test_a_noc_trace_has_each_command_in_the_order_and_terms_of_tt_npe(
     run: Callable[..., Json], tmp_path: Path
 ) -> None:
-    run(BOUND["link"], "--noc-trace noc")
-    events = json.loads((tmp_path / "noc/noc_trace_dev0_pipeline_ID0.json").read_text())
+    [launch] = run(BOUND["link"], "--noc-trace noc")["launches"]
+    # tt-npe skips ID 0, and shifts the others right by 10.
+    events = json.loads((tmp_path / "noc/noc_trace_dev0_pipeline_ID1024.json").read_text())
     assert events == sorted(events, key=lambda it: (it["sx"], it["sy"], it["proc"], it["timestamp"]))
     fields = ["type", "proc", "noc", "sx", "sy", "dx", "dy", "num_bytes"]
     commands = Counter(tuple(event[field] for field in fields) for event in events if "type" in event)
     pairs = [(5, 1), (6, 2), (7, 3), (10, 4)]
     assert commands == {("READ", "NCRISC", "NOC_0", reader, 2, source, 2, 16384): 24 for reader, source in pairs}
     assert [event["zone_phase"] for event in events if "zone" in event] == 12 * ["ZONE_START", "ZONE_END"]
+    # It drops all that follows a timestamp of over twice the one before.
+    times = [event["timestamp"] for event in events]
+    assert max(times) - min(times) == launch["cycles"] and max(times) <= 2 * min(times)
+
+
+def test_the_topology_names_the_chip_and_does_not_replace_anothers(run: Callable[..., Json], tmp_path: Path) -> None:
+    topology = tmp_path / "noc/topology.json"
+    for arch, board in [("blackhole", "p150"), ("blackhole", "p100"), ("wormhole", "n150")]:
+        run(Pipeline(rounds=1), f"--noc-trace noc --board {board}", arch)
+        found = json.loads(topology.read_text())
+        assert (found["cluster_type"], found["fabric_config"]) == (board.upper(), "DISABLED")
+    topology.write_text("{}")
+    assert "topology.json is not ours" in run(Pipeline(rounds=1), "--noc-trace noc")["stderr"]
+    assert topology.read_text() == "{}"
 
 
 def test_diff_sets_launches_side_by_side_and_refuses_other_files(run: Callable[..., Json], tmp_path: Path) -> None:
@@ -216,26 +231,28 @@ def test_a_kernels_name_stays_text_in_every_output(run: Callable[..., Json], tmp
         [row] = csv.DictReader(file)
     assert (row["kernels"], int(row["cycles"])) == ("'" + MARKUP, stats["launches"][0]["cycles"])
     assert int(row["cb_data"]) == stats["launches"][0]["causes"]["cb0_data"]
-    assert all(re.fullmatch(r"\w+\.json", file.name) for file in (tmp_path / "noc").glob("[!.]*"))
+    assert all(re.fullmatch(r"\w+\.json", file.name) for file in (tmp_path / "noc").glob("noc_trace*"))
 
 
 @pytest.mark.parametrize(("arch", "dispatch"), [("blackhole", {}), ("wormhole", SLOW)], ids=["fast", "slow"])
 def test_each_op_of_ttnn_is_a_launch_with_its_kernels_names(
     host: Host, tmp_path: Path, arch: str, dispatch: dict[str, str]
 ) -> None:
-    done = host("ops.py", options=["--arch", arch, "--stats", "s.json", *OUTPUTS.split()], **dispatch)
+    done = host("ops.py", options=["--arch", arch, "--stats", "s.json", "--stats-detail", *OUTPUTS.split()], **dispatch)
     assert (done.returncode, done.stdout) == (0, "128.0\n"), done.stderr
-    assert "ttsim: 3 launches" in done.stderr
+    assert "ttsim: 3 launches" in done.stderr and ("gaps between ops" in done.stderr) == (dispatch != SLOW)
     first, again, addition = launches = json.loads((tmp_path / "s.json").read_text())["launches"]
     assert first["kernels"] == again["kernels"] and first["kernels"][0].startswith("bmm")
     assert addition["kernels"][0].startswith("eltwise_binary")
     assert first["start"] + first["cycles"] < again["start"] and abs(again["cycles"] / first["cycles"] - 1) < 0.1
+    cause, cycles = "host" if dispatch == SLOW else "dispatch", again["start"] - first["start"] - first["cycles"]
+    assert (first["gap"], again["gap"]) == (None, {"cycles": cycles, "cause": cause})
     for launch in launches:
         assert launch["finished"] and "unknown" not in launch["kernels"]
         assert launch["dram_written_bytes"] == 64 * 64 * 2
         assert_adds_up(launch)
     assert re.search(r'"place":"[^"]*reader_bmm[^"]*\.cpp:\d+"', (tmp_path / "p.html").read_text())
-    assert len(list((tmp_path / "noc").glob("[!.]*"))) == 3
+    assert len(list((tmp_path / "noc").glob("noc_trace*"))) == 3
 
 
 @pytest.mark.parametrize("replayed", [False, True], ids=["fast dispatch", "replay"])

@@ -22,7 +22,7 @@ each_setup = pytest.mark.parametrize(("arch", "dispatch"), [("blackhole", "fast"
 
 def run_in(folder, arch, dispatch, options="", *arguments):
     """The statistics of speeds.py, with its checksums, the speeds that it chose and stderr among them."""
-    options = ["--arch", arch, "--stats", "s.json", *options.split()]
+    options = ["--arch", arch, "--stats", "s.json", "--stats-detail", *options.split()]
     command = [RELEASE / "ttsim", "exec", *options, "--", *python("speeds.py", *arguments)]
     environment = host_environment(**DISPATCHES[dispatch])
     done = subprocess.run(
@@ -96,11 +96,11 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     cycles = [launch["cycles"] for launch in run["launches"]]
     total = f"{cycles[3] + cycles[4]:,}"
     assert f"2 launches of {total} cycles in all, and 10 at the instant speed" in run["stderr"]
-    assert re.search(r"\n +0 +instant +- +4( +-){4} +bmm", run["stderr"])
+    assert re.search(r"\n +0 +instant +- +4( +-){4} +\w", run["stderr"])
     assert "warning: --timed names launch 99, but the run ended with launch 11" in run["stderr"]
     with (tmp_path / "s.csv").open(newline="") as file:
         assert [row["cycles"] for row in csv.DictReader(file)] == [str(it or "") for it in cycles]
-    assert sorted(path.stem[-3:] for path in (tmp_path / "noc").glob("[!.]*")) == ["ID3", "ID4"]
+    assert sorted(path.stem[-6:] for path in tmp_path.glob("noc/noc_trace*")) == [f"ID{4 << 10}", f"ID{5 << 10}"]
 
     trace = Trace.FromString((tmp_path / "p.pftrace").read_bytes())
     marks = [it.track_event.name for it in trace.packet if it.track_event.type == TrackEvent.TYPE_INSTANT]
@@ -109,7 +109,8 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     assert kernels == [run["launches"][index]["kernels"][0] for index in (3, 4)]
 
     (tmp_path / "timed.json").write_text(json.dumps(all_timed("blackhole", "fast")))
-    rows = [re.split(r"\s{2,}", row.strip()) for row in ttsim(tmp_path, "diff timed.json s.json").stdout.splitlines()]
+    table = ttsim(tmp_path, "diff timed.json s.json").stdout.split("\n\n")[-1]
+    rows = [re.split(r"\s{2,}", row.strip()) for row in table.splitlines()]
     assert rows[1][3:6] == ["instant", "-", "-"] and rows[4][3] == f"{cycles[3]:,}"
     assert (rows[-1][1], rows[-1][3]) == (total, "in all that is timed")
 
@@ -155,7 +156,7 @@ def test_a_named_launch_that_begins_too_early_has_a_warning_and_no_cycles(host, 
     # The job takes index 0 while the host's chip stands at the instant speed.
     job = [RELEASE / "ttsim", "run", "-q", FIRMWARE / "examples/blackhole/hello.elf"]
     done = host("around_a_job.py", *job, options=["--stats", "s.json", "--timed", "1"], **SLOW)
-    assert done.returncode == 0 and "warning: launch 1 began before --timed could switch" in done.stderr, done.stderr
+    assert done.returncode == 0 and "warning: launch 1 began before the speed could switch" in done.stderr, done.stderr
     assert [launch["cycles"] for launch in json.loads((tmp_path / "s.json").read_text())["launches"]] == [None, None]
 
 

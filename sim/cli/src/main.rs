@@ -42,7 +42,7 @@ enum Command {
     /// Run one point of a sweep, as a task of Slurm's does
     #[command(hide = true)]
     SweepPoint(sweep::Task),
-    /// Compare the statistics of two runs, launch by launch
+    /// Compare the statistics of two runs, by region, by op and launch by launch
     Diff(diff::Arguments),
     /// Draw the grid of a chip or board, with each tile's kind and coordinates
     Info(ttsim_session::ChipChoice),

@@ -4,6 +4,7 @@
 //! so memory does not grow with the run. Since it knows the launches, it also switches the speed for those that are to be timed.
 
 mod files;
+mod gaps;
 mod histogram;
 mod kernels;
 mod launch;
@@ -30,7 +31,7 @@ pub struct Profiler(Option<Subscription<Recorder>>);
 impl Profiler {
     /// Starts to listen, after any loader has started its cores.
     pub fn attach(machine: &mut Machine, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
-        if *outputs == Outputs::default() {
+        if *outputs == (Outputs { stats_detail: outputs.stats_detail, ..Outputs::default() }) {
             return Self(None);
         }
         Self(Some(Recorder::new(machine.spec(), sources, outputs, numbering).subscribe(machine)))

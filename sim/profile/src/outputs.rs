@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use ttsim_reports::table::Longest;
+use ttsim_reports::top::Top;
 use ttsim_reports::{Report, Totals};
 
 /// The outputs that are wanted. The default is none.
@@ -11,15 +11,21 @@ use ttsim_reports::{Report, Totals};
 pub struct Outputs {
     /// The statistics, as JSON.
     pub stats: Option<PathBuf>,
+    /// Whether the statistics and the visualizer's folder tell of each core.
+    pub stats_detail: bool,
     /// The launches, as CSV.
     pub stats_csv: Option<PathBuf>,
+    /// The launches, as tt-perf-report reads them.
+    pub ops_csv: Option<PathBuf>,
+    /// A folder for ttnn-visualizer.
+    pub visualizer: Option<PathBuf>,
     /// The HTML page.
     pub profile: Option<PathBuf>,
     /// The Perfetto trace.
     pub perfetto: Option<PathBuf>,
     /// A folder for each launch's NoC trace.
     pub noc_trace: Option<PathBuf>,
-    /// A table of this many of the longest launches.
+    /// Tables of this many of the dearest ops, lines and launches.
     pub top: Option<usize>,
     /// The indices of the launches to time. If there are any, the others run at the instant speed.
     pub timed: Vec<RangeInclusive<u64>>,
@@ -43,8 +49,8 @@ pub struct Profile {
     pub reports: Vec<(PathBuf, io::Result<Box<dyn Report>>)>,
     /// The NoC traces, which have been written.
     pub noc_traces: Vec<PathBuf>,
-    /// The longest launches.
-    pub longest: Option<Longest>,
+    /// The tables of `--top`.
+    pub top: Option<Top>,
     /// What the user must be warned of.
     pub warnings: Vec<String>,
 }

@@ -9,7 +9,7 @@ use crate::tile::{Detail, TileRecord};
 use crate::tracker::{Entry, KernelEvent, KernelTracker};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use ttsim_base::{ChipId, CoreKind, EventMask, TileId};
+use ttsim_base::{ChipId, CoreKind, Event, EventMask, TileId};
 use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
 use ttsim_debug::{OrderedKernel, Sources};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
@@ -36,7 +36,12 @@ impl Subscriber for Recorder {
     fn receive(&mut self, batch: &mut Batch) {
         let Some((view, tracker)) = batch.view().zip(self.trackers.get_mut(&batch.tile)) else { return };
         let mut found = Vec::new();
-        batch.events().for_each(|(at, event)| tracker.follow(at, event, &mut found));
+        batch.events().for_each(|(at, event)| match event {
+            Event::Host(access) => {
+                self.files.gaps.host_accessed(at, batch.tile, access.writes, batch.chip.pcie.host_writes())
+            }
+            _ => tracker.follow(at, event, &mut found),
+        });
         if found.is_empty() {
             return;
         }

@@ -68,7 +68,7 @@ impl KernelTracker {
     /// The events that it needs. A tile with no kernel and no firmware that could start one runs at full speed, and
     /// at the instant speed it is enough to find the kernels.
     pub(crate) fn interest(&self) -> Interest {
-        let (mut mask, mut while_timed) = (EventMask::PROGRAM, EventMask::empty());
+        let (mut mask, mut while_timed) = (EventMask::PROGRAM | EventMask::HOST, EventMask::empty());
         mask.set(EventMask::CALLS | EventMask::TRACEPOINTS, self.protocol.is_some());
         if self.protocol.is_some() || self.runs_a_kernel() {
             while_timed = EventMask::STALLS | EventMask::STREAMS | EventMask::NOC_COMMANDS;

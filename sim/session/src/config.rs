@@ -124,10 +124,19 @@ pub struct Profiling {
     /// Write the statistics of the run and of each launch to this file, as JSON
     #[arg(long, env = "TTSIM_STATS", value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Give each tile, core and link in the statistics too, at up to 300 KB a launch instead of under 5 KB
+    #[arg(long, env = "TTSIM_STATS_DETAIL", value_parser = parse::switch)]
+    stats_detail: bool,
     /// Write a row for each launch to this file, as CSV
     #[arg(long, env = "TTSIM_STATS_CSV", value_name = "FILE")]
     stats_csv: Option<PathBuf>,
-    /// At the end, show this many of the longest launches and what limits each
+    /// Write a row for each timed launch to this file, as tt-perf-report reads them
+    #[arg(long, env = "TTSIM_OPS_CSV", value_name = "FILE")]
+    ops_csv: Option<PathBuf>,
+    /// Write a performance report for ttnn-visualizer to this folder
+    #[arg(long, env = "TTSIM_VISUALIZER", value_name = "FOLDER")]
+    visualizer: Option<PathBuf>,
+    /// At the end, show each region's time, and this many of the dearest ops, lines and launches
     #[arg(long, env = "TTSIM_TOP", value_name = "N", value_parser = parse::number::<usize>)]
     top: Option<usize>,
     /// Write a profile to this file, as one HTML page
@@ -200,8 +209,20 @@ impl Config {
 
     /// What is wanted of the profiler.
     pub(crate) fn outputs(&self) -> Outputs {
-        let Profiling { stats, stats_csv, top, profile, perfetto, noc_trace } = self.profiling.clone();
-        Outputs { stats, stats_csv, profile, perfetto, noc_trace, top, timed: self.timed.clone() }
+        let Profiling { stats, stats_detail, stats_csv, ops_csv, visualizer, top, profile, perfetto, noc_trace } =
+            self.profiling.clone();
+        Outputs {
+            stats,
+            stats_detail,
+            stats_csv,
+            ops_csv,
+            visualizer,
+            profile,
+            perfetto,
+            noc_trace,
+            top,
+            timed: self.timed.clone(),
+        }
     }
 
     /// The files that the options name.
@@ -209,25 +230,33 @@ impl Config {
         let (outputs, mut files) = (&self.profiling, self.what_if.file_roles());
         files.output("--stats", &outputs.stats).output("--stats-csv", &outputs.stats_csv);
         files.output("--profile", &outputs.profile).output("--perfetto", &outputs.perfetto);
+        files.output("--ops-csv", &outputs.ops_csv).output("--visualizer", self.visualizer_files());
         files.output_folder("--noc-trace", &outputs.noc_trace, ttsim_reports::npe::is_file_name);
         files.output("--trace-file", &self.debugging.trace_file).log("--check-log", &self.checking.check_log);
         files
     }
 
-    /// The files that a session replaces.
-    fn output_files(&self) -> impl Iterator<Item = &Path> {
-        let Profiling { stats, stats_csv, profile, perfetto, .. } = &self.profiling;
-        [stats, stats_csv, profile, perfetto, &self.debugging.trace_file].into_iter().filter_map(Option::as_deref)
+    fn visualizer_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.profiling.visualizer.as_deref().into_iter().flat_map(ttsim_reports::visualizer::files)
     }
 
-    /// Makes the folder of NoC traces, and fails if a session on this chip could not start or write its outputs, so
+    /// The files that a session replaces.
+    fn output_files(&self) -> impl Iterator<Item = &Path> {
+        let Profiling { stats, stats_csv, ops_csv, profile, perfetto, .. } = &self.profiling;
+        [stats, stats_csv, ops_csv, profile, perfetto, &self.debugging.trace_file]
+            .into_iter()
+            .filter_map(Option::as_deref)
+    }
+
+    /// Makes the folders of outputs, and fails if a session on this chip could not start or write its outputs, so
     /// that a long run does not end in that discovery.
     pub fn check(&self, spec: &ChipSpec) -> Result<(), Error> {
         self.debugging.settings(spec)?;
-        if let Some(folder) = &self.profiling.noc_trace {
+        for folder in [&self.profiling.noc_trace, &self.profiling.visualizer].into_iter().flatten() {
             let made = std::fs::create_dir_all(folder).and_then(|()| whole_file::check(&folder.join("noc_trace.json")));
             made.map_err(|error| Error::new(error).within(format_args!("cannot write {}", folder.display())))?;
         }
+        self.visualizer_files().try_for_each(|path| ttsim_job::check_writable(&path))?;
         self.output_files().try_for_each(ttsim_job::check_writable)
     }
 }
@@ -246,9 +275,10 @@ impl HostConfig {
         files
     }
 
-    /// Every file that a session replaces, and the folder that it fills.
+    /// Every file that a session replaces, and the folders that it fills.
     pub(crate) fn outputs(&self) -> Vec<&Path> {
-        let others = [&self.session.profiling.noc_trace, &self.record].into_iter().filter_map(Option::as_deref);
+        let Profiling { noc_trace, visualizer, .. } = &self.session.profiling;
+        let others = [noc_trace, visualizer, &self.record].into_iter().filter_map(Option::as_deref);
         self.session.output_files().chain(others).collect()
     }
 

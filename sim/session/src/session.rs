@@ -241,7 +241,7 @@ impl Session {
     }
 
     fn write_profile(&self, machine: &Machine, profile: Profile) -> Vec<Error> {
-        let Profile { totals, reports, noc_traces, longest, warnings } = profile;
+        let Profile { totals, reports, noc_traces, top, warnings } = profile;
         let mut failures = Vec::new();
         let mut check =
             |path: &Path, done: io::Result<()>| failures.extend(done.err().map(|it| cannot_write(path, &it)));
@@ -255,8 +255,8 @@ impl Session {
         for (path, report) in reports {
             check(&path, report.and_then(|mut report| self.run.write(&path, &kind, &totals, report.as_mut())));
         }
-        if let Some(longest) = longest {
-            check("the table of --top".as_ref(), self.run.add_longest(longest));
+        if let Some(top) = top {
+            check("the table of --top".as_ref(), self.run.add_top(top));
         }
         if let Some(last) = self.outputs.timed.iter().map(|range| *range.start()).max() {
             check("the launches of --timed".as_ref(), self.run.expect_launch(last));

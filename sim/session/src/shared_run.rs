@@ -19,7 +19,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use ttsim_debug::Finding;
 use ttsim_job::Error;
-use ttsim_reports::table::Longest;
+use ttsim_reports::top::Top;
 use ttsim_reports::{Report, Totals};
 use ttsim_traces::whole_file;
 
@@ -54,7 +54,7 @@ const TERMINATION_PERIOD: Duration = Duration::from_millis(10);
 #[derive(Default, Serialize, Deserialize)]
 struct State {
     outputs: OutputFiles,
-    longest: Option<Longest>,
+    top: Option<Top>,
     /// The keys of the notes and warnings that have been shown or counted.
     seen: BTreeSet<u64>,
     vendor_notes: u64,
@@ -315,10 +315,10 @@ impl SharedRun {
         self.update(|state| state.outputs.add_noc_traces(folder, files))
     }
 
-    pub(crate) fn add_longest(&self, longest: Longest) -> io::Result<()> {
-        self.update(|state| match &mut state.longest {
-            Some(earlier) => earlier.add_all(&longest),
-            none => *none = Some(longest),
+    pub(crate) fn add_top(&self, top: Top) -> io::Result<()> {
+        self.update(|state| match &mut state.top {
+            Some(earlier) => earlier.append(&top),
+            none => *none = Some(top),
         })
     }
 
@@ -335,7 +335,7 @@ impl SharedRun {
         }
     }
 
-    /// Tells of the run so far: its longest launches, what was folded away and, if `names_files`, what was written.
+    /// Tells of the run so far: the tables of `--top`, what was folded away and, if `names_files`, what was written.
     pub(crate) fn say_closing_lines(&self, names_files: bool) {
         // A process that was killed has not done this.
         self.remove_stale_files();
@@ -346,7 +346,7 @@ impl SharedRun {
             let folded =
                 || format!("note: TT-NN's own kernels have {}; --vendor-notes lists them", counts.join(" and "));
             let files = Some(state.outputs.descriptions()).filter(|files| names_files && !files.is_empty());
-            let table = state.longest.as_ref().and_then(Longest::table);
+            let table = state.top.as_ref().and_then(Top::text);
             let launches = self.advance().launches;
             let unreached = state.last_wanted.filter(|&index| index >= launches).map(|index| {
                 let had = launches.checked_sub(1).map_or("had none".into(), |last| format!("ended with launch {last}"));

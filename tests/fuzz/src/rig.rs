@@ -86,11 +86,13 @@ impl Watchers {
         let checker = setup.has(Setup::CHECK).then(|| Checker::attach(machine, sources, &[]));
         let profiler = setup.has(Setup::PROFILE).then(|| {
             let folder = Folder::new();
-            let [stats, stats_csv, profile, perfetto, noc_trace] =
-                ["json", "csv", "html", "perfetto", ""].map(|name| Some(folder.path(name)));
-            let outputs = Outputs { stats, stats_csv, profile, perfetto, noc_trace, top: Some(2) };
+            let [stats, stats_csv, ops_csv, profile, perfetto, noc_trace] =
+                ["json", "csv", "ops", "html", "perfetto", ""].map(|name| Some(folder.path(name)));
+            let others = Outputs { top: Some(2), ..Outputs::default() };
+            let outputs = Outputs { stats, stats_csv, ops_csv, profile, perfetto, noc_trace, ..others };
             let mut indices = 0..;
-            let numbering = Numbering { opening: 0, next_launch: Box::new(move || indices.next().unwrap()) };
+            let (next_launch, launches) = (Box::new(move || indices.next().unwrap()), Box::new(|| 0));
+            let numbering = Numbering { opening: 0, next_launch, launches };
             (Profiler::attach(machine, sources, &outputs, numbering), folder)
         });
         Self { sources: sources.clone(), notes: NoteReporter::attach(machine, sources, &[], true), checker, profiler }

@@ -46,7 +46,7 @@ impl Sums {
         }
     }
 
-    fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         self.launches += other.launches;
         self.timed += other.timed;
         self.cycles = self.cycles.saturating_add(other.cycles);

@@ -1,6 +1,7 @@
 //! CSV files, and that of `--stats-csv`, which has a row for each launch.
 
 use crate::launch::{Cause, Measurements, Summary};
+use crate::op::Op;
 use crate::report::Report;
 use crate::spool::Spool;
 use crate::totals::Totals;
@@ -33,7 +34,7 @@ impl<W: Write> Writer<W> {
     }
 }
 
-/// The first columns. One for each group of causes follows, and then `opening`.
+/// The first columns. One for each group of causes follows, and then the [`LAST_COLUMNS`].
 const COLUMNS: [&str; 18] = [
     "index",
     "kernels",
@@ -54,6 +55,8 @@ const COLUMNS: [&str; 18] = [
     "dram_written_bytes",
     "l1_bank_conflicts",
 ];
+
+const LAST_COLUMNS: [&str; 7] = ["opening", "op", "shapes", "line", "region", "gap", "gap_cause"];
 
 /// The file of `--stats-csv` as it grows.
 pub struct CsvFile(Writer<Spool>);
@@ -94,7 +97,17 @@ impl CsvFile {
             let members = measured.causes.iter().filter(|(cause, _)| cause.group() == group.group());
             members.map(|(_, cycles)| cycles).sum::<u64>().to_string()
         });
-        self.0.row(totals.into_iter().chain(causes).chain([launch.opening.to_string()]))
+        let (op, gap) = (launch.op.as_ref(), launch.gap);
+        let last: [Option<String>; LAST_COLUMNS.len()] = [
+            Some(launch.opening.to_string()),
+            op.map(|op| op.name.clone()),
+            op.map(Op::shapes),
+            op.and_then(|op| op.source.as_ref()).map(|source| format!("{}:{}", source.file, source.line)),
+            launch.regions.last().map(|region| region.name.clone()),
+            gap.map(|gap| gap.cycles.to_string()),
+            gap.map(|gap| gap.cause.to_string()),
+        ];
+        self.0.row(totals.into_iter().chain(causes).chain(last.map(Option::unwrap_or_default)))
     }
 }
 
@@ -104,7 +117,7 @@ impl Report for CsvFile {
             io::copy(earlier, to)?;
         } else {
             let mut heading = Writer::new(&mut *to);
-            heading.row(COLUMNS.into_iter().chain(Cause::GROUPS.map(Cause::group)).chain(["opening"]))?;
+            heading.row(COLUMNS.into_iter().chain(Cause::GROUPS.map(Cause::group)).chain(LAST_COLUMNS))?;
             heading.flush()?;
         }
         self.0.flush()?.copy_to(to)

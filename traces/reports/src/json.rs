@@ -1,40 +1,92 @@
 //! The file of `--stats`.
 
 use crate::breakdown::Region;
-use crate::launch::{LaunchStats, Summary};
+use crate::launch::{ChannelStats, LaunchStats, Summary};
+use crate::op::{Op, Tensor};
 use crate::report::Report;
 use crate::spool::Spool;
 use crate::totals::Totals;
-use serde::Deserialize;
-use std::collections::BTreeMap;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Read, Write};
 use std::path::Path;
 
+/// Leaves a launch under 5 KB, with its share of the totals and of the regions.
+const BRIEF_BYTES: usize = 4500;
 /// The line that follows the regions' in a file.
 const LAUNCHES: &str = "  \"launches\": [";
 
 /// The file of `--stats` as it grows: the totals, then a line for each region, and one for each launch.
 pub struct StatsFile {
+    clock_mhz: u32,
+    has_detail: bool,
     launches: Spool,
     regions: Vec<Region>,
 }
 
 impl StatsFile {
-    /// A file with no launches, to be written at `path`.
-    pub fn new(path: &Path) -> Self {
-        Self { launches: Spool::beside(path), regions: Vec::new() }
+    /// A file with no launches, to be written at `path`. If it `has_detail`, each launch lists its tiles and links.
+    pub fn new(path: &Path, clock_mhz: u32, has_detail: bool) -> Self {
+        Self { clock_mhz, has_detail, launches: Spool::beside(path), regions: Vec::new() }
     }
 
     /// Adds a launch.
     pub fn add(&mut self, launch: &LaunchStats) -> io::Result<()> {
         let separator = if self.launches.is_empty() { "\n    " } else { ",\n    " };
         self.launches.write_all(separator.as_bytes())?;
-        Ok(serde_json::to_writer(&mut self.launches, launch)?)
+        match self.has_detail {
+            true => Ok(serde_json::to_writer(&mut self.launches, launch)?),
+            false => self.launches.write_all(&brief(launch)?),
+        }
     }
 
     /// Sets the regions of this opening.
     pub fn set_regions(&mut self, regions: Vec<Region>) {
         self.regions = regions;
+    }
+}
+
+/// A launch without its tiles and links.
+#[derive(Serialize)]
+struct Brief<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    dram: &'a [ChannelStats],
+    /// The lists of its op that have lost entries.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    shortened: BTreeSet<&'static str>,
+}
+
+/// Drops some of what tells least of an op, and names the list that had it.
+fn shorten(op: &mut Op) -> Option<&'static str> {
+    let halve = |name, tensors: &mut Vec<Tensor>| {
+        tensors.truncate(tensors.len().div_ceil(2));
+        Some(name)
+    };
+    if op.callers.len() > 1 {
+        op.callers.truncate(op.callers.len() / 2);
+        Some("callers")
+    } else if let Some((name, _)) = op.attributes.iter().max_by_key(|(name, value)| name.len() + value.len()) {
+        op.attributes.remove(&name.clone());
+        Some("attributes")
+    } else if op.outputs.len() > 1 {
+        halve("outputs", &mut op.outputs)
+    } else if op.inputs.len() > 1 {
+        halve("inputs", &mut op.inputs)
+    } else {
+        None
+    }
+}
+
+/// A launch's line without the detail, in at most [`BRIEF_BYTES`] unless its names alone take more.
+fn brief(launch: &LaunchStats) -> io::Result<Vec<u8>> {
+    let mut brief = Brief { summary: launch.summary.clone(), dram: &launch.dram, shortened: BTreeSet::new() };
+    loop {
+        let line = serde_json::to_vec(&brief)?;
+        match brief.summary.op.as_mut().filter(|_| line.len() > BRIEF_BYTES).and_then(shorten) {
+            Some(list) => _ = brief.shortened.insert(list),
+            None => return Ok(line),
+        }
     }
 }
 
@@ -55,7 +107,12 @@ impl Report for StatsFile {
     fn write(&mut self, totals: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         let totals = serde_json::to_string_pretty(&totals.keys())?;
         let mut earlier = earlier.into_iter().flat_map(BufRead::lines);
-        write!(to, "{},\n  \"regions\": [", totals.trim_end_matches('}').trim_end())?;
+        write!(
+            to,
+            "{},\n  \"clock_mhz\": {},\n  \"regions\": [",
+            totals.trim_end_matches('}').trim_end(),
+            self.clock_mhz
+        )?;
         let regions = earlier.by_ref().take_while(|line| !line.as_ref().is_ok_and(|line| line == LAUNCHES));
         let own = self.regions.iter().map(|region| Ok(format!("    {}", serde_json::to_string(region)?)));
         copy_elements(regions.chain(own), to)?;
@@ -74,6 +131,8 @@ pub struct SavedRun {
     version: u32,
     /// The chip.
     pub arch: String,
+    /// Its clock. Versions 1 and 2 do not state it.
+    pub clock_mhz: Option<u32>,
     /// The constants that differ from the real chip's.
     #[serde(default)]
     pub overrides: BTreeMap<String, u32>,

@@ -175,6 +175,12 @@ pub enum GapCause {
     Host,
 }
 
+impl fmt::Display for GapCause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The time from the end of all earlier launches to the start of the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gap {
@@ -423,7 +429,7 @@ pub struct LaunchStats {
     pub summary: Summary,
     /// Its tiles, row by row.
     pub tiles: Vec<TileStats>,
-    /// The links.
+    /// The links that carried a flit.
     pub links: Vec<LinkStats>,
     /// Every channel, in order.
     pub dram: Vec<ChannelStats>,

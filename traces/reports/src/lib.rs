@@ -1,20 +1,26 @@
-//! The files and tables that tell of a run's launches: JSON, CSV, an HTML page, Perfetto and tt-npe traces.
+//! The files and tables that tell of a run's launches: JSON, CSV, an HTML page, and the files of other tools.
 
 mod breakdown;
+mod chip;
 pub mod csv;
+pub mod diff;
 pub mod json;
 mod launch;
 pub mod npe;
 mod op;
+pub mod ops_csv;
 pub mod page;
 pub mod perfetto;
 mod report;
 mod spool;
 pub mod table;
 mod timeline;
+pub mod top;
 mod totals;
+pub mod visualizer;
 
 pub use breakdown::{Breakdown, Gaps, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
+pub use chip::{ChipFacts, ChipModel};
 pub use launch::{
     Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, Gap, GapCause, LaunchStats, LinkPort, LinkStats,
     Measurements, Summary, TileStats, Units, Verdict,

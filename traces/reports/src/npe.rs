@@ -1,14 +1,18 @@
 //! A launch's NoC commands in the JSON that tt-npe reads: one flat array, sorted by tile, core and time.
 //!
-//! The fields are those that tt-npe's `ingestWorkload.cpp` takes from TT-Metalium's NoC traces.
+//! The fields are those that tt-npe's `npeWorkloadIngest.cpp` takes from TT-Metalium's NoC traces. The names of the files
+//! and the topology follow its `npe_analyze_noc_trace_dir.py` and `fabric_post_process.py`.
 
+use crate::chip::{ChipFacts, ChipModel};
 use crate::launch::LaunchStats;
 use serde::Serialize;
 use serde::ser::{SerializeSeq, Serializer};
 use serde_json::ser::Formatter;
-use std::io::{self, BufWriter, Write};
+use serde_json::{Value, json};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::Path;
-use ttsim_traces::Noc0Coord;
+use ttsim_traces::{Noc0Coord, whole_file};
 
 /// What a command does, in physical coordinates of NoC 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,16 +42,60 @@ pub struct Command {
     pub action: Action,
 }
 
-/// The name of a launch's file, after the pattern of TT-Metalium's own.
-pub fn file_name(launch: &LaunchStats) -> String {
-    let name = launch.summary.kernels.first().map_or("", String::as_str).chars().take(64);
-    let name: String = name.map(|character| if character.is_ascii_alphanumeric() { character } else { '_' }).collect();
-    format!("noc_trace_dev0_{name}_ID{}.json", launch.summary.index)
+/// The file that tells tt-npe which chip the traces beside it are of.
+pub const TOPOLOGY: &str = "topology.json";
+/// The value of the key `generator`, which tells our topology from one of TT-Metalium's.
+const GENERATOR: &str = "ttsim";
+
+/// The number by which Tenstorrent's tools know a launch. tt-npe skips the number 0, and takes the low 10 bits for the
+/// device. ttnn-visualizer finds an op's traffic by the same number.
+pub(crate) fn runtime_id(launch: u64) -> u64 {
+    (launch + 1) << 10
 }
 
-/// Whether [`file_name`] could give this.
+/// TT-Metalium's names for a core, and for the zone of its kernel.
+pub(crate) fn processor_and_zone(core: &str) -> (String, String) {
+    let processor = core.to_uppercase().replace("TRISC", "TRISC_");
+    let zone = format!("{}-KERNEL", processor.split('_').next().unwrap_or_default());
+    (processor, zone)
+}
+
+/// The name of a launch's file, after the pattern of TT-Metalium's own.
+pub fn file_name(LaunchStats { summary, .. }: &LaunchStats) -> String {
+    let name = summary.op.as_ref().map(|op| &op.name).or(summary.kernels.first()).map_or("", String::as_str);
+    let safe = |character: char| if character.is_ascii_alphanumeric() { character } else { '_' };
+    let name = String::from_iter(name.chars().take(64).map(safe));
+    format!("noc_trace_dev0_{name}_ID{}.json", runtime_id(summary.index))
+}
+
+/// Whether [`file_name`] could give this, or it is the [`TOPOLOGY`].
 pub fn is_file_name(path: &Path) -> bool {
-    path.to_str().is_some_and(|name| name.starts_with("noc_trace_") && name.ends_with(".json"))
+    path.to_str().is_some_and(|name| name == TOPOLOGY || name.starts_with("noc_trace_") && name.ends_with(".json"))
+}
+
+/// Writes the topology of one chip with no fabric. Returns false if the folder has another's file of that name, which
+/// is left alone.
+pub fn write_topology(folder: &Path, chip: ChipFacts) -> io::Result<bool> {
+    let path = folder.join(TOPOLOGY);
+    let read = || serde_json::from_reader::<_, Value>(BufReader::new(File::open(&path).ok()?)).ok();
+    let is_ours = path.is_file() && read().is_some_and(|found| found["generator"] == GENERATOR);
+    if path.symlink_metadata().is_ok() && !is_ours {
+        return Ok(false);
+    }
+    let cluster_type = match chip.model {
+        ChipModel::N150 => "N150",
+        ChipModel::P100 => "P100",
+        ChipModel::P150 => "P150",
+    };
+    let topology = json!({
+        "generator": GENERATOR,
+        "version": 1,
+        "cluster_type": cluster_type,
+        "fabric_config": "DISABLED",
+        "mesh_shapes": [{ "mesh_id": 0, "shape": [1, 1] }],
+        "device_id_to_fabric_node_id": { "0": [0, 0] },
+    });
+    whole_file::write(&path, |file| writeln!(file, "{topology:#}")).map(|()| true)
 }
 
 /// Writes a launch, given the commands of the core with a name at a place. Each kernel is a zone around its commands.
@@ -59,14 +107,14 @@ pub fn write<'a>(
     let mut cores: Vec<_> =
         launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))).collect();
     cores.sort_by_key(|(place, core)| (*place, core.core));
-    let start = launch.summary.measured.as_ref().map_or(0, |measured| measured.start);
+    // tt-npe drops all that follows a timestamp of over twice the one before, so the first is the launch's length.
+    let (start, first) = launch.summary.measured.as_ref().map_or((0, 0), |measured| (measured.start, measured.cycles));
     let mut file = serde_json::Serializer::with_formatter(BufWriter::new(to), ElementPerLine);
     let mut events = file.serialize_seq(None)?;
     for (place, core) in cores {
-        let proc = core.core.to_uppercase().replace("TRISC", "TRISC_");
-        let zone = format!("{}-KERNEL", proc.split('_').next().unwrap_or_default());
+        let (proc, zone) = processor_and_zone(core.core);
         let mut add = |what, at: u64| {
-            let timestamp = at.saturating_sub(start);
+            let timestamp = first + at.saturating_sub(start);
             events.serialize_element(&Event {
                 proc: &proc,
                 sx: place.x,

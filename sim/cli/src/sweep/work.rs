@@ -8,8 +8,18 @@ use ttsim_job::Error;
 use ttsim_traces::FileRoles;
 
 /// The options that name one file or port, which the points would take from each other.
-const FOR_ONE_RUN: [&str; 8] =
-    ["stats", "stats-csv", "profile", "perfetto", "noc-trace", "trace-file", "checkpoint", "gdb"];
+const FOR_ONE_RUN: [&str; 10] = [
+    "stats",
+    "stats-csv",
+    "ops-csv",
+    "visualizer",
+    "profile",
+    "perfetto",
+    "noc-trace",
+    "trace-file",
+    "checkpoint",
+    "gdb",
+];
 
 /// What the points will do.
 pub struct Work {

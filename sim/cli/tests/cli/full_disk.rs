@@ -20,6 +20,7 @@ fn every_output_is_replaced_whole_or_left_as_it_was() {
     let commands = [
         "run a.elf --stats out",
         "run a.elf --stats-csv out",
+        "run a.elf --ops-csv out",
         "run a.elf --profile out",
         "run a.elf --perfetto out",
         "run a.elf --trace-file out",
@@ -49,10 +50,10 @@ fn a_launchs_noc_trace_is_left_as_it_was() {
     sandbox.build("a", EXIT, "");
     sandbox.ttsim("run a.elf --noc-trace traces").assert_exits(0, "");
     let files = entries(&sandbox, "traces");
-    let name = format!("traces/{}", files.last().unwrap().display());
-    sandbox.write(&name, "earlier");
+    let name = "traces/noc_trace_dev0_a_ID1024.json";
+    sandbox.write(name, "earlier");
     sandbox.after(FULL, "run -q a.elf --noc-trace traces").assert_fails(2, &["cannot write traces"]);
-    assert_eq!((sandbox.read(&name), entries(&sandbox, "traces")), (b"earlier".to_vec(), files));
+    assert_eq!((sandbox.read(name), entries(&sandbox, "traces")), (b"earlier".to_vec(), files));
 }
 
 #[test]

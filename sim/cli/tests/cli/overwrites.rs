@@ -7,9 +7,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 /// Each takes a file's name.
-const RUN_OUTPUTS: [&str; 7] = [
+const RUN_OUTPUTS: [&str; 8] = [
     "--stats",
     "--stats-csv",
+    "--ops-csv",
     "--profile",
     "--perfetto",
     "--trace-file",
@@ -126,8 +127,9 @@ fn a_file_is_known_under_any_name_even_before_it_exists() {
 #[test]
 fn the_files_of_an_output_folder_replace_no_other() {
     let sandbox = inputs();
-    let trace = "noc_trace_dev0_a_ID0.json";
+    let trace = "noc_trace_dev0_a_ID1024.json";
     refused(&sandbox, &format!("run a.elf --noc-trace new --stats new/{trace}"), &["--noc-trace", "--stats"]);
+    refused(&sandbox, "run a.elf --visualizer new --ops-csv new/ops_perf_results.csv", &["two outputs"]);
     symlink("../a.elf", sandbox.path("folder").join(trace)).unwrap();
     refused(&sandbox, "run a.elf --noc-trace folder", &[trace, "the program"]);
     sandbox.write("folder/kernel/brisc.elf", sandbox.read("job.ttrec"));
@@ -144,7 +146,7 @@ fn the_files_of_an_output_folder_replace_no_other() {
 fn a_read_only_file_is_not_replaced() {
     let sandbox = inputs();
     sandbox.write("job.toml", manifest("kept"));
-    for name in ["kept", "folder/noc_trace_dev0_a_ID0.json"] {
+    for name in ["kept", "folder/noc_trace_dev0_a_ID1024.json"] {
         sandbox.write(name, "earlier");
         fs::set_permissions(sandbox.path(name), PermissionsExt::from_mode(0o444)).unwrap();
     }

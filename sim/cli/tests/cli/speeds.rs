@@ -26,15 +26,21 @@ fn an_instant_run_lists_its_launch_and_has_no_time_in_any_output() {
     let (stats, said) = (sandbox.stats(), outcome.stderr);
     let (launch, timed_launch) = (&stats["launches"][0], &timed["launches"][0]);
     assert_eq!([&timed["version"], &stats["version"]], [3, 3]);
-    let counts =
-        ["arch", "instructions", "launches", "overrides", "regions", "tensix_instructions", "tiles", "version"];
+    let counts = [
+        "arch",
+        "clock_mhz",
+        "instructions",
+        "launches",
+        "overrides",
+        "regions",
+        "tensix_instructions",
+        "tiles",
+        "version",
+    ];
     assert_eq!(keys_with_values(&stats), counts);
-    assert_eq!(
-        keys_with_values(launch),
-        ["dram", "finished", "index", "kernels", "links", "regions", "tile_count", "tiles"]
-    );
+    assert_eq!(keys_with_values(launch), ["dram", "finished", "index", "kernels", "regions", "tile_count"]);
     assert!(launch.as_object().unwrap().keys().eq(timed_launch.as_object().unwrap().keys()));
-    assert_eq!([&launch["dram"], &launch["links"], &launch["tiles"]], [&json!([]); 3]);
+    assert_eq!(launch["dram"], json!([]));
     assert!(["kernels", "tile_count", "finished"].iter().all(|key| launch[key] == timed_launch[key]));
 
     let table = text(&sandbox, "s.csv");

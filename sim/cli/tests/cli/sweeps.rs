@@ -63,7 +63,15 @@ fn a_variable_counts_as_its_option_does_or_is_refused_by_name() {
     }
     assert!(sweep("TTSIM_THREADS", "2", "").stderr.contains("of which 1 are done"));
     sweep("TTSIM_JITTER", "much", "").assert_fails(2, &["much", "--jitter"]);
-    for name in ["TTSIM_STATS", "TTSIM_PROFILE", "TTSIM_NOC_TRACE", "TTSIM_TRACE_FILE", "TTSIM_GDB"] {
+    for name in [
+        "TTSIM_STATS",
+        "TTSIM_OPS_CSV",
+        "TTSIM_VISUALIZER",
+        "TTSIM_PROFILE",
+        "TTSIM_NOC_TRACE",
+        "TTSIM_TRACE_FILE",
+        "TTSIM_GDB",
+    ] {
         sweep(name, "0", "").assert_fails(2, &[&format!("{name} is for one run")]);
     }
     sweep("TTSIM_STATS", "", "-- --perfetto out").assert_fails(2, &["--perfetto is for one run"]);
