@@ -6,13 +6,58 @@ It runs in every Python process of the command, so it imports next to nothing.
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
+_PACKAGES = os.path.join(os.path.dirname(_FOLDER), "packages")
 
 
 def _supply_package() -> None:
     """Makes `import ttsim` work. The package comes last in the path, so one that is installed is preferred."""
     sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _FOLDER]
-    sys.path.append(os.path.join(os.path.dirname(_FOLDER), "packages"))
+    sys.path.append(_PACKAGES)
+
+
+def _import_package() -> None:
+    """Imports the package, which then wraps TT-NN's ops."""
+    import importlib.util
+
+    found = importlib.util.find_spec("ttsim")
+    folders = found and found.submodule_search_locations or []
+    if any(os.path.exists(os.path.join(folder, "_ttnn.py")) for folder in folders):
+        importlib.import_module("ttsim._ttnn").attach()
+        return
+    # The name is taken, as by Tenstorrent's Polaris or by the user's own script.
+    spec = importlib.util.spec_from_file_location("_ttsim", os.path.join(_PACKAGES, "ttsim", "__init__.py"))
+    if spec and spec.loader:
+        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+class _AfterTtnn:
+    """A finder that has the package imported as soon as the program has imported TT-NN."""
+
+    def find_spec(self, name: str, path: "Sequence[str] | None", target: object = None) -> "ModuleSpec | None":
+        if name != "ttnn":
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (finder.find_spec(name, path) for finder in later if hasattr(finder, "find_spec"))
+        spec = next((spec for spec in specs if spec is not None), None)
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: "ModuleType") -> None:
+                execute(module)
+                # A loader may serve other modules too.
+                if module.__name__ == name:
+                    _import_package()
+
+            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
 
 
 def _run_next_hook() -> None:
@@ -28,4 +73,5 @@ def _run_next_hook() -> None:
 
 
 _supply_package()
+sys.meta_path.insert(0, _AfterTtnn())
 _run_next_hook()

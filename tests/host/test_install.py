@@ -49,6 +49,13 @@ def test_the_installed_command_runs_ttnn_on_the_installed_library(ttsim, tmp_pat
     assert "right" in call(ttsim, "exec", "--", sys.executable, "-B", PROGRAMS / "matmul.py", cwd=tmp_path)
 
 
+def test_the_wheel_has_the_typed_package_which_is_preferred_to_the_supplied_one(ttsim):
+    code = [ttsim.parent / "python", "-c", "import ttsim\nwith ttsim.region('a'): print(ttsim.__file__)"]
+    package = Path(call(*code).strip()).parent
+    assert package.is_relative_to(ttsim.parent.parent) and (package / "py.typed").exists()
+    assert call(ttsim, "exec", "--", *code) == call(*code)
+
+
 def test_doctor_names_what_an_environment_lacks_and_passes_a_complete_one(ttsim):
     findings = call(ttsim, "doctor", status=1).splitlines()
     assert [line.split()[0] for line in findings[:4]] == ["ok", "ok", "ok", "missing"]

@@ -1,5 +1,5 @@
 //! The C interface through which a host stack drives the simulator: the `libttsim_*` functions that tt-umd loads, and
-//! `libttsim_set_speed`, which a host program calls itself.
+//! `libttsim_set_speed` and `libttsim_annotate`, which a host program calls itself.
 //!
 //! The interface has no handle and no way to report an error. So there is one device for each process, and a fault
 //! is printed and ends the process.
@@ -138,11 +138,14 @@ pub unsafe extern "C" fn libttsim_tile_wr_bytes(x: u32, y: u32, address: u64, da
 /// Lets at least `cycles` cycles pass. Time passes nowhere else, except after a write to a core's debug interface.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_clock(cycles: u32) {
-    call(|session, dma| session.clock(cycles, dma));
+    library::lock().guard(|library| {
+        library.annotator.mark_wait();
+        library.call(|session, dma| session.clock(cycles, dma))
+    });
 }
 
 /// Sets the speed from now on: 0 for timed, and 1 for instant. It can be called before `libttsim_init`, and holds for
-/// later openings of the device. `TTSIM_TIMED` outranks it.
+/// later openings of the device. `TTSIM_TIMED` and `TTSIM_ONLY` outrank it.
 ///
 /// A launch has cycles only if all of it is timed, so the host should first wait for those that it has started.
 #[unsafe(no_mangle)]
@@ -152,4 +155,15 @@ pub extern "C" fn libttsim_set_speed(speed: u32) {
         1 => library.set_speed(Speed::Instant),
         _ => Err(misuse(format_args!("libttsim_set_speed was given {speed}; 0 is timed, and 1 is instant"))),
     });
+}
+
+/// Tells what the host program is doing, as the Python package does: one annotation in JSON. It lets no time pass,
+/// and can be called while the device is closed.
+///
+/// # Safety
+/// `data` has `size` readable bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn libttsim_annotate(data: *const c_void, size: u32) {
+    // SAFETY: the caller's promise.
+    library::lock().annotate(unsafe { source(data, size) });
 }

@@ -4,9 +4,10 @@ use crate::dma::DmaCallbacks;
 use crate::{descriptors, exit_status, signals};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 use ttsim_chip::Speed;
 use ttsim_job::Error;
-use ttsim_session::{End, HostConfig, HostSession, SharedRun, Status, console};
+use ttsim_session::{Annotator, End, HostConfig, HostSession, SharedRun, Status, console};
 
 pub(crate) struct Library {
     pub(crate) session: Option<HostSession>,
@@ -21,6 +22,7 @@ pub(crate) struct Library {
     counted_errors: u64,
     /// The speed that the host has asked for last. It holds for later openings too.
     speed: Option<Speed>,
+    pub(crate) annotator: Annotator,
 }
 
 pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
@@ -31,6 +33,7 @@ pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     answers_stops: false,
     counted_errors: 0,
     speed: None,
+    annotator: Annotator::INITIAL,
 });
 
 pub(crate) fn lock() -> MutexGuard<'static, Library> {
@@ -65,8 +68,22 @@ fn exit_after_panic() -> ! {
 }
 
 impl Library {
-    /// Runs the body of an entry point. No end, and no panic, returns to the host.
+    /// Runs the body of an entry point, and counts its time as the simulator's.
     pub(crate) fn guard<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T, End>) -> T {
+        let began = Instant::now();
+        let result = self.contain(body);
+        self.annotator.add_call(began);
+        result
+    }
+
+    /// Takes an annotation. The host accounts for the time that this takes. A forked child that only annotates does
+    /// not take over its parent's device.
+    pub(crate) fn annotate(&mut self, bytes: Result<&[u8], End>) {
+        self.contain(|it| it.annotator.add(bytes?, it.session.as_mut().filter(|_| !it.is_inherited)));
+    }
+
+    /// Runs `body` so that no end, and no panic, returns to the host.
+    fn contain<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T, End>) -> T {
         let guarded = || body(self).unwrap_or_else(|end| self.end_process(end));
         catch_unwind(AssertUnwindSafe(guarded)).unwrap_or_else(|_| exit_after_panic())
     }
@@ -100,6 +117,7 @@ impl Library {
         let mut files = config.file_roles(&command);
         files.input("a file of the simulator's library", descriptors::own_files()).check().map_err(misuse)?;
         self.session = Some(HostSession::open(&config, spec, self.run.insert(run).clone())?);
+        self.annotator.reopen();
         self.answers_stops = config.session.debugging.gdb.is_none();
         self.adopt();
         self.speed.map_or(Ok(()), |speed| self.set_speed(speed))
@@ -136,6 +154,7 @@ impl Library {
         if was_inherited {
             session.continue_in_child()?;
         }
+        self.annotator.deliver(session)?;
         let result = body(session, &mut self.dma)?;
         if session.errors() > self.counted_errors {
             let new = session.errors() - std::mem::replace(&mut self.counted_errors, session.errors());

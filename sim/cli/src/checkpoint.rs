@@ -87,8 +87,11 @@ impl<'a> Checkpoints<'a> {
         if arguments.resume.is_some() && (config.checking.check || config.checking.check_warn) {
             return Err(Error::new("--resume cannot be used with --check or --check-warn, which need the whole run"));
         }
-        if !config.timed.is_empty() && (arguments.resume.is_some() || arguments.checkpoint.is_some()) {
-            return Err(Error::new("--timed counts launches from the start, so it cannot be used with a checkpoint"));
+        if config.plans_speed() && (arguments.resume.is_some() || arguments.checkpoint.is_some()) {
+            let option = if config.timed.is_empty() { "--only follows" } else { "--timed counts" };
+            return Err(Error::new(format_args!(
+                "{option} launches from the start, so it cannot be used with a checkpoint"
+            )));
         }
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
         let resumed = arguments.resume.as_deref().map(|path| resume(run, path, config, signals, quiet)).transpose()?;

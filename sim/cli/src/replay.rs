@@ -6,7 +6,7 @@ use crate::workload::{OnProgress, Workload};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
 use ttsim_chip::NoHost;
-use ttsim_debug::Sources;
+use ttsim_debug::{Annotation, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
 use ttsim_machine::Machine;
@@ -45,9 +45,13 @@ impl Arguments {
         let config = &self.common.config;
         let (chip, overrides) = (config.chip.choice(), config.what_if.overrides()?);
         let mut replay = Replay::open(&self.recording, &chip, &overrides, config.chip_options()?)?;
-        if !config.timed.is_empty() {
+        if config.plans_speed() {
             replay.leave_speed_to_caller();
         }
+        replay.on_annotation(|_, sources, bytes| {
+            let damaged = |error| Error::new(error).within("it is damaged: an annotation cannot be read");
+            Annotation::from_bytes(bytes).map(|annotation| sources.annotations().add(annotation)).map_err(damaged)
+        });
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
         Ok(replay)
     }

@@ -53,6 +53,9 @@ impl Arguments {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
         }
         let run_loop::Arguments { config, checkpoints, .. } = &self.common;
+        if !config.only.is_empty() {
+            return Err(Error::new("a job has no regions; --only (TTSIM_ONLY) is for `ttsim exec` and `ttsim replay`"));
+        }
         let (chip, note) = checkpoints.migrate(config.chip.choice());
         let Manifest { mut job, results, notes, mut files } = self.manifest(&chip)?;
         files.extend(&config.file_roles()).extend(&checkpoints.file_roles()).check().map_err(Error::new)?;

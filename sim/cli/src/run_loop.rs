@@ -86,6 +86,7 @@ fn simulate(
             }
         }
         session.report(machine, || progress.clear())?;
+        session.follow_annotations(machine)?;
         if signals.take_progress() {
             progress.clear();
             session.show_positions(machine);

@@ -1,6 +1,7 @@
 //! What the sanitizer and the notes have to tell, in one form.
 
 use std::fmt;
+use ttsim_reports::table::printable;
 
 /// How much a [`Finding`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +27,13 @@ pub struct Finding {
     pub is_vendors: bool,
     /// A hash of its kind and source lines, which is the same in every process of one build.
     pub key: u64,
+}
+
+impl Finding {
+    /// A note on no kernel, which is shown once in a run.
+    pub fn note(text: &str) -> Self {
+        Self { severity: Severity::Note, name: None, text: printable(text), is_vendors: false, key: key(&text) }
+    }
 }
 
 /// Starts with `note:`, `warning:` or `error:`.

@@ -5,6 +5,7 @@ use crate::image::Frame;
 use crate::launch::{LaunchProtocol, Order, OrderedKernel};
 use crate::metalium;
 use crate::sources::Sources;
+use crate::types::Types;
 use std::path::Path;
 use ttsim_base::CoreKind;
 use ttsim_chip::{Register, TileView};
@@ -34,6 +35,18 @@ impl Code {
     pub fn kernel_name(&self) -> String {
         let path = Path::new(self.image.name());
         metalium::kernel_name(path).or(path.file_stem()).unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The fidelity that a compute kernel of TT-Metalium's was built for, such as `HiFi2`.
+    pub fn math_fidelity(&self) -> Option<&'static str> {
+        // The values of `ckernel::MathFidelity`.
+        match Types::of(&self.image)?.constant("MATH_FIDELITY")? {
+            0 => Some("LoFi"),
+            2 => Some("HiFi2"),
+            3 => Some("HiFi3"),
+            4 => Some("HiFi4"),
+            _ => None,
+        }
     }
 
     /// The innermost frame at `pc` that is not in a header, and the function that is inlined there, if any.

@@ -3,6 +3,7 @@
 //! [`Sources`] finds the [`Code`] behind a PC, among a job's ELFs or those of a TT-Metalium host. What software means
 //! by an address (circular buffers, semaphores, firmware) is known here, and not in the hardware model.
 
+mod annotations;
 mod backtrace;
 mod check;
 mod code;
@@ -14,12 +15,14 @@ mod known_faults;
 mod launch;
 mod metalium;
 mod notes;
+mod op_report;
 mod positions;
 mod print_server;
 mod report;
 mod sources;
 mod types;
 
+pub use annotations::{Annotation, Annotations, Call, Enqueued, HostEvent, HostTimes, Unknowns, matches_region};
 pub use check::{Checker, Kind, Suppression};
 pub use code::Code;
 pub use finding::{Finding, Severity};
@@ -27,7 +30,7 @@ pub use hang::{HangWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
 pub use kernels::counted_buffer;
 pub use launch::{Buffer, Launch, LaunchProtocol, Order, OrderedKernel};
-pub use metalium::{HostProgram, KernelNumber};
+pub use metalium::{HostProgram, KernelNumber, LOG_OPS, OWNS_OP_LOG, OpLog};
 pub use notes::NoteReporter;
 pub use positions::unknown_positions;
 pub use print_server::PrintServer;

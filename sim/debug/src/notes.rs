@@ -100,6 +100,9 @@ impl NoteReporter {
             text += &format!("\n  {}", site_name(batch.chip.spec(), side.tile, side.site));
             text.extend(side.code.as_ref().map(|code| callers.lines(code, side.site.pc)));
         }
+        let number =
+            |side: &Instruction| Some(self.sources.launch_number(side.view?, side.site.core, side.code.as_ref()));
+        text += &self.sources.op_lines(sides.iter().filter_map(number));
         text.extend(known.map(known_fault_line).or_else(|| remedy(note, &frames, package(&sides[0]))));
         let severity = match note.kind {
             _ if known.is_some() || name.is_none() => Severity::Note,

@@ -5,7 +5,7 @@ use crate::code::Code;
 use crate::image::Frame;
 use crate::sources::Sources;
 use std::fmt::Write;
-use ttsim_base::{Fault, Site, TileId};
+use ttsim_base::{CoreKind, Fault, Site, TileId};
 use ttsim_chip::{ChipSpec, TileView};
 use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
@@ -118,16 +118,17 @@ impl Sources {
         }
     }
 
-    /// The broken rule, then the tile, core, cycle, PC and backtrace.
+    /// The broken rule, then the tile, core, cycle, PC and backtrace, and the op.
     pub fn fault(&self, machine: &Machine, fault: &Fault) -> String {
         let Fault { at, tile: place, breach } = fault;
         let at = cycle_name(machine, *at);
         let Some((tile, site)) = machine.tile(*place).zip(breach.site()) else {
-            return format!("{breach}\n  {}, {at}", tile_name(machine.spec(), *place));
+            let op = self.op_lines(machine.tile(*place).map(|tile| self.launch_number(tile, CoreKind::Brisc, None)));
+            return format!("{breach}\n  {}, {at}{op}", tile_name(machine.spec(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
         let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
-        let lines = self.source_lines(tile, site, registers);
+        let lines = self.source_lines(tile, site, registers) + &self.op_lines([self.launch_number_at(tile, site)]);
         format!("{breach}\n  {}, {at}{lines}", site_name(machine.spec(), *place, site))
     }
 }

@@ -1,5 +1,6 @@
 //! From a core's PC to the program that it is in.
 
+use crate::annotations::Annotations;
 use crate::code::Code;
 use crate::image::Image;
 use crate::launch::Launch;
@@ -14,6 +15,7 @@ use ttsim_chip::TileView;
 pub struct Sources {
     loaded: Arc<HashMap<TileId, Loaded>>,
     host: Option<Arc<Mutex<Installation>>>,
+    annotations: Arc<Mutex<Annotations>>,
 }
 
 #[derive(Clone)]
@@ -34,7 +36,7 @@ impl Sources {
     }
 
     fn of_installation(host: Installation) -> Self {
-        Self { loaded: Arc::default(), host: Some(Arc::new(Mutex::new(host))) }
+        Self { host: Some(Arc::new(Mutex::new(host))), ..Self::default() }
     }
 
     /// Tells what a loader has put on a tile: each core's program, and the use of memory.
@@ -64,6 +66,11 @@ impl Sources {
         if let Some(mut host) = self.host() {
             host.add_number(number);
         }
+    }
+
+    /// What the host has told of its own work.
+    pub fn annotations(&self) -> MutexGuard<'_, Annotations> {
+        self.annotations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn host(&self) -> Option<MutexGuard<'_, Installation>> {

@@ -61,6 +61,8 @@ pub(crate) struct Kernels {
     loaded: Vec<Loaded>,
     /// By the ELF's name and the link address.
     origins: HashMap<String, HashMap<u32, Origin>>,
+    /// By the ELF's name.
+    fidelities: HashMap<String, Option<&'static str>>,
 }
 
 impl Kernels {
@@ -90,6 +92,12 @@ impl Kernels {
             self.loaded.push(Loaded { core, ordered, text: text.to_vec(), kernel: kernel.clone() });
         }
         kernel
+    }
+
+    /// The fidelity that a compute kernel was built for.
+    pub(crate) fn math_fidelity(&mut self, kernel: &Kernel) -> Option<&'static str> {
+        let code = kernel.code.as_ref()?;
+        *self.fidelities.entry(code.image.name().into()).or_insert_with(|| code.math_fidelity())
     }
 
     /// The dearest lines of each kernel.

@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use ttsim_base::{CoreId, CoreKind, TileId};
 use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, Speed, TileView};
+use ttsim_debug::Enqueued;
+use ttsim_reports::Op;
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
 use ttsim_reports::{Causes, ChannelStats, LaunchStats, LinkPort, LinkStats, Measurements, Summary, TileStats};
@@ -49,8 +51,11 @@ impl Traffic {
 
 pub(crate) struct Launch {
     pub(crate) index: u64,
-    /// Whether `--timed` names it.
+    /// Whether `--timed` or `--only` names it.
     pub(crate) is_wanted: bool,
+    /// What the host knows of it. The op is looked up last, when its outputs are known too.
+    pub(crate) enqueued: Enqueued,
+    pub(crate) op: Option<Op>,
     /// The chip's switches of speed when the launch began, for as long as all of it has been timed.
     timed_since: Option<u64>,
     /// Launches that overlap are in different lanes.
@@ -78,6 +83,8 @@ impl Launch {
         Self {
             index,
             is_wanted: is_wanted == Some(true),
+            enqueued: Enqueued::default(),
+            op: None,
             timed_since,
             lane,
             id,
@@ -103,6 +110,16 @@ impl Launch {
 
     pub(crate) fn is_running(&self) -> bool {
         self.running > 0
+    }
+
+    /// Whether it has ended so long before `now` that no further tile is expected.
+    pub(crate) fn is_over(&self, now: Cycle) -> bool {
+        !self.is_running() && now > self.end + STRAGGLER_CYCLES
+    }
+
+    /// The kernel of its first math thread.
+    pub(crate) fn compute_kernel(&self) -> Option<&Kernel> {
+        self.tiles.values().find_map(|tile| Some(&*tile.cores[CoreKind::Trisc1.index()].as_ref()?.kernel))
     }
 
     /// Whether a tile that begins an order with this number is part of the launch.
@@ -220,6 +237,7 @@ impl Launch {
     pub(crate) fn stats(&self, spec: &ChipSpec) -> (LaunchStats, usize) {
         let (index, kernels, tile_count) = (self.index, self.kernel_names(), self.tiles.len() as u32);
         let mut summary = Summary { index, kernels, finished: self.finished, tile_count, ..Summary::default() };
+        (summary.op, summary.regions) = (self.op.clone(), self.enqueued.regions.clone());
         if self.timed_since.is_none() {
             return (LaunchStats { summary, tiles: Vec::new(), links: Vec::new(), dram: Vec::new() }, 0);
         }

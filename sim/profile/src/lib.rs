@@ -42,9 +42,15 @@ impl Profiler {
         if let Some(recorder) = &self.0 {
             let (files, baseline) = (Files::new(machine.spec(), outputs, numbering), machine.stats());
             machine.subscriber(recorder).restart(files, baseline);
-            if let Some(speed) = machine.subscriber(recorder).planned_speed() {
-                machine.set_speed(speed);
-            }
+        }
+        self.plan_speed(machine);
+    }
+
+    /// Sets the speed anew, if only some launches are to be timed. To be called when the host has annotated its work.
+    pub fn plan_speed(&self, machine: &mut Machine) {
+        let now = machine.horizon();
+        if let Some(speed) = self.0.as_ref().and_then(|recorder| machine.subscriber(recorder).planned_speed(now)) {
+            machine.set_speed(speed);
         }
     }
 

@@ -29,6 +29,8 @@ pub struct Outputs {
     pub top: Option<usize>,
     /// The indices of the launches to time. If there are any, the others run at the instant speed.
     pub timed: Vec<RangeInclusive<u64>>,
+    /// Patterns for the names of regions whose launches are to be timed too.
+    pub only: Vec<String>,
 }
 
 /// The place of one chip's launches in a run, which may open the device many times and in several processes.

@@ -13,7 +13,7 @@ use ttsim_base::{ChipId, CoreKind, Event, EventMask, TileId};
 use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
 use ttsim_debug::{OrderedKernel, Sources};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
-use ttsim_reports::Totals;
+use ttsim_reports::{Op, Totals};
 use ttsim_traces::{Cycle, Stats};
 
 pub(crate) struct Recorder {
@@ -48,7 +48,7 @@ impl Subscriber for Recorder {
         if self.take(batch.chip, view, batch.horizon, found) {
             batch.set_interest(self.trackers[&batch.tile].interest());
         }
-        if let Some(speed) = self.planned_speed() {
+        if let Some(speed) = self.planned_speed(batch.horizon) {
             batch.set_speed(speed);
         }
     }
@@ -56,6 +56,7 @@ impl Subscriber for Recorder {
 
 impl Recorder {
     pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
+        sources.annotations().follow_launches(&outputs.only);
         Self {
             sources: sources.clone(),
             kernels: Kernels::default(),
@@ -63,7 +64,7 @@ impl Recorder {
             detailed: outputs.profile.is_some() || outputs.perfetto.is_some(),
             detail: Detail { timeline: outputs.profile.is_some(), commands: outputs.noc_trace.is_some() },
             open: Vec::new(),
-            plan: SpeedPlan::new(&outputs.timed),
+            plan: SpeedPlan::new(outputs),
             files: Files::new(spec, outputs, numbering),
             baseline: None,
         }
@@ -71,17 +72,19 @@ impl Recorder {
 
     pub(crate) fn restart(&mut self, files: Files, baseline: Stats) {
         self.open.clear();
+        self.sources.annotations().follow_launches(&self.plan.patterns);
         (self.files, self.baseline) = (files, Some(baseline));
     }
 
     /// The speed that the machine should have now, if only some launches are to be timed.
-    pub(crate) fn planned_speed(&self) -> Option<Speed> {
-        self.plan.is_on().then(|| self.plan.speed(&self.open, (self.files.numbering.launches)()))
+    pub(crate) fn planned_speed(&self, now: Cycle) -> Option<Speed> {
+        let next = || ((self.files.numbering.launches)(), self.sources.annotations().expects_wanted());
+        self.plan.is_on().then(|| self.plan.speed(&self.open, next(), now))
     }
 
     /// Starts to listen to the first chip. Cores that are out of reset are taken to begin a loader's kernel.
     pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
-        if let Some(speed) = self.planned_speed() {
+        if let Some(speed) = self.planned_speed(machine.horizon()) {
             machine.set_speed(speed);
         }
         for view in machine.tiles().filter(|view| view.id().chip == ChipId::FIRST && view.logical().is_some()) {
@@ -161,14 +164,28 @@ impl Recorder {
     }
 
     fn begin(&mut self, chip: &Chip, id: u32, entry: &Entry) -> usize {
-        for launch in self.open.extract_if(.., |launch| !launch.is_running()) {
-            self.files.add(chip.spec(), &launch, &mut self.kernels);
+        for launch in Vec::from_iter(self.open.extract_if(.., |launch| !launch.is_running())) {
+            self.close(chip, launch);
         }
         let lane = (0..).find(|&lane| self.open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
         let index = (self.files.numbering.next_launch)();
         self.plan.has_overlaps |= !self.open.is_empty();
-        self.open.push(Launch::new(chip, (index, lane), id, entry, self.plan.is_on().then(|| self.plan.wants(index))));
+        let enqueued = self.sources.annotations().begin_launch(id);
+        let is_wanted = self.plan.is_on().then(|| enqueued.is_wanted || self.plan.wants(index));
+        let mut launch = Launch::new(chip, (index, lane), id, entry, is_wanted);
+        launch.enqueued = enqueued;
+        self.open.push(launch);
         self.open.len() - 1
+    }
+
+    /// Gives a launch its op, and hands it to the outputs.
+    fn close(&mut self, chip: &Chip, mut launch: Launch) {
+        let op = self.sources.annotations().op(launch.enqueued.op);
+        launch.op = op.map(|op| {
+            let fidelity = launch.compute_kernel().and_then(|kernel| self.kernels.math_fidelity(kernel));
+            Op { math_fidelity: fidelity.map(String::from), ..op }
+        });
+        self.files.add(chip.spec(), &launch, &mut self.kernels);
     }
 
     /// Cuts short the kernels that still run.
@@ -183,14 +200,17 @@ impl Recorder {
             }
         }
         let chip = machine.chip(ChipId::FIRST);
-        for mut launch in self.open.drain(..) {
+        for mut launch in std::mem::take(&mut self.open) {
             // A loader's run goes on until the work of its kernels has landed, and has no other work.
             if launch.is_loaded {
                 launch.take_totals(chip);
             }
-            self.files.add(chip.spec(), &launch, &mut self.kernels);
+            self.close(chip, launch);
         }
         let counters = self.baseline.as_ref().map_or_else(|| machine.stats(), |earlier| machine.stats().since(earlier));
-        self.files.finish(Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant), &[])
+        self.files.finish(
+            Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant),
+            self.sources.annotations().regions(),
+        )
     }
 }

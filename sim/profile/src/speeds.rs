@@ -4,33 +4,39 @@
 //! as soon as the launch before has no kernel running: the next go message needs a further window to arrive.
 
 use crate::launch::Launch;
+use crate::outputs::Outputs;
 use std::ops::RangeInclusive;
 use ttsim_chip::Speed;
+use ttsim_traces::Cycle;
 
 pub(crate) struct SpeedPlan {
-    /// The indices of the launches to time. With none, the plan leaves the speed alone.
+    /// The indices of the launches to time, and the patterns of the regions. With neither, the plan leaves the speed alone.
     wanted: Vec<RangeInclusive<u64>>,
+    pub(crate) patterns: Vec<String>,
     /// Whether launches have run at the same time. The next may then begin before the last has ended.
     pub(crate) has_overlaps: bool,
 }
 
 impl SpeedPlan {
-    pub(crate) fn new(wanted: &[RangeInclusive<u64>]) -> Self {
-        Self { wanted: wanted.to_vec(), has_overlaps: false }
+    pub(crate) fn new(outputs: &Outputs) -> Self {
+        Self { wanted: outputs.timed.clone(), patterns: outputs.only.clone(), has_overlaps: false }
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        !self.wanted.is_empty()
+        !(self.wanted.is_empty() && self.patterns.is_empty())
     }
 
     pub(crate) fn wants(&self, index: u64) -> bool {
         self.wanted.iter().any(|range| range.contains(&index))
     }
 
-    /// The speed for the coming windows. Tiles may still join the `open` launches, and `next` is the next one's index.
-    pub(crate) fn speed(&self, open: &[Launch], next: u64) -> Speed {
+    /// The speed for the windows after `now`. Tiles may still join the `open` launches. `next` is the next one's index,
+    /// and whether it may be in a region that is to be timed.
+    pub(crate) fn speed(&self, open: &[Launch], (next, is_in_region): (u64, bool), now: Cycle) -> Speed {
         let may_begin = self.has_overlaps || !open.iter().any(Launch::is_running);
-        let is_timed = open.iter().any(|launch| self.wants(launch.index)) || may_begin && self.wants(next);
+        // What follows a region may be a long transfer of tensors, so its last launch does not wait for the next one.
+        let is_wanted = |launch: &Launch| self.wants(launch.index) || launch.is_wanted && !launch.is_over(now);
+        let is_timed = open.iter().any(is_wanted) || may_begin && (is_in_region || self.wants(next));
         if is_timed { Speed::Timed } else { Speed::Instant }
     }
 }

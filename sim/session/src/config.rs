@@ -47,6 +47,9 @@ pub struct Config {
     /// Time only the launches with these indices, as in 3,10-20 or 500-, and run the rest at the instant speed
     #[arg(long, env = "TTSIM_TIMED", value_name = "LAUNCHES", value_delimiter = ',', value_parser = launches)]
     pub timed: Vec<RangeInclusive<u64>>,
+    /// Time only the regions whose names match, as in 'token 4*', and run the rest at the instant speed; may be repeated
+    #[arg(long, env = "TTSIM_ONLY", value_name = "PATTERN", value_delimiter = '\n', value_parser = pattern)]
+    pub only: Vec<String>,
     /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
     #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub jitter: Option<u64>,
@@ -202,9 +205,14 @@ impl Config {
     pub fn chip_options(&self) -> Result<Options, Error> {
         let threads = self.threads.unwrap_or(Options::default().threads);
         let files = self.files.as_deref().map(Folder::allow).transpose()?;
-        // With `--timed`, the session chooses the speed before any time passes.
-        let instant = self.instant && self.timed.is_empty();
+        // A plan chooses the speed before any time passes.
+        let instant = self.instant && !self.plans_speed();
         Ok(Options { plain: self.plain, instant, jitter: self.jitter, threads, files })
+    }
+
+    /// Whether `--timed` or `--only` chooses the speed.
+    pub fn plans_speed(&self) -> bool {
+        !(self.timed.is_empty() && self.only.is_empty())
     }
 
     /// What is wanted of the profiler.
@@ -222,6 +230,7 @@ impl Config {
             noc_trace,
             top,
             timed: self.timed.clone(),
+            only: self.only.clone(),
         }
     }
 
@@ -358,4 +367,8 @@ fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
 
 fn launches(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
     span(text).ok_or("write launches' indices, as in 3,10-20, or 500- to go on to the end")
+}
+
+fn pattern(text: &str) -> Result<String, &'static str> {
+    (!text.is_empty()).then(|| text.into()).ok_or("write a region's name, with * for any text and ? for any character")
 }

@@ -69,8 +69,8 @@ impl HostConfig {
         for arg in HostConfig::augment_args(Command::new("ttsim")).get_arguments() {
             let (id, Some(name)) = (arg.get_id().as_str(), arg.get_env()) else { continue };
             let is_given = matches.value_source(id).is_some_and(|source| source != ValueSource::DefaultValue);
-            let given =
-                matches.get_raw(id).filter(|_| is_given).map(|values| Vec::from_iter(values).join(",".as_ref()));
+            let delimiter = OsString::from(arg.get_value_delimiter().unwrap_or(',').to_string());
+            let given = matches.get_raw(id).filter(|_| is_given).map(|values| Vec::from_iter(values).join(&delimiter));
             let value = match id {
                 "arch" => arch.clone().map(OsString::from),
                 "board" => board.clone().map(OsString::from),

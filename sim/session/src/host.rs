@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use ttsim_base::{Breach, ChipId, Fault};
 use ttsim_chip::{ChipSpec, HostMemory, Speed};
-use ttsim_debug::{HangWatch, PrintServer, Sources};
+use ttsim_debug::{Annotation, HangWatch, OpLog, PrintServer, Sources};
 use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
 use ttsim_machine::{HostPoll, HostPort, Machine, Stop};
@@ -33,8 +33,11 @@ pub struct HostSession {
     recording: Recording,
     /// The host has been sent a signal that it handles, and has done nothing since but wait.
     is_interrupted: bool,
-    /// `--timed` chooses the speed, and outranks the host.
+    /// `--timed` or `--only` chooses the speed, and outranks the host.
     is_speed_planned: bool,
+    op_log: Option<OpLog>,
+    /// The host has written to the chip since `op_log` was read, as it does to enqueue an op.
+    has_written: bool,
 }
 
 impl HostSession {
@@ -56,7 +59,9 @@ impl HostSession {
             held_end: None,
             recording,
             is_interrupted: false,
-            is_speed_planned: !config.session.timed.is_empty(),
+            is_speed_planned: config.session.plans_speed(),
+            op_log: OpLog::of_this_process(),
+            has_written: false,
         })
     }
 
@@ -65,11 +70,36 @@ impl HostSession {
         self.session.errors()
     }
 
-    /// Sets the speed of what the host does next, unless `--timed` chooses that.
+    /// Sets the speed of what the host does next, unless `--timed` or `--only` chooses that.
     pub fn set_speed(&mut self, speed: Speed) {
         if !self.is_speed_planned {
             self.machine.set_speed(speed);
         }
+    }
+
+    /// Whether any time has passed.
+    pub(crate) fn has_run(&self) -> bool {
+        self.machine.horizon().0 > 0
+    }
+
+    /// Takes what the host tells of its own work. No time passes.
+    pub(crate) fn annotate(&mut self, annotation: Annotation) -> Result<(), End> {
+        if self.recording.is_on() {
+            self.recording.annotate(&mut self.machine, &annotation.to_bytes())?;
+        }
+        self.session.sources.annotations().add(annotation);
+        Ok(self.session.follow_annotations(&mut self.machine)?)
+    }
+
+    /// Takes the ops that TT-Metalium has logged. It logs each before the writes that enqueue it.
+    pub(crate) fn read_op_log(&mut self) -> Result<(), End> {
+        self.has_written = false;
+        self.op_log.as_mut().map(OpLog::take).into_iter().flatten().try_for_each(|op| self.annotate(op))
+    }
+
+    /// See [`OpLog::programs`].
+    pub(crate) fn programs(&self) -> Option<u64> {
+        self.op_log.as_ref()?.programs()
     }
 
     /// A word of the PCI configuration space.
@@ -122,6 +152,9 @@ impl HostSession {
         if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.machine) {
             return Err(End::Hang);
         }
+        if self.has_written {
+            self.read_op_log()?;
+        }
         self.session.before_run()?;
         self.recording.before_wait(&mut self.machine, &self.session.sources, cycles)?;
         let mut forbidden = ForbiddenMemory::default();
@@ -158,6 +191,7 @@ impl HostSession {
     }
 
     fn after_write(&mut self, written: Result<(), Breach>, memory: &mut dyn HostMemory) -> Result<(), End> {
+        self.has_written = true;
         // A host that polls also writes, to move a TLB window.
         self.is_interrupted &= self.port.poll() != HostPoll::Nothing;
         match written {
@@ -260,6 +294,9 @@ impl HostSession {
             Ok(()) => {}
         }
         console::write(&self.machine.take_last_output());
+        let notes = self.session.sources.annotations().unknowns().notes(self.op_log.is_some());
+        // Only errors and warnings go to a file, which might fail.
+        let _ = self.session.show_findings(notes);
         self.session.finish(&mut self.machine, end)
     }
 }

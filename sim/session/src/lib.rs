@@ -7,6 +7,7 @@
 //!
 //! Nothing here ends the process, so a caller may start another session after any end.
 
+mod annotator;
 mod config;
 pub mod console;
 mod environment;
@@ -14,6 +15,7 @@ mod findings;
 mod host;
 mod output_files;
 mod recording;
+mod region_patterns;
 mod run_folder;
 mod session;
 mod shared_run;
@@ -22,6 +24,7 @@ mod stale_files;
 mod status;
 mod trace_file;
 
+pub use annotator::Annotator;
 pub use config::{Checking, ChipChoice, Config, Debugging, HostConfig, Profiling, WhatIf, variables};
 pub use environment::{ignore_empty_variables, usage_error};
 pub use host::HostSession;

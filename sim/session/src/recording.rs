@@ -73,7 +73,6 @@ impl Recording {
     }
 
     /// Records what the host has told of its own work.
-    #[allow(dead_code)]
     pub(crate) fn annotate(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<(), Error> {
         if let State::Waiting(accesses) = &mut self.state {
             accesses.annotate(bytes);

@@ -138,6 +138,15 @@ impl Session {
         self.findings.report(machine, &self.run, before)
     }
 
+    /// Acts on the host's annotations since the last call. To be called before the machine runs on.
+    pub fn follow_annotations(&mut self, machine: &mut Machine) -> Result<(), Error> {
+        if !self.outputs.only.is_empty() {
+            self.profiler.plan_speed(machine);
+        }
+        let notes = self.sources.annotations().take_notes();
+        self.show_findings(notes.iter().map(|text| Finding::note(text)).collect())
+    }
+
     /// Shows notes and warnings from before the session began.
     pub fn show_findings(&mut self, findings: Vec<Finding>) -> Result<(), Error> {
         self.findings.show_all(findings, &self.run, || {})
@@ -260,6 +269,11 @@ impl Session {
         }
         if let Some(last) = self.outputs.timed.iter().map(|range| *range.start()).max() {
             check("the launches of --timed".as_ref(), self.run.expect_launch(last));
+        }
+        if !self.outputs.only.is_empty() {
+            let annotations = self.sources.annotations();
+            let names = Vec::from_iter(annotations.regions().iter().map(|region| region.id.name.as_str()));
+            check("the regions of --only".as_ref(), self.run.expect_regions(&self.outputs.only, &names));
         }
         warnings.iter().for_each(|warning| console::say(format_args!("warning: {warning}")));
         failures

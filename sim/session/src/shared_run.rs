@@ -4,6 +4,7 @@
 use crate::config::HostConfig;
 use crate::console;
 use crate::output_files::{OutputFile, OutputFiles};
+use crate::region_patterns::RegionPatterns;
 use crate::run_folder::{self, Counters, RunFolder};
 use crate::status::Status;
 use serde::{Deserialize, Serialize};
@@ -61,6 +62,7 @@ struct State {
     known_faults: u64,
     /// The start of the last range of `--timed`.
     last_wanted: Option<u64>,
+    patterns: RegionPatterns,
 }
 
 enum Store {
@@ -327,6 +329,11 @@ impl SharedRun {
         self.update(|state| state.last_wanted = state.last_wanted.max(Some(index)))
     }
 
+    /// Has the closing lines warn of the patterns that match no region of any opening.
+    pub(crate) fn expect_regions(&self, patterns: &[String], names: &[&str]) -> io::Result<()> {
+        self.update(|state| state.patterns.add(patterns, names))
+    }
+
     pub(crate) fn remove_stale_files(&self) {
         if let Err(error) = self.update(|state| state.outputs.remove_stale()).and_then(|removed| removed) {
             console::say(format_args!(
@@ -355,6 +362,7 @@ impl SharedRun {
             [
                 table,
                 unreached,
+                state.patterns.warning(),
                 (!counts.is_empty()).then(folded),
                 files.map(|files| format!("wrote {}", files.join(", "))),
             ]

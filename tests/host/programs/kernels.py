@@ -76,7 +76,7 @@ void kernel_main() {
 }
 
 
-def launch(device, name):
+def launch(device, name, unused=None):
     cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 0))])
     kernel = ttnn.KernelDescriptor(
         kernel_source=HEADER + KERNELS[name] + "\n",
@@ -86,7 +86,8 @@ def launch(device, name):
     )
     buffer = ttnn.CBDescriptor(4096, cores, [ttnn.CBFormatDescriptor(0, ttnn.bfloat16, 2048)])
     semaphore = ttnn.SemaphoreDescriptor(id=0, core_ranges=cores, initial_value=0)
-    unused = ttnn.Tensor([0.0] * 1024, [32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+    if unused is None:
+        unused = ttnn.Tensor([0.0] * 1024, [32, 32], ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
     ttnn.generic_op([unused, unused], ttnn.ProgramDescriptor([kernel], [semaphore], [buffer]))
 
 

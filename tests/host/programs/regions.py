@@ -2,7 +2,6 @@
 
 import numpy as np
 import ttnn
-
 import ttsim
 
 device = ttnn.open_device(device_id=0, trace_region_size=1 << 20)

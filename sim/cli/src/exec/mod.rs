@@ -45,6 +45,9 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &spec)?);
     python::supply(&mut command)?;
+    if std::env::var_os(ttsim_debug::LOG_OPS).is_none() {
+        command.envs([(ttsim_debug::LOG_OPS, "1"), (ttsim_debug::OWNS_OP_LOG, "1")]);
+    }
     for (name, value) in config.variables(matches, &spec)? {
         match value {
             Some(value) => command.env(name, value),

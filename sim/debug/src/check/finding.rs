@@ -1,16 +1,22 @@
 //! The sanitizer's findings: their kinds, their text, and how they are suppressed.
 
 use super::calls::{Calls, Stack, Trace};
+use super::clock::CoreIndex;
 use crate::finding::{self, Finding, Severity};
 use crate::image::Frame;
 use crate::known_faults::{known_fault, known_fault_line};
 use crate::report::{cycle_name_on, frame_lines, site_name};
-use std::collections::HashSet;
+use crate::sources::Sources;
+use std::collections::{HashSet, VecDeque};
 use std::fmt::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 use ttsim_base::{Hang, NoteKind, Site, TileId};
 use ttsim_chip::ChipSpec;
+use ttsim_traces::Cycle;
+
+/// The kernels of each core whose ops a finding can name.
+const RECENT_KERNELS: usize = 16;
 
 macro_rules! kinds {
     ($($(#[$doc:meta])* $kind:ident = $name:literal,)*) => {
@@ -145,7 +151,10 @@ pub(super) struct Reports {
     /// Whether the chip has run at the instant speed.
     pub(super) is_nominal: bool,
     spec: ChipSpec,
+    sources: Sources,
     workers: Vec<TileId>,
+    /// For each worker and core, when its last kernels began, and the numbers of their launches.
+    kernels: Vec<[VecDeque<(Cycle, u32)>; 5]>,
     suppressions: Vec<Suppression>,
     /// Those that have not been taken.
     pub(super) findings: Vec<Finding>,
@@ -156,18 +165,36 @@ pub(super) struct Reports {
 }
 
 impl Reports {
-    pub(super) fn new(spec: &ChipSpec, workers: Vec<TileId>, suppressions: Vec<Suppression>) -> Self {
+    pub(super) fn new(
+        spec: &ChipSpec,
+        sources: &Sources,
+        workers: Vec<TileId>,
+        suppressions: Vec<Suppression>,
+    ) -> Self {
         let (findings, instructions, lines) = Default::default();
         Self {
             calls: Calls::default(),
             is_nominal: false,
             spec: spec.clone(),
+            sources: sources.clone(),
+            kernels: vec![Default::default(); workers.len()],
             workers,
             suppressions,
             findings,
             instructions,
             lines,
         }
+    }
+
+    pub(super) fn begin_kernel(&mut self, core: CoreIndex, at: Cycle, launch_number: u32) {
+        let kernels = &mut self.kernels[usize::from(core.tile)][core.kind.index()];
+        kernels.truncate(RECENT_KERNELS - 1);
+        kernels.push_front((at, launch_number));
+    }
+
+    fn launch_number(&self, Trace { core, at, .. }: Trace) -> Option<u32> {
+        let mut kernels = self.kernels[usize::from(core.tile)][core.kind.index()].iter();
+        kernels.find(|(began, _)| *began <= at).map(|&(_, number)| number)
     }
 
     #[cold]
@@ -200,6 +227,7 @@ impl Reports {
             (None, Kind::FormatMismatch) => Severity::Warning,
             (None, _) => Severity::Error,
         };
+        text += &self.sources.op_lines([side].into_iter().chain(other).filter_map(|side| self.launch_number(side.1)));
         text.extend(known.map(known_fault_line));
         self.findings.push(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });
     }

@@ -82,6 +82,7 @@ impl State {
     fn begin_kernel(&mut self, view: TileView, core: CoreIndex, entry: u32, at: Cycle) {
         let code = self.sources.code(view, Site { core: core.kind, pc: entry });
         let is_system = code.as_ref().is_some_and(|code| code.is_system);
+        self.reports.begin_kernel(core, at, self.sources.launch_number(view, core.kind, code.as_ref()));
         let position = Position::new(self.reports.calls.entry(code));
         let tile = &mut self.tiles[usize::from(core.tile)];
         if tile.launch.is_none() && !is_system {

@@ -30,6 +30,13 @@ fn all_waiters(sources: &Sources, machine: &Machine) -> Vec<Waiter> {
 pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
     let waiters = all_waiters(sources, machine);
     entries(machine.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
+        + &sources.op_lines(launch_numbers(sources, machine, &waiters))
+}
+
+/// The number of each waiter's launch.
+fn launch_numbers(sources: &Sources, machine: &Machine, waiters: &[Waiter]) -> Vec<u32> {
+    let number = |waiter: &Waiter| Some(sources.launch_number_at(machine.tile(waiter.tile)?, waiter.site));
+    waiters.iter().map(|waiter| number(waiter).unwrap_or(0)).collect()
 }
 
 /// The report of a hang, which leads with the likely cause.
@@ -39,6 +46,7 @@ pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
 pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
     let (now, waiters) = (cycle_name(machine, machine.now()), all_waiters(sources, machine));
     let finished = waiters.iter().map(|waiter| finished_cores(sources, machine, waiter.tile, &waiters)).collect();
+    let numbers = launch_numbers(sources, machine, &waiters);
     let mut suppliers = rehearsal::suppliers(sources, machine, &waiters);
     for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
         match (waiter.need, &waiter.clue) {
@@ -57,7 +65,8 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
         let chain: Vec<_> = names.chain(more).chain(["the first".into()]).collect();
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
     }
-    text + &entries(machine.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index))))
+    let ops = sources.op_lines(order.iter().map(|&index| numbers[index]));
+    text + &entries(machine.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index)))) + &ops
 }
 
 /// The cores of a tile whose kernels have ended.

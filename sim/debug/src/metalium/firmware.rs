@@ -149,6 +149,20 @@ impl Firmware {
         Some(order)
     }
 
+    /// The host's number for the launch in which a core runs `code`, or else for the tile's present launch.
+    pub(crate) fn launch_number(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<u32> {
+        let slots = self.types.member("mailboxes_t", "launch")?.len() as u32;
+        let last = slots.checked_div(self.types.size("launch_msg_t")?)?.checked_sub(1)?;
+        let present = self.present_slot(l1)?;
+        // At the instant speed a short kernel has ended before it is heard of, and the tile is at the next message.
+        let runs_it = |&slot: &u32| {
+            let kernel = self.ordered_kernel(l1, slot, core).filter(|_| slot != present || self.has_kernels(l1));
+            code.zip(kernel).is_some_and(|(code, kernel)| code.contains(kernel.address))
+        };
+        let slot = [present, present.checked_sub(1).unwrap_or(last)].into_iter().find(runs_it);
+        word(l1, self.field(slot.or(self.has_kernels(l1).then_some(present))?, "host_assigned_id")?)
+    }
+
     /// Whether the present launch message has a kernel. It keeps them after a launch that the host has started itself.
     pub(crate) fn has_kernels(&self, l1: &[u8]) -> bool {
         let enables = || word(l1, self.field(self.present_slot(l1)?, "enables")?);

@@ -234,7 +234,8 @@ impl Replay {
             Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
             Event::Program(program) => self.add_program(program)?,
             Event::Number(number) => self.sources.add_number(number),
-            Event::Annotation(bytes) => self.annotate(&bytes)?,
+            // The caller may want to change the speed before any time passes.
+            Event::Annotation(bytes) => return self.annotate(&bytes).map(|()| Some(Stop::Reached)),
             Event::Nominal => self.as_recorded = false,
             Event::Speed { instant } => {
                 self.as_recorded = false;

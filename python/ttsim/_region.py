@@ -1,0 +1,57 @@
+"""Regions: the parts of a program that its user wants to see in a profile."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any, Callable, TypeVar, cast
+
+from . import _annotations, _ttnn
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+#: Each launch repeats the names of its regions in the statistics.
+_MOST_CHARACTERS = 200
+
+
+class region:
+    """Marks a part of the program, as `with ttsim.region("decode"):` or as the decorator `@ttsim.region("decode")`.
+
+    The launches that are enqueued inside it belong to it, whenever they run. It never waits for the device.
+    Regions may be nested, and a name may be used many times. `ttsim exec --only` chooses regions by their names.
+    """
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f'a region\'s name is a str, as in ttsim.region("decode"), not {type(name).__name__}')
+        self.name = name
+        self._keys: list[int] = []
+
+    def __enter__(self) -> None:
+        _ttnn.attach()
+        key, now = next(_annotations.keys), _annotations.clock()
+        self._keys.append(key)
+        _annotations.send("begin", lambda: {"key": key, "name": self.name[:_MOST_CHARACTERS], "clock": now})
+
+    def __exit__(self, *exception: object) -> None:
+        key, now = self._keys.pop(), _annotations.clock()
+        _annotations.send("end", lambda: {"key": key, "clock": now})
+
+    def __call__(self, function: _Function) -> _Function:
+        """Makes a region of each call of `function`. For a generator or a coroutine, it lasts until that ends."""
+
+        def call(*arguments: object, **keywords: object) -> Any:
+            with region(self.name):
+                return function(*arguments, **keywords)
+
+        def generate(*arguments: object, **keywords: object) -> Any:
+            with region(self.name):
+                return (yield from function(*arguments, **keywords))
+
+        async def wait(*arguments: object, **keywords: object) -> Any:
+            with region(self.name):
+                return await function(*arguments, **keywords)
+
+        if inspect.isasyncgenfunction(function):
+            raise TypeError("a region cannot decorate an asynchronous generator; use `with` inside it")
+        is_generator, is_coroutine = inspect.isgeneratorfunction(function), inspect.iscoroutinefunction(function)
+        return cast(_Function, functools.wraps(function)(generate if is_generator else wait if is_coroutine else call))

@@ -1,0 +1,83 @@
+//! What a host tells of its own work. Recordings store these as JSON, so a field may be added but not changed.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use ttsim_reports::{SourceLine, Tensor};
+
+/// One message of a host, in order with its accesses to the chip.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Annotation {
+    /// The number that the host's next op will get. Those below it were enqueued before the event.
+    #[serde(default)]
+    pub next_op: Option<u32>,
+    /// What has happened.
+    pub event: HostEvent,
+}
+
+/// A step of the host program. A `key` pairs a beginning with its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "the variants describe their fields")]
+pub enum HostEvent {
+    /// A region begins, at `clock` seconds on the program's own clock.
+    Begin { key: u64, name: String, clock: f64 },
+    /// A region ends. The library adds the `times`.
+    End { key: u64, clock: f64, times: Option<HostTimes> },
+    /// The program calls a function that may enqueue ops.
+    Call(Call),
+    /// That function returns these tensors, or raises an exception.
+    Return {
+        key: u64,
+        #[serde(default)]
+        outputs: Vec<Tensor>,
+    },
+    /// The op with the number `next_op` is about to be enqueued, or captured into a `trace`.
+    Op { name: String, inputs: Vec<Tensor>, trace: Option<u32> },
+    /// Ops go into this trace from now on, and not to the chip.
+    Capture { trace: u32 },
+    /// The trace is complete.
+    Captured { trace: u32 },
+    /// The trace's ops are about to be enqueued.
+    Replay { trace: u32 },
+    /// They were not after all.
+    ReplayFailed { trace: u32 },
+    /// Something that the host cannot tell, in words for the user.
+    Note { text: String },
+}
+
+/// A call of one of the host library's functions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// What pairs it with its return.
+    pub key: u64,
+    /// Such as `ttnn.linear`.
+    pub name: Option<String>,
+    /// The user's lines that led to it, innermost first.
+    pub stack: Vec<SourceLine>,
+    /// Its arguments that are tensors on the device.
+    pub inputs: Vec<Tensor>,
+    /// Its other arguments.
+    pub attributes: BTreeMap<String, String>,
+}
+
+/// Where the host's time in a region went.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HostTimes {
+    /// All but that in the simulator, and `compile_seconds`.
+    pub own_seconds: f64,
+    /// That in calls which missed the program cache, if it is known. They compile kernels, or load them from disk.
+    pub compile_seconds: Option<f64>,
+}
+
+impl Annotation {
+    /// Reads one from the host or from a recording.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, serde_json::Error> {
+        serde_json::from_slice(bytes)
+    }
+
+    /// The form that [`Self::from_bytes`] reads.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("every key is a string")
+    }
+}
