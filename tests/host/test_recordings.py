@@ -5,6 +5,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from conftest import RELEASE, SLOW, Host
 
 RECORD = ["--record", "job.ttrec"]
@@ -36,10 +37,38 @@ def test_a_ttnn_run_replays_to_the_same_cycles_and_under_other_timings(host: Hos
     assert list(tmp_path.glob("elfs/kernels/bmm*/*/trisc1/trisc1.elf"))
 
 
-def test_fast_dispatch_is_refused(host: Host, tmp_path: Path) -> None:
-    done = host("matmul.py", options=RECORD)
-    assert done.returncode == 2 and "TT_METAL_SLOW_DISPATCH_MODE=1" in done.stderr, done.stderr
-    assert not (tmp_path / "job.ttrec").exists()
+def launches(folder: Path, name: str = "stats.json") -> list[tuple[list[str], int | None, int | None]]:
+    return [(it["kernels"], it["start"], it["cycles"]) for it in json.loads((folder / name).read_text())["launches"]]
+
+
+def replayed_launches(folder: Path, *options: str) -> list[tuple[list[str], int | None, int | None]]:
+    done = replay(folder, "--stats", "stats.json", *options)
+    assert done.returncode == 0 and "reads agree" in done.stderr, done.stderr
+    return launches(folder)
+
+
+@pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
+def test_fast_dispatch_repeats_to_the_cycle_and_so_does_its_replay(host: Host, tmp_path: Path, arch: str) -> None:
+    # While the compiler runs, the program sleeps with a read outstanding.
+    assert host("queues.py", "1", options=["--arch", arch, "--instant"]).stdout == "right\n"
+    runs = []
+    for options in (RECORD, ["--threads", "1", "--perfetto", "trace"], ["--threads", "3"]):
+        done = host("queues.py", "1700", options=["--arch", arch, "--stats", "stats.json", *options])
+        assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
+        runs.append(launches(tmp_path))
+    assert len(runs[0]) == 16 and all(any("bmm" in name for name in kernels) for kernels, _, _ in runs[0])
+    assert runs[0] == runs[1] == runs[2] == replayed_launches(tmp_path)
+
+
+def test_fast_dispatch_replays_under_other_timings_and_at_the_other_speed(host: Host, tmp_path: Path) -> None:
+    done = host("queues.py", "1700", options=[*RECORD, "--instant"])
+    assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
+    assert all(cycles is None for _, _, cycles in replayed_launches(tmp_path))
+    quick = "pcie.read_latency=50,pcie.bytes_per_kilocycle=400000"
+    fast, slow = (
+        replayed_launches(tmp_path, "--timed", "0-", "--set", it) for it in (quick, "dram.bytes_per_kilocycle=2000")
+    )
+    assert len(fast) == 16 and all(a[0] == b[0] and 1.5 * a[2] < b[2] for a, b in zip(fast, slow, strict=True))
 
 
 def test_a_killed_host_leaves_a_recording_that_ends(host: Host, tmp_path: Path) -> None:

@@ -136,6 +136,9 @@ pub unsafe extern "C" fn libttsim_tile_wr_bytes(x: u32, y: u32, address: u64, da
 }
 
 /// Lets at least `cycles` cycles pass. Time passes nowhere else, except after a write to a core's debug interface.
+///
+/// In a host with several threads, a request for one cycle that follows no read is a poll of the host's own memory. It
+/// passes time only when it is repeated and the other threads wait too, so that their race decides nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_clock(cycles: u32) {
     library::lock().guard(|library| {

@@ -5,7 +5,6 @@ use crate::terminal::{self, Status};
 use crate::workload::{OnProgress, Workload};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
-use ttsim_chip::NoHost;
 use ttsim_debug::{Annotation, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
@@ -79,7 +78,8 @@ impl Workload for Replayed {
     }
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
-        let stop = self.replay.advance(until, |machine, until| debuggers.run_with_host(machine, until, &mut NoHost))?;
+        let stop =
+            self.replay.advance(until, |machine, until, memory| debuggers.run_with_host(machine, until, memory))?;
         Ok(if stop == Stop::Stuck && debuggers.stop_at_hang(&self.replay.chip) { Stop::Reached } else { stop })
     }
 

@@ -49,6 +49,13 @@ impl Sources {
         self.host().map(|mut host| host.take_programs()).unwrap_or_default()
     }
 
+    /// Counts every kernel that the host has listed as found, and its number as needed.
+    pub fn find_listed_programs(&self) {
+        if let Some(mut host) = self.host() {
+            host.find_listed_programs();
+        }
+    }
+
     /// Makes a program known.
     pub fn add_program(&self, program: HostProgram) {
         if let Some(mut host) = self.host() {

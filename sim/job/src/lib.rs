@@ -70,5 +70,5 @@ pub use {
     input::Input,
     listing::Listing,
     overrides::Axis,
-    recording::{Ending, HostAccesses, Recorder, Replay},
+    recording::{Ending, HostAccesses, RecordedMemory, Recorder, Replay},
 };

@@ -3,6 +3,7 @@
 //! The host's own accesses take no simulated time and do not cross the NoC.
 
 use crate::machine::{Machine, Stop};
+use std::collections::BTreeMap;
 use ttsim_base::{Breach, ChipId, Fault, TileId};
 use ttsim_chip::{BarTarget, DEBUG_CONTROL, Speed};
 use ttsim_traces::{Cycle, TranslatedCoord};
@@ -13,6 +14,15 @@ const SLICE_CYCLES: u32 = 1024;
 const INSTANT_SLICE_CYCLES: u32 = 16_384;
 /// A host that keeps polling one word waits up to this many times as long as for a single read.
 const MOST_BACKOFF: u32 = 64;
+/// The most words whose last values are remembered.
+const MOST_SEEN_WORDS: usize = 4096;
+
+/// How often a host that polls its own memory looks at it, and how long it does so in one wait.
+const MEMORY_SLICE_CYCLES: u32 = 256;
+const MEMORY_WAIT_CYCLES: u32 = 32_768;
+/// More writes than this in one wait are a stream of data. The wait then goes on until they pause for so long.
+const FEW_WRITES: u64 = 4;
+const STREAM_PAUSE_CYCLES: u32 = 2048;
 
 /// What a host that lets time pass is looking at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +46,11 @@ pub struct HostPort {
     owes_time: bool,
     /// The host has made an access through a TLB window since its last wait.
     accessed: bool,
+    /// The words that it has read since its last write, and how many reads in a row have shown it nothing new.
+    seen: BTreeMap<(TileId, u32), [u8; 4]>,
+    repeated_reads: u32,
+    /// The cycles for which it has polled its own memory in vain.
+    memory_wait: u64,
 }
 
 impl HostPort {
@@ -57,6 +72,7 @@ impl HostPort {
                         self.fruitless_waits = 0;
                     }
                     self.accessed = true;
+                    self.count_repeats(polled, &into[..bytes]);
                     bytes
                 }
                 BarTarget::Register(register) => {
@@ -69,6 +85,15 @@ impl HostPort {
             (address, into) = (address + bytes as u64, &mut into[bytes..]);
         }
         Ok(())
+    }
+
+    fn count_repeats(&mut self, place: Option<(TileId, u32)>, data: &[u8]) {
+        if self.seen.len() >= MOST_SEEN_WORDS {
+            self.seen.clear();
+        }
+        let word = place.zip(<[u8; 4]>::try_from(data).ok());
+        let repeats = word.is_some_and(|(place, word)| self.seen.insert(place, word) == Some(word));
+        self.repeated_reads = if repeats { self.repeated_reads.saturating_add(1) } else { 0 };
     }
 
     /// Writes at a physical address in one of a chip's BARs.
@@ -145,23 +170,19 @@ impl HostPort {
         (self.owes_time, self.accessed) = (false, false);
         let polled = self.polled;
         let visible = |machine: &Machine| {
-            let host_writes: u64 = machine.chips().iter().map(|chip| chip.pcie.host_writes()).sum();
-            (host_writes, polled.and_then(|(tile, address)| machine.tile(tile)?.peek(address)))
+            (Self::memory_writes(machine), polled.and_then(|(tile, address)| machine.tile(tile)?.peek(address)))
         };
         let backoff = 1 << self.fruitless_waits.min(MOST_BACKOFF.ilog2());
         let (now, read_cycles) = (machine.horizon(), machine.chip(ChipId::FIRST).pcie.read_latency());
         let least = now + cycles.max(read_cycles);
         let is_instant = |machine: &Machine| machine.speed() == Speed::Instant;
-        let mut until = if is_instant(machine) { least.max(now + INSTANT_SLICE_CYCLES) } else { least };
+        // A host that polls many tiles in turn would cut the instant speed's windows short.
+        let growth = 1 << self.repeated_reads.min(MOST_BACKOFF.ilog2());
+        let instant_slice = read_cycles.saturating_mul(growth).min(INSTANT_SLICE_CYCLES);
+        let mut until = if is_instant(machine) { least.max(now + instant_slice) } else { least };
         let (seen, most) = (visible(machine), until.max(now + read_cycles.saturating_mul(backoff)));
         loop {
-            let stop = run(machine, until);
-            if let Stop::Fault(fault) = stop {
-                return Err(fault);
-            }
-            if let Some(fault) = machine.failed_exit() {
-                return Err(fault);
-            }
+            let stop = run_slice(machine, until, &mut run)?;
             if stop != Stop::Reached {
                 machine.skip_to(least);
             }
@@ -173,8 +194,64 @@ impl HostPort {
                 self.fruitless_waits = self.fruitless_waits.saturating_add(1);
                 return Ok(());
             }
-            until = most.min(until + if is_instant(machine) { INSTANT_SLICE_CYCLES } else { SLICE_CYCLES });
+            until = most.min(until + if is_instant(machine) { instant_slice } else { SLICE_CYCLES });
         }
+    }
+
+    /// Lets time pass for a host that is known to be polling its own memory, until a chip has written there or for some
+    /// thousand cycles. At the timed speed, the cycle in which it ends depends on the chips alone.
+    pub fn wait_for_memory(
+        &mut self,
+        machine: &mut Machine,
+        mut run: impl FnMut(&mut Machine, Cycle) -> Stop,
+    ) -> Result<(), Fault> {
+        let (first, most) = (Self::memory_writes(machine), machine.horizon() + MEMORY_WAIT_CYCLES);
+        let (mut writes, mut pause_end) = (0, Cycle::NEVER);
+        while machine.horizon() < most.min(pause_end) {
+            let slice = Self::memory_slice(machine, self.memory_wait);
+            let until = machine.horizon() + slice;
+            self.memory_wait += u64::from(slice);
+            // The cycle in which a machine is found to be at rest depends on its windows.
+            if run_slice(machine, until, &mut run)? != Stop::Reached {
+                machine.skip_to(until);
+                pause_end = until;
+            }
+            let before = std::mem::replace(&mut writes, Self::memory_writes(machine) - first);
+            if writes != before {
+                pause_end = until + if writes > FEW_WRITES { STREAM_PAUSE_CYCLES } else { 0 };
+            }
+        }
+        if writes != 0 {
+            self.memory_wait = 0;
+        }
+        Ok(())
+    }
+
+    /// The cycles until a host looks at its own memory again, once it has polled that for `waited`.
+    ///
+    /// At the instant speed a core that never rests fills each window, so a message takes a whole one to arrive. Short
+    /// slices make that cheap for a short wait, and long ones suit the long kernels of a long wait.
+    pub fn memory_slice(machine: &Machine, waited: u64) -> u32 {
+        match machine.speed() {
+            Speed::Timed => MEMORY_SLICE_CYCLES,
+            Speed::Instant => (waited / 8).clamp(MEMORY_SLICE_CYCLES.into(), INSTANT_SLICE_CYCLES.into()) as u32,
+        }
+    }
+
+    /// The writes that have reached the host's memory so far.
+    pub fn memory_writes(machine: &Machine) -> u64 {
+        machine.chips().iter().map(|chip| chip.pcie.host_writes()).sum()
+    }
+}
+
+fn run_slice(
+    machine: &mut Machine,
+    until: Cycle,
+    run: impl FnOnce(&mut Machine, Cycle) -> Stop,
+) -> Result<Stop, Fault> {
+    match run(machine, until) {
+        Stop::Fault(fault) => Err(fault),
+        stop => machine.failed_exit().map_or(Ok(stop), Err),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::config::HostConfig;
 use crate::console;
-use crate::recording::{ForbiddenMemory, Recording};
+use crate::host_threads::{HostThreads, Wait};
+use crate::recording::Recording;
 use crate::session::{End, Session, interruption};
 use crate::shared_run::SharedRun;
 use crate::signals::Signal;
@@ -15,7 +16,7 @@ use ttsim_debug::{Annotation, HangWatch, OpLog, PrintServer, Sources};
 use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
 use ttsim_machine::{HostPoll, HostPort, Machine, Stop};
-use ttsim_traces::TranslatedCoord;
+use ttsim_traces::{Cycle, TranslatedCoord};
 
 const HANG_GRACE: Duration = Duration::from_secs(2);
 
@@ -26,6 +27,11 @@ const HANG_GRACE: Duration = Duration::from_secs(2);
 pub struct HostSession {
     machine: Machine,
     port: HostPort,
+    /// For threads that poll the host's memory, so that their writes do not disturb another thread's polling of the chip.
+    pollers_port: HostPort,
+    threads: HostThreads,
+    /// The cycle in which time was last held back.
+    held_at: Cycle,
     session: Session,
     hang_watch: Option<HangWatch>,
     print_server: Option<PrintServer>,
@@ -53,6 +59,9 @@ impl HostSession {
         Ok(Self {
             machine,
             port: HostPort::default(),
+            pollers_port: HostPort::default(),
+            threads: HostThreads::default(),
+            held_at: Cycle::ZERO,
             session,
             hang_watch: grace.map(HangWatch::new),
             print_server: PrintServer::of_this_process(),
@@ -109,6 +118,7 @@ impl HostSession {
 
     /// Reads from one of the BARs.
     pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
+        self.threads.read();
         let read = self.port.read(&mut self.machine, ChipId::FIRST, address, into);
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
             server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
@@ -118,12 +128,14 @@ impl HostSession {
 
     /// Writes to one of the BARs.
     pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
-        let written = self.port.write(&mut self.machine, ChipId::FIRST, address, data);
+        let port = if self.threads.write() { &mut self.pollers_port } else { &mut self.port };
+        let written = port.write(&mut self.machine, ChipId::FIRST, address, data);
         self.after_write(written, memory)
     }
 
     /// Reads from the tile at translated coordinates.
     pub fn read(&mut self, tile: TranslatedCoord, address: u64, into: &mut [u8]) -> Result<(), End> {
+        self.threads.read();
         let read =
             self.machine.chip(ChipId::FIRST).resolve(tile).and_then(|tile| self.machine.read(tile, address, into));
         self.after_call(read.map_err(End::from))
@@ -137,32 +149,49 @@ impl HostSession {
         data: &[u8],
         memory: &mut dyn HostMemory,
     ) -> Result<(), End> {
+        self.threads.write();
         let written = self.port.write_tile(&mut self.machine, (ChipId::FIRST, tile), address, data);
         self.after_write(written, memory)
     }
 
     /// Lets at least `cycles` pass, and passes on what the machine has to tell.
+    ///
+    /// In a host with several threads, a request for one cycle that follows no read is a poll of the host's own memory.
+    /// Time then passes only once the other threads wait too.
     pub fn clock(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
-        let waited = if self.held_end.is_some() { Ok(()) } else { self.wait(cycles, memory) };
+        let kind = self.threads.wait(cycles);
+        self.clock_as(kind, cycles, memory)
+    }
+
+    fn clock_as(&mut self, kind: Wait, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
+        let waited = if self.held_end.is_some() { Ok(()) } else { self.wait(kind, cycles, memory) };
         self.after_call(waited)
     }
 
-    fn wait(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
-        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.machine, self.port.poll());
+    fn wait(&mut self, kind: Wait, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
+        // A chip that is given no time has not hung.
+        if kind == Wait::Held && std::mem::replace(&mut self.held_at, self.machine.horizon()) == self.held_at {
+            return Ok(());
+        }
+        let poll = if kind == Wait::Plain { self.port.poll() } else { HostPoll::OwnMemory };
+        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.machine, poll);
         if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.machine) {
             return Err(End::Hang);
+        }
+        if kind == Wait::Held {
+            return Ok(());
         }
         if self.has_written {
             self.read_op_log()?;
         }
         self.session.before_run()?;
         self.recording.before_wait(&mut self.machine, &self.session.sources, cycles)?;
-        let mut forbidden = ForbiddenMemory::default();
-        let memory = if self.recording.is_on() { &mut forbidden } else { memory };
-        let waited = self.run_for(cycles, memory)?;
-        if forbidden.touched {
-            self.recording.refuse(&mut self.machine)?;
+        let writes = HostPort::memory_writes(&self.machine);
+        let waited = self.run_for(kind, cycles, memory)?;
+        if HostPort::memory_writes(&self.machine) != writes {
+            self.threads.memory_changed();
         }
+        self.recording.after_wait(&mut self.machine, &self.session.sources, cycles, kind == Wait::ForMemory)?;
         self.session.report(&mut self.machine, || {})?;
         // Stdout is the host's.
         console::write(&self.machine.take_output());
@@ -171,21 +200,25 @@ impl HostSession {
     }
 
     /// [`HostPort::wait`], through the debuggers. One wait can take seconds, so progress is told after each of its slices.
-    fn run_for(&mut self, cycles: u32, memory: &mut dyn HostMemory) -> Result<Result<(), Fault>, Abort> {
+    fn run_for(&mut self, kind: Wait, cycles: u32, memory: &mut dyn HostMemory) -> Result<Result<(), Fault>, Abort> {
         let (Session { debuggers, run, .. }, mut abort) = (&mut self.session, None);
         let mut told = self.machine.horizon();
         let mut tell = |machine: &Machine| {
             let passed = machine.horizon().since(std::mem::replace(&mut told, machine.horizon()));
             run.add_cycles(passed, machine.has_nominal_clock());
         };
-        let waited = self.port.wait(&mut self.machine, cycles, |machine, until| {
-            let stop = debuggers.run_with_host(machine, until, memory);
+        let run_slice = |machine: &mut Machine, until| {
+            let stop = self.recording.with_memory(memory, |memory| debuggers.run_with_host(machine, until, memory));
             tell(machine);
             stop.unwrap_or_else(|cause| {
                 abort = Some(cause);
                 Stop::Stuck
             })
-        });
+        };
+        let waited = match kind {
+            Wait::Plain => self.port.wait(&mut self.machine, cycles, run_slice),
+            _ => self.pollers_port.wait_for_memory(&mut self.machine, run_slice),
+        };
         tell(&self.machine);
         abort.map_or(Ok(waited), Err)
     }
@@ -194,9 +227,12 @@ impl HostSession {
         self.has_written = true;
         // A host that polls also writes, to move a TLB window.
         self.is_interrupted &= self.port.poll() != HostPoll::Nothing;
+        if self.pollers_port.owes_time() {
+            self.port = std::mem::take(&mut self.pollers_port);
+        }
         match written {
             // A core acts on a write to its debug interface before the host's next access.
-            Ok(()) if self.port.owes_time() => self.clock(1, memory),
+            Ok(()) if self.port.owes_time() => self.clock_as(Wait::Plain, 1, memory),
             written => self.after_call(written.map_err(End::from)),
         }
     }
@@ -260,6 +296,7 @@ impl HostSession {
 
     /// To be called in the child of a fork before it first uses the device, which then counts as a new opening.
     pub fn continue_in_child(&mut self) -> Result<(), End> {
+        self.threads = HostThreads::default();
         self.session.restart(&mut self.machine);
         Ok(self.recording.continue_in_child(&mut self.machine)?)
     }

@@ -13,6 +13,7 @@ pub mod console;
 mod environment;
 mod findings;
 mod host;
+mod host_threads;
 mod output_files;
 mod recording;
 mod region_patterns;

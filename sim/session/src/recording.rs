@@ -5,28 +5,10 @@ use crate::output_files::{OutputFile, is_special};
 use crate::shared_run::SharedRun;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use ttsim_base::Breach;
 use ttsim_chip::HostMemory;
 use ttsim_debug::Sources;
 use ttsim_job::{Ending, Error, HostAccesses, Recorder};
 use ttsim_machine::Machine;
-
-/// The host's memory while a recording is made, which could not hold it.
-#[derive(Default)]
-pub(crate) struct ForbiddenMemory {
-    pub(crate) touched: bool,
-}
-
-impl HostMemory for ForbiddenMemory {
-    fn read(&mut self, _: u64, _: &mut [u8]) -> Result<(), Breach> {
-        self.touched = true;
-        Err(Breach::rule("an access to host memory during a recording"))
-    }
-
-    fn write(&mut self, address: u64, _: &[u8]) -> Result<(), Breach> {
-        self.read(address, &mut [])
-    }
-}
 
 #[derive(Default)]
 enum State {
@@ -72,6 +54,29 @@ impl Recording {
         self.step(machine, |recorder, machine| recorder.before_wait(machine, sources, cycles))
     }
 
+    /// Calls `run` with the memory that the chip is to use during a wait.
+    pub(crate) fn with_memory<T>(
+        &mut self,
+        host: &mut dyn HostMemory,
+        run: impl FnOnce(&mut dyn HostMemory) -> T,
+    ) -> T {
+        match &mut self.state {
+            State::Writing(writing) => run(&mut writing.0.memory(host)),
+            _ => run(host),
+        }
+    }
+
+    /// See [`Recorder::after_wait`].
+    pub(crate) fn after_wait(
+        &mut self,
+        machine: &mut Machine,
+        sources: &Sources,
+        cycles: u32,
+        polls_memory: bool,
+    ) -> Result<(), Error> {
+        self.step(machine, |recorder, machine| recorder.after_wait(machine, sources, cycles, polls_memory))
+    }
+
     /// Records what the host has told of its own work.
     pub(crate) fn annotate(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<(), Error> {
         if let State::Waiting(accesses) = &mut self.state {
@@ -95,11 +100,6 @@ impl Recording {
             return Ok(());
         }
         self.take_file(|path| recorder.continue_in(path).map(|()| recorder))
-    }
-
-    /// Gives up on a chip that has used [`ForbiddenMemory`], and fails with the explanation.
-    pub(crate) fn refuse(&mut self, machine: &mut Machine) -> Result<(), Error> {
-        self.end(machine, |recorder, _| Err(recorder.refuse()))
     }
 
     /// Ends it with no file, if no time has passed.

@@ -203,7 +203,10 @@ impl Host {
             self.waits += 1;
             black_box(self.hang_watch.is_hung(sources, machine, port.poll()));
             recorder.before_wait(machine, sources, step.choice.into()).unwrap();
-            port.wait(machine, step.choice.into(), |machine, until| machine.run_with_host(until, &mut Ones))?;
+            port.wait(machine, step.choice.into(), |machine, until| {
+                machine.run_with_host(until, &mut recorder.memory(&mut Ones))
+            })?;
+            recorder.after_wait(machine, sources, step.choice.into(), false).unwrap();
         }
         Ok(())
     }

@@ -3,11 +3,11 @@
 use crate::rig::{Folder, Setup, Watchers};
 use crate::{elf, interface};
 use ttsim_base::CoreKind;
-use ttsim_chip::{Choice, NoHost, Options};
+use ttsim_chip::{Choice, Options};
 use ttsim_job::{Cycle, Error, Overrides, Replay};
 use ttsim_machine::Stop;
 
-const START: &[u8] = b"ttsim recording\n\x01\0\0\0";
+const START: &[u8] = b"ttsim recording\n\x03\0\0\0";
 const PROGRAM_EVENT: u8 = 5;
 const HEAD_BYTES: usize = 16;
 
@@ -70,8 +70,8 @@ pub(crate) fn play(setup: Setup, replay: &mut Replay) -> Option<()> {
 }
 
 pub(crate) fn slice(replay: &mut Replay) -> Option<Stop> {
-    let stop = replay.advance(Cycle::NEVER, |machine, until| {
-        Ok::<_, Error>(machine.run_with_host(until.min(machine.now() + SLICE_CYCLES), &mut NoHost))
+    let stop = replay.advance(Cycle::NEVER, |machine, until, memory| {
+        Ok::<_, Error>(machine.run_with_host(until.min(machine.now() + SLICE_CYCLES), memory))
     });
     stop.ok()
 }

@@ -11,10 +11,13 @@ use std::process::{Command, Stdio};
 use std::{env, fmt};
 use ttsim_job::{ChipSpec, Error, Overrides};
 use ttsim_reports::json::SavedRun;
+use ttsim_reports::region_totals;
 use ttsim_session::{Signals, variables};
 
 /// How much of a log is searched for a message.
 const LOG_BYTES: u64 = 16 << 20;
+/// Spreadsheets take 16,384 columns, and each region has two.
+const MAX_REGIONS: usize = 8000;
 
 /// All that a process on another machine needs to run any point.
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,6 +59,9 @@ pub struct Figures {
     pub clock_mhz: u32,
     /// The verdict of the launches that take the most cycles together.
     pub verdict: String,
+    /// The regions by name, with their cycles if every pass through them was timed.
+    #[serde(default)]
+    pub regions: Vec<(String, Option<u64>)>,
 }
 
 impl fmt::Display for Outcome {
@@ -83,12 +89,14 @@ impl Figures {
         for launch in &timed {
             *verdicts.entry(launch.verdict.kind.to_string()).or_default() += launch.cycles;
         }
+        let regions = region_totals(&run.regions).into_iter().take(MAX_REGIONS);
         Ok(Self {
             cycles: run.cycles,
             launches: timed.len(),
             launch_cycles: (run.cycles.is_some() || !timed.is_empty()).then(|| verdicts.values().sum()),
             clock_mhz: spec.clock_mhz,
             verdict: verdicts.into_iter().max_by_key(|(_, cycles)| *cycles).unwrap_or_default().0,
+            regions: regions.map(|it| (it.name, (it.timed == it.passes).then_some(it.cycles))).collect(),
         })
     }
 }

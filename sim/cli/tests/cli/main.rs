@@ -21,6 +21,7 @@ mod programs;
 mod project;
 mod qemu;
 mod qemu_extensions;
+mod queues;
 mod recordings;
 mod signals;
 mod speeds;

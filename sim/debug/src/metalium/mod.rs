@@ -42,7 +42,8 @@ struct Candidate {
     loaded_at: usize,
     /// Read when it is first found.
     image: Option<Arc<Image>>,
-    /// Whether a recording has it.
+    /// Whether a recording is to have it though it has not been found, and whether one has it.
+    wanted: bool,
     taken: bool,
 }
 
@@ -59,6 +60,7 @@ impl Candidate {
             text,
             loaded_at: link_address as usize,
             image: None,
+            wanted: false,
             taken: false,
         })
     }
@@ -140,6 +142,13 @@ impl Installation {
         self.add(core, self.files.iter().flat_map(|files| files.firmware(core)).collect(), true);
     }
 
+    fn add_listed_kernels(&mut self) {
+        for (core, number, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
+            self.numbers.insert(core, number, path.as_path().into());
+            self.add(core, vec![path], false);
+        }
+    }
+
     /// The place of a candidate that lies around the site, and its address.
     fn search_known(&self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
         let mut candidates = self.candidates[site.core.index()].iter().enumerate().rev();
@@ -149,10 +158,7 @@ impl Installation {
     /// The same, after reading more of the host's files if need be.
     fn search(&mut self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
         // A new kernel may be the twin of a known one.
-        for (core, number, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
-            self.numbers.insert(core, number, path.as_path().into());
-            self.add(core, vec![path], false);
-        }
+        self.add_listed_kernels();
         if let Some(found) = self.search_known(memory, site) {
             return Some(found);
         }

@@ -46,10 +46,12 @@ impl Installation {
     pub(crate) fn take_programs(&mut self) -> Vec<HostProgram> {
         let mut programs = Vec::new();
         for (core, candidates) in CoreKind::ALL.into_iter().zip(&mut self.candidates) {
-            for Candidate { path, is_firmware, link_address, text, image, taken, .. } in candidates {
-                let Some(image) = image.as_ref().filter(|_| !std::mem::replace(taken, true)) else { continue };
+            for Candidate { path, is_firmware, link_address, text, image, wanted, taken, .. } in candidates {
+                if image.is_none() && !*wanted || std::mem::replace(taken, true) {
+                    continue;
+                }
                 programs.push(HostProgram {
-                    path: image.name().into(),
+                    path: path.display().to_string(),
                     core,
                     is_firmware: *is_firmware,
                     link_address: *link_address,
@@ -70,7 +72,8 @@ impl Installation {
         let image = Some(Arc::new(Image::inflating_at_most(name.clone(), &elf, 0)));
         self.formats.insert(name, formats.into());
         let loaded_at = link_address as usize;
-        let candidate = Candidate { path, is_firmware, link_address, text, loaded_at, image, taken: true };
+        let candidate =
+            Candidate { path, is_firmware, link_address, text, loaded_at, image, wanted: true, taken: true };
         self.candidates[core.index()].push(candidate);
     }
 }

@@ -49,6 +49,18 @@ impl Installation {
         Some(twin)
     }
 
+    pub(crate) fn find_listed_programs(&mut self) {
+        self.add_listed_kernels();
+        let unneeded = self.numbers.elfs.iter_mut().filter(|(_, (_, was_needed))| !was_needed);
+        let mut unneeded = Vec::from_iter(unneeded);
+        unneeded.sort_by_key(|&(&(core, number), _)| (number, core.index()));
+        for (&(core, number), (elf, was_needed)) in unneeded {
+            *was_needed = true;
+            self.numbers.needed.push(KernelNumber { core, number, path: elf.display().to_string() });
+            self.candidates[core.index()].iter_mut().filter(|it| it.path == *elf).for_each(|it| it.wanted = true);
+        }
+    }
+
     pub(crate) fn take_numbers(&mut self) -> Vec<KernelNumber> {
         std::mem::take(&mut self.numbers.needed)
     }

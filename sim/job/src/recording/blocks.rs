@@ -3,8 +3,10 @@
 use crate::error::{Error, Result, bail, ensure};
 use crate::open_regular;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 use ttsim_traces::whole_file::Stream;
 
 const MAGIC: &[u8; 16] = b"ttsim recording\n";
@@ -44,8 +46,11 @@ impl BlockWriter {
     }
 }
 
+/// A clone reads on by itself.
+#[derive(Clone)]
 pub(super) struct BlockReader {
-    file: BufReader<File>,
+    file: Arc<File>,
+    offset: u64,
     pub(super) version: u32,
     /// Of the blocks read so far.
     pub(super) checksum: u32,
@@ -61,7 +66,7 @@ impl BlockReader {
     /// Opens a recording, and checks the whole of it, so that a long replay does not end at a damaged block.
     /// Also returns its checksum.
     pub(super) fn open(path: &Path) -> Result<(Self, u32)> {
-        let mut reader = Self { file: BufReader::new(open_regular(path)?), version: 0, checksum: 0 };
+        let mut reader = Self { file: Arc::new(open_regular(path)?), offset: 0, version: 0, checksum: 0 };
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
         let is_ours = reader.fill(&mut magic)? && &magic == MAGIC && reader.fill(&mut version)?;
         ensure!(is_ours, "it is not a recording of ttsim; `ttsim exec --record` makes one");
@@ -72,16 +77,16 @@ impl BlockReader {
         );
         reader.version = version;
 
-        let first = reader.file.stream_position().map_err(Error::new)?;
-        while reader.next_stored()?.is_some() {}
-        reader.file.seek(io::SeekFrom::Start(first)).map_err(Error::new)?;
-        let whole = std::mem::take(&mut reader.checksum);
-        Ok((reader, whole))
+        let mut checker = reader.clone();
+        while checker.next_stored()?.is_some() {}
+        Ok((reader, checker.checksum))
     }
 
     /// False if the file ends first.
     fn fill(&mut self, bytes: &mut [u8]) -> Result<bool> {
-        match self.file.read_exact(bytes) {
+        let read = self.file.read_exact_at(bytes, self.offset);
+        self.offset += bytes.len() as u64;
+        match read {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
             read => read.map(|()| true).map_err(Error::new),
         }

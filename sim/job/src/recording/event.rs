@@ -8,6 +8,8 @@ use ttsim_traces::Noc0Coord;
 
 /// Longer reads and writes are stored in parts.
 pub(super) const PART_BYTES: usize = 256 << 10;
+/// An access of at most this length is taken for a flag or a pointer, and a longer one for data.
+pub(super) const WORD_BYTES: usize = 4;
 /// The most that one program may take, and all of them together.
 pub(super) const PROGRAM_BYTES: usize = 32 << 20;
 pub(super) const ALL_PROGRAM_BYTES: usize = 2 << 30;
@@ -49,9 +51,30 @@ pub(super) struct RecordedRead {
     pub digest: u32,
 }
 
+/// When a replay's chip has written a range of the host's memory as the recorded one had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) enum WrittenKind {
+    /// Data that was written once: as soon as all of it has arrived, right or wrong.
+    Once,
+    /// A flag, or data that was written over: when it has the recorded value.
+    Latest,
+    /// A word that follows data. It tells how much has arrived, so its steps depend on the timings: when it has the
+    /// recorded value, or has been written after that data.
+    Pointer,
+}
+
+/// A range of the host's memory that the chip has written, and what it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub(super) struct WrittenRange {
+    pub address: u64,
+    pub bytes: u32,
+    pub digest: u32,
+    pub kind: WrittenKind,
+}
+
 /// The value of up to four bytes, and the CRC-32 of more.
 pub(super) fn digest(data: &[u8]) -> u32 {
-    if data.len() > 4 {
+    if data.len() > WORD_BYTES {
         crc32fast::hash(data)
     } else {
         data.iter().rev().fold(0, |word, &it| word << 8 | u32::from(it))
@@ -96,6 +119,16 @@ pub(super) enum Event {
     },
     /// What the host has told of its own work. The recording does not look into it.
     Annotation(Vec<u8>),
+    /// The chip has read this data at this address of the host's memory.
+    Fetch(u64, Vec<u8>),
+    /// The host waits until the chip has written this.
+    AwaitWritten(WrittenRange),
+    /// The host waits until it reads this word, or the chip has fetched more than so many bytes. The word may be a
+    /// queue's read pointer, which a faster chip has already moved on.
+    AwaitProgress(RecordedRead, u64),
+    /// The host waits until so many bytes are zero, as they were when it wrote them next. A chip frees a slot of a queue
+    /// by clearing it.
+    AwaitZero(Target, u8),
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

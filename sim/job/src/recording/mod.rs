@@ -2,10 +2,13 @@
 
 mod blocks;
 mod event;
+mod memory;
 mod recorder;
 mod replay;
+mod rest;
 mod stream;
+mod written;
 
 pub use event::Ending;
-pub use recorder::{HostAccesses, Recorder};
+pub use recorder::{HostAccesses, RecordedMemory, Recorder};
 pub use replay::Replay;

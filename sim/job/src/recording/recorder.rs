@@ -1,23 +1,27 @@
 //! Turns what a host does into events.
 //!
 //! Between two writes, a host that reads an address again is polling it. Only the read that first returned the last
-//! value is kept, so reads are held back until the next write. Writes reach the file before any time passes.
+//! value is kept, so reads are held back until the next write. So is what the chip writes to the host's memory. Writes
+//! reach the file before any time passes.
 
-use super::event::{Ending, Event, Header, PART_BYTES, RecordedRead, Target, digest, try_count_program};
+use super::event::{Ending, Event, Header, PART_BYTES, RecordedRead, Target, WORD_BYTES, digest, try_count_program};
 use super::stream::EventWriter;
+use super::written::Written;
 use crate::error::{Error, Result};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use ttsim_base::{CoreKind, EventMask, HostAccess};
-use ttsim_chip::{Activity, Speed, TileKind};
+use ttsim_base::{Breach, CoreKind, EventMask, HostAccess, TileId};
+use ttsim_chip::{Activity, HostMemory, Speed, TileKind};
 use ttsim_debug::Sources;
-use ttsim_machine::{EventQueue, Machine, Subscription};
+use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
 const MAX_PENDING_READS: usize = 1 << 16;
+/// The same for bytes that the chip has written to the host's memory.
+const MAX_PENDING_BYTES: usize = 16 << 20;
 /// A horizon is announced this far ahead, and renewed when half of that is left, which is more than any one wait.
 const HORIZON_CYCLES: u64 = 1 << 20;
 /// A write that starts a core or a launch is no longer than this.
@@ -27,13 +31,31 @@ const SIGNAL_BYTES: usize = 16;
 #[derive(Default)]
 struct PendingRead {
     seen: Option<RecordedRead>,
+    /// The bytes that the chip had read of the host's memory.
+    fetched: u64,
     own: u64,
     polling: u64,
 }
 
+/// The host's accesses, each with whether it was a write over a word of L1 that held zero.
+#[derive(Default)]
+struct AccessQueue(Vec<(TileId, HostAccess, bool)>);
+
+impl Subscriber for AccessQueue {
+    fn receive(&mut self, batch: &mut Batch) {
+        for (_, event) in batch.events() {
+            let ttsim_base::Event::Host(access) = event else { continue };
+            // A write is told before it is made.
+            let l1 = batch.view().filter(|_| access.writes && access.data.len() <= WORD_BYTES).map(|tile| tile.l1());
+            let old = l1.and_then(|l1| l1.get(usize::try_from(access.address).ok()?..)?.get(..access.data.len()));
+            self.0.push((batch.tile, (**access).clone(), old.is_some_and(|old| digest(old) == 0)));
+        }
+    }
+}
+
 /// Keeps a host's accesses for a [`Recorder`], whose file may be made later than the first of them.
 pub struct HostAccesses {
-    queue: Subscription<EventQueue>,
+    queue: Subscription<AccessQueue>,
     early_annotations: Vec<Vec<u8>>,
 }
 
@@ -43,7 +65,7 @@ impl HostAccesses {
         // ARC and the PCIe tile answer the host, and have no part in what the chip does.
         let interest =
             |kind| if let TileKind::Arc | TileKind::Pcie = kind { EventMask::empty() } else { EventMask::HOST };
-        Self { queue: machine.subscribe(EventQueue::default(), interest), early_annotations: Vec::new() }
+        Self { queue: machine.subscribe(AccessQueue::default(), interest), early_annotations: Vec::new() }
     }
 
     /// Keeps an annotation that comes before the file is made.
@@ -78,6 +100,35 @@ pub struct Recorder {
     /// The speed that the events so far give a replay, and whether they say that the clock is nominal.
     speed: Speed,
     is_nominal: bool,
+    /// The bytes that the chip has read of the host's memory.
+    fetched: u64,
+    written: Written,
+    /// Whether the chip has used that memory in the present wait, and the first failure to record this.
+    has_used_memory: bool,
+    failure: Option<io::Error>,
+}
+
+/// The host's memory, with the chip's accesses going into a recording as well.
+pub struct RecordedMemory<'a> {
+    recorder: &'a mut Recorder,
+    host: &'a mut dyn HostMemory,
+}
+
+impl HostMemory for RecordedMemory<'_> {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> std::result::Result<(), Breach> {
+        self.host.read(address, into)?;
+        let Recorder { events, fetched, has_used_memory, failure, .. } = self.recorder;
+        (*fetched, *has_used_memory) = (*fetched + into.len() as u64, true);
+        if failure.is_none() {
+            *failure = events.add(&Event::Fetch(address, into.into())).err();
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> std::result::Result<(), Breach> {
+        self.recorder.has_used_memory = true;
+        self.host.write(address, data).map(|()| self.recorder.written.write(address, data))
+    }
 }
 
 impl Recorder {
@@ -105,6 +156,10 @@ impl Recorder {
             program_bytes: 0,
             speed: machine.speed(),
             is_nominal: instant,
+            fetched: 0,
+            written: Written::default(),
+            has_used_memory: false,
+            failure: None,
         })
     }
 
@@ -142,6 +197,22 @@ impl Recorder {
         self.flush_before_wait(machine, sources, cycles).map_err(|error| cannot_record(&self.path, error))
     }
 
+    /// The memory to give the chip during a wait, which [`Self::after_wait`] then follows.
+    pub fn memory<'a>(&'a mut self, host: &'a mut dyn HostMemory) -> RecordedMemory<'a> {
+        RecordedMemory { recorder: self, host }
+    }
+
+    /// To be called after a wait for `cycles`. `polls_memory` says that the host was only polling its own memory.
+    pub fn after_wait(
+        &mut self,
+        machine: &mut Machine,
+        sources: &Sources,
+        cycles: u32,
+        polls_memory: bool,
+    ) -> Result<()> {
+        self.record_wait(machine, sources, cycles, polls_memory).map_err(|error| cannot_record(&self.path, error))
+    }
+
     /// Records what the host has told of its own work, for [`Replay::on_annotation`](super::Replay::on_annotation).
     pub fn annotate(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<()> {
         self.follow(machine)?;
@@ -157,11 +228,24 @@ impl Recorder {
         ended.and_then(|()| self.events.file().sync()).map_err(|error| cannot_record(&self.path, error))
     }
 
-    /// Gives up on a chip that reaches the host's memory, and returns the explanation.
-    pub fn refuse(&mut self) -> Error {
-        self.events.file().abandon();
-        let why = "the chip uses the host's memory, as under fast dispatch; set TT_METAL_SLOW_DISPATCH_MODE=1";
-        cannot_record(&self.path, io::Error::other(why))
+    fn record_wait(
+        &mut self,
+        machine: &mut Machine,
+        sources: &Sources,
+        cycles: u32,
+        polls_memory: bool,
+    ) -> io::Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        let has_used_memory = std::mem::take(&mut self.has_used_memory);
+        // A host that feeds a queue goes at the chip's pace, so that time is not its own either.
+        self.is_polling |= polls_memory || has_used_memory && cycles <= 1;
+        self.record_accesses(machine)?;
+        if has_used_memory {
+            // The chip starts kernels by itself, so any that the host has built may run.
+            sources.find_listed_programs();
+            self.write_programs(sources)?;
+        }
+        if self.written.bytes() > MAX_PENDING_BYTES { self.write_pending_reads() } else { Ok(()) }
     }
 
     fn record_accesses(&mut self, machine: &mut Machine) -> io::Result<()> {
@@ -176,9 +260,12 @@ impl Recorder {
         if let Some(last) = self.pending.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
-        for (tile, _, event) in std::mem::take(&mut machine.subscriber(&self.accesses.queue).0) {
-            let ttsim_base::Event::Host(access) = event else { continue };
-            let HostAccess { address, writes, data } = *access;
+        for (tile, access, was_zero) in std::mem::take(&mut machine.subscriber(&self.accesses.queue).0) {
+            let HostAccess { address, writes, data } = access;
+            if was_zero && self.fetched != 0 && digest(&data) != 0 {
+                self.write_pending_reads()?;
+                self.events.add(&Event::AwaitZero(Target { place: tile.place, address }, data.len() as u8))?;
+            }
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
                 let target = Target { place: tile.place, address: address.wrapping_add(offset) };
                 if writes { self.write(target, part, machine.speed()) } else { self.read(target, part) }?;
@@ -206,13 +293,13 @@ impl Recorder {
             return Ok(());
         }
         if let Some(earlier) = earlier {
-            *earlier = PendingRead { seen: None, own: 0, polling: earlier.own + earlier.polling };
+            *earlier = PendingRead { polling: earlier.own + earlier.polling, ..PendingRead::default() };
         }
         if self.pending.len() >= MAX_PENDING_READS {
             self.write_pending_reads()?;
         }
         self.reads.insert((target, seen.bytes), self.pending.len());
-        self.pending.push(PendingRead { seen: Some(seen), ..PendingRead::default() });
+        self.pending.push(PendingRead { seen: Some(seen), fetched: self.fetched, ..PendingRead::default() });
         Ok(())
     }
 
@@ -220,14 +307,27 @@ impl Recorder {
     fn write_pending_reads(&mut self) -> io::Result<()> {
         self.reads.clear();
         let mut pending = self.pending.drain(..).peekable();
-        while let Some(PendingRead { seen, mut own, mut polling }) = pending.next() {
+        while let Some(PendingRead { seen, fetched, mut own, mut polling }) = pending.next() {
             while let Some(replaced) = pending.next_if(|it| it.seen.is_none()) {
                 (own, polling) = (own + replaced.own, polling + replaced.polling);
             }
             let pass = (own + polling > 0).then_some(Event::Pass { own, polling });
-            seen.map(Event::Await).into_iter().chain(pass).try_for_each(|event| self.events.add(&event))?;
+            let awaited = seen.map(|seen| match (fetched, seen.bytes as usize) {
+                (1.., ..=WORD_BYTES) => Event::AwaitProgress(seen, fetched),
+                _ => Event::Await(seen),
+            });
+            awaited.into_iter().chain(pass).try_for_each(|event| self.events.add(&event))?;
         }
-        Ok(())
+        self.written.take_ranges().into_iter().try_for_each(|range| self.events.add(&Event::AwaitWritten(range)))
+    }
+
+    fn write_programs(&mut self, sources: &Sources) -> io::Result<()> {
+        for program in sources.take_programs() {
+            if try_count_program(&mut self.program_bytes, &program) {
+                self.events.add(&Event::Program(program))?;
+            }
+        }
+        sources.take_numbers().into_iter().try_for_each(|number| self.events.add(&Event::Number(number)))
     }
 
     /// Puts all in the file that a replay needs to get through the coming wait.
@@ -243,12 +343,7 @@ impl Recorder {
                     sources.launch(tile);
                 }
             }
-            for program in sources.take_programs() {
-                if try_count_program(&mut self.program_bytes, &program) {
-                    self.events.add(&Event::Program(program))?;
-                }
-            }
-            sources.take_numbers().into_iter().try_for_each(|number| self.events.add(&Event::Number(number)))?;
+            self.write_programs(sources)?;
         }
         let asked = self.cycle + u64::from(cycles);
         if self.horizon < asked + HORIZON_CYCLES / 2 {

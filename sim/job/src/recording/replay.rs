@@ -1,7 +1,12 @@
 //! Plays the host's part from a recording.
 
 use super::blocks;
-use super::event::{ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, RecordedRead, Target, digest, try_count_program};
+use super::event::{
+    ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, RecordedRead, Target, WORD_BYTES, WrittenKind, WrittenRange,
+    digest, try_count_program,
+};
+use super::memory::{Failure, MemoryState, ReplayedMemory};
+use super::rest::RestWatch;
 use super::stream::EventReader;
 use crate::Overrides;
 use crate::checkpoint::{self, Resumable, Resumed};
@@ -10,25 +15,34 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::{Breach, Fault};
-use ttsim_chip::{Chip, Choice, NoHost, Options, Speed, TileKind, TileView};
+use ttsim_chip::{Choice, HostMemory, Options, Speed, TileKind};
 use ttsim_debug::{HostProgram, Sources};
-use ttsim_machine::{Machine, Stop};
+use ttsim_machine::{HostPort, Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
 
 /// How often a value that is waited for is read: about as often as a host can.
 const POLL_CYCLES: u32 = 1024;
 /// The most that a busy chip runs in one call.
 const SLICE_CYCLES: u32 = 16_384;
-/// A chip on which only Ethernet cores still run is at rest after this many cycles, and after this many times as long as
-/// the recorded host waited.
-const REST_CYCLES: u64 = 1 << 20;
-const REST_FACTOR: u64 = 16;
 /// The longest recording: days of a chip's time.
 const MAX_CYCLES: u64 = 1 << 48;
 /// Wrong reads that get a message; the others are counted.
 const MAX_MESSAGES: usize = 5;
 /// The folders above an ELF that tell its kernel's name, and the file itself.
 const PATH_COMPONENTS: usize = 5;
+
+/// What the host waits for.
+#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+enum Awaited {
+    /// A value, or else more than so many bytes read of the host's memory.
+    Read(RecordedRead, Option<u64>),
+    /// A zero, which the host has not read itself.
+    Zero(RecordedRead),
+    Written(WrittenRange),
+}
+
+/// The outcome of a look at it: the cycles until the next look, none if the wait is over, or the end of the replay.
+type Looked = std::result::Result<Option<u32>, Stop>;
 
 /// How far a replay has come.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -41,12 +55,21 @@ pub(crate) struct Position {
     next_step_at: Cycle,
     /// The chip will do nothing more unless it is written to.
     is_idle: bool,
-    awaited: Option<RecordedRead>,
+    awaited: Option<Awaited>,
+    /// When the host last wrote, and the order of the last write of the data that it has taken from its memory.
+    written_at: Cycle,
+    last_data: u64,
     /// How the recording has ended, and until when the chip may run on.
     end: Option<(Ending, Cycle)>,
     reads: u64,
     wrong_reads: u64,
     messages: Vec<String>,
+}
+
+impl Position {
+    fn check(&mut self, awaited: Awaited) {
+        (self.awaited, self.reads) = (Some(awaited), self.reads + 1);
+    }
 }
 
 type AnnotationReader = dyn FnMut(&mut Machine, &Sources, &[u8]) -> Result<()>;
@@ -61,6 +84,7 @@ pub struct Replay {
     pub notes: Vec<String>,
     path: PathBuf,
     events: EventReader,
+    memory: ReplayedMemory,
     /// With the recorded timings, each access comes in the cycle that it was recorded in. Nominal cycles differ from
     /// run to run and from release to release, so that ends where either run first uses the instant speed.
     as_recorded: bool,
@@ -69,8 +93,7 @@ pub struct Replay {
     position: Position,
     /// The cycle of the recorded run's last write.
     recorded_write: u64,
-    /// The packets so far and the workers' resting points, and since when they have been so.
-    rest: Option<((u64, u64), Cycle)>,
+    rest: RestWatch,
     program_bytes: usize,
     /// Where ELFs are written, and the files that they must not replace.
     elf_folder: Option<(PathBuf, FileRoles)>,
@@ -104,10 +127,11 @@ impl Replay {
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
                 path: path.into(),
+                memory: ReplayedMemory::new(events.clone()),
                 events,
                 position: Position::default(),
                 recorded_write: 0,
-                rest: None,
+                rest: RestWatch::default(),
                 program_bytes: 0,
                 elf_folder: None,
                 annotation_reader: None,
@@ -146,7 +170,7 @@ impl Replay {
     pub fn advance<E: From<Error>>(
         &mut self,
         until: Cycle,
-        run: impl FnOnce(&mut Machine, Cycle) -> std::result::Result<Stop, E>,
+        run: impl FnOnce(&mut Machine, Cycle, &mut dyn HostMemory) -> std::result::Result<Stop, E>,
     ) -> std::result::Result<Stop, E> {
         while self.chip.now() >= self.position.next_step_at {
             if let Some(stop) = self.host_step().map_err(|error| cannot_replay(&self.path, error))? {
@@ -155,7 +179,15 @@ impl Replay {
         }
         let goal = self.position.next_step_at.min(until);
         let slice_end = goal.min(self.chip.now() + SLICE_CYCLES);
-        let stop = run(&mut self.chip, slice_end)?;
+        let stop = run(&mut self.chip, slice_end, &mut self.memory)?;
+        match self.memory.failure.take() {
+            Some(Failure::Unreadable(error)) => return Err(cannot_replay(&self.path, error).into()),
+            Some(Failure::Ended(ending)) => {
+                self.position.end = Some((ending, self.chip.now()));
+                return Ok(Stop::Exited(0));
+            }
+            None => {}
+        }
         self.position.is_idle = stop == Stop::Stuck;
         if self.position.is_idle {
             self.chip.skip_to(goal);
@@ -183,7 +215,7 @@ impl Replay {
 
     /// As [`Run::save`](crate::Run::save).
     pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
-        checkpoint::save(path, &self.chip, self.checksum(), output, &self.position)
+        checkpoint::save(path, &self.chip, self.checksum(), output, &(&self.position, &self.memory.state))
     }
 
     /// As [`Run::resume`](crate::Run::resume).
@@ -199,7 +231,7 @@ impl Replay {
     fn host_step(&mut self) -> Result<Option<Stop>> {
         let (now, position) = (self.chip.now(), &mut self.position);
         match (position.awaited, position.end) {
-            (Some(read), _) => Ok(self.poll(read)),
+            (Some(awaited), _) => Ok(self.poll(awaited)),
             (None, Some((_, latest))) if now < latest && !position.is_idle => {
                 position.next_step_at = latest.min(now + POLL_CYCLES);
                 Ok(None)
@@ -213,19 +245,31 @@ impl Replay {
     fn take_event(&mut self) -> Result<Option<Stop>> {
         let (event, now, position) = (self.events.next_event()?, self.chip.now(), &mut self.position);
         position.events += 1;
-        if let Event::Write(target, _) | Event::Rewrite(target, _) | Event::Await(RecordedRead { target, .. }) = &event
+        if let Event::Write(target, _)
+        | Event::Rewrite(target, _)
+        | Event::AwaitZero(target, _)
+        | Event::Await(RecordedRead { target, .. })
+        | Event::AwaitProgress(RecordedRead { target, .. }, _) = &event
         {
             let place = target.place;
             ensure!(self.chip.spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
         }
         let mut write = |target: Target, data: &[u8]| {
-            (position.is_idle, self.recorded_write, self.rest) = (false, position.recorded, None);
+            (position.is_idle, position.written_at, self.recorded_write) = (false, now, position.recorded);
+            self.rest.disturb();
             Ok(self.chip.write(target.tile(), target.address, data).err().map(|it| fault(now, target, it)))
         };
         match event {
             Event::Write(target, data) => return write(target, &data),
             Event::Rewrite(target, slot) => return write(target, self.events.cached(slot)),
-            Event::Await(read) => (position.awaited, position.reads) = (Some(read), position.reads + 1),
+            Event::Await(read) => position.check(Awaited::Read(read, None)),
+            Event::AwaitProgress(read, fetched) => position.check(Awaited::Read(read, Some(fetched))),
+            Event::AwaitWritten(range) => position.check(Awaited::Written(range)),
+            Event::AwaitZero(target, bytes) => {
+                position.awaited = Some(Awaited::Zero(RecordedRead { target, bytes: bytes.into(), digest: 0 }));
+            }
+            // The memory reads these for itself.
+            Event::Fetch(..) => {}
             Event::Pass { own, polling } => {
                 position.recorded = position.recorded.saturating_add(own).saturating_add(polling);
                 ensure!(position.recorded <= MAX_CYCLES, "it is longer than the limit of {MAX_CYCLES} cycles");
@@ -251,46 +295,75 @@ impl Replay {
         Ok(None)
     }
 
-    /// Reads what is waited for. It is wrong only if the chip has come to rest without it.
-    fn poll(&mut self, read: RecordedRead) -> Option<Stop> {
-        let (address, now) = (read.target.address, self.chip.now());
-        let mut data = vec![0; read.bytes as usize];
-        if let Err(breach) = self.chip.read(read.target.tile(), address, &mut data) {
-            return Some(fault(now, read.target, breach));
+    /// Looks at what is waited for. It is wrong only if the chip has come to rest without it.
+    fn poll(&mut self, awaited: Awaited) -> Option<Stop> {
+        let looked = match awaited {
+            Awaited::Read(_, Some(fetched)) if self.memory.state.fetched > fetched => Ok(None),
+            Awaited::Read(read, _) => self.poll_read(read, true),
+            Awaited::Zero(read) => self.poll_read(read, false),
+            Awaited::Written(range) => self.poll_written(range),
+        };
+        match looked {
+            Ok(None) => self.position.awaited = None,
+            Ok(Some(cycles)) => self.position.next_step_at = self.chip.now() + cycles,
+            Err(stop) => return Some(stop),
         }
-        let found = digest(&data);
-        if found != read.digest {
-            if !self.position.is_idle && !self.workers_are_at_rest() {
-                self.position.next_step_at = now + POLL_CYCLES;
-                return None;
-            }
-            // A register may count time.
-            let is_register = self.chip.tile(read.target.tile()).is_some_and(|tile| address >= tile.l1().len() as u64);
-            if self.as_recorded || !is_register {
-                if let Some(hang) = self.detect_hang() {
-                    return Some(hang);
-                }
-                self.add_mismatch(read, found);
-            }
-        }
-        self.position.awaited = None;
         None
     }
 
-    /// Whether nothing but Ethernet cores has moved for long. Wormhole's firmware counts a heartbeat there, so such a
-    /// chip is never idle.
-    fn workers_are_at_rest(&mut self) -> bool {
-        let workers = self.chip.tiles().filter(|tile| tile.logical().is_some());
-        let packets = self.chip.chips().iter().map(Chip::packets_delivered).sum::<Option<u64>>();
-        let (state, now) = (packets.zip(workers.map(TileView::resting_point).sum()), self.chip.now());
-        let waited = self.position.recorded.saturating_sub(self.recorded_write);
-        match self.rest {
-            Some((before, since)) if Some(before) == state => now.since(since) >= REST_CYCLES.max(REST_FACTOR * waited),
-            _ => {
-                self.rest = state.map(|state| (state, now));
-                false
+    fn poll_read(&mut self, read: RecordedRead, is_checked: bool) -> Looked {
+        let (RecordedRead { target, bytes, digest: recorded }, now) = (read, self.chip.now());
+        let mut data = vec![0; bytes as usize];
+        self.chip.read(target.tile(), target.address, &mut data).map_err(|breach| fault(now, target, breach))?;
+        let found = digest(&data);
+        if found == recorded {
+            return Ok(None);
+        }
+        if !self.is_at_rest() {
+            return Ok(Some(POLL_CYCLES));
+        }
+        // A register may count time.
+        let is_register = self.chip.tile(target.tile()).is_some_and(|tile| target.address >= tile.l1().len() as u64);
+        if self.as_recorded || !is_register {
+            self.detect_hang().map_or(Ok(()), Err)?;
+            let memory = match self.chip.spec().layout.kind(target.place) {
+                Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
+                _ => ttsim_debug::tile_name(self.chip.spec(), target.tile()),
+            };
+            if is_checked {
+                self.add_mismatch((&memory, target.address, bytes), Some(found), recorded);
             }
         }
+        Ok(None)
+    }
+
+    fn poll_written(&mut self, WrittenRange { address, bytes, digest, kind }: WrittenRange) -> Looked {
+        let (found, order) = self.memory.state.written.find(address, bytes).unzip();
+        let has_arrived = match kind {
+            WrittenKind::Once => found.is_some(),
+            WrittenKind::Latest => found == Some(digest),
+            WrittenKind::Pointer => found == Some(digest) || order > Some(self.position.last_data),
+        };
+        if !has_arrived {
+            if !self.is_at_rest() {
+                let waited = self.chip.now().since(self.position.written_at);
+                return Ok(Some(HostPort::memory_slice(&self.chip, waited)));
+            }
+            self.detect_hang().map_or(Ok(()), Err)?;
+        }
+        if found != Some(digest) && !(kind == WrittenKind::Pointer && found.is_some()) {
+            self.add_mismatch(("the host's memory", address, bytes), found, digest);
+        }
+        if bytes as usize > WORD_BYTES {
+            self.position.last_data = order.unwrap_or(self.position.last_data);
+            self.memory.state.written.remove(address, bytes);
+        }
+        Ok(None)
+    }
+
+    fn is_at_rest(&mut self) -> bool {
+        let waited = self.position.recorded.saturating_sub(self.recorded_write);
+        self.position.is_idle || self.rest.is_at_rest(&self.chip, &self.sources, waited)
     }
 
     fn detect_hang(&mut self) -> Option<Stop> {
@@ -300,21 +373,17 @@ impl Replay {
         hangs.then_some(Stop::Stuck)
     }
 
-    fn add_mismatch(&mut self, read: RecordedRead, found: u32) {
-        let (RecordedRead { target: Target { place, address }, bytes, digest }, spec) = (read, self.chip.spec());
+    fn add_mismatch(&mut self, (memory, address, bytes): (&str, u64, u32), found: Option<u32>, recorded: u32) {
         self.position.wrong_reads += 1;
         if self.position.messages.len() < MAX_MESSAGES {
-            let memory = match spec.layout.kind(place) {
-                Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
-                _ => ttsim_debug::tile_name(spec, read.target.tile()),
+            let what = match found {
+                Some(found) if bytes as usize > WORD_BYTES => format!("have the checksum {found:#x}"),
+                Some(found) => format!("are {found:#x}"),
+                None => "have not been written".into(),
             };
-            let (what, now) = (
-                if bytes > 4 { "have the checksum" } else { "are" },
-                ttsim_debug::cycle_name(&self.chip, self.chip.now()),
-            );
+            let now = ttsim_debug::cycle_name(&self.chip, self.chip.now());
             self.position.messages.push(format!(
-                "the {bytes} bytes at {address:#x} of {memory} {what} {found:#x} in {now}, \
-                 and the recording has {digest:#x}"
+                "the {bytes} bytes at {address:#x} of {memory} {what} in {now}, and the recording has {recorded:#x}"
             ));
         }
     }
@@ -348,7 +417,7 @@ impl Replay {
 }
 
 impl Resumable for Replay {
-    type Position = Position;
+    type Position = (Position, MemoryState);
     const IS_REPLAY: bool = true;
 
     fn chip(&mut self) -> &mut Machine {
@@ -359,7 +428,8 @@ impl Resumable for Replay {
         Ok(self.checksum())
     }
 
-    fn restore_position(&mut self, position: Position) -> Result<()> {
+    fn restore_position(&mut self, (position, memory): Self::Position) -> Result<()> {
+        self.memory.restore(memory)?;
         for _ in 0..position.events {
             match self.events.next_event()? {
                 Event::Program(program) => self.add_program(program)?,
@@ -375,7 +445,7 @@ impl Resumable for Replay {
     }
 
     fn run_slice(&mut self, until: Cycle) -> Result<Stop> {
-        self.advance(until, |machine, until| Ok(machine.run_with_host(until, &mut NoHost)))
+        self.advance(until, |machine, until, memory| Ok(machine.run_with_host(until, memory)))
     }
 }
 

@@ -14,6 +14,7 @@ const FULL_BYTES: usize = 1 << 20;
 const MIN_CACHED_BYTES: usize = 16;
 
 /// The data of earlier writes, each in the slot that its checksum picks.
+#[derive(Clone)]
 struct WriteCache([Vec<u8>; 256]);
 
 impl WriteCache {
@@ -79,6 +80,8 @@ impl EventWriter {
     }
 }
 
+/// A clone reads on by itself.
+#[derive(Clone)]
 pub(super) struct EventReader {
     blocks: BlockReader,
     /// Of the whole file.
@@ -107,8 +110,9 @@ impl EventReader {
         }
         let event = Event::deserialize_reader(&mut self.block).map_err(Error::damaged)?;
         let bytes = match &event {
-            Event::Write(_, data) => data.len(),
-            Event::Await(seen) => seen.bytes as usize,
+            Event::Write(_, data) | Event::Fetch(_, data) => data.len(),
+            Event::Await(seen) | Event::AwaitProgress(seen, _) => seen.bytes as usize,
+            Event::AwaitWritten(range) => range.bytes as usize,
             _ => 0,
         };
         ensure!(bytes <= PART_BYTES, "it has an access beyond the limit of {} KiB", PART_BYTES >> 10);
