@@ -22,6 +22,12 @@ def test_a_hang_names_the_buffer_and_the_lines_and_leaves_out_firmware(host, var
     assert report.count(", PC 0x") == 1
 
 
+def test_a_hang_is_found_though_the_dispatcher_polls_for_prints(host):
+    done = host("kernels.py", "print_and_hang", options=IMPATIENT, TT_METAL_DPRINT_CORES="0,0")
+    assert done.returncode == 125 and "last words" in done.stdout, done.stderr
+    assert re.search(r"hang at cycle \d+: NCRISC of tile 0,0 .* waits for 1 page in circular buffer 0", done.stderr)
+
+
 @either_dispatch
 def test_a_long_kernel_is_no_hang(host, variables):
     done = host("kernels.py", "long", options=IMPATIENT, **variables)

@@ -4,16 +4,21 @@
 //! to end. Time in which the host does anything else, or nothing, does not count.
 
 use super::poll::{Poll, polls};
+use crate::print_server::PrintServer;
 use crate::sources::Sources;
 use std::time::{Duration, Instant};
 use ttsim_base::CoreKind;
 use ttsim_chip::{Activity, TileView};
 use ttsim_machine::{HostPoll, Machine};
+use ttsim_traces::Cycle;
 
 /// A host that waits looks again sooner than this. A longer gap is work of its own, and counts only as this much.
 const LONGEST_GAP: Duration = Duration::from_millis(50);
 /// The waiting time between two looks at the chip.
 const LOOK_PERIOD: Duration = Duration::from_millis(100);
+/// With `DPRINT` on, fast dispatch polls the tiles over the NoC, so packets are always in flight. No kernel's transfer
+/// is taken to last longer than this many cycles instead.
+const LONGEST_TRANSFER: u64 = 1 << 21;
 
 /// The packets delivered and each tile's resting point: what changes whenever a sleeping chip stirs.
 type Snapshot = (Option<u64>, Vec<Option<u64>>);
@@ -28,13 +33,39 @@ pub struct HangWatch {
     waited: Duration,
     /// What the host has polled since the last look.
     polls: Vec<HostPoll>,
+    /// Only with `DPRINT` on.
+    standstill: Option<Standstill>,
+}
+
+/// Since when no worker but the dispatcher's tile has got any further.
+#[derive(Default)]
+struct Standstill {
+    instructions: Vec<u64>,
+    since: Cycle,
+}
+
+impl Standstill {
+    /// Looks at the chip again. `None` if it has moved, and else whether that was longer ago than any transfer takes.
+    fn look(&mut self, sources: &Sources, machine: &Machine) -> Option<bool> {
+        let workers = Vec::from_iter(machine.tiles().filter(|tile| tile.logical().is_some()));
+        let instructions = Vec::from_iter(workers.iter().map(|tile| tile.instructions(Cycle::ZERO)));
+        let earlier = std::mem::replace(&mut self.instructions, instructions);
+        let moved = Vec::from_iter((0..workers.len()).filter(|&it| earlier.get(it) != Some(&self.instructions[it])));
+        if moved.len() > 1 || moved.iter().any(|&index| has_kernel(sources, workers[index])) {
+            self.since = machine.now();
+            return None;
+        }
+        Some(machine.now().since(self.since) >= LONGEST_TRANSFER)
+    }
 }
 
 impl HangWatch {
     /// A launch is hung once the host has waited on it for `grace` with nothing moving.
     pub fn new(grace: Duration) -> Self {
         let (since_look, waited) = (Duration::ZERO, Duration::ZERO);
-        Self { grace, last_call: Instant::now(), since_look, snapshot: Snapshot::default(), waited, polls: Vec::new() }
+        let (snapshot, standstill) =
+            (Snapshot::default(), PrintServer::of_this_process().map(|_| Standstill::default()));
+        Self { grace, last_call: Instant::now(), since_look, snapshot, waited, polls: Vec::new(), standstill }
     }
 
     /// To be called before each of the host's waits, with what the host has done since the last.
@@ -50,19 +81,24 @@ impl HangWatch {
         let (elapsed, polls) = (std::mem::take(&mut self.since_look), std::mem::take(&mut self.polls));
         let packets = machine.chips().iter().map(|machine| machine.packets_delivered()).sum();
         let snapshot: Snapshot = (packets, machine.tiles().map(TileView::resting_point).collect());
-        if snapshot.0.is_none() || snapshot != self.snapshot {
-            (self.snapshot, self.waited) = (snapshot, Duration::ZERO);
+        let is_asleep = snapshot.0.is_some() && snapshot == self.snapshot;
+        let standstill = self.standstill.as_mut().and_then(|standstill| standstill.look(sources, machine));
+        self.snapshot = snapshot;
+        if !is_asleep && standstill.is_none() {
+            self.waited = Duration::ZERO;
             return false;
         }
         if polls.into_iter().any(|poll| awaits_launch(sources, machine, poll)) {
             self.waited += elapsed;
         }
-        if self.waited <= self.grace {
+        if self.waited <= self.grace || !is_asleep && standstill != Some(true) {
             return false;
         }
         self.waited = Duration::ZERO;
         let mut busy = machine.tiles().filter(|&tile| has_kernel(sources, tile)).peekable();
-        busy.peek().is_some() && busy.all(|tile| tile.resting_point().is_some() && !awaits_host(sources, tile))
+        // A tile's NIU may just be answering the dispatcher.
+        let rests = |tile: TileView| !is_asleep || tile.resting_point().is_some();
+        busy.peek().is_some() && busy.all(|tile| rests(tile) && !awaits_host(sources, tile))
     }
 }
 
