@@ -104,7 +104,10 @@ def test_a_run_that_is_cut_short_leaves_every_output(
     assert_adds_up(launch)
     assert (tmp_path / "p.html").read_text().endswith("</script>\n")
     assert len(slices(Trace.FromString((tmp_path / "p.pftrace").read_bytes()))["launches"]) == 1
-    assert len(list((tmp_path / "noc").glob("noc_trace*"))) == 1 and len((tmp_path / "s.csv").read_text().splitlines()) == 2
+    assert (
+        len(list((tmp_path / "noc").glob("noc_trace*"))) == 1
+        and len((tmp_path / "s.csv").read_text().splitlines()) == 2
+    )
 
 
 def test_a_hang_is_put_down_to_the_wait_that_never_ends(run: Callable[..., Json], tmp_path: Path) -> None:

@@ -35,6 +35,10 @@ impl Arguments {
         files
     }
 
+    pub fn are_used(&self) -> bool {
+        self.resume.is_some() || self.checkpoint.is_some()
+    }
+
     /// The chip that the options meant when the checkpoint to resume was saved, and a note if that is another now.
     pub fn migrate(&self, chip: Choice) -> (Choice, Option<String>) {
         let migrated = self.resume.as_ref().and_then(|it| Some((it, ttsim_job::migrate_checkpoint_chip(it, &chip)?)));
@@ -87,7 +91,7 @@ impl<'a> Checkpoints<'a> {
         if arguments.resume.is_some() && (config.checking.check || config.checking.check_warn) {
             return Err(Error::new("--resume cannot be used with --check or --check-warn, which need the whole run"));
         }
-        if config.plans_speed() && (arguments.resume.is_some() || arguments.checkpoint.is_some()) {
+        if config.plans_speed() && arguments.are_used() {
             let option = if config.timed.is_empty() { "--only follows" } else { "--timed counts" };
             return Err(Error::new(format_args!(
                 "{option} launches from the start, so it cannot be used with a checkpoint"

@@ -75,7 +75,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Error> {
         Command::Run(arguments) => run::main(&arguments),
         Command::Exec(arguments) => exec::main(&arguments, matches.subcommand().map_or(matches, |(_, own)| own)),
         Command::ExecWatchdog => exec::watchdog::main(),
-        Command::Replay(arguments) => replay::main(&arguments),
+        Command::Replay(arguments) => replay::main(*arguments),
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::SweepPoint(task) => task.main(),
         Command::Diff(arguments) => diff::main(&arguments),

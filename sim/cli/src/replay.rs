@@ -5,7 +5,7 @@ use crate::terminal::{self, Status};
 use crate::workload::{OnProgress, Workload};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
-use ttsim_debug::{Annotation, Sources};
+use ttsim_debug::{Annotation, HostEvent, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
 use ttsim_machine::Machine;
@@ -54,11 +54,25 @@ impl Arguments {
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
         Ok(replay)
     }
+
+    /// Takes over the `--only` of the recorded run, unless the user chooses the speed. Under other timings, that run's
+    /// switches of speed would come at other launches.
+    fn inherit_patterns(&mut self, replay: &mut Replay) {
+        let run_loop::Arguments { config, checkpoints, .. } = &mut self.common;
+        let first = replay.first_annotation().and_then(|bytes| Annotation::from_bytes(&bytes).ok());
+        if let Some(Annotation { event: HostEvent::Only { patterns }, .. }) = first
+            && !(config.instant || config.plans_speed() || checkpoints.are_used())
+        {
+            config.only = patterns;
+            replay.leave_speed_to_caller();
+        }
+    }
 }
 
-pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+pub fn main(mut arguments: Arguments) -> Result<Status, Error> {
     let signals = Signals::catch_progress()?;
     let mut replay = arguments.open()?;
+    arguments.inherit_patterns(&mut replay);
     let needs_elfs = arguments.elfs.is_none() && arguments.common.config.debugging.gdb.is_some();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {

@@ -95,14 +95,20 @@ impl Tracks {
         self.write(|writer| {
             let id = Track((FIRST_LANE + lane).min(DRAM.0 - 1));
             writer.declare(id, CHIP, || "launches".into())?;
-            let (index, kernels) = (launch.index.to_string(), launch.kernels.join(" "));
+            let (name, op) = (launch.name(), launch.op.as_ref());
+            let regions = Vec::from_iter(launch.regions.iter().map(|region| region.name.as_str())).join(" / ");
+            let mut remarks = vec![("launch", launch.index.to_string())];
+            remarks.extend(op.iter().flat_map(|op| [("kernels", launch.kernels.join(" ")), ("inputs", op.shapes())]));
+            remarks.extend(op.and_then(|op| op.call_site()).map(|site| ("line", site.to_string())));
+            remarks.extend((!regions.is_empty()).then_some(("regions", regions)));
+            let mut remarks = Vec::from_iter(remarks.iter().map(|(key, text)| (*key, text.as_str())));
             let Some(measured) = &launch.measured else {
-                let remarks = [("launch", &*index), ("speed", "instant, so the time around it is nominal")];
-                return writer.trace.mark(id, origin, format_args!("{kernels} (instant)"), &remarks);
+                remarks.push(("speed", "instant, so the time around it is nominal"));
+                return writer.trace.mark(id, origin, format_args!("{name} (instant)"), &remarks);
             };
             let cycles = measured.cycles.to_string();
-            let remarks = [("launch", &*index), ("cycles", &cycles), ("verdict", &measured.verdict.text)];
-            writer.trace.begin(id, Cycle(measured.start), kernels, &remarks)?;
+            remarks.extend([("cycles", &*cycles), ("verdict", &measured.verdict.text)]);
+            writer.trace.begin(id, Cycle(measured.start), name, &remarks)?;
             writer.trace.end(id, Cycle(measured.start + measured.cycles))
         });
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use ttsim_base::{Breach, ChipId, Fault};
 use ttsim_chip::{ChipSpec, HostMemory, Speed};
-use ttsim_debug::{Annotation, HangWatch, OpLog, PrintServer, Sources};
+use ttsim_debug::{Annotation, HangWatch, HostEvent, OpLog, PrintServer, Sources};
 use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
 use ttsim_machine::{HostPoll, HostPort, Machine, Stop};
@@ -54,7 +54,11 @@ impl HostSession {
         let mut machine = machine.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;
         session.has_host = true;
-        let recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
+        let mut recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
+        if !config.session.only.is_empty() && config.session.timed.is_empty() {
+            let event = HostEvent::Only { patterns: config.session.only.clone() };
+            recording.annotate(&mut machine, &Annotation { next_op: None, event }.to_bytes())?;
+        }
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
         Ok(Self {
             machine,

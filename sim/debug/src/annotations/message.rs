@@ -41,6 +41,8 @@ pub enum HostEvent {
     Replay { trace: u32 },
     /// They were not after all.
     ReplayFailed { trace: u32 },
+    /// The run times only the regions that match. This is the first event of a recording, for its replays.
+    Only { patterns: Vec<String> },
     /// Something that the host cannot tell, in words for the user.
     Note { text: String },
 }

@@ -136,6 +136,7 @@ impl Annotations {
                     queue.withdraw(trace.batches.iter().map(|(ids, _)| ids.clone()));
                 }
             }
+            HostEvent::Only { .. } => {}
             HostEvent::Note { text } => {
                 // The program explains by itself why it tells of no calls.
                 self.has_calls = true;

@@ -152,6 +152,11 @@ impl Replay {
         self.annotation_reader = Some(Box::new(reader));
     }
 
+    /// The annotation that the recording starts with, if it does. To be called before the replay advances.
+    pub fn first_annotation(&self) -> Option<Vec<u8>> {
+        if let Ok(Event::Annotation(bytes)) = self.events.clone().next_event() { Some(bytes) } else { None }
+    }
+
     /// Ignores the speeds of the recorded run, for a caller that will switch the chip's speed itself.
     pub fn leave_speed_to_caller(&mut self) {
         (self.follows_speeds, self.as_recorded) = (false, false);
