@@ -101,7 +101,7 @@ pub(crate) struct Banks {
     /// When each client's last access is done; its accesses keep their order.
     queue_free: [Cycle; QUEUES],
     /// No bank is booked from this cycle on.
-    booked_until: Cycle,
+    pub(crate) booked_until: Cycle,
     pub(crate) counters: L1Counters,
     slots: [Slot; HORIZON],
 }
@@ -189,6 +189,12 @@ impl Banks {
         };
         (self.queue_free[queue], self.booked_until) = (end, self.booked_until.max(end));
         end
+    }
+
+    pub(crate) fn delay(&mut self, client: Client, cycles: u64) {
+        let (queue, _) = self.queue(client, Access::Read);
+        self.queue_free[queue].0 += cycles;
+        self.booked_until = self.booked_until.max(self.queue_free[queue]);
     }
 
     fn book_burst(

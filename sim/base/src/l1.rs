@@ -147,6 +147,16 @@ impl L1 {
         self.banks.book(client, access, at, address, bytes)
     }
 
+    /// No bank is booked from this cycle on.
+    pub fn booked_until(&self) -> Cycle {
+        self.banks.booked_until
+    }
+
+    /// Makes the end of the last access by L1's only client that much later, as if it had gone on in the same way.
+    pub fn delay_bookings(&mut self, client: Client, cycles: u64) {
+        self.banks.delay(client, cycles);
+    }
+
     /// Asks the host for what the next tile needs to book its banks from cycle `now` on.
     #[inline(always)]
     pub fn prefetch_banks(&self, now: Cycle) {

@@ -48,6 +48,13 @@ const KNOWN_FAULTS: &[KnownFault] = &[
             Its wait for that flag ends at once, and it pushes the block after a flush, with no barrier",
     },
     KnownFault {
+        kind: "cb-protocol",
+        file: "tt_metal/tt-llk/tt_llk_wormhole_b0/common/inc/cunpack_common.h",
+        lines: &[983],
+        reason: "after a tile has been unpacked to Dst, a further unpack works around an erratum. The counters are then \
+            past the tile's last face, so it reads the next page. Nothing uses what it reads",
+    },
+    KnownFault {
         kind: "dram-on-both-nocs",
         file: "tt_metal/impl/dispatch/kernels/device_print_dispatch.h",
         lines: &[],

@@ -203,10 +203,19 @@ impl HostPort {
     pub fn wait_for_memory(
         &mut self,
         machine: &mut Machine,
+        run: impl FnMut(&mut Machine, Cycle) -> Stop,
+    ) -> Result<(), Fault> {
+        let most = machine.horizon() + MEMORY_WAIT_CYCLES;
+        machine.unwatched(most, |machine| self.run_until_written(machine, most, run))
+    }
+
+    fn run_until_written(
+        &mut self,
+        machine: &mut Machine,
+        most: Cycle,
         mut run: impl FnMut(&mut Machine, Cycle) -> Stop,
     ) -> Result<(), Fault> {
-        let (first, most) = (Self::memory_writes(machine), machine.horizon() + MEMORY_WAIT_CYCLES);
-        let (mut writes, mut pause_end) = (0, Cycle::NEVER);
+        let (first, mut writes, mut pause_end) = (Self::memory_writes(machine), 0, Cycle::NEVER);
         while machine.horizon() < most.min(pause_end) {
             let slice = Self::memory_slice(machine, self.memory_wait);
             let until = machine.horizon() + slice;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
 use ttsim_chip::{
     BarRegister, Chip, ChipSpec, DecodeCache, HostMemory, NoHost, Options, Registers, Setup, Speed, Start, Tile,
-    TileKind, TileView,
+    TileKind, TileView, Window,
 };
 use ttsim_traces::{Cycle, Stats};
 
@@ -59,6 +59,8 @@ pub struct Machine {
     released: BTreeSet<TileNumber>,
     /// The bytes of the host's last access that was delivered. The tiles of a multicast share them.
     host_data: Arc<[u8]>,
+    /// See [`Self::unwatched`].
+    unwatched_until: Cycle,
 }
 
 impl Machine {
@@ -75,7 +77,7 @@ impl Machine {
         let chip = |(spec, id)| Chip::new(ChipId(id), Setup { spec, options: options.clone() });
         let chips = specs.into_iter().zip(0..=u8::MAX).map(chip).collect::<io::Result<Vec<_>>>()?;
         let (scheduler, (run, subscribers, released, host_data)) = (Scheduler::new(&chips), Default::default());
-        Ok(Self { chips, run, scheduler, subscribers, released, host_data })
+        Ok(Self { chips, run, scheduler, subscribers, released, host_data, unwatched_until: Cycle::ZERO })
     }
 
     /// The chips, by their numbers.
@@ -145,6 +147,7 @@ impl Machine {
             if self.speed() == Speed::Instant {
                 self.run.horizon = self.chips.iter().map(Chip::earliest_timed_cycle).fold(self.run.horizon, Cycle::max);
             }
+            self.scheduler.catch_up(&mut self.chips, self.run.horizon);
             self.chips.iter_mut().for_each(|chip| chip.change_speed(self.run.horizon));
             self.scheduler.change_speed(&self.chips);
             self.subscribers.apply_all(&mut self.chips);
@@ -195,6 +198,7 @@ impl Machine {
             let pauses = holds_packets && (self.run.changes_speed || self.run.exits.failure.is_some());
             let window = self.scheduler.plan(&self.chips, now, if pauses { now } else { until });
             if !holds_packets && let Some(status) = self.exit_status(window.is_none()) {
+                self.scheduler.catch_up(&mut self.chips, now);
                 return Stop::Exited(status);
             }
             let Some(window) = window else { return Stop::Stuck };
@@ -202,6 +206,7 @@ impl Machine {
                 return Stop::Reached;
             }
             self.run.is_nominal |= self.speed() == Speed::Instant;
+            let window = Window { watched: window.watched.max(self.unwatched_until), ..window };
             let ran = self.scheduler.run_agents(&mut self.chips, self.run.horizon, window, host);
             self.deliver_window();
             let failed = self.run.exits.failure.map_or(Cycle::NEVER, |failure| failure.at);
@@ -216,10 +221,21 @@ impl Machine {
                 Err(fault) => {
                     (self.run.horizon, self.run.ended) = (self.run.horizon.max(fault.at), Some(fault.at));
                     self.scheduler.stop_networks(&mut self.chips);
+                    self.scheduler.catch_up(&mut self.chips, self.run.horizon);
                     return Stop::Fault(fault);
                 }
             }
         }
+    }
+
+    /// Makes several runs, to cycle `until` at most, between which the caller looks at no tile. Tiles can then be left
+    /// behind from one run to the next.
+    pub(crate) fn unwatched<T>(&mut self, until: Cycle, runs: impl FnOnce(&mut Self) -> T) -> T {
+        self.unwatched_until = until;
+        let result = runs(self);
+        self.unwatched_until = Cycle::ZERO;
+        self.scheduler.catch_up(&mut self.chips, self.run.horizon);
+        result
     }
 
     /// Moves the clock of a machine in which nothing is due.
@@ -286,6 +302,7 @@ impl Machine {
         number: TileNumber,
         change: impl FnOnce(&mut Tile, &Setup, &mut DecodeCache, Cycle) -> T,
     ) -> T {
+        self.scheduler.catch_up_tile(&mut self.chips, number, self.run.horizon);
         let chip = &mut self.chips[number.chip.index()];
         let code = self.scheduler.decode_cache(chip);
         let result = change(&mut chip.tiles[number.index], &chip.setup, code, self.run.horizon);
@@ -306,7 +323,9 @@ impl Machine {
     }
 
     fn apply<T>(&mut self, number: TileNumber, change: impl FnOnce(&mut Tile, &Setup, Cycle) -> T) -> T {
+        self.scheduler.catch_up_tile(&mut self.chips, number, self.run.horizon);
         let Chip { tiles, setup, .. } = &mut self.chips[number.chip.index()];
+        tiles[number.index].forget_heartbeat();
         let result = change(&mut tiles[number.index], setup, self.run.horizon);
         self.scheduler.set_due(number, tiles[number.index].due());
         result

@@ -133,7 +133,7 @@ impl Core {
             _ if matches!(number & !0x82, 0xB00 | 0xC00) => {
                 let (which, shift) = (usize::from(number & 2 != 0), if number & 0x80 == 0 { 0 } else { 32 });
                 let (count, offset) = ([at.0, self.retired][which], &mut self.csrs.counter_offsets[which]);
-                self.clock_reads.is_unanswered |= self.instant && (which, shift) == (0, 0);
+                self.backoff.has_read_clock |= self.instant && (which, shift) == (0, 0);
                 let value = count.wrapping_add(*offset);
                 let old = (value >> shift) as u32;
                 *offset = (value ^ u64::from(old ^ update(old)) << shift).wrapping_sub(count);

@@ -31,19 +31,19 @@ const LONGEST_STALL: u32 = 64;
 /// Pushes with more instructions than this between them are no burst.
 const BURST_GAP: u64 = 32;
 
-/// A core that keeps reading the clock is waiting for something, and cannot be parked. So each read takes twice as long
-/// as the one before, and the loop costs the host next to nothing.
+/// A core that keeps reading the clock, or counts as it polls, is waiting for something and cannot be parked. So each read
+/// or turn takes twice as long as the one before, and the loop costs the host next to nothing.
 #[derive(Default, BorshSerialize, BorshDeserialize)]
-pub(super) struct ClockReads {
+pub(super) struct Backoff {
     /// The present instruction has read the clock.
-    pub(super) is_unanswered: bool,
-    /// The count of retired instructions at the last read, and the cycles that it took.
+    pub(super) has_read_clock: bool,
+    /// The count of retired instructions at the last delay, and its cycles.
     retired: u64,
     cycles: u32,
 }
 
-impl ClockReads {
-    /// Reads that are more instructions apart than this are no loop.
+impl Backoff {
+    /// Delays that are more instructions apart than this are no loop.
     const LONGEST_LOOP: u64 = 4096;
     const MOST_CYCLES: u32 = 16_384;
 
@@ -197,7 +197,7 @@ impl Pipeline for Instant<'_, '_, '_> {
             }
         }
         if address == WALL_CLOCK {
-            self.core.clock_reads.is_unanswered = true;
+            self.core.backoff.has_read_clock = true;
             return self.call(|core, bus, at| core.load_shared::<BYTES, SIGNED>(bus, rd.into(), address, at));
         }
         let at = self.at();
@@ -313,6 +313,9 @@ impl Core {
         } else {
             self.execute_instantly::<false>(bus, code)
         };
+        if matches!(pause, Pause::Until(at) if at == self.acted_at) && self.loop_checks.is_due() {
+            self.delay_if_counting(bus, code);
+        }
         self.due = match pause {
             Pause::Until(Cycle::NEVER) => Cycle::NEVER,
             _ if matches!(self.state, State::Exited(_)) => Cycle::NEVER,
@@ -326,6 +329,16 @@ impl Core {
             self.confirm_spin(bus, self.time);
         }
         Ok(())
+    }
+
+    /// For a core that has used its whole turn.
+    #[cold]
+    fn delay_if_counting(&mut self, bus: &Bus, code: &mut DecodeCache) {
+        let is_counting = self.counting_loop(bus, code).is_some();
+        self.loop_checks.record(is_counting);
+        if is_counting {
+            self.time += self.backoff.next_delay(self.retired);
+        }
     }
 
     #[inline(never)]
@@ -436,8 +449,8 @@ impl Core {
     /// Ends a rare instruction, which the timed speed's code has executed. It began in cycle `at`.
     #[inline(never)]
     fn end_call(&mut self, bus: &mut Bus, at: Cycle, step: Step) -> Step {
-        if std::mem::take(&mut self.clock_reads.is_unanswered) {
-            self.time += self.clock_reads.next_delay(self.retired);
+        if std::mem::take(&mut self.backoff.has_read_clock) {
+            self.time += self.backoff.next_delay(self.retired);
         }
         self.acted_at = if self.time > at + LONGEST_STALL { at + 1 } else { self.time };
         step?;

@@ -22,7 +22,7 @@ impl Default for Tags {
 pub(super) struct L0Cache {
     pub(super) tags: Tags,
     words: [[u32; 4]; 4],
-    random: u32,
+    pub(super) random: u32,
 }
 
 impl L0Cache {

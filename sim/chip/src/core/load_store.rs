@@ -18,7 +18,7 @@ const DEPTH: usize = 4;
 const TDMA_PAGE: u32 = 0xFFB1;
 
 /// The store at the rear of the queue, which the next one may still join.
-#[derive(Clone, Copy, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 struct OpenStore {
     /// The address of the last store that joined.
     address: u32,
@@ -27,7 +27,7 @@ struct OpenStore {
     at: Cycle,
 }
 
-#[derive(Default, BorshSerialize, BorshDeserialize)]
+#[derive(Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(super) struct LoadStoreUnit {
     /// When each of the last loads from L1 frees its place, oldest first.
     loads: [Cycle; DEPTH],
@@ -45,6 +45,17 @@ impl LoadStoreUnit {
 
     pub(super) fn delay(&mut self, cycles: u64) {
         self.loads.iter_mut().for_each(|time| time.0 += cycles);
+    }
+
+    pub(super) fn delay_stores(&mut self, cycles: u64) {
+        self.stores.iter_mut().chain(self.open.as_mut().map(|store| &mut store.at)).for_each(|time| time.0 += cycles);
+    }
+
+    /// The same with its times counted from `now`.
+    pub(super) fn relative_to(&self, now: Cycle) -> Self {
+        let wait = |time: Cycle| Cycle(time.since(now));
+        let open = self.open.map(|store| OpenStore { at: Cycle(store.at.0.wrapping_sub(now.0)), ..store });
+        Self { loads: self.loads.map(wait), stores: self.stores.map(wait), open }
     }
 }
 

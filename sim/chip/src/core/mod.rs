@@ -4,6 +4,7 @@
 //! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it. That is the
 //! timed speed; `instant.rs` has the other.
 
+mod counting;
 mod csr;
 mod decode_cache;
 mod events;
@@ -18,6 +19,7 @@ mod interrupt;
 mod l0;
 mod load_store;
 mod lookahead;
+mod phase;
 mod predictor;
 mod probe;
 mod shared;
@@ -25,6 +27,7 @@ mod spin;
 mod timed;
 mod variant;
 
+pub(crate) use counting::LoopChecks;
 pub use decode_cache::DecodeCache;
 pub use probe::Registers;
 pub(crate) use shared::{Limits, Push};
@@ -38,7 +41,7 @@ use events::{AttemptHistory, OBSERVED};
 use extension::Extensions;
 use icache::InstructionCache;
 use in_order::Queued;
-use instant::ClockReads;
+use instant::Backoff;
 use l0::L0Cache;
 use load_store::LoadStoreUnit;
 use predictor::Predictor;
@@ -149,7 +152,9 @@ pub(crate) struct Core {
     memory: LoadStoreUnit,
     l0: L0Cache,
     spin: Spin,
-    clock_reads: ClockReads,
+    backoff: Backoff,
+    #[borsh(skip)]
+    loop_checks: LoopChecks,
     extensions: Box<Extensions>,
     file_calls: guest_calls::FileCalls,
     /// The addresses of the stores to mailboxes that have overtaken a load, and have yet to retire.
@@ -196,7 +201,8 @@ impl Core {
             memory: LoadStoreUnit::default(),
             l0: L0Cache::new(kind),
             icache,
-            clock_reads: ClockReads::default(),
+            backoff: Backoff::default(),
+            loop_checks: LoopChecks::default(),
             spin: Spin::default(),
             extensions: Box::default(),
             file_calls: Default::default(),

@@ -21,7 +21,7 @@ const LONGEST_ROUND: u32 = 1024;
 /// The state of a core that decides what it does next, with times counted from the present.
 #[derive(Clone, Copy, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 #[repr(C)]
-struct Snapshot {
+pub(super) struct Snapshot {
     pc: u32,
     x: [u32; 32],
     waits: [u8; 32],
@@ -92,6 +92,11 @@ impl Spin {
     #[inline]
     pub(super) fn repeats(&self) -> bool {
         self.repeats
+    }
+
+    /// The backward branches towards the next snapshot, unless the core is in a spin or near one in cycle `now`.
+    pub(super) fn quiet_branches(&self, now: Cycle) -> Option<u32> {
+        (!(self.repeats || self.suspected || self.is_exempt(now))).then_some(self.quiet_branches)
     }
 
     /// When the spin was recognised.
@@ -195,7 +200,7 @@ impl Core {
     #[inline(never)]
     fn compare_snapshots(&mut self, renew: bool) -> bool {
         // At the instant speed, nothing but the registers decides what a core does next.
-        let snapshot = (!self.instant).then(|| self.snapshot());
+        let snapshot = (!self.instant).then(|| self.snapshot(self.spin.snapshot.x));
         let (time, retired, spin) = (self.time, self.retired, &mut self.spin);
         if !spin.varied && snapshot.as_ref().is_none_or(|snapshot| *snapshot == spin.snapshot) {
             (spin.round_cycles, spin.round_instructions) = (time - spin.time, retired - spin.retired);
@@ -211,7 +216,7 @@ impl Core {
     }
 
     #[inline(always)]
-    fn snapshot(&self) -> Snapshot {
+    pub(super) fn snapshot(&self, x: [u32; 32]) -> Snapshot {
         let (pc, time, retired) = (self.pc, self.time, self.retired);
         let wait = |ready: Cycle| ready.since(time).min(u8::MAX.into()) as u8;
         let mut waits = [0; 32];
@@ -220,7 +225,7 @@ impl Core {
         }
         Snapshot {
             pc,
-            x: self.spin.snapshot.x,
+            x,
             waits,
             memory_waits: self.memory.pending().map(wait),
             other_waits: [self.all_ready, self.icache.next_fill() + 1].map(wait),
@@ -271,17 +276,22 @@ impl Core {
     #[inline]
     pub(super) fn skip_rounds(&mut self, at: Cycle) {
         let rounds = at.since(self.time) / self.spin.round_cycles;
-        let skipped = rounds * self.spin.round_cycles;
         self.retired += rounds * self.spin.round_instructions;
-        self.time.0 += skipped;
+        self.delay(rounds * self.spin.round_cycles, rounds * self.spin.round_instructions);
+    }
+
+    /// Moves the times of a snapshot on, for instructions that were skipped.
+    #[inline]
+    pub(super) fn delay(&mut self, cycles: u64, instructions: u64) {
+        self.time.0 += cycles;
         if self.instant {
             return;
         }
-        self.ready[..32].iter_mut().for_each(|ready| ready.0 += skipped);
-        self.all_ready.0 += skipped;
-        self.memory.delay(skipped);
-        self.icache.delay(skipped);
-        self.queued.skip(rounds * self.spin.round_instructions);
+        self.ready[..32].iter_mut().for_each(|ready| ready.0 += cycles);
+        self.all_ready.0 += cycles;
+        self.memory.delay(cycles);
+        self.icache.delay(cycles);
+        self.queued.skip(instructions);
     }
 
     /// The cycles in a round, if the core spins or seems to.

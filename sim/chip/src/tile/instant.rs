@@ -97,6 +97,7 @@ impl Tile {
 
     /// Changes the speed from cycle `now` on. No packet is in flight.
     pub(crate) fn set_instant(&mut self, instant: bool, now: Cycle) {
+        self.forget_heartbeat();
         if let Some(units) = &mut self.tensix {
             units.coprocessor.set_instant(instant, now);
             self.dues[TENSIX] = now;

@@ -2,6 +2,7 @@
 //! between those cores. An Ethernet tile has one or two cores of its own, and the registers of its link.
 
 mod coprocessor;
+mod heartbeat;
 mod inspect;
 mod instant;
 mod settle;
@@ -18,6 +19,7 @@ use crate::spec::{ChipSpec, LOCAL_RAM_BASE};
 use arrayvec::ArrayVec;
 use borsh::{BorshDeserialize, BorshSerialize};
 use coprocessor::Waiters;
+use heartbeat::Heartbeat;
 use std::io;
 use std::mem::offset_of;
 use ttsim_base::{Breach, CoreKind, Distance, EventLog, Hang, NextTile, Origin, TileId};
@@ -78,6 +80,8 @@ pub struct Tile {
     /// At the instant speed: the core whose turn it is, and the coprocessor's count of instructions at the last look.
     turn: u8,
     instructions_seen: u64,
+    #[borsh(skip)]
+    heartbeat: Heartbeat,
     pub(crate) io: Io,
     pub(crate) nius: [Niu; 2],
     /// By index. They are inline, so as to be in the tiles' huge pages.
@@ -121,6 +125,7 @@ impl Tile {
             waiters: Waiters::default(),
             turn: 0,
             instructions_seen: 0,
+            heartbeat: Heartbeat::default(),
             io,
             nius: [niu0, niu1],
             tensix,

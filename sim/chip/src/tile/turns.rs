@@ -46,6 +46,8 @@ pub struct Window {
     pub lookahead: u32,
     /// The chip stops at this cycle, so cores do not run ahead past it.
     pub stop: Cycle,
+    /// Nothing outside looks at the tile before this cycle, which is no earlier than `stop`.
+    pub watched: Cycle,
 }
 
 /// An actor's turn in a cycle, as one number by which turns sort.
@@ -118,6 +120,9 @@ impl Tile {
         links: &mut Links,
         window: Window,
     ) -> Result<Cycle, Fault> {
+        if self.is_left_behind() {
+            self.catch_up_with(setup, code, window.end)?;
+        }
         let (mut end, mut turn) = (window.end, self.next_turn());
         let mut unseen = u8::MAX;
         self.io.l1.prefetch_banks(turn.parts().0.min(self.dues[TENSIX]));
@@ -139,6 +144,7 @@ impl Tile {
             }
             let (now, actor) = turn.parts();
             if now >= end {
+                self.look_for_heartbeat(setup, code);
                 return Ok(end);
             }
             self.io.events.now = now;
@@ -190,7 +196,7 @@ impl Tile {
     /// Gives a core a turn. No NIU or other core is due before `others`, and the run stops at `stop`. Returns the cycle
     /// in which the core last acted, and its state.
     #[inline(always)]
-    fn run_core(
+    pub(super) fn run_core(
         &mut self,
         setup: &Setup,
         code: &mut DecodeCache,

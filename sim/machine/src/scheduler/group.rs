@@ -154,7 +154,7 @@ impl Group {
                 tile.set_next(*next.unwrap_or(&self.locations[self.awake[0]]));
                 let ran = tile.run(setup, code, links, window);
                 report.with_events.extend(tile.has_events().then_some(member));
-                (ran, tile.due())
+                (ran, tile.due_by(window.watched))
             } else {
                 let channel = members.channels.get(member - self.tiles).expect("a member is a tile or a channel");
                 let ran = run_steps(channel, window, DramChannel::due, |channel, now| channel.step(now, links));

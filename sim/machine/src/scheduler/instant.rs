@@ -104,7 +104,7 @@ impl Instant {
     pub(super) fn plan(&self, now: Cycle, until: Cycle) -> Option<Window> {
         let start = self.next_due().max(now);
         let end = (start + WINDOW_CYCLES).min(until).max(now);
-        (start < Cycle::NEVER).then_some(Window { end, lookahead: LEAST_CYCLES, stop: until })
+        (start < Cycle::NEVER).then_some(Window { end, lookahead: LEAST_CYCLES, stop: until, watched: until })
     }
 
     /// Runs a window, which ends as soon as every tile has to wait.

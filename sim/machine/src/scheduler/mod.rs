@@ -117,6 +117,23 @@ impl Scheduler {
         }
     }
 
+    /// Brings the tiles that have been left behind up to cycle `now`.
+    pub(crate) fn catch_up(&mut self, chips: &mut [Chip], now: Cycle) {
+        TileNumber::all(chips).into_iter().for_each(|number| self.catch_up_tile(chips, number, now));
+    }
+
+    /// The same for one tile.
+    #[inline]
+    pub(crate) fn catch_up_tile(&mut self, chips: &mut [Chip], number: TileNumber, now: Cycle) {
+        let Chip { tiles, setup, .. } = &mut chips[number.chip.index()];
+        let tile = &mut tiles[number.index];
+        if tile.is_left_behind() {
+            let caught_up = tile.catch_up_with(setup, self.workers.caches[0].of(setup.spec.arch), now);
+            caught_up.expect("a loop that has been rehearsed has no fault");
+            self.set_due(number, tile.due());
+        }
+    }
+
     /// When the first agent or network is due.
     pub(crate) fn next_due(&self, chips: &[Chip]) -> Cycle {
         match &self.windows {
@@ -160,7 +177,12 @@ impl Scheduler {
 
     /// Runs one cycle of the plain twin in which nothing is due but spins, which cannot fail.
     pub(crate) fn run_spins(&mut self, chips: &mut [Chip], now: Cycle) {
-        let _ = self.run_agents(chips, now, Window { end: now + 1, lookahead: 1, stop: now + 1 }, &mut NoHost);
+        let _ = self.run_agents(
+            chips,
+            now,
+            Window { end: now + 1, lookahead: 1, stop: now + 1, watched: now + 1 },
+            &mut NoHost,
+        );
     }
 
     /// The tiles that have logged events in the last window, in order.

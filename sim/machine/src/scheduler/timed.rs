@@ -58,7 +58,7 @@ impl Timed {
         let (networks, lookahead) = (networks_due(chips), 2 * self.crossing);
         let end = (first + lookahead).max(second).min(networks + self.crossing).min(until);
         let (end, stop) = if self.plain { (now + 1, now + 1) } else { (end, until) };
-        (first.min(networks) != Cycle::NEVER).then_some(Window { end, lookahead, stop })
+        (first.min(networks) != Cycle::NEVER).then_some(Window { end, lookahead, stop, watched: stop })
     }
 
     /// Runs every agent that is due in the window from `now`. Returns where it ended, or the earliest fault in it.

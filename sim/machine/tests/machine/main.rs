@@ -6,6 +6,7 @@ mod debug_interface;
 mod events;
 mod extensions;
 mod hangs;
+mod heartbeats;
 mod host;
 mod interrupts;
 mod jitter;
