@@ -39,5 +39,5 @@ fn embed(name: &str, folder: &str, parts: &[(&str, &str)]) -> Result<(), Box<dyn
 
 fn main() -> Result<(), Box<dyn Error>> {
     embed("project.rs", "firmware", &[("Makefile", ""), ("runtime", ""), ("examples", ""), ("starter", "starter")])?;
-    embed("python.rs", "python", &[("startup", ""), ("ttsim", "")])
+    embed("python.rs", "python", &[("startup", ""), ("ttsim", ""), ("supplied", "supplied")])
 }

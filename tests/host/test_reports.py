@@ -20,6 +20,9 @@ PYTEST = [
     "-q",
     "-p",
     "no:cacheprovider",
+    # The plugin has tests of its own.
+    "-p",
+    "no:ttsim",
     "--noconftest",
     PROGRAMS / "users_tests.py",
 ]

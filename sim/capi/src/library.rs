@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use ttsim_chip::Speed;
 use ttsim_job::Error;
-use ttsim_session::{Annotator, End, HostConfig, HostSession, SharedRun, Status, console};
+use ttsim_session::{Annotator, End, HostConfig, HostSession, RunningTest, SharedRun, Status, console};
 
 pub(crate) struct Library {
     pub(crate) session: Option<HostSession>,
@@ -91,9 +91,16 @@ impl Library {
     fn end_process(&mut self, end: End) -> ! {
         // SAFETY: it has no preconditions. What the host has printed comes before the report.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        console::show_captured_stdout();
+        let restart = end.is_fault().then(RunningTest::abandon).flatten();
+        if restart.is_none() {
+            console::show_captured_stdout();
+        }
         match (self.session.as_mut().filter(|_| !self.is_inherited), end) {
-            (Some(session), end) => exit(session.finish(end)),
+            (Some(session), end) => {
+                let status = session.finish(end);
+                restart.into_iter().for_each(|restart| restart.exec(self.run.as_deref()));
+                exit(status)
+            }
             (None, End::Failed(error)) => console::error(error),
             (None, end) => unreachable!("{end:?} needs a session"),
         }

@@ -67,6 +67,12 @@ impl NoteReporter {
         std::mem::take(&mut self.findings)
     }
 
+    /// Has what was found so far reported again when it is next met.
+    pub fn forget_findings(&mut self) {
+        self.instructions.clear();
+        self.lines.clear();
+    }
+
     /// The finding for a note, unless its lines have had one or are suppressed.
     fn report(&mut self, batch: &Batch, note: &Note) -> Option<Finding> {
         let locate = |(tile, site): (TileId, Site)| {

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-/// The most of a captured stdout that is shown.
+/// The most of a captured stream that is kept.
 const CAPTURED_BYTES: u64 = 64 << 10;
 
 /// Writes a message, which may have several lines.
@@ -30,18 +30,29 @@ pub(crate) fn write(bytes: &[u8]) {
     }
 }
 
+/// Writes a message that a test fails with. pytest shows that later, so only its first line goes past the capture.
+pub(crate) fn write_failure(message: &str) {
+    if captured(io::stderr()).is_none() {
+        return write(message.as_bytes());
+    }
+    let line = format!("{}\n", message.lines().next().unwrap_or_default());
+    let _ = past_capture().map(|mut terminal| terminal.write_all(line.as_bytes()));
+}
+
 /// Shows what the present test has printed, `DPRINT`'s lines among it, which would be lost with the process.
 pub fn show_captured_stdout() {
-    let Some(((stdout, status), mut terminal)) = captured(io::stdout()).filter(|_| is_pytest()).zip(past_capture())
-    else {
-        return;
-    };
-    let mut text = vec![0; status.len().min(CAPTURED_BYTES) as usize];
-    let start = status.len() - text.len() as u64;
-    if stdout.read_exact_at(&mut text, start).is_ok() {
+    if let Some((text, mut terminal)) = captured_text(io::stdout()).filter(|_| is_pytest()).zip(past_capture()) {
         // pytest leaves its line of progress unfinished.
         let _ = terminal.write_all(&[b"\n", &text[..]].concat());
     }
+}
+
+/// The end of what has gone to a stream, if it is captured.
+pub(crate) fn captured_text(stream: impl AsFd) -> Option<Vec<u8>> {
+    let (file, status) = captured(stream)?;
+    let mut text = vec![0; status.len().min(CAPTURED_BYTES) as usize];
+    let start = status.len() - text.len() as u64;
+    file.read_exact_at(&mut text, start).ok().map(|()| text)
 }
 
 pub(crate) fn file_of(stream: impl AsFd) -> io::Result<(File, Metadata)> {

@@ -3,6 +3,7 @@
 use crate::config::Checking;
 use crate::console;
 use crate::shared_run::{SharedRun, cannot_write};
+use crate::test_runner::RunningTest;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
@@ -17,6 +18,8 @@ pub(crate) struct Findings {
     only_warns: bool,
     lists_vendor_notes: bool,
     log: Option<(PathBuf, File)>,
+    /// The last test that an error has failed.
+    failed_test: Option<RunningTest>,
     pub(crate) errors: u64,
 }
 
@@ -33,8 +36,25 @@ impl Findings {
             checker: checks.then(|| Checker::attach(machine, sources, &checking.suppress)),
             only_warns: checking.check_warn,
             lists_vendor_notes: checking.vendor_notes,
+            failed_test: None,
             errors: 0,
         })
+    }
+
+    /// A finding is reported once, but it must fail each test that meets it. So this forgets them after a failed test.
+    #[inline]
+    pub(crate) fn follow_tests(&mut self, machine: &mut Machine) {
+        if self.failed_test.take_if(|test| test.is_over()).is_some() {
+            machine.subscriber(&self.notes).forget_findings();
+            self.checker.iter().for_each(|checker| checker.forget_findings(machine));
+        }
+    }
+
+    /// Shows an error of the guest's, and fails the test that is running, if any.
+    fn fail(&mut self, text: impl Display) {
+        let message = format!("ttsim: {text}\n");
+        self.failed_test = RunningTest::find().and_then(|test| test.fail(&message));
+        if self.failed_test.is_some() { console::write_failure(&message) } else { console::write(message.as_bytes()) }
     }
 
     /// Shows what has been found since the last call, each message after a call of `before`.
@@ -64,13 +84,19 @@ impl Findings {
             return Ok(());
         }
         before();
-        console::say(&finding);
+        match finding.severity {
+            Severity::Error => self.fail(&finding),
+            _ => console::say(&finding),
+        }
         if finding.severity == Severity::Note { Ok(()) } else { self.append_to_log(&finding) }
     }
 
     /// Shows and logs the error that ends the session.
-    pub(crate) fn report_end(&mut self, text: impl Display) {
-        console::error(&text);
+    pub(crate) fn report_end(&mut self, is_fault: bool, text: impl Display) {
+        match is_fault {
+            true => self.fail(format_args!("error: {text}")),
+            false => console::error(&text),
+        }
         if let Err(error) = self.append_to_log(format_args!("error: {text}")) {
             console::error(error);
         }

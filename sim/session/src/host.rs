@@ -189,6 +189,7 @@ impl HostSession {
             self.read_op_log()?;
         }
         self.session.before_run()?;
+        self.session.findings.follow_tests(&mut self.machine);
         self.recording.before_wait(&mut self.machine, &self.session.sources, cycles)?;
         let writes = HostPort::memory_writes(&self.machine);
         let waited = self.run_for(kind, cycles, memory)?;

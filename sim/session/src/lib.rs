@@ -23,6 +23,7 @@ mod shared_run;
 mod signals;
 mod stale_files;
 mod status;
+mod test_runner;
 mod trace_file;
 
 pub use annotator::Annotator;
@@ -33,3 +34,4 @@ pub use session::{End, Session};
 pub use shared_run::{Advance, SharedRun};
 pub use signals::{Signal, Signals};
 pub use status::Status;
+pub use test_runner::{Restart, RunningTest};

@@ -27,7 +27,7 @@ pub(crate) type Counters = [AtomicU64; 6];
 pub(crate) struct RunFolder {
     pub(crate) path: PathBuf,
     counters: MmapRaw,
-    _held: File,
+    pub(crate) held: File,
 }
 
 /// Locks a folder against other processes, until the result is dropped.
@@ -102,7 +102,7 @@ impl RunFolder {
         if status.nlink() == 0 || status.len() != size_of::<Counters>() as u64 {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Ok(Self { path, counters: MmapRaw::map_raw(&held)?, _held: held })
+        Ok(Self { path, counters: MmapRaw::map_raw(&held)?, held })
     }
 
     pub(crate) fn counters(&self) -> &Counters {

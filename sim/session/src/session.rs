@@ -40,6 +40,13 @@ pub enum End {
     Failed(Error),
 }
 
+impl End {
+    /// Whether it is the guest's or the host's own doing, and not the user's wish or a limit.
+    pub fn is_fault(&self) -> bool {
+        matches!(self, Self::Fault(_) | Self::BadAccess(_) | Self::Hang)
+    }
+}
+
 impl From<Error> for End {
     fn from(error: Error) -> Self {
         Self::Failed(error)
@@ -71,7 +78,7 @@ pub struct Session {
     pub(crate) has_host: bool,
     opening: u32,
     limit: Cycle,
-    findings: Findings,
+    pub(crate) findings: Findings,
     profiler: Profiler,
     outputs: Outputs,
     trace_file: TraceFile,
@@ -195,7 +202,7 @@ impl Session {
     /// Reports the end, writes the outputs and returns the exit status. A second call only reports.
     pub fn finish(&mut self, machine: &mut Machine, end: End) -> Status {
         let (mut status, report) = self.describe(machine, &end);
-        report.into_iter().for_each(|text| self.findings.report_end(text));
+        report.into_iter().for_each(|text| self.findings.report_end(end.is_fault(), text));
         let is_first = !std::mem::replace(&mut self.is_finished, true);
         for failure in if is_first { self.write_outputs(machine) } else { Vec::new() } {
             console::error(failure);
@@ -207,7 +214,7 @@ impl Session {
         // This runs the machine on, so it comes after the outputs.
         if matches!(end, End::Hang) {
             let report = ttsim_debug::explain_hang(&self.sources, machine);
-            self.findings.report_end(report);
+            self.findings.report_end(true, report);
         }
         match (is_first, self.run.is_supervised()) {
             (true, true) => self.run.remove_stale_files(),

@@ -180,6 +180,11 @@ impl SharedRun {
         run_folder::sessions(self.folder()?).ok().filter(|file| file.lock_shared().is_ok())
     }
 
+    /// A file that keeps the run going while it is open, and that stays open in the program which replaces this one.
+    pub(crate) fn hold_across_exec(&self) -> Option<std::os::fd::OwnedFd> {
+        if let Store::Shared(folder) = &self.store { rustix::io::dup(&folder.held).ok() } else { None }
+    }
+
     /// Ends the run of `ttsim exec`, with its closing lines.
     pub fn end_supervision(self) {
         // A process that outlives the command speaks for itself from now on.

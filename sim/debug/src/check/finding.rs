@@ -197,6 +197,11 @@ impl Reports {
         kernels.find(|(began, _)| *began <= at).map(|&(_, number)| number)
     }
 
+    pub(super) fn forget(&mut self) {
+        self.instructions.clear();
+        self.lines.clear();
+    }
+
     #[cold]
     pub(super) fn report(&mut self, kind: Kind, side: Side, other: Option<Side>, what: impl FnOnce() -> String) {
         if !self.instructions.insert((kind, [side.1.line(), other.map(|other| other.1.line()).unwrap_or_default()])) {

@@ -69,6 +69,11 @@ impl Checker {
     pub fn take_findings(&self, machine: &mut Machine) -> Vec<Finding> {
         std::mem::take(&mut machine.subscriber(&self.0).reports.findings)
     }
+
+    /// Has what was found so far reported again when it is next met.
+    pub fn forget_findings(&self, machine: &mut Machine) {
+        machine.subscriber(&self.0).reports.forget();
+    }
 }
 
 struct State {
