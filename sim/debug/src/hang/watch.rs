@@ -108,6 +108,8 @@ fn awaits_launch(sources: &Sources, machine: &Machine, poll: HostPoll) -> bool {
     let HostPoll::Tile(place, address) = poll else { return poll == HostPoll::OwnMemory };
     let tile =
         machine.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
+    // A print server polls while the host is still loading the firmware, and `Sources` would remember that half of it.
+    let tile = tile.filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
     tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
 }
 
