@@ -9,7 +9,8 @@ enum {
     ARG_DISTANCE, /* the columns to the left of the tile that is read; 0 for the first DRAM bank */
     ARG_DEPTH,    /* of a round's product, in tiles */
     ARG_FIDELITY,
-    ARG_PAUSE /* cycles for which the consumer holds a round's pages before it uses them */
+    ARG_PAUSE,    /* cycles for which the consumer holds a round's pages before it uses them */
+    ARG_WRITES    /* 1 to write the bytes instead, with no wait for them to land */
 };
 
 #define COLUMNS 4
@@ -27,7 +28,11 @@ static int reader(const struct tt_kernel *kernel) {
     if (args[ARG_DISTANCE])
         from = worker_address(TT_LAUNCH->column - args[ARG_DISTANCE], TT_LAUNCH->row, SOURCE);
     for (uint32_t left = args[ARG_ROUNDS]; left; left--) {
-        noc_read(&noc, from, cb_reserve(&cb, batch(args)), args[ARG_BYTES]);
+        void *pages = cb_reserve(&cb, batch(args));
+        if (args[ARG_WRITES])
+            noc_write(&noc, pages, from, args[ARG_BYTES]);
+        else
+            noc_read(&noc, from, pages, args[ARG_BYTES]);
         noc_read_barrier(&noc);
         cb_push(&cb, batch(args));
     }

@@ -57,13 +57,34 @@ class Browser:
 
     def resize(self, width: int, height: int) -> None:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.settle()
 
-    def open(self, page: Path) -> None:
+    def use_scheme(self, scheme: str) -> None:
+        """Prefers `light` or `dark` pages."""
+        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+
+    def open(self, page: Path | str) -> None:
+        """Loads a file or an address afresh."""
+        self.load("about:blank")
+        self.load(page if isinstance(page, str) else page.as_uri())
+        self.settle()
+
+    def load(self, address: str) -> None:
         self.events.clear()
-        loader = self.call("Page.navigate", url=page.as_uri())["loaderId"]
+        loader = self.call("Page.navigate", url=address)["loaderId"]
         while not any(event["frame"]["loaderId"] == loader for event in self.seen("Page.frameNavigated")):
             self.receive()
         self.evaluate("new Promise(done => document.readyState == 'complete' ? done() : onload = () => done())")
+
+    def settle(self) -> None:
+        """Waits until the page has answered all that has happened, or has met an error."""
+        frames = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        while self.evaluate(f"{frames}.then(() => document.body.ariaBusy)") == "true":
+            assert not self.seen("Runtime.exceptionThrown"), self.seen("Runtime.exceptionThrown")
+
+    def back(self) -> None:
+        self.evaluate("new Promise(done => { onhashchange = () => done(); history.back() })")
+        self.settle()
 
     def evaluate(self, script: str) -> Any:
         answer = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
@@ -71,19 +92,53 @@ class Browser:
         return answer["result"].get("value")
 
     def texts(self, selector: str) -> list[str]:
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(it => it.textContent)")
+        return self.each(selector, "it.textContent")
 
-    def point(self, selector: str, nth: int = 0, *, click: bool = False) -> None:
-        """Moves the mouse to the middle of an element."""
-        x, y = self.evaluate(f"""{{
-            const element = document.querySelectorAll({json.dumps(selector)})[{nth}];
-            element.scrollIntoView({{block: "nearest"}});
-            const box = element.getBoundingClientRect();
-            [box.x + box.width / 2, box.y + box.height / 2]
-        }}""")
+    def each(self, selector: str, expression: str) -> list[Any]:
+        """The value of an expression for each element, which is `it`."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(it => {expression})")
+
+    def boxes(self, selector: str) -> list[dict[str, float]]:
+        return self.each(selector, "it.getBoundingClientRect().toJSON()")
+
+    def table(self, name: str) -> list[dict[str, str]]:
+        """The visible text of a table's rows, by the headings of its columns."""
+        headings, *rows = self.each(f"#{name} tr", "[...it.cells].map(cell => cell.innerText.trim())")
+        return [dict(zip(headings, row, strict=True)) for row in rows]
+
+    def choose(self, menu: str, value: str) -> None:
+        self.each(f"#{menu}", f"(it.value = {json.dumps(value)}, it.dispatchEvent(new Event('input')))")
+        self.settle()
+
+    def type(self, field: str, text: str) -> None:
+        """Replaces the text of an input."""
+        self.each(f"#{field}", "(it.focus(), it.select())")
+        self.call("Input.insertText", text=text)
+        self.settle()
+
+    def press(self, key: str) -> None:
+        self.call("Input.dispatchKeyEvent", type="rawKeyDown", key=key)
+        self.settle()
+
+    def locate(self, selector: str, nth: int, across: float) -> dict[str, float]:
+        self.evaluate(f"document.querySelectorAll({json.dumps(selector)})[{nth}].scrollIntoView({{block: 'nearest'}})")
+        self.settle()
+        box = self.boxes(selector)[nth]
+        return {"x": box["x"] + across * box["width"], "y": box["y"] + box["height"] / 2}
+
+    def drag(self, selector: str, start: float, end: float) -> None:
+        """Drags the mouse along an element, between two shares of its width."""
+        for kind, across in [("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)]:
+            self.call("Input.dispatchMouseEvent", type=kind, **self.locate(selector, 0, across), button="left")
+        self.settle()
+
+    def point(self, selector: str, nth: int = 0, *, click: bool = False, across: float = 0.5) -> None:
+        """Moves the mouse onto an element."""
+        x, y = self.locate(selector, nth, across).values()
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         for kind in ["mousePressed", "mouseReleased"] if click else []:
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.settle()
 
     def problems(self) -> list[Any]:
         """The page's exceptions, the browser's complaints, and its requests for anything but itself."""

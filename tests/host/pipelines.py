@@ -29,6 +29,7 @@ class Pipeline:
     depth: int = 2
     fidelity: int = 2
     pause: int = 0
+    writes: int = 0
     batches: int = 2
     options: str = ""
     name: str = "pipeline"
@@ -68,7 +69,7 @@ def run(elfs: Callable[[str], Path], tmp_path: Path) -> Callable[..., Json]:
 
     def run(job: Pipeline, options: str = "", arch: str = "blackhole", status: int = 0) -> Json:
         shutil.copy(elfs(arch), tmp_path / f"{job.name}.elf")
-        arguments = [job.rounds, job.bytes, job.distance, job.depth, job.fidelity, job.pause]
+        arguments = [job.rounds, job.bytes, job.distance, job.depth, job.fidelity, job.pause, job.writes]
         kernel = f"elf = {json.dumps(job.name + '.elf')}\ntiles = '{job.tiles}'\nargs = {arguments}"
         buffer = f"index = 0\nformat = 'bf16'\npages = {4 * job.depth * job.batches}"
         (tmp_path / "job.toml").write_text(f"version = 2\n[[kernel]]\n{kernel}\n[[cb]]\n{buffer}\n")

@@ -7,6 +7,7 @@ import re
 import shlex
 
 from conftest import RELEASE, SLOW, python
+from page_data import read_blocks
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
 
 ONCE = shlex.join(python("library.py", "once"))
@@ -43,10 +44,11 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     assert sorted(rows) == sorted(zip(indices, openings, strict=True))
     with (tmp_path / "ops.csv").open() as table:
         assert sorted(int(row["TTSIM LAUNCH"]) for row in csv.DictReader(table)) == list(range(9))
-    blocks = dict(
-        re.findall(r'<script type="application/json" id="(.*?)">(.*)</script>', (tmp_path / "p.html").read_text())
-    )
-    assert json.loads(blocks["run"])["launches"] == len(json.loads(blocks["summaries"])) == 9
+    blocks = read_blocks(tmp_path / "p.html")
+    assert blocks["run"]["all"]["launches"] == len(blocks["launches"]) == 9
+    # The openings follow each other on the page's timeline.
+    spans = sorted((it["timing"]["offset"], it["timing"]["cycles"]) for it in blocks["launches"])
+    assert [offset + cycles for offset, cycles in spans] == [*(it[0] for it in spans[1:]), blocks["run"]["cycles"]]
     assert all(f"detail-{index}" in blocks and f"timelines-{index}" in blocks for index in indices)
     packets = Trace.FromString((tmp_path / "t.pftrace").read_bytes()).packet
     tracks = [packet.track_descriptor for packet in packets if packet.HasField("track_descriptor")]

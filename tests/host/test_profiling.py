@@ -11,6 +11,7 @@ from pathlib import Path
 import pipelines
 import pytest
 from conftest import SLOW, Host
+from page_data import source_places
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 from pipelines import BOUND, MARKUP, Json, Pipeline, ttsim
 
@@ -254,7 +255,7 @@ def test_each_op_of_ttnn_is_a_launch_with_its_kernels_names(
         assert launch["finished"] and "unknown" not in launch["kernels"]
         assert launch["dram_written_bytes"] == 64 * 64 * 2
         assert_adds_up(launch)
-    assert re.search(r'"place":"[^"]*reader_bmm[^"]*\.cpp:\d+"', (tmp_path / "p.html").read_text())
+    assert any(re.search(r"reader_bmm.*\.cpp:\d+$", place) for place in source_places(tmp_path / "p.html"))
     assert len(list((tmp_path / "noc").glob("noc_trace*"))) == 3
 
 

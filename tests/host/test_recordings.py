@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from conftest import RELEASE, SLOW, Host
+from page_data import source_places
 
 RECORD = ["--record", "job.ttrec"]
 
@@ -33,7 +34,7 @@ def test_a_ttnn_run_replays_to_the_same_cycles_and_under_other_timings(host: Hos
     (launch,), (slow_launch,) = live["launches"], slow["launches"]
     assert any("bmm" in name for name in launch["kernels"]) and slow_launch["kernels"] == launch["kernels"]
     assert slow_launch["cycles"] > 2 * launch["cycles"]
-    assert ".cpp:" in (tmp_path / "again.html").read_text()
+    assert any(".cpp:" in place for place in source_places(tmp_path / "again.html"))
     assert list(tmp_path.glob("elfs/kernels/bmm*/*/trisc1/trisc1.elf"))
 
 

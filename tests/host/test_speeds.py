@@ -117,11 +117,12 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     browser = Browser(tmp_path / "chromium")
     try:
         browser.open(tmp_path / "p.html")
-        assert f"{total} cycles" in browser.texts("#totals")[0] and "timed launches" in browser.texts("#totals")[0]
-        assert browser.texts(".row .chip")[2:] == 10 * ["instant"] and browser.texts("#map .tile")
+        assert f"{total} cycles in the 2 timed" in browser.texts("#listed")[0]
+        assert "10 not timed" in browser.texts("#run-figures")[0]
+        assert browser.texts(".row .chip")[2:] == 10 * ["instant"]
         browser.point(".row", 2, click=True)
-        assert browser.texts("#title")[0].startswith("#0 bmm") and browser.texts("#figures") == ["Tiles4"]
-        assert browser.evaluate("[...document.querySelectorAll('section:not([hidden])')].length") == 1
+        assert browser.texts("#title")[0].startswith("#0 Matmul") and browser.texts("#figures") == ["Tiles4"]
+        assert sum(browser.each("section", "it.checkVisibility()")) == 1
         assert browser.problems() == []
     finally:
         browser.close()

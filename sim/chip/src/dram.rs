@@ -16,8 +16,10 @@ pub struct DramLoad {
     pub read_bytes: u64,
     /// Bytes that the NoCs have written.
     pub written_bytes: u64,
-    /// The cycles that those took.
+    /// The cycles that those take.
     pub busy_cycles: u64,
+    /// When it has served the last of them, which may be yet to come.
+    pub busy_until: Cycle,
 }
 
 #[derive(Default, BorshSerialize, BorshDeserialize)]
@@ -193,6 +195,7 @@ impl DramChannel {
             read_bytes,
             written_bytes,
             busy_cycles: pipe.busy_cycles(),
+            busy_until: pipe.busy_until(),
         })
     }
 

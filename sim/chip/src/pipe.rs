@@ -20,7 +20,7 @@ impl Pipe {
         let at = u128::from(at.0) << 16;
         self.free = if at < self.free + (1 << 16) { self.free } else { at } + duration;
         self.busy += duration;
-        Cycle(self.free.div_ceil(1 << 16) as u64)
+        self.busy_until()
     }
 
     /// Stays closed for `cycles` after its last access. That counts as busy in so far as it delays one ready at `at`.
@@ -28,6 +28,11 @@ impl Pipe {
         let could_start = self.free.max(u128::from(at.0) << 16);
         self.free += u128::from(cycles) << 16;
         self.busy += self.free.saturating_sub(could_start);
+    }
+
+    /// When all that has been booked has passed.
+    pub(crate) fn busy_until(&self) -> Cycle {
+        Cycle(self.free.div_ceil(1 << 16) as u64)
     }
 
     pub(crate) fn busy_cycles(&self) -> u64 {

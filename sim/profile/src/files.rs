@@ -11,7 +11,7 @@ use ttsim_chip::{Arch, ChipSpec, TileKind};
 use ttsim_reports::csv::CsvFile;
 use ttsim_reports::json::StatsFile;
 use ttsim_reports::ops_csv::OpsFile;
-use ttsim_reports::page::{Floorplan, Page, Place};
+use ttsim_reports::page::{Change, Floorplan, Page, Place};
 use ttsim_reports::table::grouped;
 use ttsim_reports::top::Top;
 use ttsim_reports::visualizer::{self, DeviceLog};
@@ -53,7 +53,18 @@ fn floor(spec: &ChipSpec) -> Floorplan {
         };
         Place { kind, tile: spec.logical(at), channel }
     };
-    Floorplan { width: spec.layout.width, places: spec.layout.places().map(place).collect(), clock_mhz: spec.clock_mhz }
+    let constants = spec.constants().into_iter();
+    let changes = constants.map(|it| Change { key: it.parameter.name, value: it.value, real: it.evidence.value });
+    Floorplan {
+        name: spec.board.map_or(spec.name.into(), |board| format!("{} ({})", spec.name, board.name)),
+        width: spec.layout.width,
+        places: spec.layout.places().map(place).collect(),
+        clock_mhz: spec.clock_mhz,
+        dram_channels: spec.dram_channels(),
+        dram_bytes_per_cycle: spec.dram_bytes_per_cycle(),
+        changes: changes.filter(|change| change.value != change.real).collect(),
+        jitter: None,
+    }
 }
 
 fn facts(spec: &ChipSpec) -> ChipFacts {
@@ -77,6 +88,8 @@ pub(crate) struct Files {
     /// Whether the device log has each core's kernels.
     has_detail: bool,
     page: Output<Page>,
+    /// The seed of `--jitter`, which the page names.
+    pub(crate) jitter: Option<u64>,
     /// Where the `tracks` go.
     perfetto: Option<PathBuf>,
     pub(crate) tracks: Tracks,
@@ -107,6 +120,7 @@ impl Files {
             has_detail,
             csv: Output::new(outputs.stats_csv.as_deref(), CsvFile::new),
             page: Output::new(outputs.profile.as_deref(), |_| Page::new(floor(spec))),
+            jitter: None,
             perfetto: outputs.perfetto.clone(),
             tracks: outputs.perfetto.as_deref().map(tracks).unwrap_or_default(),
             noc_trace: Output::new(outputs.noc_trace.as_deref(), Path::to_owned),
@@ -191,6 +205,10 @@ impl Files {
         regions.iter().for_each(|region| self.breakdown.add_region(self.numbering.opening, region));
         self.stats.add(|file| {
             file.set_regions(self.breakdown.regions());
+            Ok(())
+        });
+        self.page.add(|page| {
+            page.finish(self.numbering.opening, regions, self.jitter);
             Ok(())
         });
         let warnings = Vec::from_iter(self.write_topology().into_iter().chain(self.warnings()));

@@ -9,7 +9,7 @@ use ttsim_debug::{Code, OrderedKernel, Sources};
 use ttsim_reports::page::Line;
 
 /// The lines of a kernel that a page lists.
-const MOST_LINES: usize = 12;
+const MOST_LINES: usize = 100;
 /// Limits on what is shown of a source file.
 const MOST_SOURCE_BYTES: u64 = 1 << 20;
 const MOST_LINE_CHARACTERS: usize = 160;

@@ -1,20 +1,21 @@
 //! One launch: its tiles, and the traffic of the whole chip while it runs.
 
 use crate::kernels::{Kernel, Spent};
-use crate::shares::{rounded, share};
+use crate::shares::share;
 use crate::tile::TileRecord;
 use crate::tracker::{Entry, KernelEvent};
 use crate::tracks::Tracks;
+use crate::traffic::Traffic;
 use crate::verdict::Evidence;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use ttsim_base::{CoreId, CoreKind, TileId};
-use ttsim_chip::{Chip, ChipSpec, DramLoad, LinkLoad, Port, Speed, TileView};
+use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
 use ttsim_debug::Enqueued;
 use ttsim_reports::Op;
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
-use ttsim_reports::{Causes, ChannelStats, LaunchStats, LinkPort, LinkStats, Measurements, Summary, TileStats};
+use ttsim_reports::{Causes, LaunchStats, LinkPort, Measurements, Summary, TileStats};
 use ttsim_traces::{Cycle, Noc0Coord, Utilisation};
 
 /// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
@@ -37,18 +38,6 @@ impl RowMajor {
     }
 }
 
-#[derive(Clone, Default)]
-struct Traffic {
-    links: Vec<LinkLoad>,
-    dram: Vec<DramLoad>,
-}
-
-impl Traffic {
-    fn of(chip: &Chip) -> Self {
-        Self { links: chip.link_loads().collect(), dram: chip.dram_loads().collect() }
-    }
-}
-
 pub(crate) struct Launch {
     pub(crate) index: u64,
     /// Whether `--timed` or `--only` names it.
@@ -68,7 +57,7 @@ pub(crate) struct Launch {
     running: u32,
     finished: bool,
     tiles: BTreeMap<RowMajor, TileRecord>,
-    traffic: [Traffic; 2],
+    traffic: Traffic,
     pub(crate) spent: Spent,
     /// The commands that a NoC trace wants.
     pub(crate) commands: u64,
@@ -79,7 +68,7 @@ impl Launch {
     /// even if it happens to end before the speed has changed.
     pub(crate) fn new(chip: &Chip, (index, lane): (u64, u32), id: u32, first: &Entry, is_wanted: Option<bool>) -> Self {
         let timed_since = (chip.speed() == Speed::Timed && is_wanted != Some(false)).then(|| chip.speed_changes());
-        let traffic = timed_since.map(|_| Traffic::of(chip)).unwrap_or_default();
+        let traffic = timed_since.map(|_| Traffic::begin(chip)).unwrap_or_default();
         Self {
             index,
             is_wanted: is_wanted == Some(true),
@@ -94,7 +83,7 @@ impl Launch {
             running: 0,
             finished: true,
             tiles: BTreeMap::new(),
-            traffic: [traffic.clone(), traffic],
+            traffic,
             spent: Spent::default(),
             commands: 0,
         }
@@ -167,19 +156,23 @@ impl Launch {
                 (self.end, self.running) = (self.end.max(exit.at), self.running - 1);
                 self.finished &= exit.finished;
                 if !self.is_running() {
-                    self.take_totals(chip);
+                    self.take_totals(chip, Traffic::end);
                 }
             }
             KernelEvent::Booted | KernelEvent::Entered(..) => {}
         }
     }
 
-    /// Takes the chip's counters to be those of the launch's end.
-    pub(crate) fn take_totals(&mut self, chip: &Chip) {
+    /// Takes all that the chip has done since the last kernel's end to be the launch's work.
+    pub(crate) fn take_landed_totals(&mut self, chip: &Chip) {
+        self.take_totals(chip, Traffic::land);
+    }
+
+    fn take_totals(&mut self, chip: &Chip, take_traffic: fn(&mut Traffic, &Chip)) {
         if self.timed_since.is_none() {
             return;
         }
-        self.traffic[1] = Traffic::of(chip);
+        take_traffic(&mut self.traffic, chip);
         for tile in self.tiles.values_mut() {
             tile.last_counters = chip.tile(tile.place).map_or(tile.last_counters, TileView::counters);
         }
@@ -193,32 +186,6 @@ impl Launch {
         let core = CoreKind::ALL.into_iter().position(|kind| kind.name() == core);
         core.and_then(|core| self.tiles.get(&RowMajor::of(place))?.cores[core].as_ref())
             .map_or(&[], |core| &core.commands)
-    }
-
-    fn links(&self) -> Vec<LinkStats> {
-        let link = |(before, after): (&LinkLoad, &LinkLoad)| LinkStats {
-            noc: after.noc,
-            place: after.place,
-            port: match after.port {
-                Port::X => LinkPort::X,
-                Port::Y => LinkPort::Y,
-                Port::Ejection => LinkPort::Ejection,
-                Port::Injection => LinkPort::Injection,
-            },
-            flits: after.flits - before.flits,
-            stalled_cycles: after.stalled_cycles - before.stalled_cycles,
-        };
-        self.traffic[0].links.iter().zip(&self.traffic[1].links).map(link).filter(|link| link.flits > 0).collect()
-    }
-
-    fn channels(&self, seconds: f64) -> Vec<ChannelStats> {
-        let channel = |(before, after): (&DramLoad, &DramLoad)| {
-            let (read_bytes, written_bytes) =
-                (after.read_bytes - before.read_bytes, after.written_bytes - before.written_bytes);
-            let gb_per_s = rounded((read_bytes + written_bytes) as f64 / seconds / 1e9);
-            ChannelStats { read_bytes, written_bytes, busy_cycles: after.busy_cycles - before.busy_cycles, gb_per_s }
-        };
-        self.traffic[0].dram.iter().zip(&self.traffic[1].dram).map(channel).collect()
     }
 
     fn kernel_names(&self) -> Vec<String> {
@@ -245,15 +212,15 @@ impl Launch {
         let start = starts.fold(self.origin, Cycle::min);
         let cycles = self.end.since(start);
         let tiles: Vec<_> = self.tiles.values().map(|tile| tile.stats(cycles)).collect();
-        let (links, dram) = (self.links(), self.channels(cycles.max(1) as f64 / (f64::from(spec.clock_mhz) * 1e6)));
+        let (links, dram) = (self.traffic.links(), self.traffic.controllers(start..self.end, spec.clock_mhz));
         let mut causes = Causes::new();
         for (&cause, cycles) in tiles.iter().flat_map(|tile| &tile.cores).flat_map(|core| &core.causes) {
             *causes.entry(cause).or_default() += cycles;
         }
         let unit = |busy: fn(&TileStats) -> u64| share(tiles.iter().map(busy).sum(), cycles, tiles.len());
         let hops = links.iter().filter(|link| matches!(link.port, LinkPort::X | LinkPort::Y));
-        let all_hops = self.traffic[0].links.iter().filter(|link| link.port.is_hop()).count();
-        let (verdict, focus) = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram }.verdict(self.finished);
+        let evidence = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram, channels: spec.dram_channels() };
+        let (verdict, focus) = evidence.verdict(self.finished);
         summary.measured = Some(Measurements {
             start: start.0,
             cycles,
@@ -263,7 +230,7 @@ impl Launch {
                 fpu: unit(|tile| tile.busy.fpu),
                 sfpu: unit(|tile| tile.busy.sfpu),
                 pack: unit(|tile| tile.busy.pack),
-                noc: share(hops.map(|link| link.flits).sum(), cycles, all_hops),
+                noc: share(hops.map(|link| link.flits).sum(), cycles, self.traffic.hops()),
                 dram: share(dram.iter().map(|channel| channel.busy_cycles).sum(), cycles, dram.len()),
             },
             hottest_link: share(links.iter().map(|link| link.flits).max().unwrap_or(0), cycles, 1),

@@ -16,6 +16,7 @@ mod stalls;
 mod tile;
 mod tracker;
 mod tracks;
+mod traffic;
 mod verdict;
 
 pub use outputs::{Numbering, Outputs, Profile};

@@ -203,11 +203,12 @@ impl Recorder {
         for mut launch in std::mem::take(&mut self.open) {
             // A loader's run goes on until the work of its kernels has landed, and has no other work.
             if launch.is_loaded {
-                launch.take_totals(chip);
+                launch.take_landed_totals(chip);
             }
             self.close(chip, launch);
         }
         let counters = self.baseline.as_ref().map_or_else(|| machine.stats(), |earlier| machine.stats().since(earlier));
+        self.files.jitter = machine.options().jitter;
         self.files.finish(
             Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant),
             self.sources.annotations().regions(),

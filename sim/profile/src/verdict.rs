@@ -33,7 +33,9 @@ pub(crate) struct Evidence<'a> {
     pub(crate) cycles: u64,
     pub(crate) tiles: &'a [TileStats],
     pub(crate) links: &'a [LinkStats],
+    /// An entry for each controller. The `channels` have equally many.
     pub(crate) dram: &'a [ChannelStats],
+    pub(crate) channels: usize,
 }
 
 fn cycles_of(core: &CoreStats, causes: &[Cause]) -> u64 {
@@ -66,13 +68,17 @@ impl Evidence<'_> {
             let rate: f64 = self.dram.iter().map(|it| it.gb_per_s).sum();
             format!(
                 "DRAM-bound: the {} channels move {rate:.0} GB/s, and are busy for {} of the launch",
-                self.dram.len(),
+                self.channels,
                 percent(mean)
             )
         } else {
             let (rate, busy, mean) = (channel.gb_per_s, percent(busy), percent(mean));
+            let name = match self.dram.len() / self.channels {
+                1 => format!("channel {number}"),
+                each => format!("controller {} of channel {}", number % each, number / each),
+            };
             format!(
-                "DRAM-bound on channel {number}: it moves {rate:.0} GB/s and is busy for {busy} of the launch, against {mean} on average"
+                "DRAM-bound on {name}: it moves {rate:.0} GB/s and is busy for {busy} of the launch, against {mean} on average"
             )
         };
         Some(Suspect { kind: Bottleneck::Dram, share: busy, text, tile: None })

@@ -66,6 +66,12 @@ impl ChipSpec {
         })
     }
 
+    /// The most that all DRAM channels move together.
+    pub fn dram_bytes_per_cycle(&self) -> f64 {
+        let timing = self.reclocked(self.timings.dram);
+        self.dram_channels() as f64 * f64::from(timing.controllers) * f64::from(timing.bytes_per_kilocycle) / 1e3
+    }
+
     /// The table of a unit with a clock of its own, in cycles of this chip.
     ///
     /// Such rows are stated at the nominal clock, so that each stands for a time or a rate in seconds. A row's name

@@ -1,25 +1,46 @@
 //! The profile: one HTML page with its data, style and script inside.
 //!
 //! Its size is bounded. Each kind of data has a budget, which goes first to the first launch of each class and then
-//! to the longest. A launch's data is a block of its own, which the script parses only when it is shown.
+//! to the longest. A launch's detail is a block of its own, which the script unpacks only when it is shown.
 
+mod blocks;
+mod rows;
 mod samples;
 
 pub use samples::Samples;
 
 use crate::Report;
-use crate::launch::{Cause, ChannelStats, LaunchStats, LinkPort, Summary, TileStats};
+use crate::breakdown::Breakdown;
+use crate::launch::{Cause, ChannelStats, LaunchStats, LinkPort, TileStats};
+use crate::op::{HostRegion, Op};
 use crate::totals::Totals;
-use serde::{Deserialize, Serialize};
+use blocks::Budget;
+use rows::Row;
+use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Write};
 use ttsim_traces::{LogicalCoord, Noc0Coord};
 
-const SUMMARY_BYTES: usize = 8 << 20;
-const DETAIL_BYTES: usize = 16 << 20;
-const TIMELINE_BYTES: usize = 8 << 20;
+/// Of JSON, which is about 50,000 rows. They take a tenth of that in the page.
+const ROW_BYTES: usize = 40 << 20;
+/// Of the page.
+const DETAIL_BYTES: usize = 3 << 20;
+const TIMELINE_BYTES: usize = 2 << 20;
 /// Later classes of launch are not told apart.
 const MAX_CLASSES: usize = 1 << 16;
+
+const SCRIPT: &str = concat!(
+    include_str!("parts.js"),
+    include_str!("address.js"),
+    include_str!("list.js"),
+    include_str!("totals.js"),
+    include_str!("run_timeline.js"),
+    include_str!("map.js"),
+    include_str!("roofline.js"),
+    include_str!("tile.js"),
+    include_str!("launch.js"),
+    include_str!("page.js"),
+);
 
 /// What a place of the grid holds.
 #[derive(Clone, Debug, Serialize)]
@@ -32,15 +53,36 @@ pub struct Place {
     pub channel: Option<usize>,
 }
 
+/// A constant that differs from the real chip's.
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    /// Its name.
+    pub key: &'static str,
+    /// The value that was simulated.
+    pub value: u32,
+    /// The real chip's.
+    pub real: u32,
+}
+
 /// The chip, as the page draws it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Floorplan {
+    /// The chip's name, with its board's.
+    pub name: String,
     /// Routers in a row.
     pub width: u8,
     /// The places, row by row.
     pub places: Vec<Place>,
     /// The clock.
     pub clock_mhz: u32,
+    /// The number of DRAM channels. Each may have several controllers.
+    pub dram_channels: usize,
+    /// The most that they move together.
+    pub dram_bytes_per_cycle: f64,
+    /// What `--set` has changed.
+    pub changes: Vec<Change>,
+    /// The seed of `--jitter`, as text since a script's numbers are too short for it.
+    pub jitter: Option<String>,
 }
 
 /// The cycles spent on one source line, by all cores that ran it.
@@ -83,9 +125,10 @@ impl Timeline {
     }
 }
 
-/// All that is shown of a launch but its summary and the timelines of its other tiles.
+/// All that is shown of a launch but its row and the timelines of its other tiles.
 #[derive(Serialize)]
 struct Detail<'a> {
+    op: Option<&'a Op>,
     tiles: &'a [TileStats],
     /// The fields of [`crate::LinkStats`], without their names.
     links: Vec<(u8, Noc0Coord, LinkPort, u64, u64)>,
@@ -95,80 +138,41 @@ struct Detail<'a> {
     timeline: Option<&'a Timeline>,
 }
 
-/// Whether a launch was timed, whether it is the first of its class, its cycles, and its index.
-type Rank = (bool, bool, u64, u64);
-
-fn rank(launch: &Summary, like: Option<u64>) -> Rank {
-    (launch.measured.is_some(), like.is_none(), launch.cycles().unwrap_or(0), launch.index)
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_timed: bool,
+    is_first_of_class: bool,
+    cycles: u64,
+    index: u64,
 }
 
-/// The blocks of JSON of the highest rank that fit in some bytes.
-struct TopBlocks {
-    room: isize,
-    blocks: BTreeMap<Rank, String>,
-}
-
-impl TopBlocks {
-    fn new(bytes: usize) -> Self {
-        Self { room: bytes as isize, blocks: BTreeMap::new() }
-    }
-
-    /// Whether a block of this rank is worth making.
-    fn wants(&self, rank: Rank) -> bool {
-        self.blocks.first_key_value().is_none_or(|(&least, block)| rank > least || self.room > block.len() as isize)
-    }
-
-    fn add(&mut self, rank: Rank, value: &impl Serialize) -> io::Result<()> {
-        json(value).map(|block| self.insert(rank, block))
-    }
-
-    fn insert(&mut self, rank: Rank, block: String) {
-        self.room -= block.len() as isize;
-        self.blocks.insert(rank, block);
-        while self.room < 0
-            && let Some((_, dropped)) = self.blocks.pop_first()
-        {
-            self.room += dropped.len() as isize;
-        }
+impl Rank {
+    fn of(row: &Row) -> Self {
+        let (is_first_of_class, cycles) = row.timing.as_ref().map_or((true, 0), |it| (it.like.is_none(), it.cycles));
+        Self { is_timed: row.timing.is_some(), is_first_of_class, cycles, index: row.index }
     }
 }
 
-/// JSON that can stand inside a `script` element, whatever its strings hold.
-fn json(value: &impl Serialize) -> io::Result<String> {
-    Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
-}
-
-/// What the `run` block of a page has summed over its launches.
-#[derive(Deserialize)]
-struct Sums {
-    launches: u64,
-    launch_cycles: u64,
-    dram: (u64, f64),
-}
-
-/// A block of JSON is one line of the page: the first of these, its name, the second, its text, and the third.
-const BLOCK: [&str; 3] = [r#"<script type="application/json" id=""#, r#"">"#, "</script>"];
+/// Launches of one class have the same op, shapes, kernels and number of tiles, and are about as long.
+type Class = ([String; 2], Vec<String>, u32, u32);
 
 /// The page of `--profile` as it grows.
 pub struct Page {
     floor: Floorplan,
-    /// The first launch of each class: with the same kernels and tiles, and about as long.
-    classes: HashMap<(Vec<String>, u32, u32), u64>,
-    launches: u64,
-    launch_cycles: u64,
-    /// The bytes that DRAM has moved, and the cycles that they took of all its channels together.
-    dram: (u64, f64),
-    summaries: TopBlocks,
-    details: TopBlocks,
-    timelines: TopBlocks,
+    /// The first launch of each.
+    classes: HashMap<Class, u64>,
+    breakdown: Breakdown,
+    rows: Budget<Rank, Row>,
+    details: Budget<Rank, String>,
+    timelines: Budget<Rank, String>,
 }
 
 impl Page {
     /// A page with no launches.
     pub fn new(floor: Floorplan) -> Self {
-        let [summaries, details, timelines] = [SUMMARY_BYTES, DETAIL_BYTES, TIMELINE_BYTES].map(TopBlocks::new);
-        let classes = HashMap::new();
-        Self { floor, classes, launches: 0, launch_cycles: 0, dram: (0, 0.0), summaries, details, timelines }
+        let (classes, breakdown) = Default::default();
+        let [details, timelines] = [DETAIL_BYTES, TIMELINE_BYTES].map(Budget::new);
+        Self { floor, classes, breakdown, rows: Budget::new(ROW_BYTES), details, timelines }
     }
 
     /// Adds a launch, with a timeline for each of its tiles. The one at `focus` is shown first, and kept longest.
@@ -178,60 +182,63 @@ impl Page {
         (timelines, focus): (&[&Timeline], usize),
         lines: impl FnOnce() -> Vec<Line>,
     ) -> io::Result<()> {
-        let summary = &launch.summary;
-        self.launches += 1;
-        let Some(cycles) = summary.cycles() else {
-            return self.summaries.add(rank(summary, None), &(summary, None::<u64>));
-        };
-        self.launch_cycles += cycles;
-        for channel in &launch.dram {
-            self.dram.0 += channel.read_bytes + channel.written_bytes;
-            self.dram.1 += channel.busy_cycles as f64 / launch.dram.len() as f64;
+        self.breakdown.add(&launch.summary);
+        let mut row = Row::new(launch, self.breakdown.cycles());
+        if let Some(timing) = &mut row.timing {
+            let length = (timing.cycles.max(1) as f64).log(1.5) as u32;
+            let class = ([row.name.clone(), row.shapes.clone()], row.kernels.clone(), row.tile_count, length);
+            timing.like = self.classes.get(&class).copied();
+            if timing.like.is_none() && self.classes.len() < MAX_CLASSES {
+                self.classes.insert(class, row.index);
+            }
         }
-        let class = (summary.kernels.clone(), summary.tile_count, (cycles.max(1) as f64).log(1.5) as u32);
-        let like = self.classes.get(&class).copied();
-        if like.is_none() && self.classes.len() < MAX_CLASSES {
-            self.classes.insert(class, summary.index);
+        let rank = self.add_row(row)?;
+        if rank.is_timed && self.details.wants(&rank) {
+            let links =
+                launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles)).collect();
+            let (LaunchStats { summary, tiles, dram, .. }, timeline) = (launch, timelines.get(focus).copied());
+            let detail = Detail { op: summary.op.as_ref(), tiles, links, dram, lines: lines(), focus, timeline };
+            blocks::pack(&detail).map(|text| self.details.insert(rank, text.len(), text))?;
         }
-        let rank = rank(summary, like);
-        self.summaries.add(rank, &(summary, like))?;
-        if self.details.wants(rank) {
-            let links = launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles));
-            let (LaunchStats { tiles, dram, .. }, timeline) = (launch, timelines.get(focus).copied());
-            let detail = Detail { tiles, links: links.collect(), dram, lines: lines(), focus, timeline };
-            self.details.add(rank, &detail)?;
-        }
-        if self.timelines.wants(rank) {
-            self.timelines.add(rank, &timelines)?;
+        if rank.is_timed && timelines.len() > 1 && self.timelines.wants(&rank) {
+            blocks::pack(&timelines).map(|text| self.timelines.insert(rank, text.len(), text))?;
         }
         Ok(())
     }
 
-    /// Adds the launches of a page that has been written. They compete for the same budgets.
+    /// Takes in what is known only at the end of an opening: its regions, and the seed of `--jitter`.
+    pub fn finish(&mut self, opening: u32, regions: &[HostRegion], jitter: Option<u64>) {
+        regions.iter().for_each(|region| self.breakdown.add_region(opening, region));
+        self.floor.jitter = jitter.map(|seed| seed.to_string());
+    }
+
+    fn add_row(&mut self, row: Row) -> io::Result<Rank> {
+        let rank = Rank::of(&row);
+        self.rows.insert(rank, serde_json::to_vec(&row)?.len(), row);
+        Ok(rank)
+    }
+
+    /// Puts the launches of a page that has been written before its own. They compete for the same budgets.
     fn add_page(&mut self, page: &mut dyn BufRead) -> io::Result<()> {
         let mut ranks = HashMap::new();
         for line in page.lines() {
-            let line = line?;
-            let block = line.strip_prefix(BLOCK[0]).and_then(|rest| rest.strip_suffix(BLOCK[2])?.split_once(BLOCK[1]));
-            match block {
-                Some(("run", text)) => {
-                    let Sums { launches, launch_cycles, dram } = serde_json::from_str(text)?;
-                    self.launches += launches;
-                    self.launch_cycles += launch_cycles;
-                    self.dram = (self.dram.0 + dram.0, self.dram.1 + dram.1);
+            match blocks::find(&line?) {
+                Some(("breakdown", text)) => {
+                    let later = std::mem::replace(&mut self.breakdown, blocks::unpack(text)?);
+                    let timings = self.rows.iter_mut().filter_map(|(_, row)| row.timing.as_mut());
+                    timings.for_each(|timing| timing.offset += self.breakdown.cycles());
+                    self.breakdown.append(&later);
                 }
-                Some(("summaries", text)) => {
-                    for (summary, like) in serde_json::from_str::<Vec<(Summary, Option<u64>)>>(text)? {
-                        let rank = rank(&summary, like);
-                        ranks.insert(summary.index.to_string(), rank);
-                        self.summaries.add(rank, &(summary, like))?;
+                Some(("launches", text)) => {
+                    for row in blocks::unpack::<Vec<Row>>(text)? {
+                        ranks.insert(row.index.to_string(), self.add_row(row)?);
                     }
                 }
                 Some((name, text)) => {
                     let (kind, index) = name.split_once('-').unwrap_or_default();
                     let kept = if kind == "detail" { &mut self.details } else { &mut self.timelines };
                     if let Some(&rank) = ranks.get(index) {
-                        kept.insert(rank, text.into());
+                        kept.insert(rank, text.len(), text.into());
                     }
                 }
                 None => {}
@@ -242,26 +249,20 @@ impl Page {
 }
 
 impl Report for Page {
-    fn write(&mut self, totals: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
+    fn write(&mut self, _: &Totals, earlier: Option<&mut dyn BufRead>, to: &mut dyn Write) -> io::Result<()> {
         earlier.map(|page| self.add_page(page)).transpose()?;
-        let run = serde_json::json!({
-            "totals": totals.keys(),
-            "floor": self.floor,
-            "groups": Cause::GROUPS.map(Cause::group),
-            "launches": self.launches,
-            "launch_cycles": self.launch_cycles,
-            "dram": self.dram,
-            "dram_bytes_per_cycle": self.dram.0 as f64 / self.dram.1.max(1.0),
-        });
+        let mut run = rows::run_totals(&self.breakdown);
+        run["chip"] = serde_json::to_value(&self.floor)?;
+        run["groups"] = Cause::GROUPS.map(Cause::group).into();
         write!(to, "{}<style>\n{}</style>\n", include_str!("page.html"), include_str!("page.css"))?;
-        let mut block = |id: &str, text: &str| writeln!(to, "{}{id}{}{text}{}", BLOCK[0], BLOCK[1], BLOCK[2]);
-        let summaries: Vec<_> = self.summaries.blocks.values().map(String::as_str).collect();
-        block("run", &json(&run)?)?;
-        block("summaries", &format!("[{}]", summaries.join(",")))?;
-        for (name, kept) in [("detail", &self.details), ("timelines", &self.timelines)] {
-            kept.blocks.iter().try_for_each(|((.., index), text)| block(&format!("{name}-{index}"), text))?;
+        blocks::write(to, "run", &blocks::pack(&run)?)?;
+        // Only a later opening reads this one, and needs it before the rows.
+        blocks::write(to, "breakdown", &blocks::pack(&self.breakdown)?)?;
+        // In the order of rank, like launches are neighbours, and compress well.
+        blocks::write(to, "launches", &blocks::pack(&Vec::from_iter(self.rows.iter_mut().map(|(_, row)| row)))?)?;
+        for (kind, kept) in [("detail", &mut self.details), ("timelines", &mut self.timelines)] {
+            kept.iter_mut().try_for_each(|(rank, text)| blocks::write(to, &format!("{kind}-{}", rank.index), text))?;
         }
-        let script = concat!(include_str!("parts.js"), include_str!("draw.js"), include_str!("page.js"));
-        write!(to, "<script>\n{script}</script>\n")
+        write!(to, "<script>\n{SCRIPT}</script>\n")
     }
 }
