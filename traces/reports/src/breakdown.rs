@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+/// Deeper regions count as this deep, so that a file of any nesting is summed quickly.
+const MAX_DEPTH: usize = 64;
+
 /// The sums over some launches. All but `launches` leave out those that were not timed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sums {
@@ -133,9 +136,9 @@ impl Gaps {
     }
 
     fn add(&mut self, other: Self) {
-        self.dispatches += other.dispatches;
+        self.dispatches = self.dispatches.saturating_add(other.dispatches);
         self.dispatch_cycles = self.dispatch_cycles.saturating_add(other.dispatch_cycles);
-        self.host_waits += other.host_waits;
+        self.host_waits = self.host_waits.saturating_add(other.host_waits);
     }
 }
 
@@ -200,7 +203,7 @@ pub fn region_totals(regions: &[Region]) -> Vec<RegionTotals> {
             let place = *places.entry(&region.name).or_insert(groups.len());
             groups.extend((place == groups.len()).then(|| (names.len(), Vec::new())));
             groups[place].1.push(region);
-            names.push(&region.name);
+            names.extend((names.len() < MAX_DEPTH).then_some(region.name.as_str()));
         }
         names_around.insert((region.opening, region.index), names);
     }

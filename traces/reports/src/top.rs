@@ -3,7 +3,9 @@
 use crate::breakdown::{Breakdown, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
 use crate::launch::{Measurements, Summary};
 use crate::op::Op;
-use crate::table::{NOT_TIMED, WIDTH, add_wrapped, aligned, counted, figure, grouped, percent, shortened, time};
+use crate::table::{
+    NOT_TIMED, WIDTH, add_wrapped, aligned, counted, figure, grouped, percent, printable, shortened, time,
+};
 use crate::timeline::Load;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -11,6 +13,8 @@ use std::fmt::Write;
 
 /// The names of regions that are listed, unless `--top` asks for more.
 const REGION_ROWS: usize = 40;
+/// The room for an op's name beside its figures.
+const NAME_CHARACTERS: usize = 24;
 /// The names and callers that are shown with a line.
 const MOST_PARTS: usize = 3;
 /// The indent of the text under a row.
@@ -47,6 +51,16 @@ fn largest<K>(shares: &[(K, u64)]) -> Vec<&(K, u64)> {
     shares.sort_by_key(|(_, cycles)| Reverse(*cycles));
     shares.truncate(MOST_PARTS);
     shares
+}
+
+/// A name for the last column. One that is too long, such as a list of kernels, is also given for the text under the row.
+fn name_cell(name: &str) -> (String, String) {
+    match name.chars().count() <= NAME_CHARACTERS {
+        true => (printable(name), String::new()),
+        false => {
+            (shortened(name.split(' ').next().unwrap_or(name), NAME_CHARACTERS), shortened(name, 2 * WIDTH) + ". ")
+        }
+    }
 }
 
 impl Top {
@@ -216,7 +230,8 @@ impl Top {
         let row = |op: &&OpTotals| {
             let more = if op.lines.len() > 1 { format!(" and {} more", op.lines.len() - 1) } else { String::new() };
             let line = op.line().map(|line| format!(" at {}{more}", shortened(&line.to_string(), WIDTH)));
-            self.op_row(&op.sums, shortened(&op.name, 27), shortened(&op.shapes, 2 * WIDTH) + &line.unwrap_or_default())
+            let (name, whole_name) = name_cell(&op.name);
+            self.op_row(&op.sums, name, whole_name + &shortened(&op.shapes, 2 * WIDTH) + &line.unwrap_or_default())
         };
         let mut rows = Vec::from_iter(ops.iter().map(row));
         let gaps = self.breakdown.gaps;
@@ -310,6 +325,7 @@ impl Top {
         let row = |launch: &Summary| {
             let measured = launch.measured.as_ref();
             let share = |of: fn(&Measurements) -> f64| measured.map(of).map_or("-".into(), percent);
+            let (name, whole_name) = name_cell(&launch.name());
             let cells = [
                 launch.index.to_string(),
                 launch.cycles().map_or(NOT_TIMED.into(), grouped),
@@ -319,14 +335,14 @@ impl Top {
                 share(|it| it.utilisation.sfpu),
                 share(|it| it.utilisation.dram),
                 share(|it| it.hottest_link),
-                shortened(&launch.name(), if self.has_ops { 25 } else { 56 }),
+                name,
             ];
             let call = |op: &Op| {
                 let line = op.call_site().map(|site| format!(" at {site}")).unwrap_or_default();
                 Some(shortened(&(op.shapes() + &line), 2 * WIDTH) + ". ").filter(|text| text.len() > 2)
             };
             let call = launch.op.as_ref().and_then(call).unwrap_or_default();
-            (cells, call + measured.map_or("", |it| &it.verdict.text))
+            (cells, whole_name + &call + measured.map_or("", |it| &it.verdict.text))
         };
         let name = if self.has_ops { "op" } else { "kernels" };
         let head = ["launch", "cycles", "share", "tiles", "FPU", "SFPU", "DRAM", "link", name];

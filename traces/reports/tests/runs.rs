@@ -232,7 +232,6 @@ fn top_stays_short_and_narrow_for_20_000_launches_with_long_names() {
     let text = run.top(10, 0).text().unwrap();
     assert!(text.starts_with("20,010 launches") && text.contains("and 1,781 more, which --stats lists"), "{text}");
     assert!(text.lines().count() < 120 && !text.contains('\x1b'), "{text}");
-    let text = Run::model(1819, 2000).top(10, 0).text().unwrap();
     assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
 }
 
