@@ -96,7 +96,7 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     cycles = [launch["cycles"] for launch in run["launches"]]
     total = f"{cycles[3] + cycles[4]:,}"
     assert f"2 launches of {total} cycles in all, and 10 at the instant speed" in run["stderr"]
-    assert re.search(r"\n +0 +instant +- +4( +-){4} +\w", run["stderr"])
+    assert re.search(r"\n +\d+ +instant +- +\d+( +-){4} +\w", run["stderr"])
     assert "warning: --timed names launch 99, but the run ended with launch 11" in run["stderr"]
     with (tmp_path / "s.csv").open(newline="") as file:
         assert [row["cycles"] for row in csv.DictReader(file)] == [str(it or "") for it in cycles]

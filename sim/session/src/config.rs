@@ -127,7 +127,7 @@ pub struct Profiling {
     /// Write the statistics of the run and of each launch to this file, as JSON
     #[arg(long, env = "TTSIM_STATS", value_name = "FILE")]
     stats: Option<PathBuf>,
-    /// Give each tile, core and link in the statistics too, at up to 300 KB a launch instead of under 5 KB
+    /// Give each tile, core and link in the statistics too, at some 175 KB for a large launch instead of under 5 KB
     #[arg(long, env = "TTSIM_STATS_DETAIL", value_parser = parse::switch)]
     stats_detail: bool,
     /// Write a row for each launch to this file, as CSV

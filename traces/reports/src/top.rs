@@ -2,7 +2,7 @@
 
 use crate::breakdown::{Breakdown, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
 use crate::launch::{Measurements, Summary};
-use crate::op::Op;
+use crate::op::{Op, SourceLine};
 use crate::table::{
     NOT_TIMED, WIDTH, add_wrapped, aligned, counted, figure, grouped, percent, printable, shortened, time,
 };
@@ -15,6 +15,8 @@ use std::fmt::Write;
 const REGION_ROWS: usize = 40;
 /// The room for an op's name beside its figures.
 const NAME_CHARACTERS: usize = 24;
+/// The room for a line's.
+const LINE_CHARACTERS: usize = 50;
 /// The names and callers that are shown with a line.
 const MOST_PARTS: usize = 3;
 /// The indent of the text under a row.
@@ -45,12 +47,19 @@ fn add_table<const N: usize>(to: &mut String, head: [&str; N], sides: &[u8; N], 
     }
 }
 
-/// The largest of some shares of cycles, first.
-fn largest<K>(shares: &[(K, u64)]) -> Vec<&(K, u64)> {
-    let mut shares = Vec::from_iter(shares);
+/// Some shares of cycles, the largest first. Once any has cycles, those that were never timed are left out.
+fn ranked<K>(shares: &[(K, u64)]) -> Vec<&(K, u64)> {
+    let is_timed = shares.iter().any(|(_, cycles)| *cycles > 0);
+    let mut shares = Vec::from_iter(shares.iter().filter(|(_, cycles)| *cycles > 0 || !is_timed));
     shares.sort_by_key(|(_, cycles)| Reverse(*cycles));
-    shares.truncate(MOST_PARTS);
     shares
+}
+
+/// The first of some parts, and the number of the others.
+fn listed(parts: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = parts.len().saturating_sub(most);
+    let first = shortened(&Vec::from_iter(parts.take(most)).join(", "), 2 * WIDTH);
+    if more == 0 { first } else { format!("{first} and {more} more") }
 }
 
 /// A name for the last column. One that is too long, such as a list of kernels, is also given for the text under the row.
@@ -228,10 +237,9 @@ impl Top {
     fn add_ops(&self, to: &mut String) {
         let (ops, others) = self.split(self.breakdown.ops(), |op| &op.sums);
         let row = |op: &&OpTotals| {
-            let more = if op.lines.len() > 1 { format!(" and {} more", op.lines.len() - 1) } else { String::new() };
-            let line = op.line().map(|line| format!(" at {}{more}", shortened(&line.to_string(), WIDTH)));
+            let sites = ranked(&op.lines).into_iter().map(|(site, _)| format!(" at {site}"));
             let (name, whole_name) = name_cell(&op.name);
-            self.op_row(&op.sums, name, whole_name + &shortened(&op.shapes, 2 * WIDTH) + &line.unwrap_or_default())
+            self.op_row(&op.sums, name, whole_name + &shortened(&op.shapes, 2 * WIDTH) + &listed(sites, 1))
         };
         let mut rows = Vec::from_iter(ops.iter().map(row));
         let gaps = self.breakdown.gaps;
@@ -255,13 +263,23 @@ impl Top {
             ([share, time, launches, name], remark)
         };
         let line_row = |LineTotals { line, sums, ops, callers }: &LineTotals| {
-            let ops = Vec::from_iter(largest(ops).into_iter().map(|(name, _)| name.as_str())).join(", ");
-            let caller = |(caller, cycles): &(_, u64)| format!("{caller} ({})", self.share(*cycles));
-            // They tell apart the uses of a helper.
-            let is_shared = callers.len() > 1 && sums.timed > 0;
-            let from = is_shared.then(|| Vec::from_iter(largest(callers).into_iter().map(caller)).join(", "));
-            let name = shortened(&format!("{line} in {}: {ops}", line.function), 50);
-            row(sums, name, from.map(|from| shortened(&format!("from {from}"), 2 * WIDTH)).unwrap_or_default())
+            let place = shortened(&format!("{line} in {}", line.function), LINE_CHARACTERS);
+            let ops = listed(ranked(ops).into_iter().map(|(name, _)| name.clone()), MOST_PARTS);
+            let (name, mut remark) = match place.chars().count() + ": ".len() + ops.chars().count() {
+                ..=LINE_CHARACTERS => (format!("{place}: {ops}"), String::new()),
+                _ => (place, ops),
+            };
+            // The callers tell apart the uses of a helper.
+            if let callers @ [_, _, ..] = &ranked(callers)[..]
+                && sums.timed > 0
+            {
+                let caller = |(caller, cycles): &&(SourceLine, u64)| match caller.file == line.file {
+                    true => format!(":{} ({})", caller.line, self.share(*cycles)),
+                    false => format!("{caller} ({})", self.share(*cycles)),
+                };
+                let _ = write!(remark, " from {}", listed(callers.iter().map(caller), MOST_PARTS));
+            }
+            row(sums, name, remark)
         };
         let mut rows = Vec::from_iter(lines.into_iter().map(line_row));
         rows.extend(others.map(|(count, sums)| row(&sums, counted(count, "other", "others"), String::new())));

@@ -10,7 +10,7 @@ const P150_NOTE: &str = "the file is of version 1, in which a p150 had 140 tiles
 /// A folder with the stored files, those of version 1 both at its top and in their own folder.
 fn stored() -> Sandbox {
     let (sandbox, root) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored"));
-    for folder in ["version_1", "version_1/sweep.points", "version_2"] {
+    for folder in ["version_1", "version_1/sweep.points", "version_2", "version_3"] {
         for path in root.join(folder).read_dir().unwrap().map(|it| it.unwrap().path()).filter(|it| it.is_file()) {
             let (name, bytes) = (path.strip_prefix(&root).unwrap().to_str().unwrap(), fs::read(&path).unwrap());
             let (name, bytes) = match name.strip_suffix(".zst") {
@@ -137,6 +137,20 @@ fn statistics_are_compared_with_a_new_run_and_settings_apply() {
         let pairs = |line: &str| line.split_whitespace().take(2).eq(["0", "0"]) && line.contains("double");
         assert!(table.lines().any(pairs), "{table}");
     }
+}
+
+#[test]
+fn statistics_with_ops_and_regions_are_compared_with_each_other_and_with_earlier_ones() {
+    let sandbox = stored();
+    let table = sandbox.ttsim("diff version_3/stats.json version_3/stats.json --fail-above 0");
+    assert_eq!(table.status, Some(0), "{}", table.stderr);
+    for name in ["3  token 1", "4  Matmul 64x64 bf16, 64x64 bf16", "gaps between ops"] {
+        assert!(table.stdout.lines().any(|line| line.contains(" same ") && line.ends_with(name)), "{}", table.stdout);
+    }
+    let table = sandbox.ttsim("diff version_1/stats.json version_3/stats.json").stdout;
+    assert!(table.lines().any(|line| line.contains(" gone ") && line.contains("double")), "{table}");
+    let untimed = sandbox.ttsim("diff version_1/stats.json version_2/stats.json --fail-above 5");
+    assert!(untimed.status == Some(2) && untimed.stderr.contains("no timed launches"), "{}", untimed.stderr);
 }
 
 #[test]
