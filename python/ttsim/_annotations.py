@@ -34,21 +34,17 @@ def is_listening() -> bool:
 
 
 def send(kind: str, describe: Callable[[], dict[str, Any]]) -> None:
-    """Sends what `describe` gives. The time that this takes is left out of `clock`."""
+    """Sends what `describe` gives. The clock stands still meanwhile, since on a card this takes no time."""
     global _own_seconds
     began = time.perf_counter()
     annotate = _annotate(library())
     if annotate is not None:
-        message = {"next_op": next_op() & 0xFFFF_FFFF if next_op else None, "event": {kind: describe()}}
+        number = next_op() & 0xFFFF_FFFF if next_op else None
+        message = {"next_op": number, "clock": began - _own_seconds, "event": {kind: describe()}}
         # A file's name may hold bytes that are no text.
         data = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         annotate(data, len(data))
     _own_seconds += time.perf_counter() - began
-
-
-def clock() -> float:
-    """Seconds on a clock that stands still while annotations are made, since on a card there are none."""
-    return time.perf_counter() - _own_seconds
 
 
 def note(text: str) -> None:

@@ -28,13 +28,13 @@ class region:
 
     def __enter__(self) -> None:
         _ttnn.attach()
-        key, now = next(_annotations.keys), _annotations.clock()
+        key = next(_annotations.keys)
         self._keys.append(key)
-        _annotations.send("begin", lambda: {"key": key, "name": self.name[:_MOST_CHARACTERS], "clock": now})
+        _annotations.send("begin", lambda: {"key": key, "name": self.name[:_MOST_CHARACTERS]})
 
     def __exit__(self, *exception: object) -> None:
-        key, now = self._keys.pop(), _annotations.clock()
-        _annotations.send("end", lambda: {"key": key, "clock": now})
+        key = self._keys.pop()
+        _annotations.send("end", lambda: {"key": key})
 
     def __call__(self, function: _Function) -> _Function:
         """Makes a region of each call of `function`. For a generator or a coroutine, it lasts until that ends."""

@@ -26,9 +26,7 @@ struct OpenRegion {
 
 struct OpenCall {
     key: u64,
-    began: Instant,
-    /// The annotator's figures at that time.
-    in_simulator: Duration,
+    clocks: Clocks,
     programs: Option<u64>,
 }
 
@@ -41,7 +39,7 @@ pub struct Annotator {
     call: Option<OpenCall>,
     /// The programs that the present session's host has built, and the time of all calls that have built any.
     programs: Option<u64>,
-    compiling: Duration,
+    compile_seconds: f64,
     in_simulator: Duration,
     /// Whether the call in progress only lets time pass, and when the last call ended if that did too.
     is_waiting: bool,
@@ -55,7 +53,7 @@ impl Annotator {
         open: Vec::new(),
         call: None,
         programs: None,
-        compiling: Duration::ZERO,
+        compile_seconds: 0.0,
         in_simulator: Duration::ZERO,
         is_waiting: false,
         waited_until: None,
@@ -77,7 +75,7 @@ impl Annotator {
     }
 
     fn clocks(&self, program: f64) -> Clocks {
-        Clocks { program, simulator: self.in_simulator.as_secs_f64(), compiling: self.compiling.as_secs_f64() }
+        Clocks { program, simulator: self.in_simulator.as_secs_f64(), compiling: self.compile_seconds }
     }
 
     /// Takes the host's next annotation, and gives it to the session if that is ready for it.
@@ -91,41 +89,37 @@ impl Annotator {
         let annotation = Annotation::from_bytes(bytes).unwrap_or_else(|_| {
             let text = "some of the program's annotations cannot be read, and are left out; is its package ttsim of \
                         another version than the simulator?";
-            Annotation { next_op: None, event: HostEvent::Note { text: text.into() } }
+            HostEvent::Note { text: text.into() }.into()
         });
-        self.time_call(&annotation.event);
-        self.enqueue(annotation);
+        let clocks = self.clocks(annotation.clock.unwrap_or_default());
+        self.time_call(&annotation.event, clocks);
+        self.enqueue(annotation, clocks);
         session.map_or(Ok(()), |session| self.deliver(session))
     }
 
     /// A call that builds a program spends nearly all its time in the kernel compiler, or in reading the compiler's cache.
-    fn time_call(&mut self, event: &HostEvent) {
-        let Self { in_simulator, programs, .. } = *self;
+    fn time_call(&mut self, event: &HostEvent, clocks: Clocks) {
+        let programs = self.programs;
         match *event {
-            HostEvent::Call(Call { key, .. }) => {
-                self.call = Some(OpenCall { key, began: Instant::now(), in_simulator, programs });
-            }
+            HostEvent::Call(Call { key, .. }) => self.call = Some(OpenCall { key, clocks, programs }),
             HostEvent::Return { key, .. } => {
                 let has_built = |call: &OpenCall| programs.unwrap_or(0) > call.programs.unwrap_or(0);
                 if let Some(call) = self.call.take_if(|call| call.key == key).filter(has_built) {
-                    self.compiling += call.began.elapsed().saturating_sub(in_simulator - call.in_simulator);
+                    self.compile_seconds += self.times_between(call.clocks, clocks).own_seconds;
                 }
             }
             _ => {}
         }
     }
 
-    fn enqueue(&mut self, mut annotation: Annotation) {
+    fn enqueue(&mut self, mut annotation: Annotation, clocks: Clocks) {
         let is_full = self.backlog.len() >= MOST_BACKLOG;
         match annotation.event {
-            HostEvent::Begin { key, clock, .. } => {
-                let clocks = self.clocks(clock);
-                self.open.push(OpenRegion { key, begin: annotation.clone(), clocks });
-            }
-            HostEvent::End { key, clock, ref mut times } => {
+            HostEvent::Begin { key, .. } => self.open.push(OpenRegion { key, begin: annotation.clone(), clocks }),
+            HostEvent::End { key, ref mut times } => {
                 let Some(index) = self.open.iter().rposition(|region| region.key == key) else { return };
                 let region = self.open.remove(index);
-                *times = Some(self.times_since(region.clocks, clock));
+                *times = Some(self.times_between(region.clocks, clocks));
                 if is_full && self.withdraw(|waiting| *waiting == region.begin) {
                     return;
                 }
@@ -136,14 +130,13 @@ impl Annotator {
             {
                 return;
             }
-            HostEvent::Note { .. } if self.backlog.contains(&annotation) => return,
+            HostEvent::Note { .. } if self.backlog.iter().any(|waiting| waiting.event == annotation.event) => return,
             _ => {}
         }
         self.backlog.push(annotation);
     }
 
-    fn times_since(&self, first: Clocks, program: f64) -> HostTimes {
-        let last = self.clocks(program);
+    fn times_between(&self, first: Clocks, last: Clocks) -> HostTimes {
         let (simulator, compiling) = (last.simulator - first.simulator, last.compiling - first.compiling);
         let own_seconds = (last.program - first.program - simulator - compiling).max(0.0);
         HostTimes { own_seconds, compile_seconds: (self.programs.is_some() || compiling > 0.0).then_some(compiling) }

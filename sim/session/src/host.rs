@@ -57,7 +57,7 @@ impl HostSession {
         let mut recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
         if !config.session.only.is_empty() && config.session.timed.is_empty() {
             let event = HostEvent::Only { patterns: config.session.only.clone() };
-            recording.annotate(&mut machine, &Annotation { next_op: None, event }.to_bytes())?;
+            recording.annotate(&mut machine, &Annotation::from(event).to_bytes())?;
         }
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());
         Ok(Self {

@@ -10,6 +10,9 @@ pub struct Annotation {
     /// The number that the host's next op will get. Those below it were enqueued before the event.
     #[serde(default)]
     pub next_op: Option<u32>,
+    /// The time in seconds, on a clock of the program's that stands still while it annotates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock: Option<f64>,
     /// What has happened.
     pub event: HostEvent,
 }
@@ -19,10 +22,10 @@ pub struct Annotation {
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "the variants describe their fields")]
 pub enum HostEvent {
-    /// A region begins, at `clock` seconds on the program's own clock.
-    Begin { key: u64, name: String, clock: f64 },
+    /// A region begins.
+    Begin { key: u64, name: String },
     /// A region ends. The library adds the `times`.
-    End { key: u64, clock: f64, times: Option<HostTimes> },
+    End { key: u64, times: Option<HostTimes> },
     /// The program calls a function that may enqueue ops.
     Call(Call),
     /// That function returns these tensors, or raises an exception.
@@ -70,6 +73,12 @@ pub struct HostTimes {
     pub own_seconds: f64,
     /// That in calls which missed the program cache, if it is known. They compile kernels, or load them from disk.
     pub compile_seconds: Option<f64>,
+}
+
+impl From<HostEvent> for Annotation {
+    fn from(event: HostEvent) -> Self {
+        Self { next_op: None, clock: None, event }
+    }
 }
 
 impl Annotation {

@@ -97,7 +97,7 @@ pub struct Annotations {
 
 impl Annotations {
     /// Takes in the host's next message.
-    pub fn add(&mut self, Annotation { next_op, event }: Annotation) {
+    pub fn add(&mut self, Annotation { next_op, event, .. }: Annotation) {
         // Another thread may tell of an op's number before the op is logged.
         if let HostEvent::Op { name, inputs, .. } = &event
             && let Some(logged) = next_op.and_then(|id| self.ops.missing_log(id))
@@ -107,11 +107,11 @@ impl Annotations {
         }
         next_op.into_iter().for_each(|next_op| self.advance(next_op));
         match event {
-            HostEvent::Begin { key, name, .. } => {
+            HostEvent::Begin { key, name } => {
                 self.regions.begin(key, &name);
                 self.has_new_wanted |= self.capturing.is_none() && self.wants_name(&name);
             }
-            HostEvent::End { key, times, .. } => self.regions.end(key, times),
+            HostEvent::End { key, times } => self.regions.end(key, times),
             HostEvent::Call(call) => {
                 self.has_calls = true;
                 self.ops.call(call);

@@ -14,7 +14,7 @@ impl Host {
     }
 
     fn tell(&mut self, event: HostEvent) {
-        let annotation = Annotation { next_op: Some(self.next_op), event };
+        let annotation = Annotation { next_op: Some(self.next_op), ..event.into() };
         self.annotations.add(Annotation::from_bytes(&annotation.to_bytes()).unwrap());
     }
 
@@ -24,11 +24,11 @@ impl Host {
     }
 
     fn begin(&mut self, key: u64, name: &str) {
-        self.tell(HostEvent::Begin { key, name: name.into(), clock: 0.0 });
+        self.tell(HostEvent::Begin { key, name: name.into() });
     }
 
     fn end(&mut self, key: u64) {
-        self.tell(HostEvent::End { key, clock: 0.0, times: None });
+        self.tell(HostEvent::End { key, times: None });
     }
 
     fn region(&mut self, name: &str, inside: impl FnOnce(&mut Self)) {

@@ -116,7 +116,7 @@ fn op(entry: &Yaml) -> Option<Annotation> {
     let specs = entry["parameters"].as_str().unwrap_or_default().split("TensorSpec(").skip(1);
     let (name, inputs) = (entry["name"].as_str()?.into(), specs.filter_map(tensor).collect());
     let event = HostEvent::Op { name, inputs, trace: number("trace_id").filter(|&trace| trace != NO_TRACE) };
-    Some(Annotation { next_op: Some(number("runtime_id")?), event })
+    Some(Annotation { next_op: Some(number("runtime_id")?), ..event.into() })
 }
 
 /// A `TensorSpec` as TT-Metalium prints it.
@@ -140,7 +140,6 @@ fn tensor(spec: &str) -> Option<Tensor> {
         layout: if spec.contains("TilePageConfig") { "TILE" } else { "ROW_MAJOR" }.into(),
         buffer_type: word("buffer_type=BufferType::").unwrap_or_default(),
         memory_layout: word("memory_layout=TensorMemoryLayout::").unwrap_or_default(),
-        ..Tensor::default()
     })
 }
 
@@ -173,7 +172,7 @@ mod tests {
         let (mut log, text) = (OpLog::new("ops.yaml", true), entry(7, NO_TRACE) + &entry(8, 2));
         let (early, late) = text.split_at(text.len() - 3);
         host.write_all(early.as_bytes()).unwrap();
-        let [Annotation { next_op: Some(7), event: HostEvent::Op { name, inputs, trace: None } }] = &log.take()[..]
+        let [Annotation { next_op: Some(7), event: HostEvent::Op { name, inputs, trace: None }, .. }] = &log.take()[..]
         else {
             panic!("not the first op alone")
         };
@@ -186,7 +185,7 @@ mod tests {
         host.write_all(late.as_bytes()).unwrap();
         assert!(matches!(
             log.take()[..],
-            [Annotation { next_op: Some(8), event: HostEvent::Op { trace: Some(2), .. } }]
+            [Annotation { next_op: Some(8), event: HostEvent::Op { trace: Some(2), .. }, .. }]
         ));
         assert_eq!(fs::read(path).unwrap(), b"");
     }
