@@ -36,7 +36,11 @@ def stack() -> list[dict[str, Any]]:
     while frame is not None and len(lines) < _MOST_FRAMES:
         # Under `python -m pytest`, the module `__main__` has the package `pytest`.
         module = frame.f_globals.get("__package__") or frame.f_globals.get("__name__")
-        file = _users_file(frame.f_code.co_filename, str(module).partition(".")[0])
+        package = str(module).partition(".")[0]
+        if lines and package == "pluggy":
+            # What has called a test is no part of it, and xdist runs its workers' code under no package's name.
+            break
+        file = _users_file(frame.f_code.co_filename, package)
         if file is not None:
             # A comprehension has a frame of its own, on the line of the function that it is in.
             if lines and (lines[-1]["file"], lines[-1]["line"]) == (file, frame.f_lineno):
