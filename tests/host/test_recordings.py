@@ -1,5 +1,6 @@
 """`ttsim exec --record` under real hosts, and `ttsim replay`."""
 
+import csv
 import json
 import signal
 import subprocess
@@ -62,14 +63,32 @@ def test_fast_dispatch_repeats_to_the_cycle_and_so_does_its_replay(host: Host, t
 
 
 def test_fast_dispatch_replays_under_other_timings_and_at_the_other_speed(host: Host, tmp_path: Path) -> None:
-    done = host("queues.py", "1700", options=[*RECORD, "--instant"])
+    done = host("queues.py", "1700", options=[*RECORD, "--timed", "5,9"])
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
-    assert all(cycles is None for _, _, cycles in replayed_launches(tmp_path))
+    assert [index for index, (_, _, cycles) in enumerate(replayed_launches(tmp_path)) if cycles] == [5, 9]
     quick = "pcie.read_latency=50,pcie.bytes_per_kilocycle=400000"
     fast, slow = (
         replayed_launches(tmp_path, "--timed", "0-", "--set", it) for it in (quick, "dram.bytes_per_kilocycle=2000")
     )
     assert len(fast) == 16 and all(a[0] == b[0] and 1.5 * a[2] < b[2] for a, b in zip(fast, slow, strict=True))
+
+
+def test_a_hang_under_fast_dispatch_is_a_hang_of_the_replay(host: Host, tmp_path: Path) -> None:
+    assert host("kernels.py", "hang", options=RECORD).returncode == 125
+    done = replay(tmp_path)
+    assert done.returncode == 125 and "waits for 2 pages in circular buffer 0" in done.stderr, done.stderr
+
+
+def test_a_sweep_gives_the_time_of_each_region_that_is_timed(host: Host, tmp_path: Path) -> None:
+    assert host("annotated.py", options=[*RECORD, "--instant"]).returncode == 0
+    command = [RELEASE / "ttsim", "sweep", "job.ttrec", "--vary", "dram.bytes_per_kilocycle=2000,40000"]
+    for _ in ("anew", "resumed"):
+        subprocess.run([*command, "--", "--only", "replay 1"], cwd=tmp_path, timeout=600, check=True)
+        with (tmp_path / "sweep.csv").open(newline="") as file:
+            slow, fast = csv.DictReader(file)
+        assert int(slow["cycles:replay 1"]) > 1.5 * int(fast["cycles:replay 1"]) > 0
+        assert float(fast["microseconds:replay 1"]) == pytest.approx(int(fast["cycles:replay 1"]) / 1350, abs=0.001)
+        assert fast["cycles:step 0, eager"] == fast["cycles:all"] == ""
 
 
 def test_a_killed_host_leaves_a_recording_that_ends(host: Host, tmp_path: Path) -> None:

@@ -55,15 +55,15 @@ impl Arguments {
         Ok(replay)
     }
 
-    /// Takes over the `--only` of the recorded run, unless the user chooses the speed. Under other timings, that run's
+    /// Takes over the `--only` and `--timed` of the recorded run, unless the user chooses the speed. Under other timings, that run's
     /// switches of speed would come at other launches.
-    fn inherit_patterns(&mut self, replay: &mut Replay) {
+    fn inherit_speed_plan(&mut self, replay: &mut Replay) {
         let run_loop::Arguments { config, checkpoints, .. } = &mut self.common;
         let first = replay.first_annotation().and_then(|bytes| Annotation::from_bytes(&bytes).ok());
-        if let Some(Annotation { event: HostEvent::Only { patterns }, .. }) = first
+        if let Some(Annotation { event: HostEvent::Only { patterns, launches }, .. }) = first
             && !(config.instant || config.plans_speed() || checkpoints.are_used())
         {
-            config.only = patterns;
+            (config.only, config.timed) = (patterns, launches);
             replay.leave_speed_to_caller();
         }
     }
@@ -72,7 +72,7 @@ impl Arguments {
 pub fn main(mut arguments: Arguments) -> Result<Status, Error> {
     let signals = Signals::catch_progress()?;
     let mut replay = arguments.open()?;
-    arguments.inherit_patterns(&mut replay);
+    arguments.inherit_speed_plan(&mut replay);
     let needs_elfs = arguments.elfs.is_none() && arguments.common.config.debugging.gdb.is_some();
     let temporary = needs_elfs.then(|| tempfile::tempdir().map_err(Error::new)).transpose()?;
     if let Some(folder) = arguments.elfs.as_deref().or(temporary.as_ref().map(AsRef::as_ref)) {

@@ -55,8 +55,10 @@ impl HostSession {
         let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;
         session.has_host = true;
         let mut recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
-        if !config.session.only.is_empty() && config.session.timed.is_empty() {
-            let event = HostEvent::Only { patterns: config.session.only.clone() };
+        // The indices of `--timed` count the launches of earlier openings, which a replay knows nothing of.
+        if config.session.plans_speed() && (config.session.timed.is_empty() || session.run.advance().launches == 0) {
+            let event =
+                HostEvent::Only { patterns: config.session.only.clone(), launches: config.session.timed.clone() };
             recording.annotate(&mut machine, &Annotation::from(event).to_bytes())?;
         }
         let grace = Some(config.hang_grace.unwrap_or(HANG_GRACE)).filter(|grace| !grace.is_zero());

@@ -10,6 +10,9 @@ use ttsim_machine::Stop;
 const START: &[u8] = b"ttsim recording\n\x03\0\0\0";
 const PROGRAM_EVENT: u8 = 5;
 const HEAD_BYTES: usize = 16;
+/// A chip that uses the host's memory, and the blocks of it that a short replay gets through.
+const QUEUE: &[u8] = include_bytes!("../../../sim/cli/tests/stored/version_3/queue.ttrec");
+const QUEUE_BLOCKS: usize = 8;
 
 /// The input is the file as it is.
 const RAW: u8 = 0xFF;
@@ -109,5 +112,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
             seeds.push(seed(&[Setup::CHECK], header, &[&event[..], &events].concat()));
         }
     }
+    let blocks = unwrap(QUEUE);
+    seeds.push([&[0, blocks[0].len() as u8][..], &blocks[..QUEUE_BLOCKS].concat()].concat());
     seeds
 }

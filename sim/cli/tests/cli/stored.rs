@@ -69,6 +69,16 @@ fn recordings_replay_on_the_chip_that_they_were_made_on() {
 }
 
 #[test]
+fn a_recording_of_a_chip_that_uses_the_hosts_memory_replays_under_any_timings() {
+    let sandbox = stored();
+    for options in ["", "--instant", "--set core.multiply_latency=9"] {
+        let outcome = sandbox.ttsim(&format!("replay version_3/queue.ttrec {options}"));
+        outcome.assert_exits(0, "");
+        assert!(outcome.stderr.contains("reads agree"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn checkpoints_resume_at_their_cycle() {
     let sandbox = stored();
     type Command = fn(&Sandbox, &str) -> Outcome;

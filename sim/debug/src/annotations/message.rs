@@ -44,8 +44,13 @@ pub enum HostEvent {
     Replay { trace: u32 },
     /// They were not after all.
     ReplayFailed { trace: u32 },
-    /// The run times only the regions that match. This is the first event of a recording, for its replays.
-    Only { patterns: Vec<String> },
+    /// The run times only the regions that match, and the launches with these indices. This is the first event of a
+    /// recording, for its replays.
+    Only {
+        patterns: Vec<String>,
+        #[serde(default)]
+        launches: Vec<std::ops::RangeInclusive<u64>>,
+    },
     /// Something that the host cannot tell, in words for the user.
     Note { text: String },
 }

@@ -368,7 +368,8 @@ impl Replay {
 
     fn is_at_rest(&mut self) -> bool {
         let waited = self.position.recorded.saturating_sub(self.recorded_write);
-        self.position.is_idle || self.rest.is_at_rest(&self.chip, &self.sources, waited)
+        let traffic = self.memory.state.fetched + HostPort::memory_writes(&self.chip);
+        self.position.is_idle || self.rest.is_at_rest(&self.chip, &self.sources, traffic, waited)
     }
 
     fn detect_hang(&mut self) -> Option<Stop> {

@@ -1,7 +1,7 @@
 //! Tells when a replay waits in vain, on a chip that is never quite idle.
 //!
-//! Wormhole's firmware counts a heartbeat on the Ethernet cores, and under fast dispatch a core of the dispatcher keeps
-//! reading the clock. Neither will bring what the host waits for.
+//! Wormhole's firmware counts a heartbeat on the Ethernet cores. Under fast dispatch a core of the dispatcher keeps
+//! reading the clock, and with `DPRINT` another polls the tiles over the NoC. None will bring what the host waits for.
 
 use ttsim_chip::{Activity, Chip, TileView};
 use ttsim_debug::Sources;
@@ -11,41 +11,68 @@ use ttsim_traces::Cycle;
 /// Such a chip is at rest after this many cycles, and after this many times as long as the recorded host waited.
 const REST_CYCLES: u64 = 1 << 20;
 const REST_FACTOR: u64 = 16;
+/// The first of these while the dispatcher's packets go on.
+const POLLING_REST_CYCLES: u64 = 1 << 22;
 /// The cycles between two looks.
 const LOOK_CYCLES: u32 = 16_384;
+
+/// A count that grows while something moves, and since when it has stood still.
+#[derive(Default)]
+struct Standstill(Option<(u64, Cycle)>);
+
+impl Standstill {
+    fn see(&mut self, count: Option<u64>, now: Cycle) {
+        if count != self.0.map(|(before, _)| before) {
+            self.0 = count.map(|count| (count, now));
+        }
+    }
+
+    fn cycles(&self, now: Cycle) -> u64 {
+        self.0.map_or(0, |(_, since)| now.since(since))
+    }
+}
 
 #[derive(Default)]
 pub(super) struct RestWatch {
     next_look: Cycle,
-    /// The packets so far and the workers' resting points, and since when they have been so.
-    state: Option<((u64, u64), Cycle)>,
+    /// Of the workers, and of the traffic with the host's memory. The dispatcher is no worker.
+    work: Standstill,
+    packets: Standstill,
+    has_dispatcher: bool,
 }
 
 impl RestWatch {
     /// The host has written to the chip.
     pub(super) fn disturb(&mut self) {
-        self.state = None;
+        self.work = Standstill::default();
     }
 
-    /// Whether nothing else has moved for long, given the cycles that the recorded host waited.
-    pub(super) fn is_at_rest(&mut self, machine: &Machine, sources: &Sources, waited: u64) -> bool {
+    /// Whether nothing else has moved for long. `traffic` counts the chip's accesses to the host's memory, and `waited`
+    /// is how long the recorded host waited.
+    pub(super) fn is_at_rest(&mut self, machine: &Machine, sources: &Sources, traffic: u64, waited: u64) -> bool {
         let now = machine.now();
         if now >= self.next_look {
-            self.next_look = now + LOOK_CYCLES;
-            let packets = machine.chips().iter().map(Chip::packets_delivered).sum::<Option<u64>>();
-            let workers = machine.tiles().filter(|tile| tile.logical().is_some());
-            let points =
-                workers.map(|tile| tile.resting_point().or_else(|| runs_system_code(sources, tile).then_some(0)));
-            let state = packets.and_then(|packets| Some((packets, points.sum::<Option<u64>>()?)));
-            if state != self.state.map(|(before, _)| before) {
-                self.state = state.map(|state| (state, now));
-            }
+            let is_dispatcher = |tile: &TileView| traffic != 0 && runs_system_code(sources, *tile);
+            let (dispatchers, workers): (Vec<_>, Vec<_>) =
+                machine.tiles().filter(|tile| tile.logical().is_some()).partition(is_dispatcher);
+            // The rounds of a spin do not count.
+            let instructions: u64 = workers.iter().map(|tile| tile.instructions(Cycle::ZERO)).sum();
+            self.work.see(Some(instructions + traffic), now);
+            self.packets.see(machine.chips().iter().map(Chip::packets_delivered).sum(), now);
+            (self.next_look, self.has_dispatcher) = (now + LOOK_CYCLES, !dispatchers.is_empty());
         }
-        self.state.is_some_and(|(_, since)| now.since(since) >= REST_CYCLES.max(REST_FACTOR * waited))
+        let still = if self.has_dispatcher && self.work.cycles(now) >= POLLING_REST_CYCLES {
+            self.work.cycles(now)
+        } else {
+            self.work.cycles(now).min(self.packets.cycles(now))
+        };
+        still >= REST_CYCLES.max(REST_FACTOR * waited)
     }
 }
 
+/// Whether a core of the tile is running, and none is in a user's kernel.
 fn runs_system_code(sources: &Sources, tile: TileView) -> bool {
-    let mut cores = tile.cores().filter(|core| tile.activity(core.kind) != Activity::Stopped);
-    cores.all(|core| sources.code(tile, tile.site(core.kind)).is_some_and(|code| code.is_system))
+    let mut cores = tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped);
+    tile.cores().any(|core| tile.activity(core.kind) == Activity::Running)
+        && cores.all(|core| sources.code(tile, tile.site(core)).is_some_and(|code| code.is_system))
 }

@@ -1,8 +1,9 @@
 //! The chip as a PCIe device. `PCIExpressTile/README.md`
 
 use crate::rig::{FIRST, Rig, chip, loaded, word, xy};
-use ttsim_base::{Breach, ChipId};
-use ttsim_chip::{HostMemory, Options};
+use ttsim_base::{Breach, ChipId, EventMask};
+use ttsim_chip::{HostMemory, Options, Speed};
+use ttsim_machine::{EventQueue, HostPort};
 use ttsim_traces::{Noc0Coord, TranslatedCoord};
 
 fn bar(chip: &Rig, number: u32) -> u64 {
@@ -73,6 +74,40 @@ fn a_host_that_polls_one_word_needs_few_polls_and_is_not_kept_long_after_it_chan
     });
     assert!(polls.is_some_and(|polls| polls < 20), "{polls:?}");
     assert!((500_000..505_000).contains(&chip.now().0), "{}", chip.now());
+}
+
+#[test]
+fn a_host_that_polls_its_memory_is_woken_soon_after_a_write_whatever_listens_to_the_chip() {
+    let (pcie, here) = (xy(19, 24), xy(1, 2));
+    let ends = [EventMask::empty(), EventMask::all()].map(|events| {
+        let mut chip = loaded(&format!(
+            "li a0, 25000; 1: addi a0, a0, -1; bnez a0, 1b
+             request WRITE, {here}, 0x100, {pcie}, 0x1040, 4; 2: j 2b"
+        ));
+        chip.subscribe(EventQueue::default(), |_| events);
+        let (mut port, mut host) = (HostPort::default(), Host::default());
+        while host.0.is_empty() {
+            port.wait_for_memory(&mut chip, |machine, until| machine.run_with_host(until, &mut host)).unwrap();
+        }
+        chip.now().0
+    });
+    assert!(ends[0] == ends[1] && (50_000..50_800).contains(&ends[0]), "{ends:?}");
+}
+
+#[test]
+fn at_the_instant_speed_only_reads_that_show_nothing_new_wait_long() {
+    let mut chip = loaded("1: addi a0, a0, 1; j 1b");
+    chip.set_speed(Speed::Instant);
+    aim(&mut chip, 0, u128::from(xy(FIRST.x, FIRST.y)) << 43);
+    let mut round = || {
+        let before = chip.now();
+        for word in 0..20 {
+            chip.bar_read(bar(&chip, 0) + 0x100 + 4 * word, &mut [0; 4]).unwrap();
+            chip.wait(1, &mut Host::default()).unwrap();
+        }
+        chip.now().since(before) / 20
+    };
+    assert_eq!([round(), round(), round()].map(|cycles| cycles > 10_000), [false, true, true]);
 }
 
 #[test]
