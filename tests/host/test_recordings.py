@@ -62,6 +62,16 @@ def test_fast_dispatch_repeats_to_the_cycle_and_so_does_its_replay(host: Host, t
     assert runs[0] == runs[1] == runs[2] == replayed_launches(tmp_path)
 
 
+def test_two_command_queues_repeat_and_replay_in_another_order(host: Host, tmp_path: Path) -> None:
+    runs = []
+    for _ in range(3):
+        done = host("two_queues.py", options=[*RECORD, "--stats", "stats.json"])
+        assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
+        runs.append(launches(tmp_path))
+    assert len(runs[0]) == 7 and runs[0] == runs[1] == runs[2] == replayed_launches(tmp_path)
+    assert len(replayed_launches(tmp_path, "--set", "pcie.read_latency=50,dram.read_latency=900", "--jitter", "1")) == 7
+
+
 def test_fast_dispatch_replays_under_other_timings_and_at_the_other_speed(host: Host, tmp_path: Path) -> None:
     done = host("queues.py", "1700", options=[*RECORD, "--timed", "5,9"])
     assert (done.returncode, done.stdout) == (0, "right\n"), done.stderr
@@ -86,7 +96,7 @@ def test_a_sweep_gives_the_time_of_each_region_that_is_timed(host: Host, tmp_pat
         subprocess.run([*command, "--", "--only", "replay 1"], cwd=tmp_path, timeout=600, check=True)
         with (tmp_path / "sweep.csv").open(newline="") as file:
             slow, fast = csv.DictReader(file)
-        assert int(slow["cycles:replay 1"]) > 1.5 * int(fast["cycles:replay 1"]) > 0
+        assert int(slow["cycles:replay 1"]) > int(fast["cycles:replay 1"]) + 2000
         assert float(fast["microseconds:replay 1"]) == pytest.approx(int(fast["cycles:replay 1"]) / 1350, abs=0.001)
         assert fast["cycles:step 0, eager"] == fast["cycles:all"] == ""
 

@@ -64,8 +64,11 @@ struct HostThread {
     has_read: bool,
     /// Its polls in a row, since the host's memory last changed.
     polls: u32,
-    /// Its [`Sample::runs`] at the last look, and its CPU time at the first look since it could last have got work.
-    runs: Option<u64>,
+    /// The number of its last poll that has returned.
+    last_poll: u64,
+    /// If it slept at the last look: its [`Sample::runs`], and the poll in which it was first seen so.
+    sleep: Option<(u64, u64)>,
+    /// Its CPU time at the first look since it could last have got work.
     cpu_time: Option<Duration>,
 }
 
@@ -73,22 +76,24 @@ struct HostThread {
 enum State {
     /// It will make no access before time has passed.
     Waiting,
-    /// It sleeps, but perhaps only on the driver's lock. In that case it will have run by the next call.
-    NewlyAsleep,
+    /// It has slept since the poll with this number, but perhaps only on the driver's lock.
+    AsleepSince(u64),
     Running,
 }
 
 impl HostThread {
-    fn state(&mut self) -> State {
-        let sample = (self.polls < POLLS_THAT_PROVE_A_WAIT).then(|| Sample::of(&self.folder)).flatten();
+    fn is_polling(&self) -> bool {
+        self.polls >= POLLS_THAT_PROVE_A_WAIT
+    }
+
+    fn state(&mut self, poll: u64) -> State {
+        let sample = (!self.is_polling()).then(|| Sample::of(&self.folder)).flatten();
         let Some(Sample { is_asleep, cpu_time, runs }) = sample else { return State::Waiting };
-        let has_run = self.runs.replace(runs) != Some(runs);
-        let is_spent = cpu_time.saturating_sub(*self.cpu_time.get_or_insert(cpu_time)) >= MOST_CPU_TIME;
-        match (is_spent, is_asleep, has_run) {
-            (true, ..) | (_, true, false) => State::Waiting,
-            (_, true, true) => State::NewlyAsleep,
-            (_, false, _) => State::Running,
+        self.sleep = is_asleep.then(|| self.sleep.filter(|&(before, _)| before == runs).unwrap_or((runs, poll)));
+        if cpu_time.saturating_sub(*self.cpu_time.get_or_insert(cpu_time)) >= MOST_CPU_TIME {
+            return State::Waiting;
         }
+        self.sleep.map_or(State::Running, |(_, since)| State::AsleepSince(since))
     }
 }
 
@@ -101,6 +106,8 @@ pub(crate) struct HostThreads {
     /// All were found waiting, and nothing has happened since that could change this.
     all_wait: bool,
     next_look: Option<Instant>,
+    /// The polls of all threads so far.
+    polls: u64,
     /// For how long time has been held back, and the last call that it was held back in.
     held: Duration,
     last_held: Option<Instant>,
@@ -120,7 +127,8 @@ impl HostThreads {
                 has_ever_polled: false,
                 has_read: false,
                 polls: 0,
-                runs: None,
+                last_poll: 0,
+                sleep: None,
                 cpu_time: None,
             });
             self.threads.len() - 1
@@ -163,10 +171,13 @@ impl HostThreads {
         }
         let caller = self.caller();
         (caller.has_ever_polled, caller.polls) = (true, caller.polls.saturating_add(1));
-        let (is_proven, now) = (caller.polls >= POLLS_THAT_PROVE_A_WAIT, Instant::now());
+        caller.cpu_time = None;
+        let (is_proven, now) = (caller.is_polling(), Instant::now());
+        self.polls += 1;
         if is_proven && !self.all_wait && self.next_look.is_none_or(|next| now >= next) {
             self.look();
         }
+        self.caller().last_poll = self.polls;
         if is_proven && self.all_wait {
             self.held = Duration::ZERO;
             return Wait::ForMemory;
@@ -176,8 +187,11 @@ impl HostThreads {
     }
 
     fn look(&mut self) {
-        let state = self.threads.iter_mut().map(HostThread::state).max().unwrap_or(State::Waiting);
-        self.all_wait = state == State::Waiting;
+        let state = self.threads.iter_mut().map(|thread| thread.state(self.polls)).max().unwrap_or(State::Waiting);
+        // Each return from a call wakes the first in line for the lock. So one that sleeps on it has been woken once every
+        // poller has had a turn.
+        let mut pollers = self.threads.iter().filter(|thread| thread.is_polling());
+        self.all_wait = pollers.all(|poller| state <= State::AsleepSince(poller.last_poll));
         if state == State::Running {
             // It may be waiting for this CPU.
             thread::yield_now();
@@ -190,7 +204,7 @@ impl HostThreads {
 mod tests {
     use super::*;
     use std::sync::atomic::{AtomicBool, Ordering};
-    use std::sync::{Mutex, mpsc};
+    use std::sync::{Barrier, Mutex, mpsc};
 
     /// Polls as a driver does, which holds its lock during a call, until time may pass.
     fn poll_until_time_passes(threads: &Mutex<HostThreads>) {
@@ -222,18 +236,24 @@ mod tests {
 
     #[test]
     fn time_passes_only_after_the_last_write_of_a_thread_that_then_sleeps() {
-        let (threads, has_written_all) = (Mutex::new(HostThreads::default()), AtomicBool::new(false));
-        threads.lock().unwrap().write();
-        let (answer, answered) = mpsc::channel();
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                poll_until_time_passes(&threads);
-                answer.send(has_written_all.load(Ordering::SeqCst)).unwrap();
+        for pollers in [1, 2, 3].repeat(10) {
+            let (threads, has_written_all) = (Mutex::new(HostThreads::default()), AtomicBool::new(false));
+            threads.lock().unwrap().write();
+            let ((answer, answered), start) = (mpsc::channel(), Barrier::new(pollers + 1));
+            thread::scope(|scope| {
+                let poll = || {
+                    threads.lock().unwrap().write();
+                    start.wait();
+                    poll_until_time_passes(&threads);
+                    answer.send(has_written_all.load(Ordering::SeqCst)).unwrap();
+                };
+                (0..pollers).for_each(|_| _ = scope.spawn(poll));
+                start.wait();
+                (0..200).for_each(|_| _ = threads.lock().unwrap().write());
+                has_written_all.store(true, Ordering::SeqCst);
+                assert!(answered.iter().take(pollers).all(|it| it), "{pollers} pollers");
             });
-            (0..200).for_each(|_| _ = threads.lock().unwrap().write());
-            has_written_all.store(true, Ordering::SeqCst);
-            assert!(answered.recv().unwrap());
-        });
+        }
     }
 
     #[test]
