@@ -265,7 +265,9 @@ mod tests {
                 poll_until_time_passes(&threads);
                 has_passed.store(true, Ordering::SeqCst);
             });
-            while !has_passed.load(Ordering::SeqCst) {}
+            while !has_passed.load(Ordering::SeqCst) {
+                std::hint::spin_loop();
+            }
         });
         assert!(threads.into_inner().unwrap().all_wait);
     }

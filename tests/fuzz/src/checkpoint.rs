@@ -111,7 +111,7 @@ fn job(arch: Arch) -> Original {
 fn replay(recording: Vec<u8>) -> Original {
     let folder = Folder::new();
     let (mut replay, path) = (recording::open(&folder, &recording).unwrap(), folder.path("checkpoint"));
-    replay.advance(Cycle(80), |machine, until| Ok::<_, ttsim_job::Error>(machine.run(until))).unwrap();
+    replay.advance(Cycle(80), |machine, until, _| Ok::<_, ttsim_job::Error>(machine.run(until))).unwrap();
     replay.save(&path, b"output").unwrap();
     let (file, fields) = dissect(&path, &replay.chip);
     Original { owner: Owner::Replay(recording), file, fields }
