@@ -131,7 +131,7 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
 def test_a_replay_has_the_recorded_speeds_unless_it_is_given_others(tmp_path):
     run, reference = run_in(tmp_path, "wormhole", "slow", "--record job.ttrec", "1"), all_timed("wormhole", "slow")
     for options, timed in [("", timed_launches(run)), ("--instant", []), ("--timed 2,9-", [2, 9, 10, 11])]:
-        done = ttsim(tmp_path, f"replay job.ttrec --stats again.json {options}")
+        done = ttsim(tmp_path, f"replay job.ttrec --stats again.json --stats-detail {options}")
         assert done.returncode == 0 and "reads agree" in done.stderr, done.stderr
         again = json.loads((tmp_path / "again.json").read_text())
         assert timed_launches(again) == timed, options
