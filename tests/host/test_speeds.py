@@ -54,7 +54,8 @@ def assert_agrees(run, reference):
             assert all(launch[key] is None for key in TIMES) and launch["tiles"] == launch["links"] == []
         else:
             assert_adds_up(launch)
-            assert launch["cycles"] == pytest.approx(other["cycles"], rel=0.1)
+            # On Wormhole, the same transpose takes 1,770 to 2,000 cycles in runs in which all is timed.
+            assert launch["cycles"] == pytest.approx(other["cycles"], rel=0.1, abs=250)
             commands = [[core["noc_bytes"] for tile in it["tiles"] for core in tile["cores"]] for it in (launch, other)]
             assert commands[0] == commands[1]
 
