@@ -24,18 +24,12 @@ def _supply_package() -> None:
 
 def _import_package() -> None:
     """Imports the package, which then wraps TT-NN's ops."""
-    import importlib.util
+    # The program may have changed the path since it began.
+    if _PACKAGES not in sys.path:
+        sys.path.append(_PACKAGES)
+    from ttsim_exec import load
 
-    found = importlib.util.find_spec("ttsim")
-    folders = found and found.submodule_search_locations or []
-    if any(os.path.exists(os.path.join(folder, "_ttnn.py")) for folder in folders):
-        importlib.import_module("ttsim._ttnn").attach()
-        return
-    # The name is taken, as by Tenstorrent's Polaris or by the user's own script.
-    spec = importlib.util.spec_from_file_location("_ttsim", os.path.join(_PACKAGES, "ttsim", "__init__.py"))
-    if spec and spec.loader:
-        sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+    load("_ttnn").attach()
 
 
 class _AfterTtnn:

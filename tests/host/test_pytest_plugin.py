@@ -205,3 +205,23 @@ def test_the_wheels_plugin_works_with_and_without_exec_and_does_nothing_on_a_car
     for card in [{}, {"TT_METAL_SIMULATOR": "libc.so.6"}]:
         done = bare(source, command=PYTEST, **variables, **card)
         assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+def test_a_test_is_not_taken_for_another_that_had_its_name_before_the_fault(bare):
+    source = """
+        order = [("a",), ("b",), ("c",)]
+        @pytest.mark.parametrize("case", order[::-1] if os.path.exists("faulted") else order)
+        def test_case(case):
+            if not os.path.exists("faulted"):
+                open("faulted", "w").close()
+                fault()
+    """
+    done = bare(source)
+    assert done.returncode == 2 and "did not collect 1 of the remaining tests" in done.stdout, done.stdout
+
+
+def test_the_plugin_works_where_another_module_is_named_ttsim(bare, junit, tmp_path):
+    (tmp_path / "ttsim").mkdir()
+    (tmp_path / "ttsim/__init__.py").touch()
+    done = bare(AROUND_A_FAULT)
+    assert done.returncode == 1 and outcomes(junit()) == ["passed", "failure", "passed"], done.stdout + done.stderr

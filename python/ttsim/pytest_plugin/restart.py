@@ -7,6 +7,7 @@ of progress goes on where it stopped, and the summary, the JUnit file and the ex
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import io
 import json
 import marshal
@@ -33,6 +34,19 @@ def _inheritable_files() -> list[int]:
         with contextlib.suppress(OSError):
             found += [number] if os.get_inheritable(number) else []
     return found
+
+
+def _plain(value: object) -> object:
+    """The parts of a parameter that print alike in every process."""
+    if isinstance(value, (tuple, list)):
+        return [_plain(item) for item in value]
+    return value if type(value) in (str, bytes, int, float, bool) else None
+
+
+def _parameters(item: pytest.Item) -> str:
+    """A digest of a test's parameters. Its name may hold only their place in a set, which differs between processes."""
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    return hashlib.sha256(ascii(_plain(sorted(parameters.items()))).encode()).hexdigest()
 
 
 class Startup:
@@ -82,6 +96,7 @@ class Restarter:
         self._config, self._folder = config, folder
         self._is_restart = self._is_replaying = startup.folder is not None
         self._terminal: TextIO | None = None
+        self._identities: set[tuple[str, str]] = set()
         if self._is_restart and config.pluginmanager.has_plugin("terminalreporter"):
             writer = config.get_terminal_writer()
             self._terminal, writer._file = writer._file, io.StringIO()
@@ -106,7 +121,7 @@ class Restarter:
         left: deque[str] = deque()
         for kind, value in self._folder.journal():
             if kind == "tests":
-                left = deque(value)
+                left, self._identities = deque(nodeid for nodeid, _ in value), set(map(tuple, value))
             elif kind == "report":
                 hook.pytest_runtest_logreport(
                     report=hook.pytest_report_from_serializable(config=self._config, data=value)
@@ -130,13 +145,14 @@ class Restarter:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if not self._is_restart:
-            self._folder.record("tests", [item.nodeid for item in session.items])
+            self._folder.record("tests", [(item.nodeid, _parameters(item)) for item in session.items])
             return None
         # pytest's own loop would take the failures that are replayed for errors of collection.
         collected: dict[str, list[pytest.Item]] = defaultdict(list)
-        for item in session.items:
-            collected[item.nodeid].append(item)
         left = self._replay()
+        for item in session.items:
+            if (item.nodeid, _parameters(item)) in self._identities:
+                collected[item.nodeid].append(item)
         items = [collected[nodeid].pop() for nodeid in left if collected[nodeid]]
         following: list[Any] = [*items[1:], None]
         for item, next_item in zip(items, following):
@@ -149,7 +165,10 @@ class Restarter:
             raise session.Interrupted(session.shouldstop)
         if len(items) < len(left):
             missing = len(left) - len(items)
-            raise session.Interrupted(f"after the fault, pytest did not collect {missing} of the remaining tests again")
+            raise session.Interrupted(
+                f"after the fault, pytest did not collect {missing} of the remaining tests again "
+                "with the same name and parameters"
+            )
         return True
 
     @pytest.hookimpl(tryfirst=True)

@@ -11,6 +11,7 @@ use ttsim_debug::Suppression;
 use ttsim_gdb::{CoreFilter, GdbSettings, TraceSettings};
 use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides, TileRange};
 use ttsim_profile::Outputs;
+use ttsim_reports::visualizer;
 use ttsim_traces::{Cycle, FileRoles, parse, whole_file};
 
 /// The variables that other subcommands use too.
@@ -77,7 +78,7 @@ pub struct HostConfig {
     /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
     #[arg(long, env = "TTSIM_HANG_GRACE", value_name = "SECONDS", value_parser = parse::seconds)]
     pub hang_grace: Option<Duration>,
-    /// Save the host's side of a slow-dispatch run to this file, for `ttsim replay`
+    /// Save the host's side of the run to this file, for `ttsim replay`
     #[arg(long, env = "TTSIM_RECORD", value_name = "FILE")]
     pub record: Option<PathBuf>,
     /// The options of any session.
@@ -246,7 +247,7 @@ impl Config {
     }
 
     fn visualizer_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.profiling.visualizer.as_deref().into_iter().flat_map(ttsim_reports::visualizer::files)
+        self.profiling.visualizer.as_deref().into_iter().flat_map(visualizer::files)
     }
 
     /// The files that a session replaces.
@@ -266,6 +267,10 @@ impl Config {
             made.map_err(|error| Error::new(error).within(format_args!("cannot write {}", folder.display())))?;
         }
         self.visualizer_files().try_for_each(|path| ttsim_job::check_writable(&path))?;
+        if let Some(folder) = self.profiling.visualizer.as_deref().filter(|it| visualizer::has_another_report(it)) {
+            return Err(Error::new("it holds a report that ttsim did not write; give --visualizer another folder")
+                .within(folder.display()));
+        }
         self.output_files().try_for_each(ttsim_job::check_writable)
     }
 }

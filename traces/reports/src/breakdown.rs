@@ -178,7 +178,7 @@ pub struct RegionTotals {
     pub name: String,
     /// The number of regions around the first pass.
     pub depth: usize,
-    /// The number of passes.
+    /// The number of passes. Those with no launch count only if all are such.
     pub passes: u64,
     /// Their launches.
     pub launches: u64,
@@ -207,7 +207,11 @@ pub fn region_totals(regions: &[Region]) -> Vec<RegionTotals> {
         }
         names_around.insert((region.opening, region.index), names);
     }
-    let sum = |(depth, passes): (usize, Vec<&Region>)| {
+    let sum = |(depth, mut passes): (usize, Vec<&Region>)| {
+        // The pass in which a trace is captured launches nothing, and would lower the average.
+        if passes.iter().any(|pass| pass.launches > 0) {
+            passes.retain(|pass| pass.launches > 0);
+        }
         let timed = Vec::from_iter(passes.iter().copied().filter(|pass| pass.cycles.is_some()));
         let mut gaps = Gaps::default();
         timed.iter().for_each(|pass| gaps.add(pass.gaps));

@@ -5,6 +5,7 @@ use crate::json::SavedRun;
 use crate::launch::{Causes, GapCause, Summary};
 use crate::table::{NOT_TIMED, aligned, counted, grouped, printable, shortened, time};
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::Hash;
 
 /// With more pairs than this, the totals by op stand for the table of launches, unless that is asked for.
 const LISTED_PAIRS: usize = 20;
@@ -71,20 +72,40 @@ fn key(launch: &Summary, by_op: bool) -> String {
     }
 }
 
-/// The nth launch with some key in one run is set against the nth in the other.
+/// The nth launch with some key in one run is set against the nth in the other. If both have regions, launches look for a
+/// partner in regions of the same names first, so that a change elsewhere does not shift them.
 fn pairs([before, after]: [&SavedRun; 2], by_op: bool) -> Vec<Pair<'_>> {
     if let ([a], [b]) = (&before.launches[..], &after.launches[..]) {
         // Two jobs are worth comparing under any names.
         return vec![[Some(a), Some(b)]];
     }
-    let mut unmatched: HashMap<_, VecDeque<_>> = HashMap::new();
-    after.launches.iter().for_each(|launch| unmatched.entry(key(launch, by_op)).or_default().push_back(launch));
-    let mut partner = |launch| unmatched.get_mut(&key(launch, by_op))?.pop_front();
-    let mut pairs = Vec::from_iter(before.launches.iter().map(|launch| [Some(launch), partner(launch)]));
-    let mut new = Vec::from_iter(unmatched.into_values().flatten());
-    new.sort_by_key(|launch| launch.index);
+    let mut pairs = Vec::from_iter(before.launches.iter().map(|launch| [Some(launch), None]));
+    let mut new = Vec::from_iter(&after.launches);
+    if [before, after].iter().all(|run| run.launches.iter().any(|launch| !launch.regions.is_empty())) {
+        let regions = |launch: &Summary| Vec::from_iter(launch.regions.iter().map(|region| region.name.clone()));
+        new = find_partners(&mut pairs, new, |launch| (key(launch, by_op), regions(launch)));
+        new = find_partners(&mut pairs, new, |launch| (key(launch, by_op), launch.measured.is_some()));
+    } else {
+        new = find_partners(&mut pairs, new, |launch| key(launch, by_op));
+    }
     pairs.extend(new.into_iter().map(|launch| [None, Some(launch)]));
     pairs
+}
+
+/// Gives each pair that lacks its second launch the first of `launches` with the same key. Returns the rest, in order.
+fn find_partners<'a, K: Hash + Eq>(
+    pairs: &mut [Pair<'a>],
+    launches: Vec<&'a Summary>,
+    key: impl Fn(&Summary) -> K,
+) -> Vec<&'a Summary> {
+    let mut unmatched: HashMap<_, VecDeque<_>> = HashMap::new();
+    launches.into_iter().for_each(|launch| unmatched.entry(key(launch)).or_default().push_back(launch));
+    for [first, second] in pairs.iter_mut().filter(|[_, second]| second.is_none()) {
+        *second = first.and_then(|launch| unmatched.get_mut(&key(launch))?.pop_front());
+    }
+    let mut rest = Vec::from_iter(unmatched.into_values().flatten());
+    rest.sort_by_key(|launch| launch.index);
+    rest
 }
 
 /// Sums leave out each pair with a launch that was not timed, so that they can be compared.

@@ -31,7 +31,7 @@ const CORES: [&str; 5] = ["brisc", "ncrisc", "trisc0", "trisc1", "trisc2"];
 const TENSORS: [&str; 4] = ["INPUT_0", "INPUT_1", "INPUT_2", "OUTPUT_0"];
 const TENSOR_COLUMNS: [&str; 7] =
     ["W_PAD[LOGICAL]", "Z_PAD[LOGICAL]", "Y_PAD[LOGICAL]", "X_PAD[LOGICAL]", "LAYOUT", "DATATYPE", "MEMORY"];
-const OWN_COLUMNS: [&str; 3] = ["TTSIM LAUNCH", "TTSIM LINE", "TTSIM VERDICT"];
+pub(crate) const OWN_COLUMNS: [&str; 3] = ["TTSIM LAUNCH", "TTSIM LINE", "TTSIM VERDICT"];
 const COLUMN_COUNT: usize = COLUMNS.len() + CORES.len() + TENSORS.len() * TENSOR_COLUMNS.len() + OWN_COLUMNS.len();
 
 /// The signpost at both ends of a file that has any. By default the tool reports from the first row with the last

@@ -6,6 +6,7 @@ use crate::chip::ChipFacts;
 use crate::csv::Writer;
 use crate::launch::LaunchStats;
 use crate::npe::{processor_and_zone, runtime_id};
+use crate::ops_csv::OWN_COLUMNS;
 use crate::report::Report;
 use crate::spool::Spool;
 use crate::totals::Totals;
@@ -19,6 +20,13 @@ const COLUMNS: &str = "PCIe slot, core_x, core_y, RISC processor type, timer_id,
 /// The paths of the ops' file and of the device log.
 pub fn files(folder: &Path) -> [PathBuf; 2] {
     ["ops_perf_results.csv", "profile_log_device.csv"].map(|name| folder.join(name))
+}
+
+/// Whether the folder has files of these names from another source, such as a card.
+pub fn has_another_report(folder: &Path) -> bool {
+    let [ops, log] = files(folder);
+    let is_own = || csv::Reader::from_path(&ops).ok()?.headers().ok()?.iter().position(|name| name == OWN_COLUMNS[0]);
+    if ops.is_file() { is_own().is_none() } else { log.is_file() }
 }
 
 /// The device log as it grows: the chip, and then the start and the end of each kernel on each core.

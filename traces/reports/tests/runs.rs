@@ -303,6 +303,25 @@ fn diff_is_not_misled_by_launches_that_are_not_timed_or_not_finished() {
 }
 
 #[test]
+fn neither_a_change_outside_the_timed_region_nor_a_pass_with_no_launch_moves_a_regions_time() {
+    let run = |warm_ups: usize, captures: usize| {
+        let mut run = Run::default();
+        (0..warm_ups).for_each(|_| run.launch(op("Matmul", 576, 10), 2000, (GapCause::Host, 0)));
+        (0..captures).for_each(|_| run.region("step", 1e-6, |_| {}));
+        run.region("step", 1e-6, |run| {
+            (0..2).for_each(|_| run.launch(op("Matmul", 576, 10), 2000, (GapCause::Dispatch, 500)));
+        });
+        run.without_times(0..warm_ups).saved()
+    };
+    let (a, b) = (run(1, 1), run(2, 0));
+    for runs in [[&a, &b], [&b, &a]] {
+        let comparison = Comparison::new(runs, [CLOCK_MHZ; 2]);
+        assert_eq!(comparison.regressions(0.0).unwrap(), [""; 0]);
+        assert_shows(&comparison.text(false), &["4.50 µs 4.50 µs same 2 step"]);
+    }
+}
+
+#[test]
 fn the_file_of_ops_has_signposts_around_each_region_and_around_all_openings() {
     let (mut plain, mut marked) = (Run::default(), Run::default());
     plain.launch(op("Binary", 32, 1), 10, (GapCause::Host, 0));

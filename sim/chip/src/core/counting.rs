@@ -10,6 +10,7 @@ use super::{Core, Pause};
 use crate::bus::Bus;
 use crate::spec::LOCAL_RAM_BASE;
 use arrayvec::ArrayVec;
+use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::CoreKind;
 use ttsim_isa::rv32::{Instruction, Op, SINK};
 use ttsim_traces::Cycle;
@@ -202,7 +203,7 @@ impl CountingLoop {
 }
 
 /// Spaces out the looks at a core's loop, which cost as much as a hundred instructions and mostly find nothing.
-#[derive(Default)]
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct LoopChecks {
     interval: u8,
     skipped: u8,

@@ -153,7 +153,6 @@ pub(crate) struct Core {
     l0: L0Cache,
     spin: Spin,
     backoff: Backoff,
-    #[borsh(skip)]
     loop_checks: LoopChecks,
     extensions: Box<Extensions>,
     file_calls: guest_calls::FileCalls,

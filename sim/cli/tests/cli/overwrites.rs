@@ -173,3 +173,14 @@ fn devices_and_pipes_take_any_number_of_outputs() {
     sandbox.after("exec >printed", both).assert_exits(0, "");
     assert_eq!(sandbox.read("printed"), piped.as_bytes());
 }
+
+#[test]
+fn a_cards_report_is_not_replaced_by_the_visualizers_but_an_earlier_runs_is() {
+    let sandbox = inputs();
+    for name in ["ops_perf_results.csv", "profile_log_device.csv"] {
+        sandbox.write(name, "OP CODE\n");
+        refused(&sandbox, "run a.elf --visualizer .", &["a report that ttsim did not write"]);
+        fs::remove_file(sandbox.path(name)).unwrap();
+    }
+    (0..2).for_each(|_| sandbox.ttsim("run a.elf --visualizer .").assert_exits(0, ""));
+}

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use ttsim_reports::{SourceLine, Tensor};
 
+/// Annotations are kept in memory, so their size has a limit. The Python package stays far below it.
+const MOST_BYTES: usize = 256 << 10;
+
 /// One message of a host, in order with its accesses to the chip.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Annotation {
@@ -89,6 +92,9 @@ impl From<HostEvent> for Annotation {
 impl Annotation {
     /// Reads one from the host or from a recording.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, serde_json::Error> {
+        if bytes.len() > MOST_BYTES {
+            return Err(serde::de::Error::custom(format_args!("it is longer than {} KiB", MOST_BYTES >> 10)));
+        }
         serde_json::from_slice(bytes)
     }
 

@@ -7,6 +7,7 @@ use ttsim_reports::{HostRegion, RegionId};
 /// Regions beyond these limits are left out, so that their launches count for the regions around them.
 pub(super) const MOST_PASSES: usize = 1 << 20;
 pub(super) const MOST_DEPTH: usize = 64;
+const MOST_CHARACTERS: usize = 200;
 
 /// The regions that a launch belongs to, outermost first.
 pub(super) type Path = Arc<[RegionId]>;
@@ -28,7 +29,10 @@ impl Regions {
             self.has_lost_any = true;
             return None;
         }
-        let id = RegionId { index: self.passes.len() as u32, name: name.into() };
+        let id = RegionId {
+            index: self.passes.len() as u32,
+            name: String::from_iter(name.chars().take(MOST_CHARACTERS)).as_str().into(),
+        };
         let parent = around.last().map(|parent| parent.index);
         self.passes.push(HostRegion { id: id.clone(), parent, host_seconds: None, compile_seconds: None });
         Some(id)

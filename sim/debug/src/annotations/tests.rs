@@ -124,3 +124,9 @@ fn regions_that_are_nested_too_deep_are_left_out_with_a_note() {
     assert_eq!(host.annotations.begin_launch(0).regions.len(), MOST_DEPTH);
     assert!(host.annotations.take_notes()[0].contains("a depth of 64"));
 }
+
+#[test]
+fn a_huge_annotation_is_refused() {
+    let bytes = Annotation::from(HostEvent::Begin { key: 1, name: "x".repeat(1 << 20) }).to_bytes();
+    assert!(Annotation::from_bytes(&bytes).unwrap_err().to_string().contains("longer than 256 KiB"));
+}

@@ -135,3 +135,19 @@ fn at_the_instant_speed_a_heartbeat_takes_few_instructions_and_still_beats_and_e
         assert_eq!(run(&mut chip), Stop::Exited(0));
     }
 }
+
+#[test]
+fn an_instant_run_that_is_restored_finds_the_heartbeat_in_the_same_turn() {
+    let body = format!("li a0, 30000; 1: addi a0, a0, -1; bnez a0, 1b; {}", LOOPS[0]);
+    let [straight, restored] = [false, true].map(|restores| {
+        let (mut chip, _) = on_wormhole(&body, Options { instant: true, ..Options::default() });
+        chip.run(Cycle(50_000));
+        if restores {
+            let mut state = Vec::new();
+            chip.save(&mut state).and_then(|()| chip.restore(&mut state.as_slice())).unwrap();
+        }
+        chip.run(Cycle(500_000));
+        chip.stats()
+    });
+    assert_eq!(straight, restored);
+}
