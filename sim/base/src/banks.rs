@@ -131,6 +131,8 @@ impl Banks {
         match client {
             Client::Core(core) => (core.index(), 1),
             Client::Unpacker(unpacker) => (5 + usize::from(unpacker & 1), self.timing.unpacker_width),
+            // An Ethernet tile has no unpackers, and its link is as wide as an NIU. `EthernetTile/L1.md`
+            Client::Link => (5 + writes, self.timing.noc_width),
             Client::Packer => (7, self.timing.packer_width),
             Client::Scalar | Client::Host => (8, 1),
             Client::Mover => (9 + writes, 1),

@@ -90,6 +90,12 @@ impl CoreKind {
         matches!(self, Self::Trisc0 | Self::Trisc1 | Self::Trisc2).then(|| self as usize - 1)
     }
 
+    /// Whether it is one of the cores that have an instruction RAM on Wormhole.
+    #[inline(always)]
+    pub fn may_have_instruction_ram(self) -> bool {
+        matches!(self, Self::Ncrisc | Self::Erisc0)
+    }
+
     /// The name in lower case, as flags and file names spell it.
     pub fn name(self) -> &'static str {
         match self {

@@ -99,7 +99,7 @@ impl L1 {
         let (verb, size) = (if write { "write" } else { "read" }, self.size());
         let what = format!("a {verb} of {bytes} bytes at {address:#x} runs past the end of L1 at {size:#x}");
         match client {
-            Client::Host | Client::Noc(..) => Breach::rule(what),
+            Client::Host | Client::Noc(..) | Client::Link => Breach::rule(what),
             _ => Breach::rule(what).at(site),
         }
     }

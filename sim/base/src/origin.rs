@@ -33,6 +33,9 @@ pub enum Client {
     Mover,
     /// The NIU of NoC 0 or 1, for the tile at this place, which issued the command.
     Noc(u8, Noc0Coord),
+    /// An Ethernet tile's link, which reads what it sends and writes what it receives. The site of a write is in the
+    /// tile at the other end.
+    Link,
     /// The host or a debugger, whose accesses take no simulated time.
     Host,
 }

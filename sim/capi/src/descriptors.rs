@@ -1,11 +1,11 @@
-//! The choice of chip, from the variables and from the descriptors that tell the host stack the same.
+//! The choice of chips, from the variables and from the descriptors that tell the host stack the same.
 
 use crate::loader::library_name;
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use ttsim_chip::{ChipSpec, Choice};
+use ttsim_chip::{Choice, Cluster};
 use ttsim_job::Descriptor;
 use ttsim_session::console::say;
 
@@ -23,20 +23,24 @@ pub(crate) fn own_files() -> impl Iterator<Item = PathBuf> {
     libraries().flat_map(with_descriptors)
 }
 
-/// The chip that `variables` and the descriptors beside the library agree on.
-pub(crate) fn choose_chip(variables: Choice) -> Result<ChipSpec, String> {
+/// The chips that `variables`, those of `TTSIM_CLUSTER` and the descriptors beside the library agree on.
+pub(crate) fn choose_chips(variables: Choice, own: Option<Cluster>) -> Result<Cluster, String> {
     let mut folders = libraries().map(|library| library.parent().unwrap_or(Path::new("")).to_owned());
     let names @ [soc_name, cluster_name] = Descriptor::ALL.map(Descriptor::file_name);
     let folder = folders.find(|folder| names.iter().any(|name| folder.join(name).exists()));
     let read = |descriptor: Descriptor| {
         let path = folder.as_ref().map(|folder| folder.join(descriptor.file_name())).filter(|path| path.exists());
-        path.map(|path| descriptor.read(&path).map(|spec| (path, spec))).transpose().map_err(|error| error.to_string())
+        path.map(|path| descriptor.read_beside_library(&path).map(|chips| (path, chips)))
+            .transpose()
+            .map_err(|error| error.to_string())
     };
     let (soc, cluster) = (read(Descriptor::Soc)?, read(Descriptor::Cluster)?);
 
-    let named = variables.named_arch().map_err(|error| format!("{}: {error}", spelled(&variables)))?;
-    let described = soc.iter().chain(&cluster).map(|(path, spec)| (path.display().to_string(), spec.arch));
-    let mut claims = named.map(|arch| (spelled(&variables), arch)).into_iter().chain(described);
+    let given = if own.is_some() { "TTSIM_CLUSTER".into() } else { spelled(&variables) };
+    let named = variables.named_arch().map_err(|error| format!("{given}: {error}"))?;
+    let named = named.or(own.as_ref().map(|own| own.first().arch));
+    let described = soc.iter().chain(&cluster).map(|(path, chips)| (path.display().to_string(), chips.first().arch));
+    let mut claims = named.map(|arch| (given.clone(), arch)).into_iter().chain(described);
     let (first, arch) = claims.next().ok_or_else(|| {
         format!("which chip? Set TTSIM_ARCH, or put a {soc_name} beside the library, or use `ttsim exec`")
     })?;
@@ -45,20 +49,23 @@ pub(crate) fn choose_chip(variables: Choice) -> Result<ChipSpec, String> {
         return Err(format!("{first} means {arch}, but {other} describes {other_arch}; {all}"));
     }
 
-    let chosen = Choice { arch: Some(arch.name().into()), ..variables.clone() }.spec();
-    let chosen = chosen.map_err(|error| format!("{}: {error}", spelled(&variables)))?;
-    let alike = |other: &ChipSpec| chosen.to_string() == other.to_string();
+    let is_open = own.is_none() && variables.board.is_none() && variables.harvest.is_none();
+    let chosen = own.map_or_else(|| Choice { arch: Some(arch.name().into()), ..variables }.cluster(), Ok);
+    let mut chosen = chosen.map_err(|error| format!("{given}: {error}"))?;
     match cluster {
-        Some((_, described)) if variables.board.is_none() && variables.harvest.is_none() => Ok(described),
-        Some((path, described)) if !alike(&described) => Err(format!(
-            "{} means {chosen}, but {} describes {described}; {}",
-            spelled(&variables),
-            path.display(),
-            Choice::all()
-        )),
-        None if soc.is_some_and(|(_, assumed)| !alike(&assumed)) => {
+        Some((_, described)) if is_open => Ok(described),
+        Some((path, described)) if !chosen.adopt_sockets(&described) => {
+            let others = if chosen.to_string() == described.to_string() { ", which differ" } else { "" };
+            Err(format!(
+                "{given} means {chosen}, but {} describes {described}{others}; {}",
+                path.display(),
+                Choice::all()
+            ))
+        }
+        None if soc.is_some_and(|(_, assumed)| assumed.wiring() != chosen.wiring()) => {
+            let what = if chosen.chips().len() == 1 { "chip is" } else { "machine has" };
             say(format_args!(
-                "warning: the chip is {chosen}, but no {cluster_name} tells the host so; `ttsim exec` writes one"
+                "warning: the {what} {chosen}, but no {cluster_name} tells the host so; `ttsim exec` writes one"
             ));
             Ok(chosen)
         }

@@ -1,7 +1,7 @@
 //! The C interface through which a host stack drives the simulator: the `libttsim_*` functions that tt-umd loads, and
 //! `libttsim_set_speed` and `libttsim_annotate`, which a host program calls itself.
 //!
-//! The interface has no handle and no way to report an error. So there is one device for each process, and a fault
+//! The interface has no handle and no way to report an error. So there is one machine for each process, and a fault
 //! is printed and ends the process.
 
 mod descriptors;
@@ -81,10 +81,10 @@ pub unsafe extern "C" fn libttsim_set_pci_dma_mem_callbacks(
     library::lock().dma = DmaCallbacks { read, write };
 }
 
-/// Reads a word of a device's configuration space. Only device 0 exists.
+/// Reads a word of a device's configuration space. Chip n is device n of bus 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn libttsim_pci_config_rd32(bus_device_function: u32, offset: u32) -> u32 {
-    call(|session, _| Ok(if bus_device_function == 0 { session.config_read(offset) } else { u32::MAX }))
+    call(|session, _| Ok(session.config_read(bus_device_function, offset)))
 }
 
 /// Ends the process: the BARs cannot be moved, and nothing else in the configuration space has an effect.
@@ -115,7 +115,7 @@ pub unsafe extern "C" fn libttsim_pci_mem_wr_bytes(address: u64, data: *const c_
     call(|session, dma| session.bar_write(address, unsafe { source(data, size) }?, dma));
 }
 
-/// Reads from the tile at translated coordinates, with no TLB window.
+/// Reads from the first chip's tile at translated coordinates, with no TLB window.
 ///
 /// # Safety
 /// `into` has `size` writable bytes.
@@ -125,7 +125,7 @@ pub unsafe extern "C" fn libttsim_tile_rd_bytes(x: u32, y: u32, address: u64, in
     call(|session, _| session.read(coord(x, y)?, address, unsafe { destination(into, size) }?));
 }
 
-/// Writes to the tile at translated coordinates, with no TLB window.
+/// Writes to the first chip's tile at translated coordinates, with no TLB window.
 ///
 /// # Safety
 /// `data` has `size` readable bytes.
@@ -135,7 +135,8 @@ pub unsafe extern "C" fn libttsim_tile_wr_bytes(x: u32, y: u32, address: u64, da
     call(|session, dma| session.write(coord(x, y)?, address, unsafe { source(data, size) }?, dma));
 }
 
-/// Lets at least `cycles` cycles pass. Time passes nowhere else, except after a write to a core's debug interface.
+/// Lets at least `cycles` cycles pass. Time passes nowhere else, except after a write to a core's debug interface or
+/// to a linked Ethernet tile.
 ///
 /// In a host with several threads, a request for one cycle that follows no read is a poll of the host's own memory. It
 /// passes time only when it is repeated and the other threads wait too, so that their race decides nothing.

@@ -113,8 +113,9 @@ impl Library {
             return Err(misuse("libttsim_init was called twice"));
         }
         let config = HostConfig::from_environment()?;
-        let spec = descriptors::choose_chip(config.session.chip.choice()).map_err(misuse)?;
-        let spec = config.session.what_if.overrides()?.apply(spec)?;
+        let chips = &config.session.chip;
+        let cluster = descriptors::choose_chips(chips.choice(), chips.described()?).map_err(misuse)?;
+        let cluster = config.session.what_if.overrides()?.apply_to_all(chips.change_links(cluster)?)?;
         let run = match self.run.take().filter(|run| run.serves(&config)) {
             Some(run) => run,
             None => Arc::new(SharedRun::of_host(&config)?),
@@ -123,7 +124,7 @@ impl Library {
         let command = Vec::from_iter(std::env::args_os().filter(|_| !run.is_supervised()));
         let mut files = config.file_roles(&command);
         files.input("a file of the simulator's library", descriptors::own_files()).check().map_err(misuse)?;
-        self.session = Some(HostSession::open(&config, spec, self.run.insert(run).clone())?);
+        self.session = Some(HostSession::open(&config, cluster, self.run.insert(run).clone())?);
         self.annotator.reopen();
         self.answers_stops = config.session.debugging.gdb.is_none();
         self.adopt();

@@ -37,7 +37,7 @@ pub struct Chip {
 
 impl Chip {
     /// A chip as a booted board presents it, with every core in reset.
-    pub fn new(id: ChipId, setup: Setup) -> io::Result<Self> {
+    pub fn new(id: ChipId, setup: Setup, is_on_pcie: bool) -> io::Result<Self> {
         let (spec, layout) = (&setup.spec, &setup.spec.layout);
         let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
         let workers = Vec::from_iter(workers);
@@ -49,7 +49,7 @@ impl Chip {
             tiles.push(Tile::ethernet(&setup, id.tile(place))?);
         }
         let dram = layout.dram.iter().map(|ends| DramChannel::new(spec, ends.map(|end| id.tile(end)))).collect();
-        let (pcie, arc) = (PcieTile::new(spec, id), ArcTile::new(spec, id));
+        let (pcie, arc) = (PcieTile::new(spec, id, is_on_pcie), ArcTile::new(spec, id));
         let (nocs, speed) =
             ([0, 1].map(|noc| Noc::new(spec, noc)), if setup.options.instant { Speed::Instant } else { Speed::Timed });
         let mut chip = Self { id, tiles, dram, pcie, arc, nocs, speed, speed_changes: 0, setup };
@@ -94,7 +94,8 @@ impl Chip {
         self.resolve_on(0, coord)
     }
 
-    fn resolve_on(&self, noc: usize, coord: TranslatedCoord) -> Result<TileId, Breach> {
+    /// The same through either NoC.
+    pub fn resolve_on(&self, noc: usize, coord: TranslatedCoord) -> Result<TileId, Breach> {
         let place = self.locate(noc, coord)?;
         if self.spec().layout.kind(place) == Some(TileKind::FusedOff) {
             return Err(Breach::rule(format!("bad NoC coordinate: {}", self.spec().lacks(coord))));
@@ -131,10 +132,10 @@ impl Chip {
 
     /// A word of the PCI configuration space.
     pub fn config_word(&self, offset: u32) -> u32 {
-        crate::pcie::config_word(self.spec(), offset)
+        crate::pcie::config_word(self.spec(), self.id, offset)
     }
 
-    /// What the host reaches at a physical address.
+    /// What the host reaches at an address in the BARs, counted as if this were the first chip.
     pub fn bar_target(&self, address: u64) -> Result<BarTarget, Breach> {
         self.pcie.bar_target(address).ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
     }
@@ -212,9 +213,19 @@ impl Chip {
         queued.chain((0..2).flat_map(|noc| self.nocs[noc].packets.under_way(layout, noc))).collect()
     }
 
-    /// The packets that have entered a NoC so far; `None` while any is in flight.
+    fn ethernet_tiles(&self) -> &[Tile] {
+        &self.tiles[self.tiles.len() - self.spec().layout.ethernet.len()..]
+    }
+
+    fn link_arrivals(&self) -> impl Iterator<Item = (u64, Cycle)> {
+        self.ethernet_tiles().iter().filter_map(|tile| Some(tile.io.ethernet.as_ref()?.arrivals()))
+    }
+
+    /// The packets that have entered a NoC or come over a link so far; `None` while any is in flight.
     pub fn packets_delivered(&self) -> Option<u64> {
-        self.nocs.iter().map(|noc| noc.packets.is_empty().then_some(noc.packets.inserted)).sum()
+        let links_rest = self.ethernet_tiles().iter().all(|tile| tile.io.link_due() == Cycle::NEVER);
+        let links = links_rest.then(|| self.link_arrivals().map(|(packets, _)| packets).sum());
+        self.nocs.iter().map(|noc| noc.packets.is_empty().then_some(noc.packets.inserted)).chain([links]).sum()
     }
 
     /// The running totals of every link of both NoCs, always in the same order.
@@ -236,7 +247,8 @@ impl Chip {
 
     /// The last cycle in which a packet arrived anywhere.
     pub fn last_arrival(&self) -> Cycle {
-        self.nius().map(|(niu, _)| niu.last_arrival).max().unwrap_or_default()
+        let links = self.link_arrivals().map(|(_, cycle)| cycle);
+        self.nius().map(|(niu, _)| niu.last_arrival).chain(links).max().unwrap_or_default()
     }
 
     /// The cycle since which a chip with nothing due has done nothing new.

@@ -1,6 +1,6 @@
 //! A look at a tile that changes nothing, for whoever has to explain it.
 
-use crate::bus::{Region, Register};
+use crate::bus::{LinkStatus, Region, Register};
 use crate::core::{Core, Registers, State};
 use crate::spec::ChipSpec;
 use crate::tile::Tile;
@@ -120,6 +120,11 @@ impl<'a> TileView<'a> {
         self.tile.coprocessor()
     }
 
+    /// Its link, if it is an Ethernet tile that has one.
+    pub fn link(self) -> Option<LinkStatus> {
+        self.tile.io.ethernet.as_ref()?.status()
+    }
+
     /// What a thread of the coprocessor is stuck on.
     pub fn thread(self, thread: usize) -> Option<ThreadStatus> {
         self.coprocessor()?.thread_status(thread)
@@ -136,6 +141,7 @@ impl<'a> TileView<'a> {
             Region::Mailbox => Register::Mailbox(CoreKind::ALL[(address >> 12 & 3) as usize]),
             Region::Push => Register::Push,
             Region::PcBuf => ttsim_tensix::semaphore_at(address).map_or(Register::PcBuf, Register::Semaphore),
+            _ if self.tile.io.ethernet.as_ref().is_some_and(|it| it.is_transmitter(address)) => Register::Transmitter,
             _ => Register::Other,
         }
     }

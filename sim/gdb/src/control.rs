@@ -272,6 +272,7 @@ impl Control {
                 issuer.tile.place = place;
                 format!("NoC {noc}")
             }
+            Client::Link => "the Ethernet link".into(),
             Client::Host => "the host".into(),
         };
         let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);

@@ -57,7 +57,7 @@ pub use range::TileRange;
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
 pub use ttsim_base::CoreKind;
-pub use ttsim_chip::{ChipSpec, Choice, Options};
+pub use ttsim_chip::{ChipSpec, Choice, Cluster, Options};
 pub use ttsim_machine::Stop;
 pub use ttsim_traces::Cycle;
 

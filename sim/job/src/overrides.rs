@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 use toml::de::{DeTable, DeValue};
-use ttsim_chip::{Arch, ChipSpec};
+use ttsim_chip::{Arch, ChipSpec, Cluster};
 use ttsim_traces::{Parameter, Parameters, parse};
 
 const LIMIT_MIB: u64 = 1;
@@ -64,6 +64,11 @@ impl Overrides {
             Some(contradiction) => bail!("{contradiction}"),
             None => Ok(spec),
         }
+    }
+
+    /// The same for each chip of a cluster.
+    pub fn apply_to_all(&self, cluster: Cluster) -> Result<Cluster> {
+        cluster.try_map(|spec| self.apply(spec))
     }
 }
 

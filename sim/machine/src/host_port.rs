@@ -3,9 +3,10 @@
 //! The host's own accesses take no simulated time and do not cross the NoC.
 
 use crate::machine::{Machine, Stop};
+use crate::remote::{self, Served, Service};
 use std::collections::BTreeMap;
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{BarTarget, DEBUG_CONTROL, Speed};
+use ttsim_chip::{BARS_STRIDE, BarTarget, DEBUG_CONTROL, HostMemory, Speed};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
@@ -42,7 +43,7 @@ pub struct HostPort {
     polled: Option<(TileId, u32)>,
     /// Waits in a row in which the host has seen nothing new.
     fruitless_waits: u32,
-    /// The host has written to a core's debug interface since time last passed.
+    /// See [`Self::owes_time`].
     owes_time: bool,
     /// The host has made an access through a TLB window since its last wait.
     accessed: bool,
@@ -51,10 +52,25 @@ pub struct HostPort {
     repeated_reads: u32,
     /// The cycles for which it has polled its own memory in vain.
     memory_wait: u64,
+    /// The tile whose queues for remote chips it has just added to.
+    doorbell: Option<TileId>,
 }
 
 impl HostPort {
-    /// Reads at a physical address in one of a chip's BARs.
+    /// A word of the configuration space of a PCI function. Chip n is device n of bus 0, and others read as all ones.
+    pub fn config_word(machine: &Machine, bus_device_function: u32, offset: u32) -> u32 {
+        let chip = machine.chips().get(bus_device_function as usize / 8).filter(|chip| chip.pcie.is_connected());
+        chip.filter(|_| bus_device_function.is_multiple_of(8)).map_or(u32::MAX, |chip| chip.config_word(offset))
+    }
+
+    /// The chip whose BARs have a physical address, and the address that the first chip has in its place.
+    pub fn locate(machine: &Machine, address: u64) -> (ChipId, u64) {
+        let chip = usize::try_from(address / BARS_STRIDE).ok().and_then(|number| machine.chips().get(number));
+        chip.filter(|chip| chip.pcie.is_connected())
+            .map_or((ChipId::FIRST, address), |chip| (chip.id(), address % BARS_STRIDE))
+    }
+
+    /// Reads in a chip's BARs, at an address that [`Self::locate`] gave.
     pub fn read(
         &mut self,
         machine: &mut Machine,
@@ -67,12 +83,10 @@ impl HostPort {
                 BarTarget::Window(window, room) => {
                     let (tile, bytes) = (machine.chip(chip).end_of(&window)?, into.len().min(room as usize));
                     machine.read(tile, window.address, &mut into[..bytes])?;
-                    let polled = machine.tile(tile).map(|_| (tile, window.address as u32));
-                    if std::mem::replace(&mut self.polled, polled) != polled || polled.is_none() {
-                        self.fruitless_waits = 0;
-                    }
                     self.accessed = true;
-                    self.count_repeats(polled, &into[..bytes]);
+                    if !remote::is_queue(machine, tile, window.address) {
+                        self.note_read(machine, tile, window.address, &into[..bytes]);
+                    }
                     bytes
                 }
                 BarTarget::Register(register) => {
@@ -87,7 +101,11 @@ impl HostPort {
         Ok(())
     }
 
-    fn count_repeats(&mut self, place: Option<(TileId, u32)>, data: &[u8]) {
+    fn note_read(&mut self, machine: &Machine, tile: TileId, address: u64, data: &[u8]) {
+        let place = machine.tile(tile).map(|_| (tile, address as u32));
+        if std::mem::replace(&mut self.polled, place) != place || place.is_none() {
+            self.fruitless_waits = 0;
+        }
         if self.seen.len() >= MOST_SEEN_WORDS {
             self.seen.clear();
         }
@@ -96,7 +114,7 @@ impl HostPort {
         self.repeated_reads = if repeats { self.repeated_reads.saturating_add(1) } else { 0 };
     }
 
-    /// Writes at a physical address in one of a chip's BARs.
+    /// Writes in a chip's BARs, at such an address.
     pub fn write(
         &mut self,
         machine: &mut Machine,
@@ -108,8 +126,12 @@ impl HostPort {
             let bytes = match machine.chip(chip).bar_target(address)? {
                 BarTarget::Window(window, room) => {
                     let part = &data[..data.len().min(room as usize)];
-                    *self = Self { accessed: true, ..Self::default() };
-                    for tile in machine.chip(chip).reached_by(&window)? {
+                    let tiles = machine.chip(chip).reached_by(&window)?;
+                    self.accessed = true;
+                    if !matches!(tiles[..], [tile] if remote::is_queue(machine, tile, window.address)) {
+                        self.note_write();
+                    }
+                    for tile in tiles {
                         self.write_to(machine, tile, window.address, part)?;
                     }
                     part.len()
@@ -137,8 +159,32 @@ impl HostPort {
     }
 
     fn write_to(&mut self, machine: &mut Machine, tile: TileId, address: u64, data: &[u8]) -> Result<(), Breach> {
-        self.owes_time |= address == DEBUG_CONTROL.into() && machine.tile(tile).is_some();
+        if !remote::is_queue(machine, tile, address) {
+            self.owes_time |=
+                address == DEBUG_CONTROL.into() && machine.tile(tile).is_some() || is_linked(machine, tile);
+        } else if remote::is_doorbell(address..address + data.len() as u64) {
+            self.doorbell = Some(tile);
+        }
         machine.write(tile, address, data)
+    }
+
+    fn note_write(&mut self) {
+        *self = Self { accessed: true, owes_time: self.owes_time, doorbell: self.doorbell, ..Self::default() };
+    }
+
+    /// Serves what the host's last write has asked of remote chips. It then counts as having made those accesses itself.
+    pub fn serve_remote(&mut self, machine: &mut Machine, host: &mut dyn HostMemory) -> Result<(), Breach> {
+        let Some(tile) = self.doorbell.take() else { return Ok(()) };
+        for served in (Service { machine, tile, host }).serve()? {
+            match served {
+                Served::Read(tile, address, data) => self.note_read(machine, tile, address, &data),
+                Served::Write(tile) => {
+                    self.note_write();
+                    self.owes_time |= is_linked(machine, tile);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// What the host has done since its last wait.
@@ -151,7 +197,7 @@ impl HostPort {
     }
 
     /// Whether time has to pass before the host's next access. A host asks for none after a write, but on a card a
-    /// core has obeyed its debug interface before that access arrives.
+    /// core has obeyed its debug interface before that access arrives, and a linked Ethernet tile's has seen a flag.
     pub fn owes_time(&self) -> bool {
         self.owes_time
     }
@@ -169,7 +215,8 @@ impl HostPort {
     ) -> Result<(), Fault> {
         (self.owes_time, self.accessed) = (false, false);
         let polled = self.polled;
-        let visible = |machine: &Machine| {
+        let visible = |machine: &mut Machine| {
+            polled.inspect(|&(tile, _)| machine.catch_up_tile(tile));
             (Self::memory_writes(machine), polled.and_then(|(tile, address)| machine.tile(tile)?.peek(address)))
         };
         let backoff = 1 << self.fruitless_waits.min(MOST_BACKOFF.ilog2());
@@ -203,18 +250,9 @@ impl HostPort {
     pub fn wait_for_memory(
         &mut self,
         machine: &mut Machine,
-        run: impl FnMut(&mut Machine, Cycle) -> Stop,
-    ) -> Result<(), Fault> {
-        let most = machine.horizon() + MEMORY_WAIT_CYCLES;
-        machine.unwatched(most, |machine| self.run_until_written(machine, most, run))
-    }
-
-    fn run_until_written(
-        &mut self,
-        machine: &mut Machine,
-        most: Cycle,
         mut run: impl FnMut(&mut Machine, Cycle) -> Stop,
     ) -> Result<(), Fault> {
+        let most = machine.horizon() + MEMORY_WAIT_CYCLES;
         let (first, mut writes, mut pause_end) = (Self::memory_writes(machine), 0, Cycle::NEVER);
         while machine.horizon() < most.min(pause_end) {
             let slice = Self::memory_slice(machine, self.memory_wait);
@@ -251,6 +289,10 @@ impl HostPort {
     pub fn memory_writes(machine: &Machine) -> u64 {
         machine.chips().iter().map(|chip| chip.pcie.host_writes()).sum()
     }
+}
+
+fn is_linked(machine: &Machine, tile: TileId) -> bool {
+    machine.tile(tile).is_some_and(|tile| tile.link().is_some())
 }
 
 fn run_slice(

@@ -7,6 +7,7 @@ mod console;
 mod exits;
 mod host_port;
 mod machine;
+mod remote;
 mod scheduler;
 mod stats;
 mod subscribers;

@@ -38,7 +38,7 @@ impl Reason {
             (Register::StreamSize(index), ..) => Cause::Data(index),
             (Register::StreamStart(index), ..) => Cause::Space(index),
             (Register::Counter(..), ..) => Cause::NocBarrier,
-            (Register::Niu(_), ..) => Cause::NocIssue,
+            (Register::Niu(_) | Register::Transmitter, ..) => Cause::NocIssue,
             (Register::Mailbox(_), ..) => Cause::Mailbox,
             (Register::Push, ..) => Cause::TensixFifo,
             (Register::Semaphore(_) | Register::PcBuf, ..) | (Register::Other, false, false) => Cause::TensixSync,

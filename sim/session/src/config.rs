@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 use ttsim_base::CoreKind;
+use ttsim_chip::LinkChange;
 use ttsim_debug::Suppression;
 use ttsim_gdb::{CoreFilter, GdbSettings, TraceSettings};
-use ttsim_job::{ChipSpec, Choice, Error, Folder, Options, Overrides, TileRange};
+use ttsim_job::{ChipSpec, Choice, Cluster, Descriptor, Error, Folder, Options, Overrides, TileRange};
 use ttsim_profile::Outputs;
 use ttsim_reports::visualizer;
 use ttsim_traces::{Cycle, FileRoles, parse, whole_file};
@@ -86,18 +87,29 @@ pub struct HostConfig {
     pub session: Config,
 }
 
-/// The options that choose a chip.
+/// The options that choose the chips.
 #[derive(clap::Args)]
 pub struct ChipChoice {
     /// The chip: blackhole or wormhole [default: the board's, or blackhole]
     #[arg(long, env = variables::ARCH, value_name = "CHIP")]
     arch: Option<String>,
-    /// The board: p100, p150 or n150 [default: a chip with all its Tensix tiles and DRAM]
+    /// The board: p100, p150, p300, quietbox, galaxy-blackhole, n150, n300, t3k or galaxy [default: one chip with all
+    /// its Tensix tiles and DRAM]
     #[arg(long, env = "TTSIM_BOARD")]
     board: Option<String>,
     /// What is fused off: a Tensix mask such as 0xc0, or lists such as columns=7,10,dram=3 or rows=3,11
     #[arg(long, env = "TTSIM_HARVEST", value_name = "TILES")]
     harvest: Option<String>,
+    /// Take the chips and their links from a cluster descriptor of tt-umd's, in place of a board
+    #[arg(long, env = "TTSIM_CLUSTER", value_name = "FILE")]
+    cluster: Option<PathBuf>,
+    /// Make links slow or take them down, as in 0:8,gbit=10 (chip:channel) or 0-1,down=50000 (between two chips); may be
+    /// repeated
+    #[arg(long, env = "TTSIM_LINK", value_name = "CHANGE", value_delimiter = ';')]
+    link: Vec<LinkChange>,
+    /// The file may be a pipe, so it is read once.
+    #[arg(skip)]
+    described: OnceLock<Result<Cluster, Error>>,
 }
 
 /// The options of the sanitizer and of the notes.
@@ -197,9 +209,9 @@ pub struct Debugging {
 }
 
 impl Config {
-    /// The chosen chip, with the overrides.
-    pub fn spec(&self) -> Result<ChipSpec, Error> {
-        self.what_if.overrides()?.apply(self.chip.spec()?)
+    /// The chosen chips, with the overrides.
+    pub fn cluster(&self) -> Result<Cluster, Error> {
+        self.what_if.overrides()?.apply_to_all(self.chip.cluster()?)
     }
 
     /// How to simulate it.
@@ -238,6 +250,7 @@ impl Config {
     /// The files that the options name.
     pub fn file_roles(&self) -> FileRoles {
         let (outputs, mut files) = (&self.profiling, self.what_if.file_roles());
+        files.input("the file of --cluster", &self.chip.cluster);
         files.output("--stats", &outputs.stats).output("--stats-csv", &outputs.stats_csv);
         files.output("--profile", &outputs.profile).output("--perfetto", &outputs.perfetto);
         files.output("--ops-csv", &outputs.ops_csv).output("--visualizer", self.visualizer_files());
@@ -309,9 +322,36 @@ impl ChipChoice {
         Choice { arch: self.arch.clone(), board: self.board.clone(), harvest: self.harvest.clone() }
     }
 
-    /// The chip that they name.
+    /// The chips that `--cluster` describes, if it is given.
+    pub fn described(&self) -> Result<Option<Cluster>, Error> {
+        let Some(path) = &self.cluster else { return Ok(None) };
+        if self.board.is_some() || self.harvest.is_some() {
+            return Err(Error::new(
+                "--cluster (TTSIM_CLUSTER) describes the chips whole, so drop --board and --harvest",
+            ));
+        }
+        let cluster = self.described.get_or_init(|| Descriptor::Cluster.read(path)).clone()?;
+        match self.choice().named_arch().map_err(Error::new)?.filter(|&arch| arch != cluster.first().arch) {
+            Some(arch) => {
+                Err(Error::new(format_args!("it describes {cluster}, not {}", arch.name())).within(path.display()))
+            }
+            None => Ok(Some(cluster)),
+        }
+    }
+
+    /// The same chips with the links that `--link` has changed.
+    pub fn change_links(&self, mut cluster: Cluster) -> Result<Cluster, Error> {
+        self.link.iter().try_for_each(|change| cluster.change_links(change)).map_err(Error::new).map(|()| cluster)
+    }
+
+    /// The chips that the options name, with their links.
+    pub fn cluster(&self) -> Result<Cluster, Error> {
+        self.change_links(self.described()?.map_or_else(|| self.choice().cluster().map_err(Error::new), Ok)?)
+    }
+
+    /// The first of them.
     pub fn spec(&self) -> Result<ChipSpec, Error> {
-        self.choice().spec().map_err(Error::new)
+        Ok(self.cluster()?.first().clone())
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
-use ttsim_job::{ChipSpec, Choice, Error, Overrides};
+use ttsim_job::{Choice, Cluster, Error, Overrides};
 
 /// Makes an empty variable an unset one, as the shell's `NAME= command` intends.
 pub fn ignore_empty_variables(command: Command) -> Command {
@@ -58,13 +58,16 @@ impl HostConfig {
     }
 
     /// The variables from which [`Self::from_environment`] makes this configuration again, each `None` if it is to be
-    /// unset. `matches` is what it was parsed from, and `spec` is its chip.
+    /// unset. `matches` is what it was parsed from, and `cluster` has its chips.
     pub fn variables(
         &self,
         matches: &ArgMatches,
-        spec: &ChipSpec,
+        cluster: &Cluster,
     ) -> Result<BTreeMap<OsString, Option<OsString>>, Error> {
-        let Choice { arch, board, harvest } = spec.choice();
+        let Choice { arch, board, harvest } = match cluster.chips() {
+            [spec] => spec.choice(),
+            _ => Choice { arch: Some(cluster.first().name.into()), ..self.session.chip.choice() },
+        };
         let mut variables = BTreeMap::new();
         for arg in HostConfig::augment_args(Command::new("ttsim")).get_arguments() {
             let (id, Some(name)) = (arg.get_id().as_str(), arg.get_env()) else { continue };
@@ -75,8 +78,9 @@ impl HostConfig {
                 "arch" => arch.clone().map(OsString::from),
                 "board" => board.clone().map(OsString::from),
                 "harvest" => harvest.clone().map(OsString::from),
-                // The file may be a pipe, which has been read. Its values follow.
-                "settings" => None,
+                // The files may be pipes, which have been read. The descriptor beside the library has the chips, and the
+                // other values follow.
+                "cluster" | "settings" => None,
                 _ if !arg.get_action().takes_values() => matches.get_flag(id).then(|| "1".into()),
                 _ if is_path(arg) => given.as_deref().map(absolute).transpose()?,
                 _ => given,

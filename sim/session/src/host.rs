@@ -11,7 +11,7 @@ use crate::status::Status;
 use std::sync::Arc;
 use std::time::Duration;
 use ttsim_base::{Breach, ChipId, Fault};
-use ttsim_chip::{ChipSpec, HostMemory, Speed};
+use ttsim_chip::{Cluster, HostMemory, Speed};
 use ttsim_debug::{Annotation, HangWatch, HostEvent, OpLog, PrintServer, Sources};
 use ttsim_gdb::Abort;
 use ttsim_job::{Ending, Error};
@@ -48,12 +48,15 @@ pub struct HostSession {
 
 impl HostSession {
     /// Makes the machine, and attaches the tools.
-    pub fn open(config: &HostConfig, spec: ChipSpec, run: Arc<SharedRun>) -> Result<Self, Error> {
-        config.check(&spec)?;
-        let machine = Machine::new(spec, config.session.chip_options()?);
+    pub fn open(config: &HostConfig, cluster: Cluster, run: Arc<SharedRun>) -> Result<Self, Error> {
+        config.check(cluster.first())?;
+        let machine = Machine::new(cluster, config.session.chip_options()?);
         let mut machine = machine.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;
         session.has_host = true;
+        if !session.debuggers.are_on() {
+            machine.leave_idle_tiles_behind();
+        }
         let mut recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
         // The indices of `--timed` count the launches of earlier openings, which a replay knows nothing of.
         if config.session.plans_speed() && (config.session.timed.is_empty() || session.run.advance().launches == 0) {
@@ -117,15 +120,16 @@ impl HostSession {
         self.op_log.as_ref()?.programs()
     }
 
-    /// A word of the PCI configuration space.
-    pub fn config_read(&self, offset: u32) -> u32 {
-        self.machine.chip(ChipId::FIRST).config_word(offset)
+    /// A word of a PCI function's configuration space.
+    pub fn config_read(&self, bus_device_function: u32, offset: u32) -> u32 {
+        HostPort::config_word(&self.machine, bus_device_function, offset)
     }
 
     /// Reads from one of the BARs.
     pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
         self.threads.read();
-        let read = self.port.read(&mut self.machine, ChipId::FIRST, address, into);
+        let (chip, address) = HostPort::locate(&self.machine, address);
+        let read = self.port.read(&mut self.machine, chip, address, into);
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
             server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
         }
@@ -135,11 +139,13 @@ impl HostSession {
     /// Writes to one of the BARs.
     pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
         let port = if self.threads.write() { &mut self.pollers_port } else { &mut self.port };
-        let written = port.write(&mut self.machine, ChipId::FIRST, address, data);
+        let (chip, address) = HostPort::locate(&self.machine, address);
+        let written = port.write(&mut self.machine, chip, address, data);
+        let written = written.and_then(|()| port.serve_remote(&mut self.machine, memory));
         self.after_write(written, memory)
     }
 
-    /// Reads from the tile at translated coordinates.
+    /// Reads from the first chip's tile at translated coordinates.
     pub fn read(&mut self, tile: TranslatedCoord, address: u64, into: &mut [u8]) -> Result<(), End> {
         self.threads.read();
         let read =
@@ -147,7 +153,7 @@ impl HostSession {
         self.after_call(read.map_err(End::from))
     }
 
-    /// Writes to the tile at translated coordinates.
+    /// Writes to the first chip's tile at translated coordinates.
     pub fn write(
         &mut self,
         tile: TranslatedCoord,
@@ -157,6 +163,7 @@ impl HostSession {
     ) -> Result<(), End> {
         self.threads.write();
         let written = self.port.write_tile(&mut self.machine, (ChipId::FIRST, tile), address, data);
+        let written = written.and_then(|()| self.port.serve_remote(&mut self.machine, memory));
         self.after_write(written, memory)
     }
 
@@ -238,7 +245,6 @@ impl HostSession {
             self.port = std::mem::take(&mut self.pollers_port);
         }
         match written {
-            // A core acts on a write to its debug interface before the host's next access.
             Ok(()) if self.port.owes_time() => self.clock_as(Wait::Plain, 1, memory),
             written => self.after_call(written.map_err(End::from)),
         }
@@ -326,6 +332,7 @@ impl HostSession {
     /// still be used, as a host's destructors may do.
     pub fn finish(&mut self, mut end: End) -> Status {
         let is_closed = matches!(end, End::Exited(_));
+        self.machine.catch_up();
         // TT-NN first opens and closes the device only to see what it is, which must not cost the user earlier files.
         if is_closed && self.machine.horizon().0 == 0 {
             self.recording.discard(&mut self.machine);

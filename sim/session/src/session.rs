@@ -267,7 +267,11 @@ impl Session {
             check(folder, self.run.add_noc_traces(folder, &noc_traces));
         }
         // Openings share a file only if their cycles mean the same.
-        let kind = format!("{} {:?}", machine.spec(), (machine.spec().overrides(), machine.options().jitter));
+        let cluster = machine.cluster();
+        let kind = format!(
+            "{:?}",
+            (cluster.wiring(), cluster.link_changes(), machine.spec().overrides(), machine.options().jitter)
+        );
         for (path, report) in reports {
             check(&path, report.and_then(|mut report| self.run.write(&path, &kind, &totals, report.as_mut())));
         }

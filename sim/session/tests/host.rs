@@ -13,7 +13,7 @@ const ILLEGAL: [u32; 2] = [u32::MAX; 2];
 
 /// Runs a program on BRISC for 10,000 cycles, or until it ends the session.
 fn run(config: &HostConfig, shared: &Arc<SharedRun>, program: [u32; 2]) -> Status {
-    let mut session = HostSession::open(config, config.session.spec().unwrap(), shared.clone()).unwrap();
+    let mut session = HostSession::open(config, config.session.cluster().unwrap(), shared.clone()).unwrap();
     session.write(TILE, 0, program.map(u32::to_le_bytes).as_flattened(), &mut NoHost).unwrap();
     session.write(TILE, 0xFFB1_21B0, &0x47000_u32.to_le_bytes(), &mut NoHost).unwrap();
     let end = session.clock(10_000, &mut NoHost).err();

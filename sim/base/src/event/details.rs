@@ -53,6 +53,30 @@ pub struct Request {
     pub transaction: u8,
 }
 
+/// Names a command to an Ethernet tile's TX queues, in all of its packets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
+pub struct LinkTicket {
+    /// The tile that issued it.
+    pub tile: TileId,
+    /// The commands that the tile took before it.
+    pub serial: u32,
+}
+
+/// A command that a TX queue has taken.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinkRequest {
+    /// Its name in later events.
+    pub ticket: LinkTicket,
+    /// The store that issued it.
+    pub site: Site,
+    /// The tile at the other end.
+    pub peer: TileId,
+    /// The bytes of this tile's L1 that it copies, which are none for a write to a register.
+    pub near: Range<u32>,
+    /// The bytes of L1, or the register, that it writes there. For a raw packet the receiver chooses them.
+    pub far: Option<Range<u32>>,
+}
+
 /// What a thread does to a Tensix semaphore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SemaphoreUse {

@@ -7,8 +7,8 @@ mod details;
 mod log;
 
 pub use details::{
-    Attempt, Executed, HostAccess, MemoryAccess, RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters,
-    Verb,
+    Attempt, Executed, HostAccess, LinkRequest, LinkTicket, MemoryAccess, RegisterChange, Request, SemaphoreUse,
+    Snapshot, Ticket, TileCounters, Verb,
 };
 pub use log::{EventLog, Interest, Tracepoint};
 
@@ -22,7 +22,7 @@ macro_rules! events {
         bitflags::bitflags! {
             /// Classes of events.
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-            pub struct EventMask: u16 {
+            pub struct EventMask: u32 {
                 $($(#[doc = $class_doc])+ const $class = 1 << $bit;)*
             }
         }
@@ -154,5 +154,15 @@ events! {
     TRACEPOINTS = 15 {
         /// A load that a [`Tracepoint`] covers is tried. This follows its `Attempt`.
         TracepointHit(Box<Snapshot>),
+    }
+    /// Transfers over an Ethernet tile's link.
+    LINK = 16 {
+        /// A TX queue took a command.
+        LinkCommand(Box<LinkRequest>),
+        /// The last packet of a command has been read from L1.
+        LinkSent(LinkTicket),
+        /// A packet from that site, in the tile at the other end, has changed this tile: the address in L1 or of a
+        /// register, and the bytes from there. Packets land in the order in which they were sent.
+        LinkLanded(LinkTicket, Site, u32, u16),
     }
 }

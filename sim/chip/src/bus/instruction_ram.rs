@@ -1,5 +1,5 @@
-//! NCRISC's instruction RAM, which only the Mover writes and only NCRISC's frontend reads.
-//! `WormholeB0/TensixTile/BabyRISCV/InstructionRAM.md`
+//! The instruction RAM of NCRISC or of an Ethernet tile's core, which only that core's frontend reads. The Mover or
+//! the Ethernet tile's copy logic writes it. `BabyRISCV/InstructionRAM.md`
 
 use crate::spec::{ChipSpec, INSTRUCTION_RAM};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -24,6 +24,11 @@ impl InstructionRam {
         self.bytes.resize(end.next_multiple_of(ROW_BYTES).max(self.bytes.len()), 0);
         self.bytes[offset as usize..end].copy_from_slice(bytes);
         Ok(())
+    }
+
+    /// Takes all of its bytes.
+    pub(crate) fn replace(&mut self, bytes: &[u8]) {
+        self.bytes = bytes.into();
     }
 
     /// Does for a loader what firmware has the Mover do.

@@ -2,7 +2,7 @@
 
 use super::control::ControlRegisters;
 use super::debug_interface::DebugInterface;
-use super::ethernet::EthernetRegisters;
+use super::ethernet::{Ethernet, Memories};
 use super::instruction_ram::InstructionRam;
 use super::local_ram::LocalRams;
 use super::pic::Pic;
@@ -54,7 +54,7 @@ pub(crate) struct Io {
     /// The row of L1 to which the debug bus writes next.
     pub(crate) debug_row: u32,
     pub(crate) pic: Pic,
-    pub(crate) ethernet: Option<EthernetRegisters>,
+    pub(crate) ethernet: Option<Ethernet>,
     pub(crate) local_rams: LocalRams,
 }
 
@@ -67,7 +67,7 @@ impl Io {
     /// Of an Ethernet tile, as the board's firmware leaves it.
     pub(crate) fn ethernet(spec: &ChipSpec, nius: [NiuRegisters; 2]) -> io::Result<Self> {
         let mut io = Self::new(spec, nius, spec.ethernet_l1_bytes, spec.ethernet_local_ram_bytes)?;
-        io.ethernet = Some(EthernetRegisters::boot(spec.arch, &mut io.l1).map_err(io::Error::other)?);
+        io.ethernet = Some(Ethernet::new(spec, &mut io.l1).map_err(io::Error::other)?);
         Ok(io)
     }
 
@@ -143,6 +143,7 @@ impl Io {
             Region::Streams => self.streams.peek(address - Region::STREAMS),
             Region::Control => self.control.peek(address & 0xFFF),
             Region::Interrupts => self.peek_pic(address),
+            Region::Ethernet => self.ethernet.as_ref()?.peek(address),
             _ => None,
         }
     }
@@ -165,8 +166,8 @@ impl Io {
     /// Reads the register whose word holds `address`.
     pub(super) fn load(&mut self, now: Cycle, address: u32) -> Result<u32, Breach> {
         let address = address & !3;
-        if let Some(register) = self.ethernet.as_mut().and_then(|registers| registers.register(address)) {
-            return Ok(*register);
+        if let Some(value) = self.ethernet.as_ref().and_then(|ethernet| ethernet.load(now, address)) {
+            return Ok(value);
         }
         match Region::of(address) {
             Region::Niu(noc) => {
@@ -190,16 +191,28 @@ impl Io {
         }
     }
 
+    /// When an Ethernet tile's queues next have work.
+    #[inline(never)]
+    pub(crate) fn link_due(&self) -> Cycle {
+        self.ethernet.as_ref().map_or(Cycle::NEVER, |ethernet| ethernet.due())
+    }
+
+    /// What only an Ethernet tile has, and the memories that it works on.
+    pub(super) fn split_ethernet(&mut self) -> Option<(&mut Ethernet, Memories<'_>)> {
+        let Self { ethernet, l1, instruction_ram, events, .. } = self;
+        Some((ethernet.as_mut()?, Memories { l1, instruction_ram, events }))
+    }
+
     /// Where a core starts after a reset, if it can.
     pub(crate) fn reset_pc(&self, core: CoreKind, tensix: Option<&Coprocessor>) -> Option<u32> {
         match &self.ethernet {
-            Some(registers) => registers.reset_pc(core, &self.l1),
+            Some(ethernet) => ethernet.reset_pc(core, &self.l1),
             None => Some(self.control.reset_pc(core, tensix?)),
         }
     }
 
     pub(crate) fn unmapped(&self, access: &str, address: u32) -> Breach {
-        if self.ethernet.is_some() && (0xFFB9_0000..0xFFBC_0000).contains(&address) {
+        if self.ethernet.is_some() && Region::of(address) == Region::Ethernet {
             return Breach::not_modelled(format!("the Ethernet link's register at {address:#x}"));
         }
         let just_below_ram = (LOCAL_RAM_BASE - 0x1_0000..LOCAL_RAM_BASE).contains(&address);
@@ -219,7 +232,7 @@ impl Io {
 
     /// The memory in which a core finds `address`, if that is L1 or one of its own RAMs, with its first address.
     pub(crate) fn memory_at(&self, core: CoreKind, address: u32) -> (u32, &[u8]) {
-        if core == CoreKind::Ncrisc && INSTRUCTION_RAM.contains(&address) {
+        if core.may_have_instruction_ram() && INSTRUCTION_RAM.contains(&address) {
             (INSTRUCTION_RAM.start, self.instruction_ram.bytes())
         } else if address >= LOCAL_RAM_BASE {
             (LOCAL_RAM_BASE, self.local_ram(core))

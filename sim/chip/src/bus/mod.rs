@@ -7,6 +7,7 @@ mod ethernet;
 mod fifos;
 mod instruction_ram;
 mod io;
+mod link_port;
 mod local_ram;
 mod pic;
 mod port;
@@ -19,6 +20,8 @@ mod variant;
 pub(crate) use control::{CREG_DATA, CREG_READ, FEATURE_DISABLE, SOFT_RESET, WALL_CLOCK, reset_bit};
 pub use debug_interface::DEBUG_CONTROL;
 pub(crate) use debug_interface::{Actions, DebugCommand};
+pub(crate) use ethernet::BASE_FIRMWARE;
+pub use ethernet::{LinkPacket, LinkStatus};
 pub(crate) use fifos::Fifos;
 pub(crate) use io::Io;
 pub(crate) use local_ram::LocalRam;
@@ -79,10 +82,10 @@ impl Bus<'_> {
         self.io.counters(self.tensix.as_deref())
     }
 
-    /// When the coprocessor next has work.
+    /// When the coprocessor, or the link that an Ethernet tile has in its place, next has work.
     #[inline]
-    pub(crate) fn tensix_due(&self) -> Cycle {
-        self.tensix.as_ref().map_or(Cycle::NEVER, |tensix| tensix.next_event())
+    pub(crate) fn unit_due(&self) -> Cycle {
+        self.tensix.as_ref().map_or_else(|| self.io.link_due(), |tensix| tensix.next_event())
     }
 
     /// The word at `address`, if reading it has no effect and a change to it raises a signal.

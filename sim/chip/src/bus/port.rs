@@ -117,15 +117,17 @@ impl<'a> Port<'a> {
                 Ok(Signals::TENSIX)
             }
             _ => {
-                if let Some(register) = io.ethernet.as_mut().and_then(|registers| registers.register(address)) {
-                    *register = value;
+                let ethernet = io.split_ethernet();
+                if let Some(stored) = ethernet.and_then(|(it, rest)| it.store((self.now, site), (address, value), rest))
+                {
+                    stored
                 } else if let Some(word) = io.slow_path(address) {
                     *word = value.to_le_bytes();
                     self.check_slow_path(site, address);
+                    Ok(Signals::LOCAL_RAM)
                 } else {
-                    return Err(Blocked::Breach(io.unmapped("store to", address)));
+                    Err(io.unmapped("store to", address))
                 }
-                Ok(Signals::LOCAL_RAM)
             }
         };
         self.io.signal(signals.map_err(Blocked::Breach)?);

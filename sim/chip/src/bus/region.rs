@@ -25,6 +25,8 @@ pub(crate) enum Region {
     Mailbox,
     /// TDMA-RISC, MOP configuration, Dst, GPRs and backend configuration.
     Tensix,
+    /// An Ethernet tile's queues and MAC.
+    Ethernet,
     Unmapped,
 }
 
@@ -50,6 +52,7 @@ impl Region {
             0xFFB2 | 0xFFB3 => Self::Niu((address >> 16 & 1) as usize),
             0xFFB4..=0xFFB7 => Self::Streams,
             0xFFB8 | 0xFFBD | 0xFFE0 | 0xFFEF => Self::Tensix,
+            0xFFB9..=0xFFBB => Self::Ethernet,
             0xFFE4..=0xFFE6 => Self::Push,
             0xFFE8..=0xFFEA => Self::PcBuf,
             0xFFEC if address & 0xC000 == 0 => Self::Mailbox,
@@ -91,6 +94,8 @@ pub enum Register {
     Push,
     /// A PCBuf or TTSync.
     PcBuf,
+    /// A register of an Ethernet tile's TX queues.
+    Transmitter,
     /// None of those.
     Other,
 }

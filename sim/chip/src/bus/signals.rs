@@ -8,7 +8,7 @@ bitflags::bitflags! {
         const L1 = 1 << 0;
         /// An NIU's registers.
         const NIU = 1 << 1;
-        /// An NIU may have a new command.
+        /// An NIU, or an Ethernet tile's link, may have a new command.
         const COMMAND = 1 << 2;
         const STREAMS = 1 << 3;
         /// What cores can read of the coprocessor.

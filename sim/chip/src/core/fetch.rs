@@ -23,7 +23,7 @@ impl Core {
     pub(super) fn code_from<'a>(&self, bus: &'a Bus, address: u32) -> &'a [u8] {
         match bus.io.l1.peek().get(address as usize..) {
             Some(bytes) => bytes,
-            None if self.kind == CoreKind::Ncrisc => bus.io.instruction_ram.from(address),
+            None if self.kind.may_have_instruction_ram() => bus.io.instruction_ram.from(address),
             None => &[],
         }
     }
@@ -43,7 +43,7 @@ impl Core {
 
     #[inline(always)]
     pub(super) fn is_in_instruction_ram(&self, pc: u32) -> bool {
-        self.kind == CoreKind::Ncrisc && self.variant.instruction_ram && INSTRUCTION_RAM.contains(&pc)
+        self.kind.may_have_instruction_ram() && self.variant.instruction_ram && INSTRUCTION_RAM.contains(&pc)
     }
 
     #[cold]
@@ -54,7 +54,10 @@ impl Core {
         let rule = if !target.is_multiple_of(4) {
             "instructions are aligned to 4 bytes"
         } else if self.is_in_instruction_ram(target) {
-            "the Mover has put nothing in that part of the instruction RAM"
+            match self.kind {
+                CoreKind::Ncrisc => "the Mover has put nothing in that part of the instruction RAM",
+                _ => "nothing has been copied to the instruction RAM",
+            }
         } else if self.variant.instruction_ram {
             "instructions can be fetched only from L1, and by NCRISC from its instruction RAM"
         } else {

@@ -42,6 +42,8 @@ pub(super) struct InstructionCache {
     /// When the prefetcher can have another line, and how long each takes, in tenths of a cycle.
     next_fill: u64,
     interval: u32,
+    /// The lines filled so far. It wraps.
+    pub(super) fills: u32,
     /// The sets that only a what-if has. The first bank is part of the core, so as to lie in the tiles' huge pages.
     further: Vec<Bank>,
     first: Bank,
@@ -56,6 +58,7 @@ impl InstructionCache {
             next_line: NO_LINE,
             next_fill: 0,
             interval,
+            fills: 0,
             further,
             first: Bank::EMPTY,
         }
@@ -106,6 +109,7 @@ impl InstructionCache {
         let [newer, older] = bank.tags[set % BANK_SETS];
         bank.tags[set % BANK_SETS] = [self.generation | number << 1 | (older % 2), newer];
         bank.lines[older as usize % 2][set % BANK_SETS] = *raw;
+        self.fills = self.fills.wrapping_add(1);
         let filled = if self.next_fill() == at { self.next_fill } else { at.0.saturating_mul(10) };
         (self.next_line, self.next_fill) = (number + 1, filled.saturating_add(self.interval.into()));
     }

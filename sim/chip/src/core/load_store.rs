@@ -51,10 +51,13 @@ impl LoadStoreUnit {
         self.stores.iter_mut().chain(self.open.as_mut().map(|store| &mut store.at)).for_each(|time| time.0 += cycles);
     }
 
-    /// The same with its times counted from `now`.
-    pub(super) fn relative_to(&self, now: Cycle) -> Self {
+    /// The same with its times counted from `now`, and without an open store that has left longer ago than `lag`.
+    pub(super) fn relative_to(&self, now: Cycle, lag: u32) -> Self {
         let wait = |time: Cycle| Cycle(time.since(now));
-        let open = self.open.map(|store| OpenStore { at: Cycle(store.at.0.wrapping_sub(now.0)), ..store });
+        let open = self
+            .open
+            .filter(|store| now <= store.at + lag)
+            .map(|store| OpenStore { at: Cycle(store.at.0.wrapping_sub(now.0)), ..store });
         Self { loads: self.loads.map(wait), stores: self.stores.map(wait), open }
     }
 }

@@ -17,6 +17,7 @@ mod in_order;
 mod instant;
 mod interrupt;
 mod l0;
+mod laps;
 mod load_store;
 mod lookahead;
 mod phase;
@@ -29,6 +30,8 @@ mod variant;
 
 pub(crate) use counting::LoopChecks;
 pub use decode_cache::DecodeCache;
+pub(crate) use laps::{Laps, Skipped};
+pub(crate) use phase::Phase;
 pub use probe::Registers;
 pub(crate) use shared::{Limits, Push};
 pub(crate) use variant::Variant;
@@ -166,7 +169,7 @@ pub(crate) struct Core {
 impl Core {
     pub(crate) fn new(kind: CoreKind, variant: Variant, timing: CoreTiming, ram: LocalRam, instant: bool) -> Self {
         let icache = match kind {
-            CoreKind::Trisc1 | CoreKind::Ncrisc => {
+            CoreKind::Trisc1 | CoreKind::Ncrisc | CoreKind::Erisc0 | CoreKind::Erisc1 => {
                 InstructionCache::new(timing.small_icache_sets, timing.small_prefetch_tenths)
             }
             _ => InstructionCache::new(timing.icache_sets, timing.prefetch_tenths),
@@ -237,6 +240,10 @@ impl Core {
             next.prefetch_bytes(&self.kind, offset_of!(Self, spin) + 64 - offset_of!(Self, kind));
             next.prefetch(&self.icache);
         }
+    }
+
+    pub(crate) fn is_instant(&self) -> bool {
+        self.instant
     }
 
     /// Sets `sp` and `gp`, as a loader does.

@@ -70,7 +70,7 @@ impl Core {
                 return pause;
             }
             if !self.instant {
-                shared = shared.min(bus.tensix_due());
+                shared = shared.min(bus.unit_due());
                 end = end.min(epoch_end(shared));
             }
         }

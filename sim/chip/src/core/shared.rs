@@ -70,7 +70,7 @@ impl Core {
     /// The instruction may have made the coprocessor due sooner.
     #[inline(always)]
     fn limit_run_ahead(&mut self, bus: &Bus) {
-        let (due, limits) = (bus.tensix_due(), &mut self.limits);
+        let (due, limits) = (bus.unit_due(), &mut self.limits);
         (limits.shared, limits.end) = (limits.shared.min(due), limits.end.min(epoch_end(due)));
     }
 

@@ -99,6 +99,11 @@ impl Spin {
         (!(self.repeats || self.suspected || self.is_exempt(now))).then_some(self.quiet_branches)
     }
 
+    /// Follows instructions that were skipped and are no spin. The snapshot is then older than it should be.
+    pub(super) fn skip_to(&mut self, quiet_branches: u32) {
+        (self.quiet_branches, self.snapshot.pc) = (quiet_branches, u32::MAX);
+    }
+
     /// When the spin was recognised.
     pub(super) fn since(&self) -> Cycle {
         self.time

@@ -17,7 +17,7 @@ pub(crate) struct Variant {
     pub(super) predicts_addresses: bool,
     /// Results are forwarded from behind a load that is still in flight; see `in_order.rs`.
     pub(super) forwards_freely: bool,
-    /// NCRISC has an instruction RAM.
+    /// NCRISC and an Ethernet tile's core have an instruction RAM.
     pub(super) instruction_ram: bool,
 }
 

@@ -2,22 +2,26 @@
 
 use super::IATU_BYTES;
 use crate::spec::ChipSpec;
+use ttsim_base::ChipId;
 use ttsim_isa::Arch;
 use ttsim_traces::TranslatedCoord;
 
 const VENDOR_ID: u32 = 0x1E52;
-/// Where BARs 0, 2 and 4 are among the host's physical addresses.
+/// Where the first chip's BARs 0, 2 and 4 are among the host's physical addresses.
 const BARS: [u64; 3] = [0x1_0000_0000, 0x1_2000_0000, 0x8_0000_0000];
 const TLB_CONFIGURATION: u64 = BARS[0] + 0x1FC0_0000;
 
+/// The BARs of each chip are this far from those of the one before.
+pub const BARS_STRIDE: u64 = 1 << 36;
+
 /// A word of the PCI configuration space.
-pub(crate) fn config_word(spec: &ChipSpec, offset: u32) -> u32 {
+pub(crate) fn config_word(spec: &ChipSpec, chip: ChipId, offset: u32) -> u32 {
     const MEMORY_64_BIT: u32 = 4;
     const PROCESSING_ACCELERATOR: u32 = 0x1200_0000;
     match offset {
         0 => u32::from(spec.pci_device_id) << 16 | VENDOR_ID,
         8 => PROCESSING_ACCELERATOR,
-        0x10..0x28 => match BARS[(offset as usize - 0x10) / 8] {
+        0x10..0x28 => match BARS[(offset as usize - 0x10) / 8] + u64::from(chip.0) * BARS_STRIDE {
             bar if offset.is_multiple_of(8) => bar as u32 | MEMORY_64_BIT,
             bar => (bar >> 32) as u32,
         },

@@ -3,7 +3,7 @@
 mod bars;
 
 pub(crate) use bars::config_word;
-pub use bars::{BarRegister, BarTarget, TlbWindow};
+pub use bars::{BARS_STRIDE, BarRegister, BarTarget, TlbWindow};
 
 use crate::network::{Links, Message, Messages};
 use crate::niu::{Endpoint, Niu, NiuRegisters, Step};
@@ -45,6 +45,7 @@ const IATU_BYTES: u64 = 4 * IATU_WORDS as u64;
 #[derive(BorshSerialize, BorshDeserialize)]
 pub struct PcieTile {
     arch: Arch,
+    is_connected: bool,
     pub(crate) tlbs: Vec<u32>,
     pub(crate) iatu: Vec<u32>,
     /// From the host, then to it.
@@ -81,9 +82,10 @@ impl Outbound {
 }
 
 /// The host address of a NoC address in this tile.
-fn host_address(arch: Arch, iatu: &[u32], address: u64) -> Result<u64, Breach> {
+fn host_address(arch: Arch, iatu: Option<&[u32]>, address: u64) -> Result<u64, Breach> {
     const ENABLE: u32 = 1 << 31;
     const WIDE_LIMIT: u32 = 1 << 13;
+    let iatu = iatu.ok_or_else(|| Breach::rule("an access to host memory from a chip that is not on PCIe"))?;
     let translate = |region: &[u32], offset: u64| {
         let pair = |low: usize, high: usize| u64::from(region[low]) | u64::from(region[high]) << 32;
         let (base, limit) = (pair(2, 3), pair(4, if region[0] & WIDE_LIMIT != 0 { 8 } else { 3 }));
@@ -101,7 +103,8 @@ fn host_address(arch: Arch, iatu: &[u32], address: u64) -> Result<u64, Breach> {
 struct Port<'a> {
     arch: Arch,
     registers: &'a mut NiuRegisters,
-    iatu: &'a [u32],
+    /// `None` if no host is connected.
+    iatu: Option<&'a [u32]>,
     pipes: &'a mut [Pipe; 2],
     timing: &'a PcieTiming,
     host: &'a mut dyn HostMemory,
@@ -132,9 +135,10 @@ impl Endpoint for Port<'_> {
 }
 
 impl PcieTile {
-    pub(crate) fn new(spec: &ChipSpec, chip: ChipId) -> Self {
+    pub(crate) fn new(spec: &ChipSpec, chip: ChipId, is_connected: bool) -> Self {
         Self {
             arch: spec.arch,
+            is_connected,
             tlbs: vec![0; BarMap::of(spec.arch).tlb_words()],
             iatu: vec![0; IATU_WORDS],
             pipes: Default::default(),
@@ -154,6 +158,16 @@ impl PcieTile {
 
     pub(crate) fn bar_target(&self, address: u64) -> Option<BarTarget> {
         BarMap::of(self.arch).target(&self.tlbs, address)
+    }
+
+    /// Whether the chip is a PCIe device of the host's.
+    pub fn is_connected(&self) -> bool {
+        self.is_connected
+    }
+
+    /// The host's address for one that the NoC gives this tile.
+    pub fn host_address(&self, address: u64) -> Result<u64, Breach> {
+        host_address(self.arch, self.is_connected.then_some(&self.iatu), address)
     }
 
     /// The writes that have reached the host's memory so far.
@@ -184,7 +198,8 @@ impl PcieTile {
         responses: &mut Messages,
         host: &mut dyn HostMemory,
     ) -> Result<(), Fault> {
-        let Self { arch, iatu, pipes, timing, nius, host_writes, .. } = self;
+        let Self { arch, is_connected, iatu, pipes, timing, nius, host_writes, .. } = self;
+        let iatu = is_connected.then_some(iatu.as_slice());
         let endpoint =
             Port { arch: *arch, registers: &mut nius[message.noc()].1, iatu, pipes, timing, host, host_writes };
         Step { endpoint, noc: message.noc(), now }.receive(message, responses)
@@ -192,7 +207,8 @@ impl PcieTile {
 
     /// Does the work of cycle `now`.
     pub fn step(&mut self, now: Cycle, links: &mut Links, host: &mut dyn HostMemory) -> Result<(), Fault> {
-        let Self { arch, iatu, pipes, timing, nius, host_writes, .. } = self;
+        let Self { arch, is_connected, iatu, pipes, timing, nius, host_writes, .. } = self;
+        let iatu = is_connected.then_some(iatu.as_slice());
         for (niu, registers) in nius {
             let endpoint = Port { arch: *arch, registers, iatu, pipes, timing, host, host_writes };
             niu.step(now, endpoint, links)?;

@@ -1,7 +1,7 @@
 //! The names by which users choose a chip, a board and what is fused off.
 
 use super::board::{BOARDS, Board};
-use super::{ChipSpec, Harvesting, Layout};
+use super::{ChipSpec, Cluster, Harvesting, Layout};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 use ttsim_isa::Arch;
@@ -11,15 +11,21 @@ use ttsim_isa::Arch;
 #[error("{0}")]
 pub struct ChoiceError(String);
 
+impl ChoiceError {
+    pub(super) fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+}
+
 /// A chip in the words of `--arch`, `--board` and `--harvest`. With none of them it is Blackhole.
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct Choice {
     /// `blackhole` or `wormhole`.
     pub arch: Option<String>,
-    /// `p100`, `p150` or `n150`.
+    /// A card or a system, such as `p150`, `n300` or `t3k`.
     pub board: Option<String>,
     /// What is fused off, where that differs from the board: a mask of Tensix columns or rows as in [`Harvesting`], or
-    /// lists of physical columns, rows and channels such as `columns=7,10,dram=3`.
+    /// lists of physical columns, rows and channels such as `columns=7,10,dram=3`. It holds for every chip.
     pub harvest: Option<String>,
 }
 
@@ -72,7 +78,7 @@ impl Choice {
         (then.layout.harvesting != now.layout.harvesting).then(|| then.choice())
     }
 
-    /// The chip's description.
+    /// The description of the chip, or of a board's first one.
     pub fn spec(&self) -> Result<ChipSpec, ChoiceError> {
         let mut spec = ChipSpec::of(self.named_arch()?.unwrap_or(DEFAULT_ARCH));
         spec.board = self.board.as_deref().map(board_named).transpose()?;
@@ -81,6 +87,21 @@ impl Choice {
         }
         self.harvest.iter().try_for_each(|text| spec.harvest(text))?;
         Ok(spec)
+    }
+
+    /// All the chips, and their links.
+    pub fn cluster(&self) -> Result<Cluster, ChoiceError> {
+        let first = self.spec()?;
+        let Some((board, system)) = first.board.and_then(|board| Some((board, board.system?))) else {
+            return Ok(first.into());
+        };
+        let chip = |number: u8| {
+            let mut spec = first.clone();
+            spec.set_harvesting(system.harvesting(number, board.harvesting))?;
+            self.harvest.iter().try_for_each(|text| spec.harvest(text))?;
+            Ok((spec, system.socket(board, number)))
+        };
+        Cluster::new((0..system.chips()).map(chip).collect::<Result<_, _>>()?, system.links())
     }
 }
 
@@ -104,7 +125,7 @@ impl ChipSpec {
         arch_named(arch).map(Self::of)
     }
 
-    /// The chip of the board called `board`.
+    /// The first chip of the board called `board`.
     pub fn on_board(board: &str) -> Result<Self, ChoiceError> {
         Choice { board: Some(board.into()), ..Choice::default() }.spec()
     }
@@ -138,7 +159,7 @@ impl ChipSpec {
 
     /// The ID of its board, or of the chip's most complete one.
     pub fn board_id(&self) -> u64 {
-        self.board.or_else(|| BOARDS.iter().rfind(|board| board.arch == self.arch)).map_or(0, Board::id)
+        self.board.unwrap_or(Board::usual(self.arch)).id(1)
     }
 }
 

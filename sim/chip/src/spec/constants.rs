@@ -7,7 +7,7 @@ use ttsim_traces::{Evidence, Parameter, Parameters, parameters};
 parameters! {
     /// The clock of the Tensix tiles and the NoC.
     pub(super) struct Clock in "chip" {
-        /// The clock of the tiles and the NoC. DRAM and PCIe keep their speed in seconds.
+        /// The clock of the tiles and the NoC. DRAM, PCIe and Ethernet keep their speed in seconds.
         clock_mhz in 100..=4000 = 1350, Documented, "BlackholeA0/NoC/README.md",
             wormhole = 1000, Documented, "WormholeB0/TensixTile/TensixCoprocessor/MatrixUnit.md";
     }
@@ -70,6 +70,11 @@ impl ChipSpec {
     pub fn dram_bytes_per_cycle(&self) -> f64 {
         let timing = self.reclocked(self.timings.dram);
         self.dram_channels() as f64 * f64::from(timing.controllers) * f64::from(timing.bytes_per_kilocycle) / 1e3
+    }
+
+    /// The most that an Ethernet link moves each way, with its packets' headers.
+    pub fn ethernet_bytes_per_cycle(&self) -> f64 {
+        f64::from(self.reclocked(self.timings.ethernet).bytes_per_kilocycle) / 1e3
     }
 
     /// The table of a unit with a clock of its own, in cycles of this chip.

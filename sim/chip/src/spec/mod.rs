@@ -2,25 +2,30 @@
 
 mod board;
 mod choice;
+mod cluster;
 mod constants;
 mod floorplan;
 mod harvesting;
 mod layout;
+mod link;
 mod numbering;
+mod systems;
 #[cfg(test)]
 mod tests;
 mod timings;
 
 pub use board::Board;
 pub use choice::{Choice, ChoiceError};
+pub use cluster::{Cluster, Socket};
 pub use constants::Constant;
 pub(crate) use floorplan::Translation;
 pub use floorplan::{DramView, Floorplan};
 pub use harvesting::Harvesting;
 pub use layout::{Layout, TileKind};
+pub use link::{Link, LinkChange, LinkEnd};
 pub(crate) use numbering::FIRST_SEPARABLE;
 pub use timings::Timings;
-pub(crate) use timings::{CoreTiming, DramTiming, NiuTiming, PcieTiming};
+pub(crate) use timings::{CoreTiming, DramTiming, EthernetTiming, NiuTiming, PcieTiming};
 
 use constants::Clock;
 use std::ops::Range;
@@ -54,13 +59,13 @@ pub struct ChipSpec {
     pub(crate) local_ram_bytes: [u32; 5],
     /// One for each core of an Ethernet tile.
     pub(crate) ethernet_local_ram_bytes: &'static [u32],
-    /// Whether NCRISC has an instruction RAM.
+    /// Whether NCRISC and an Ethernet tile's core have an instruction RAM.
     pub(crate) has_instruction_ram: bool,
 }
 
 /// Where a core finds its own RAM.
 pub(crate) const LOCAL_RAM_BASE: u32 = 0xFFB0_0000;
-/// Where NCRISC finds its instruction RAM, if it has one.
+/// Where a core finds its instruction RAM, if it has one.
 pub(crate) const INSTRUCTION_RAM: Range<u32> = 0xFFC0_0000..0xFFC0_4000;
 
 const fn at(x: u8, y: u8) -> Noc0Coord {
@@ -140,14 +145,16 @@ impl ChipSpec {
         self.layout.translated(self.layout.dram[channel][endpoint])
     }
 
-    /// The addresses of a Tensix core's local RAM.
+    /// The addresses of a core's local RAM, which are none if the chip has no such core.
     pub fn local_ram(&self, core: CoreKind) -> Range<u32> {
-        LOCAL_RAM_BASE..LOCAL_RAM_BASE + self.local_ram_bytes[core.index()]
+        let sizes =
+            if CoreKind::ETHERNET.contains(&core) { self.ethernet_local_ram_bytes } else { &self.local_ram_bytes };
+        LOCAL_RAM_BASE..LOCAL_RAM_BASE + sizes.get(core.index()).unwrap_or(&0)
     }
 
-    /// The addresses of a Tensix core's instruction RAM, which are none for most.
+    /// The addresses of a core's instruction RAM, which are none for most.
     pub fn instruction_ram(&self, core: CoreKind) -> Range<u32> {
-        if core == CoreKind::Ncrisc && self.has_instruction_ram { INSTRUCTION_RAM } else { 0..0 }
+        if core.may_have_instruction_ram() && self.has_instruction_ram { INSTRUCTION_RAM } else { 0..0 }
     }
 
     /// Bytes of data in a flit.

@@ -73,7 +73,7 @@ impl Waiters {
 /// Steps the coprocessor, and returns when it is next due, unless the tile has to act on the step first.
 #[inline(never)]
 fn step(bus: &mut Bus, waiters: &mut Waiters, now: Cycle) -> Option<Cycle> {
-    let Bus { io, tensix: Some(tensix), spec, .. } = bus else { return Some(Cycle::NEVER) };
+    let Bus { io, tensix: Some(tensix), spec, .. } = bus else { return step_link(bus, waiters, now) };
     io.events.now = now;
     let stepped = tensix.step(now, &mut Port::new(io, None, spec, now));
     let freed = stepped.map(|threads| waiters.freed(tensix, now, threads));
@@ -84,6 +84,18 @@ fn step(bus: &mut Bus, waiters: &mut Waiters, now: Cycle) -> Option<Cycle> {
         return Some(tensix.next_event());
     }
     waiters.effects = Some((now, freed.map(drop)));
+    None
+}
+
+/// The same for the link that an Ethernet tile has in the coprocessor's place.
+#[cold]
+fn step_link(bus: &mut Bus, waiters: &mut Waiters, now: Cycle) -> Option<Cycle> {
+    bus.io.events.now = now;
+    let stepped = Port::new(bus.io, None, bus.spec, now).step_link(false);
+    if stepped.is_ok() && !bus.io.is_disturbed() {
+        return Some(bus.io.link_due());
+    }
+    waiters.effects = Some((now, stepped));
     None
 }
 
@@ -186,7 +198,7 @@ impl Tile {
         while now < until {
             now = step(&mut bus, waiters, now).unwrap_or(Cycle::NEVER);
         }
-        self.dues[TENSIX] = bus.tensix_due();
+        self.dues[TENSIX] = bus.unit_due();
     }
 
     /// Lets the cores that the coprocessor may have freed or invalidated go on in cycle `now`.

@@ -5,6 +5,7 @@
 //! executes every round.
 
 use super::Tile;
+use super::idle_laps::{IdleLaps, Search};
 use super::turns::{ACTORS, FIRST_CORE};
 use crate::core::{DecodeCache, LoopChecks};
 use crate::setup::Setup;
@@ -26,19 +27,22 @@ struct Period {
 #[derive(Default)]
 pub(super) struct Heartbeat {
     /// The index of the core, if the tile may be left behind.
-    core: Option<u8>,
+    pub(super) core: Option<u8>,
     checks: LoopChecks,
     period: Option<Period>,
+    /// Its loop, if that is a long one in an Ethernet tile.
+    pub(super) laps: Option<Box<IdleLaps>>,
+    pub(super) search: Search,
 }
 
 impl Tile {
     /// When the tile next needs a visit, if something outside looks at it in cycle `watched`.
     #[inline]
     pub fn due_by(&self, watched: Cycle) -> Cycle {
-        match self.heartbeat.core {
-            Some(index) => self.others_due(index.into()).min(self.due().max(Cycle(watched.0.saturating_sub(1)))),
-            None => self.due(),
-        }
+        let Some(index) = self.heartbeat.core else { return self.due() };
+        let known_until = self.heartbeat.laps.as_ref().map_or(Cycle::NEVER, |idle| idle.until);
+        let seen = if watched == Cycle::NEVER { watched } else { Cycle(watched.0.saturating_sub(1)) };
+        self.others_due(index.into()).min(self.due().max(seen.min(known_until)))
     }
 
     /// Whether the tile may be behind the rest of its chip.
@@ -50,7 +54,13 @@ impl Tile {
     /// To be called before anything outside changes a tile that has caught up.
     #[inline]
     pub fn forget_heartbeat(&mut self) {
-        (self.heartbeat.core, self.heartbeat.period) = (None, None);
+        self.heartbeat = Heartbeat { checks: std::mem::take(&mut self.heartbeat.checks), ..Heartbeat::default() };
+    }
+
+    /// The index of the one core that runs, if nothing else in the tile is due or spins.
+    pub(super) fn lone_core(&self) -> Option<usize> {
+        let index = self.dues[FIRST_CORE..].iter().position(|&due| due != Cycle::NEVER)?;
+        (self.spinning == 0 && self.others_due(index) == Cycle::NEVER).then_some(index)
     }
 
     fn others_due(&self, core: usize) -> Cycle {
@@ -67,14 +77,14 @@ impl Tile {
             self.heartbeat.core = self.find_heartbeat(setup, code);
             self.heartbeat.checks.record(self.heartbeat.core.is_some());
         }
+        if self.is_ethernet() {
+            self.look_for_idle_laps(setup, code);
+        }
     }
 
     #[cold]
     fn find_heartbeat(&mut self, setup: &Setup, code: &mut DecodeCache) -> Option<u8> {
-        let index = self.dues[FIRST_CORE..].iter().position(|&due| due != Cycle::NEVER)?;
-        if self.others_due(index) != Cycle::NEVER || self.io.events.wants(!SILENT) || setup.options.plain {
-            return None;
-        }
+        let index = self.lone_core().filter(|_| !self.io.events.wants(!SILENT) && !setup.options.plain)?;
         let (cores, _, bus) = self.split(setup);
         cores[index].counting_loop(&bus, code)?.has_heartbeat.then_some(index as u8)
     }
@@ -83,6 +93,9 @@ impl Tile {
     #[cold]
     pub fn catch_up_with(&mut self, setup: &Setup, code: &mut DecodeCache, end: Cycle) -> Result<(), Fault> {
         let Some(index) = self.heartbeat.core.map(usize::from) else { return Ok(()) };
+        if let Some(idle) = self.heartbeat.laps.take() {
+            return self.catch_up_by_laps(setup, code, (index, idle), end);
+        }
         let (others, is_observed) = (self.others_due(index), self.io.events.wants(!SILENT));
         let end = end.min(others);
         if self.heartbeat.period.is_none() && !is_observed {
@@ -96,6 +109,35 @@ impl Tile {
         }
         if others != Cycle::NEVER || is_observed {
             self.forget_heartbeat();
+        }
+        Ok(())
+    }
+
+    fn catch_up_by_laps(
+        &mut self,
+        setup: &Setup,
+        code: &mut DecodeCache,
+        (index, mut idle): (usize, Box<IdleLaps>),
+        end: Cycle,
+    ) -> Result<(), Fault> {
+        let (others, is_instant) = (self.others_due(index), self.cores[index].is_instant());
+        let has_ended = end > idle.until || is_instant;
+        if is_instant {
+            self.skip_laps_instantly(setup, index, &idle, end);
+            self.update_core(index);
+        } else {
+            let end = end.min(others).min(idle.until);
+            self.run_laps(setup, code, (index, &mut idle), end)?;
+            while self.dues[FIRST_CORE + index] < end {
+                self.run_alone(setup, code, index, end)?;
+            }
+        }
+        if others != Cycle::NEVER || is_instant && end < idle.until {
+            self.forget_heartbeat();
+        } else if has_ended {
+            self.heartbeat.core = None;
+        } else {
+            self.heartbeat.laps = Some(idle);
         }
         Ok(())
     }
@@ -145,7 +187,13 @@ impl Tile {
         }
     }
 
-    fn run_alone(&mut self, setup: &Setup, code: &mut DecodeCache, index: usize, end: Cycle) -> Result<(), Fault> {
+    pub(super) fn run_alone(
+        &mut self,
+        setup: &Setup,
+        code: &mut DecodeCache,
+        index: usize,
+        end: Cycle,
+    ) -> Result<(), Fault> {
         let now = self.dues[FIRST_CORE + index];
         self.io.events.now = now;
         self.run_core(setup, code, index, now, [end, end]).map(drop)

@@ -101,6 +101,8 @@ impl Tile {
         if let Some(units) = &mut self.tensix {
             units.coprocessor.set_instant(instant, now);
             self.dues[TENSIX] = now;
+        } else if self.dues[TENSIX] != Cycle::NEVER {
+            self.dues[TENSIX] = now;
         }
         for noc in 0..2 {
             self.io.nius[noc].delay_commands(now);
@@ -133,6 +135,9 @@ impl Tile {
         }
         self.niu(setup, message.noc(), now).receive(message, links.sent)?;
         self.io.signal(Signals::NIU);
+        if self.is_ethernet() {
+            self.forget_heartbeat();
+        }
         Ok(())
     }
 
@@ -167,6 +172,9 @@ impl Tile {
                 (self.turn, turn_end) = ((self.turn + 1) % 5, now + TURN_CYCLES);
             }
             now = self.catch_up(setup, links, now, end)?;
+        }
+        if self.is_ethernet() {
+            self.look_for_idle_laps(setup, code);
         }
         Ok(now)
     }
@@ -248,7 +256,7 @@ impl Tile {
     /// Runs the coprocessor if it has work, and tells the cores what it has done since the last call.
     #[inline(always)]
     fn run_coprocessor_instantly(&mut self, setup: &Setup, now: Cycle) -> Result<(), ttsim_base::Breach> {
-        let Some(units) = &mut self.tensix else { return Ok(()) };
+        let Some(units) = &mut self.tensix else { return self.run_link_instantly(setup, now) };
         let (tensix, cores) = (&mut units.coprocessor, &self.cores);
         let mut has_moved = self.io.has_signals(Signals::TENSIX);
         loop {

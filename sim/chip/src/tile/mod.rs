@@ -3,8 +3,10 @@
 
 mod coprocessor;
 mod heartbeat;
+mod idle_laps;
 mod inspect;
 mod instant;
+mod link;
 mod settle;
 mod turns;
 
@@ -164,10 +166,11 @@ impl Tile {
         &mut self.io.events
     }
 
-    /// Whether that log holds anything, or the tile has notes for others that sent it requests.
+    /// Whether that log holds anything, or the tile has something for others: notes on their requests, or packets
+    /// that it has sent over its link.
     #[inline]
     pub fn has_events(&self) -> bool {
-        !(self.io.events.events().is_empty() && self.io.remote_notes.is_empty())
+        !(self.io.events.events().is_empty() && self.io.remote_notes.is_empty()) || self.has_sent()
     }
 
     #[inline]

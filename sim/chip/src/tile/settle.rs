@@ -61,7 +61,10 @@ impl Tile {
         if signals.contains(Signals::RESET) {
             self.change_reset(setup, moment);
         }
-        let Some(TensixUnits { coprocessor: tensix, .. }) = &mut self.tensix else { return };
+        let Some(TensixUnits { coprocessor: tensix, .. }) = &mut self.tensix else {
+            self.dues[TENSIX] = self.io.link_due().max(moment.seen_by(TENSIX));
+            return;
+        };
         if signals.contains(Signals::STREAMS) {
             tensix.streams_changed(moment.cycle);
         }

@@ -13,7 +13,8 @@ use ttsim_base::{EventMask, Fault};
 use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
-/// Who acts, in the order that holds within a cycle: two NIUs, the coprocessor, up to five cores.
+/// Who acts, in the order that holds within a cycle: two NIUs, the coprocessor or an Ethernet tile's link, and up to
+/// five cores.
 pub(super) const ACTORS: usize = 8;
 pub(super) const TENSIX: usize = 2;
 pub(super) const FIRST_CORE: usize = 3;
@@ -215,7 +216,7 @@ impl Tile {
             core.end_turn(&mut bus, now, pause).map_err(|breach| Fault { at: core.acted_at, tile, breach })?;
         }
         let (cycle, state) = (core.acted_at, core.state);
-        self.dues[TENSIX] = bus.tensix_due();
+        self.dues[TENSIX] = bus.unit_due();
         if state == State::Reset {
             self.follow_reset(setup, index, now);
         }

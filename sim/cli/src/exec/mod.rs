@@ -37,18 +37,22 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error> {
     let (library, config) = (arguments.library.find()?, &arguments.config);
     // The library would find these mistakes too, but only after the host has started up.
-    let spec = config.session.spec()?;
+    let mut cluster = config.session.cluster()?;
+    // Under a simulator TT-Metalium has no host memory for a remote chip's command queue.
+    if std::env::var_os("TT_METAL_SLOW_DISPATCH_MODE").is_none() {
+        cluster.put_all_on_pcie();
+    }
     config.session.chip_options()?;
     config.file_roles(&arguments.command).input("the simulator's library", [&library]).check().map_err(Error::new)?;
-    config.check(&spec)?;
+    config.check(cluster.first())?;
 
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &spec)?);
+    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &cluster)?);
     python::supply(&mut command)?;
     if std::env::var_os(ttsim_debug::LOG_OPS).is_none() {
         command.envs([(ttsim_debug::LOG_OPS, "1"), (ttsim_debug::OWNS_OP_LOG, "1")]);
     }
-    for (name, value) in config.variables(matches, &spec)? {
+    for (name, value) in config.variables(matches, &cluster)? {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
@@ -61,7 +65,7 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
         // Progress would only distract from a debugger's messages.
         let ended = match arguments.quiet || config.session.debugging.gdb.is_some() {
             true => supervise(),
-            false => progress::show_during(&run, spec.clock_mhz, supervise),
+            false => progress::show_during(&run, cluster.first().clock_mhz, supervise),
         };
         if ended.as_ref().is_ok_and(|ended| ended.signal() == Some(Signal::Terminate.number())) {
             run.terminate();

@@ -4,12 +4,14 @@ use crate::library::LIBRARY;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
-use ttsim_job::{ChipSpec, Descriptor, Error};
+use ttsim_job::{Cluster, Descriptor, Error};
 
 /// A link to the library, in a folder that also holds the chip's descriptors, which is where the host looks for them.
-pub fn stage(library: &Path, spec: &ChipSpec) -> Result<PathBuf, Error> {
-    let descriptors: Vec<_> = Descriptor::ALL.iter().filter_map(|it| Some((it.file_name(), it.text(spec)?))).collect();
-    Ok(cached(spec.name, &(library, &descriptors), |folder| fill(folder, library, &descriptors))?.join(LIBRARY))
+pub fn stage(library: &Path, cluster: &Cluster) -> Result<PathBuf, Error> {
+    let descriptors: Vec<_> =
+        Descriptor::ALL.iter().filter_map(|it| Some((it.file_name(), it.text(cluster)?))).collect();
+    Ok(cached(cluster.first().name, &(library, &descriptors), |folder| fill(folder, library, &descriptors))?
+        .join(LIBRARY))
 }
 
 /// A folder that `fill` has filled. Several processes may fill one folder at once.

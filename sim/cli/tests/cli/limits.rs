@@ -132,11 +132,11 @@ fn a_descriptor_is_read_as_it_was_written_and_within_limits() {
     let sandbox = Sandbox::new();
     let read = |text: &str| {
         sandbox.write("card.yaml", text);
-        Descriptor::Cluster.read(&sandbox.path("card.yaml")).map(|spec| spec.choice()).map_err(|it| it.to_string())
+        Descriptor::Cluster.read(&sandbox.path("card.yaml")).map(|it| it.first().choice()).map_err(|it| it.to_string())
     };
     for (board, harvest) in [("p100", "dram=0"), ("p150", "columns=7,10"), ("n150", "rows=3,11")] {
         let spec = Choice { arch: None, board: Some(board.into()), harvest: Some(harvest.into()) }.spec().unwrap();
-        let text = Descriptor::Cluster.text(&spec).unwrap();
+        let text = Descriptor::Cluster.text(&spec.clone().into()).unwrap();
         assert_eq!(read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), Ok(spec.choice()));
     }
     let cases = [(" ".repeat(1 << 21), "1 MiB"), ("- ".repeat(100_000), "32 levels"), ("[&a 1, *a]".into(), "aliases")];

@@ -94,7 +94,7 @@ impl State {
             Client::Scalar | Client::Mover => Agent::Scalar,
             // A transfer is checked as a whole, at its command.
             Client::Noc(..) => return None,
-            Client::Host => return write.then(|| self.tile_mut(tile).shadow.forget(&widen(range))),
+            Client::Host | Client::Link => return write.then(|| self.tile_mut(tile).shadow.forget(&widen(range))),
         };
         let trace = self.trace(tile, site, at, agent != Agent::Core);
         if agent == Agent::Core {
@@ -108,7 +108,7 @@ impl State {
         let core = trace.core;
         match register {
             Register::Counter(noc, progress) => self.observe(core, noc, progress),
-            Register::Niu(_) | Register::Push | Register::Other => {}
+            Register::Niu(_) | Register::Push | Register::Transmitter | Register::Other => {}
             Register::Mailbox(from) => self.acquire(core, SignalKey::Mailbox(from, core.kind)),
             Register::Semaphore(index) => self.acquire(core, SignalKey::Semaphore(index)),
             Register::PcBuf => self.acquire(core, SignalKey::PcBuf),
@@ -122,7 +122,7 @@ impl State {
     fn store(&mut self, trace: Trace, register: Register, address: u32, value: u32) {
         let core = trace.core;
         match register {
-            Register::Counter(..) | Register::Niu(_) | Register::Push | Register::Other => {}
+            Register::Counter(..) | Register::Niu(_) | Register::Push | Register::Transmitter | Register::Other => {}
             Register::Mailbox(to) => self.release(core, SignalKey::Mailbox(core.kind, to)),
             Register::Semaphore(index) => {
                 self.use_semaphore(trace, index, if value & 1 == 0 { SemaphoreUse::Post } else { SemaphoreUse::Get });

@@ -1,12 +1,13 @@
-//! The chip's description, in the YAML files that tt-umd and TT-Metalium look for beside the library.
+//! The chips' description, in the YAML files that tt-umd and TT-Metalium look for beside the library.
 
+mod cluster;
 mod read;
 mod write;
 
 use crate::error::Result;
 use crate::{open_regular, text};
 use std::path::Path;
-use ttsim_chip::ChipSpec;
+use ttsim_chip::Cluster;
 
 const LIMIT_MIB: u64 = 1;
 
@@ -15,7 +16,7 @@ const LIMIT_MIB: u64 = 1;
 pub enum Descriptor {
     /// The die.
     Soc,
-    /// The card, and what is fused off in it.
+    /// The chips, what is fused off in each, and their links.
     Cluster,
 }
 
@@ -31,23 +32,36 @@ impl Descriptor {
         }
     }
 
-    /// The file's text for this chip, if the host needs the file.
-    pub fn text(self, spec: &ChipSpec) -> Option<String> {
+    /// The file's text for these chips, if the host needs the file.
+    pub fn text(self, cluster: &Cluster) -> Option<String> {
+        let spec = cluster.first();
         match self {
             Self::Soc => Some(write::soc_descriptor(spec)),
             // With no cluster descriptor, tt-umd assumes the chip that `--arch` alone gives.
-            Self::Cluster if spec.board.is_none() && spec.choice().harvest.is_none() => None,
-            Self::Cluster => Some(write::cluster_descriptor(spec)),
+            Self::Cluster if cluster.chips().len() == 1 && spec.board.is_none() && spec.choice().harvest.is_none() => {
+                None
+            }
+            Self::Cluster => Some(write::cluster_descriptor(cluster)),
         }
     }
 
-    /// The chip that a file describes.
-    pub fn read(self, path: &Path) -> Result<ChipSpec> {
+    /// The chips that a file beside the library describes.
+    pub fn read_beside_library(self, path: &Path) -> Result<Cluster> {
         // The host reads it too.
         open_regular(path).map_err(|error| error.within(path.display()))?;
-        text::read(path, LIMIT_MIB, |text| match self {
-            Self::Soc => read::die(&read::document(text)?),
-            Self::Cluster => read::card(&read::document(text)?),
-        })
+        self.read(path)
+    }
+
+    /// The chips that a file describes.
+    pub fn read(self, path: &Path) -> Result<Cluster> {
+        text::read(path, LIMIT_MIB, |text| self.parse(text))
+    }
+
+    /// The chips that such a file's text describes.
+    pub fn parse(self, text: &str) -> Result<Cluster> {
+        match self {
+            Self::Soc => read::die(&read::document(text)?).map(Cluster::from),
+            Self::Cluster => cluster::read(&read::document(text)?),
+        }
     }
 }

@@ -1,28 +1,17 @@
-//! From a chip to its descriptors.
+//! From chips to their descriptors.
 
-use ttsim_chip::{Arch, ChipSpec, DramView, Harvesting};
+use std::collections::BTreeMap;
+use ttsim_chip::{Arch, ChipSpec, Cluster, DramView, Harvesting, Socket};
 use ttsim_traces::Noc0Coord;
 
-/// How the host stack knows a chip.
-struct HostView {
-    /// In lower case.
-    name: &'static str,
-    /// The board of a chip for which none was named.
-    board: &'static str,
-}
-
-impl HostView {
-    fn of(arch: Arch) -> Self {
-        match arch {
-            Arch::Blackhole => Self { name: "blackhole", board: "p150" },
-            Arch::Wormhole => Self { name: "wormhole_b0", board: "n150" },
-        }
-    }
+/// How the host stack spells a chip, in lower case.
+fn host_name(arch: Arch) -> &'static str {
+    arch.pick("blackhole", "wormhole_b0")
 }
 
 /// The die, with the tiles that are fused off.
 pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
-    let (layout, plan, host) = (&spec.layout, spec.layout.floorplan, HostView::of(spec.arch));
+    let (layout, plan) = (&spec.layout, spec.layout.floorplan);
     let is_worker = |place: &Noc0Coord| plan.worker_columns.contains(&place.x) && plan.worker_rows.contains(&place.y);
     let others = [plan.dram.as_flattened(), plan.ethernet, plan.pcie, &[layout.arc]].concat();
     let dram_bytes = spec.usable_dram_bytes();
@@ -35,7 +24,7 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
         )
     };
     let keys = [
-        ("arch_name", host.name.to_uppercase()),
+        ("arch_name", host_name(spec.arch).to_uppercase()),
         ("grid", format!("{{x_size: {}, y_size: {}}}", layout.width, layout.height)),
         ("functional_workers", list(layout.places().filter(is_worker))),
         ("harvested_workers", list([])),
@@ -63,27 +52,48 @@ fn list(places: impl IntoIterator<Item = Noc0Coord>) -> String {
     format!("[{}]", places.join(", "))
 }
 
-/// One card with no links, and what is fused off in it.
-pub(super) fn cluster_descriptor(spec: &ChipSpec) -> String {
-    let host = HostView::of(spec.arch);
-    let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
-    let (arch, id, board) = (host.name, spec.board_id(), spec.board.map_or(host.board, |board| board.name));
-    format!(
-        "\
-arch: {{0: {arch}}}
-chips: {{0: [0, 0, 0, 0]}}
-chip_unique_ids: {{0: {id}}}
-chips_with_mmio: [{{0: 0}}]
-ethernet_connections: []
-asic_locations: {{0: 0}}
-boards: [[{{board_id: {id}}}, {{board_type: {board}}}, {{chips: [0]}}]]
-harvesting:
-  0:
-    noc_translation: true
-    harvest_mask: {tensix}
-    dram_harvesting_mask: {dram}
-    eth_harvesting_mask: {ethernet}
-    pcie_harvesting_mask: {pcie}
-"
-    )
+/// The chips, what is fused off in each, and their links.
+pub(super) fn cluster_descriptor(cluster: &Cluster) -> String {
+    let chips = || cluster.chips().iter().zip(cluster.sockets()).enumerate();
+    let map = |value: &dyn Fn(&ChipSpec, &Socket) -> Option<String>| {
+        block("{}", chips().filter_map(|(chip, (spec, socket))| Some(format!("{chip}: {}", value(spec, socket)?))))
+    };
+    let masks = |spec: &ChipSpec| {
+        let Harvesting { tensix, dram, ethernet, pcie } = spec.layout.harvesting;
+        format!(
+            "{{noc_translation: true, harvest_mask: {tensix}, dram_harvesting_mask: {dram}, \
+             eth_harvesting_mask: {ethernet}, pcie_harvesting_mask: {pcie}}}"
+        )
+    };
+    let mut cards = BTreeMap::<_, Vec<_>>::new();
+    chips().for_each(|(chip, (_, socket))| cards.entry((socket.card_id, &socket.card)).or_default().push(chip));
+    let cards = cards
+        .iter()
+        .map(|((id, kind), chips)| format!("- [{{board_id: {id}}}, {{board_type: {kind}}}, {{chips: {chips:?}}}]"));
+    let on_pcie = chips().filter(|(_, (_, socket))| socket.is_on_pcie).map(|(chip, _)| format!("- {{{chip}: {chip}}}"));
+    let links = cluster.links().iter().map(|link| {
+        let [a, b] = link.ends.map(|end| format!("{{chip: {}, chan: {}}}", end.chip.0, end.channel));
+        format!("- [{a}, {b}]")
+    });
+    let alone = (cluster.chips().len() == 1).then_some([0; 4]);
+    let keys = [
+        ("arch", map(&|spec, _| Some(host_name(spec.arch).into()))),
+        ("chips", map(&|_, socket| Some(format!("{:?}", socket.position.or(alone)?)))),
+        ("chip_unique_ids", map(&|_, socket| Some(socket.unique_id.to_string()))),
+        ("chips_with_mmio", block("[]", on_pcie)),
+        ("ethernet_connections", block("[]", links)),
+        ("asic_locations", map(&|_, socket| Some(socket.location.to_string()))),
+        ("chip_to_bus_id", map(&|_, socket| Some(format!("\"{:#04x}\"", socket.bus?)))),
+        ("boards", block("[]", cards)),
+        ("harvesting", map(&|spec, _| Some(masks(spec)))),
+    ];
+    keys.map(|(key, value)| format!("{key}:{value}\n")).concat()
+}
+
+/// The lines of a map or a list, which is written as `empty` if there are none.
+fn block(empty: &str, lines: impl Iterator<Item = String>) -> String {
+    lines
+        .map(|line| format!("\n  {line}"))
+        .reduce(|earlier, line| earlier + &line)
+        .unwrap_or_else(|| format!(" {empty}"))
 }

@@ -96,6 +96,10 @@ impl Agents {
         self.groups[tile % count].set_due(tile / count, due);
     }
 
+    pub(super) fn due(&self, tile: usize) -> Cycle {
+        self.groups[tile % self.groups.len()].due(tile / self.groups.len())
+    }
+
     pub(super) fn earliest(&self) -> Earliest {
         self.groups.iter().map(Group::earliest).fold(Earliest::NONE.with(self.pcie_due), Earliest::merge)
     }

@@ -106,6 +106,10 @@ impl Group {
         }
     }
 
+    pub(super) fn due(&self, member: usize) -> Cycle {
+        self.dues[member]
+    }
+
     pub(super) fn earliest(&self) -> Earliest {
         self.earliest.unwrap_or_else(|| self.dues.iter().copied().fold(Earliest::NONE, Earliest::with))
     }

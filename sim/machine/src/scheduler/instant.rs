@@ -90,6 +90,10 @@ impl Instant {
         agents.dues[tile.index] = if agents.inboxes[tile.index].is_empty() { due } else { Cycle::ZERO };
     }
 
+    pub(super) fn due(&self, tile: TileNumber) -> Cycle {
+        self.chips[tile.chip.index()].dues[tile.index]
+    }
+
     pub(super) fn next_due(&self) -> Cycle {
         if self.has_messages() {
             return Cycle::ZERO;
@@ -144,14 +148,15 @@ impl Shared<'_> {
         tile.set_next(next);
         report.sent.sender = index as u16;
         let links = &mut InstantLinks::new(self.dram, &mut report.sent);
-        let received = inbox.drain(..).try_for_each(|Place { list, index }| {
+        let caught_up = if tile.is_left_behind() { tile.catch_up_with(self.setup, code, self.start) } else { Ok(()) };
+        let received = caught_up.and(inbox.drain(..).try_for_each(|Place { list, index }| {
             tile.receive(self.setup, self.start, self.in_flight[list as usize].get(index as usize), links)
-        });
+        }));
         match received.and_then(|()| tile.run_instantly(self.setup, code, links, self.start, self.window)) {
             Ok(reached) => report.reached = report.reached.max(reached),
             Err(fault) => report.faults.push((index, fault)),
         }
-        *due = tile.due();
+        *due = tile.due_by(Cycle::NEVER);
         report.with_events.extend(tile.has_events().then_some(index));
     }
 }

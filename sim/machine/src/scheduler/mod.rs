@@ -47,7 +47,7 @@ pub(crate) struct Scheduler {
 
 /// The outcome of a window on two chips: the earlier fault, or else the end that `choose` picks.
 #[inline]
-fn earlier(
+pub(crate) fn earlier(
     a: Result<Cycle, Fault>,
     b: Result<Cycle, Fault>,
     choose: fn(Cycle, Cycle) -> Cycle,
@@ -117,6 +117,15 @@ impl Scheduler {
         }
     }
 
+    /// Makes a tile due in cycle `due` at the latest.
+    pub(crate) fn wake(&mut self, tile: TileNumber, due: Cycle) {
+        let before = match &self.windows {
+            Windows::Timed(timed) => timed.due(tile),
+            Windows::Instant(instant) => instant.due(tile),
+        };
+        self.set_due(tile, before.min(due));
+    }
+
     /// Brings the tiles that have been left behind up to cycle `now`.
     pub(crate) fn catch_up(&mut self, chips: &mut [Chip], now: Cycle) {
         TileNumber::all(chips).into_iter().for_each(|number| self.catch_up_tile(chips, number, now));
@@ -156,6 +165,19 @@ impl Scheduler {
             Windows::Timed(timed) => timed.plan(chips, now, until),
             Windows::Instant(instant) => instant.plan(now, until),
         }
+    }
+
+    /// Whether [`Self::plan`] gives rounds, in which each chip runs windows of its own.
+    #[inline]
+    pub(crate) fn has_rounds(&self, chips: &[Chip]) -> bool {
+        chips.len() > 1 && matches!(self.windows, Windows::Timed(_))
+    }
+
+    /// A chip's window from `now` within a round, unless the chip has no more to do in that.
+    #[inline]
+    pub(crate) fn plan_in_round(&self, chip: &Chip, now: Cycle, round: Window) -> Option<Window> {
+        let Windows::Timed(timed) = &self.windows else { return None };
+        timed.plan_in_round(chip, now, round)
     }
 
     /// Runs every agent that is due in the window from `now`. Returns where it ended, or the earliest fault in it.

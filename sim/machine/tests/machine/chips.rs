@@ -2,7 +2,7 @@
 
 use crate::rig::{FIRST, assemble, xy};
 use ttsim_base::{ChipId, CoreKind, Event, EventMask};
-use ttsim_chip::{Arch, ChipSpec, Options, Start};
+use ttsim_chip::{Arch, ChipSpec, Cluster, Options, Socket, Start};
 use ttsim_machine::{EventQueue, Machine, Stop};
 use ttsim_traces::Cycle;
 
@@ -10,8 +10,11 @@ const ENTRY: u32 = 0x2_0000;
 
 /// Runs a program on each chip's first BRISC, and gives the cycle of each exit.
 fn exits(programs: &[&[u8]], threads: usize) -> Vec<Cycle> {
-    let specs = vec![ChipSpec::of(Arch::Blackhole); programs.len()];
-    let mut machine = Machine::of_chips(specs, Options { threads, ..Options::default() }).unwrap();
+    let spec = ChipSpec::of(Arch::Blackhole);
+    let chips = (0..programs.len() as u8).map(|card| (spec.clone(), Socket::alone(&spec, card)));
+    let mut machine =
+        Machine::new(Cluster::new(chips.collect(), Vec::new()).unwrap(), Options { threads, ..Options::default() })
+            .unwrap();
     let queue = machine.subscribe(EventQueue::default(), |_| EventMask::PROGRAM);
     for (program, chip) in programs.iter().zip(0..) {
         let tile = machine.chip(ChipId(chip)).resolve(FIRST).unwrap();
@@ -40,7 +43,7 @@ fn chips_with_no_link_take_the_cycles_that_each_takes_alone() {
 
 #[test]
 fn a_chip_that_is_not_there_is_an_error() {
-    let error = Machine::of_chips(Vec::new(), Options::default()).err().unwrap();
+    let error = Cluster::new(Vec::new(), Vec::new()).unwrap_err();
     assert_eq!(error.to_string(), "a machine has 1 to 256 chips, not 0");
     let mut machine = Machine::new(ChipSpec::of(Arch::Wormhole), Options::default()).unwrap();
     let absent = ChipId(1).tile(machine.spec().layout.ethernet[0]);

@@ -3,6 +3,7 @@
 mod chips;
 mod core_timing;
 mod debug_interface;
+mod ethernet;
 mod events;
 mod extensions;
 mod hangs;
@@ -13,7 +14,9 @@ mod jitter;
 mod mailboxes;
 mod noc;
 mod random_guests;
+mod remote;
 mod rig;
+mod routers;
 mod speeds;
 mod tile_registers;
 mod twin;

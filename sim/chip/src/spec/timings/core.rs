@@ -50,13 +50,13 @@ parameters! {
         /// Sets in the instruction caches of BRISC, TRISC0 and TRISC2, each of two 16-byte lines.
         icache_sets in 1..=4096 by doubling = 128, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
             wormhole = 64, Documented, "BabyRISCV/InstructionCache.md";
-        /// Likewise for TRISC1 and NCRISC.
+        /// Likewise for TRISC1, NCRISC and an Ethernet tile's cores.
         small_icache_sets in 1..=4096 by doubling = 128, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
             wormhole = 16, Documented, "BabyRISCV/InstructionCache.md";
         /// Tenths of a cycle between the lines that are prefetched for BRISC, TRISC0 and TRISC2.
         prefetch_tenths in 10..=1000 = 50, Measured, "mesham/tt-sim, riscvbench; assumed for BRISC",
             wormhole = 46, Measured, "silicon/riscv.csv, rv_loop on TRISC0";
-        /// Likewise for TRISC1 and NCRISC.
+        /// Likewise for TRISC1, NCRISC and an Ethernet tile's cores.
         small_prefetch_tenths in 10..=1000 = 50, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC",
             wormhole = 56, Measured, "silicon/riscv.csv, rv_loop; assumed for NCRISC";
         /// One access to the L0 cache in this many flushes it.

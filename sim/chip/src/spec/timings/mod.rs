@@ -2,11 +2,13 @@
 
 mod core;
 mod dram;
+mod ethernet;
 mod niu;
 mod pcie;
 
 pub(crate) use self::core::CoreTiming;
 pub(crate) use dram::DramTiming;
+pub(crate) use ethernet::EthernetTiming;
 pub(crate) use niu::NiuTiming;
 pub(crate) use pcie::PcieTiming;
 
@@ -26,6 +28,7 @@ pub struct Timings {
     pub(crate) noc: NocTiming,
     pub(crate) dram: DramTiming,
     pub(crate) pcie: PcieTiming,
+    pub(crate) ethernet: EthernetTiming,
 }
 
 impl Timings {
@@ -37,6 +40,7 @@ impl Timings {
         noc: NocTiming::BLACKHOLE,
         dram: DramTiming::BLACKHOLE,
         pcie: PcieTiming::BLACKHOLE,
+        ethernet: EthernetTiming::BLACKHOLE,
     };
     pub(super) const WORMHOLE: Self = Self {
         core: CoreTiming::WORMHOLE,
@@ -46,13 +50,14 @@ impl Timings {
         noc: NocTiming::WORMHOLE,
         dram: DramTiming::WORMHOLE,
         pcie: PcieTiming::WORMHOLE,
+        ethernet: EthernetTiming::WORMHOLE,
     };
 }
 
 impl Parameters for Timings {
     fn visit(&mut self, visit: &mut dyn FnMut(&Parameter, &mut u32)) {
-        let Self { core, l1, tensix, niu, noc, dram, pcie } = self;
-        let tables: [&mut dyn Parameters; 7] = [core, l1, tensix, niu, noc, dram, pcie];
+        let Self { core, l1, tensix, niu, noc, dram, pcie, ethernet } = self;
+        let tables: [&mut dyn Parameters; 8] = [core, l1, tensix, niu, noc, dram, pcie, ethernet];
         tables.into_iter().for_each(|table| table.visit(visit));
     }
 }

@@ -1,5 +1,7 @@
 //! The chips, their clock, and all that can be done to them from outside.
 
+mod run;
+
 use crate::console::Console;
 use crate::exits::{Exits, Failure};
 use crate::scheduler::{Scheduler, TileNumber};
@@ -11,15 +13,10 @@ use std::io;
 use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
 use ttsim_chip::{
-    BarRegister, Chip, ChipSpec, DecodeCache, HostMemory, NoHost, Options, Registers, Setup, Speed, Start, Tile,
-    TileKind, TileView, Window,
+    BarRegister, Chip, ChipSpec, Cluster, DecodeCache, Options, Registers, Setup, Speed, Start, Tile, TileKind,
+    TileView,
 };
 use ttsim_traces::{Cycle, Stats};
-
-/// Leaves room to count a cycle's turns in the same number.
-const LAST_CYCLE: Cycle = Cycle(1 << 56);
-/// After the last exit call, work in flight is given this long to end.
-const DRAIN_CYCLES: u32 = 1 << 20;
 
 /// Why [`Machine::run`] returned.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +48,7 @@ struct RunState {
 
 /// Chips that share one clock, as a booted board presents them.
 pub struct Machine {
+    cluster: Cluster,
     chips: Vec<Chip>,
     run: RunState,
     scheduler: Scheduler,
@@ -59,25 +57,36 @@ pub struct Machine {
     released: BTreeSet<TileNumber>,
     /// The bytes of the host's last access that was delivered. The tiles of a multicast share them.
     host_data: Arc<[u8]>,
-    /// See [`Self::unwatched`].
-    unwatched_until: Cycle,
+    /// See [`Self::leave_idle_tiles_behind`].
+    is_unwatched: bool,
 }
 
 impl Machine {
-    /// One chip, with every core in reset.
-    pub fn new(spec: ChipSpec, options: Options) -> io::Result<Self> {
-        Self::of_chips(vec![spec], options)
+    /// A chip or a cluster. Every core is in reset, but for those that run the base firmware of a link.
+    pub fn new(cluster: impl Into<Cluster>, options: Options) -> io::Result<Self> {
+        let (cluster, mut chips) = (cluster.into(), Vec::new());
+        for ((spec, socket), id) in cluster.chips().iter().zip(cluster.sockets()).zip(0..=u8::MAX) {
+            chips.push(Chip::new(
+                ChipId(id),
+                Setup { spec: spec.clone(), options: options.clone() },
+                socket.is_on_pcie,
+            )?);
+        }
+        for link in cluster.links() {
+            let [a, b] = link.ends.map(|end| cluster.tile(end));
+            for (own, peer) in [(a, b), (b, a)] {
+                let Chip { tiles, setup, .. } = &mut chips[own.chip.index()];
+                let index = setup.spec.layout.tile_index(own.place).expect("a link ends in an Ethernet tile");
+                tiles[index].connect(setup, link, peer).map_err(io::Error::other)?;
+            }
+        }
+        let (scheduler, (run, subscribers, released, host_data)) = (Scheduler::new(&chips), Default::default());
+        Ok(Self { cluster, chips, run, scheduler, subscribers, released, host_data, is_unwatched: false })
     }
 
-    /// From 1 to 256 chips, with every core in reset. No link joins them.
-    pub fn of_chips(specs: Vec<ChipSpec>, options: Options) -> io::Result<Self> {
-        if !(1..=256).contains(&specs.len()) {
-            return Err(io::Error::other(format!("a machine has 1 to 256 chips, not {}", specs.len())));
-        }
-        let chip = |(spec, id)| Chip::new(ChipId(id), Setup { spec, options: options.clone() });
-        let chips = specs.into_iter().zip(0..=u8::MAX).map(chip).collect::<io::Result<Vec<_>>>()?;
-        let (scheduler, (run, subscribers, released, host_data)) = (Scheduler::new(&chips), Default::default());
-        Ok(Self { chips, run, scheduler, subscribers, released, host_data, unwatched_until: Cycle::ZERO })
+    /// The description of the chips and their links.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
     }
 
     /// The chips, by their numbers.
@@ -136,25 +145,6 @@ impl Machine {
         self.run.is_nominal
     }
 
-    /// Makes the change of speed that a caller or a subscriber has asked for, if nothing is in flight.
-    #[inline]
-    fn change_speed_if_due(&mut self) {
-        if let Some(speed) = self.subscribers.wanted_speed.take() {
-            self.run.changes_speed = speed != self.speed();
-        }
-        if self.run.changes_speed && !self.scheduler.holds_packets() && self.chips.iter().all(Chip::has_empty_networks)
-        {
-            if self.speed() == Speed::Instant {
-                self.run.horizon = self.chips.iter().map(Chip::earliest_timed_cycle).fold(self.run.horizon, Cycle::max);
-            }
-            self.scheduler.catch_up(&mut self.chips, self.run.horizon);
-            self.chips.iter_mut().for_each(|chip| chip.change_speed(self.run.horizon));
-            self.scheduler.change_speed(&self.chips);
-            self.subscribers.apply_all(&mut self.chips);
-            self.run.changes_speed = false;
-        }
-    }
-
     /// Nothing but spins happens before this cycle.
     pub fn next_activity(&self) -> Cycle {
         self.scheduler.next_due(&self.chips).max(self.run.horizon)
@@ -173,99 +163,6 @@ impl Machine {
     /// The same with the unfinished lines, for a caller that will not run the machine on.
     pub fn take_last_output(&mut self) -> Vec<u8> {
         self.run.console.take(true)
-    }
-
-    /// Simulates up to cycle `until`, with no host. At the timed speed, runs in slices give the same result as one run.
-    pub fn run(&mut self, until: Cycle) -> Stop {
-        self.run.ended = None;
-        let stop = self.run_with_host(until, &mut NoHost);
-        if stop == Stop::Stuck {
-            self.run.ended = self.chips.iter().map(Chip::stuck_since).chain(self.run.exits.last).max();
-        }
-        stop
-    }
-
-    /// Simulates up to cycle `until`, with a host's memory behind the PCIe tiles.
-    pub fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
-        let until = until.min(LAST_CYCLE);
-        self.scheduler.begin_call();
-        while let Some(tile) = self.released.pop_first() {
-            self.deliver(tile);
-        }
-        loop {
-            self.change_speed_if_due();
-            let (now, holds_packets) = (self.run.horizon, self.scheduler.holds_packets());
-            let pauses = holds_packets && (self.run.changes_speed || self.run.exits.failure.is_some());
-            let window = self.scheduler.plan(&self.chips, now, if pauses { now } else { until });
-            if !holds_packets && let Some(status) = self.exit_status(window.is_none()) {
-                self.scheduler.catch_up(&mut self.chips, now);
-                return Stop::Exited(status);
-            }
-            let Some(window) = window else { return Stop::Stuck };
-            if now >= until && !holds_packets {
-                return Stop::Reached;
-            }
-            self.run.is_nominal |= self.speed() == Speed::Instant;
-            let window = Window { watched: window.watched.max(self.unwatched_until), ..window };
-            let ran = self.scheduler.run_agents(&mut self.chips, self.run.horizon, window, host);
-            self.deliver_window();
-            let failed = self.run.exits.failure.map_or(Cycle::NEVER, |failure| failure.at);
-            self.run.console.end_window(ran.as_ref().err().map_or(failed, |fault| fault.at));
-            match ran {
-                Ok(end) => {
-                    self.run.horizon = end;
-                    let may_change = self.run.changes_speed || self.subscribers.wanted_speed.is_some();
-                    let goes_on = end < until && !may_change && !self.run.exits.end_the_run();
-                    self.scheduler.run_networks(&mut self.chips, end, goes_on);
-                }
-                Err(fault) => {
-                    (self.run.horizon, self.run.ended) = (self.run.horizon.max(fault.at), Some(fault.at));
-                    self.scheduler.stop_networks(&mut self.chips);
-                    self.scheduler.catch_up(&mut self.chips, self.run.horizon);
-                    return Stop::Fault(fault);
-                }
-            }
-        }
-    }
-
-    /// Makes several runs, to cycle `until` at most, between which the caller looks at no tile. Tiles can then be left
-    /// behind from one run to the next.
-    pub(crate) fn unwatched<T>(&mut self, until: Cycle, runs: impl FnOnce(&mut Self) -> T) -> T {
-        self.unwatched_until = until;
-        let result = runs(self);
-        self.unwatched_until = Cycle::ZERO;
-        self.scheduler.catch_up(&mut self.chips, self.run.horizon);
-        result
-    }
-
-    /// Moves the clock of a machine in which nothing is due.
-    pub fn skip_to(&mut self, cycle: Cycle) {
-        self.run.ended = None;
-        self.run.is_nominal |= self.speed() == Speed::Instant && self.run.horizon < cycle;
-        while self.options().plain && self.speed() == Speed::Timed && self.run.horizon < cycle {
-            self.scheduler.run_spins(&mut self.chips, self.run.horizon);
-            self.deliver_window();
-            self.run.horizon += 1;
-        }
-        self.run.horizon = self.run.horizon.max(cycle);
-    }
-
-    /// The status with which the run has ended, if it has.
-    fn exit_status(&mut self, is_stuck: bool) -> Option<i32> {
-        if let Some(Failure { at, status, .. }) = self.run.exits.failure {
-            self.run.ended = Some(at);
-            return Some(status);
-        }
-        let last_exit = self.run.exits.all_made_at()?;
-        let is_draining = !is_stuck && self.chips.iter().any(Chip::has_work_in_flight);
-        if is_draining && self.run.horizon < last_exit + DRAIN_CYCLES {
-            return None;
-        }
-        self.run.ended = self.chips.iter().map(Chip::last_arrival).chain([last_exit]).max();
-        for tile in TileNumber::all(&self.chips) {
-            self.change_tile(tile, |tile, _, _| tile.note_unfinished_work());
-        }
-        Some(0)
     }
 
     /// The first exit call with a status other than 0, for a host that has no other way to learn of it.
@@ -287,6 +184,13 @@ impl Machine {
     fn number_of_core(&self, core: CoreId) -> Result<TileNumber, Breach> {
         let number = self.number(core.tile).filter(|_| self.tile(core.tile).is_some_and(|tile| tile.has(core.kind)));
         number.ok_or_else(|| Breach::rule(format!("the tile at {} has no {}", core.tile.place, core.kind)))
+    }
+
+    /// Brings a tile up to the present, if it has been left behind.
+    pub(crate) fn catch_up_tile(&mut self, tile: TileId) {
+        if let Some(number) = self.number(tile) {
+            self.scheduler.catch_up_tile(&mut self.chips, number, self.run.horizon);
+        }
     }
 
     /// Changes a tile between two windows, and delivers the events of that.
@@ -395,11 +299,13 @@ impl Machine {
         subscriber: S,
         interest: impl Fn(TileKind) -> EventMask,
     ) -> Subscription<S> {
+        self.catch_up();
         self.subscribers.add(&mut self.chips, subscriber, interest)
     }
 
     /// Changes what a subscriber wants of one tile.
     pub fn set_interest<S>(&mut self, subscription: &Subscription<S>, tile: TileId, interest: impl Into<Interest>) {
+        self.catch_up_tile(tile);
         self.subscribers.set_interest(&mut self.chips[tile.chip.index()], subscription, tile, interest.into());
     }
 
@@ -426,7 +332,7 @@ impl Machine {
         }
     }
 
-    /// Empties a tile's log.
+    /// Empties a tile's log, and passes on what it has sent over its link.
     fn deliver(&mut self, number: TileNumber) {
         let chip = &mut self.chips[number.chip.index()];
         self.subscribers.deliver(chip, chip.tiles[number.index].id(), self.run.horizon, Source::Log(number.index));
@@ -439,6 +345,11 @@ impl Machine {
             }
         }
         chip.tiles[number.index].events_mut().clear();
+        if let Some((peer, packets)) = chip.tiles[number.index].take_sent() {
+            let peer = self.number(peer).expect("a link ends in an Ethernet tile");
+            let due = self.chips[peer.chip.index()].tiles[peer.index].deliver_from_link(packets, self.run.horizon);
+            self.scheduler.wake(peer, due);
+        }
     }
 
     fn deliver_host_access(&mut self, tile: TileId, address: u64, writes: bool, data: &[u8]) {

@@ -1,0 +1,129 @@
+//! A host's way to a chip that is not on PCIe. `WormholeB0/EthernetTile/BaselineDataMovementService.md`
+
+use crate::ethernet::{bytes, cluster};
+use ttsim_base::{Breach, ChipId, TileId};
+use ttsim_chip::{HostMemory, Options};
+use ttsim_machine::{HostPoll, HostPort, Machine};
+use ttsim_traces::TranslatedCoord;
+
+const REQUESTS: u32 = 0x1_1080;
+const RESPONSES: u32 = 0x1_1200;
+const BUFFERS: u32 = 0x1_2000;
+const WORKER: TranslatedCoord = TranslatedCoord { x: 18, y: 18 };
+/// Channel 8 of the first chip.
+const GATEWAY: (ChipId, TranslatedCoord) = (ChipId::FIRST, TranslatedCoord { x: 25, y: 17 });
+/// `WORKER` of the chip at x = 1.
+const TARGET: u64 = 1 << 48 | 18 << 42 | 18 << 36;
+
+struct Memory(Vec<u8>);
+
+impl HostMemory for Memory {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        into.copy_from_slice(&self.0[address as usize..][..into.len()]);
+        Ok(())
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Breach> {
+        self.0[address as usize..][..data.len()].copy_from_slice(data);
+        Ok(())
+    }
+}
+
+struct Host {
+    machine: Machine,
+    port: HostPort,
+    memory: Memory,
+    gateway: TileId,
+    remote: TileId,
+}
+
+impl Host {
+    fn new(changes: &[&str]) -> Self {
+        let machine = Machine::new(cluster("n300", changes), Options::default()).unwrap();
+        let (gateway, remote) = (machine.chip(GATEWAY.0).resolve(GATEWAY.1), machine.chip(ChipId(1)).resolve(WORKER));
+        let memory = Memory(Vec::from_iter((0..8192).map(|index| (index % 251) as u8)));
+        Self { machine, port: HostPort::default(), memory, gateway: gateway.unwrap(), remote: remote.unwrap() }
+    }
+
+    fn word(&self, address: u32) -> u32 {
+        self.machine.tile(self.gateway).unwrap().peek(address).unwrap()
+    }
+
+    fn write(&mut self, address: u32, data: &[u8]) -> Result<(), Breach> {
+        self.port.write_tile(&mut self.machine, GATEWAY, address.into(), data)?;
+        self.port.serve_remote(&mut self.machine, &mut self.memory)
+    }
+
+    fn request(&mut self, target: u64, data: u32, flags: u32, in_host: u32) -> Result<(), Breach> {
+        let (index, entry) =
+            (self.word(REQUESTS + 0x20), [target as u32, (target >> 32) as u32, data, flags, 0, 0, 0, in_host]);
+        self.write(REQUESTS + 0x40 + 32 * (index % 4), entry.map(u32::to_le_bytes).as_flattened())?;
+        self.write(REQUESTS + 0x20, &((index + 1) % 8).to_le_bytes())
+    }
+
+    /// The data and the flags of the next response.
+    fn response(&mut self) -> [u32; 2] {
+        let index = self.word(RESPONSES + 0x30);
+        assert_ne!(index, self.word(RESPONSES + 0x20));
+        let fields = [8, 12].map(|field| self.word(RESPONSES + 0x40 + 32 * (index % 4) + field));
+        self.write(RESPONSES + 0x30, &((index + 1) % 8).to_le_bytes()).map(|()| fields).unwrap()
+    }
+}
+
+#[test]
+fn only_the_first_chip_of_an_n300_is_a_pci_device_and_each_of_a_p300_has_its_own_bars() {
+    let [n300, p300] = ["n300", "p300"].map(|board| Machine::new(cluster(board, &[]), Options::default()).unwrap());
+    let present = |machine| [0, 1, 8, 16].map(|function| HostPort::config_word(machine, function, 0) != u32::MAX);
+    assert_eq!((present(&n300), present(&p300)), ([true, false, false, false], [true, false, true, false]));
+    let bar = |function| u64::from(HostPort::config_word(&p300, function, 0x14)) << 32;
+    assert_eq!(HostPort::locate(&p300, bar(8) + 4), (ChipId(1), bar(0) + 4));
+}
+
+#[test]
+fn words_and_blocks_reach_a_remote_chip_and_come_back() {
+    let mut host = Host::new(&[]);
+    host.request(TARGET | 0x1000, 0xCAFE, 0x01, 0).unwrap();
+    host.write(BUFFERS + 1024, &[7; 64]).and_then(|()| host.request(TARGET | 0x2000, 64, 0x41, 0)).unwrap();
+    host.request(TARGET | 0x3000, 4096, 0x51, 32).unwrap();
+    assert_eq!(bytes(&mut host.machine, host.remote, 0x3000, 4096), host.memory.0[32..4128]);
+
+    host.request(TARGET | 0x1000, 4, 0x04, 0).unwrap();
+    assert_eq!(host.response(), [0xCAFE, 0x08]);
+    host.request(TARGET | 0x2000, 64, 0x44, 0).unwrap();
+    assert_eq!(host.response(), [64, 0x48]);
+    assert_eq!(bytes(&mut host.machine, host.gateway, BUFFERS + 1024, 64), [7; 64]);
+    host.request(TARGET | 0x2000, 64, 0x54, 0).unwrap();
+    assert_eq!((host.response(), &host.memory.0[..64]), ([64, 0x58], &[7; 64][..]));
+    assert_eq!([0, 4, 8, 12, 16].map(|counter| host.word(REQUESTS + counter)), [3, 3, 3, 3, 0]);
+    assert_eq!(host.port.poll(), HostPoll::Tile(host.remote, 0x2000));
+}
+
+#[test]
+fn a_read_waits_for_room_for_its_response() {
+    let mut host = Host::new(&[]);
+    (0..5).for_each(|_| host.request(TARGET, 4, 0x04, 0).unwrap());
+    assert_eq!(host.word(REQUESTS + 12), 4);
+    host.response();
+    assert_eq!(host.word(REQUESTS + 12), 5);
+}
+
+#[test]
+fn a_broadcast_reaches_the_chips_rows_and_columns_that_it_does_not_leave_out() {
+    let mut host = Host::new(&[]);
+    // The chip at x = 1, and of its Tensix tiles all but those of the first column.
+    let header = [0, 0, 0, !(1 << 8), 1 << 15 | 0x41 | 0x23 << 16, 0, 0, 0, 0xBEEF_u32];
+    host.memory.0[..36].copy_from_slice(header.map(u32::to_le_bytes).as_flattened());
+    host.request(0x1000, 36, 0xD1, 0).unwrap();
+    let reached = Vec::from_iter(host.machine.tiles().filter(|tile| tile.peek(0x1000) == Some(0xBEEF)));
+    assert!(reached.iter().all(|tile| tile.id().chip == ChipId(1) && tile.logical().is_some_and(|it| it.column > 0)));
+    assert_eq!(reached.len(), 7 * 8);
+}
+
+#[test]
+fn a_chip_that_no_link_leads_to_is_unreachable_and_a_bad_request_is_refused() {
+    let mut host = Host::new(&["0-1,down=0"]);
+    host.request(TARGET, 4, 0x04, 0).unwrap();
+    assert_eq!((host.response()[1], host.word(REQUESTS + 16)), (1 << 31 | 0x08, 1));
+    assert!(Host::new(&[]).request(TARGET, 2048, 0x41, 0).unwrap_err().to_string().contains("the limit is 1024"));
+    assert!(Host::new(&[]).request(TARGET, 64, 0x2041, 0).unwrap_err().to_string().contains("is not modelled"));
+}
