@@ -38,15 +38,13 @@ const T3K_POSITIONS: [[u8; 2]; 8] = [[1, 0], [1, 1], [2, 0], [2, 1], [0, 0], [0,
 const BLACKHOLE_GALAXY_COLUMNS: [u8; 32] =
     [12, 7, 7, 12, 8, 12, 0, 10, 9, 2, 11, 8, 10, 7, 7, 12, 5, 5, 9, 10, 8, 1, 4, 11, 10, 0, 2, 4, 10, 4, 0, 10];
 
+/// Two pairs of trays, and the slots that are linked to the same slot of the other tray, each with its channel.
+type TrayCables<'a> = ([[u8; 2]; 2], &'a [(u8, u8)]);
+
 /// The cables of a Galaxy. Each of its four trays has two rows of four chips, which `chip` numbers by tray and slot.
 ///
-/// `within` has the channels along a row and then across the rows. Each entry of `between` has two pairs of trays, and
-/// the slots that are linked to the same slot of the other tray, with their channel.
-fn galaxy_cables(
-    chip: fn(u8, u8) -> u8,
-    within: [[u8; 2]; 2],
-    between: [([[u8; 2]; 2], &[(u8, u8)]); 2],
-) -> Vec<Cable> {
+/// `within` has the channels along a row, and then across the rows.
+fn galaxy_cables(chip: fn(u8, u8) -> u8, within: [[u8; 2]; 2], between: [TrayCables; 2]) -> Vec<Cable> {
     let mut cables = Vec::new();
     for (tray, slot) in (0..4).flat_map(|tray| (0..8).map(move |slot| (tray, slot))) {
         let cable = |step: u8, [from, to]: [u8; 2]| [(chip(tray, slot), from), (chip(tray, slot + step), to)];
