@@ -30,7 +30,7 @@ pub fn run(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals
 
 fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals) -> Result<Status, Error> {
     let config = &arguments.config;
-    config.check(workload.parts().0.spec())?;
+    config.check(workload.parts().0.cluster())?;
     // A run that waits for GDB would not notice.
     if config.debugging.gdb.is_none() {
         signals.catch_stops()?;

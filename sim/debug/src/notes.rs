@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use ttsim_base::{Event, EventMask, Note, NoteKind, Site, TileId};
-use ttsim_chip::TileView;
+use ttsim_chip::{Cluster, TileView};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 
 /// With this variable set, TT-Metalium compiles other code for the operations below, which lacks an `SFPNOP`.
@@ -27,6 +27,7 @@ type LinkAddress = (ImageId, u32);
 
 /// Takes every note of every tile, and keeps those that the user has yet to see.
 pub struct NoteReporter {
+    cluster: Cluster,
     sources: Sources,
     suppressions: Vec<Suppression>,
     hangs_are_errors: bool,
@@ -57,8 +58,9 @@ impl NoteReporter {
         hangs_are_errors: bool,
     ) -> Subscription<Self> {
         let (programs, instructions, lines, findings) = Default::default();
-        let (sources, suppressions) = (sources.clone(), suppressions.to_vec());
-        let reporter = Self { sources, suppressions, hangs_are_errors, programs, instructions, lines, findings };
+        let (cluster, sources, suppressions) = (machine.cluster().clone(), sources.clone(), suppressions.to_vec());
+        let reporter =
+            Self { cluster, sources, suppressions, hangs_are_errors, programs, instructions, lines, findings };
         machine.subscribe(reporter, |_| EventMask::NOTES)
     }
 
@@ -103,7 +105,7 @@ impl NoteReporter {
 
         let mut text = note.to_string();
         for (side, callers) in sides.iter().zip(&callers) {
-            text += &format!("\n  {}", site_name(batch.chip.spec(), side.tile, side.site));
+            text += &format!("\n  {}", site_name(&self.cluster, side.tile, side.site));
             text.extend(side.code.as_ref().map(|code| callers.lines(code, side.site.pc)));
         }
         let number =

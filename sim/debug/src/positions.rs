@@ -21,7 +21,11 @@ pub fn unknown_positions(sources: &Sources, machine: &Machine) -> String {
     }
     let more = |count: usize, text: &str| if count == 0 { String::new() } else { format!("{text}and {count} more") };
     let lines = tiles_at.iter().take(MAX_LINES).map(|((core, pc), tiles)| {
-        format!("\n  {core} is at PC {pc:#x} on {}{}", tile_name(machine.spec(), tiles[0]), more(tiles.len() - 1, " "))
+        format!(
+            "\n  {core} is at PC {pc:#x} on {}{}",
+            tile_name(machine.cluster(), tiles[0]),
+            more(tiles.len() - 1, " ")
+        )
     });
     lines.chain([more(tiles_at.len().saturating_sub(MAX_LINES), "\n  ")]).collect()
 }

@@ -5,21 +5,35 @@ use crate::code::Code;
 use crate::image::Frame;
 use crate::sources::Sources;
 use std::fmt::Write;
-use ttsim_base::{CoreKind, Fault, Site, TileId};
-use ttsim_chip::{ChipSpec, TileView};
+use ttsim_base::{ChipId, CoreKind, Fault, Site, TileId};
+use ttsim_chip::{Cluster, TileView};
 use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
-use ttsim_traces::Cycle;
+use ttsim_traces::{Cycle, Noc0Coord};
 
 /// Possible callers shown.
 const MAX_CHOICES: usize = 6;
 
-/// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0.
-pub fn tile_name(spec: &ChipSpec, tile: TileId) -> String {
-    match spec.logical(tile.place) {
-        Some(logical) => format!("tile {logical} (NoC {},{})", tile.place.x, tile.place.y),
-        None => format!("tile at NoC {},{}", tile.place.x, tile.place.y),
+/// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0. Among several chips, the
+/// name has the chip too, and an Ethernet tile's channel.
+pub fn tile_name(cluster: &Cluster, tile: TileId) -> String {
+    let (spec, Noc0Coord { x, y }) = (cluster.chips().get(tile.chip.index()), tile.place);
+    let chip = on_chip(cluster, tile.chip);
+    match (spec.and_then(|spec| spec.logical(tile.place)), channel(cluster, tile)) {
+        (Some(logical), _) => format!("tile {logical} (NoC {x},{y}){chip}"),
+        (_, Some(channel)) if !chip.is_empty() => format!("Ethernet tile {channel} (NoC {x},{y}){chip}"),
+        _ => format!("tile at NoC {x},{y}{chip}"),
     }
+}
+
+/// " on chip 1", or nothing if there is only one.
+pub(crate) fn on_chip(cluster: &Cluster, chip: ChipId) -> String {
+    if cluster.chips().len() > 1 { format!(" on chip {}", chip.0) } else { String::new() }
+}
+
+/// The number of an Ethernet tile, as `--link` takes it.
+pub(crate) fn channel(cluster: &Cluster, tile: TileId) -> Option<usize> {
+    cluster.chips().get(tile.chip.index())?.layout.ethernet.iter().position(|&place| place == tile.place)
 }
 
 /// "cycle 12", or "nominal cycle 12" on a clock that has run at the instant speed.
@@ -31,10 +45,10 @@ pub(crate) fn cycle_name_on(is_nominal: bool, at: Cycle) -> String {
     format!("{}cycle {at}", if is_nominal { "nominal " } else { "" })
 }
 
-pub(crate) fn site_name(spec: &ChipSpec, tile: TileId, site: Site) -> String {
+pub(crate) fn site_name(cluster: &Cluster, tile: TileId, site: Site) -> String {
     match site {
-        Site::HOST => format!("{}, from the host", tile_name(spec, tile)),
-        _ => format!("{}, {}, PC {:#x}", tile_name(spec, tile), site.core, site.pc),
+        Site::HOST => format!("{}, from the host", tile_name(cluster, tile)),
+        _ => format!("{}, {}, PC {:#x}", tile_name(cluster, tile), site.core, site.pc),
     }
 }
 
@@ -124,11 +138,11 @@ impl Sources {
         let at = cycle_name(machine, *at);
         let Some((tile, site)) = machine.tile(*place).zip(breach.site()) else {
             let op = self.op_lines(machine.tile(*place).map(|tile| self.launch_number(tile, CoreKind::Brisc, None)));
-            return format!("{breach}\n  {}, {at}{op}", tile_name(machine.spec(), *place));
+            return format!("{breach}\n  {}, {at}{op}", tile_name(machine.cluster(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
         let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
         let lines = self.source_lines(tile, site, registers) + &self.op_lines([self.launch_number_at(tile, site)]);
-        format!("{breach}\n  {}, {at}{lines}", site_name(machine.spec(), *place, site))
+        format!("{breach}\n  {}, {at}{lines}", site_name(machine.cluster(), *place, site))
     }
 }

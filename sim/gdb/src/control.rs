@@ -92,8 +92,8 @@ pub(crate) struct Control {
 
 impl Control {
     pub(crate) fn new(machine: &Machine, cores: &CoreFilter, sources: Sources) -> Self {
-        let workers = machine.tiles().filter(|tile| tile.logical().is_some());
-        let mut threads: Vec<_> = workers.flat_map(TileView::cores).filter(|&core| cores.has(core)).collect();
+        let tiles = machine.tiles().filter(|tile| tile.logical().is_some() || tile.link().is_some());
+        let mut threads: Vec<_> = tiles.flat_map(TileView::cores).filter(|&core| cores.has(core)).collect();
         threads.sort_by_key(|&core| order(core));
         Self {
             threads,
@@ -122,6 +122,13 @@ impl Control {
     /// The threads whose cores have ever left reset.
     pub(crate) fn started<'a>(&'a self, machine: &'a Machine) -> impl Iterator<Item = CoreId> + 'a {
         self.threads.iter().copied().filter(|&thread| core_registers(machine, thread).is_some())
+    }
+
+    /// The first of them that runs a program. The base firmware of a link, which runs from the first cycle, is none.
+    pub(crate) fn first_started(&self, machine: &Machine) -> Option<CoreId> {
+        let has_program =
+            |tile: TileView, kind| tile.logical().is_some() || self.sources.code(tile, tile.site(kind)).is_some();
+        self.started(machine).find(|core| machine.tile(core.tile).is_some_and(|tile| has_program(tile, core.kind)))
     }
 
     /// Whether each instruction has to be looked at.
@@ -272,12 +279,16 @@ impl Control {
                 issuer.tile.place = place;
                 format!("NoC {noc}")
             }
-            Client::Link => "the Ethernet link".into(),
+            Client::Link => {
+                let link = machine.tile(thread.tile).and_then(TileView::link).filter(|_| hit.write);
+                issuer.tile = link.map_or(thread.tile, |link| link.peer);
+                "the Ethernet link".into()
+            }
             Client::Host => "the host".into(),
         };
         let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);
         let at = ttsim_debug::cycle_name(machine, at);
-        let mut text = format!("{unit} {verb} {range:#x?} of {} in {at}", tile_name(machine.spec(), thread.tile));
+        let mut text = format!("{unit} {verb} {range:#x?} of {} in {at}", tile_name(machine.cluster(), thread.tile));
         if hit.origin.client != Client::Host {
             text += &format!("\n  for {}", self.place(machine, issuer, hit.origin.site.pc));
         }
@@ -374,5 +385,5 @@ pub(crate) fn core_registers(machine: &Machine, core: CoreId) -> Option<Register
 }
 
 pub(crate) fn thread_name(machine: &Machine, core: CoreId) -> String {
-    format!("{}, {}", tile_name(machine.spec(), core.tile), core.kind)
+    format!("{}, {}", tile_name(machine.cluster(), core.tile), core.kind)
 }

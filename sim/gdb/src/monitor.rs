@@ -29,7 +29,7 @@ const LANES_IN_A_LINE: usize = 8;
 
 pub(crate) fn answer(machine: &Machine, control: &mut Control, thread: CoreId, command: &str) -> String {
     let words: Vec<_> = command.split_whitespace().collect();
-    let tile = tile_name(machine.spec(), thread.tile);
+    let tile = tile_name(machine.cluster(), thread.tile);
     let answer = match (words.as_slice(), machine.tile(thread.tile).and_then(TileView::coprocessor)) {
         (["dst", arguments @ ..], Some(tensix)) => dst(tensix, &tile, arguments),
         (["srca", arguments @ ..], Some(tensix)) => src(tensix, &tile, 0, arguments),
@@ -128,7 +128,7 @@ fn lregs(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String>
 }
 
 fn buffers(machine: &Machine, control: &Control, thread: CoreId) -> Option<String> {
-    let (tile, name) = (machine.tile(thread.tile)?, tile_name(machine.spec(), thread.tile));
+    let (tile, name) = (machine.tile(thread.tile)?, tile_name(machine.cluster(), thread.tile));
     let launch = control.sources.launch(tile);
     let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
     for buffer in &launch.buffers {

@@ -129,7 +129,7 @@ impl Server {
     /// Serves GDB for as long as it keeps the chip stopped.
     pub(crate) fn attend(&mut self, machine: &mut Machine, has_host: bool) -> Result<Next, Abort> {
         if let Some(port) = self.port {
-            let Some(first) = self.inferior.control.started(machine).next() else {
+            let Some(first) = self.inferior.control.first_started(machine) else {
                 // Only a host's write starts the first core of a chip, but a core can start those of another tile.
                 return Ok(self.ended.take().map_or(Next::Run(machine.next_activity() + 1), Next::Return));
             };

@@ -1,8 +1,8 @@
 //! What the debuggers are asked to do.
 
 use std::ops::Range;
-use ttsim_base::{CoreId, CoreKind};
-use ttsim_traces::{Cycle, Noc0Coord};
+use ttsim_base::{ChipId, CoreId, CoreKind, TileId};
+use ttsim_traces::Cycle;
 
 /// Which tools to use, and on what.
 pub struct Settings {
@@ -30,15 +30,18 @@ pub struct TraceSettings {
 
 /// A set of cores. Where a part is `None`, any will do.
 pub struct CoreFilter {
+    /// Their chips.
+    pub chips: Option<Vec<ChipId>>,
     /// Their tiles.
-    pub tiles: Option<Vec<Noc0Coord>>,
+    pub tiles: Option<Vec<TileId>>,
     /// Their kinds.
     pub kinds: Option<Vec<CoreKind>>,
 }
 
 impl CoreFilter {
     pub(crate) fn has(&self, core: CoreId) -> bool {
-        self.tiles.as_ref().is_none_or(|tiles| tiles.contains(&core.tile.place))
+        self.chips.as_ref().is_none_or(|chips| chips.contains(&core.tile.chip))
+            && self.tiles.as_ref().is_none_or(|tiles| tiles.contains(&core.tile))
             && self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&core.kind))
     }
 }

@@ -4,7 +4,6 @@ use crate::log::Retired;
 use crate::settings::TraceSettings;
 use std::io::{self, BufWriter, Write};
 use ttsim_base::CoreId;
-use ttsim_chip::ChipSpec;
 use ttsim_isa::{rv32, tensix};
 use ttsim_job::Error;
 use ttsim_machine::{Machine, Stop};
@@ -62,16 +61,17 @@ impl Trace {
                 if machine.has_nominal_clock() && !std::mem::replace(&mut self.is_nominal, true) {
                     writeln!(writer, "# nominal cycles from here on")?;
                 }
-                write_line(&mut writer, machine.chip(retired.core.tile.chip).spec(), retired)
+                write_line(&mut writer, machine, retired)
             });
         let flushed = written.and_then(|()| writer.flush());
         flushed.map_err(|error| Error::new(format_args!("cannot write the trace to {name}: {error}")))
     }
 }
 
-fn write_line(writer: &mut impl Write, spec: &ChipSpec, retired: &Retired) -> io::Result<()> {
+fn write_line(writer: &mut impl Write, machine: &Machine, retired: &Retired) -> io::Result<()> {
     let &Retired { at, core: CoreId { tile, kind }, ref executed } = retired;
-    let pc = executed.site.pc;
+    let (pc, spec) = (executed.site.pc, machine.chip(tile.chip).spec());
+    let chip = if machine.chips().len() > 1 { format!("{:>2}:", tile.chip.0) } else { String::new() };
     let tile = match spec.logical(tile.place) {
         Some(logical) => logical.to_string(),
         None => format!("@{},{}", tile.place.x, tile.place.y),
@@ -80,7 +80,7 @@ fn write_line(writer: &mut impl Write, spec: &ChipSpec, retired: &Retired) -> io
         Some(word) => format!("{word:08x}  {}", rv32::disassemble(spec.arch, word, pc)),
         None => format!("????????  {} (from the instruction cache)", executed.instruction.op.mnemonic()),
     };
-    let mut line = format!("{at:>10} {tile:<5} {kind:<6} {pc:8x}: {text:<38}");
+    let mut line = format!("{at:>10} {chip}{tile:<5} {kind:<6} {pc:8x}: {text:<38}");
     if let Some(access) = executed.access {
         line += &match access.stored {
             Some(word) if access.pushes => format!(" pushes {}", tensix::disassemble(spec.arch, word)),

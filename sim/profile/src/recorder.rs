@@ -56,7 +56,7 @@ impl Subscriber for Recorder {
 
 impl Recorder {
     pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
-        sources.annotations().follow_launches(&outputs.only);
+        sources.annotations().follow_launches(&outputs.only, 1);
         Self {
             sources: sources.clone(),
             kernels: Kernels::default(),
@@ -72,7 +72,7 @@ impl Recorder {
 
     pub(crate) fn restart(&mut self, files: Files, baseline: Stats) {
         self.open.clear();
-        self.sources.annotations().follow_launches(&self.plan.patterns);
+        self.sources.annotations().follow_launches(&self.plan.patterns, 1);
         (self.files, self.baseline) = (files, Some(baseline));
     }
 
@@ -170,7 +170,7 @@ impl Recorder {
         let lane = (0..).find(|&lane| self.open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
         let index = (self.files.numbering.next_launch)();
         self.plan.has_overlaps |= !self.open.is_empty();
-        let enqueued = self.sources.annotations().begin_launch(id);
+        let enqueued = self.sources.annotations().begin_launch(ChipId::FIRST, id);
         let is_wanted = self.plan.is_on().then(|| enqueued.is_wanted || self.plan.wants(index));
         let mut launch = Launch::new(chip, (index, lane), id, entry, is_wanted);
         launch.enqueued = enqueued;

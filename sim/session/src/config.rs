@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
-use ttsim_base::CoreKind;
+use ttsim_base::{ChipId, CoreKind};
 use ttsim_chip::LinkChange;
 use ttsim_debug::Suppression;
 use ttsim_gdb::{CoreFilter, GdbSettings, TraceSettings};
@@ -188,6 +188,9 @@ pub struct Debugging {
     /// Wait for GDB on this port of 127.0.0.1 before the first instruction; 0 picks a free one
     #[arg(long, env = "TTSIM_GDB", value_name = "PORT", value_parser = port)]
     pub gdb: Option<u16>,
+    /// The chips whose cores GDB sees, as in 1 or 0,4-7 [default: all]
+    #[arg(long, env = "TTSIM_GDB_CHIPS", value_name = "CHIPS", value_delimiter = ',', value_parser = chips)]
+    gdb_chips: Option<Vec<RangeInclusive<u64>>>,
     /// The tiles whose cores GDB sees, as in 3,2 or 0-3,0-1 [default: all]
     #[arg(long, env = "TTSIM_GDB_TILES", value_name = "RANGE")]
     gdb_tiles: Option<TileRange>,
@@ -197,6 +200,9 @@ pub struct Debugging {
     /// Write the log to this file instead
     #[arg(long, env = "TTSIM_TRACE_FILE", value_name = "FILE")]
     pub trace_file: Option<PathBuf>,
+    /// Log only these chips, as in 1 or 0,4-7
+    #[arg(long, env = "TTSIM_TRACE_CHIPS", value_name = "CHIPS", value_delimiter = ',', value_parser = chips)]
+    trace_chips: Option<Vec<RangeInclusive<u64>>>,
     /// Log only these tiles, as in 3,2 or 0-3,0-1
     #[arg(long, env = "TTSIM_TRACE_TILES", value_name = "RANGE")]
     trace_tiles: Option<TileRange>,
@@ -271,10 +277,10 @@ impl Config {
             .filter_map(Option::as_deref)
     }
 
-    /// Makes the folders of outputs, and fails if a session on this chip could not start or write its outputs, so
+    /// Makes the folders of outputs, and fails if a session on these chips could not start or write its outputs, so
     /// that a long run does not end in that discovery.
-    pub fn check(&self, spec: &ChipSpec) -> Result<(), Error> {
-        self.debugging.settings(spec)?;
+    pub fn check(&self, cluster: &Cluster) -> Result<(), Error> {
+        self.debugging.settings(cluster)?;
         for folder in [&self.profiling.noc_trace, &self.profiling.visualizer].into_iter().flatten() {
             let made = std::fs::create_dir_all(folder).and_then(|()| whole_file::check(&folder.join("noc_trace.json")));
             made.map_err(|error| Error::new(error).within(format_args!("cannot write {}", folder.display())))?;
@@ -310,8 +316,8 @@ impl HostConfig {
     }
 
     /// [`Config::check`], for the recording too.
-    pub fn check(&self, spec: &ChipSpec) -> Result<(), Error> {
-        self.session.check(spec)?;
+    pub fn check(&self, cluster: &Cluster) -> Result<(), Error> {
+        self.session.check(cluster)?;
         self.record.as_deref().map_or(Ok(()), ttsim_job::check_writable)
     }
 }
@@ -371,19 +377,44 @@ impl WhatIf {
 }
 
 impl Debugging {
-    pub(crate) fn settings(&self, spec: &ChipSpec) -> Result<ttsim_gdb::Settings, Error> {
-        let places = |tiles: Option<TileRange>, flag| {
-            tiles.map(|tiles| tiles.places(spec)).transpose().map_err(|error| Error::new(error).within(flag))
-        };
-        let debugged = CoreFilter { tiles: places(self.gdb_tiles, "--gdb-tiles")?, kinds: None };
-        let cores = CoreFilter { tiles: places(self.trace_tiles, "--trace-tiles")?, kinds: self.trace_cores.clone() };
-        let is_narrowed = self.trace_cycles.is_some() || cores.tiles.is_some() || cores.kinds.is_some();
+    pub(crate) fn settings(&self, cluster: &Cluster) -> Result<ttsim_gdb::Settings, Error> {
+        let debugged = core_filter(cluster, "--gdb", self.gdb_chips.as_deref(), self.gdb_tiles)?;
+        let traced = core_filter(cluster, "--trace", self.trace_chips.as_deref(), self.trace_tiles)?;
+        let cores = CoreFilter { kinds: self.trace_cores.clone(), ..traced };
+        let is_narrowed =
+            self.trace_cycles.is_some() || cores.chips.is_some() || cores.tiles.is_some() || cores.kinds.is_some();
         let cycles = self.trace_cycles.clone().unwrap_or(Cycle::ZERO..Cycle::NEVER);
         Ok(ttsim_gdb::Settings {
             gdb: self.gdb.map(|port| GdbSettings { port, cores: debugged }),
             trace: (self.trace || self.trace_file.is_some() || is_narrowed).then_some(TraceSettings { cores, cycles }),
         })
     }
+}
+
+/// The cores that a tool's options for chips and for tiles choose.
+fn core_filter(
+    cluster: &Cluster,
+    tool: &str,
+    chips: Option<&[RangeInclusive<u64>]>,
+    tiles: Option<TileRange>,
+) -> Result<CoreFilter, Error> {
+    let last = cluster.chips().len() as u64 - 1;
+    let mut named = chips.into_iter().flatten().flat_map(|range| [*range.start(), *range.end()]);
+    if let Some(chip) = named.find(|&chip| chip > last && chip != u64::MAX) {
+        return Err(Error::new(format_args!("{tool}-chips: there is no chip {chip}; the last is chip {last}")));
+    }
+    let is_chosen = |chip: &ChipId| chips.is_none_or(|chips| chips.iter().any(|range| range.contains(&chip.0.into())));
+    let (chosen, mut places) = (Vec::from_iter((0..=last as u8).map(ChipId).filter(is_chosen)), Vec::new());
+    for &chip in &chosen {
+        let on_chip = tiles.map(|tiles| tiles.places(&cluster.chips()[chip.index()])).transpose();
+        let on_chip = on_chip.map_err(|error| Error::new(error).within(format_args!("{tool}-tiles")))?;
+        places.extend(on_chip.into_iter().flatten().map(|place| chip.tile(place)));
+    }
+    Ok(CoreFilter { chips: chips.map(|_| chosen), tiles: tiles.map(|_| places), kinds: None })
+}
+
+fn chips(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    span(text).filter(|span| *span.start() < u64::MAX).ok_or("write chips' numbers, as in 1 or 0,4-7")
 }
 
 fn port(text: &str) -> Result<u16, &'static str> {

@@ -49,7 +49,7 @@ pub struct HostSession {
 impl HostSession {
     /// Makes the machine, and attaches the tools.
     pub fn open(config: &HostConfig, cluster: Cluster, run: Arc<SharedRun>) -> Result<Self, Error> {
-        config.check(cluster.first())?;
+        config.check(&cluster)?;
         let machine = Machine::new(cluster, config.session.chip_options()?);
         let mut machine = machine.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;

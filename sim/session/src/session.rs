@@ -104,7 +104,7 @@ impl Session {
         sources: &Sources,
         run: Arc<SharedRun>,
     ) -> Result<Self, Error> {
-        let debuggers = Debuggers::new(config.debugging.settings(machine.spec())?, machine, sources)?;
+        let debuggers = Debuggers::new(config.debugging.settings(machine.cluster())?, machine, sources)?;
         let findings = Findings::attach(&config.checking, machine, sources)?;
         let (outputs, opening) = (config.outputs(), run.next_opening());
         Ok(Self {

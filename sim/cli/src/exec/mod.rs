@@ -44,7 +44,7 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     }
     config.session.chip_options()?;
     config.file_roles(&arguments.command).input("the simulator's library", [&library]).check().map_err(Error::new)?;
-    config.check(cluster.first())?;
+    config.check(&cluster)?;
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &cluster)?);

@@ -17,6 +17,7 @@ use queue::{Batch, Queue};
 use regions::{MOST_DEPTH, MOST_PASSES, Path, Regions};
 use std::collections::HashMap;
 use std::ops::Range;
+use ttsim_base::ChipId;
 use ttsim_reports::{HostRegion, Op, RegionId};
 use wildmatch::WildMatch;
 
@@ -195,19 +196,19 @@ impl Annotations {
         regions.iter().any(|region| self.wants_name(&region.name))
     }
 
-    /// Prepares for a call of [`Self::begin_launch`] for each launch from now on, and forgets the regions that have
-    /// ended. Regions that match one of the `patterns` are to be timed.
-    pub fn follow_launches(&mut self, patterns: &[String]) {
+    /// Prepares for a call of [`Self::begin_launch`] for each launch on any of so many `chips` from now on, and forgets
+    /// the regions that have ended. Regions that match one of the `patterns` are to be timed.
+    pub fn follow_launches(&mut self, patterns: &[String], chips: usize) {
         self.regions.restart();
-        self.queue = Some(Queue::default());
+        self.queue = Some(Queue::new(chips));
         self.patterns = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
     }
 
-    /// Tells where the launch that begins with this number in its message was enqueued. One that the host has not
-    /// announced is taken to belong to the regions that are open now.
-    pub fn begin_launch(&mut self, id: u32) -> Enqueued {
+    /// Tells where the launch that begins on a chip with this number in its message was enqueued. One that the host
+    /// has not announced is taken to belong to the regions that are open now.
+    pub fn begin_launch(&mut self, chip: ChipId, id: u32) -> Enqueued {
         let op = self.op_number(id);
-        let batch = self.queue.as_mut().and_then(|queue| queue.take(op));
+        let batch = self.queue.as_mut().and_then(|queue| queue.begin(chip, op));
         let regions = batch.map_or_else(|| self.regions.open.to_vec(), |batch| batch.regions.to_vec());
         self.has_new_wanted = false;
         if op != 0 {
@@ -228,6 +229,9 @@ impl Annotations {
 
     /// Whether the next launch may be in a region that is to be timed.
     pub fn expects_wanted(&self) -> bool {
+        if self.queue.as_ref().is_some_and(Queue::awaits_chips) {
+            return true;
+        }
         let is_open = || self.capturing.is_none() && self.wants(&self.regions.open);
         let Some((queue, next)) = self.queue.as_ref().and_then(|queue| Some((queue, queue.next()?))) else {
             return is_open();

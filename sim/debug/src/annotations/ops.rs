@@ -4,6 +4,7 @@ use super::message::Call;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
+use ttsim_chip::Cluster;
 use ttsim_reports::{Op, Tensor};
 
 /// The ops that are remembered, of those that run once and of those in traces. A host is never as far ahead of the
@@ -72,7 +73,8 @@ impl Ops {
     /// The op's number, given the one in a launch message.
     pub(super) fn decode(&mut self, id: u32) -> u32 {
         let is_known = |id| self.entries.contains_key(&id);
-        let is_shifted = || id.trailing_zeros() >= DEVICE_BITS && !is_known(id) && is_known(id >> DEVICE_BITS);
+        let has_device = id % (1 << DEVICE_BITS) < Cluster::MOST_CHIPS as u32;
+        let is_shifted = || has_device && !is_known(id) && is_known(id >> DEVICE_BITS);
         id >> *self.shift.get_or_insert_with(|| if is_shifted() { DEVICE_BITS } else { 0 })
     }
 

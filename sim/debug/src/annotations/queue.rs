@@ -1,15 +1,19 @@
 //! The ops that the host has enqueued and the chip has not begun, each with the regions that it was enqueued in.
 //!
 //! Under fast dispatch the host is far ahead of the chip, and each replay of a trace repeats the same numbers. So a
-//! launch is matched with the earliest op of its number that has not run.
+//! launch is matched with the earliest op of its number that has not run. On several chips one op is a launch on each
+//! of them, or on some, and the chips do not keep in step.
 
 use super::regions::Path;
 use std::collections::VecDeque;
 use std::ops::Range;
+use ttsim_base::ChipId;
 
 /// Ops may never run, as when their kernels do not compile, so the oldest batches are dropped beyond these limits.
 const MOST_WAITING: usize = 1 << 20;
 const MOST_OVERTAKEN: usize = 1 << 10;
+/// No chip is further behind another, since the host's queue of commands is shorter.
+const MOST_BEGUN: usize = 1 << 14;
 
 /// Ops with consecutive numbers, in the same regions.
 #[derive(Clone)]
@@ -20,8 +24,20 @@ pub(super) struct Batch {
     pub(super) is_wanted: bool,
 }
 
+/// An op that some chips have begun.
+struct Begun {
+    id: u32,
+    batch: Batch,
+    chips: Vec<ChipId>,
+}
+
 #[derive(Default)]
 pub(super) struct Queue {
+    chips: usize,
+    /// Those that other chips may yet begin, oldest first.
+    begun: VecDeque<Begun>,
+    /// The chips that have yet to begin the latest op, if that is wanted.
+    awaited_chips: usize,
     waiting: VecDeque<Batch>,
     /// The batches in `waiting` that are wanted.
     wanted: usize,
@@ -30,6 +46,10 @@ pub(super) struct Queue {
 }
 
 impl Queue {
+    pub(super) fn new(chips: usize) -> Self {
+        Self { chips, ..Self::default() }
+    }
+
     pub(super) fn push(&mut self, batch: Batch) {
         if self.waiting.len() == MOST_WAITING {
             self.pop();
@@ -61,8 +81,35 @@ impl Queue {
         self.wanted > 0
     }
 
-    /// Removes the op of a launch that begins, and returns its batch.
-    pub(super) fn take(&mut self, id: u32) -> Option<Batch> {
+    /// Whether another chip may be about to begin a wanted op.
+    pub(super) fn awaits_chips(&self) -> bool {
+        self.awaited_chips > 0
+    }
+
+    /// The batch of a launch that begins on a chip.
+    pub(super) fn begin(&mut self, chip: ChipId, id: u32) -> Option<Batch> {
+        let known = self.begun.iter().position(|op| op.id == id && !op.chips.contains(&chip));
+        if known.is_none() {
+            let batch = self.take(id)?;
+            self.begun.drain(..self.begun.len().saturating_sub(MOST_BEGUN));
+            self.begun.push_back(Begun { id, batch, chips: Vec::new() });
+        }
+        let last = self.begun.len() - 1;
+        let index = known.unwrap_or(last);
+        self.begun[index].chips.push(chip);
+        let (batch, missing) =
+            (self.begun[index].batch.clone(), self.chips.saturating_sub(self.begun[index].chips.len()));
+        if index == last {
+            self.awaited_chips = if batch.is_wanted { missing } else { 0 };
+        }
+        if missing == 0 {
+            self.begun.remove(index);
+        }
+        Some(batch)
+    }
+
+    /// Removes an op that no chip has begun, and returns its batch.
+    fn take(&mut self, id: u32) -> Option<Batch> {
         let place = |batches: &VecDeque<Batch>| batches.iter().position(|batch| batch.ids.contains(&id));
         let part = |batch: &Batch, ids: Range<u32>| (!ids.is_empty()).then(|| Batch { ids, ..batch.clone() });
         if let Some(index) = place(&self.overtaken) {

@@ -8,8 +8,12 @@ struct Host {
 
 impl Host {
     fn new() -> Self {
+        Self::with_chips(1)
+    }
+
+    fn with_chips(chips: usize) -> Self {
         let mut annotations = Annotations::default();
-        annotations.follow_launches(&["want*".into()]);
+        annotations.follow_launches(&["want*".into()], chips);
         Self { annotations, next_op: 1 }
     }
 
@@ -39,7 +43,12 @@ impl Host {
     }
 
     fn launch(&mut self, id: u32) -> String {
-        Vec::from_iter(self.annotations.begin_launch(id).regions.into_iter().map(|region| region.name)).join("/")
+        self.launch_on(0, id)
+    }
+
+    fn launch_on(&mut self, chip: u8, id: u32) -> String {
+        Vec::from_iter(self.annotations.begin_launch(ChipId(chip), id).regions.into_iter().map(|region| region.name))
+            .join("/")
     }
 }
 
@@ -91,7 +100,7 @@ fn an_op_that_never_runs_does_not_hide_the_wanted_one_behind_it() {
     assert!(host.annotations.expects_wanted());
     host.launch(1);
     assert!(!host.annotations.expects_wanted());
-    assert!(host.annotations.begin_launch(4).is_wanted);
+    assert!(host.annotations.begin_launch(ChipId::FIRST, 4).is_wanted);
 }
 
 #[test]
@@ -113,7 +122,7 @@ fn numbers_are_shifted_back_if_the_first_launch_shows_that_they_are_shifted() {
     for (ids, ops) in [([1 << 10, 2 << 10], [1, 2]), ([1, 2 << 10], [1, 2 << 10])] {
         let mut host = Host::new();
         (0..2).for_each(|_| host.op(None));
-        assert_eq!(ids.map(|id| host.annotations.begin_launch(id).op), ops);
+        assert_eq!(ids.map(|id| host.annotations.begin_launch(ChipId::FIRST, id).op), ops);
     }
 }
 
@@ -121,7 +130,7 @@ fn numbers_are_shifted_back_if_the_first_launch_shows_that_they_are_shifted() {
 fn regions_that_are_nested_too_deep_are_left_out_with_a_note() {
     let mut host = Host::new();
     (0..100).for_each(|key| host.begin(key, "deep"));
-    assert_eq!(host.annotations.begin_launch(0).regions.len(), MOST_DEPTH);
+    assert_eq!(host.annotations.begin_launch(ChipId::FIRST, 0).regions.len(), MOST_DEPTH);
     assert!(host.annotations.take_notes()[0].contains("a depth of 64"));
 }
 
@@ -129,4 +138,32 @@ fn regions_that_are_nested_too_deep_are_left_out_with_a_note() {
 fn a_huge_annotation_is_refused() {
     let bytes = Annotation::from(HostEvent::Begin { key: 1, name: "x".repeat(1 << 20) }).to_bytes();
     assert!(Annotation::from_bytes(&bytes).unwrap_err().to_string().contains("longer than 256 KiB"));
+}
+
+#[test]
+fn each_chip_finds_its_ops_however_far_it_is_behind() {
+    let mut host = Host::with_chips(3);
+    host.tell(HostEvent::Capture { trace: 5 });
+    host.op(Some(5));
+    host.tell(HostEvent::Captured { trace: 5 });
+    ["first", "second"]
+        .into_iter()
+        .for_each(|name| host.region(name, |host| host.tell(HostEvent::Replay { trace: 5 })));
+    host.region("two chips", |host| host.op(None));
+    host.region("last", |host| host.op(None));
+    for chip in [1, 0] {
+        assert_eq!([1, 1, 2, 3].map(|id| host.launch_on(chip, id)), ["first", "second", "two chips", "last"]);
+    }
+    assert_eq!([1, 1, 3].map(|id| host.launch_on(2, id)), ["first", "second", "last"]);
+}
+
+#[test]
+fn a_wanted_op_is_expected_until_every_chip_has_begun_it_and_its_number_may_hold_the_chips() {
+    let mut host = Host::with_chips(2);
+    host.region("wanted", |host| host.op(None));
+    host.op(None);
+    for (chip, is_expected) in [(1, true), (0, false)] {
+        assert_eq!(host.launch_on(chip, 1 << 10 | u32::from(chip)), "wanted");
+        assert_eq!(host.annotations.expects_wanted(), is_expected);
+    }
 }

@@ -12,7 +12,7 @@ use std::fmt::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 use ttsim_base::{Hang, NoteKind, Site, TileId};
-use ttsim_chip::ChipSpec;
+use ttsim_chip::Cluster;
 use ttsim_traces::Cycle;
 
 /// The kernels of each core whose ops a finding can name.
@@ -150,7 +150,7 @@ pub(super) struct Reports {
     pub(super) calls: Calls,
     /// Whether the chip has run at the instant speed.
     pub(super) is_nominal: bool,
-    spec: ChipSpec,
+    cluster: Cluster,
     sources: Sources,
     workers: Vec<TileId>,
     /// For each worker and core, when its last kernels began, and the numbers of their launches.
@@ -166,7 +166,7 @@ pub(super) struct Reports {
 
 impl Reports {
     pub(super) fn new(
-        spec: &ChipSpec,
+        cluster: &Cluster,
         sources: &Sources,
         workers: Vec<TileId>,
         suppressions: Vec<Suppression>,
@@ -175,7 +175,7 @@ impl Reports {
         Self {
             calls: Calls::default(),
             is_nominal: false,
-            spec: spec.clone(),
+            cluster: cluster.clone(),
             sources: sources.clone(),
             kernels: vec![Default::default(); workers.len()],
             workers,
@@ -211,7 +211,7 @@ impl Reports {
         for (deed, trace) in [side].into_iter().chain(other) {
             let (code, frames) = self.calls.frames(&trace);
             let site = Site { core: trace.core.kind, pc: trace.pc };
-            let place = site_name(&self.spec, self.workers[usize::from(trace.core.tile)], site);
+            let place = site_name(&self.cluster, self.workers[usize::from(trace.core.tile)], site);
             let at = cycle_name_on(self.is_nominal, trace.at);
             let _ = write!(text, "\n  {deed}: {place}, {at}{}", frame_lines(code, trace.pc, &frames));
             has_lines &= frames.iter().any(|frame| frame.source.is_some());

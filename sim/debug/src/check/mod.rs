@@ -58,7 +58,7 @@ impl Checker {
             tiles: (0..workers.len() as u16).map(Tile::new).collect(),
             dram: (0..spec.dram_channels()).map(|_| Shadow::default()).collect(),
             finished: Clock::on(u16::MAX),
-            reports: Reports::new(spec, sources, workers, suppressions.to_vec()),
+            reports: Reports::new(machine.cluster(), sources, workers, suppressions.to_vec()),
         };
         machine.tiles().for_each(|view| state.adopt_started_cores(view));
         let interest = |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() };

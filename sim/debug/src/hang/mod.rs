@@ -13,7 +13,7 @@ use crate::sources::Sources;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use ttsim_base::{CoreId, CoreKind, TileId};
-use ttsim_chip::{Activity, ChipSpec};
+use ttsim_chip::{Activity, Cluster};
 use ttsim_machine::Machine;
 use waiter::{Need, Waiter};
 
@@ -29,7 +29,7 @@ fn all_waiters(sources: &Sources, machine: &Machine) -> Vec<Waiter> {
 /// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
 pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
     let waiters = all_waiters(sources, machine);
-    entries(machine.spec(), waiters.iter().map(|waiter| (waiter, String::new())))
+    entries(machine.cluster(), waiters.iter().map(|waiter| (waiter, String::new())))
         + &sources.op_lines(launch_numbers(sources, machine, &waiters))
 }
 
@@ -54,7 +54,7 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
             _ => false,
         };
     }
-    let graph = Graph { spec: machine.spec(), waiters: &waiters, suppliers, finished };
+    let graph = Graph { cluster: machine.cluster(), waiters: &waiters, suppliers, finished };
     let (order, cycle) = graph.causes();
     let Some(&first) = order.first() else { return format!("hang at {now}: nothing can make progress") };
 
@@ -66,7 +66,7 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
     }
     let ops = sources.op_lines(order.iter().map(|&index| numbers[index]));
-    text + &entries(machine.spec(), order.into_iter().map(|index| (&waiters[index], graph.supply(index)))) + &ops
+    text + &entries(machine.cluster(), order.into_iter().map(|index| (&waiters[index], graph.supply(index)))) + &ops
 }
 
 /// The cores of a tile whose kernels have ended.
@@ -80,7 +80,7 @@ fn finished_cores(sources: &Sources, machine: &Machine, id: TileId, waiters: &[W
 
 /// Who waits for whom.
 struct Graph<'a> {
-    spec: &'a ChipSpec,
+    cluster: &'a Cluster,
     waiters: &'a [Waiter],
     suppliers: Vec<BTreeSet<CoreId>>,
     /// For each waiter, the cores of its tile that have finished.
@@ -89,7 +89,7 @@ struct Graph<'a> {
 
 impl Graph<'_> {
     fn name(&self, CoreId { tile, kind: core }: CoreId, seen_from: Option<TileId>) -> String {
-        if Some(tile) == seen_from { core.to_string() } else { format!("{core} of {}", tile_name(self.spec, tile)) }
+        if Some(tile) == seen_from { core.to_string() } else { format!("{core} of {}", tile_name(self.cluster, tile)) }
     }
 
     /// The waiter that stands in the way of this one. A core's thread comes before the core, which is ahead of it.
@@ -160,7 +160,7 @@ fn list(mut names: Vec<String>, separator: &str) -> String {
 }
 
 /// An entry for each waiter, with a remark. Cores in the same state on several tiles share one.
-fn entries<'a>(spec: &ChipSpec, waiters: impl Iterator<Item = (&'a Waiter, String)>) -> String {
+fn entries<'a>(cluster: &Cluster, waiters: impl Iterator<Item = (&'a Waiter, String)>) -> String {
     let mut groups: Vec<(&Waiter, String, Vec<TileId>)> = Vec::new();
     for (waiter, remark) in waiters {
         let state = |waiter: &'a Waiter| (waiter.site.core, &waiter.what, &waiter.lines);
@@ -171,9 +171,12 @@ fn entries<'a>(spec: &ChipSpec, waiters: impl Iterator<Item = (&'a Waiter, Strin
     }
     let mut text = String::new();
     for (waiter, remark, others) in groups.iter().take(MOST_ENTRIES) {
-        let _ = write!(text, "\n  {}: {}{remark}", site_name(spec, waiter.tile, waiter.site), waiter.what);
+        let _ = write!(text, "\n  {}: {}{remark}", site_name(cluster, waiter.tile, waiter.site), waiter.what);
         if !others.is_empty() {
-            let names = others.iter().filter_map(|&tile| spec.logical(tile.place)).map(|logical| logical.to_string());
+            let names = others
+                .iter()
+                .filter_map(|&tile| cluster.chips()[tile.chip.index()].logical(tile.place))
+                .map(|logical| logical.to_string());
             let _ = write!(text, "\n    {} more like it, on {}", others.len(), list(names.collect(), " "));
         }
         text += &waiter.lines;

@@ -333,7 +333,7 @@ impl Replay {
             self.detect_hang().map_or(Ok(()), Err)?;
             let memory = match self.chip.spec().layout.kind(target.place) {
                 Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
-                _ => ttsim_debug::tile_name(self.chip.spec(), target.tile()),
+                _ => ttsim_debug::tile_name(self.chip.cluster(), target.tile()),
             };
             if is_checked {
                 self.add_mismatch((&memory, target.address, bytes), Some(found), recorded);
