@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import libraries
+from .chips import Chips
 from .hosts import MODEL_PHASES, Hosts
 from .libraries import Contender
 from .process import Failed
@@ -15,7 +16,7 @@ from .programs import Programs
 from .results import SPEEDS, Results, Setting, summary
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ["models", "bench", "ops", "programs", "dispatch"]
+PARTS = ["models", "bench", "ops", "programs", "dispatch", "chips"]
 
 
 def positive(text: str) -> int:
@@ -55,6 +56,7 @@ def parse() -> argparse.Namespace:
         if not options.released:
             parser.error("the parts models and dispatch need --released")
         builds.append(options.released)
+    if {"models", "dispatch", "chips"} & set(options.parts):
         needed.append(options.shared / "models/run")
     needed += [build / name for build in builds for name in ("ttsim", "libttsim.so")]
     if missing := [path for path in needed if not path.is_file()]:
@@ -86,6 +88,7 @@ def measurements(options: argparse.Namespace, folder: Path) -> list[tuple[str, C
         "ops": [("ops", lambda: compare_tier(options, "ops"))],
         "programs": [("programs", programs.compare)],
         "dispatch": [("dispatch", hosts.compare_dispatch)],
+        "chips": [("chips", Chips(hosts).compare)],
     }
     return [measurement for part in options.parts for measurement in parts[part]]
 

@@ -45,7 +45,7 @@ enum Command {
     /// Compare the statistics of two runs, by region, by op and launch by launch
     Diff(diff::Arguments),
     /// Draw the grid of a chip or board, with each tile's kind and coordinates
-    Info(ttsim_session::ChipChoice),
+    Info(info::Arguments),
     /// Show the RISC-V and Tensix instructions of an ELF or of single words
     Disasm(disasm::Arguments),
     /// List every latency, width and depth of a chip, with its source
@@ -79,7 +79,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Error> {
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::SweepPoint(task) => task.main(),
         Command::Diff(arguments) => diff::main(&arguments),
-        Command::Info(chip) => info::main(&chip),
+        Command::Info(arguments) => info::main(&arguments),
         Command::Noc(arguments) => noc::main(&arguments),
         Command::Disasm(arguments) => disasm::main(&arguments),
         Command::Timings(arguments) => timings::main(&arguments),

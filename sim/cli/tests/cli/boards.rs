@@ -13,7 +13,7 @@ fn info_draws_each_tile_with_its_kind_and_coordinates() {
 #[test]
 fn a_wrong_chip_or_board_is_named_with_the_choices() {
     let sandbox = Sandbox::new();
-    let choices = "blackhole (p100, p150), wormhole (n150)";
+    let choices = "blackhole (p100, p150, p300, quietbox, galaxy-blackhole), wormhole (n150, n300, t3k, galaxy)";
     sandbox.ttsim("info --arch grayskull").assert_fails(2, &["grayskull", choices]);
     sandbox.ttsim("info --board e75").assert_fails(2, &["e75", choices]);
     sandbox.ttsim("info --arch wormhole --board p100").assert_fails(2, &["p100", "not wormhole", choices]);

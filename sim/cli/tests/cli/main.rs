@@ -3,6 +3,7 @@
 mod bad_files;
 mod boards;
 mod checkpoints;
+mod clusters;
 mod disasm;
 mod exec;
 mod faults;

@@ -41,8 +41,13 @@ impl Descriptor {
             Self::Cluster if cluster.chips().len() == 1 && spec.board.is_none() && spec.choice().harvest.is_none() => {
                 None
             }
-            Self::Cluster => Some(write::cluster_descriptor(cluster)),
+            Self::Cluster => Some(Self::of_cluster(cluster)),
         }
+    }
+
+    /// The text of a cluster descriptor, whether or not the host needs one.
+    pub fn of_cluster(cluster: &Cluster) -> String {
+        write::cluster_descriptor(cluster)
     }
 
     /// The chips that a file beside the library describes.

@@ -1,19 +1,42 @@
 //! `ttsim info`.
 
+mod wiring;
+
 use crate::terminal::{self, Status};
 use ttsim_chip::{ChipSpec, TileKind};
-use ttsim_job::Error;
+use ttsim_job::{Descriptor, Error};
 use ttsim_session::ChipChoice;
-use ttsim_traces::{Noc0Coord, TranslatedCoord};
+use ttsim_traces::{Noc0Coord, TranslatedCoord, parse};
 
 const LEGEND: &str = "\
 Columns and rows are those of NoC 0. Under each tile are the translated coordinates by which kernels reach it.
 T: Tensix, with its logical column and row   D: DRAM channel   E: Ethernet   off: fused off   .: only a router
 ";
 
-pub fn main(chip: &ChipChoice) -> Result<Status, Error> {
-    let spec = chip.spec()?;
-    terminal::output(|stdout| write!(stdout, "{}\n{}\n{LEGEND}", summary(&spec), grid(&spec)))
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    chips: ChipChoice,
+    /// The chip whose tiles to draw, on a board with several
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = parse::number::<usize>)]
+    chip: usize,
+    /// Print the cluster descriptor instead, which --cluster takes
+    #[arg(long, conflicts_with = "chip")]
+    descriptor: bool,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Status, Error> {
+    let cluster = arguments.chips.cluster()?;
+    if arguments.descriptor {
+        return terminal::output(|stdout| write!(stdout, "{}", Descriptor::of_cluster(&cluster)));
+    }
+    let (number, count) = (arguments.chip, cluster.chips().len());
+    let lacks = || Error::new(format_args!("there is no chip {number}: the last is {}", count - 1));
+    let spec = cluster.chips().get(number).ok_or_else(lacks)?;
+    let board = spec.board.map(|board| format!("{}: ", board.name)).unwrap_or_default();
+    let heading =
+        if count == 1 { board } else { format!("{board}{cluster}\n\n{}\nChip {number}: ", wiring::draw(&cluster)) };
+    terminal::output(|stdout| write!(stdout, "{heading}{}\n{}\n{LEGEND}", summary(spec), grid(spec)))
 }
 
 fn summary(spec: &ChipSpec) -> String {
@@ -21,11 +44,10 @@ fn summary(spec: &ChipSpec) -> String {
     let (tiles, channel_gib) = (u32::from(columns) * u32::from(rows), spec.dram_channel_bytes >> 30);
     format!(
         "\
-{}{spec}, at {} MHz
+{spec}, at {} MHz
 {tiles} Tensix tiles ({columns}x{rows}) with {} KiB of L1 each, {channels} DRAM channels of {channel_gib} GiB, \
 {} Ethernet tiles
 ",
-        spec.board.map(|board| format!("{}: ", board.name)).unwrap_or_default(),
         spec.clock_mhz,
         spec.l1_bytes >> 10,
         spec.layout.ethernet.len(),
