@@ -23,6 +23,11 @@
 #define NOC_MAX_BYTES 16384u
 #define NOC_ALIGNMENT 64 /* the strictest: a read from DRAM keeps its offset in a line of this size */
 
+/* ---- An Ethernet tile's TX queue ---- */
+
+#define ETH_TXQ_BUSY 0x08 /* ETH_TXQ_STATUS */
+#define ETH_TXQ_BUSY_MASK (1u << 16)
+
 /* ---- Tensix instructions ---- */
 
 #define FPU_ADDR_MOD(index) ((uint32_t)(index) << 14)

@@ -52,6 +52,18 @@
 #define NOC_RECTANGLE(start_xy, end_xy) ((start_xy) << 12 | (end_xy))
 #define NOC_AT_INCREMENT(address) (1u << 12 | 31u << 2 | ((address) >> 2 & 3)) /* of all 32 bits */
 
+/* ---- An Ethernet tile's TX queue 0, from ETH_TXQ (EthernetTile/EthernetTxRx.md) ---- */
+
+#define ETH_TXQ 0xFFB90000u
+#define ETH_TXQ_CMD 0x04
+#define ETH_TXQ_TRANSFER_START_ADDR 0x14
+#define ETH_TXQ_TRANSFER_SIZE_BYTES 0x18
+#define ETH_TXQ_DEST_ADDR 0x1C
+#define ETH_TXQ_REMOTE_REG_DATA 0x44
+
+#define ETH_TXQ_CMD_START_DATA 2
+#define ETH_TXQ_CMD_START_REG 4
+
 /* ---- Tensix instructions. Fields that the runtime leaves at zero are omitted. ---- */
 
 #define TENSIX_OP(opcode, fields) ((uint32_t)(opcode) << 24 | (uint32_t)(fields))

@@ -11,6 +11,10 @@
  * One ELF serves several cores by defining any of the symbols _start_brisc, _start_trisc0, _start_trisc1,
  * _start_trisc2 and _start_ncrisc. All cores of all tiles start in the same cycle, after everything is loaded, and
  * each ends with the exit call. A segment in local RAM is copied to every core that starts from its ELF.
+ *
+ * An Ethernet tile has the same map up to the end of its programs, and then free L1 up to its two stacks. Its cores
+ * start at _start_erisc0 and _start_erisc1, and have the first two entries of `kernels`, whose `tiles` are zero. Its
+ * column and row are 255, and it has no circular buffers.
  */
 #ifndef TT_LAUNCH_H
 #define TT_LAUNCH_H
@@ -29,6 +33,7 @@
 #define TT_MAX_SEMAPHORES 32
 #define TT_MAX_CBS 64
 #define TT_MAX_TENSORS 32
+#define TT_MAX_CHIPS 256
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
@@ -88,7 +93,8 @@ struct tt_cb {
  *
  * Interleaved: a page is in bank page % dram_banks, at address + page / dram_banks * page_stride.
  * Sharded: shards are blocks of pages, numbered row by row, and shard n is on the n-th of `tiles`, row by row. Each
- * holds its pages row by row from `address`, page_stride apart. */
+ * holds its pages row by row from `address`, page_stride apart.
+ * Of a tensor that is split over chips, this describes the one part. The address is the same on every chip. */
 struct tt_tensor {
     uint32_t address;
     uint32_t page_bytes;
@@ -118,11 +124,29 @@ struct tt_launch {
     uint32_t dram_offset[TT_MAX_DRAM_BANKS];    /* by bank: add it to an address */
     struct tt_semaphore semaphores[TT_MAX_SEMAPHORES];
     struct tt_cb cbs[TT_MAX_CBS];
-    struct tt_tensor tensors[TT_MAX_TENSORS]; /* in the manifest's order */
+    struct tt_tensor tensors[TT_MAX_TENSORS]; /* in the manifest's order; all zero if this chip has none of it */
     struct tt_kernel kernels[TT_CORES];       /* by enum tt_core */
 };
 
+/* One of this chip's links. */
+struct tt_link {
+    struct tt_coord tile; /* the Ethernet tile at this end */
+    uint8_t peer;         /* the chip at the other */
+    uint8_t exists;
+};
+
+/* It follows struct tt_launch, and is all zero on a machine of one chip. */
+struct tt_chips {
+    uint32_t version;               /* 1 */
+    uint32_t chip, count;           /* this chip's number, and how many the machine has */
+    uint32_t ring_size, ring_place; /* both zero if this chip is in no ring */
+    struct tt_link next, previous;  /* to its neighbours in the ring */
+    struct tt_link own;             /* of this tile, if it is an Ethernet tile */
+    uint8_t ring[TT_MAX_CHIPS];     /* the chips' numbers, by their places in the ring */
+};
+
 #define TT_LAUNCH ((struct tt_launch *)TT_LAUNCH_ADDRESS)
+#define TT_CHIPS ((struct tt_chips *)(TT_LAUNCH + 1))
 
 #endif /* __ASSEMBLER__ */
 #endif

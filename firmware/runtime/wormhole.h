@@ -24,6 +24,11 @@
 #define NOC_MAX_BYTES 8192u
 #define NOC_ALIGNMENT 32 /* the strictest: a read from DRAM keeps its offset in a line of this size */
 
+/* ---- An Ethernet tile's TX queue ---- */
+
+#define ETH_TXQ_BUSY ETH_TXQ_CMD
+#define ETH_TXQ_BUSY_MASK 0xFFFFFFFFu
+
 /* ---- Tensix instructions ---- */
 
 /* An instruction names one of four address modifiers. A bit that they can flip picks the lower or the upper four. */

@@ -128,8 +128,9 @@ impl<'a> Checkpoints<'a> {
     }
 
     /// Saves the run, once, if it has reached the cycle.
-    pub fn save_if_due(&mut self, run: &dyn Workload, now: Cycle) -> Result<(), Error> {
+    pub fn save_if_due(&mut self, run: &mut dyn Workload, now: Cycle) -> Result<(), Error> {
         let Some((path, _)) = self.wanted.take_if(|(_, at)| *at <= now) else { return Ok(()) };
+        run.parts().0.catch_up();
         run.save(path, self.printed.bytes())
     }
 

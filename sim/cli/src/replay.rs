@@ -7,7 +7,7 @@ use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
 use ttsim_debug::{Annotation, HostEvent, Sources};
 use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{Cycle, Ending, Error, Replay, Resumed, Stop};
+use ttsim_job::{Cycle, Ending, Error, Replay, ReplayChips, Resumed, Stop};
 use ttsim_machine::Machine;
 use ttsim_session::Signals;
 use ttsim_traces::FileRoles;
@@ -38,12 +38,16 @@ impl Arguments {
         files
     }
 
-    /// Checks the recording and makes its chip.
+    /// Checks the recording and makes its chips.
     pub fn open(&self) -> Result<Replay, Error> {
         self.file_roles().check().map_err(Error::new)?;
         let config = &self.common.config;
-        let (chip, overrides) = (config.chip.choice(), config.what_if.overrides()?);
-        let mut replay = Replay::open(&self.recording, &chip, &overrides, config.chip_options()?)?;
+        let chips = ReplayChips {
+            choice: config.chip.choice(),
+            described: config.chip.described()?,
+            links: config.chip.link.clone(),
+        };
+        let mut replay = Replay::open(&self.recording, chips, &config.what_if.overrides()?, config.chip_options()?)?;
         if config.plans_speed() {
             replay.leave_speed_to_caller();
         }
@@ -92,6 +96,9 @@ impl Workload for Replayed {
     }
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
+        if !debuggers.are_on() {
+            self.replay.chip.leave_idle_tiles_behind();
+        }
         let stop =
             self.replay.advance(until, |machine, until, memory| debuggers.run_with_host(machine, until, memory))?;
         Ok(if stop == Stop::Stuck && debuggers.stop_at_hang(&self.replay.chip) { Stop::Reached } else { stop })

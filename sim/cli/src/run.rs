@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use ttsim_debug::Sources;
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{
-    Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, Program, Replay, Results, Resumed, Run, Stop,
-    TileRange,
+    ChipRange, Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, OnChips, Program, Replay, Results,
+    Resumed, Run, Stop, TileRange,
 };
 use ttsim_machine::Machine;
 use ttsim_session::Signals;
@@ -42,12 +42,15 @@ pub struct Arguments {
     /// The tiles that run the ELFs, as logical columns and rows: 3,2 or 0-3,0-1 or all [default: 0,0]
     #[arg(long, value_name = "RANGE")]
     tiles: Option<TileRange>,
+    /// The chips that run the ELFs, on a board with several: 2 or 0-3 or all [default: 0]
+    #[arg(long, value_name = "RANGE")]
+    chips: Option<ChipRange>,
     #[command(flatten)]
     pub common: run_loop::Arguments,
 }
 
 impl Arguments {
-    /// Loads the job onto its chip.
+    /// Loads the job onto its chips.
     pub fn start(&self) -> Result<Started, Error> {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
             return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
@@ -61,13 +64,18 @@ impl Arguments {
         files.extend(&config.file_roles()).extend(&checkpoints.file_roles()).check().map_err(Error::new)?;
         note.iter().chain(&notes).for_each(|note| terminal::say(format_args!("note: {note}")));
         job.set(&config.what_if.overrides()?)?;
+        config.chip.link.iter().try_for_each(|change| job.change_links(change))?;
         Ok(Started { run: job.start(config.chip_options()?)?, results, files })
     }
 
     fn manifest(&self, chip: &Choice) -> Result<Manifest, Error> {
         let paths = [&self.brisc, &self.trisc0, &self.trisc1, &self.trisc2, &self.ncrisc];
         let by_core = CoreKind::ALL.into_iter().zip(paths).filter_map(|(core, path)| Some((core, path.as_ref()?)));
-        let program = match self.file.as_ref().map(|path| Input::read(path, chip)).transpose()? {
+        let described = self.common.config.chip.described()?;
+        let program = match self.file.as_ref().map(|path| Input::read(path, chip, described.as_ref())).transpose()? {
+            Some(Input::Manifest(_)) if self.chips.is_some() => {
+                return Err(Error::new("a manifest names the chips of its own kernels; leave out --chips"));
+            }
             Some(Input::Manifest(manifest)) if self.tiles.is_none() && by_core.clone().count() == 0 => {
                 return Ok(*manifest);
             }
@@ -77,11 +85,13 @@ impl Arguments {
             Some(Input::Program(program)) => Some(Ok((None, program))),
             None => None,
         };
-        let (mut job, mut files) = (Job::new(chip.spec().map_err(Error::new)?), FileRoles::default());
+        let cluster = described.map_or_else(|| chip.cluster().map_err(Error::new), Ok)?;
+        let (mut job, mut files) = (Job::new(cluster), FileRoles::default());
         files.input("the program", paths.into_iter().chain([&self.file]).flatten());
         for kernel in program.into_iter().chain(by_core.map(|(core, path)| Ok((Some(core), Program::read(path)?)))) {
             let (core, program) = kernel?;
-            job.add_kernel(Kernel { core, tiles: self.tiles.unwrap_or_default(), ..Kernel::new(program) })?;
+            let on = OnChips { chips: self.chips.unwrap_or_default(), ..OnChips::default() };
+            job.add_kernel_on(on, Kernel { core, tiles: self.tiles.unwrap_or_default(), ..Kernel::new(program) })?;
         }
         Ok(Manifest { job, results: Results::default(), notes: Vec::new(), files })
     }
@@ -92,7 +102,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     run_loop::run(&mut arguments.start()?, &arguments.common, &signals)
 }
 
-/// A job on its chip, and what is to be done with its tensors.
+/// A job on its chips, and what is to be done with its tensors.
 pub struct Started {
     pub run: Run,
     results: Results,

@@ -45,6 +45,7 @@ fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments, signals: &
     let began = Instant::now();
     let exited = simulate(workload, &mut session, &mut checkpoints, signals, arguments.quiet);
     let machine = workload.parts().0;
+    machine.catch_up();
     let summary = summary(machine, began.elapsed());
     let unfinished_lines = machine.take_last_output();
     let printed = terminal::output(|stdout| stdout.write_all(&unfinished_lines));
@@ -89,6 +90,7 @@ fn simulate(
         session.follow_annotations(machine)?;
         if signals.take_progress() {
             progress.clear();
+            machine.catch_up();
             session.show_positions(machine);
         }
         match stop {

@@ -2,9 +2,21 @@
 
 use indicatif::HumanCount;
 use std::time::Duration;
+use ttsim_job::Cluster;
 use ttsim_machine::Machine;
 
 pub fn summary(machine: &Machine, host_time: Duration) -> Vec<String> {
+    chips(machine.cluster()).into_iter().chain(figures(machine, host_time)).collect()
+}
+
+/// The board and the changes to its links, if it has several chips.
+fn chips(cluster: &Cluster) -> Option<String> {
+    let board = cluster.first().choice().board.map(|board| format!("{board}: ")).unwrap_or_default();
+    let changes = String::from_iter(cluster.link_changes().iter().map(|change| format!("; link {change}")));
+    (cluster.chips().len() > 1).then(|| format!("{board}{cluster}{changes}"))
+}
+
+fn figures(machine: &Machine, host_time: Duration) -> Vec<String> {
     let (stats, spec) = (machine.stats(), machine.spec());
     let per_second = |count: u64| HumanCount((count as f64 / host_time.as_secs_f64()) as u64);
     let plural = if stats.tiles == 1 { "" } else { "s" };

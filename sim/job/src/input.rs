@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::files::Source;
 use crate::{Manifest, Program, elf, manifest, text};
 use std::path::Path;
-use ttsim_chip::Choice;
+use ttsim_chip::{Choice, Cluster};
 
 /// An ELF or a manifest.
 pub enum Input {
@@ -15,8 +15,9 @@ pub enum Input {
 }
 
 impl Input {
-    /// Tells which it is by its contents. The file is read once, so it may be a pipe.
-    pub fn read(path: &Path, chip: &Choice) -> Result<Self> {
+    /// Tells which it is by its contents. The file is read once, so it may be a pipe. A manifest runs on the
+    /// `described` chips if there are any, whatever it or `chip` names.
+    pub fn read(path: &Path, chip: &Choice, described: Option<&Cluster>) -> Result<Self> {
         let read = || {
             let source = Source::open(path)?;
             // The name decides only which error a file gets that is neither.
@@ -33,7 +34,7 @@ impl Input {
                 true => error,
                 false => error.within(format_args!("{}. Nor is it a manifest", elf::NOT_AN_ELF)),
             };
-            let manifest = text::decode(&bytes).and_then(|text| Manifest::parse(text, path, chip));
+            let manifest = text::decode(&bytes).and_then(|text| Manifest::parse(text, path, chip, described));
             Ok(Self::Manifest(manifest.map_err(explain)?.into()))
         };
         read().map_err(|error| error.within(path.display()))

@@ -2,13 +2,16 @@
 //!
 //! Borsh lays these structures out as C does, since none of them has padding.
 
-use crate::job::{Job, MAX_ARGS, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS, PlacedKernel, PlacedTensor};
-use crate::placement::{Placement, worker};
+use crate::job::{Job, MAX_CBS, MAX_SEMAPHORES, MAX_TENSORS, PlacedTensor};
+use crate::kernel::{MAX_ARGS, PlacedKernel};
+use crate::placement::Placement;
 use crate::range::Rectangle;
+use crate::ring::{Ring, directed_links};
 use borsh::BorshSerialize;
 use std::array;
 use std::ops::Range;
-use ttsim_base::CoreKind;
+use ttsim_base::{ChipId, CoreKind, TileId};
+use ttsim_chip::{Cluster, LinkEnd};
 use ttsim_traces::LogicalCoord;
 
 pub(crate) const LAUNCH_ADDRESS: u32 = 0x1000;
@@ -34,6 +37,27 @@ struct Launch {
     cbs: [Cb; MAX_CBS],
     tensors: [Tensor; MAX_TENSORS],
     kernels: [Kernel; CoreKind::ALL.len()],
+}
+
+/// It follows [`Launch`] if there are several chips.
+#[derive(BorshSerialize)]
+struct Chips {
+    version: u32,
+    chip: u32,
+    count: u32,
+    ring_size: u32,
+    ring_place: u32,
+    next: Link,
+    previous: Link,
+    own: Link,
+    ring: [u8; Cluster::MOST_CHIPS],
+}
+
+#[derive(Default, BorshSerialize)]
+struct Link {
+    tile: (u8, u8),
+    peer: u8,
+    exists: bool,
 }
 
 #[derive(Clone, Copy, Default, BorshSerialize)]
@@ -69,54 +93,83 @@ struct Kernel {
 }
 
 /// The addresses of the launch block's semaphores, and its end.
-pub(crate) fn layout() -> (Range<u32>, u32) {
+pub(crate) fn layout(job: &Job) -> (Range<u32>, u32) {
     const HEADER_BYTES: usize = 32;
     let semaphores = LAUNCH_ADDRESS as usize + HEADER_BYTES + 2 * MAX_GRID + 8 * MAX_DRAM_BANKS;
     let rest = semaphores + 16 * MAX_SEMAPHORES;
     let tables =
         MAX_CBS * size_of::<Cb>() + MAX_TENSORS * size_of::<Tensor>() + CoreKind::ALL.len() * size_of::<Kernel>();
-    (semaphores as u32..rest as u32, (rest + tables) as u32)
+    let chips = if job.cluster.chips().len() > 1 { size_of::<Chips>() } else { 0 };
+    (semaphores as u32..rest as u32, (rest + tables + chips) as u32)
 }
 
 /// The bytes of one tile's launch block.
-pub(crate) fn block(job: &Job, placement: &Placement, tile: LogicalCoord) -> Vec<u8> {
-    let spec = &job.spec;
+pub(crate) fn block(job: &Job, placement: &Placement, tile: TileId) -> Vec<u8> {
+    let (spec, logical) = (job.spec(tile.chip), job.logical(tile));
     let (columns, rows) = spec.worker_grid();
     let endpoint = |noc: usize, bank: usize| {
         let endpoint = spec.layout.dram_endpoint_by_noc.get(bank).map(|by_noc| spec.dram_endpoint(bank, by_noc[noc]));
         endpoint.map_or((0, 0), |coord| (coord.x, coord.y))
     };
     let mut cbs = [Cb::default(); MAX_CBS];
-    for (buffer, &address) in job.buffers.iter().zip(&placement.buffers).filter(|it| it.0.tiles.contains(tile)) {
+    for (buffer, &address) in job.buffers.iter().zip(&placement.buffers).filter(|it| it.0.is_on(tile.chip, logical)) {
         let (page_bytes, pages) = (buffer.page_bytes, buffer.pages);
         cbs[buffer.index] = Cb { address, page_bytes, pages, format: buffer.format as u32 };
     }
-    let translated = |column, row| spec.layout.translated(worker(spec, LogicalCoord { column, row }).place);
+    let translated = |column, row| Some(spec.layout.translated(spec.worker(LogicalCoord { column, row })?));
+    let free = if logical.is_some() { &placement.free } else { &placement.ethernet_free };
     let launch = Launch {
         magic: *b"TTLB",
         version: 1,
-        tile: (tile.column, tile.row),
+        tile: logical.map_or((u8::MAX, u8::MAX), |it| (it.column, it.row)),
         grid: (columns, rows),
         dram_banks: spec.dram_channels() as u32,
         tensor_count: job.tensors.len() as u32,
-        free: [placement.free.start, placement.free.end],
+        free: [free.start, free.end],
         clock_mhz: spec.clock_mhz,
-        noc_x: array::from_fn(|column| if column < columns.into() { translated(column as u8, 0).x } else { 0 }),
-        noc_y: array::from_fn(|row| if row < rows.into() { translated(0, row as u8).y } else { 0 }),
+        noc_x: array::from_fn(|column| translated(column as u8, 0).map_or(0, |it| it.x)),
+        noc_y: array::from_fn(|row| translated(0, row as u8).map_or(0, |it| it.y)),
         dram: array::from_fn(|noc| array::from_fn(|bank| endpoint(noc, bank))),
         dram_offset: [0; MAX_DRAM_BANKS],
         semaphores: array::from_fn(|index| [job.semaphores.get(index).copied().unwrap_or(0), 0, 0, 0]),
         cbs,
         tensors: array::from_fn(|index| {
-            job.tensors.get(index).map(|placed| tensor(placed, placement.tensors[index])).unwrap_or_default()
+            let placed = job.tensors.get(index).filter(|placed| placed.chips.contains(tile.chip));
+            placed.map(|placed| tensor(placed, placement.tensors[index])).unwrap_or_default()
         }),
-        kernels: CoreKind::ALL.map(|core| kernel(job.kernel_of(tile, core), tile)),
+        kernels: job.kernels_by_core(tile).map(|placed| kernel(placed, tile.chip, logical)),
     };
-    borsh::to_vec(&launch).expect("a vector takes any write")
+    let bytes =
+        if job.cluster.chips().len() > 1 { borsh::to_vec(&(launch, chips(job, tile))) } else { borsh::to_vec(&launch) };
+    bytes.expect("a vector takes any write")
+}
+
+fn chips(job: &Job, tile: TileId) -> Chips {
+    let (cluster, ring) = (&job.cluster, job.ring.as_ref().filter(|ring| ring.next(tile.chip).is_some()));
+    let link = |is_wanted: &dyn Fn(LinkEnd) -> bool| {
+        let found = directed_links(cluster).find(|&[near, _]| is_wanted(near)).map(|[near, far]| {
+            let coord = job.spec(tile.chip).layout.translated(cluster.tile(near).place);
+            Link { tile: (coord.x, coord.y), peer: far.chip.0, exists: true }
+        });
+        found.unwrap_or_default()
+    };
+    let [next, previous] = [Ring::next, Ring::previous].map(|end| ring.and_then(|ring| end(ring, tile.chip)));
+    let order = Vec::from_iter(ring.into_iter().flat_map(Ring::order));
+    Chips {
+        version: 1,
+        chip: tile.chip.0.into(),
+        count: cluster.chips().len() as u32,
+        ring_size: order.len() as u32,
+        ring_place: order.iter().position(|&chip| chip == tile.chip).unwrap_or(0) as u32,
+        next: link(&|end| Some(end) == next),
+        previous: link(&|end| Some(end) == previous),
+        own: link(&|end| cluster.tile(end) == tile),
+        ring: array::from_fn(|place| order.get(place).map_or(0, |chip| chip.0)),
+    }
 }
 
 fn tensor(placed: &PlacedTensor, address: u32) -> Tensor {
-    let (tensor, word) = (&placed.tensor, |size: usize| size as u32);
+    let (tensor, word) = (placed.first(), |size: usize| size as u32);
     Tensor {
         address,
         page_bytes: word(tensor.page_bytes),
@@ -132,13 +185,14 @@ fn tensor(placed: &PlacedTensor, address: u32) -> Tensor {
     }
 }
 
-fn kernel(placed: Option<&PlacedKernel>, tile: LogicalCoord) -> Kernel {
+fn kernel(placed: Option<&PlacedKernel>, chip: ChipId, tile: Option<LogicalCoord>) -> Kernel {
     let mut entry = Kernel { tiles: Rectangle::default(), index: 0, arg_count: 0, reserved: 0, args: [0; MAX_ARGS] };
-    if let Some(PlacedKernel { kernel, tiles, .. }) = placed {
-        let index = tiles.index_of(tile).unwrap_or(0);
-        let args = [&kernel.args[..], kernel.tile_args.get(index).map_or(&[], Vec::as_slice)].concat();
+    if let Some(placed) = placed {
+        let tiles = placed.workers().unwrap_or_default();
+        let index = tile.and_then(|tile| tiles.index_of(tile)).unwrap_or(0);
+        let args = placed.args(chip, index);
         entry.args[..args.len()].copy_from_slice(&args);
-        (entry.tiles, entry.index, entry.arg_count) = (*tiles, index as u32, args.len() as u32);
+        (entry.tiles, entry.index, entry.arg_count) = (tiles, index as u32, args.len() as u32);
     }
     entry
 }

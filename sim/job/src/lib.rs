@@ -1,4 +1,4 @@
-//! Loads programs and tensors onto a chip and runs them.
+//! Loads programs and tensors onto chips and runs them.
 //!
 //! A [`Job`] is built in code or read from a [`Manifest`]. Starting it gives a [`Run`].
 //!
@@ -22,6 +22,22 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! On several chips, the methods that end in `_on` say where each part goes:
+//!
+//! ```no_run
+//! use ttsim_job::{ChipRange, Choice, EthernetTile, Format, Job, Kernel, Layout, Memory, OnChips, Program, Tensor};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let mut job = Job::new(Choice { board: Some("t3k".into()), ..Choice::default() }.cluster()?);
+//! let rows = Tensor::zeros(Format::Bf16, Layout::Tiled, &[256, 64])?;
+//! let split_by_rows = job.add_tensor_on(ChipRange::ALL, Some(0), rows, Memory::Dram)?;
+//! let sender = Kernel { args: vec![split_by_rows], ..Kernel::new(Program::read("send.elf".as_ref())?) };
+//! let links = OnChips { chips: ChipRange::ALL, ethernet: Some(EthernetTile::Next), ..OnChips::default() };
+//! job.add_kernel_on(links, sender)?;
+//! # Ok(())
+//! # }
+//! ```
 
 mod checkpoint;
 mod descriptor;
@@ -31,6 +47,7 @@ mod files;
 mod folder;
 mod input;
 mod job;
+mod kernel;
 mod launch;
 mod listing;
 mod manifest;
@@ -40,6 +57,7 @@ mod placement;
 mod program;
 mod range;
 mod recording;
+mod ring;
 mod run;
 mod sources;
 mod tensor;
@@ -49,15 +67,16 @@ mod toml_serde;
 pub use checkpoint::Resumed;
 pub use error::Error;
 pub use folder::Folder;
-pub use job::{CircularBuffer, Job, Kernel, Memory};
+pub use job::{CircularBuffer, Job, Memory};
+pub use kernel::{EthernetTile, Kernel, OnChips};
 pub use manifest::{Manifest, Results};
 pub use overrides::Overrides;
 pub use program::Program;
-pub use range::TileRange;
+pub use range::{ChipRange, TileRange};
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
-pub use ttsim_base::CoreKind;
-pub use ttsim_chip::{ChipSpec, Choice, Cluster, Options};
+pub use ttsim_base::{ChipId, CoreKind};
+pub use ttsim_chip::{ChipSpec, Choice, Cluster, LinkChange, Options};
 pub use ttsim_machine::Stop;
 pub use ttsim_traces::Cycle;
 
@@ -70,5 +89,5 @@ pub use {
     input::Input,
     listing::Listing,
     overrides::Axis,
-    recording::{Ending, HostAccesses, RecordedMemory, Recorder, Replay},
+    recording::{Ending, HostAccesses, RecordedMemory, Recorder, Replay, ReplayChips},
 };

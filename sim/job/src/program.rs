@@ -26,8 +26,8 @@ struct Image {
     file: Vec<u8>,
     segments: Vec<Segment>,
     entry: u32,
-    /// The `_start_<core>` symbols, by core.
-    core_entries: [Option<u32>; 5],
+    /// The `_start_<core>` symbols.
+    core_entries: Vec<(CoreKind, u32)>,
     global_pointer: u32,
     uses_picolibc: bool,
     /// The chip that a symbol `__built_for_<chip>` names.
@@ -53,11 +53,12 @@ impl Program {
         let elf = elf::parse(&file)?;
         check_stands_alone(&elf)?;
         let address = |wanted: &str| elf::symbols(&elf).find(|(name, _)| *name == wanted).map(|s| s.1.st_value as u32);
+        let entry = |core: CoreKind| Some((core, address(&format!("_start_{}", core.name()))?));
         Ok(Self(Arc::new(Image {
             name,
             segments: segments(&elf, file.len())?,
             entry: elf.entry as u32,
-            core_entries: CoreKind::ALL.map(|core| address(&format!("_start_{}", core.name()))),
+            core_entries: CoreKind::ALL.into_iter().chain(CoreKind::ETHERNET).filter_map(entry).collect(),
             global_pointer: address("__global_pointer$").unwrap_or(0),
             uses_picolibc: address("__tls_base").is_some(),
             built_for: Arch::ALL.into_iter().find(|arch| address(&format!("__built_for_{}", arch.name())).is_some()),
@@ -81,14 +82,13 @@ impl Program {
         self.is_clone_of(other) || self.file() == other.file()
     }
 
-    /// The cores that the program starts when it is not told which.
+    /// The cores for which the program has an entry point of their own.
     pub(crate) fn own_cores(&self) -> Vec<CoreKind> {
-        let named = CoreKind::ALL.into_iter().filter(|&core| self.0.core_entries[core.index()].is_some());
-        Some(named.collect::<Vec<_>>()).filter(|cores| !cores.is_empty()).unwrap_or(vec![CoreKind::Brisc])
+        self.0.core_entries.iter().map(|&(core, _)| core).collect()
     }
 
     pub(crate) fn entry(&self, core: CoreKind) -> u32 {
-        self.0.core_entries[core.index()].unwrap_or(self.0.entry)
+        self.0.core_entries.iter().find(|it| it.0 == core).map_or(self.0.entry, |&(_, entry)| entry)
     }
 
     pub(crate) fn global_pointer(&self) -> u32 {
@@ -124,7 +124,7 @@ impl Program {
     }
 
     fn check_segments(&self, spec: &ChipSpec, core: CoreKind) -> Result<()> {
-        let (l1, local) = (0..spec.l1_bytes, spec.local_ram(core));
+        let (l1, local) = (0..l1_bytes(spec, core), spec.local_ram(core));
         let fits = |segment: &&Segment| {
             let is_code = segment.lies_in(spec.instruction_ram(core)) && !segment.is_writable;
             segment.lies_in(l1.clone()) || segment.lies_in(local.clone()) || is_code
@@ -151,7 +151,7 @@ impl Program {
              {:#x}..{:#x}; {cure}",
             stray.memory.start,
             stray.memory.end,
-            spec.name,
+            if CoreKind::ETHERNET.contains(&core) { "an Ethernet tile" } else { spec.name },
             l1.end,
             local.start,
             local.end
@@ -175,6 +175,11 @@ impl Segment {
     fn lies_in(&self, memory: Range<u32>) -> bool {
         u64::from(memory.start) <= self.memory.start && self.memory.end <= u64::from(memory.end)
     }
+}
+
+/// The size of L1 in a tile that has this core.
+pub(crate) fn l1_bytes(spec: &ChipSpec, core: CoreKind) -> u32 {
+    if CoreKind::ETHERNET.contains(&core) { spec.ethernet_l1_bytes } else { spec.l1_bytes }
 }
 
 /// Refuses an ELF that needs a linker or other firmware before it can run.

@@ -1,8 +1,9 @@
-//! Rectangles of worker tiles.
+//! Ranges of chips, and rectangles of worker tiles.
 
 use crate::error::{Error, Result, bail, ensure};
 use std::str::FromStr;
-use ttsim_chip::ChipSpec;
+use ttsim_base::{ChipId, TileId};
+use ttsim_chip::{ChipSpec, Cluster};
 use ttsim_traces::{LogicalCoord, Noc0Coord, parse};
 
 /// Worker tiles in logical coordinates, written `column,row`: `3,2`, `0-3,0-1`, `1-,0` (to the last column) or `all`.
@@ -48,11 +49,10 @@ impl TileRange {
 
     /// The places of its tiles on NoC 0.
     pub fn places(self, spec: &ChipSpec) -> Result<Vec<Noc0Coord>> {
-        Ok(self.on(spec)?.tiles().filter_map(|tile| spec.worker(tile)).collect())
+        Ok(self.in_grid(spec.worker_grid())?.tiles().filter_map(|tile| spec.worker(tile)).collect())
     }
 
-    pub(crate) fn on(self, spec: &ChipSpec) -> Result<Rectangle> {
-        let (columns, rows) = spec.worker_grid();
+    pub(crate) fn in_grid(self, (columns, rows): (u8, u8)) -> Result<Rectangle> {
         Ok(Rectangle {
             column: self.columns.first,
             row: self.rows.first,
@@ -97,6 +97,12 @@ impl Rectangle {
         (self.row..self.row + self.rows).flat_map(row_of)
     }
 
+    /// The same tiles on one chip.
+    pub fn workers(self, cluster: &Cluster, chip: ChipId) -> impl Iterator<Item = TileId> {
+        let spec = &cluster.chips()[chip.index()];
+        self.tiles().map(move |tile| chip.tile(spec.worker(tile).expect("ranges are checked against the grid")))
+    }
+
     /// The tile's place in [`Self::tiles`].
     pub fn index_of(self, LogicalCoord { column, row }: LogicalCoord) -> Option<usize> {
         let (column, row) = (column.checked_sub(self.column)?, row.checked_sub(self.row)?);
@@ -111,5 +117,79 @@ impl Rectangle {
     /// The first tile that is in both.
     pub fn shared_with(self, other: Self) -> Option<LogicalCoord> {
         self.tiles().find(|&tile| other.contains(tile))
+    }
+}
+
+/// Chips by their numbers: `2`, `0-3`, `1-` (to the last chip) or `all`. The default is the first chip.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ChipRange(Span);
+
+impl ChipRange {
+    /// Every chip.
+    pub const ALL: Self = Self(Span::ALL);
+
+    pub(crate) fn on(self, cluster: &Cluster) -> Result<Chips> {
+        let Span { first, last } = self.0;
+        let last = last.unwrap_or((cluster.chips().len() - 1) as u8).max(first);
+        check_chip(cluster, last.into()).map(|()| Chips { first, last })
+    }
+}
+
+impl FromStr for ChipRange {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let span = if text.trim().eq_ignore_ascii_case("all") { Some(Span::ALL) } else { Span::parse(text) };
+        let wrong = || Error::new(format_args!("`{text}` is not a range of chips; write `2`, `0-3`, `1-` or `all`"));
+        span.map(Self).ok_or_else(wrong)
+    }
+}
+
+pub(crate) fn check_chip(cluster: &Cluster, chip: usize) -> Result<()> {
+    match cluster.chips().len() {
+        count if chip < count => Ok(()),
+        1 => bail!("there is no chip {chip}: the machine has one; choose a board with several, such as n300 or p300"),
+        count => bail!("there is no chip {chip}: the machine's chips are 0 to {}", count - 1),
+    }
+}
+
+/// A range of chips that the machine has. The default is the first chip.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, borsh::BorshSerialize)]
+pub(crate) struct Chips {
+    first: u8,
+    last: u8,
+}
+
+impl Chips {
+    pub fn iter(self) -> impl Iterator<Item = ChipId> {
+        (self.first..=self.last).map(ChipId)
+    }
+
+    pub fn count(self) -> usize {
+        usize::from(self.last - self.first) + 1
+    }
+
+    /// The chip's place in [`Self::iter`].
+    pub fn index_of(self, ChipId(chip): ChipId) -> Option<usize> {
+        (self.first..=self.last).contains(&chip).then(|| usize::from(chip - self.first))
+    }
+
+    pub fn contains(self, chip: ChipId) -> bool {
+        self.index_of(chip).is_some()
+    }
+
+    /// The first chip that is in both.
+    pub fn shared_with(self, other: Self) -> Option<ChipId> {
+        Some(ChipId(self.first.max(other.first))).filter(|&chip| self.contains(chip) && other.contains(chip))
+    }
+
+    pub fn specs(self, cluster: &Cluster) -> &[ChipSpec] {
+        &cluster.chips()[self.first.into()..=self.last.into()]
+    }
+
+    /// The columns and rows of workers that all of them have.
+    pub fn grid(self, cluster: &Cluster) -> (u8, u8) {
+        let grids = self.specs(cluster).iter().map(ChipSpec::worker_grid);
+        grids.fold((u8::MAX, u8::MAX), |least, grid| (least.0.min(grid.0), least.1.min(grid.1)))
     }
 }

@@ -1,4 +1,4 @@
-//! A job on a chip.
+//! A job on its chips.
 
 use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
@@ -8,17 +8,18 @@ use crate::placement::{self, Placement};
 use crate::{Tensor, sources};
 use std::ops::ControlFlow;
 use std::path::Path;
+use ttsim_base::{ChipId, TileId};
 use ttsim_chip::{Options, Start};
 use ttsim_debug::Sources;
 use ttsim_machine::{Machine, Stop};
-use ttsim_traces::{Cycle, LogicalCoord};
+use ttsim_traces::Cycle;
 
 /// The cycles between reports of progress while a job is run again for a checkpoint.
 const SLICE_CYCLES: u32 = 16_384;
 
-/// A chip with a job loaded and its cores started.
+/// Chips with a job loaded and its cores started.
 pub struct Run {
-    /// The machine, of one chip. [`Machine::run`] advances it. It also holds the guest's output and the statistics.
+    /// The machine, with all its chips. [`Machine::run`] advances it. It also holds the guest's output and the statistics.
     pub chip: Machine,
     /// Explains faults, notes and hangs by the job's source lines.
     pub sources: Sources,
@@ -27,7 +28,7 @@ pub struct Run {
 }
 
 impl Job {
-    /// Makes a chip, loads the job onto it and starts its cores at cycle 0.
+    /// Makes the chips, loads the job onto them and starts its cores at cycle 0.
     pub fn start(self, options: Options) -> Result<Run> {
         ensure!(!self.kernels.is_empty(), "the job has no kernel");
         Run::load(self, options)
@@ -38,10 +39,10 @@ impl Run {
     fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
         let machine =
-            Machine::new(job.spec.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
-        let mut run = Self { chip: machine, sources: sources::sources(&job, &placement)?, job, placement };
+            Machine::new(job.cluster.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
+        let mut run = Self { chip: machine, sources: sources::sources(&job, &placement), job, placement };
         run.load_tensors()?;
-        for tile in run.job.tiles_in_use()? {
+        for tile in run.job.tiles_in_use() {
             run.load_launch_block(tile)?;
             run.start_kernels(tile)?;
         }
@@ -50,22 +51,24 @@ impl Run {
 
     fn load_tensors(&mut self) -> Result<()> {
         for (placed, &address) in self.job.tensors.iter().zip(&self.placement.tensors) {
-            let pages = placed.tensor.bytes.chunks_exact(placed.tensor.page_bytes);
-            for (page, (tile, address)) in pages.zip(placement::page_addresses(&self.job.spec, placed, address)) {
-                // The chip's memory starts as zeros, and takes none of the host's until it is written.
-                if page.iter().any(|&byte| byte != 0) {
-                    self.chip.write(tile, address, page).map_err(Error::new)?;
+            for (chip, part) in placed.by_chip() {
+                let places = placement::page_addresses(&self.job.cluster, chip, placed, address);
+                for (page, (tile, address)) in part.bytes.chunks_exact(part.page_bytes).zip(places) {
+                    // The chip's memory starts as zeros, and takes none of the host's until it is written.
+                    if page.iter().any(|&byte| byte != 0) {
+                        self.chip.write(tile, address, page).map_err(Error::new)?;
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    fn load_launch_block(&mut self, tile: LogicalCoord) -> Result<()> {
+    fn load_launch_block(&mut self, tile: TileId) -> Result<()> {
         let (job, block) = (&self.job, launch::block(&self.job, &self.placement, tile));
         let end = LAUNCH_ADDRESS + block.len() as u32;
         for program in job.kernels_on(tile).map(|placed| &placed.kernel.program) {
-            if program.l1_ranges(&job.spec).any(|range| range.start < end && LAUNCH_ADDRESS < range.end) {
+            if program.l1_ranges(job.spec(tile.chip)).any(|range| range.start < end && LAUNCH_ADDRESS < range.end) {
                 ensure!(
                     job.is_plain(),
                     "{} lies over the launch block at {LAUNCH_ADDRESS:#x}..{end:#x}; link it with -Wl,-Ttext=0x10000",
@@ -74,15 +77,15 @@ impl Run {
                 return Ok(());
             }
         }
-        self.chip.write(placement::worker(&job.spec, tile), LAUNCH_ADDRESS.into(), &block).map_err(Error::new)
+        self.chip.write(tile, LAUNCH_ADDRESS.into(), &block).map_err(Error::new)
     }
 
-    fn start_kernels(&mut self, tile: LogicalCoord) -> Result<()> {
-        let (spec, worker) = (&self.job.spec, placement::worker(&self.job.spec, tile));
+    fn start_kernels(&mut self, tile: TileId) -> Result<()> {
+        let spec = self.job.spec(tile.chip);
         for placed in self.job.kernels_on(tile) {
             let program = &placed.kernel.program;
             for (address, bytes) in program.contents(0..spec.l1_bytes) {
-                self.chip.write(worker, address.into(), bytes).map_err(Error::new)?;
+                self.chip.write(tile, address.into(), bytes).map_err(Error::new)?;
             }
             let contents = |memory| program.contents(memory).map(|(at, bytes)| (at, bytes.to_vec())).collect();
             for &core in &placed.cores {
@@ -93,17 +96,27 @@ impl Run {
                     local_ram: contents(spec.local_ram(core)),
                     instruction_ram: contents(spec.instruction_ram(core)),
                 };
-                self.chip.start(worker.core(core), &start).map_err(Error::new)?;
+                self.chip.start(tile.core(core), &start).map_err(Error::new)?;
             }
         }
         Ok(())
     }
 
-    /// What the tensor with this index now holds on the chip.
+    /// What the tensor with this index now holds. One that is split is joined, and one of which each chip has a copy
+    /// is read from the first of them.
     pub fn tensor(&mut self, index: u32) -> Result<Tensor> {
         let placed = self.job.placed_tensor(index)?;
-        let mut tensor = Tensor::zeros(placed.tensor.format, placed.tensor.layout, placed.tensor.shape())?;
-        let banks = placement::page_addresses(&self.job.spec, placed, self.placement.tensors[index as usize]);
+        let (split, chips) = (placed.split, placed.chips.iter().take(placed.parts.len()));
+        let mut parts = chips.map(|chip| self.tensor_on(chip, index)).collect::<Result<Vec<_>>>()?;
+        if let Some(axis) = split { Tensor::join(&parts, axis) } else { Ok(parts.remove(0)) }
+    }
+
+    /// What one chip now holds of it: its part, or its copy.
+    pub fn tensor_on(&mut self, chip: ChipId, index: u32) -> Result<Tensor> {
+        let placed = self.job.placed_tensor(index)?;
+        ensure!(placed.chips.contains(chip), "tensor {index} is not on chip {}", chip.0);
+        let mut tensor = Tensor::zeros(placed.first().format, placed.first().layout, placed.first().shape())?;
+        let banks = placement::page_addresses(&self.job.cluster, chip, placed, self.placement.tensors[index as usize]);
         for (page, (tile, address)) in tensor.bytes.chunks_exact_mut(tensor.page_bytes).zip(banks) {
             self.chip.read(tile, address, page).map_err(Error::new)?;
         }
@@ -139,10 +152,10 @@ impl Run {
         for placed in &job.kernels {
             checksum.update(placed.kernel.program.file());
             let cores = Vec::from_iter(placed.cores.iter().map(|&core| core.index() as u8));
-            checksum.update(&borsh::to_vec(&(cores, placed.tiles)).map_err(Error::new)?);
+            checksum.update(&borsh::to_vec(&(cores, placed.workers().unwrap_or_default())).map_err(Error::new)?);
         }
-        job.tensors.iter().for_each(|placed| checksum.update(&placed.tensor.bytes));
-        for tile in job.tiles_in_use()? {
+        job.tensors.iter().for_each(|placed| checksum.update(&placed.first().bytes));
+        for tile in job.tiles_in_use() {
             checksum.update(&launch::block(job, &self.placement, tile));
         }
         Ok(checksum.finalize())

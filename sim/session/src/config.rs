@@ -102,11 +102,11 @@ pub struct ChipChoice {
     harvest: Option<String>,
     /// Take the chips and their links from a cluster descriptor of tt-umd's, in place of a board
     #[arg(long, env = "TTSIM_CLUSTER", value_name = "FILE")]
-    cluster: Option<PathBuf>,
+    pub cluster: Option<PathBuf>,
     /// Make links slow or take them down, as in 0:8,gbit=10 (chip:channel) or 0-1,down=50000 (between two chips); may be
     /// repeated
     #[arg(long, env = "TTSIM_LINK", value_name = "CHANGE", value_delimiter = ';')]
-    link: Vec<LinkChange>,
+    pub link: Vec<LinkChange>,
     /// The file may be a pipe, so it is read once.
     #[arg(skip)]
     described: OnceLock<Result<Cluster, Error>>,

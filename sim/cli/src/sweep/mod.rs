@@ -86,10 +86,11 @@ impl Arguments {
 
     /// The arguments that all points share.
     fn command(&self) -> Result<Vec<OsString>, Error> {
-        if whole_file::is_descriptor(&self.file) || self.file.metadata().is_ok_and(|it| !it.is_file()) {
-            return Err(
-                Error::new("every point reads it anew, so it must be a regular file").within(self.file.display())
-            );
+        let mut inputs = self.chip.cluster.iter().chain([&self.file]);
+        if let Some(path) =
+            inputs.find(|it| whole_file::is_descriptor(it) || it.metadata().is_ok_and(|it| !it.is_file()))
+        {
+            return Err(Error::new("every point reads it anew, so it must be a regular file").within(path.display()));
         }
         let verb = if Replay::recognises(&self.file) { "replay" } else { "run" };
         let (choice, overrides) = (self.chip.choice(), self.what_if.overrides()?.to_string());
@@ -102,7 +103,15 @@ impl Arguments {
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?).into()));
         let file = std::path::absolute(&self.file).map_err(Error::new)?;
-        Ok([verb.into(), file.into()].into_iter().chain(options).chain(self.options.iter().cloned()).collect())
+        let cluster = self.chip.cluster.iter().flat_map(|path| ["--cluster".into(), path.into()]);
+        let links = self.chip.link.iter().map(|change| format!("--link={change}").into());
+        Ok([verb.into(), file.into()]
+            .into_iter()
+            .chain(options)
+            .chain(cluster)
+            .chain(links)
+            .chain(self.options.iter().cloned())
+            .collect())
     }
 }
 
@@ -120,11 +129,11 @@ fn make_plan(arguments: &Arguments, axes: &[Axis]) -> Result<Plan, Error> {
     let (command, executable) = (arguments.command()?, env::current_exe().map_err(Error::new)?);
     let build = fs::metadata(&executable).map(|status| (status.len(), status.modified().ok())).ok();
     let mut shared = DefaultHasher::new();
-    let Work { checksum, mut files, variables } = work::load(&command)?;
+    let Work { checksum, wiring, mut files, variables } = work::load(&command)?;
     // No result depends on the number of threads, or on what is shown.
     let decides = |name: &OsString| name != variables::THREADS && name != variables::QUIET;
     let deciding = Vec::from_iter(variables.iter().filter(|(name, _)| decides(name)));
-    (checksum, &command, deciding, build).hash(&mut shared);
+    (checksum, wiring, &command, deciding, build).hash(&mut shared);
     let point = |values: Vec<u32>| {
         let mut settings: Vec<_> = axes.iter().zip(&values).map(|(it, value)| format!("{}={value}", it.key)).collect();
         settings.sort();

@@ -4,7 +4,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, CommandFactory, FromArgMatches};
 use std::env;
 use std::ffi::OsString;
-use ttsim_job::Error;
+use ttsim_job::{Descriptor, Error};
 use ttsim_traces::FileRoles;
 
 /// The options that name one file or port, which the points would take from each other.
@@ -25,6 +25,8 @@ const FOR_ONE_RUN: [&str; 10] = [
 pub struct Work {
     /// Of the programs and their inputs, or of the recording.
     pub checksum: u32,
+    /// The chips and their links, which a file may describe.
+    pub wiring: Option<String>,
     pub files: FileRoles,
     /// The caller's variables that stand for options, apart from those that the sweep turns into flags.
     pub variables: Vec<(OsString, OsString)>,
@@ -55,12 +57,14 @@ pub fn load(command: &[OsString]) -> Result<Work, Error> {
         )));
     }
 
-    let (checksum, files) = match crate::Command::from_arg_matches(&matches).map_err(usage_error)? {
-        crate::Command::Run(arguments) => arguments.start().map(|started| (started.run.checksum(), started.files))?,
-        crate::Command::Replay(arguments) => (arguments.open()?.checksum(), arguments.file_roles()),
+    let (checksum, machine, files) = match crate::Command::from_arg_matches(&matches).map_err(usage_error)? {
+        crate::Command::Run(arguments) => arguments.start().map(|it| (it.run.checksum(), it.run.chip, it.files))?,
+        crate::Command::Replay(arguments) => {
+            arguments.open().map(|it| (it.checksum(), it.chip, arguments.file_roles()))?
+        }
         _ => unreachable!("the command starts with run or replay"),
     };
-    Ok(Work { checksum, files, variables })
+    Ok(Work { checksum, wiring: Descriptor::Cluster.text(machine.cluster()), files, variables })
 }
 
 fn usage_error(usage: clap::Error) -> Error {

@@ -132,8 +132,8 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
     let cases: [(&str, &str, &[&str]); 35] = [
         ("version = 2", "version = '1'", &["line 1", "expected a whole number"]),
         ("arch =", "arch\u{a0}=", &["line 2", "U+00A0"]),
-        ("version = 2", "", &["version = 2"]),
-        ("version = 2", "version = 3\nnovelty = 1", &["version 3", "versions 1 to 2"]),
+        ("version = 2", "", &["version = 3"]),
+        ("version = 2", "version = 4\nnovelty = 1", &["version 4", "versions 1 to 3"]),
         ("blackhole", "grayskull", &["line 2", "grayskull", "blackhole"]),
         ("tile_args", "tileargs", &["line 9", "unknown key `tileargs`", "nearest is `tile_args`"]),
         ("[[semaphore]]", "[[semaphores]]", &["line 22", "nearest is `semaphore`"]),

@@ -1,6 +1,6 @@
 //! A checkpoint's container: a header, one Zstandard frame, and a CRC-32 of both.
 
-use super::identity::Identity;
+use super::identity::{Identity, Wiring};
 use super::version_1;
 use crate::error::{Error, Result, bail, ensure};
 use crate::files::{open_regular, write_atomically};
@@ -11,7 +11,9 @@ use std::path::Path;
 use ttsim_traces::Cycle;
 
 const MAGIC: [u8; 16] = *b"ttsim checkpoint";
-const VERSION: u32 = 2;
+/// Version 3 adds the wiring of several chips. One chip is saved as version 2, which earlier releases read too.
+const VERSION: u32 = 3;
+const ONE_CHIP_VERSION: u32 = 2;
 /// Tells the builds that can decode the state. `build.rs` makes it.
 const SOURCE_HASH: u64 = match u64::from_str_radix(env!("TTSIM_SOURCE_HASH"), 10) {
     Ok(hash) => hash,
@@ -55,9 +57,11 @@ pub(super) fn write(
 ) -> Result<()> {
     write_atomically(path, |file| {
         let mut file = CrcWriter(file, crc32fast::Hasher::new());
-        (MAGIC, VERSION, cycle.0, SOURCE_HASH).serialize(&mut file)?;
+        let version = if identity.wiring.is_some() { VERSION } else { ONE_CHIP_VERSION };
+        (MAGIC, version, cycle.0, SOURCE_HASH).serialize(&mut file)?;
         let mut frame = BufWriter::new(zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?);
         identity.serialize(&mut frame)?;
+        identity.wiring.iter().try_for_each(|wiring| wiring.serialize(&mut frame))?;
         state(&mut frame)?;
         let CrcWriter(file, checksum) = frame.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
         file.write_all(&checksum.finalize().to_le_bytes())
@@ -86,7 +90,11 @@ pub(super) fn read(path: &Path) -> Result<(u32, Identity, Contents)> {
     let mut frame = zstd::Decoder::with_buffer(file).map_err(Error::new)?.single_frame();
     frame.window_log_max(WINDOW_LOG).map_err(Error::new)?;
     let mut rest = BufReader::new(Box::new(frame.take(LIMIT_GIB << 30)) as Box<dyn Read>);
-    let identity = Identity::deserialize_reader(&mut (&mut rest).take(IDENTITY_BYTES)).map_err(Error::damaged)?;
+    let mut head = (&mut rest).take(IDENTITY_BYTES);
+    let mut identity = Identity::deserialize_reader(&mut head).map_err(Error::damaged)?;
+    if version > ONE_CHIP_VERSION {
+        identity.wiring = Some(Wiring::deserialize_reader(&mut head).map_err(Error::damaged)?);
+    }
     Ok((
         version,
         identity,

@@ -1,11 +1,11 @@
-//! The chip, work and options that a checkpoint belongs to.
+//! The chips, work and options that a checkpoint belongs to.
 //!
 //! Every later release reads this, so it has only plain numbers and the names that users give.
 
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, bail, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
-use ttsim_chip::{ChipSpec, Harvesting};
+use ttsim_chip::{ChipSpec, Cluster, Harvesting};
 use ttsim_machine::Machine;
 
 #[derive(BorshSerialize, BorshDeserialize)]
@@ -22,6 +22,46 @@ pub(super) struct Identity {
     pub overrides: BTreeMap<String, u32>,
     /// The other constants. With them, `--set` may name a value that was the default then and is no longer.
     pub defaults: BTreeMap<String, u32>,
+    /// If there are several chips. The file's version tells whether this follows the rest.
+    #[borsh(skip)]
+    pub wiring: Option<Wiring>,
+}
+
+/// The chips of a machine that has several, and its links.
+#[derive(BorshSerialize, BorshDeserialize)]
+pub(super) struct Wiring {
+    /// Each chip's masks, and whether it is on PCIe.
+    chips: Vec<([u32; 4], bool)>,
+    /// The chip and the channel at each end.
+    links: Vec<[[u8; 2]; 2]>,
+    /// As `--link` takes them.
+    changes: Vec<String>,
+}
+
+impl Wiring {
+    fn of(cluster: &Cluster) -> Option<Self> {
+        (cluster.chips().len() > 1).then(|| Self {
+            chips: cluster.chips().iter().zip(cluster.sockets()).map(|(it, at)| (masks(it), at.is_on_pcie)).collect(),
+            links: cluster.links().iter().map(|link| link.ends.map(|end| [end.chip.0, end.channel])).collect(),
+            changes: cluster.link_changes().iter().map(ToString::to_string).collect(),
+        })
+    }
+
+    /// Refuses as many chips that are not the same.
+    fn check(&self, own: &Self) -> Result<()> {
+        if let Some(chip) = self.chips.iter().zip(&own.chips).position(|(saved, own)| saved != own) {
+            bail!(
+                "it was saved on another machine, whose chip {chip} has other tiles fused off or another way to the host"
+            );
+        }
+        ensure!(self.links == own.links, "it was saved on another machine, whose chips are linked otherwise");
+        ensure!(self.changes == own.changes, "it was saved with {}, and this run has {}", self.flags(), own.flags());
+        Ok(())
+    }
+
+    fn flags(&self) -> String {
+        if self.changes.is_empty() { "no --link".into() } else { format!("--link {}", self.changes.join(" --link ")) }
+    }
 }
 
 /// The masks of a chip. The second PCIe tile is never in use, so its bit makes no difference.
@@ -43,6 +83,7 @@ impl Identity {
             jitter: options.jitter,
             defaults: constants.filter(|(key, _)| !overrides.contains_key(key)).collect(),
             overrides,
+            wiring: Wiring::of(machine.cluster()),
         }
     }
 
@@ -50,10 +91,16 @@ impl Identity {
         self.arch == spec.name && self.harvesting == masks(spec)
     }
 
-    /// Refuses a run on another chip, of other work, or with other options.
+    /// Refuses a run on other chips, of other work, or with other options.
     pub fn check(&self, machine: &Machine, work: u32) -> Result<()> {
-        ensure!(self.is_on(machine.spec()), "it was saved on {}, and this run is on {}", self.spec()?, machine.spec());
         let own = Self::of(machine, work);
+        match (&self.wiring, &own.wiring) {
+            (None, None) if self.is_on(machine.spec()) => {}
+            (Some(saved), Some(wiring)) if self.arch == own.arch && saved.chips.len() == wiring.chips.len() => {
+                saved.check(wiring)?
+            }
+            _ => bail!("it was saved on {}, and this run is on {}", self.chips()?, machine.cluster()),
+        }
         // A key that has since been retired cannot be given any more.
         let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
         let own_held = own.overrides.iter().all(|(key, &value)| self.value(key) == Some(value));
@@ -72,11 +119,13 @@ impl Identity {
         self.overrides.get(key).or_else(|| self.defaults.get(key)).copied()
     }
 
-    fn spec(&self) -> Result<ChipSpec> {
+    /// Its chips, as a [`Cluster`] is shown.
+    fn chips(&self) -> Result<String> {
         let ([tensix, dram, ethernet, pcie], mut spec) =
             (self.harvesting, ChipSpec::named(&self.arch).map_err(Error::new)?);
         spec.set_harvesting(Harvesting { tensix, dram, ethernet, pcie }).map_err(Error::new)?;
-        Ok(spec)
+        let several = |it: &Wiring| format!("{} {} chips with {} links", it.chips.len(), spec.name, it.links.len());
+        Ok(self.wiring.as_ref().map_or_else(|| spec.to_string(), several))
     }
 
     fn flags(&self) -> String {

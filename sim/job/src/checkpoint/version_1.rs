@@ -31,6 +31,7 @@ pub(super) fn identity(file: &mut impl Read) -> Result<Identity> {
         jitter: values("--jitter").find_map(|seed| seed.parse().ok()),
         overrides: values("--set").filter_map(setting).collect(),
         defaults: BTreeMap::new(),
+        wiring: None,
     })
 }
 

@@ -1,17 +1,18 @@
 //! What a manifest's tensor starts with.
 
-use super::schema::TensorTable;
+use super::schema::{Extent, TensorTable};
 use crate::error::{Error, Result, bail, ensure};
 use crate::tensor::{Matrices, TILE};
 use crate::{Npy, Tensor};
+use std::borrow::Cow;
 use std::path::Path;
 
-/// Builds the tensor, for a `grid` of so many columns and rows. `earlier` finds a tensor by name.
+/// Builds the whole tensor. `earlier` finds a tensor by name.
 pub(super) fn build<'a>(
     table: &TensorTable,
     folder: &Path,
-    grid: (u8, u8),
-    earlier: impl FnOnce(&str) -> Result<&'a Tensor>,
+    extent: Extent,
+    earlier: impl FnOnce(&str) -> Result<Cow<'a, Tensor>>,
 ) -> Result<Tensor> {
     let TensorTable { input, values, fill, random, tile_mask_of, .. } = table;
     let sources = [input.is_some(), values.is_some(), fill.is_some(), random.is_some(), tile_mask_of.is_some()];
@@ -20,7 +21,7 @@ pub(super) fn build<'a>(
         "give only one of `input`, `values`, `fill`, `random` and `tile_mask_of`"
     );
     let (format, layout) = (table.format.0, table.layout.0);
-    let stated = table.shape_on(grid);
+    let stated = table.shape_on(extent);
     let stated_shape = || stated.as_deref().ok_or(Error::new("missing key `shape`"));
     if let Some(input) = input {
         let path = folder.join(input);
@@ -34,7 +35,7 @@ pub(super) fn build<'a>(
         ensure!(elements == values.len(), "the shape {shape:?} needs {elements} values, not {}", values.len());
         Tensor::from_fn(format, layout, &shape, |index| values[index])
     } else if let Some(name) = tile_mask_of {
-        let (shape, mask) = tile_mask(earlier(name)?);
+        let (shape, mask) = tile_mask(&*earlier(name)?);
         check_shape(stated.as_deref(), &shape)?;
         Tensor::from_fn(format, layout, &shape, |index| mask[index].into())
     } else if let Some(random) = random {

@@ -9,12 +9,13 @@ pub use results::Results;
 use crate::error::{Error, Result, bail, ensure};
 use crate::job::{MAX_TENSORS, check_tensor_bytes};
 use crate::text::{self, at_line};
-use crate::{CircularBuffer, Job, Kernel, Memory, Program, Tensor, TileRange, names};
+use crate::{ChipRange, CircularBuffer, Job, Kernel, Memory, OnChips, Program, Tensor, TileRange, names};
 use schema::{Argument, CbTable, Document, KernelTable, SemaphoreTable, TensorTable};
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use toml::Spanned;
-use ttsim_chip::{ChipSpec, Choice};
+use ttsim_base::ChipId;
+use ttsim_chip::{Choice, Cluster};
 use ttsim_traces::{FileRoles, whole_file};
 
 pub(crate) const LIMIT_MIB: u64 = 4;
@@ -33,35 +34,45 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Reads a manifest. `chip` overrides the chip that it names.
+    /// Reads a manifest. `chip` overrides the chip or board that it names.
     pub fn read(path: &Path, chip: &Choice) -> Result<Self> {
-        text::read(path, LIMIT_MIB, |text| Self::parse(text, path, chip))
+        text::read(path, LIMIT_MIB, |text| Self::parse(text, path, chip, None))
     }
 
-    pub(crate) fn parse(text: &str, path: &Path, chip: &Choice) -> Result<Self> {
+    pub(crate) fn parse(text: &str, path: &Path, chip: &Choice, described: Option<&Cluster>) -> Result<Self> {
         let document = Document::parse(text)?;
         // A pipe such as /dev/stdin lies in no folder, so its paths are relative to the working one.
         let folder = path.parent().filter(|_| !whole_file::is_descriptor(path)).unwrap_or(Path::new(""));
         let choice = chip.or(&own_chip(&document, text)?).map_err(Error::new)?;
         // `--board` is in today's words, whatever the manifest's version.
-        let migrated = choice.in_version_1().filter(|_| document.version == Some(1) && chip.board.is_none());
+        let migrated = choice
+            .in_version_1()
+            .filter(|_| document.version == Some(1) && chip.board.is_none() && described.is_none());
         let note = migrated.is_some().then(|| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
+        let named = || migrated.unwrap_or(choice).cluster().map_err(Error::new);
         let mut builder = Builder {
             folder,
-            job: Job::new(migrated.unwrap_or(choice).spec().map_err(Error::new)?),
+            job: Job::new(described.cloned().map_or_else(named, Ok)?),
             results: Results::default(),
             tensors: Vec::new(),
             semaphores: Vec::new(),
             programs: HashMap::new(),
         };
-        let files = file_roles(&document, path, folder, &builder.job.spec);
+        each(document.ring.as_slice(), text, |ring| {
+            builder.job.set_ring(&Vec::from_iter(ring.iter().copied().map(ChipId)))
+        })?;
+        let files = file_roles(&document, path, folder, &builder.job.cluster);
         files.check().map_err(Error::new)?;
         // Filling tensors takes long, so their sizes are judged first.
         let mut sized = Vec::new();
         each_tensor(&document, text, |table| {
-            let shape = table.shape_on(builder.job.spec.worker_grid()).filter(|_| sized.len() < MAX_TENSORS);
-            sized.extend(shape.map(|shape| Tensor::without_data(table.format.0, table.layout.0, &shape)).transpose()?);
-            check_tensor_bytes(&sized)
+            let extent = table.extent(&builder.job.cluster)?;
+            if let Some(shape) = table.shape_on(extent).filter(|_| sized.len() < MAX_TENSORS) {
+                let whole = Tensor::without_data(table.format.0, table.layout.0, &shape)?;
+                let part = table.split.map(|axis| whole.part_without_data(axis, extent.chips)).transpose()?;
+                sized.push((part.unwrap_or(whole), extent.chips));
+            }
+            check_tensor_bytes(sized.iter().map(|(part, chips)| (part, *chips)))
         })?;
         results::check_expected_bytes(document.tensor.iter().map(Spanned::get_ref), folder)?;
         each_tensor(&document, text, |table| builder.add_tensor(table))?;
@@ -73,17 +84,18 @@ impl Manifest {
     }
 }
 
-fn file_roles(document: &Document, path: &Path, folder: &Path, spec: &ChipSpec) -> FileRoles {
-    let mut files = FileRoles::default();
+fn file_roles(document: &Document, path: &Path, folder: &Path, cluster: &Cluster) -> FileRoles {
+    let (spec, mut files) = (cluster.first(), FileRoles::default());
     let elfs = BTreeSet::from_iter(document.kernel.iter().map(|table| folder.join(table.get_ref().elf_for(spec))));
     files.input("the manifest", [path]).input("a kernel's `elf`", elfs);
     // More tensors are refused later.
-    for TensorTable { name, input, expect, output, .. } in
+    for table @ TensorTable { name, input, expect, .. } in
         document.tensor.iter().take(MAX_TENSORS).map(Spanned::get_ref)
     {
         files.input(format_args!("the `input` of tensor `{name}`"), input.iter().map(|it| folder.join(it)));
         files.input(format_args!("the `expect` of tensor `{name}`"), expect.iter().map(|it| folder.join(&it.file)));
-        files.output(format_args!("the `output` of tensor `{name}`"), output.iter().map(|it| folder.join(it)));
+        let outputs = table.outputs(cluster).into_iter().map(|(_, path)| folder.join(path));
+        files.output(format_args!("the `output` of tensor `{name}`"), outputs);
     }
     files
 }
@@ -132,12 +144,12 @@ impl Builder<'_> {
             },
             None => Memory::Dram,
         };
-        let earlier = |name: &str| Ok(&self.job.placed_tensor(index_of("tensor", name, &[&self.tensors])?)?.tensor);
-        let tensor = contents::build(table, self.folder, self.job.spec.worker_grid(), earlier)?;
+        let earlier = |name: &str| self.job.placed_tensor(index_of("tensor", name, &[&self.tensors])?)?.whole();
+        let tensor = contents::build(table, self.folder, table.extent(&self.job.cluster)?, earlier)?;
         let shape = tensor.shape().to_vec();
-        let index = self.job.add_tensor(tensor, memory)?;
+        let index = self.job.add_tensor_on(table.chips(), table.split, tensor, memory)?;
         self.tensors.push(table.name.clone());
-        self.results.add(table, self.folder, index, &shape)
+        self.results.add(table, self.folder, &self.job.cluster, index, &shape)
     }
 
     fn add_semaphore(&mut self, table: &SemaphoreTable) -> Result<()> {
@@ -154,9 +166,15 @@ impl Builder<'_> {
 
     fn add_cb(&mut self, table: &CbTable) -> Result<()> {
         let buffer = match *table {
-            CbTable { tensor: Some(ref name), format: None, pages: None, page_bytes: None, tiles: None, .. } => {
-                CircularBuffer::OverTensor(index_of("tensor", name, &[&self.tensors])?)
-            }
+            CbTable {
+                tensor: Some(ref name),
+                format: None,
+                pages: None,
+                page_bytes: None,
+                chips: None,
+                tiles: None,
+                ..
+            } => CircularBuffer::OverTensor(index_of("tensor", name, &[&self.tensors])?),
             CbTable { tensor: Some(_), .. } => bail!("a circular buffer over a tensor takes only `index` and `tensor`"),
             CbTable { format: Some(format), pages: Some(pages), page_bytes, tiles, .. } => CircularBuffer::Allocated {
                 tiles: tiles.map_or(TileRange::ALL, |tiles| tiles.0),
@@ -166,20 +184,28 @@ impl Builder<'_> {
             },
             _ => bail!("a circular buffer needs `format` and `pages`, or a `tensor` to lie over"),
         };
-        self.job.add_circular_buffer(table.index, buffer)
+        self.job.add_circular_buffer_on(table.chips.map_or(ChipRange::ALL, |chips| chips.0), table.index, buffer)
     }
 
     fn add_kernel(&mut self, table: &KernelTable) -> Result<()> {
-        let path = self.folder.join(table.elf_for(&self.job.spec));
+        let path = self.folder.join(table.elf_for(self.job.cluster.first()));
         let program = self.programs.get(&path).cloned().map_or_else(|| Program::read(&path), Ok)?;
         self.programs.insert(path, program.clone());
-        self.job.add_kernel(Kernel {
+        ensure!(table.tiles.is_none() || table.ethernet.is_none(), "give only one of `tiles` and `ethernet`");
+        let lists = |lists: &[Vec<Argument>]| lists.iter().map(|args| self.words(args)).collect::<Result<_>>();
+        let kernel = Kernel {
             program,
             core: table.core.map(|core| core.0.0),
-            tiles: table.tiles.0,
+            tiles: table.tiles.unwrap_or_default().0,
             args: self.words(&table.args)?,
-            tile_args: table.tile_args.iter().map(|args| self.words(args)).collect::<Result<_>>()?,
-        })
+            tile_args: lists(&table.tile_args)?,
+        };
+        let on = OnChips {
+            chips: table.chips.unwrap_or_default().0,
+            ethernet: table.ethernet.map(|tile| tile.0),
+            chip_args: lists(&table.chip_args)?,
+        };
+        self.job.add_kernel_on(on, kernel)
     }
 
     fn words(&self, args: &[Argument]) -> Result<Vec<u32>> {

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, ensure};
 use crate::tensor::Random;
-use crate::{Format, Layout, TileRange, names, text};
+use crate::{ChipRange, EthernetTile, Format, Layout, TileRange, names, text};
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 use std::fmt;
@@ -11,12 +11,12 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use toml::Spanned;
 use toml::de::DeValue;
-use ttsim_base::CoreKind;
-use ttsim_chip::ChipSpec;
+use ttsim_base::{ChipId, CoreKind};
+use ttsim_chip::{ChipSpec, Cluster};
 use ttsim_traces::parse;
 
-/// Version 1 differs only in that its p150 has all 140 tiles.
-const VERSION: i64 = 2;
+/// Version 2 lacks the keys for several chips. Version 1 also differs in that its p150 has all 140 tiles.
+const VERSION: i64 = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +25,7 @@ pub(super) struct Document {
     pub arch: Option<Spanned<String>>,
     pub board: Option<Spanned<String>>,
     pub harvest: Option<Spanned<String>>,
+    pub ring: Option<Spanned<Vec<u8>>>,
     #[serde(default)]
     pub kernel: Vec<Spanned<KernelTable>>,
     #[serde(default)]
@@ -40,10 +41,13 @@ pub(super) struct Document {
 pub(super) struct KernelTable {
     elf: String,
     pub core: Option<Parsed<Core>>,
-    #[serde(default)]
-    pub tiles: Parsed<TileRange>,
+    pub chips: Option<Parsed<ChipRange>>,
+    pub tiles: Option<Parsed<TileRange>>,
+    pub ethernet: Option<Ethernet>,
     #[serde(default)]
     pub args: Vec<Argument>,
+    #[serde(default)]
+    pub chip_args: Vec<Vec<Argument>>,
     #[serde(default)]
     pub tile_args: Vec<Vec<Argument>>,
 }
@@ -70,6 +74,7 @@ pub(super) struct CbTable {
     pub format: Option<Parsed<Format>>,
     pub pages: Option<u32>,
     pub page_bytes: Option<u32>,
+    pub chips: Option<Parsed<ChipRange>>,
     pub tiles: Option<Parsed<TileRange>>,
     pub tensor: Option<String>,
 }
@@ -82,8 +87,10 @@ pub(super) struct TensorTable {
     shape: Option<Vec<Size>>,
     #[serde(default)]
     pub layout: Parsed<Layout>,
+    pub chips: Option<Parsed<ChipRange>>,
+    pub split: Option<usize>,
     pub shard: Option<ShardTable>,
-    pub output: Option<PathBuf>,
+    output: Option<PathBuf>,
     pub expect: Option<ExpectTable>,
     pub input: Option<PathBuf>,
     pub values: Option<Vec<f64>>,
@@ -92,10 +99,36 @@ pub(super) struct TensorTable {
     pub tile_mask_of: Option<String>,
 }
 
+/// What a tensor's shape may grow with: its chips, and the columns and rows of workers that each of them has.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub chips: usize,
+    grid: (u8, u8),
+}
+
 impl TensorTable {
-    /// Its `shape`, on a grid of so many columns and rows.
-    pub fn shape_on(&self, grid: (u8, u8)) -> Option<Vec<usize>> {
-        self.shape.as_ref().map(|sizes| sizes.iter().map(|size| size.on(grid)).collect())
+    pub fn chips(&self) -> ChipRange {
+        self.chips.unwrap_or_default().0
+    }
+
+    pub fn extent(&self, cluster: &Cluster) -> Result<Extent> {
+        self.chips().on(cluster).map(|chips| Extent { chips: chips.count(), grid: chips.grid(cluster) })
+    }
+
+    /// Its `shape`, with the sizes that grow filled in.
+    pub fn shape_on(&self, extent: Extent) -> Option<Vec<usize>> {
+        self.shape.as_ref().map(|sizes| sizes.iter().map(|size| size.on(extent)).collect())
+    }
+
+    /// The files of its `output`: one for the whole tensor or, if the name has `{chip}`, one for each chip.
+    pub fn outputs(&self, cluster: &Cluster) -> Vec<(Option<ChipId>, PathBuf)> {
+        let pattern = self.output.as_ref().and_then(|it| it.to_str()).filter(|it| it.contains("{chip}"));
+        match (pattern, self.chips.and_then(|chips| chips.0.on(cluster).ok())) {
+            (Some(pattern), Some(chips)) => {
+                chips.iter().map(|chip| (Some(chip), pattern.replace("{chip}", &chip.0.to_string()).into())).collect()
+            }
+            _ => self.output.iter().map(|path| (None, path.clone())).collect(),
+        }
     }
 }
 
@@ -148,24 +181,59 @@ impl FromStr for Core {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        names::choose("core", name, CoreKind::ALL.map(|core| (core.name(), Self(core))))
+        let ([a, b, c, d, e], [f, g]) = (CoreKind::ALL, CoreKind::ETHERNET);
+        names::choose("core", name, [a, b, c, d, e, f, g].map(|core| (core.name(), Self(core))))
     }
 }
 
-/// A dimension of a tensor, which may grow with the grid of workers.
+#[derive(Clone, Copy)]
+pub(super) struct Ethernet(pub EthernetTile);
+
+impl<'de> Deserialize<'de> for Ethernet {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(EthernetVisitor).map(Self)
+    }
+}
+
+struct EthernetVisitor;
+
+impl de::Visitor<'_> for EthernetVisitor {
+    type Value = EthernetTile;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("\"next\", \"previous\", or the number of a channel")
+    }
+
+    fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<EthernetTile, E> {
+        let channel = u8::try_from(value).map_err(|_| E::invalid_value(de::Unexpected::Signed(value), &self));
+        channel.map(EthernetTile::Channel)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> std::result::Result<EthernetTile, E> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "next" => Ok(EthernetTile::Next),
+            "previous" => Ok(EthernetTile::Previous),
+            _ => Err(E::invalid_value(de::Unexpected::Str(text), &self)),
+        }
+    }
+}
+
+/// A dimension of a tensor, which may grow with the grid of workers or with the chips.
 #[derive(Clone, Copy)]
 enum Size {
     Fixed(usize),
     PerColumn(usize),
     PerRow(usize),
+    PerChip(usize),
 }
 
 impl Size {
-    fn on(self, (columns, rows): (u8, u8)) -> usize {
+    fn on(self, Extent { chips, grid: (columns, rows) }: Extent) -> usize {
         match self {
             Self::Fixed(size) => size,
             Self::PerColumn(size) => size.saturating_mul(columns.into()),
             Self::PerRow(size) => size.saturating_mul(rows.into()),
+            Self::PerChip(size) => size.saturating_mul(chips),
         }
     }
 }
@@ -182,7 +250,7 @@ impl de::Visitor<'_> for SizeVisitor {
     type Value = Size;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a whole number, or one for each row or column of the grid, as in \"128 per row\"")
+        f.write_str("a whole number, or one for each row or column of the grid or for each chip, as in \"128 per row\"")
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<Size, E> {
@@ -193,6 +261,7 @@ impl de::Visitor<'_> for SizeVisitor {
         let size = match text.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
             [size, "per", "column"] => parse::number(size).ok().map(Size::PerColumn),
             [size, "per", "row"] => parse::number(size).ok().map(Size::PerRow),
+            [size, "per", "chip"] => parse::number(size).ok().map(Size::PerChip),
             _ => None,
         };
         size.ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
@@ -245,6 +314,18 @@ impl Document {
         );
         let document: Self = text::deserialize(Spanned::new(table.span(), DeValue::Table(table.into_inner())), text)?;
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");
+        ensure!(
+            version == VERSION || !document.names_chips(),
+            "`chips`, `chip_args`, `ethernet`, `ring` and `split` need `version = {VERSION}`"
+        );
         Ok(document)
+    }
+
+    fn names_chips(&self) -> bool {
+        let of_kernel = |it: &KernelTable| it.chips.is_some() || it.ethernet.is_some() || !it.chip_args.is_empty();
+        self.ring.is_some()
+            || self.kernel.iter().any(|it| of_kernel(it.get_ref()))
+            || self.tensor.iter().any(|it| it.get_ref().chips.is_some() || it.get_ref().split.is_some())
+            || self.cb.iter().any(|it| it.get_ref().chips.is_some())
     }
 }

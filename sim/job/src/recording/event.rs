@@ -1,8 +1,7 @@
-//! What a recording holds: a header, and the host's events.
+//! What a recording holds after its header: the host's events.
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::{ChipId, TileId};
-use ttsim_chip::Choice;
 use ttsim_debug::{HostProgram, KernelNumber};
 use ttsim_traces::Noc0Coord;
 
@@ -18,18 +17,7 @@ pub(super) const ANNOTATION_BYTES: usize = 16 << 20;
 /// What each program counts for beyond its size, which bounds their number.
 const PROGRAM_OVERHEAD_BYTES: usize = 32 << 10;
 
-/// The chip that was recorded.
-#[derive(BorshSerialize, BorshDeserialize)]
-pub(super) struct Header {
-    pub chip: Choice,
-    /// As `--set` takes them.
-    pub overrides: String,
-    pub jitter: Option<u64>,
-    /// The speed at the start.
-    pub instant: bool,
-}
-
-/// An address in the tile at a physical place.
+/// An address in the tile at a physical place, on the chip that the last [`Event::Chip`] has named.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub(super) struct Target {
     pub place: Noc0Coord,
@@ -37,9 +25,8 @@ pub(super) struct Target {
 }
 
 impl Target {
-    /// A recording is of one chip.
-    pub fn tile(self) -> TileId {
-        ChipId::FIRST.tile(self.place)
+    pub fn tile(self, chip: ChipId) -> TileId {
+        chip.tile(self.place)
     }
 }
 
@@ -129,6 +116,8 @@ pub(super) enum Event {
     /// The host waits until so many bytes are zero, as they were when it wrote them next. A chip frees a slot of a queue
     /// by clearing it.
     AwaitZero(Target, u8),
+    /// The targets that follow are on this chip. Until the first such event, they are on chip 0.
+    Chip(ChipId),
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod event;
+mod header;
 mod memory;
 mod recorder;
 mod replay;
@@ -10,5 +11,6 @@ mod stream;
 mod written;
 
 pub use event::Ending;
+pub use header::ReplayChips;
 pub use recorder::{HostAccesses, RecordedMemory, Recorder};
 pub use replay::Replay;

@@ -4,7 +4,8 @@
 //! value is kept, so reads are held back until the next write. So is what the chip writes to the host's memory. Writes
 //! reach the file before any time passes.
 
-use super::event::{Ending, Event, Header, PART_BYTES, RecordedRead, Target, WORD_BYTES, digest, try_count_program};
+use super::event::{Ending, Event, PART_BYTES, RecordedRead, Target, WORD_BYTES, digest, try_count_program};
+use super::header::Header;
 use super::stream::EventWriter;
 use super::written::Written;
 use crate::error::{Error, Result};
@@ -12,10 +13,10 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use ttsim_base::{Breach, CoreKind, EventMask, HostAccess, TileId};
+use ttsim_base::{Breach, ChipId, CoreKind, EventMask, HostAccess, TileId};
 use ttsim_chip::{Activity, HostMemory, Speed, TileKind};
 use ttsim_debug::Sources;
-use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
+use ttsim_machine::{Batch, HostPort, Machine, Subscriber, Subscription};
 use ttsim_traces::whole_file::Stream;
 
 /// Reads that are held back at most.
@@ -30,7 +31,7 @@ const SIGNAL_BYTES: usize = 16;
 /// A read, unless a later one has replaced it, and the time after it.
 #[derive(Default)]
 struct PendingRead {
-    seen: Option<RecordedRead>,
+    seen: Option<(ChipId, RecordedRead)>,
     /// The bytes that the chip had read of the host's memory.
     fetched: u64,
     own: u64,
@@ -79,7 +80,7 @@ impl HostAccesses {
     }
 }
 
-/// Writes a recording of a chip under a host program.
+/// Writes a recording of a machine under a host program.
 pub struct Recorder {
     path: PathBuf,
     events: EventWriter,
@@ -88,11 +89,11 @@ pub struct Recorder {
     bytes_at_fork: u64,
     pending: Vec<PendingRead>,
     /// Where in `pending` each address and length is.
-    reads: HashMap<(Target, u32), usize>,
+    reads: HashMap<(ChipId, Target, u32), usize>,
     /// Whether the last access was a read that showed nothing new.
     is_polling: bool,
     /// The short writes since time last passed.
-    signals: Vec<Target>,
+    signals: Vec<(TileId, u64)>,
     /// The cycle that the events, held or written, add up to.
     cycle: u64,
     horizon: u64,
@@ -134,10 +135,7 @@ impl HostMemory for RecordedMemory<'_> {
 impl Recorder {
     /// Begins the recording of a machine on which no time has passed.
     pub fn begin(path: &Path, machine: &Machine, mut accesses: HostAccesses) -> Result<Self> {
-        let (spec, options) = (machine.spec(), machine.options());
-        let overrides: Vec<_> = spec.overrides().iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let (overrides, jitter, instant) = (overrides.join(","), options.jitter, machine.speed() == Speed::Instant);
-        let header = Header { chip: spec.choice(), overrides, jitter, instant };
+        let header = Header::of(machine);
         let failed = |error| cannot_record(path, error);
         let file = Stream::create(path).map_err(failed)?;
         let mut events = EventWriter::new(file, &header).map_err(failed)?;
@@ -155,7 +153,7 @@ impl Recorder {
             horizon: 0,
             program_bytes: 0,
             speed: machine.speed(),
-            is_nominal: instant,
+            is_nominal: header.instant,
             fetched: 0,
             written: Written::default(),
             has_used_memory: false,
@@ -262,33 +260,44 @@ impl Recorder {
         }
         for (tile, access, was_zero) in std::mem::take(&mut machine.subscriber(&self.accesses.queue).0) {
             let HostAccess { address, writes, data } = access;
+            // Each poll of a remote chip writes to these queues, and would count as the end of a wait.
+            if HostPort::is_for_remote_chips(machine, tile, address) {
+                continue;
+            }
             if was_zero && self.fetched != 0 && digest(&data) != 0 {
                 self.write_pending_reads()?;
-                self.events.add(&Event::AwaitZero(Target { place: tile.place, address }, data.len() as u8))?;
+                self.events
+                    .add_on(tile.chip, &Event::AwaitZero(Target { place: tile.place, address }, data.len() as u8))?;
             }
             for (part, offset) in data.chunks(PART_BYTES).zip((0..).step_by(PART_BYTES)) {
                 let target = Target { place: tile.place, address: address.wrapping_add(offset) };
-                if writes { self.write(target, part, machine.speed()) } else { self.read(target, part) }?;
+                if writes {
+                    self.write(tile.chip, target, part, machine.speed())
+                } else {
+                    self.read(tile.chip, target, part)
+                }?;
             }
         }
         Ok(())
     }
 
-    fn write(&mut self, target: Target, data: &[u8], speed: Speed) -> io::Result<()> {
+    fn write(&mut self, chip: ChipId, target: Target, data: &[u8], speed: Speed) -> io::Result<()> {
         self.write_pending_reads()?;
         // Only here is no poll under way. A launch begins with a write, so it gets its speed in time.
         if std::mem::replace(&mut self.speed, speed) != speed {
             self.events.add(&Event::Speed { instant: speed == Speed::Instant })?;
         }
         self.is_polling = false;
-        self.signals.extend((data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_PENDING_READS).then_some(target));
-        self.events.add_write(target, data)
+        if data.len() <= SIGNAL_BYTES && self.signals.len() < MAX_PENDING_READS {
+            self.signals.push((target.tile(chip), target.address));
+        }
+        self.events.add_write(chip, target, data)
     }
 
-    fn read(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+    fn read(&mut self, chip: ChipId, target: Target, data: &[u8]) -> io::Result<()> {
         let seen = RecordedRead { target, bytes: data.len() as u32, digest: digest(data) };
-        let earlier = self.reads.get(&(target, seen.bytes)).map(|&index| &mut self.pending[index]);
-        self.is_polling = earlier.as_ref().is_some_and(|earlier| earlier.seen == Some(seen));
+        let earlier = self.reads.get(&(chip, target, seen.bytes)).map(|&index| &mut self.pending[index]);
+        self.is_polling = earlier.as_ref().is_some_and(|earlier| earlier.seen == Some((chip, seen)));
         if self.is_polling {
             return Ok(());
         }
@@ -298,8 +307,8 @@ impl Recorder {
         if self.pending.len() >= MAX_PENDING_READS {
             self.write_pending_reads()?;
         }
-        self.reads.insert((target, seen.bytes), self.pending.len());
-        self.pending.push(PendingRead { seen: Some(seen), fetched: self.fetched, ..PendingRead::default() });
+        self.reads.insert((chip, target, seen.bytes), self.pending.len());
+        self.pending.push(PendingRead { seen: Some((chip, seen)), fetched: self.fetched, ..PendingRead::default() });
         Ok(())
     }
 
@@ -311,12 +320,14 @@ impl Recorder {
             while let Some(replaced) = pending.next_if(|it| it.seen.is_none()) {
                 (own, polling) = (own + replaced.own, polling + replaced.polling);
             }
-            let pass = (own + polling > 0).then_some(Event::Pass { own, polling });
-            let awaited = seen.map(|seen| match (fetched, seen.bytes as usize) {
-                (1.., ..=WORD_BYTES) => Event::AwaitProgress(seen, fetched),
-                _ => Event::Await(seen),
-            });
-            awaited.into_iter().chain(pass).try_for_each(|event| self.events.add(&event))?;
+            if let Some((chip, seen)) = seen {
+                let is_pointer = fetched != 0 && seen.bytes as usize <= WORD_BYTES;
+                self.events
+                    .add_on(chip, &if is_pointer { Event::AwaitProgress(seen, fetched) } else { Event::Await(seen) })?;
+            }
+            if own + polling > 0 {
+                self.events.add(&Event::Pass { own, polling })?;
+            }
         }
         self.written.take_ranges().into_iter().try_for_each(|range| self.events.add(&Event::AwaitWritten(range)))
     }
@@ -333,12 +344,11 @@ impl Recorder {
     /// Puts all in the file that a replay needs to get through the coming wait.
     fn flush_before_wait(&mut self, machine: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
         if !self.signals.is_empty() {
-            for target in self.signals.drain(..) {
-                let tile =
-                    machine.tile(target.tile()).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
+            for (tile, address) in self.signals.drain(..) {
+                let tile = machine.tile(tile).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
                 // Asking makes the sources find the firmware, and then the kernels.
                 if let Some(tile) = tile
-                    && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(target.address as u32)))
+                    && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(address as u32)))
                 {
                     sources.launch(tile);
                 }

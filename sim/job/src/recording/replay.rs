@@ -5,6 +5,7 @@ use super::event::{
     ALL_PROGRAM_BYTES, Ending, Event, PROGRAM_BYTES, RecordedRead, Target, WORD_BYTES, WrittenKind, WrittenRange,
     digest, try_count_program,
 };
+use super::header::ReplayChips;
 use super::memory::{Failure, MemoryState, ReplayedMemory};
 use super::rest::RestWatch;
 use super::stream::EventReader;
@@ -14,8 +15,8 @@ use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
-use ttsim_base::{Breach, Fault};
-use ttsim_chip::{Choice, HostMemory, Options, Speed, TileKind};
+use ttsim_base::{Breach, ChipId, Fault, TileId};
+use ttsim_chip::{Choice, Cluster, HostMemory, Options, Speed, TileKind};
 use ttsim_debug::{HostProgram, Sources};
 use ttsim_machine::{HostPort, Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
@@ -55,6 +56,8 @@ pub(crate) struct Position {
     next_step_at: Cycle,
     /// The chip will do nothing more unless it is written to.
     is_idle: bool,
+    /// The chip of the latest target, and so of the one that is awaited.
+    chip: ChipId,
     awaited: Option<Awaited>,
     /// When the host last wrote, and the order of the last write of the data that it has taken from its memory.
     written_at: Cycle,
@@ -74,7 +77,7 @@ impl Position {
 
 type AnnotationReader = dyn FnMut(&mut Machine, &Sources, &[u8]) -> Result<()>;
 
-/// A chip whose host is a recording.
+/// A machine whose host is a recording.
 pub struct Replay {
     /// [`Self::advance`] runs it.
     pub chip: Machine,
@@ -106,24 +109,23 @@ impl Replay {
         blocks::is_recording(path)
     }
 
-    /// Checks a recording and makes its chip. `chip` has to agree with it. `overrides` and `options` add to those
+    /// Checks a recording and makes its chips. `chips` has to agree with it. `overrides` and `options` add to those
     /// that it was made with. Unless `options` ask for the instant speed, it has the speeds of the recorded run.
-    pub fn open(path: &Path, chip: &Choice, overrides: &Overrides, options: Options) -> Result<Self> {
+    pub fn open(path: &Path, chips: impl Into<ReplayChips>, overrides: &Overrides, options: Options) -> Result<Self> {
+        let chips = chips.into();
         let open = || {
             let (events, header) = EventReader::open(path)?;
-            let migrated = |choice: &Choice| choice.in_version_1().filter(|_| events.version() == 1);
-            let spec_of = |choice: &Choice| migrated(choice).as_ref().unwrap_or(choice).spec().map_err(Error::new);
-            let spec = spec_of(&header.chip)?;
-            let wanted = spec_of(&chip.or(&header.chip).map_err(Error::new)?)?;
-            let note = migrated(&header.chip).map(|_| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
-            ensure!(wanted.choice() == spec.choice(), "it was recorded on {spec}, so it cannot run on {wanted}");
-            let recorded = header.overrides.parse::<Overrides>()?.apply(spec)?;
-            let spec = overrides.apply(recorded.clone())?;
+            let note =
+                header.is_migrated(events.version()).then(|| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
+            let recorded = header.cluster(events.version(), &chips)?;
+            let mut cluster = overrides.apply_to_all(recorded.clone())?;
+            chips.links.iter().try_for_each(|change| cluster.change_links(change)).map_err(Error::new)?;
+            let timings = |cluster: &Cluster| (cluster.first().overrides(), cluster.link_changes());
             let (jitter, instant) = (options.jitter.or(header.jitter), options.instant || header.instant);
             Ok(Self {
-                as_recorded: !instant && (spec.overrides(), jitter) == (recorded.overrides(), header.jitter),
+                as_recorded: !instant && (timings(&cluster), jitter) == (timings(&recorded), header.jitter),
                 follows_speeds: !options.instant,
-                chip: Machine::new(spec, Options { jitter, instant, ..options }).map_err(Error::new)?,
+                chip: Machine::new(cluster, Options { jitter, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
                 path: path.into(),
@@ -250,6 +252,7 @@ impl Replay {
     fn take_event(&mut self) -> Result<Option<Stop>> {
         let (event, now, position) = (self.events.next_event()?, self.chip.now(), &mut self.position);
         position.events += 1;
+        let chip = position.chip;
         if let Event::Write(target, _)
         | Event::Rewrite(target, _)
         | Event::AwaitZero(target, _)
@@ -257,12 +260,16 @@ impl Replay {
         | Event::AwaitProgress(RecordedRead { target, .. }, _) = &event
         {
             let place = target.place;
-            ensure!(self.chip.spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
+            ensure!(self.chip.chip(chip).spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
         }
         let mut write = |target: Target, data: &[u8]| {
             (position.is_idle, position.written_at, self.recorded_write) = (false, now, position.recorded);
             self.rest.disturb();
-            Ok(self.chip.write(target.tile(), target.address, data).err().map(|it| fault(now, target, it)))
+            Ok(self
+                .chip
+                .write(target.tile(chip), target.address, data)
+                .err()
+                .map(|it| fault(now, target.tile(chip), it)))
         };
         match event {
             Event::Write(target, data) => return write(target, &data),
@@ -272,6 +279,10 @@ impl Replay {
             Event::AwaitWritten(range) => position.check(Awaited::Written(range)),
             Event::AwaitZero(target, bytes) => {
                 position.awaited = Some(Awaited::Zero(RecordedRead { target, bytes: bytes.into(), digest: 0 }));
+            }
+            Event::Chip(chip) => {
+                ensure!(chip.index() < self.chip.chips().len(), "it is damaged: there is no chip {}", chip.0);
+                position.chip = chip;
             }
             // The memory reads these for itself.
             Event::Fetch(..) => {}
@@ -318,8 +329,8 @@ impl Replay {
 
     fn poll_read(&mut self, read: RecordedRead, is_checked: bool) -> Looked {
         let (RecordedRead { target, bytes, digest: recorded }, now) = (read, self.chip.now());
-        let mut data = vec![0; bytes as usize];
-        self.chip.read(target.tile(), target.address, &mut data).map_err(|breach| fault(now, target, breach))?;
+        let (tile, mut data) = (target.tile(self.position.chip), vec![0; bytes as usize]);
+        self.chip.read(tile, target.address, &mut data).map_err(|breach| fault(now, tile, breach))?;
         let found = digest(&data);
         if found == recorded {
             return Ok(None);
@@ -328,12 +339,15 @@ impl Replay {
             return Ok(Some(POLL_CYCLES));
         }
         // A register may count time.
-        let is_register = self.chip.tile(target.tile()).is_some_and(|tile| target.address >= tile.l1().len() as u64);
+        let is_register = self.chip.tile(tile).is_some_and(|tile| target.address >= tile.l1().len() as u64);
         if self.as_recorded || !is_register {
             self.detect_hang().map_or(Ok(()), Err)?;
-            let memory = match self.chip.spec().layout.kind(target.place) {
+            let memory = match self.chip.chip(tile.chip).spec().layout.kind(tile.place) {
+                Some(TileKind::Dram(channel)) if self.chip.chips().len() > 1 => {
+                    format!("DRAM channel {channel} of chip {}", tile.chip.0)
+                }
                 Some(TileKind::Dram(channel)) => format!("DRAM channel {channel}"),
-                _ => ttsim_debug::tile_name(self.chip.cluster(), target.tile()),
+                _ => ttsim_debug::tile_name(self.chip.cluster(), tile),
             };
             if is_checked {
                 self.add_mismatch((&memory, target.address, bytes), Some(found), recorded);
@@ -446,6 +460,7 @@ impl Resumable for Replay {
                 _ => {}
             }
         }
+        ensure!(position.chip.index() < self.chip.chips().len(), "it is damaged: there is no chip {}", position.chip.0);
         self.position = position;
         Ok(())
     }
@@ -455,8 +470,8 @@ impl Resumable for Replay {
     }
 }
 
-fn fault(at: Cycle, target: Target, breach: Breach) -> Stop {
-    Stop::Fault(Fault { at, tile: target.tile(), breach })
+fn fault(at: Cycle, tile: TileId, breach: Breach) -> Stop {
+    Stop::Fault(Fault { at, tile, breach })
 }
 
 fn cannot_replay(path: &Path, error: Error) -> Error {

@@ -1,7 +1,8 @@
 //! Tells when a replay waits in vain, on a chip that is never quite idle.
 //!
-//! Wormhole's firmware counts a heartbeat on the Ethernet cores. Under fast dispatch a core of the dispatcher keeps
-//! reading the clock, and with `DPRINT` another polls the tiles over the NoC. None will bring what the host waits for.
+//! Wormhole's firmware counts a heartbeat on the Ethernet cores, and the fabric's routers go round their loops there.
+//! Under fast dispatch a core of the dispatcher keeps reading the clock, and with `DPRINT` another polls the tiles over
+//! the NoC. None will bring what the host waits for.
 
 use ttsim_chip::{Activity, Chip, TileView};
 use ttsim_debug::Sources;

@@ -1,11 +1,13 @@
 //! Events in blocks. Data that is written again, as a kernel is to each tile, is stored once.
 
 use super::blocks::{BlockReader, BlockWriter};
-use super::event::{ANNOTATION_BYTES, Ending, Event, Header, PART_BYTES, Target};
+use super::event::{ANNOTATION_BYTES, Ending, Event, PART_BYTES, Target};
+use super::header::Header;
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::io;
 use std::path::Path;
+use ttsim_base::ChipId;
 use ttsim_traces::whole_file::Stream;
 
 /// A block is written when it has grown to this.
@@ -38,13 +40,14 @@ pub(super) struct EventWriter {
     blocks: BlockWriter,
     block: Vec<u8>,
     cache: WriteCache,
+    chip: ChipId,
 }
 
 impl EventWriter {
     pub(super) fn new(file: Stream, header: &Header) -> io::Result<Self> {
         let mut blocks = BlockWriter::new(file)?;
-        blocks.write(&borsh::to_vec(header)?)?;
-        Ok(Self { blocks, block: Vec::new(), cache: WriteCache::new() })
+        blocks.write(&header.to_block()?)?;
+        Ok(Self { blocks, block: Vec::new(), cache: WriteCache::new(), chip: ChipId::FIRST })
     }
 
     pub(super) fn file(&mut self) -> &mut Stream {
@@ -56,9 +59,17 @@ impl EventWriter {
         if self.block.len() >= FULL_BYTES { self.flush() } else { Ok(()) }
     }
 
-    pub(super) fn add_write(&mut self, target: Target, data: &[u8]) -> io::Result<()> {
+    /// Adds an event whose target is on this chip.
+    pub(super) fn add_on(&mut self, chip: ChipId, event: &Event) -> io::Result<()> {
+        if std::mem::replace(&mut self.chip, chip) != chip {
+            self.add(&Event::Chip(chip))?;
+        }
+        self.add(event)
+    }
+
+    pub(super) fn add_write(&mut self, chip: ChipId, target: Target, data: &[u8]) -> io::Result<()> {
         let slot = self.cache.insert(data);
-        self.add(&slot.map_or_else(|| Event::Write(target, data.into()), |slot| Event::Rewrite(target, slot)))
+        self.add_on(chip, &slot.map_or_else(|| Event::Write(target, data.into()), |slot| Event::Rewrite(target, slot)))
     }
 
     pub(super) fn add_annotation(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -94,7 +105,7 @@ impl EventReader {
     pub(super) fn open(path: &Path) -> Result<(Self, Header)> {
         let (mut blocks, checksum) = BlockReader::open(path)?;
         let first = blocks.next_block()?.ok_or_else(|| Error::new("it is cut short before it names its chip"))?;
-        let header = Header::try_from_slice(&first).map_err(Error::damaged)?;
+        let header = Header::from_block(&first).map_err(Error::damaged)?;
         Ok((Self { blocks, checksum, block: io::Cursor::default(), cache: WriteCache::new() }, header))
     }
 

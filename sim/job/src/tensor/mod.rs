@@ -6,6 +6,7 @@ mod npy;
 mod paged;
 mod random;
 mod shape;
+mod split;
 
 pub use format::Format;
 pub use npy::Npy;

@@ -7,7 +7,7 @@ use crate::names;
 use std::str::FromStr;
 
 /// The side of one of a tile's four faces.
-const FACE: usize = 16;
+pub(super) const FACE: usize = 16;
 /// On the chip, pages start at multiples of this, which satisfies every NoC transfer.
 pub(crate) const PAGE_ALIGNMENT: usize = 64;
 /// A page must fit in L1 to be of any use.
