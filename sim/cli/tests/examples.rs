@@ -148,7 +148,7 @@ impl Workspace {
             status: output.status.code(),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr,
-            cycles: stats["cycles"].as_u64().unwrap(),
+            cycles: stats["cycles"].as_u64(),
             instructions: stats["instructions"].as_u64().unwrap(),
             tensors,
         }
@@ -159,7 +159,8 @@ struct Outcome {
     status: Option<i32>,
     stdout: String,
     stderr: String,
-    cycles: u64,
+    /// `None` at the instant speed.
+    cycles: Option<u64>,
     instructions: u64,
     tensors: Files,
 }
@@ -285,6 +286,58 @@ fn sparse_matmul_saves_most_of_the_fpu_time_of_the_tiles_it_skips() {
         let &[dense, kept, sparse, saved, _] = &numbers[..] else { unreachable!() };
         assert_eq!(saved, dense - sparse);
         assert!((1..16).contains(&kept) && saved > (32 - kept) * 4 * 64 / 2, "{kept} tiles kept, {saved} cycles saved");
+    }
+}
+
+/// Each chip's workspace, with the boards that have several of it and their numbers of chips.
+fn boards() -> impl Iterator<Item = (Workspace, [(&'static str, u64); 2])> {
+    workspaces().into_iter().zip([[("p300", 2), ("quietbox", 4)], [("n300", 2), ("t3k", 8)]])
+}
+
+#[test]
+fn all_gather_gives_every_chip_every_part_at_both_speeds_and_any_thread_count() {
+    for (workspace, boards) in boards() {
+        for (board, chips) in boards {
+            let pattern =
+                format!("all_gather: chip # has {chips} parts in # cycles, verified\n").repeat(chips as usize);
+            let run = |options: &[&str]| workspace.run("all_gather.toml", &[&["--board", board], options].concat());
+            let first = run(&["--threads", "1"]);
+            let mut numbers = Vec::from_iter(first.expect(&pattern).into_iter().step_by(2));
+            numbers.sort_unstable();
+            assert!(numbers.into_iter().eq(0..chips), "{board}: {}", first.stdout);
+            // The parts as they are joined, the first chip's result, and the reference.
+            let tensors = Vec::from_iter(first.tensors.values());
+            assert!(tensors.len() == 3 && tensors.iter().all(|&it| it == tensors[0]), "{board}");
+
+            // The plain twin steps every tile of every chip in every cycle.
+            let twin: &[&str] = if chips <= 4 { &["--plain"] } else { &["--threads", "2"] };
+            for other in [&["--threads", "3"][..], &["--check"], twin].map(run) {
+                other.expect(&pattern);
+                let figures = |it: &Outcome| (it.cycles, it.instructions, it.stdout.clone());
+                assert!(figures(&other) == figures(&first) && other.tensors == first.tensors, "{board}");
+            }
+            let instant = run(&["--instant"]);
+            instant.expect(&pattern);
+            assert!(instant.tensors == first.tensors, "{board}");
+        }
+    }
+}
+
+#[test]
+fn all_gather_follows_its_links_and_exits_with_1_when_its_result_is_wrong() {
+    for (workspace, [(board, _), _]) in boards() {
+        let run = |options: &[&str]| workspace.run("all_gather.toml", &[&["--board", board], options].concat());
+        // 4 KiB take 32.8 microseconds at 1 Gbit/s, and neither chip's clock is under 1 GHz.
+        let slow =
+            run(&["--link", "0-1,gbit=1"]).expect(&"all_gather: chip # has 2 parts in # cycles, verified\n".repeat(2));
+        assert!(slow[1] > 32_768 && slow[3] > 32_768, "{board}: {slow:?}");
+        let down = run(&["--link", "0-1,down=0"]);
+        assert!(down.status == Some(125) && down.stdout.is_empty(), "{board}: {}", down.stderr);
+
+        workspace.edit("all_gather.toml", "name = \"want\"", "name = \"other\"");
+        workspace.edit("all_gather.toml", "[[semaphore]]", "[[tensor]]\nname = 'want'\nchips = 'all'\nformat = 'uint32'\nlayout = 'row_major'\nshape = [8, 256]\n[[semaphore]]");
+        let wrong = run(&[]);
+        assert!(wrong.status == Some(1) && wrong.stdout.starts_with("wrong: "), "{board}: {}", wrong.stderr);
     }
 }
 

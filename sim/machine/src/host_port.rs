@@ -6,7 +6,7 @@ use crate::machine::{Machine, Stop};
 use crate::remote::{self, Served, Service};
 use std::collections::BTreeMap;
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{BARS_STRIDE, BarTarget, DEBUG_CONTROL, HostMemory, Speed};
+use ttsim_chip::{BARS_STRIDE, BarRegister, BarTarget, DEBUG_CONTROL, HostMemory, Speed};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
@@ -139,6 +139,9 @@ impl HostPort {
                 BarTarget::Register(register) => {
                     let word = data.first_chunk().filter(|_| address.is_multiple_of(4));
                     let value = u32::from_le_bytes(*word.ok_or_else(|| partial_word(address))?);
+                    if let BarRegister::Iatu(_) = register {
+                        machine.iatu_writes.insert((chip, address), value);
+                    }
                     machine.store_bar_register(chip, register, value).map(|()| 4)?
                 }
             };
@@ -185,6 +188,12 @@ impl HostPort {
             }
         }
         Ok(())
+    }
+
+    /// The words of the chips' iATUs that have been written since the last call, by their addresses in the BARs. They
+    /// decide where in the host's memory a chip's accesses go, and are the only such registers that change what it does.
+    pub fn take_iatu_writes(machine: &mut Machine) -> BTreeMap<(ChipId, u64), u32> {
+        std::mem::take(&mut machine.iatu_writes)
     }
 
     /// Whether an access is only to the queues through which a host reaches remote chips. What it asks for is

@@ -21,7 +21,7 @@ fn has_slash(text: &str) -> bool {
 }
 
 fn is_slow(text: &str) -> Option<bool> {
-    // A size for each row or column counts for the largest grid.
+    // A size for each row, column or chip counts for the largest grid.
     let per_line = |size: &Value| size.as_str()?.split_whitespace().next()?.parse::<u64>().ok()?.checked_mul(14);
     let size = |size: &Value| size.as_integer().map(i64::unsigned_abs).or_else(|| per_line(size)).unwrap_or(1);
     let document: Table = text.trim_start_matches('\u{feff}').parse().ok()?;
@@ -69,6 +69,12 @@ const TABLES: [&str; 7] = [
     "[[tensor]]\nname = 'a'\nformat = 'fp16'\ninput = 'a.npy'\nexpect = { file = 'a.npy', atol = 0.1, rtol = 1e-3 }",
     "[[tensor]]\nname = 'a'\nformat = 'uint16'\nshape = [2, 2]\nrandom = { high = 9 }\nexpect = { file = 'a.npy' }",
 ];
+const TWO_CHIPS: &str = "version = 3\nboard = 'n300'\nharvest = 'rows=1,2,3,4,5,7,8,9'\nring = [1, 0]\n\
+    [[kernel]]\nelf = 'a.elf'\nchips = 'all'\nchip_args = [[1], ['a']]\n\
+    [[kernel]]\nelf = 'a.elf'\nchips = '0-1'\nethernet = 'next'\n\
+    [[kernel]]\nelf = 'a.elf'\nchips = '1'\nethernet = 3\ncore = 'erisc0'\n\
+    [[tensor]]\nname = 'a'\nformat = 'bfp8'\nchips = '0-'\nsplit = 1\nshape = [2, '16 per chip']\nfill = 1\noutput = 'b{chip}.npy'\n\
+    [[cb]]\nindex = 1\nchips = '1'\nformat = 'bf16'\npages = 1\n";
 const ARRAYS: [(&str, &str, usize); 3] = [("<f4", "False", 4), (">i2", "True", 2), ("|b1", "False", 1)];
 const SETTINGS: [&str; 3] = [
     "noc.hop_cycles=12, pcie.read_latency=0x1_0",
@@ -87,5 +93,5 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
     let manifests = texts.zip(arrays).map(|(text, array)| {
         if text.contains("a.npy") { [text.as_bytes(), &[SEPARATOR], &array].concat() } else { text.into() }
     });
-    manifests.chain(SETTINGS.map(Vec::from)).collect()
+    manifests.chain(SETTINGS.map(Vec::from)).chain([TWO_CHIPS.into()]).collect()
 }

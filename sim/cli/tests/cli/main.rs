@@ -24,6 +24,8 @@ mod qemu;
 mod qemu_extensions;
 mod queues;
 mod recordings;
+mod several_chips;
+mod several_chips_recorded;
 mod signals;
 mod speeds;
 mod stored;

@@ -11,7 +11,7 @@ fn npy(descr: &str, fortran_order: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), data].concat()
 }
 
-fn floats(shape: &str, values: impl IntoIterator<Item = f32>) -> Vec<u8> {
+pub fn floats(shape: &str, values: impl IntoIterator<Item = f32>) -> Vec<u8> {
     npy("<f4", false, shape, &values.into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>())
 }
 
@@ -21,7 +21,7 @@ fn parts(file: &[u8]) -> (String, &[u8]) {
     (String::from_utf8_lossy(&[&file[..8], header].concat()).replace([' ', ','], ""), data)
 }
 
-fn values(sandbox: &Sandbox, name: &str) -> Vec<f64> {
+pub fn values(sandbox: &Sandbox, name: &str) -> Vec<f64> {
     let array = Npy::read(&sandbox.path(name)).unwrap();
     (0..array.shape().iter().product()).map(|index| array.get(index)).collect()
 }

@@ -118,6 +118,8 @@ pub(super) enum Event {
     AwaitZero(Target, u8),
     /// The targets that follow are on this chip. Until the first such event, they are on chip 0.
     Chip(ChipId),
+    /// The host has written this word of that chip's iATU, at this address of its BARs.
+    Iatu(u64, u32),
 }
 
 /// Adds a program to the bytes that those before it take, unless that would pass a limit.

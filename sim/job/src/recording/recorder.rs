@@ -258,6 +258,10 @@ impl Recorder {
         if let Some(last) = self.pending.last_mut() {
             *if self.is_polling { &mut last.polling } else { &mut last.own } += passed;
         }
+        for ((chip, address), value) in HostPort::take_iatu_writes(machine) {
+            self.write_pending_reads()?;
+            self.events.add_on(chip, &Event::Iatu(address, value))?;
+        }
         for (tile, access, was_zero) in std::mem::take(&mut machine.subscriber(&self.accesses.queue).0) {
             let HostAccess { address, writes, data } = access;
             // Each poll of a remote chip writes to these queues, and would count as the end of a wait.

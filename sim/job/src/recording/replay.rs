@@ -16,7 +16,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{Choice, Cluster, HostMemory, Options, Speed, TileKind};
+use ttsim_chip::{BarRegister, BarTarget, Choice, Cluster, HostMemory, Options, Speed, TileKind};
 use ttsim_debug::{HostProgram, Sources};
 use ttsim_machine::{HostPort, Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
@@ -283,6 +283,12 @@ impl Replay {
             Event::Chip(chip) => {
                 ensure!(chip.index() < self.chip.chips().len(), "it is damaged: there is no chip {}", chip.0);
                 position.chip = chip;
+            }
+            Event::Iatu(address, value) => {
+                let is_iatu =
+                    matches!(self.chip.chip(chip).bar_target(address), Ok(BarTarget::Register(BarRegister::Iatu(_))));
+                let mut write = || HostPort::default().write(&mut self.chip, chip, address, &value.to_le_bytes());
+                ensure!(is_iatu && write().is_ok(), "it is damaged: no word of the iATU is at {address:#x}");
             }
             // The memory reads these for itself.
             Event::Fetch(..) => {}

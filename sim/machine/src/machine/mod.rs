@@ -8,7 +8,7 @@ use crate::scheduler::{Scheduler, TileNumber};
 use crate::stats;
 use crate::subscribers::{Source, Subscriber, Subscribers, Subscription};
 use borsh::{BorshDeserialize, BorshSerialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
@@ -59,6 +59,8 @@ pub struct Machine {
     host_data: Arc<[u8]>,
     /// See [`Self::leave_idle_tiles_behind`].
     is_unwatched: bool,
+    /// See [`HostPort::take_iatu_writes`](crate::HostPort::take_iatu_writes).
+    pub(crate) iatu_writes: BTreeMap<(ChipId, u64), u32>,
 }
 
 impl Machine {
@@ -80,8 +82,9 @@ impl Machine {
                 tiles[index].connect(setup, link, peer).map_err(io::Error::other)?;
             }
         }
-        let (scheduler, (run, subscribers, released, host_data)) = (Scheduler::new(&chips), Default::default());
-        Ok(Self { cluster, chips, run, scheduler, subscribers, released, host_data, is_unwatched: false })
+        let (scheduler, (run, subscribers, released, host_data, iatu_writes)) =
+            (Scheduler::new(&chips), Default::default());
+        Ok(Self { cluster, chips, run, scheduler, subscribers, released, host_data, is_unwatched: false, iatu_writes })
     }
 
     /// The description of the chips and their links.
