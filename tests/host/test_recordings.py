@@ -83,6 +83,22 @@ def test_fast_dispatch_replays_under_other_timings_and_at_the_other_speed(host: 
     assert len(fast) == 16 and all(a[0] == b[0] and 1.5 * a[2] < b[2] for a, b in zip(fast, slow, strict=True))
 
 
+@pytest.mark.parametrize(("board", "variables"), [("p300", {}), ("n300", SLOW)], ids=["p300", "remote chip"])
+def test_a_collective_replays_to_the_same_cycles_and_on_other_links(
+    host: Host, tmp_path: Path, board: str, variables: dict[str, str]
+) -> None:
+    options = [*RECORD, "--board", board, "--stats", "stats.json"]
+    done = host("gather.py", "FABRIC_1D", "1", options=options, **variables)
+    assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr
+    recorded = launches(tmp_path)
+    assert len(recorded) == 2 and replayed_launches(tmp_path) == recorded
+    assert len(replayed_launches(tmp_path, "--instant")) == 2
+    slow = replayed_launches(tmp_path, "--link", "0-1,delay=20000")
+    assert all(after[2] > before[2] + 15_000 for before, after in zip(recorded, slow, strict=True))
+    down = replay(tmp_path, "--link", "0-1,down=0")
+    assert down.returncode == 125 and "hang" in down.stderr, down.stderr
+
+
 def test_a_hang_under_fast_dispatch_is_a_hang_of_the_replay(host: Host, tmp_path: Path) -> None:
     assert host("kernels.py", "hang", options=RECORD).returncode == 125
     done = replay(tmp_path)
