@@ -44,10 +44,10 @@ pub(crate) enum Served {
     Write(TileId),
 }
 
-/// Whether an address is in the queues of a tile that has them.
+/// Whether an address is in the queues of a tile that has them. With no remote chip, software may use their memory.
 pub(crate) fn is_queue(machine: &Machine, tile: TileId, address: u64) -> bool {
-    let has_queues = || machine.tile(tile).is_some_and(|it| it.spec.arch == Arch::Wormhole && it.link().is_some());
-    QUEUES.contains(&address) && has_queues()
+    let is_linked = || machine.tile(tile).is_some_and(|it| it.spec.arch == Arch::Wormhole && it.link().is_some());
+    QUEUES.contains(&address) && is_linked() && machine.cluster().sockets().iter().any(|socket| !socket.is_on_pcie)
 }
 
 /// Whether a write to the queues may let a request be served.

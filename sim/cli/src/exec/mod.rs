@@ -19,6 +19,10 @@ use ttsim_job::Error;
 use ttsim_session::{HostConfig, SharedRun, Signal, variables};
 use ttsim_traces::parse;
 
+/// TT-Metalium gives its routers 15 seconds of the host's time to start, which many simulated chips can exceed.
+const ROUTER_TIMEOUT: &str = "TT_METAL_FABRIC_ROUTER_SYNC_TIMEOUT_MS";
+const ROUTER_TIMEOUT_MS: &str = "300000";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -51,6 +55,9 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     python::supply(&mut command)?;
     if std::env::var_os(ttsim_debug::LOG_OPS).is_none() {
         command.envs([(ttsim_debug::LOG_OPS, "1"), (ttsim_debug::OWNS_OP_LOG, "1")]);
+    }
+    if !cluster.links().is_empty() && std::env::var_os(ROUTER_TIMEOUT).is_none() {
+        command.env(ROUTER_TIMEOUT, ROUTER_TIMEOUT_MS);
     }
     for (name, value) in config.variables(matches, &cluster)? {
         match value {

@@ -127,3 +127,12 @@ fn a_chip_that_no_link_leads_to_is_unreachable_and_a_bad_request_is_refused() {
     assert!(Host::new(&[]).request(TARGET, 2048, 0x41, 0).unwrap_err().to_string().contains("the limit is 1024"));
     assert!(Host::new(&[]).request(TARGET, 64, 0x2041, 0).unwrap_err().to_string().contains("is not modelled"));
 }
+
+#[test]
+fn with_every_chip_on_pcie_the_queues_are_plain_memory() {
+    let (mut host, mut cluster) = (Host::new(&[]), cluster("n300", &[]));
+    cluster.put_all_on_pcie();
+    host.machine = Machine::new(cluster, Options::default()).unwrap();
+    host.write(0x1_1000, &[1; 0x1000]).and_then(|()| host.request(TARGET, 0, 0, 0)).unwrap();
+    assert_eq!([REQUESTS, REQUESTS + 0x30].map(|address| host.word(address)), [0x0101_0101; 2]);
+}
