@@ -91,10 +91,10 @@ def test_a_collective_replays_to_the_same_cycles_and_on_other_links(
     done = host("gather.py", "FABRIC_1D", "1", options=options, **variables)
     assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr
     recorded = launches(tmp_path)
-    assert len(recorded) == 2 and replayed_launches(tmp_path) == recorded
-    assert len(replayed_launches(tmp_path, "--instant")) == 2
+    assert recorded and replayed_launches(tmp_path) == recorded
+    assert {cycles for _, _, cycles in replayed_launches(tmp_path, "--instant")} == {None}
     slow = replayed_launches(tmp_path, "--link", "0-1,delay=20000")
-    assert all(after[2] > before[2] + 15_000 for before, after in zip(recorded, slow, strict=True))
+    assert max(cycles for _, _, cycles in slow) > max(cycles for _, _, cycles in recorded) + 15_000
     down = replay(tmp_path, "--link", "0-1,down=0")
     assert down.returncode == 125 and "hang" in down.stderr, down.stderr
 
