@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ttsim_base::ChipId;
 use ttsim_chip::{Cluster, LinkEnd};
 
-/// The search for a ring gives up after so many steps. A Galaxy takes under a hundred.
+/// The search for a ring gives up after so many steps.
 const MOST_STEPS: u32 = 100_000;
 
 /// Two chips or more, each linked to the one after it and the last to the first.
@@ -107,7 +107,7 @@ impl Search {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use ttsim_chip::Choice;
+    use ttsim_chip::{Choice, Link, Socket};
 
     fn cluster(board: &str) -> Cluster {
         Choice { board: Some(board.into()), ..Choice::default() }.cluster().unwrap()
@@ -121,6 +121,22 @@ mod tests {
             assert_eq!(BTreeSet::from_iter(ring.order()).len(), cluster.chips().len(), "{board}");
             assert_eq!(BTreeSet::from_iter(ring.hops.as_flattened()).len(), 2 * cluster.chips().len(), "{board}");
             assert!(ring.hops.iter().all(|hop| directed_links(&cluster).any(|link| link == *hop)), "{board}");
+        }
+    }
+
+    #[test]
+    fn a_mesh_of_the_most_chips_has_a_ring_unless_its_size_is_odd() {
+        for (side, has_ring) in [(16_u8, true), (15, false)] {
+            let (spec, last) = (cluster("galaxy").first().clone(), (u16::from(side).pow(2) - 1) as u8);
+            let chips = (0..=last).map(|chip| (spec.clone(), Socket::alone(&spec, chip))).collect();
+            let link = |from, to, channel| {
+                Link::new(
+                    [(from, channel), (to, channel + 1)].map(|(chip, channel)| LinkEnd { chip: ChipId(chip), channel }),
+                )
+            };
+            let across = (0..last).filter(|chip| chip % side < side - 1).map(|chip| link(chip, chip + 1, 0));
+            let down = (0..=last - side).map(|chip| link(chip, chip + side, 2));
+            assert_eq!(Ring::find(&Cluster::new(chips, across.chain(down).collect()).unwrap()).is_some(), has_ring);
         }
     }
 

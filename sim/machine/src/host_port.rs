@@ -199,10 +199,7 @@ impl HostPort {
     /// Whether an access is only to the queues through which a host reaches remote chips. What it asks for is
     /// made as accesses of its own to those chips.
     pub fn is_for_remote_chips(machine: &Machine, tile: TileId, address: u64) -> bool {
-        let sockets = machine.cluster().sockets();
-        remote::is_queue(machine, tile, address)
-            && sockets[tile.chip.index()].is_on_pcie
-            && sockets.iter().any(|socket| !socket.is_on_pcie)
+        remote::is_queue(machine, tile, address) && machine.chip(tile.chip).pcie.is_connected()
     }
 
     /// What the host has done since its last wait.

@@ -211,7 +211,7 @@ fn a_checkpoint_resumes_with_packets_on_the_links_and_only_on_its_own_machine() 
         ("job.toml --resume saved --harvest rows=1,7", "chip"),
         ("reversed.toml --resume saved --link 0:8,delay=9000", "another job"),
         ("a.elf --resume saved --arch wormhole", "saved on 2 wormhole chips"),
-        ("a.elf --resume alone --board galaxy", "this run is on 32"),
+        ("a.elf --resume alone --board n300", "this run is on 2 wormhole chips"),
     ] {
         sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &["cannot resume", cause]);
     }

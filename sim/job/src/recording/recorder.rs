@@ -14,7 +14,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use ttsim_base::{Breach, ChipId, CoreKind, EventMask, HostAccess, TileId};
-use ttsim_chip::{Activity, HostMemory, Speed, TileKind};
+use ttsim_chip::{Activity, HostMemory, Speed, TileKind, TileView};
 use ttsim_debug::Sources;
 use ttsim_machine::{Batch, HostPort, Machine, Subscriber, Subscription};
 use ttsim_traces::whole_file::Stream;
@@ -349,13 +349,7 @@ impl Recorder {
     fn flush_before_wait(&mut self, machine: &Machine, sources: &Sources, cycles: u32) -> io::Result<()> {
         if !self.signals.is_empty() {
             for (tile, address) in self.signals.drain(..) {
-                let tile = machine.tile(tile).filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
-                // Asking makes the sources find the firmware, and then the kernels.
-                if let Some(tile) = tile
-                    && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(address as u32)))
-                {
-                    sources.launch(tile);
-                }
+                machine.tile(tile).into_iter().for_each(|tile| find_programs(sources, tile, address));
             }
             self.write_programs(sources)?;
         }
@@ -365,6 +359,20 @@ impl Recorder {
             self.events.add(&Event::Horizon(self.horizon))?;
         }
         self.events.flush()
+    }
+}
+
+/// Has the sources find the programs that a short write at `address` may have started. Asking for them does that.
+fn find_programs(sources: &Sources, tile: TileView, address: u64) {
+    let is_running = |&core: &CoreKind| tile.activity(core) != Activity::Stopped;
+    if tile.link().is_some() {
+        // Nothing tells which kernel an Ethernet tile is about to run, so any that the host has built may.
+        sources.find_listed_programs();
+        tile.cores().map(|core| core.kind).filter(is_running).for_each(|core| _ = sources.code(tile, tile.site(core)));
+    } else if is_running(&CoreKind::Brisc)
+        && sources.launch_protocol(tile).is_some_and(|it| it.go.contains(&(address as u32)))
+    {
+        sources.launch(tile);
     }
 }
 
