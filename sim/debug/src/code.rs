@@ -11,8 +11,11 @@ pub struct Code {
     pub image: Arc<Image>,
     /// What has been added to the link addresses of its instructions, modulo 2^32.
     pub offset: u32,
-    /// Whether it is a runtime's own, and no user's kernel: firmware, or a kernel that dispatches others.
+    /// Whether it is a runtime's own, and no user's kernel: firmware, or a kernel that runs from the opening of the
+    /// device to its closing.
     pub is_system: bool,
+    /// Whether it only passes on other kernels' packets for other chips.
+    pub is_router: bool,
 }
 
 impl Code {

@@ -243,7 +243,8 @@ mod tests {
     #[test]
     fn a_search_for_callers_ends_whatever_size_a_section_claims() {
         let image = Arc::new(Image::new("odd".into(), &odd_elf(u32::MAX, 1)));
-        let (code, words) = (crate::Code { image, offset: 0, is_system: false }, std::cell::Cell::new(0));
+        let (code, words) =
+            (crate::Code { image, offset: 0, is_system: false, is_router: false }, std::cell::Cell::new(0));
         code.calls_to(0, |_| {
             assert!(words.replace(words.get() + 1) < 1 << 20);
             None

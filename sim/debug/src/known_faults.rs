@@ -41,6 +41,20 @@ const KNOWN_FAULTS: &[KnownFault] = &[
             in line 336 with no flush, so the packer may overwrite it",
     },
     KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/experimental/ccl/reduce_scatter_minimal_async/device/kernels/line_reduce_scatter_minimal_async_writer.cpp",
+        lines: &[238],
+        reason: "the header of the barrier's packet is sent with no flush, and lines 258 and 271 fill it in again. The \
+            wait between them is for the neighbour's own packet, which does not show that this one has left",
+    },
+    KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/ccl/common/kernels/moe_utils.hpp",
+        lines: &[684, 845],
+        reason: "the loop of line 837 sends one header to each of the other devices, and fills it in for the next with \
+            no flush after the last",
+    },
+    KnownFault {
         kind: "signal-before-data",
         file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
         lines: &[294],

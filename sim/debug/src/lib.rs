@@ -20,6 +20,8 @@ mod positions;
 mod print_server;
 mod report;
 mod sources;
+mod spans;
+mod streams;
 mod types;
 
 pub use annotations::{Annotation, Annotations, Call, Enqueued, HostEvent, HostTimes, Unknowns, matches_region};

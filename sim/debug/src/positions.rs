@@ -1,7 +1,7 @@
 //! Where the cores are under a host whose programs are unknown, as those that tt-exalens loads.
 
 use crate::report::tile_name;
-use crate::sources::Sources;
+use crate::sources::{Sources, is_base_firmware};
 use std::collections::BTreeMap;
 use ttsim_chip::Activity;
 use ttsim_machine::Machine;
@@ -15,7 +15,8 @@ pub fn unknown_positions(sources: &Sources, machine: &Machine) -> String {
     let mut tiles_at = BTreeMap::<_, Vec<_>>::new();
     let (known, unknown): (Vec<_>, Vec<_>) = machine.tiles().partition(|&tile| sources.launch_protocol(tile).is_some());
     for tile in unknown.into_iter().filter(|tile| known.is_empty() || tile.logical().is_some()) {
-        for core in tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped) {
+        let is_shown = |&core: &_| tile.activity(core) != Activity::Stopped && !is_base_firmware(tile, tile.site(core));
+        for core in tile.cores().map(|core| core.kind).filter(is_shown) {
             tiles_at.entry((core, tile.site(core).pc)).or_default().push(tile.id());
         }
     }

@@ -5,7 +5,7 @@ use crate::code::Code;
 use crate::image::Frame;
 use crate::sources::Sources;
 use std::fmt::Write;
-use ttsim_base::{ChipId, CoreKind, Fault, Site, TileId};
+use ttsim_base::{CoreKind, Fault, Site, TileId};
 use ttsim_chip::{Cluster, TileView};
 use ttsim_machine::Machine;
 use ttsim_reports::table::printable;
@@ -18,17 +18,12 @@ const MAX_CHOICES: usize = 6;
 /// name has the chip too, and an Ethernet tile's channel.
 pub fn tile_name(cluster: &Cluster, tile: TileId) -> String {
     let (spec, Noc0Coord { x, y }) = (cluster.chips().get(tile.chip.index()), tile.place);
-    let chip = on_chip(cluster, tile.chip);
+    let chip = if cluster.chips().len() > 1 { format!(" on chip {}", tile.chip.0) } else { String::new() };
     match (spec.and_then(|spec| spec.logical(tile.place)), channel(cluster, tile)) {
         (Some(logical), _) => format!("tile {logical} (NoC {x},{y}){chip}"),
         (_, Some(channel)) if !chip.is_empty() => format!("Ethernet tile {channel} (NoC {x},{y}){chip}"),
         _ => format!("tile at NoC {x},{y}{chip}"),
     }
-}
-
-/// " on chip 1", or nothing if there is only one.
-pub(crate) fn on_chip(cluster: &Cluster, chip: ChipId) -> String {
-    if cluster.chips().len() > 1 { format!(" on chip {}", chip.0) } else { String::new() }
 }
 
 /// The number of an Ethernet tile, as `--link` takes it.

@@ -8,9 +8,17 @@ use crate::metalium::{Firmware, HostProgram, Installation, KernelNumber};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ttsim_base::{Site, TileId};
-use ttsim_chip::TileView;
+use ttsim_chip::{Activity, TileView};
 
-/// The programs on a chip. Clones are cheap.
+/// The simulator's own firmware for a link ends below this address, and TT-Metalium's code begins above it.
+const BASE_FIRMWARE_END: u32 = 0x1000;
+
+/// Whether a site is in that firmware, unless a loader has put something else there.
+pub(crate) fn is_base_firmware(tile: TileView, site: Site) -> bool {
+    site.pc < BASE_FIRMWARE_END && tile.link().is_some()
+}
+
+/// The programs on a machine. Clones are cheap.
 #[derive(Clone, Default)]
 pub struct Sources {
     loaded: Arc<HashMap<TileId, Loaded>>,
@@ -92,9 +100,15 @@ impl Sources {
 
     /// The same, given the kernel's [number](crate::OrderedKernel::number) if the tile may have begun another launch.
     pub fn numbered_code(&self, tile: TileView, site: Site, number: Option<u16>) -> Option<Code> {
-        tile.logical().filter(|_| tile.has(site.core))?;
-        let Some(loaded) = self.loaded.get(&tile.id()) else { return self.host()?.code(tile, site, number) };
-        Some(Code { image: loaded.images[site.core.index()].clone()?, offset: 0, is_system: false })
+        match self.loaded.get(&tile.id()) {
+            _ if !tile.has(site.core) => None,
+            Some(loaded) => {
+                let image = loaded.images[site.core.index()].clone()?;
+                Some(Code { image, offset: 0, is_system: false, is_router: false })
+            }
+            None if is_base_firmware(tile, site) => None,
+            None => self.host()?.code(tile, site, number),
+        }
     }
 
     /// TT-Metalium's firmware, if the tile has it.
@@ -103,11 +117,28 @@ impl Sources {
         self.host()?.firmware(tile.l1())
     }
 
+    /// Whether a loader has put programs on the tile.
+    pub(crate) fn is_loaded(&self, tile: TileId) -> bool {
+        self.loaded.contains_key(&tile)
+    }
+
     /// Whether a site is in a user's kernel. Under a host, only TT-Metalium's are known to be.
     pub(crate) fn is_kernel(&self, tile: TileView, site: Site) -> bool {
-        self.loaded.contains_key(&tile.id())
-            || self.firmware(tile).is_some_and(|firmware| !firmware.text.contains(&site.pc))
-                && self.code(tile, site).is_none_or(|code| !code.is_system)
+        let is_users = |code: Code| !code.is_system && !code.is_router;
+        match tile.logical() {
+            _ if self.is_loaded(tile.id()) => true,
+            Some(_) => {
+                self.firmware(tile).is_some_and(|firmware| !firmware.text.contains(&site.pc))
+                    && self.code(tile, site).is_none_or(is_users)
+            }
+            None => self.code(tile, site).is_some_and(is_users),
+        }
+    }
+
+    /// Whether a core of the tile is in a [router](Code::is_router).
+    pub(crate) fn has_router(&self, tile: TileView) -> bool {
+        let mut cores = tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped);
+        cores.any(|core| self.code(tile, tile.site(core)).is_some_and(|code| code.is_router))
     }
 
     /// The tile's present launch; an empty one if nothing is known of it.

@@ -15,7 +15,7 @@ pub(crate) fn run(input: &[u8]) -> Option<()> {
     let (setup, folder) = (Setup(setup), Folder::new());
     let path = folder.write("a.elf", file);
     black_box(Listing::read(&path, setup.arch()).map(|listing| listing.to_string()).ok());
-    let code = Code { image: Image::new("a.elf".into(), file).into(), offset: 0, is_system: false };
+    let code = Code { image: Image::new("a.elf".into(), file).into(), offset: 0, is_system: false, is_router: false };
     for pc in code.text().flat_map(|text| text.step_by(8).take(MOST_LOOKUPS)).take(4 * MOST_LOOKUPS) {
         black_box(code.frames(pc));
     }

@@ -50,7 +50,7 @@ impl Drop for Served {
 
 /// Gives GDB the commands, which semicolons part, and checks that it says these things in this order.
 #[track_caller]
-fn debug(sandbox: &Sandbox, arguments: &str, elf: &str, commands: &str, expected: &[&str]) -> Outcome {
+pub fn debug(sandbox: &Sandbox, arguments: &str, elf: &str, commands: &str, expected: &[&str]) -> Outcome {
     let served = Served::new(sandbox, arguments);
     let mut gdb = sandbox.command("timeout", &format!("120 gdb-multiarch -nx -batch {elf}"));
     for command in format!("set width 0; target remote {}; {commands}", served.address).split(';') {

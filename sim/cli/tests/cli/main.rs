@@ -25,6 +25,7 @@ mod qemu_extensions;
 mod queues;
 mod recordings;
 mod several_chips;
+mod several_chips_debugged;
 mod several_chips_recorded;
 mod signals;
 mod speeds;

@@ -33,6 +33,9 @@ impl State {
         let (Memory::L1(tile), core) = (access.memory, access.trace.core) else { return };
         let Some(own) = &self.tiles[usize::from(core.tile)].launch else { return };
         let there = self.tiles[usize::from(tile)].launch.as_ref();
+        // The two kinds of tile have their firmware in different places.
+        let is_like_own = self.tile(tile).is_ethernet == self.tile(core.tile).is_ethernet;
+        let Some(own) = is_like_own.then_some(own).or(there) else { return };
         if access.range.start < own.null_bytes.into() {
             return self.reports.report(Kind::NullPointer, access.side(), None, || {
                 let verb = if access.write { "write" } else { "read" };

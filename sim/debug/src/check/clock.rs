@@ -5,7 +5,7 @@ use ttsim_base::CoreKind;
 
 const CORES: usize = CoreKind::ALL.len();
 
-/// A core of the worker with this index.
+/// A core of the tile with this index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct CoreIndex {
     pub(super) tile: u16,
@@ -19,13 +19,18 @@ pub(super) struct Stamp {
     pub(super) epoch: u32,
 }
 
-/// The latest known epoch of each core. Most signals stay within a tile, so the rest of the chip is shared by copies.
+/// The tiles whose epochs are copied together. A signal changes few of them, however many chips there are.
+const GROUP_TILES: usize = 32;
+
+type Group = [[u32; CORES]; GROUP_TILES];
+
+/// The latest known epoch of each core. Most signals stay within a tile, so the rest of the machine is shared by copies.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Clock {
     tile: u16,
     own: [u32; CORES],
-    /// By tile. Empty if nothing is known, and out of date for `tile`.
-    others: Arc<Vec<[u32; CORES]>>,
+    /// By group of tiles. Missing if nothing is known, and out of date for `tile`.
+    others: Arc<Vec<Option<Arc<Group>>>>,
 }
 
 fn raise(epochs: &mut [u32], to: &[u32]) {
@@ -33,8 +38,7 @@ fn raise(epochs: &mut [u32], to: &[u32]) {
 }
 
 fn covers(upper: &[[u32; CORES]], lower: &[[u32; CORES]]) -> bool {
-    let pairs = upper.as_flattened().iter().zip(lower.as_flattened());
-    upper.len() >= lower.len() && pairs.fold(true, |all, (upper, lower)| all & (upper >= lower))
+    upper.as_flattened().iter().zip(lower.as_flattened()).fold(true, |all, (upper, lower)| all & (upper >= lower))
 }
 
 impl Clock {
@@ -43,8 +47,16 @@ impl Clock {
         Self { tile, ..Self::default() }
     }
 
+    fn group(&self, index: usize) -> Option<&Arc<Group>> {
+        self.others.get(index)?.as_ref()
+    }
+
     fn of(&self, tile: u16) -> [u32; CORES] {
-        if tile == self.tile { self.own } else { self.others.get(usize::from(tile)).copied().unwrap_or_default() }
+        if tile == self.tile {
+            return self.own;
+        }
+        let tile = usize::from(tile);
+        self.group(tile / GROUP_TILES).map(|group| group[tile % GROUP_TILES]).unwrap_or_default()
     }
 
     pub(super) fn epoch(&self, kind: CoreKind) -> u32 {
@@ -62,16 +74,33 @@ impl Clock {
     /// Learns all that `other` knows.
     pub(super) fn join(&mut self, other: &Self) {
         raise(&mut self.own, &other.of(self.tile));
-        if !Arc::ptr_eq(&self.others, &other.others) && !other.others.is_empty() {
-            if covers(&other.others, &self.others) {
-                self.others = other.others.clone();
-            } else if !covers(&self.others, &other.others) {
-                raise(self.room(other.others.len()).as_flattened_mut(), other.others.as_flattened());
+        if !Arc::ptr_eq(&self.others, &other.others) {
+            for (index, group) in other.others.iter().enumerate() {
+                group.iter().for_each(|group| self.join_group(index, group));
             }
         }
-        if other.tile != self.tile && !covers(&[self.of(other.tile)], &[other.own]) {
-            let tile = usize::from(other.tile);
-            raise(&mut self.room(tile + 1)[tile], &other.own);
+        if other.tile != self.tile {
+            self.join_tile(other, other.tile);
+        }
+    }
+
+    fn join_group(&mut self, index: usize, theirs: &Arc<Group>) {
+        match self.group(index) {
+            Some(ours) if Arc::ptr_eq(ours, theirs) => {}
+            Some(ours) if !covers(&**theirs, &**ours) => {
+                if !covers(&**ours, &**theirs) {
+                    raise(self.group_mut(index).as_flattened_mut(), theirs.as_flattened());
+                }
+            }
+            _ => *self.place(index) = Some(theirs.clone()),
+        }
+    }
+
+    /// Learns what `other` knows of one tile, which is not this clock's own.
+    pub(super) fn join_tile(&mut self, other: &Self, tile: u16) {
+        let (epochs, index) = (other.of(tile), usize::from(tile));
+        if !covers(&[self.of(tile)], &[epochs]) {
+            raise(&mut self.group_mut(index / GROUP_TILES)[index % GROUP_TILES], &epochs);
         }
     }
 
@@ -80,10 +109,14 @@ impl Clock {
         raise(&mut self.own, &other.own);
     }
 
-    fn room(&mut self, tiles: usize) -> &mut [[u32; CORES]] {
+    fn place(&mut self, index: usize) -> &mut Option<Arc<Group>> {
         let others = Arc::make_mut(&mut self.others);
-        others.resize(others.len().max(tiles), [0; CORES]);
-        others
+        others.resize(others.len().max(index + 1), None);
+        &mut others[index]
+    }
+
+    fn group_mut(&mut self, index: usize) -> &mut Group {
+        Arc::make_mut(self.place(index).get_or_insert_default())
     }
 }
 
@@ -93,7 +126,7 @@ mod tests {
 
     #[test]
     fn knowledge_passes_through_a_third_tile_and_back() {
-        let [mut a, mut b, mut c] = [0, 7, 3].map(Clock::on);
+        let [mut a, mut b, mut c] = [0, 700, 3].map(Clock::on);
         let stamp = |epoch| Stamp { core: CoreIndex { tile: 0, kind: CoreKind::Ncrisc }, epoch };
         a.tick(CoreKind::Ncrisc);
         b.join(&a);

@@ -2,6 +2,7 @@
 
 use super::calls::Trace;
 use super::clock::CoreIndex;
+use super::links::as_ticket;
 use super::memory::{Access, Agent, Memory};
 use super::signals::SignalKey;
 use super::{State, widen};
@@ -19,11 +20,12 @@ pub(super) const CLASSES: EventMask = EventMask::PROGRAM
     .union(EventMask::REGISTERS)
     .union(EventMask::COPROCESSOR)
     .union(EventMask::NOC_COMMANDS)
-    .union(EventMask::NOC_PACKETS);
+    .union(EventMask::NOC_PACKETS)
+    .union(EventMask::LINK);
 
 impl Subscriber for State {
     fn receive(&mut self, batch: &mut Batch) {
-        let Some((view, tile)) = batch.view().zip(self.worker_at(batch.tile)) else { return };
+        let Some((view, tile)) = batch.view().zip(self.tile_at(batch.tile)) else { return };
         self.reports.is_nominal |= batch.chip.speed() == Speed::Instant;
         for (at, event) in batch.events() {
             self.take(view, tile, at, event);
@@ -39,7 +41,7 @@ impl State {
         match *event {
             Event::Started(site) => self.restart(view, id(site), site.pc, at),
             Event::Call(site, target) => self.call(view, id(site), site.pc, target, at),
-            Event::Return(site, _) => self.leave(id(site), site, at),
+            Event::Return(site, _) => self.leave(view, id(site), site, at),
             Event::Exited(site, _) => self.end_kernel(self.trace(tile, site, at, false)?),
             Event::StackMove(site, from, to) => self.move_stack(self.trace(tile, site, at, false)?, from, to),
             Event::Read(Origin { client: Client::Core(kind), .. }, ref range)
@@ -48,15 +50,15 @@ impl State {
             Event::Read(origin, ref range) => self.touch(tile, origin, range, false, at)?,
             Event::Write(origin, ref range) => self.touch(tile, origin, range, true, at)?,
             Event::Load(site, address, value) => {
-                self.load(self.trace(tile, site, at, false)?, view.register(address), address, value);
+                self.load(self.trace(tile, site, at, false)?, view, address, value);
             }
             Event::Store(site, address, value) => match view.register(address) {
                 Register::Push => self.core_mut(id(site)).position.push(site.pc),
-                Register::Niu(_) | Register::Counter(..) | Register::Other => {}
-                register => self.store(self.trace(tile, site, at, false)?, register, address, value),
+                Register::Niu(_) | Register::Counter(..) | Register::Transmitter | Register::Other => {}
+                _ => self.store(self.trace(tile, site, at, false)?, view, address, value),
             },
             Event::PushedStore(site, address, value) => {
-                self.store(self.trace(tile, site, at, true)?, view.register(address), address, value);
+                self.store(self.trace(tile, site, at, true)?, view, address, value);
             }
             Event::Push(site) => self.core_mut(id(site)).position.push(site.pc),
             Event::Issue(site) => self.core_mut(id(site)).position.issue(site.pc),
@@ -69,10 +71,13 @@ impl State {
             Event::Format(_, code) => self.tile_mut(tile).formats[2] = code,
             Event::Command(ref request) => self.command(self.trace(tile, request.site, at, false)?, request),
             Event::Sent(ticket) => self.sent(ticket)?,
-            Event::Landed(ticket, _, address, bytes) => {
-                self.landed(tile, ticket, &(address.into()..u64::from(address) + u64::from(bytes)))
-            }
+            Event::Landed(ticket, _, address, bytes) => self.landed((view, tile), ticket, address, bytes),
             Event::Answered(ticket) => self.answered(ticket)?,
+            Event::LinkCommand(ref request) => self.send(self.trace(tile, request.site, at, false)?, request)?,
+            Event::LinkSent(ticket) => self.sent(as_ticket(ticket))?,
+            Event::LinkLanded(ticket, _, address, bytes) => {
+                self.landed((view, tile), as_ticket(ticket), address, bytes)
+            }
             _ => {}
         }
         Some(())
@@ -93,34 +98,47 @@ impl State {
             Client::Packer => Agent::Packer(formats[2]),
             Client::Scalar | Client::Mover => Agent::Scalar,
             // A transfer is checked as a whole, at its command.
-            Client::Noc(..) => return None,
-            Client::Host | Client::Link => return write.then(|| self.tile_mut(tile).shadow.forget(&widen(range))),
+            Client::Noc(..) | Client::Link => return None,
+            Client::Host => {
+                let tile = write.then(|| self.tile_mut(tile))?;
+                tile.firmware_functions.clear();
+                tile.shadow.forget(&widen(range));
+                return Some(());
+            }
         };
         let trace = self.trace(tile, site, at, agent != Agent::Core);
         if agent == Agent::Core {
             self.touch_go_message(CoreIndex { tile, kind: site.core }, range.start, write);
         }
-        self.access(&Access { trace: trace?, agent, memory: Memory::L1(tile), range: widen(range), write });
+        self.access(&Access {
+            trace: trace?,
+            sender: None,
+            agent,
+            memory: Memory::L1(tile),
+            range: widen(range),
+            write,
+        });
         Some(())
     }
 
-    fn load(&mut self, trace: Trace, register: Register, address: u32, value: u32) {
-        let core = trace.core;
+    fn load(&mut self, trace: Trace, view: TileView, address: u32, value: u32) {
+        let (core, register) = (trace.core, view.register(address));
         match register {
             Register::Counter(noc, progress) => self.observe(core, noc, progress),
-            Register::Niu(_) | Register::Push | Register::Transmitter | Register::Other => {}
+            Register::Transmitter => self.read_transmitter(core, address),
+            Register::Niu(_) | Register::Push | Register::Other => {}
             Register::Mailbox(from) => self.acquire(core, SignalKey::Mailbox(from, core.kind)),
             Register::Semaphore(index) => self.acquire(core, SignalKey::Semaphore(index)),
             Register::PcBuf => self.acquire(core, SignalKey::PcBuf),
             Register::StreamSize(_) | Register::StreamStart(_) | Register::Stream => {
                 self.read_count(core, register, value);
-                self.acquire(core, SignalKey::word(address.into()));
+                self.acquire(core, SignalKey::at(view, address));
             }
         }
     }
 
-    fn store(&mut self, trace: Trace, register: Register, address: u32, value: u32) {
-        let core = trace.core;
+    fn store(&mut self, trace: Trace, view: TileView, address: u32, value: u32) {
+        let (core, register) = (trace.core, view.register(address));
         match register {
             Register::Counter(..) | Register::Niu(_) | Register::Push | Register::Transmitter | Register::Other => {}
             Register::Mailbox(to) => self.release(core, SignalKey::Mailbox(core.kind, to)),
@@ -131,7 +149,7 @@ impl State {
             Register::PcBuf => self.release(core, SignalKey::PcBuf),
             Register::StreamSize(_) | Register::StreamStart(_) | Register::Stream => {
                 self.write_count(trace, register, value);
-                self.release(core, SignalKey::word(address.into()));
+                self.release(core, SignalKey::at(view, address));
             }
         }
     }

@@ -152,8 +152,8 @@ pub(super) struct Reports {
     pub(super) is_nominal: bool,
     cluster: Cluster,
     sources: Sources,
-    workers: Vec<TileId>,
-    /// For each worker and core, when its last kernels began, and the numbers of their launches.
+    tiles: Vec<TileId>,
+    /// For each tile and core, when its last kernels began, and the numbers of their launches.
     kernels: Vec<[VecDeque<(Cycle, u32)>; 5]>,
     suppressions: Vec<Suppression>,
     /// Those that have not been taken.
@@ -168,7 +168,7 @@ impl Reports {
     pub(super) fn new(
         cluster: &Cluster,
         sources: &Sources,
-        workers: Vec<TileId>,
+        tiles: Vec<TileId>,
         suppressions: Vec<Suppression>,
     ) -> Self {
         let (findings, instructions, lines) = Default::default();
@@ -177,8 +177,8 @@ impl Reports {
             is_nominal: false,
             cluster: cluster.clone(),
             sources: sources.clone(),
-            kernels: vec![Default::default(); workers.len()],
-            workers,
+            kernels: vec![Default::default(); tiles.len()],
+            tiles,
             suppressions,
             findings,
             instructions,
@@ -197,6 +197,12 @@ impl Reports {
         kernels.find(|(began, _)| *began <= at).map(|&(_, number)| number)
     }
 
+    /// Whether both are known to be of one op.
+    pub(super) fn share_op(&self, a: Trace, b: Trace) -> bool {
+        let [a, b] = [a, b].map(|trace| self.sources.annotations().op_number(self.launch_number(trace).unwrap_or(0)));
+        a != 0 && a == b
+    }
+
     pub(super) fn forget(&mut self) {
         self.instructions.clear();
         self.lines.clear();
@@ -211,7 +217,7 @@ impl Reports {
         for (deed, trace) in [side].into_iter().chain(other) {
             let (code, frames) = self.calls.frames(&trace);
             let site = Site { core: trace.core.kind, pc: trace.pc };
-            let place = site_name(&self.cluster, self.workers[usize::from(trace.core.tile)], site);
+            let place = site_name(&self.cluster, self.tiles[usize::from(trace.core.tile)], site);
             let at = cycle_name_on(self.is_nominal, trace.at);
             let _ = write!(text, "\n  {deed}: {place}, {at}{}", frame_lines(code, trace.pc, &frames));
             has_lines &= frames.iter().any(|frame| frame.source.is_some());

@@ -18,14 +18,24 @@ pub(super) enum Role {
     Firmware(Range<u32>),
     /// A kernel of the runtime's own.
     System,
+    /// One of the fabric's routers. Order is followed through it, but it manages its own memory.
+    Router,
     Kernel,
 }
 
 impl Role {
+    fn is_traced(&self) -> bool {
+        matches!(self, Self::Kernel | Self::Router)
+    }
+
+    fn has_calls(&self) -> bool {
+        matches!(self, Self::Kernel | Self::Router | Self::System)
+    }
+
     /// Whether the instruction at `pc`, or the Tensix instruction that it `pushed`, is a kernel's.
     pub(super) fn answers_for(&self, pc: u32, pushed: bool) -> bool {
         match self {
-            Self::Kernel => true,
+            Self::Kernel | Self::Router => true,
             Self::Firmware(text) => pushed && !text.contains(&pc),
             Self::Unknown | Self::System => false,
         }
@@ -35,15 +45,18 @@ impl Role {
 impl State {
     /// Takes the cores that a loader has started for kernels.
     pub(super) fn adopt_started_cores(&mut self, view: TileView) {
-        let Some(tile) = self.worker_at(view.id()) else { return };
-        for kind in CoreKind::ALL.into_iter().filter(|&kind| view.activity(kind) != Activity::Stopped) {
+        let Some(tile) = self.tile_at(view.id()) else { return };
+        if self.tile(tile).is_ethernet && !self.sources.is_loaded(view.id()) {
+            return;
+        }
+        for kind in view.cores().map(|core| core.kind).filter(|&kind| view.activity(kind) != Activity::Stopped) {
             self.begin_kernel(view, CoreIndex { tile, kind }, view.site(kind).pc, Cycle::ZERO);
         }
     }
 
     pub(super) fn restart(&mut self, view: TileView, core: CoreIndex, pc: u32, at: Cycle) {
         self.core_mut(core).role = Role::Unknown;
-        if core.kind == CoreKind::Brisc {
+        if core.kind == CoreKind::Brisc || self.tile(core.tile).is_ethernet {
             let tile = self.tile_mut(core.tile);
             (tile.firmware, tile.launch) = (None, None);
         } else if u64::from(pc) >= self.l1_bytes {
@@ -59,8 +72,11 @@ impl State {
     pub(super) fn call(&mut self, view: TileView, core: CoreIndex, pc: u32, target: u32, at: Cycle) {
         let tile = &mut self.tiles[usize::from(core.tile)];
         let state = &mut tile.cores[core.kind.index()];
-        if matches!(state.role, Role::Kernel | Role::System) {
+        if state.role.has_calls() {
             return self.reports.calls.call(&mut state.position, pc);
+        }
+        if tile.is_ethernet {
+            return self.call_in_ethernet_firmware(view, core, target, at);
         }
         let firmware = tile.firmware.get_or_insert_with(|| self.sources.firmware(view));
         if firmware.as_ref().is_some_and(|firmware| !firmware.text.contains(&target)) {
@@ -68,29 +84,56 @@ impl State {
         }
     }
 
-    pub(super) fn leave(&mut self, core: CoreIndex, site: Site, at: Cycle) {
-        let state = &mut self.tiles[usize::from(core.tile)].cores[core.kind.index()];
-        if !matches!(state.role, Role::Kernel | Role::System) || self.reports.calls.leave(&mut state.position) {
+    fn call_in_ethernet_firmware(&mut self, view: TileView, core: CoreIndex, target: u32, at: Cycle) {
+        if self.tile(core.tile).firmware_functions.contains(&target) {
             return;
         }
-        let Some(firmware) = self.firmware_text(core.tile) else { return };
+        let code = self.sources.code(view, Site { core: core.kind, pc: target });
+        if code.is_some_and(|code| code.is_router || !code.is_system) {
+            self.begin_kernel(view, core, target, at);
+        } else {
+            self.tile_mut(core.tile).firmware_functions.insert(target);
+        }
+    }
+
+    pub(super) fn is_router(&self, core: CoreIndex) -> bool {
+        matches!(self.core(core).role, Role::Router)
+    }
+
+    pub(super) fn leave(&mut self, view: TileView, core: CoreIndex, site: Site, at: Cycle) {
+        let state = &mut self.tiles[usize::from(core.tile)].cores[core.kind.index()];
+        if !state.role.has_calls() || self.reports.calls.leave(&mut state.position) {
+            return;
+        }
+        let (firmware, is_ethernet) = (self.firmware_text(core.tile), self.tile(core.tile).is_ethernet);
+        if firmware.is_none() && (!is_ethernet || self.sources.is_loaded(view.id())) {
+            return;
+        }
         let kernel = self.trace(core.tile, site, at, false);
-        self.core_mut(core).role = kernel.map_or(Role::Unknown, |_| Role::Firmware(firmware));
         kernel.into_iter().for_each(|trace| self.end_kernel(trace));
+        self.core_mut(core).role = kernel.and(firmware).map_or(Role::Unknown, Role::Firmware);
+        if is_ethernet {
+            self.end_launch(core.tile);
+        }
     }
 
     fn begin_kernel(&mut self, view: TileView, core: CoreIndex, entry: u32, at: Cycle) {
         let code = self.sources.code(view, Site { core: core.kind, pc: entry });
-        let is_system = code.as_ref().is_some_and(|code| code.is_system);
+        let role = match &code {
+            Some(code) if code.is_router => Role::Router,
+            Some(code) if code.is_system => Role::System,
+            _ => Role::Kernel,
+        };
         self.reports.begin_kernel(core, at, self.sources.launch_number(view, core.kind, code.as_ref()));
         let position = Position::new(self.reports.calls.entry(code));
         let tile = &mut self.tiles[usize::from(core.tile)];
-        if tile.launch.is_none() && !is_system {
+        self.routers.extend((tile.is_ethernet && matches!(role, Role::Router)).then_some(core.tile));
+        if tile.launch.is_none() && role.is_traced() {
             (tile.launch, tile.launched_at) = (Some(self.sources.launch(view)), at);
             (tile.buffers, tile.dst, tile.private) = Default::default();
         }
         let state = &mut tile.cores[core.kind.index()];
-        (state.role, state.position) = (if is_system { Role::System } else { Role::Kernel }, position);
+        (state.role, state.position) = (role, position);
         state.recent_writes = Default::default();
         state.clock.join(&self.finished);
     }
@@ -103,16 +146,26 @@ impl State {
             return;
         }
         let state = &mut tile.cores[core.kind.index()];
-        if matches!(state.role, Role::Kernel) {
+        if state.role.is_traced() {
             state.clock.join(&self.finished);
-        } else if write && tile.launch.take().is_some() {
-            let mut all = super::Clock::on(core.tile);
-            for (kind, state) in CoreKind::ALL.into_iter().zip(&mut tile.cores) {
-                all.join_own(&state.clock);
-                state.clock.tick(kind);
-            }
-            self.finished.join(&all);
+        } else if write {
+            self.end_launch(core.tile);
         }
+    }
+
+    fn end_launch(&mut self, index: u16) {
+        let tile = &mut self.tiles[usize::from(index)];
+        if tile.launch.take().is_none() {
+            return;
+        }
+        let mut all = super::Clock::on(index);
+        for (kind, state) in CoreKind::ALL.into_iter().zip(&mut tile.cores) {
+            all.join_own(&state.clock);
+            // Routers are in no launch, so what they have done for this one ends with it.
+            self.routers.iter().for_each(|&router| self.finished.join_tile(&state.clock, router));
+            state.clock.tick(kind);
+        }
+        self.finished.join(&all);
     }
 
     pub(super) fn move_stack(&mut self, trace: Trace, from: u32, to: u32) {

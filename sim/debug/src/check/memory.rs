@@ -3,18 +3,19 @@
 use super::calls::Trace;
 use super::clock::{Clock, Stamp};
 use super::finding::Side;
+use super::links;
 use super::signals::SignalKey;
-use super::spans::Spans;
-use super::transfers::{Channel, SIGNAL_BYTES, Transfer, TransferId, transfer_name};
+use super::transfers::{Channel, FABRIC_WRITE, SIGNAL_BYTES, Transfer, TransferId, transfer_name};
 use super::{Kind, State};
+use crate::spans::Spans;
 use std::ops::Range;
-use ttsim_base::Verb;
+use ttsim_base::{ChipId, Verb};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Memory {
-    /// That of the worker with this index.
+    /// That of the tile with this index.
     L1(u16),
-    Dram(usize),
+    Dram(ChipId, usize),
 }
 
 /// What makes an access. Unpackers and packers come with the code of their format.
@@ -35,13 +36,15 @@ pub(super) enum Agent {
 
 impl Agent {
     /// Whether what it reads or writes may be a flag, and not only data.
-    fn uses_flags(self) -> bool {
+    pub(super) fn uses_flags(self) -> bool {
         matches!(self, Self::Core | Self::Scalar)
     }
 }
 
 pub(super) struct Access {
     pub(super) trace: Trace,
+    /// If a router makes it, the kernel's write that it passes on.
+    pub(super) sender: Option<Trace>,
     pub(super) agent: Agent,
     pub(super) memory: Memory,
     pub(super) range: Range<u64>,
@@ -56,9 +59,9 @@ impl Access {
             (Agent::Unpacker(_), _) => "the unpack",
             (Agent::Packer(_), _) => "the pack",
             (Agent::Scalar, _) => "the coprocessor's access",
-            (Agent::Noc { verb, .. }, _) => transfer_name(verb),
+            (Agent::Noc { channel, verb, .. }, _) => transfer_name(channel, verb),
         };
-        (name, self.trace)
+        self.sender.map_or((name, self.trace), |sender| (FABRIC_WRITE, sender))
     }
 
     /// "2048 bytes at 0x1000 of DRAM channel 2".
@@ -66,7 +69,7 @@ impl Access {
         let memory = match self.memory {
             Memory::L1(tile) if tile == self.trace.core.tile => String::new(),
             Memory::L1(_) => " of another tile".into(),
-            Memory::Dram(channel) => format!(" of DRAM channel {channel}"),
+            Memory::Dram(_, channel) => format!(" of DRAM channel {channel}"),
         };
         format!(
             "{} at {:#x}{memory}",
@@ -102,6 +105,8 @@ pub(super) struct Shadow {
     pub(super) leaving: Spans<TransferId>,
     /// Kept only within circular buffers.
     read: Spans<Touch>,
+    /// The other reads, if there are other chips.
+    pub(super) read_elsewhere: Spans<Touch>,
 }
 
 impl Shadow {
@@ -109,11 +114,12 @@ impl Shadow {
         self.written.remove(range);
         self.leaving.remove(range);
         self.read.remove(range);
+        self.read_elsewhere.remove(range);
     }
 }
 
 /// What an access makes of an earlier one.
-enum Verdict {
+pub(super) enum Verdict {
     Race(Kind, Side<'static>, &'static str),
     /// A core has read a flag, and now comes after its writer and after this transfer.
     Learns(Clock, Option<(Channel, u32)>),
@@ -126,14 +132,14 @@ impl State {
     pub(super) fn shadow(&self, memory: Memory) -> &Shadow {
         match memory {
             Memory::L1(tile) => &self.tile(tile).shadow,
-            Memory::Dram(channel) => &self.dram[channel],
+            Memory::Dram(chip, channel) => &self.dram[chip.index()][channel],
         }
     }
 
     fn shadow_mut(&mut self, memory: Memory) -> &mut Shadow {
         match memory {
             Memory::L1(tile) => &mut self.tile_mut(tile).shadow,
-            Memory::Dram(channel) => &mut self.dram[channel],
+            Memory::Dram(chip, channel) => &mut self.dram[chip.index()][channel],
         }
     }
 
@@ -153,6 +159,7 @@ impl State {
         }
         for verdict in self.judge(access, queue.is_some()) {
             match verdict {
+                Verdict::Race(..) if self.is_within_fabric(access) => {}
                 Verdict::Race(kind, earlier, what) => self.reports.report(kind, access.side(), Some(earlier), || {
                     let buffer = queue.map(|index| format!(" in circular buffer {index}")).unwrap_or_default();
                     format!("{}{buffer}: {what}", access.bytes())
@@ -193,12 +200,18 @@ impl State {
                 if !clock.knows(transfer.issued()) {
                     verdicts.extend(in_queue.then_some(Verdict::Race(Kind::BufferProtocol, earlier, NOT_RESERVED)));
                 } else if !self.has_left(transfer, clock) || self.was_handed_over(access, transfer) {
-                    let what = "the source of a NoC write is overwritten before a flush or barrier";
+                    let what = match transfer.channel.is_link() {
+                        true => links::SOURCE_REUSED,
+                        false => "the source of a NoC write is overwritten before a flush or barrier",
+                    };
                     verdicts.push(Verdict::Race(Kind::SourceReused, earlier, what));
                 }
             }
             let unordered = shadow.read.within(&access.range).filter(|touch| in_queue && !self.follows(access, touch));
             verdicts.extend(unordered.map(|touch| Verdict::Race(Kind::BufferProtocol, touch.side, NOT_RESERVED)));
+            if self.has_links {
+                verdicts.extend(self.judge_early_reads(access));
+            }
         }
         verdicts
     }
@@ -218,7 +231,7 @@ impl State {
 
     /// An access to the destination of a transfer.
     fn judge_landing(&self, access: &Access, id: TransferId, transfer: &Transfer, in_queue: bool) -> Option<Verdict> {
-        let (clock, earlier) = (&self.core(access.trace.core).clock, (transfer.name(), transfer.trace));
+        let (clock, earlier) = (&self.core(access.trace.core).clock, transfer.side());
         let reads = transfer.verb == Verb::Read;
         let follows = matches!(access.agent, Agent::Noc { channel, far, verb, .. }
             if channel == transfer.channel && if reads { verb == Verb::Read && far == transfer.far } else { far == Some(access.memory) || access.write });
@@ -226,7 +239,11 @@ impl State {
         if follows || !early && self.has_arrived(transfer, Some(access.memory), clock) {
             return None;
         }
-        Some(match (reads, clock.knows(transfer.issued())) {
+        let is_announced = clock.knows(transfer.issued());
+        if let Some(race) = self.judge_remote_data(access, transfer, is_announced) {
+            return Some(race);
+        }
+        Some(match (reads, is_announced) {
             (false, _) | (true, false) if access.write => return None,
             (true, true) => Verdict::Race(
                 Kind::ReadBeforeBarrier,
@@ -267,10 +284,16 @@ impl State {
             // Within a queue a store is data, and only the push is a signal.
             if in_queue { self.core(core).clock.clone() } else { self.snapshot(core) }
         });
+        let (has_links, is_within_fabric) = (self.has_links, self.is_within_fabric(access));
         let shadow = self.shadow_mut(access.memory);
         if access.write {
             shadow.leaving.remove(range);
             shadow.read.remove(range);
+            shadow.read_elsewhere.remove(range);
+        } else if is_within_fabric {
+            return;
+        } else if has_links && !in_queue {
+            shadow.read_elsewhere.append(range, touch, continues);
         }
         match (access.agent, before) {
             (Agent::Noc { verb: Verb::Write, id, .. }, _) if !access.write => shadow.leaving.insert(range, id),

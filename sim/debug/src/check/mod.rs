@@ -9,10 +9,10 @@ mod dst;
 mod events;
 mod finding;
 mod kernels;
+mod links;
 mod memory;
 mod private;
 mod signals;
-mod spans;
 mod transfers;
 
 pub use finding::{Kind, Suppression};
@@ -26,43 +26,49 @@ use clock::{Clock, CoreIndex, Stamp};
 use finding::Reports;
 use memory::{Memory, Shadow};
 use signals::{Signal, SignalKey};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 use ttsim_base::{ChipId, CoreKind, EventMask, Site, TileId};
-use ttsim_chip::{TileKind, TileView};
+use ttsim_chip::{Chip, TileKind, TileView};
 use ttsim_machine::{Machine, Subscription};
 use ttsim_traces::Cycle;
 
-/// The sanitizer of a machine's first chip.
+/// The sanitizer of a machine's chips.
 pub struct Checker(Subscription<State>);
 
 impl Checker {
     /// Starts to check a machine that has not run yet.
     pub fn attach(machine: &mut Machine, sources: &Sources, suppressions: &[Suppression]) -> Self {
-        let (spec, layout) = (machine.spec(), &machine.spec().layout);
-        let workers: Vec<_> = machine
-            .tiles()
-            .map(TileView::id)
-            .filter(|tile| tile.chip == ChipId::FIRST && spec.logical(tile.place).is_some())
-            .collect();
-        let memory = |place| match layout.kind(place)? {
-            TileKind::Dram(channel) => Some(Memory::Dram(channel)),
-            _ => workers.iter().position(|&worker| worker.place == place).map(|tile| Memory::L1(tile as u16)),
+        // Any other Ethernet tile idles or dispatches, and would be far slower with its events.
+        let is_checked =
+            |view: &TileView| view.logical().is_some() || view.link().is_some() || sources.is_loaded(view.id());
+        let checked = Vec::from_iter(machine.tiles().filter(is_checked).map(TileView::id));
+        let indices = BTreeMap::from_iter(checked.iter().copied().zip(0..=u16::MAX));
+        let memories = |chip: &Chip| {
+            let memory = |place| match chip.spec().layout.kind(place)? {
+                TileKind::Dram(channel) => Some(Memory::Dram(chip.id(), channel)),
+                _ => indices.get(&chip.id().tile(place)).map(|&index| Memory::L1(index)),
+            };
+            chip.spec().layout.places().map(memory).collect()
         };
+        let dram = |chip: &Chip| (0..chip.spec().dram_channels()).map(|_| Shadow::default()).collect();
         let mut state = State {
             sources: sources.clone(),
-            width: layout.width.into(),
-            memories: layout.places().map(memory).collect(),
-            l1_bytes: spec.l1_bytes.into(),
-            tiles: (0..workers.len() as u16).map(Tile::new).collect(),
-            dram: (0..spec.dram_channels()).map(|_| Shadow::default()).collect(),
+            width: machine.spec().layout.width.into(),
+            memories: machine.chips().iter().map(memories).collect(),
+            l1_bytes: machine.spec().l1_bytes.into(),
+            has_links: !machine.cluster().links().is_empty(),
+            tiles: machine.tiles().filter(is_checked).zip(0..=u16::MAX).map(Tile::new).collect(),
+            routers: BTreeSet::new(),
+            dram: machine.chips().iter().map(dram).collect(),
             finished: Clock::on(u16::MAX),
-            reports: Reports::new(machine.cluster(), sources, workers, suppressions.to_vec()),
+            reports: Reports::new(machine.cluster(), sources, checked.clone(), suppressions.to_vec()),
         };
         machine.tiles().for_each(|view| state.adopt_started_cores(view));
-        let interest = |kind| if let TileKind::Tensix(_) = kind { events::CLASSES } else { EventMask::empty() };
-        Self(machine.subscribe(state, interest))
+        let subscription = machine.subscribe(state, |_| EventMask::empty());
+        checked.into_iter().for_each(|tile| machine.set_interest(&subscription, tile, events::CLASSES));
+        Self(subscription)
     }
 
     /// The findings since the last call.
@@ -78,18 +84,26 @@ impl Checker {
 
 struct State {
     sources: Sources,
-    /// What is at each place of the grid, row by row.
-    memories: Vec<Option<Memory>>,
+    /// For each chip, what is at each place of the grid, row by row.
+    memories: Vec<Vec<Option<Memory>>>,
     width: usize,
     l1_bytes: u64,
+    has_links: bool,
     tiles: Vec<Tile>,
-    dram: Vec<Shadow>,
+    /// The Ethernet tiles in which a router has begun.
+    routers: BTreeSet<u16>,
+    /// By chip and channel.
+    dram: Vec<Vec<Shadow>>,
     /// All that launches did which have been reported done. The host orders the next launch after them.
     finished: Clock,
     reports: Reports,
 }
 
 struct Tile {
+    chip: ChipId,
+    is_ethernet: bool,
+    /// In an Ethernet tile, the targets of calls that are known to begin no kernel.
+    firmware_functions: BTreeSet<u32>,
     cores: [Core; 5],
     /// Not looked for until the tile runs something.
     firmware: Option<Option<Arc<Firmware>>>,
@@ -101,7 +115,8 @@ struct Tile {
     private: private::PrivateBlocks,
     signals: BTreeMap<SignalKey, Signal>,
     channels: signals::Channels,
-    nius: [transfers::Niu; 2],
+    /// The last stands for the TX queues.
+    nius: [transfers::Niu; 3],
     buffers: BTreeMap<u8, buffers::Queue>,
     dst: dst::Handover,
     /// The formats of the two unpackers and of the packer.
@@ -116,7 +131,7 @@ struct Core {
 }
 
 impl Tile {
-    fn new(index: u16) -> Self {
+    fn new((view, index): (TileView, u16)) -> Self {
         let core = |kind| {
             let mut clock = Clock::on(index);
             clock.tick(kind);
@@ -124,6 +139,9 @@ impl Tile {
             Core { role, clock, position: Position::new(Stack::default()), recent_writes }
         };
         Self {
+            chip: view.id().chip,
+            is_ethernet: view.logical().is_none(),
+            firmware_functions: BTreeSet::new(),
             cores: CoreKind::ALL.map(core),
             firmware: None,
             launch: None,
@@ -151,10 +169,10 @@ fn overlaps(l1: &Range<u32>, range: &Range<u64>) -> bool {
 impl State {
     fn memory_at(&self, tile: TileId) -> Option<Memory> {
         let index = usize::from(tile.place.y) * self.width + usize::from(tile.place.x);
-        *self.memories.get(index).filter(|_| tile.chip == ChipId::FIRST)?
+        *self.memories.get(tile.chip.index())?.get(index)?
     }
 
-    fn worker_at(&self, tile: TileId) -> Option<u16> {
+    fn tile_at(&self, tile: TileId) -> Option<u16> {
         if let Memory::L1(tile) = self.memory_at(tile)? { Some(tile) } else { None }
     }
 

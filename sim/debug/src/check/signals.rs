@@ -3,8 +3,10 @@
 use super::State;
 use super::clock::{Clock, CoreIndex, Stamp};
 use super::transfers::{Channel, TransferId};
+use crate::streams;
 use std::collections::{BTreeMap, VecDeque};
 use ttsim_base::CoreKind;
+use ttsim_chip::TileView;
 
 /// Sightings kept for each channel. Transfers before the oldest count as seen.
 const MOST_SIGHTINGS: usize = 64;
@@ -24,6 +26,11 @@ pub(super) enum SignalKey {
 impl SignalKey {
     pub(super) fn word(address: u64) -> Self {
         Self::Word(address as u32 & !3)
+    }
+
+    /// The same for an address that may be a register's. All that count a stream's credits are one signal.
+    pub(super) fn at(tile: TileView, address: u32) -> Self {
+        Self::word(streams::of_register(tile, address).unwrap_or(address).into())
     }
 }
 

@@ -1,19 +1,22 @@
 //! NoC transfers. One is pending until its issuer has read a counter that covers it, however early it really ended.
+//! A send over a link is a transfer too, which only a signal from the other end completes.
 
 use super::calls::Trace;
 use super::clock::{Clock, CoreIndex, Stamp};
+use super::finding::Side;
 use super::memory::{Access, Agent, Memory};
 use super::signals::SignalKey;
 use super::{Kind, State};
-use std::ops::Range;
 use ttsim_base::{Request, Ticket, Verb};
-use ttsim_chip::Progress;
+use ttsim_chip::{Progress, TileView};
 
 /// The commands that each NIU remembers. Older ones count as complete.
 const REMEMBERED: usize = 512;
 /// A write of no more than this is a signal and no data; one of up to a line may be either.
 pub(super) const SIGNAL_BYTES: u64 = 4;
-const LINE_BYTES: u64 = 16;
+pub(super) const LINE_BYTES: u64 = 16;
+/// In place of a NoC's number, this stands for an Ethernet tile's link.
+pub(super) const LINK: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TransferId {
@@ -42,6 +45,11 @@ pub(super) struct Transfer {
     pub(super) trace: Trace,
     pub(super) verb: Verb,
     pub(super) bytes: u64,
+    /// The address after its last byte at the far end.
+    pub(super) far_end: u64,
+    /// If a router has issued it, the kernel's write that it passes on.
+    pub(super) sender: Option<Trace>,
+    is_routed: bool,
     pub(super) channel: Channel,
     /// The far end, or one of them.
     pub(super) far: Option<Memory>,
@@ -59,8 +67,17 @@ pub(super) struct Transfer {
     pub(super) handed_over: bool,
 }
 
-pub(super) fn transfer_name(verb: Verb) -> &'static str {
+pub(super) const FABRIC_WRITE: &str = "the write into the fabric";
+
+impl Channel {
+    pub(super) fn is_link(self) -> bool {
+        self.noc == LINK
+    }
+}
+
+pub(super) fn transfer_name(channel: Channel, verb: Verb) -> &'static str {
     match verb {
+        _ if channel.is_link() => "the send over the link",
         Verb::Read => "the NoC read",
         Verb::Write => "the NoC write",
         Verb::Atomic => "the NoC atomic",
@@ -73,7 +90,12 @@ impl Transfer {
     }
 
     pub(super) fn name(&self) -> &'static str {
-        transfer_name(self.verb)
+        transfer_name(self.channel, self.verb)
+    }
+
+    /// As a side of a finding, in which the user's kernel tells more than a router.
+    pub(super) fn side(&self) -> Side<'static> {
+        self.sender.map_or((self.name(), self.trace), |sender| (FABRIC_WRITE, sender))
     }
 
     fn is_counted_by(&self, progress: Progress) -> bool {
@@ -107,15 +129,15 @@ fn remember(serials: &mut Vec<u32>, serial: u32) {
 
 impl State {
     fn niu(&mut self, tile: u16, noc: u8) -> &mut Niu {
-        &mut self.tile_mut(tile).nius[usize::from(noc % 2)]
+        &mut self.tile_mut(tile).nius[usize::from(noc)]
     }
 
     fn id(&self, Ticket { tile, noc, serial }: Ticket) -> Option<TransferId> {
-        Some(TransferId { tile: self.worker_at(tile)?, noc, serial })
+        Some(TransferId { tile: self.tile_at(tile)?, noc, serial })
     }
 
     pub(super) fn transfer(&self, TransferId { tile, noc, serial }: TransferId) -> Option<&Transfer> {
-        let slot = self.tile(tile).nius[usize::from(noc % 2)].transfers.get(serial as usize % REMEMBERED)?;
+        let slot = self.tile(tile).nius[usize::from(noc)].transfers.get(serial as usize % REMEMBERED)?;
         slot.as_ref().filter(|transfer| transfer.serial == serial)
     }
 
@@ -130,17 +152,27 @@ impl State {
         let (id, reads) = (TransferId { tile, noc, serial }, request.verb == Verb::Read);
         let far = request.ends.first().and_then(|&end| self.memory_at(end));
         let agent = Agent::Noc { id, channel, far, verb: request.verb };
-        self.access(&Access { trace, agent, memory: Memory::L1(tile), range: request.near.clone(), write: reads });
-        for &end in &request.ends {
-            if let Some(memory) = self.memory_at(end) {
-                self.access(&Access { trace, agent, memory, range: request.far.clone(), write: !reads });
+        let (bytes, is_routed) = (request.far.end - request.far.start, self.is_router(trace.core));
+        let sender = is_routed.then(|| self.sender_of(tile, &request.near)).flatten();
+        // A link cannot send less than a line, so that is a signal.
+        if !channel.is_link() || bytes > LINE_BYTES {
+            let near =
+                Access { trace, sender, agent, memory: Memory::L1(tile), range: request.near.clone(), write: reads };
+            self.access(&near);
+            for &end in &request.ends {
+                if let Some(memory) = self.memory_at(end) {
+                    self.access(&Access { memory, range: request.far.clone(), write: !reads, ..near });
+                }
             }
         }
         let transfer = Transfer {
             serial,
             trace,
             verb: request.verb,
-            bytes: request.far.end - request.far.start,
+            bytes,
+            far_end: request.far.end,
+            sender,
+            is_routed,
             channel,
             far,
             clock: self.snapshot(trace.core),
@@ -174,15 +206,16 @@ impl State {
             .then(|| remember(&mut niu.answered[transfer.trace.core.kind.index()], ticket.serial))
     }
 
-    pub(super) fn landed(&mut self, tile: u16, ticket: Ticket, range: &Range<u64>) {
+    pub(super) fn landed(&mut self, (view, tile): (TileView, u16), ticket: Ticket, address: u32, bytes: u16) {
+        let range = &(address.into()..u64::from(address) + u64::from(bytes));
         let Some((id, transfer)) = self.id(ticket).and_then(|id| Some((id, self.transfer_mut(id)?))) else {
             // It is the dispatcher's, and so the host's.
             return self.tile_mut(tile).shadow.forget(range);
         };
-        transfer.has_landed = true;
+        transfer.has_landed |= !transfer.channel.is_link() || range.end == transfer.far_end;
         if transfer.bytes <= LINE_BYTES {
             self.share(tile, range, true);
-            range.clone().step_by(4).for_each(|address| self.arrive(tile, SignalKey::word(address), id));
+            range.clone().step_by(4).for_each(|address| self.arrive(tile, SignalKey::at(view, address as u32), id));
         }
     }
 
@@ -203,7 +236,10 @@ impl State {
 
     /// Whether `clock` comes after the arrival of a transfer's data in `memory`.
     pub(super) fn has_arrived(&self, transfer: &Transfer, memory: Option<Memory>, clock: &Clock) -> bool {
+        // As a kernel's writes are complete when it ends, so are a router's when the launch that awaited them does.
+        let is_past = || self.finished.knows(transfer.issued()) && clock.knows(transfer.issued());
         transfer.done.is_some_and(|done| clock.knows(done))
+            || transfer.is_routed && is_past()
             || transfer.verb != Verb::Read
                 && matches!(memory, Some(Memory::L1(tile)) if self.tile(tile).channels.has_seen(transfer.channel, transfer.serial, clock))
     }
@@ -219,6 +255,7 @@ impl State {
         let is_open = |transfer: &Transfer| transfer.trace.core == core && transfer.done.is_none();
         let clock = &self.core(core).clock;
         let in_flight = |transfer: &&Transfer| match transfer.verb {
+            _ if transfer.is_routed || transfer.channel.is_link() => false,
             Verb::Read => true,
             // A signal that has had its answer cannot disturb the next kernel's counts.
             Verb::Atomic => transfer.responses_due > 0,

@@ -1,18 +1,22 @@
 //! Hangs: noticing one under a host, and explaining it.
 
+mod links;
+mod other_chips;
 mod poll;
 mod rehearsal;
+mod routers;
 mod waiter;
 mod watch;
 
 pub(crate) use waiter::DST_SEMAPHORE;
 pub use watch::{HangWatch, runs_a_kernel};
 
-use crate::report::{cycle_name, site_name, tile_name};
+use crate::report::{channel, cycle_name, site_name, tile_name};
 use crate::sources::Sources;
+use other_chips::Remark;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use ttsim_base::{CoreId, CoreKind, TileId};
+use ttsim_base::{ChipId, CoreId, CoreKind, TileId};
 use ttsim_chip::{Activity, Cluster};
 use ttsim_machine::Machine;
 use waiter::{Need, Waiter};
@@ -29,8 +33,13 @@ fn all_waiters(sources: &Sources, machine: &Machine) -> Vec<Waiter> {
 /// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
 pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
     let waiters = all_waiters(sources, machine);
-    entries(machine.cluster(), waiters.iter().map(|waiter| (waiter, String::new())))
+    lines(&links::failed_links(machine))
+        + &entries(machine.cluster(), waiters.iter().map(|waiter| (waiter, String::new())))
         + &sources.op_lines(launch_numbers(sources, machine, &waiters))
+}
+
+fn lines(sentences: &[String]) -> String {
+    sentences.iter().map(|sentence| format!("\n  {sentence}")).collect()
 }
 
 /// The number of each waiter's launch.
@@ -41,12 +50,13 @@ fn launch_numbers(sources: &Sources, machine: &Machine, waiters: &[Waiter]) -> V
 
 /// The report of a hang, which leads with the likely cause.
 ///
-/// To learn who would have ended each wait, it runs the chip on with the waits forced to end. So take statistics and
-/// output first, and drop the chip afterwards.
+/// To learn who would have ended each wait, it runs the machine on with the waits forced to end. So take statistics and
+/// output first, and drop the machine afterwards.
 pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
     let (now, waiters) = (cycle_name(machine, machine.now()), all_waiters(sources, machine));
     let finished = waiters.iter().map(|waiter| finished_cores(sources, machine, waiter.tile, &waiters)).collect();
     let numbers = launch_numbers(sources, machine, &waiters);
+    let (links, remarks) = (links::failed_links(machine), other_chips::remarks(sources, machine, &waiters, &numbers));
     let mut suppliers = rehearsal::suppliers(sources, machine, &waiters);
     for (waiter, suppliers) in waiters.iter().zip(&mut suppliers) {
         match (waiter.need, &waiter.clue) {
@@ -54,11 +64,13 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
             _ => false,
         };
     }
-    let graph = Graph { cluster: machine.cluster(), waiters: &waiters, suppliers, finished };
+    let graph = Graph { cluster: machine.cluster(), waiters: &waiters, suppliers, finished, remarks };
     let (order, cycle) = graph.causes();
-    let Some(&first) = order.first() else { return format!("hang at {now}: nothing can make progress") };
-
-    let mut text = format!("hang at {now}: {} {}", graph.name(waiters[first].core(), None), waiters[first].what);
+    let mut text = match (links.split_first(), order.first().map(|&first| &waiters[first])) {
+        (Some((link, others)), _) => format!("hang at {now}: {link}{}", lines(others)),
+        (None, Some(first)) => format!("hang at {now}: {} {}", graph.name(first.core(), None), first.what),
+        (None, None) => return format!("hang at {now}: nothing can make progress"),
+    };
     if !cycle.is_empty() {
         let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].core(), None));
         let more = cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more in turn", more + 1));
@@ -85,6 +97,7 @@ struct Graph<'a> {
     suppliers: Vec<BTreeSet<CoreId>>,
     /// For each waiter, the cores of its tile that have finished.
     finished: Vec<Vec<CoreKind>>,
+    remarks: Vec<Remark>,
 }
 
 impl Graph<'_> {
@@ -120,7 +133,14 @@ impl Graph<'_> {
         order.sort_by_key(|&index| {
             let Waiter { need, site, .. } = self.waiters[index];
             let is_behind_thread = matches!(need, Need::Core(core) if core == site.core) && blockers[index].is_some();
-            (is_behind_thread, depths[index], !matches!(need, Need::Nobody), std::cmp::Reverse(held_up[index]))
+            let is_ahead = self.remarks[index].is_ahead;
+            (
+                is_behind_thread,
+                depths[index],
+                is_ahead,
+                !matches!(need, Need::Nobody),
+                std::cmp::Reverse(held_up[index]),
+            )
         });
         (order, cycle)
     }
@@ -144,7 +164,10 @@ impl Graph<'_> {
             Need::Word(_) | Need::Semaphore(_) if self.suppliers[index].is_empty() => {
                 let finished = list(finished.iter().map(CoreKind::to_string).collect(), ", ");
                 let finished = if finished.is_empty() { finished } else { format!("; finished here: {finished}") };
-                format!("\n    no core that is still in a kernel was found to supply that{finished}")
+                format!(
+                    "\n    no core that is still in a kernel was found to supply that{finished}{}",
+                    self.remarks[index].lines
+                )
             }
             _ => String::new(),
         }
@@ -157,6 +180,20 @@ fn list(mut names: Vec<String>, separator: &str) -> String {
         names.push(format!("and {more} more"));
     }
     names.join(separator)
+}
+
+/// Tiles in short, as in "1,0 2,0 of chip 0; Ethernet 8 of chip 1".
+fn tile_list(cluster: &Cluster, tiles: &[TileId]) -> String {
+    let name = |&tile: &TileId| match cluster.chips()[tile.chip.index()].logical(tile.place) {
+        Some(logical) => Some(logical.to_string()),
+        None => channel(cluster, tile).map(|channel| format!("Ethernet {channel}")),
+    };
+    let of_chip = |chip: ChipId| {
+        let names = tiles.iter().filter(|tile| tile.chip == chip).filter_map(name);
+        let chip = if cluster.chips().len() > 1 { format!(" of chip {}", chip.0) } else { String::new() };
+        list(names.collect(), " ") + &chip
+    };
+    list(BTreeSet::from_iter(tiles.iter().map(|tile| tile.chip)).into_iter().map(of_chip).collect(), "; ")
 }
 
 /// An entry for each waiter, with a remark. Cores in the same state on several tiles share one.
@@ -173,11 +210,7 @@ fn entries<'a>(cluster: &Cluster, waiters: impl Iterator<Item = (&'a Waiter, Str
     for (waiter, remark, others) in groups.iter().take(MOST_ENTRIES) {
         let _ = write!(text, "\n  {}: {}{remark}", site_name(cluster, waiter.tile, waiter.site), waiter.what);
         if !others.is_empty() {
-            let names = others
-                .iter()
-                .filter_map(|&tile| cluster.chips()[tile.chip.index()].logical(tile.place))
-                .map(|logical| logical.to_string());
-            let _ = write!(text, "\n    {} more like it, on {}", others.len(), list(names.collect(), " "));
+            let _ = write!(text, "\n    {} more like it, on {}", others.len(), tile_list(cluster, others));
         }
         text += &waiter.lines;
         if let Some((core, what, lines)) = &waiter.clue {

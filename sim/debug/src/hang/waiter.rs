@@ -58,7 +58,7 @@ pub(super) fn waiters(sources: &Sources, tile: TileView) -> Vec<Waiter> {
     for status in (0..3).filter_map(|thread| tile.thread(thread)).filter(|it| sources.is_kernel(tile, it.site)) {
         waiters.push(at(status.wait_site.unwrap_or(status.site), None, stalled(status.stall)));
     }
-    for core in CoreKind::ALL {
+    for core in tile.cores().map(|core| core.kind) {
         let (site, activity, registers) = (tile.site(core), tile.activity(core), tile.registers(core).map(|it| it.x));
         if activity == Activity::Stopped || !sources.is_kernel(tile, site) {
             continue;
@@ -129,8 +129,12 @@ fn polling(tile: TileView, launch: &Launch, core: CoreKind, poll: Poll) -> (Need
     match register {
         Register::Counter(noc, progress) => (Need::Nobody, barrier(noc, progress, poll)),
         Register::Niu(noc) => (Need::Nobody, format!("waits for the NIU of NoC {noc}, on its register {address:#x}")),
+        Register::Transmitter => (Need::Nobody, "waits for its TX queue to take a command".into()),
         Register::Semaphore(index) => (Need::Semaphore(index), word(format!("Tensix semaphore {index}")).1),
         Register::Mailbox(_) => blocked(tile, core, address),
+        Register::Stream | Register::StreamSize(_) | Register::StreamStart(_) if tile.logical().is_none() => {
+            word(format!("the stream register at {address:#x}"))
+        }
         Register::StreamSize(index) | Register::StreamStart(index) => {
             word(format!("a counter of circular buffer {index}, which this tile does not have,"))
         }
@@ -154,6 +158,8 @@ fn barrier(noc: u8, progress: Progress, Poll { value, awaited, .. }: Poll) -> St
 
 fn clue(sources: &Sources, tile: TileView, core: CoreKind, poll: Poll) -> Option<(CoreKind, String, String)> {
     let (site, what) = match tile.register(poll.address) {
+        // The last store to such a register may have been the other chip's.
+        Register::StreamSize(_) | Register::StreamStart(_) if tile.logical().is_none() => return None,
         register @ Register::StreamSize(_) => (tile.last_store(register)?, "the last push".into()),
         register @ Register::StreamStart(_) => (tile.last_store(register)?, "the last pop".into()),
         Register::Counter(noc, Progress::Answered(Verb::Write | Verb::Atomic) | Progress::Outstanding(_)) => {

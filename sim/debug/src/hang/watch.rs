@@ -1,8 +1,10 @@
 //! Tells a hang from a wait under a host, which may yet write what a kernel waits for.
 //!
 //! A launch hangs if its kernels are asleep, nothing is in flight, and that lasts while the host waits for the launch
-//! to end. Time in which the host does anything else, or nothing, does not count.
+//! to end. Time in which the host does anything else, or nothing, does not count. The fabric's routers never sleep, but
+//! with no packet to pass on they change nothing.
 
+use super::links::has_lost_packets;
 use super::poll::{Poll, polls};
 use crate::print_server::PrintServer;
 use crate::sources::Sources;
@@ -23,7 +25,7 @@ const LONGEST_TRANSFER: u64 = 1 << 21;
 /// The packets delivered and each tile's resting point: what changes whenever a sleeping chip stirs.
 type Snapshot = (Option<u64>, Vec<Option<u64>>);
 
-/// Watches a chip under a host for a launch that cannot end.
+/// Watches a machine under a host for a launch that cannot end.
 pub struct HangWatch {
     grace: Duration,
     last_call: Instant,
@@ -37,7 +39,7 @@ pub struct HangWatch {
     standstill: Option<Standstill>,
 }
 
-/// Since when no worker but the dispatcher's tile has got any further.
+/// Since when no worker but each chip's dispatcher has got any further.
 #[derive(Default)]
 struct Standstill {
     instructions: Vec<u64>,
@@ -47,11 +49,14 @@ struct Standstill {
 impl Standstill {
     /// Looks at the chip again. `None` if it has moved, and else whether that was longer ago than any transfer takes.
     fn look(&mut self, sources: &Sources, machine: &Machine) -> Option<bool> {
-        let workers = Vec::from_iter(machine.tiles().filter(|tile| tile.logical().is_some()));
+        let workers = Vec::from_iter(machine.tiles().filter(|tile| tile.logical().is_some() || tile.link().is_some()));
         let instructions = Vec::from_iter(workers.iter().map(|tile| tile.instructions(Cycle::ZERO)));
         let earlier = std::mem::replace(&mut self.instructions, instructions);
         let moved = Vec::from_iter((0..workers.len()).filter(|&it| earlier.get(it) != Some(&self.instructions[it])));
-        if moved.len() > 1 || moved.iter().any(|&index| has_kernel(sources, workers[index])) {
+        let moved = moved.into_iter().map(|index| workers[index]);
+        let others = moved.clone().filter(|&tile| tile.logical().is_some() && !sources.has_router(tile));
+        let chips = Vec::from_iter(others.map(|tile| tile.id().chip));
+        if chips.windows(2).any(|pair| pair[0] == pair[1]) || moved.into_iter().any(|tile| has_kernel(sources, tile)) {
             self.since = machine.now();
             return None;
         }
@@ -88,7 +93,8 @@ impl HangWatch {
             self.waited = Duration::ZERO;
             return false;
         }
-        if polls.into_iter().any(|poll| awaits_launch(sources, machine, poll)) {
+        let awaits_link = polls.iter().any(|&poll| awaits_failed_link(machine, poll));
+        if awaits_link || polls.into_iter().any(|poll| awaits_launch(sources, machine, poll)) {
             self.waited += elapsed;
         }
         if self.waited <= self.grace || !is_asleep && standstill != Some(true) {
@@ -98,8 +104,14 @@ impl HangWatch {
         let mut busy = machine.tiles().filter(|&tile| has_kernel(sources, tile)).peekable();
         // A tile's NIU may just be answering the dispatcher.
         let rests = |tile: TileView| !is_asleep || tile.resting_point().is_some();
-        busy.peek().is_some() && busy.all(|tile| rests(tile) && !awaits_host(sources, tile))
+        (awaits_link || busy.peek().is_some()) && busy.all(|tile| rests(tile) && !awaits_host(sources, tile))
     }
+}
+
+/// Routers greet each other over their links as they start and end, and the host polls them meanwhile.
+fn awaits_failed_link(machine: &Machine, poll: HostPoll) -> bool {
+    let HostPoll::Tile(tile, _) = poll else { return false };
+    machine.tile(tile).is_some_and(|tile| tile.link().is_some()) && has_lost_packets(machine)
 }
 
 /// Under fast dispatch the host polls its own memory. Otherwise it reads go messages, and not as part of a larger
@@ -108,6 +120,9 @@ fn awaits_launch(sources: &Sources, machine: &Machine, poll: HostPoll) -> bool {
     let HostPoll::Tile(place, address) = poll else { return poll == HostPoll::OwnMemory };
     let tile =
         machine.tile(place).filter(|tile| (address as usize) < tile.l1().len() && tile.resting_point().is_some());
+    if let Some(tile) = tile.filter(|tile| tile.logical().is_none()) {
+        return has_kernel(sources, tile);
+    }
     // A print server polls while the host is still loading the firmware, and `Sources` would remember that half of it.
     let tile = tile.filter(|tile| tile.activity(CoreKind::Brisc) != Activity::Stopped);
     tile.and_then(|tile| sources.firmware(tile)).is_some_and(|firmware| firmware.go_messages.contains(&address))
@@ -119,7 +134,7 @@ pub fn runs_a_kernel(sources: &Sources, machine: &Machine) -> bool {
 }
 
 fn has_kernel(sources: &Sources, tile: TileView) -> bool {
-    let cores = CoreKind::ALL.into_iter().filter(|&core| tile.activity(core) != Activity::Stopped);
+    let cores = tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped);
     let threads = (0..3).filter_map(|thread| Some(tile.thread(thread)?.site));
     cores.map(|core| tile.site(core)).chain(threads).any(|site| sources.is_kernel(tile, site))
 }

@@ -1,5 +1,6 @@
 //! Where TT-Metalium keeps its ELFs.
 
+use super::TARGETS;
 use std::env;
 use std::ffi::OsStr;
 use std::fs;
@@ -11,6 +12,9 @@ use ttsim_base::CoreKind;
 const CACHE: &str = "tt-metal-cache";
 /// The host appends each kernel that it compiles or finds in its cache, as `number: path:path`.
 const KERNEL_LIST: &str = "generated/watcher/kernel_elf_paths.txt";
+/// The first is for Wormhole's linked tiles, whose programs are never relocated.
+const ETHERNET_STEMS: [&str; 5] =
+    ["erisc", "active_erisc", "subordinate_active_erisc", "idle_erisc", "subordinate_idle_erisc"];
 /// File systems stamp times coarsely.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -30,7 +34,8 @@ fn runs_as_linked(elf: &Path) -> bool {
 
 /// The file with the instructions that a kernel runs. The host writes a copy of any ELF that it relocates.
 pub(super) fn as_loaded(elf: &Path) -> PathBuf {
-    if runs_as_linked(elf) { elf.into() } else { elf.with_extension("elf.xip.elf") }
+    let is_fixed = elf.file_stem().is_some_and(|stem| stem == ETHERNET_STEMS[0]) || runs_as_linked(elf);
+    if is_fixed { elf.into() } else { elf.with_extension("elf.xip.elf") }
 }
 
 /// The name of a kernel's source file, if the ELF is at `kernels/<name>/<hash>/<core>/<core>.elf`.
@@ -48,8 +53,13 @@ fn entries(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn elf_in(folder: &Path, core: CoreKind) -> PathBuf {
-    folder.join(format!("{0}/{0}.elf", core.name()))
+/// What the ELFs for a core are called.
+fn stems(core: CoreKind) -> Vec<&'static str> {
+    if CoreKind::ETHERNET.contains(&core) { ETHERNET_STEMS.into() } else { vec![core.name()] }
+}
+
+fn elfs_in(folder: PathBuf, core: CoreKind) -> impl Iterator<Item = PathBuf> {
+    stems(core).into_iter().map(move |stem| folder.join(format!("{stem}/{stem}.elf")))
 }
 
 /// The ELFs in a line of [`KERNEL_LIST`].
@@ -58,7 +68,8 @@ fn listed_kernels(line: &str) -> impl Iterator<Item = (CoreKind, u16, PathBuf)> 
     // A launch message has room for the low 16 bits.
     let number = fields.next().and_then(|number| number.parse::<u32>().ok()).unwrap_or(0) as u16;
     fields.map(Path::new).filter_map(move |path| {
-        let core = CoreKind::ALL.into_iter().find(|core| path.file_stem() == Some(core.name().as_ref()))?;
+        let core =
+            TARGETS.into_iter().find(|&core| stems(core).iter().any(|stem| path.file_stem() == Some(stem.as_ref())))?;
         Some((core, number, path.components().collect()))
     })
 }
@@ -110,7 +121,7 @@ impl Files {
     pub(super) fn kernels_loaded_lately(&self, core: CoreKind) -> Vec<PathBuf> {
         let kernels = builds().flat_map(|build| entries(build.join("kernels"))).flat_map(entries);
         let loaded = |elf: PathBuf| Some((fs::metadata(as_loaded(&elf)).ok()?.modified().ok()?, elf));
-        let mut kernels: Vec<_> = kernels.filter_map(|folder| loaded(elf_in(&folder, core))).collect();
+        let mut kernels: Vec<_> = kernels.flat_map(|folder| elfs_in(folder, core)).filter_map(loaded).collect();
         kernels.sort();
         kernels
             .into_iter()
@@ -122,7 +133,7 @@ impl Files {
     /// A core's firmware in every build: those in the cache, and those that come with the package.
     pub(super) fn firmware(&self, core: CoreKind) -> Vec<PathBuf> {
         let packaged = roots().into_iter().flat_map(|root| entries(root.join("tt_metal/pre-compiled")));
-        builds().map(|build| build.join("firmware")).chain(packaged).map(|folder| elf_in(&folder, core)).collect()
+        builds().map(|build| build.join("firmware")).chain(packaged).flat_map(|folder| elfs_in(folder, core)).collect()
     }
 }
 

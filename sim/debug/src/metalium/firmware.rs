@@ -149,10 +149,19 @@ impl Firmware {
         Some(order)
     }
 
+    fn slots(&self) -> Option<u32> {
+        (self.types.member("mailboxes_t", "launch")?.len() as u32).checked_div(self.types.size("launch_msg_t")?)
+    }
+
+    /// The launch messages that the tile still has, each with the host's number for its launch.
+    pub(crate) fn recent_launches(&self, l1: &[u8]) -> Vec<(u32, u32)> {
+        let numbered = |slot| Some((slot, word(l1, self.field(slot, "host_assigned_id")?)?));
+        (0..self.slots().unwrap_or(0)).filter_map(numbered).collect()
+    }
+
     /// The host's number for the launch in which a core runs `code`, or else for the tile's present launch.
     pub(crate) fn launch_number(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<u32> {
-        let slots = self.types.member("mailboxes_t", "launch")?.len() as u32;
-        let last = slots.checked_div(self.types.size("launch_msg_t")?)?.checked_sub(1)?;
+        let last = self.slots()?.checked_sub(1)?;
         let present = self.present_slot(l1)?;
         // At the instant speed a short kernel has ended before it is heard of, and the tile is at the next message.
         let runs_it = |&slot: &u32| {

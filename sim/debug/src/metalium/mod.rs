@@ -28,8 +28,19 @@ use ttsim_chip::TileView;
 const KERNEL_ALIGNMENT: usize = 16;
 /// The names of the kernels of fast dispatch start with this.
 const DISPATCH_PREFIX: &str = "cq_";
+/// Those of the routers that run for as long as the fabric is open, and of those that an op brings along.
+const FABRIC_PREFIXES: [&str; 2] = ["fabric_erisc_router", "fabric_router_"];
+const MUX_PREFIX: &str = "tt_fabric_mux";
+/// The cores that programs are built for. One that is built for an Ethernet tile may run on either of its cores.
+const TARGETS: [CoreKind; 6] =
+    [CoreKind::Brisc, CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2, CoreKind::Ncrisc, CoreKind::Erisc0];
 /// Unknown code is told from other unknown code by this many bytes.
 const SAMPLE_BYTES: usize = 64;
+
+/// A core's place in [`TARGETS`].
+fn target(core: CoreKind) -> usize {
+    if CoreKind::ETHERNET.contains(&core) { TARGETS.len() - 1 } else { core.index() }
+}
 
 /// An ELF that the host may have loaded.
 struct Candidate {
@@ -82,11 +93,13 @@ impl Candidate {
         if self.image.is_none() {
             self.image = Some(Arc::new(Image::new(self.path.display().to_string(), &std::fs::read(&self.path).ok()?)));
         }
-        let name = kernel_name(&self.path).unwrap_or_default();
+        let name = kernel_name(&self.path).unwrap_or_default().to_string_lossy();
+        let is_fabric = FABRIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         Some(Code {
             image: self.image.clone()?,
             offset: (address as u32).wrapping_sub(self.link_address),
-            is_system: self.is_firmware || name.to_string_lossy().starts_with(DISPATCH_PREFIX),
+            is_system: self.is_firmware || is_fabric || name.starts_with(DISPATCH_PREFIX),
+            is_router: is_fabric || name.starts_with(MUX_PREFIX),
         })
     }
 }
@@ -95,14 +108,14 @@ impl Candidate {
 pub(crate) struct Installation {
     /// `None` in a replay.
     files: Option<Files>,
-    /// By core, with the likeliest last.
-    candidates: [Vec<Candidate>; 5],
+    /// By target, with the likeliest last.
+    candidates: [Vec<Candidate>; TARGETS.len()],
     read: HashSet<PathBuf>,
     numbers: twins::Numbers,
     /// Code that no file was found for.
     unknown: HashSet<(Site, Vec<u8>)>,
-    /// The firmware found last, with the instructions of its BRISC.
-    firmware: Option<(Arc<Firmware>, Vec<u8>)>,
+    /// Each firmware that has been found, with the instructions of its BRISC. Chips may have builds of their own.
+    firmware: Vec<(Arc<Firmware>, Vec<u8>)>,
     formats: HashMap<String, Arc<[u8]>>,
 }
 
@@ -122,7 +135,7 @@ impl Installation {
             read: HashSet::new(),
             numbers: twins::Numbers::default(),
             unknown: HashSet::new(),
-            firmware: None,
+            firmware: Vec::new(),
             formats: HashMap::new(),
         }
     }
@@ -133,7 +146,7 @@ impl Installation {
                 && let Some(candidate) = Candidate::read(path.clone(), is_firmware)
             {
                 self.read.insert(path);
-                self.candidates[core.index()].push(candidate);
+                self.candidates[target(core)].push(candidate);
             }
         }
     }
@@ -151,7 +164,7 @@ impl Installation {
 
     /// The place of a candidate that lies around the site, and its address.
     fn search_known(&self, memory: &[u8], site: Site) -> Option<(usize, usize)> {
-        let mut candidates = self.candidates[site.core.index()].iter().enumerate().rev();
+        let mut candidates = self.candidates[target(site.core)].iter().enumerate().rev();
         candidates.find_map(|(index, candidate)| Some((index, candidate.find(memory, site.pc as usize)?)))
     }
 
@@ -178,29 +191,31 @@ impl Installation {
     pub(crate) fn code(&mut self, tile: TileView, site: Site, number: Option<u16>) -> Option<Code> {
         let (base, memory) = tile.code_memory(site);
         let (index, address) = self.search(memory, Site { pc: site.pc - base, ..site })?;
-        let index = self.meant_twin(tile.l1(), site.core, index, number).unwrap_or(index);
-        let candidates = &mut self.candidates[site.core.index()];
+        let twin = tile.logical().and_then(|_| self.meant_twin(tile.l1(), site.core, index, number));
+        let index = twin.unwrap_or(index);
+        let candidates = &mut self.candidates[target(site.core)];
         candidates[index..].rotate_left(1);
         let code = candidates.last_mut()?.code(address)?;
         Some(Code { offset: code.offset.wrapping_add(base), ..code })
     }
 
     pub(crate) fn firmware(&mut self, l1: &[u8]) -> Option<Arc<Firmware>> {
-        if let Some((firmware, text)) = &self.firmware
-            && l1.get(firmware.text.start as usize..).is_some_and(|bytes| bytes.starts_with(text))
-        {
+        let is_loaded = |(firmware, text): &&(Arc<Firmware>, Vec<u8>)| {
+            l1.get(firmware.text.start as usize..).is_some_and(|bytes| bytes.starts_with(text))
+        };
+        if let Some((firmware, _)) = self.firmware.iter().rfind(is_loaded) {
             return Some(firmware.clone());
         }
         let mut find = |core: CoreKind| {
             self.add_firmware(core);
             let loaded = |it: &&mut Candidate| it.is_firmware && it.lies_at(l1, it.link_address as usize);
-            let candidate = self.candidates[core.index()].iter_mut().find(loaded)?;
+            let candidate = self.candidates[target(core)].iter_mut().find(loaded)?;
             Some((candidate.code(candidate.link_address as usize)?, candidate.text.clone()))
         };
         let (brisc, text) = find(CoreKind::Brisc)?;
         let others: Vec<_> = CoreKind::ALL[1..].iter().filter_map(|&core| Some(find(core)?.0)).collect();
         let firmware = Arc::new(Firmware::new(&brisc, &others)?);
-        self.firmware = Some((firmware.clone(), text));
+        self.firmware.push((firmware.clone(), text));
         Some(firmware)
     }
 

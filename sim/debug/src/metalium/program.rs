@@ -1,6 +1,6 @@
 //! A host's program apart from the host's files, so that a recording can carry it.
 
-use super::{Candidate, Installation, files};
+use super::{Candidate, Installation, TARGETS, files, target};
 use crate::image::Image;
 use borsh::{BorshDeserialize, BorshSerialize};
 use goblin::elf::{Elf, section_header::SHT_RELA};
@@ -45,7 +45,7 @@ fn without_relocations(mut file: Vec<u8>) -> Vec<u8> {
 impl Installation {
     pub(crate) fn take_programs(&mut self) -> Vec<HostProgram> {
         let mut programs = Vec::new();
-        for (core, candidates) in CoreKind::ALL.into_iter().zip(&mut self.candidates) {
+        for (core, candidates) in TARGETS.into_iter().zip(&mut self.candidates) {
             for Candidate { path, is_firmware, link_address, text, image, wanted, taken, .. } in candidates {
                 if image.is_none() && !*wanted || std::mem::replace(taken, true) {
                     continue;
@@ -74,6 +74,6 @@ impl Installation {
         let loaded_at = link_address as usize;
         let candidate =
             Candidate { path, is_firmware, link_address, text, loaded_at, image, wanted: true, taken: true };
-        self.candidates[core.index()].push(candidate);
+        self.candidates[target(core)].push(candidate);
     }
 }

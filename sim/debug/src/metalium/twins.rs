@@ -1,7 +1,7 @@
 //! Kernels with the same instructions. L1 cannot tell them apart, but the host numbers each kernel, both in its list
 //! of ELFs and in the launch message.
 
-use super::{Candidate, Installation};
+use super::{Candidate, Installation, target};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::HashMap;
 use std::path::Path;
@@ -34,7 +34,7 @@ impl Installation {
     /// If the candidate at `index` has twins, the place of the one with this number, or else with the number in the
     /// tile's present launch message.
     pub(super) fn meant_twin(&mut self, l1: &[u8], core: CoreKind, index: usize, number: Option<u16>) -> Option<usize> {
-        let candidates = &self.candidates[core.index()];
+        let candidates = &self.candidates[target(core)];
         let is_twin = |candidate: &Candidate| !candidate.is_firmware && candidate.text == candidates[index].text;
         let twins: Vec<_> = (0..candidates.len()).filter(|&other| is_twin(&candidates[other])).collect();
         if twins.len() < 2 {
@@ -42,7 +42,7 @@ impl Installation {
         }
         let number = number.or_else(|| self.firmware(l1)?.present_number(l1, core))?;
         let (elf, was_needed) = self.numbers.elfs.get_mut(&(core, number))?;
-        let twin = twins.into_iter().find(|&twin| self.candidates[core.index()][twin].path == *elf)?;
+        let twin = twins.into_iter().find(|&twin| self.candidates[target(core)][twin].path == *elf)?;
         if !std::mem::replace(was_needed, true) && self.files.is_some() {
             self.numbers.needed.push(KernelNumber { core, number, path: elf.display().to_string() });
         }
@@ -57,7 +57,7 @@ impl Installation {
         for (&(core, number), (elf, was_needed)) in unneeded {
             *was_needed = true;
             self.numbers.needed.push(KernelNumber { core, number, path: elf.display().to_string() });
-            self.candidates[core.index()].iter_mut().filter(|it| it.path == *elf).for_each(|it| it.wanted = true);
+            self.candidates[target(core)].iter_mut().filter(|it| it.path == *elf).for_each(|it| it.wanted = true);
         }
     }
 
@@ -66,7 +66,7 @@ impl Installation {
     }
 
     pub(crate) fn add_number(&mut self, KernelNumber { core, number, path }: KernelNumber) {
-        let candidate = self.candidates[core.index()].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
+        let candidate = self.candidates[target(core)].iter().rfind(|candidate| candidate.path.as_os_str() == &*path);
         if let Some(elf) = candidate.map(|candidate| candidate.path.clone()) {
             self.numbers.insert(core, number, elf);
         }

@@ -7,7 +7,7 @@ use std::ops::Range;
 const MOST_SPANS: usize = 1 << 15;
 
 /// Ranges that do not overlap: by its end, each one's start and value.
-pub(super) struct Spans<T>(BTreeMap<u64, (u64, T)>);
+pub(crate) struct Spans<T>(BTreeMap<u64, (u64, T)>);
 
 impl<T> Default for Spans<T> {
     fn default() -> Self {
@@ -17,12 +17,12 @@ impl<T> Default for Spans<T> {
 
 impl<T: Clone> Spans<T> {
     /// The values of the bytes in `range`, in order.
-    pub(super) fn within(&self, range: &Range<u64>) -> impl Iterator<Item = &T> {
+    pub(crate) fn within(&self, range: &Range<u64>) -> impl Iterator<Item = &T> {
         let (start, end) = (range.start, range.end);
         self.0.range(start.saturating_add(1)..).take_while(move |(_, span)| span.0 < end).map(|(_, span)| &span.1)
     }
 
-    pub(super) fn remove(&mut self, range: &Range<u64>) {
+    pub(crate) fn remove(&mut self, range: &Range<u64>) {
         while let Some((&end, span)) = self.0.range_mut(range.start.saturating_add(1)..).next()
             && span.0.max(range.start) < range.end
         {
@@ -36,7 +36,7 @@ impl<T: Clone> Spans<T> {
         }
     }
 
-    pub(super) fn insert(&mut self, range: &Range<u64>, value: T) {
+    pub(crate) fn insert(&mut self, range: &Range<u64>, value: T) {
         match self.0.get_mut(&range.end) {
             _ if range.is_empty() => {}
             Some(span) if span.0 == range.start => span.1 = value,
@@ -51,7 +51,7 @@ impl<T: Clone> Spans<T> {
     }
 
     /// Inserts, and takes in the range that ends where this one starts if its value is `like` this one.
-    pub(super) fn append(&mut self, range: &Range<u64>, value: T, like: impl Fn(&T) -> bool) {
+    pub(crate) fn append(&mut self, range: &Range<u64>, value: T, like: impl Fn(&T) -> bool) {
         let start = self.0.get(&range.start).filter(|span| like(&span.1)).map_or(range.start, |span| span.0);
         self.insert(&(start..range.end), value);
     }
