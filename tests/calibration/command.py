@@ -34,8 +34,8 @@ def parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("folder", nargs="?", type=Path, metavar="DIR", help="the tables; without it, the baseline's own rows are run")
     add("--json", type=Path, metavar="OUT", help="write the rows as JSON")
-    add("--markdown", type=Path, metavar="PAGE", help="put the error table into this page")
-    add("--svg", type=Path, metavar="OUT", help="plot simulated against measured values")
+    add("--markdown", type=Path, metavar="PAGE", help="put the error tables into this page")
+    add("--svg", type=Path, metavar="OUT", help="plot simulated against measured values of one chip")
     add("--load", type=Path, action="append", metavar="JSON", help="run nothing, and take these runs' values instead")
     for name in FILTERS:
         add(f"--{name}", action="append", metavar="GLOB", help=f"only rows with such a {name}; may be repeated")
@@ -145,7 +145,7 @@ def compare(options: argparse.Namespace) -> int:
     if options.markdown:
         publish.write_markdown(options.markdown, results)
     if options.svg:
-        options.svg.write_text(plot.svg(results), encoding="utf-8")
+        options.svg.write_text(plot.svg(report.split(results)[0]), encoding="utf-8")
     if options.save_baseline:
         baseline.save(options.save_baseline, results)
     regressions = list(baseline.regressions(saved, results)) if options.baseline else []

@@ -50,7 +50,7 @@ def _run_process(
     """Whether the device opened, the answers so far, and why there are no more."""
     request, answers, log = folder / "request.json", folder / "answers.jsonl", folder / "log"
     rows = [{"function": hosted.function, "row": dataclasses.asdict(row)} for row, hosted in tasks]
-    request.write_text(json.dumps({"device": dict(session.device), "all_workers": session.all_workers, "rows": rows}))
+    request.write_text(json.dumps({**dataclasses.asdict(session), "device": dict(session.device), "rows": rows}))
     stats: list[Word] = ["--stats", folder / "stats.json", "--stats-detail"]
     stats = stats if any(hosted.finish for _, hosted in tasks) else []
     program: list[Word] = [ttnn_environment() / "bin/python", "-m", f"{__package__}.host_process", request, answers]

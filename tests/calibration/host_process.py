@@ -26,11 +26,17 @@ def main(request_path: str, answers_path: str) -> None:
     request = json.loads(Path(request_path).read_text())
     if request["all_workers"]:
         request["device"]["dispatch_core_config"] = ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.ETH)
-    device = ttnn.open_device(device_id=0, **request["device"])
+    if request["mesh"]:
+        request["device"]["mesh_shape"] = ttnn.MeshShape(*request["mesh"])
+    if request["fabric"]:
+        ttnn.set_fabric_config(getattr(ttnn.FabricConfig, request["fabric"]))
+        device, close = ttnn.open_mesh_device(**request["device"]), ttnn.close_mesh_device
+    else:
+        device, close = ttnn.open_device(device_id=0, **request["device"]), ttnn.close_device
     with open(answers_path, "w") as answers:
         for task in request["rows"]:
             print(json.dumps(answer(task["function"], Row(**task["row"]), device)), file=answers, flush=True)
-    ttnn.close_device(device)
+    close(device)
 
 
 if __name__ == "__main__":

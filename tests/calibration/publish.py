@@ -1,14 +1,12 @@
-"""The error table in Markdown, and the saved runs from which it and the plot can be made again."""
+"""The error tables in Markdown, and the saved runs from which they and the plot can be made again."""
 
 import json
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .report import TRUSTED, Result, absolute_errors, by_table_and_chip, correlations
+from .report import TRUSTED, Result, absolute_errors, by_group_and_chip, by_table_and_chip, correlations, split
 from .rows import BadTable, Row
-
-BEGIN, END = "<!-- errors -->\n", "<!-- end of errors -->\n"
 
 
 def load_runs(paths: Sequence[Path], rows: Sequence[Row]) -> list[Result]:
@@ -28,16 +26,17 @@ def mean(results: Sequence[Result]) -> str:
     return f"{statistics.fmean(errors):.1f}%" if errors else ""
 
 
-def table(results: Sequence[Result]) -> Iterator[str]:
-    yield "| Table | Chip | A and B rows built | Mean error | On fitted rows | On held-out rows | Worst | Mean of grade C |"
+def table(heading: str, parts: dict[tuple[str, str], list[Result]]) -> Iterator[str]:
+    means = "Mean error | On fitted rows | On held-out rows | Worst | Mean of grade C"
+    yield f"| {heading} | Chip | A and B rows built | {means} |"
     yield "|---|---|--:|--:|--:|--:|--:|--:|"
-    for (name, arch), part in by_table_and_chip(results).items():
+    for (name, arch), part in parts.items():
         trusted = [result for result in part if result.row.grade in TRUSTED]
         errors = absolute_errors(trusted)
         cells = [
             name,
             arch.capitalize(),
-            f"{len(errors)} of {len(trusted)}",
+            f"{len(errors)} of {len(trusted)}" if trusted else "",
             f"**{mean(trusted)}**" if errors else "",
             mean([result for result in trusted if not result.row.held_out]),
             mean([result for result in trusted if result.row.held_out]),
@@ -45,15 +44,28 @@ def table(results: Sequence[Result]) -> Iterator[str]:
             mean([result for result in part if result.row.grade not in TRUSTED]),
         ]
         yield f"| {' | '.join(cells)} |"
+
+
+def ranking(results: Sequence[Result]) -> Iterator[str]:
     if ranked := list(correlations(results)):
         figures = (f"{rho:.3f} over {count} {name} on {arch.capitalize()}" for name, arch, rho, count in ranked)
         yield f"\nSpearman's rank correlation of the durations is {', and '.join(figures)}."
 
 
-def write_markdown(path: Path, results: Sequence[Result]) -> None:
-    """Replaces the table of a page that has the two marks, and adds it to any other."""
-    before, begun, rest = (path.read_text() if path.exists() else "").partition(BEGIN)
-    _, ended, after = rest.partition(END)
+def replace_block(path: Path, name: str, lines: Iterable[str]) -> None:
+    """Replaces what a page has between the two marks of that name, and adds it to any other page."""
+    begin, end = f"<!-- {name} -->\n", f"<!-- end of {name} -->\n"
+    before, begun, rest = (path.read_text() if path.exists() else "").partition(begin)
+    _, ended, after = rest.partition(end)
     if begun and not ended:
-        raise BadTable(f"{path} lacks the line {END.strip()}")
-    path.write_text(before + BEGIN + "\n" + "\n".join(table(results)) + "\n\n" + END + after)
+        raise BadTable(f"{path} lacks the line {end.strip()}")
+    path.write_text(before + begin + "\n" + "\n".join(lines) + "\n\n" + end + after)
+
+
+def write_markdown(path: Path, results: Sequence[Result]) -> None:
+    """Leaves a table as it is if none of its rows is among the results."""
+    tabled, grouped = split(results)
+    if tabled:
+        replace_block(path, "errors", [*table("Table", by_table_and_chip(tabled)), *ranking(tabled)])
+    if grouped:
+        replace_block(path, "errors by group", table("Group", by_group_and_chip(grouped)))

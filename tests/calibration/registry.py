@@ -30,6 +30,10 @@ class Session:
     """Keywords for `ttnn.open_device`."""
     all_workers: bool = False
     """Sets no worker aside for dispatch. Under a simulator, TT-NN does that even for slow dispatch."""
+    fabric: str = ""
+    """With the name of a `ttnn.FabricConfig`, all chips are opened as one mesh, and `device` is for that."""
+    mesh: tuple[int, ...] = ()
+    """That mesh's rows and columns, unless they are the board's."""
     label: str = ""
     """Keeps apart rows whose sessions are otherwise equal."""
 

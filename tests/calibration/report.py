@@ -10,6 +10,8 @@ from typing import Any
 from .rows import Row
 
 TRUSTED = ("A", "B")
+# This table's groups have little in common, so each has its own figures.
+BY_GROUP = "ethernet"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,20 @@ def by_table_and_chip(results: Iterable[Result]) -> dict[tuple[str, str], list[R
     return dict(sorted(parts.items()))
 
 
+def by_group_and_chip(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
+    """In the order of the groups' first rows."""
+    parts: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for result in results:
+        if not result.row.statement:
+            parts[result.row.group, result.row.arch].append(result)
+    return parts
+
+
+def split(results: Sequence[Result]) -> tuple[list[Result], list[Result]]:
+    """The results that are summed by table, and those that are summed by group."""
+    return [it for it in results if it.row.table != BY_GROUP], [it for it in results if it.row.table == BY_GROUP]
+
+
 def ranks(values: Sequence[float]) -> list[float]:
     """Equal values share their mean rank."""
     return [sum(other < value for other in values) + (values.count(value) + 1) / 2 for value in values]
@@ -77,8 +93,9 @@ def correlations(results: Sequence[Result]) -> Iterator[tuple[str, str, float, i
 
 
 def summary(results: Sequence[Result]) -> Iterator[str]:
-    yield f"{'table':<8} {'chip':<10} {'grade':<14} {'built':>9} {'mean':>7} {'worst':>7}"
-    for (table, arch), part in by_table_and_chip(results).items():
+    yield f"{'rows':<13} {'chip':<10} {'grade':<14} {'built':>9} {'mean':>7} {'worst':>7}"
+    tabled, grouped = split(results)
+    for (table, arch), part in (by_table_and_chip(tabled) | by_group_and_chip(grouped)).items():
         trusted = [result for result in part if result.row.grade in TRUSTED]
         grades = sorted({result.row.grade for result in part})
         subsets = {grade: [result for result in part if result.row.grade == grade] for grade in grades}
@@ -90,8 +107,8 @@ def summary(results: Sequence[Result]) -> Iterator[str]:
             errors = absolute_errors(subset)
             figures = f"{statistics.fmean(errors):>6.1f}% {max(errors):>6.1f}%" if errors else ""
             if subset:
-                yield f"{table:<8} {arch:<10} {name:<14} {f'{len(errors)}/{len(subset)}':>9} {figures}".rstrip()
-    for table, arch, correlation, count in correlations(results):
+                yield f"{table:<13} {arch:<10} {name:<14} {f'{len(errors)}/{len(subset)}':>9} {figures}".rstrip()
+    for table, arch, correlation, count in correlations(tabled):
         yield f"Spearman, {table}, {arch}: {correlation:.4f} over {count} durations (A+B)"
     if statements := [result.row.id for result in results if result.row.statement]:
         yield f"{len(statements)} rows are statements from the manual, with no workload: {', '.join(statements)}"

@@ -30,6 +30,23 @@ def test_a_new_table_replaces_the_old_and_keeps_the_text_around_it(tmp_path: Pat
     assert "| ops | Wormhole | 2 of 3 | **20.0%** |" in text
 
 
+def test_the_ethernet_table_is_given_by_group_and_leaves_the_other_tables_alone(tmp_path: Path) -> None:
+    rows = "a,eth_ping,wormhole,,,100,ns,B\nb,fabric_ping,wormhole,,,100,ns,B\n"
+    (tmp_path / "ethernet.csv").write_text("id,group,arch,board,params,value,unit,grade\n" + rows)
+    saved = [{"id": name, "table": "ethernet", "simulated": value} for name, value in (("a", 105), ("b", 80))]
+    (tmp_path / "run.json").write_text(json.dumps({"rows": saved}))
+    page = tmp_path / "page.md"
+    page.write_text("<!-- errors -->\nkept\n<!-- end of errors -->\n")
+    command = [sys.executable, "-B", SILICON, ".", "--load", "run.json", "--markdown", page]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=60, check=True)
+    for words in (
+        "kept",
+        "| eth_ping | Wormhole | 1 of 1 | **5.0%** |",
+        "| fabric_ping | Wormhole | 1 of 1 | **20.0%** |",
+    ):
+        assert words in page.read_text()
+
+
 def test_a_later_run_outranks_an_earlier_for_the_rows_that_it_built(tmp_path: Path) -> None:
     assert publish(tmp_path, {"a": 500, "b": 200}, {"a": 130, "b": None, "c": 400}).returncode == 0
     assert "| 3 of 3 | **10.0%** |" in (tmp_path / "page.md").read_text()

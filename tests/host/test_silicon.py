@@ -58,6 +58,20 @@ def test_workloads_come_from_params_and_no_row_is_dropped(tmp_path: Path) -> Non
         assert words in done.stdout
 
 
+def test_a_ping_crosses_its_link_twice_and_a_stream_that_does_not_fit_is_named(tmp_path: Path) -> None:
+    (tmp_path / "mine.csv").write_text(
+        f"{HEADER}a,eth_ping,wormhole,,bytes=64; to_worker=no,1,ns,,measured,B,\n"
+        "b,eth_stream,wormhole,,bytes=8192; directions=2; to_worker=no; slots=16,1,GB/s,,measured,B,\n"
+    )
+    times = []
+    for latency in 400, 900:
+        done = silicon(tmp_path, "--json", tmp_path / "out.json", "--set", f"ethernet.latency={latency}")
+        assert "b: the messages do not fit in L1" in done.stdout
+        times.append(json.loads((tmp_path / "out.json").read_text())["rows"][0]["simulated"])
+    # Each end looks at its flag every few cycles.
+    assert times[1] - times[0] == pytest.approx(1000, abs=20)
+
+
 def test_a_table_with_a_bad_value_is_refused_by_name(tmp_path: Path) -> None:
     (tmp_path / "mine.csv").write_text(f"{HEADER}a,rv_bare,wormhole,,,fast,cycles,,measured,A,\n")
     done = silicon(tmp_path)

@@ -54,12 +54,14 @@ def is_traced(row: Row) -> bool:
     return row.text("metric", "") == "host time per traced op"
 
 
-def launches_of(number: int, stats: dict[str, Any]) -> list[Launch]:
+def launches_of(number: int, stats: dict[str, Any], chips: int = 1) -> list[Launch]:
+    """Those between a pair of separators. Each chip has launches of its own."""
     launches: list[Launch] = stats.get("launches", [])
     separators = [index for index, launch in enumerate(launches) if SEPARATOR in launch["kernels"]]
-    if len(separators) < 2 * number + 2:
+    closing = (2 * number + 1) * chips
+    if len(separators) < closing + chips:
         raise NotBuilt("the statistics do not hold its launches")
-    return launches[separators[2 * number] + 1 : separators[2 * number + 1]]
+    return launches[separators[closing - 1] + 1 : separators[closing]]
 
 
 def math_span(launch: Launch) -> int:

@@ -1,6 +1,6 @@
 //! The TX queues. `EthernetTile/EthernetTxRx.md#tx-queues`
 //!
-//! A command is cut into packets. Each is read from L1 while the one before it is on the wire, so software that reuses
+//! A command is cut into packets. Each is read from L1 shortly before the wire is free for it, so software that reuses
 //! a buffer too early sends the new bytes, as on a card. All queues share the wire in the order of their commands.
 
 use super::packet::{LinkPacket, Target};
@@ -71,7 +71,7 @@ pub(super) struct Transmitter {
     pub(super) timing: EthernetTiming,
     queues: [Queue; 3],
     pending: VecDeque<Pending>,
-    /// When the next packet can be read: the last one is then on the wire.
+    /// When the next packet can be read: little is then left that waits for the wire.
     next_read: Cycle,
     wire: Pipe,
     pub(super) outbox: Vec<LinkPacket>,
@@ -249,8 +249,10 @@ impl Transmitter {
         packet.arrives = now;
         if !is_instant {
             let read = if bytes > 0 { l1.book(Client::Link, Access::Read, now, source, bytes) } else { now + 1 };
-            self.next_read = read.max(self.wire.busy_until());
-            packet.arrives = self.wire.book(read, framed, self.timing.bytes_per_kilocycle) + self.timing.latency;
+            let EthernetTiming { bytes_per_kilocycle, latency, read_ahead_bytes, .. } = self.timing;
+            let sent = self.wire.book(read, framed, bytes_per_kilocycle);
+            let lead = u64::from(read_ahead_bytes) * 1000 / u64::from(bytes_per_kilocycle);
+            (self.next_read, packet.arrives) = (read.max(Cycle(sent.0.saturating_sub(lead))), sent + latency);
         }
         let queue = &mut self.queues[packet.queue];
         [PACKETS_BEGUN, PACKETS_ENDED].into_iter().for_each(|counter| queue.count(counter, 1));
