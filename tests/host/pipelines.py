@@ -64,6 +64,22 @@ def elfs(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Path]:
 
 
 @pytest.fixture
+def ring(elfs: Callable[[str], Path], tmp_path: Path) -> Callable[[str], Json]:
+    """Runs the example of a ring all-gather on Wormholes, in the test's folder. Returns its statistics."""
+    elf = elfs("wormhole").with_name("all_gather.elf")
+    subprocess.run(["make", "-sC", FIRMWARE, "ARCH=wormhole", f"OUT={elf.parent}", elf], check=True)
+    (tmp_path / "wormhole").symlink_to(elf.parent)
+    shutil.copy(FIRMWARE / "examples/all_gather.toml", tmp_path)
+
+    def ring(options: str) -> Json:
+        done = ttsim(tmp_path, f"run -q all_gather.toml --stats s.json {options}")
+        assert done.returncode == 0, done.stderr
+        return json.loads((tmp_path / "s.json").read_text())
+
+    return ring
+
+
+@pytest.fixture
 def run(elfs: Callable[[str], Path], tmp_path: Path) -> Callable[..., Json]:
     """Runs a pipeline in the test's folder. Returns its statistics, with the command's stderr among them."""
 

@@ -17,7 +17,7 @@ from page_data import read_blocks, replace_blocks
 from pipelines import BOUND, MARKUP, Json, Pipeline
 
 # Fixtures.
-elfs, run = pipelines.elfs, pipelines.run
+elfs, ring, run = pipelines.elfs, pipelines.ring, pipelines.run
 
 Show = Callable[..., Json]
 
@@ -380,3 +380,37 @@ def test_a_long_run_draws_only_what_is_in_sight(model: tuple[Path, Json], browse
     browser.point("#missing button", click=True)
     assert title(browser).startswith("#0 op0") and browser.texts("#map .tile")
     assert browser.evaluate("document.querySelectorAll('*').length") < 4000
+
+
+def test_the_page_shows_a_mesh_with_its_changed_links_and_each_chips_own_map(
+    ring: Callable[[str], Json], browser: Browser, tmp_path: Path
+) -> None:
+    # The ring leaves out the link that is down.
+    parts = ring("--board t3k --profile p.html --stats-detail --link 0-2,gbit=5 --link 0:15,down=0")["launches"]
+    browser.open(tmp_path / "p.html")
+    altered = browser.texts("#altered")[0]
+    assert "link 0:6–2:6 carries 5 Gbit/s" in altered and "link 0:15–1:15 is down from cycle 0" in altered
+    assert [len(browser.texts(f"#mesh {kind}")) for kind in ["path", "path.changed", ".down"]] == [40, 4, 1]
+    boxes = browser.boxes("#mesh rect")
+    assert [len({box[axis] for box in boxes}) for axis in "xy"] == [4, 2]
+    assert [row["Cycles"] for row in browser.table("chips")] == [f"{part['cycles']:,}" for part in parts]
+    assert browser.texts("#map-title") == [f"Chip {max(parts, key=lambda part: part['cycles'])['chip']}"]
+
+    # Only the links that were slowed are busy for long.
+    loads = dict(browser.each("#mesh path", "[parseFloat(it.style.strokeWidth), it.classList.contains('changed')]"))
+    assert loads[max(loads)]
+
+    # Chips 0 and 1 have other rows fused off, so their first tiles are in different places.
+    assert parts[0]["tiles"][0]["place"] != parts[1]["tiles"][0]["place"]
+    for part in parts[:2]:
+        name = f"Chip {part['chip']}"
+        browser.point("#mesh rect", browser.texts("#mesh .number").index(name), click=True)
+        assert browser.texts("#map-title") == [name]
+        assert browser.texts("#verdict") == [part["verdict"]["kind"] + part["verdict"]["text"]]
+        x, y = part["tiles"][0]["place"]
+        browser.point("#map .tile")
+        assert browser.texts("#tip")[0].startswith(f"Tile 0,0 (NoC {x},{y})")
+        rows = browser.each("#map .tile-row", "[it.textContent, it.getAttribute('y')]")
+        assert rows[0] == ["0", browser.each("#map .noc-y", "it.getAttribute('y')")[y]]
+    browser.open(browser.evaluate("location.href"))
+    assert browser.texts("#map-title") == ["Chip 1"] and browser.evaluate("location.hash") == "#chip=1"

@@ -1,21 +1,23 @@
 //! The outputs as they grow. One that fails is dropped and reported at the end, and the others go on.
 
+use crate::floorplan::{facts, floor, mesh_facts};
 use crate::gaps::GapFinder;
 use crate::kernels::Kernels;
 use crate::launch::{Launch, MOST_COMMANDS};
 use crate::outputs::{Numbering, Outputs, Profile};
 use crate::tracks::Tracks;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use ttsim_chip::{Arch, ChipSpec, TileKind};
+use ttsim_chip::Cluster;
 use ttsim_reports::csv::CsvFile;
 use ttsim_reports::json::StatsFile;
 use ttsim_reports::ops_csv::OpsFile;
-use ttsim_reports::page::{Change, Floorplan, Page, Place};
+use ttsim_reports::page::{Page, Part};
 use ttsim_reports::table::grouped;
 use ttsim_reports::top::Top;
 use ttsim_reports::visualizer::{self, DeviceLog};
-use ttsim_reports::{Breakdown, ChipFacts, ChipModel, HostRegion, Report, Spool, Totals, npe};
+use ttsim_reports::{Breakdown, ChipFacts, HostRegion, LaunchStats, Merger, Report, Spool, Totals, npe};
 use ttsim_traces::whole_file;
 
 /// An output's path and its contents so far, if it is wanted.
@@ -42,43 +44,8 @@ impl<T: Report + 'static> Output<T> {
     }
 }
 
-fn floor(spec: &ChipSpec) -> Floorplan {
-    let place = |at| {
-        let (kind, channel) = match spec.layout.kind(at) {
-            Some(TileKind::Tensix(_)) => ("tensix", None),
-            Some(TileKind::Dram(channel)) => ("dram", Some(channel)),
-            Some(TileKind::Ethernet(_)) => ("ethernet", None),
-            Some(TileKind::Pcie) => ("pcie", None),
-            _ => ("other", None),
-        };
-        Place { kind, tile: spec.logical(at), channel }
-    };
-    let constants = spec.constants().into_iter();
-    let changes = constants.map(|it| Change { key: it.parameter.name, value: it.value, real: it.evidence.value });
-    Floorplan {
-        name: spec.board.map_or(spec.name.into(), |board| format!("{} ({})", spec.name, board.name)),
-        width: spec.layout.width,
-        places: spec.layout.places().map(place).collect(),
-        clock_mhz: spec.clock_mhz,
-        dram_channels: spec.dram_channels(),
-        dram_bytes_per_cycle: spec.dram_bytes_per_cycle(),
-        changes: changes.filter(|change| change.value != change.real).collect(),
-        jitter: None,
-    }
-}
-
-fn facts(spec: &ChipSpec) -> ChipFacts {
-    let has_all_dram = spec.dram_channels() == ChipSpec::of(spec.arch).dram_channels();
-    let model = match spec.arch {
-        Arch::Wormhole => ChipModel::N150,
-        Arch::Blackhole if has_all_dram => ChipModel::P150,
-        Arch::Blackhole => ChipModel::P100,
-    };
-    let (columns, rows) = spec.worker_grid();
-    ChipFacts { model, clock_mhz: spec.clock_mhz, tiles: u32::from(columns) * u32::from(rows) }
-}
-
 pub(crate) struct Files {
+    cluster: Cluster,
     chip: ChipFacts,
     stats: Output<StatsFile>,
     csv: Output<CsvFile>,
@@ -97,6 +64,7 @@ pub(crate) struct Files {
     noc_traces: Vec<PathBuf>,
     top: Option<Top>,
     pub(crate) gaps: GapFinder,
+    merger: Merger,
     breakdown: Breakdown,
     /// The first launch whose NoC trace is not whole.
     cut: Option<u64>,
@@ -108,25 +76,27 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    pub(crate) fn new(spec: &ChipSpec, outputs: &Outputs, numbering: Numbering) -> Self {
-        let tracks = |path: &Path| Tracks::new(Spool::beside(path), spec.clock_mhz, spec.name, numbering.opening);
-        let (chip, has_detail) = (facts(spec), outputs.stats_detail);
+    pub(crate) fn new(cluster: &Cluster, outputs: &Outputs, numbering: Numbering) -> Self {
+        let tracks = |path: &Path| Tracks::new(Spool::beside(path), cluster, numbering.opening);
+        let (spec, chip, has_detail) = (cluster.first(), facts(cluster), outputs.stats_detail);
         let (visualized, device_log) = outputs.visualizer.as_deref().map(visualizer::files).map(<(_, _)>::from).unzip();
         Self {
+            cluster: cluster.clone(),
             chip,
             stats: Output::new(outputs.stats.as_deref(), |path| StatsFile::new(path, spec.clock_mhz, has_detail)),
             ops: [&outputs.ops_csv, &visualized].map(|path| Output::new(path.as_deref(), |it| OpsFile::new(it, chip))),
             device_log: Output::new(device_log.as_deref(), |path| DeviceLog::new(path, chip)),
             has_detail,
-            csv: Output::new(outputs.stats_csv.as_deref(), CsvFile::new),
-            page: Output::new(outputs.profile.as_deref(), |_| Page::new(floor(spec))),
+            csv: Output::new(outputs.stats_csv.as_deref(), |path| CsvFile::new(path, chip.count > 1)),
+            page: Output::new(outputs.profile.as_deref(), |_| Page::new(floor(cluster))),
             jitter: None,
             perfetto: outputs.perfetto.clone(),
             tracks: outputs.perfetto.as_deref().map(tracks).unwrap_or_default(),
             noc_trace: Output::new(outputs.noc_trace.as_deref(), Path::to_owned),
             noc_traces: Vec::new(),
-            top: outputs.top.map(|most| Top::new(most, spec.clock_mhz)),
+            top: outputs.top.map(|most| Top::new(most, spec.clock_mhz, mesh_facts(cluster))),
             gaps: GapFinder::default(),
+            merger: Merger::default(),
             breakdown: Breakdown::default(),
             cut: None,
             has_instant: false,
@@ -135,34 +105,52 @@ impl Files {
         }
     }
 
-    pub(crate) fn add(&mut self, spec: &ChipSpec, launch: &Launch, kernels: &mut Kernels) {
-        let (mut stats, focus) = launch.stats(spec);
-        stats.summary.opening = self.numbering.opening;
-        stats.summary.gap = self.gaps.before(launch.origin, stats.summary.measured.as_ref());
-        self.breakdown.add(&stats.summary);
-        self.stats.add(|file| file.add(&stats));
+    /// Adds a launch, given its part on each chip that it ran on.
+    pub(crate) fn add(&mut self, parts: &[Launch], kernels: &mut Kernels) {
+        let measure = |part: &Launch| {
+            let (mut stats, focus) = part.stats(&self.cluster.chips()[part.chip.index()], self.chip.count > 1);
+            stats.summary.opening = self.numbering.opening;
+            stats.summary.gap = self.gaps.before(part.chip, part.origin, stats.summary.measured.as_ref());
+            (stats, focus)
+        };
+        let (stats, focuses): (Vec<_>, Vec<_>) = parts.iter().map(measure).unzip();
+        let whole = self.merger.merge(&Vec::from_iter(stats.iter().map(|stats| &stats.summary)));
+        self.breakdown.add(&whole);
+        self.top.iter_mut().for_each(|top| top.add(&whole));
+        self.page.add(|page| {
+            let shown = parts.iter().zip(&stats).zip(focuses);
+            let shown = shown.map(|((part, stats), focus)| Part { stats, timelines: part.timelines(), focus });
+            page.add(&whole, &Vec::from_iter(shown), |nth| kernels.lines(&parts[nth].spent))
+        });
+        let spans = stats.iter().filter_map(|it| it.summary.measured.as_ref()).map(|it| it.start..it.start + it.cycles);
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        for (part, stats) in parts.iter().zip(&stats) {
+            self.breakdown.add_part(stats, &whole);
+            self.add_part(part, stats, span.as_ref());
+        }
+        self.has_instant |= span.is_none();
+        if span.is_none() && parts[0].is_wanted {
+            self.missed.get_or_insert((whole.index, 0)).1 += 1;
+        }
+    }
+
+    /// Adds to the outputs that tell chips apart. `span` has the cycles of all parts, if the launch was timed.
+    fn add_part(&mut self, part: &Launch, stats: &LaunchStats, span: Option<&Range<u64>>) {
+        self.stats.add(|file| file.add(stats));
         self.csv.add(|file| file.add(&stats.summary));
-        self.page.add(|page| page.add(&stats, (&launch.timelines(), focus), || kernels.lines(&launch.spent)));
-        self.tracks.launch(launch.lane, launch.origin, &stats.summary);
-        self.top.iter_mut().for_each(|top| top.add(&stats.summary));
-        self.ops.iter_mut().for_each(|ops| ops.add(|file| file.add(&stats)));
+        self.tracks.launch(part.chip, part.lane, part.origin, &stats.summary);
+        self.ops.iter_mut().for_each(|ops| ops.add(|file| file.add(stats)));
         if self.has_detail {
-            self.device_log.add(|log| log.add(&stats));
+            self.device_log.add(|log| log.add(stats));
         }
-        if stats.summary.measured.is_none() {
-            self.has_instant = true;
-            if launch.is_wanted {
-                self.missed.get_or_insert((launch.index, 0)).1 += 1;
-            }
-            return;
-        }
+        let Some(span) = span else { return };
         self.noc_trace.add(|folder| {
             let contents =
-                |file: &mut dyn Write| npe::write(&stats, |place, core| launch.commands_of(place, core), file);
-            let path = folder.join(npe::file_name(&stats));
+                |file: &mut dyn Write| npe::write(stats, span, |place, core| part.commands_of(place, core), file);
+            let path = folder.join(npe::file_name(stats));
             whole_file::write(&path, contents).map(|()| self.noc_traces.push(path))
         });
-        self.cut = self.cut.or((launch.commands > MOST_COMMANDS).then_some(stats.summary.index));
+        self.cut = self.cut.or((part.commands > MOST_COMMANDS).then_some(stats.summary.index));
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -1,5 +1,6 @@
-//! One launch: its tiles, and the traffic of the whole chip while it runs.
+//! One launch on one chip: its tiles, and the traffic of the whole chip while it runs.
 
+use crate::ethernet::Ethernet;
 use crate::kernels::{Kernel, Spent};
 use crate::shares::share;
 use crate::tile::TileRecord;
@@ -9,13 +10,13 @@ use crate::traffic::Traffic;
 use crate::verdict::Evidence;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use ttsim_base::{CoreId, CoreKind, TileId};
+use ttsim_base::{ChipId, CoreId, CoreKind, TileId};
 use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
 use ttsim_debug::Enqueued;
 use ttsim_reports::Op;
 use ttsim_reports::npe::Command;
 use ttsim_reports::page::Timeline;
-use ttsim_reports::{Causes, LaunchStats, LinkPort, Measurements, Summary, TileStats};
+use ttsim_reports::{Causes, EthernetTotals, LaunchStats, LinkPort, Measurements, Summary, TileStats};
 use ttsim_traces::{Cycle, Noc0Coord, Utilisation};
 
 /// Longer than a go message takes to cross the chip, and shorter than the round trip between two launches.
@@ -40,6 +41,7 @@ impl RowMajor {
 
 pub(crate) struct Launch {
     pub(crate) index: u64,
+    pub(crate) chip: ChipId,
     /// Whether `--timed` or `--only` names it.
     pub(crate) is_wanted: bool,
     /// What the host knows of it. The op is looked up last, when its outputs are known too.
@@ -58,6 +60,8 @@ pub(crate) struct Launch {
     finished: bool,
     tiles: BTreeMap<RowMajor, TileRecord>,
     traffic: Traffic,
+    /// Whether a kernel has sent a NoC command to a linked Ethernet tile.
+    addresses_links: bool,
     pub(crate) spent: Spent,
     /// The commands that a NoC trace wants.
     pub(crate) commands: u64,
@@ -66,11 +70,18 @@ pub(crate) struct Launch {
 impl Launch {
     /// `is_wanted` is `None` unless the user has chosen the launches to time. One that is left out then has no cycles,
     /// even if it happens to end before the speed has changed.
-    pub(crate) fn new(chip: &Chip, (index, lane): (u64, u32), id: u32, first: &Entry, is_wanted: Option<bool>) -> Self {
+    pub(crate) fn new(
+        (chip, ethernet): (&Chip, &Ethernet),
+        (index, lane): (u64, u32),
+        id: u32,
+        first: &Entry,
+        is_wanted: Option<bool>,
+    ) -> Self {
         let timed_since = (chip.speed() == Speed::Timed && is_wanted != Some(false)).then(|| chip.speed_changes());
-        let traffic = timed_since.map(|_| Traffic::begin(chip)).unwrap_or_default();
+        let traffic = timed_since.map(|_| Traffic::begin(chip, ethernet)).unwrap_or_default();
         Self {
             index,
+            chip: chip.id(),
             is_wanted: is_wanted == Some(true),
             enqueued: Enqueued::default(),
             op: None,
@@ -84,6 +95,7 @@ impl Launch {
             finished: true,
             tiles: BTreeMap::new(),
             traffic,
+            addresses_links: false,
             spent: Spent::default(),
             commands: 0,
         }
@@ -104,6 +116,16 @@ impl Launch {
     /// Whether it has ended so long before `now` that no further tile is expected.
     pub(crate) fn is_over(&self, now: Cycle) -> bool {
         !self.is_running() && now > self.end + STRAGGLER_CYCLES
+    }
+
+    /// Whether all of it has been timed so far.
+    pub(crate) fn is_timed(&self) -> bool {
+        self.timed_since.is_some()
+    }
+
+    /// Drops its times, once it has ended.
+    pub(crate) fn forget_times(&mut self) {
+        self.timed_since = None;
     }
 
     /// The kernel of its first math thread.
@@ -136,7 +158,13 @@ impl Launch {
         }
     }
 
-    pub(crate) fn take(&mut self, chip: &Chip, view: TileView, event: KernelEvent, tracks: &mut Tracks) {
+    pub(crate) fn take(
+        &mut self,
+        (chip, ethernet): (&Chip, &Ethernet),
+        view: TileView,
+        event: KernelEvent,
+        tracks: &mut Tracks,
+    ) {
         let tracks = match self.is_still_timed(chip, tracks) {
             true => tracks,
             false if matches!(event, KernelEvent::Left(..)) => &mut Tracks::default(),
@@ -144,10 +172,11 @@ impl Launch {
         };
         let Some(tile) = self.tiles.get_mut(&RowMajor::of(view.id().place)) else { return };
         match event {
-            KernelEvent::Stalled(core, stall) => tile.stalled(view, core, stall, tracks),
+            KernelEvent::Stalled(core, stall) => tile.stalled(view, core, stall, ethernet, tracks),
             KernelEvent::StreamWrite(at, address, value) => tile.stored(view, at, (address, value), tracks),
             KernelEvent::Counters(at, counters) => tile.sampled(at, counters, tracks),
             KernelEvent::Command(at, request) => {
+                self.addresses_links |= request.ends.iter().any(|&end| ethernet.is_linked(end));
                 self.commands += u64::from(tile.commanded(at, request, self.commands < MOST_COMMANDS));
             }
             KernelEvent::Left(core, exit) => {
@@ -156,7 +185,7 @@ impl Launch {
                 (self.end, self.running) = (self.end.max(exit.at), self.running - 1);
                 self.finished &= exit.finished;
                 if !self.is_running() {
-                    self.take_totals(chip, Traffic::end);
+                    self.take_totals(chip, |traffic| traffic.end(chip, ethernet));
                 }
             }
             KernelEvent::Booted | KernelEvent::Entered(..) => {}
@@ -165,16 +194,16 @@ impl Launch {
 
     /// Takes all that the chip has done since the last kernel's end to be the launch's work.
     pub(crate) fn take_landed_totals(&mut self, chip: &Chip) {
-        self.take_totals(chip, Traffic::land);
+        self.take_totals(chip, |traffic| traffic.land(chip));
     }
 
-    fn take_totals(&mut self, chip: &Chip, take_traffic: fn(&mut Traffic, &Chip)) {
+    fn take_totals(&mut self, chip: &Chip, take_traffic: impl FnOnce(&mut Traffic)) {
         if self.timed_since.is_none() {
             return;
         }
-        take_traffic(&mut self.traffic, chip);
+        take_traffic(&mut self.traffic);
         for tile in self.tiles.values_mut() {
-            tile.last_counters = chip.tile(tile.place).map_or(tile.last_counters, TileView::counters);
+            tile.last_counters = chip.tile(tile.id.place).map_or(tile.last_counters, TileView::counters);
         }
     }
 
@@ -200,13 +229,15 @@ impl Launch {
         names
     }
 
-    /// Its statistics, and the place among their tiles of the one that tells most.
-    pub(crate) fn stats(&self, spec: &ChipSpec) -> (LaunchStats, usize) {
+    /// Its statistics, and the place among their tiles of the one that tells most. `is_mesh` says that the machine
+    /// has several chips.
+    pub(crate) fn stats(&self, spec: &ChipSpec, is_mesh: bool) -> (LaunchStats, usize) {
         let (index, kernels, tile_count) = (self.index, self.kernel_names(), self.tiles.len() as u32);
         let mut summary = Summary { index, kernels, finished: self.finished, tile_count, ..Summary::default() };
         (summary.op, summary.regions) = (self.op.clone(), self.enqueued.regions.clone());
+        summary.chip = is_mesh.then_some(self.chip.0);
         if self.timed_since.is_none() {
-            return (LaunchStats { summary, tiles: Vec::new(), links: Vec::new(), dram: Vec::new() }, 0);
+            return (LaunchStats { summary, ..LaunchStats::default() }, 0);
         }
         let starts = self.tiles.values().flat_map(|tile| tile.cores.iter().flatten()).map(|core| core.start);
         let start = starts.fold(self.origin, Cycle::min);
@@ -219,7 +250,13 @@ impl Launch {
         }
         let unit = |busy: fn(&TileStats) -> u64| share(tiles.iter().map(busy).sum(), cycles, tiles.len());
         let hops = links.iter().filter(|link| matches!(link.port, LinkPort::X | LinkPort::Y));
-        let evidence = Evidence { cycles, tiles: &tiles, links: &links, dram: &dram, channels: spec.dram_channels() };
+        let ethernet_links = self.traffic.ethernet_links();
+        let busy = ethernet_links.iter().flat_map(|link| [link.sent.busy_cycles, link.received.busy_cycles]);
+        let wait = tiles.iter().flat_map(|tile| &tile.cores).filter_map(|core| core.ethernet_wait_cycles).max();
+        // What only passes through the chip, or is left over from an earlier launch, does not limit this one.
+        let ethernet = if self.addresses_links || wait.is_some() { &ethernet_links[..] } else { &[] };
+        let (channels, clock_mhz) = (spec.dram_channels(), spec.clock_mhz);
+        let evidence = Evidence { cycles, clock_mhz, tiles: &tiles, links: &links, dram: &dram, channels, ethernet };
         let (verdict, focus) = evidence.verdict(self.finished);
         summary.measured = Some(Measurements {
             start: start.0,
@@ -238,7 +275,13 @@ impl Launch {
             dram_written_bytes: dram.iter().map(|channel| channel.written_bytes).sum(),
             l1_bank_conflicts: tiles.iter().map(|tile| tile.l1_bank_conflicts).sum(),
             causes,
+            ethernet: is_mesh.then(|| EthernetTotals {
+                sent_bytes: ethernet_links.iter().map(|link| link.sent.bytes).sum(),
+                received_bytes: ethernet_links.iter().map(|link| link.received.bytes).sum(),
+                hottest_link: share(busy.max().unwrap_or(0), cycles, 1),
+                wait: share(wait.unwrap_or(0), cycles, 1),
+            }),
         });
-        (LaunchStats { summary, tiles, links, dram }, focus)
+        (LaunchStats { summary, tiles, links, dram, ethernet_links }, focus)
     }
 }

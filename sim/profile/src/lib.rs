@@ -3,11 +3,14 @@
 //! A [`Profiler`] subscribes to a machine's events. Each launch goes to the [`Outputs`] when it is over and is then dropped,
 //! so memory does not grow with the run. Since it knows the launches, it also switches the speed for those that are to be timed.
 
+mod ethernet;
 mod files;
+mod floorplan;
 mod gaps;
 mod histogram;
 mod kernels;
 mod launch;
+mod mesh;
 mod outputs;
 mod recorder;
 mod shares;
@@ -22,7 +25,7 @@ mod verdict;
 pub use outputs::{Numbering, Outputs, Profile};
 
 use files::Files;
-use recorder::Recorder;
+use recorder::{Baseline, Recorder};
 use ttsim_debug::Sources;
 use ttsim_machine::{Machine, Subscription};
 
@@ -35,13 +38,13 @@ impl Profiler {
         if *outputs == (Outputs { stats_detail: outputs.stats_detail, ..Outputs::default() }) {
             return Self(None);
         }
-        Self(Some(Recorder::new(machine.spec(), sources, outputs, numbering).subscribe(machine)))
+        Self(Some(Recorder::new(machine.cluster(), sources, outputs, numbering).subscribe(machine)))
     }
 
     /// Forgets all that has been gathered, as the child of a fork must, since its parent writes that.
     pub fn restart(&mut self, machine: &mut Machine, outputs: &Outputs, numbering: Numbering) {
         if let Some(recorder) = &self.0 {
-            let (files, baseline) = (Files::new(machine.spec(), outputs, numbering), machine.stats());
+            let (files, baseline) = (Files::new(machine.cluster(), outputs, numbering), Baseline::of(machine));
             machine.subscriber(recorder).restart(files, baseline);
         }
         self.plan_speed(machine);

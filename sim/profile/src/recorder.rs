@@ -1,20 +1,36 @@
 //! Sorts the kernels of all tiles into launches.
 
+use crate::ethernet::{self, Ethernet};
 use crate::files::Files;
+use crate::floorplan::mesh_facts;
 use crate::kernels::{Kernel, Kernels};
 use crate::launch::Launch;
+use crate::mesh::Launches;
 use crate::outputs::{Numbering, Outputs, Profile};
 use crate::speeds::SpeedPlan;
 use crate::tile::{Detail, TileRecord};
 use crate::tracker::{Entry, KernelEvent, KernelTracker};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use ttsim_base::{ChipId, CoreKind, Event, EventMask, TileId};
-use ttsim_chip::{Chip, ChipSpec, Speed, TileView};
-use ttsim_debug::{OrderedKernel, Sources};
+use ttsim_base::{CoreKind, Event, EventMask, TileId};
+use ttsim_chip::{Chip, Cluster, Speed, TileView};
+use ttsim_debug::{Enqueued, OrderedKernel, Sources};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 use ttsim_reports::{Op, Totals};
 use ttsim_traces::{Cycle, Stats};
+
+/// A machine's totals at some moment.
+pub(crate) struct Baseline {
+    counters: Stats,
+    ethernet_bytes: u64,
+}
+
+impl Baseline {
+    pub(crate) fn of(machine: &Machine) -> Self {
+        let ethernet_bytes = machine.tiles().filter_map(TileView::link).map(|link| link.bytes).sum();
+        Self { counters: machine.stats(), ethernet_bytes }
+    }
+}
 
 pub(crate) struct Recorder {
     sources: Sources,
@@ -24,17 +40,19 @@ pub(crate) struct Recorder {
     /// Whether any output shows the time of instructions or of units.
     detailed: bool,
     detail: Detail,
-    /// In the order of their starts. One stays here until another begins after its end, since tiles may yet join it.
-    open: Vec<Launch>,
+    launches: Launches,
+    ethernet: Ethernet,
     plan: SpeedPlan,
     files: Files,
     /// The totals at a restart, which the files leave out.
-    baseline: Option<Stats>,
+    baseline: Option<Baseline>,
 }
 
 impl Subscriber for Recorder {
     fn receive(&mut self, batch: &mut Batch) {
-        let Some((view, tracker)) = batch.view().zip(self.trackers.get_mut(&batch.tile)) else { return };
+        let Some((view, tracker)) = batch.view().zip(self.trackers.get_mut(&batch.tile)) else {
+            return self.receive_ethernet(batch);
+        };
         let mut found = Vec::new();
         batch.events().for_each(|(at, event)| match event {
             Event::Host(access) => {
@@ -55,45 +73,61 @@ impl Subscriber for Recorder {
 }
 
 impl Recorder {
-    pub(crate) fn new(spec: &ChipSpec, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
-        sources.annotations().follow_launches(&outputs.only, 1);
+    /// An Ethernet tile either has a link, or may be a dispatcher.
+    fn receive_ethernet(&mut self, batch: &Batch) {
+        if !self.ethernet.receive(batch, &mut self.files.tracks) {
+            for (at, event) in batch.events() {
+                if let Event::Host(access) = event {
+                    self.files.gaps.host_accessed(at, batch.tile, access.writes, batch.chip.pcie.host_writes());
+                }
+            }
+        }
+    }
+
+    pub(crate) fn new(cluster: &Cluster, sources: &Sources, outputs: &Outputs, numbering: Numbering) -> Self {
+        sources.annotations().follow_launches(&outputs.only, cluster.chips().len());
         Self {
             sources: sources.clone(),
             kernels: Kernels::default(),
             trackers: BTreeMap::new(),
             detailed: outputs.profile.is_some() || outputs.perfetto.is_some(),
             detail: Detail { timeline: outputs.profile.is_some(), commands: outputs.noc_trace.is_some() },
-            open: Vec::new(),
+            launches: Launches::new(cluster.chips().len()),
+            ethernet: Ethernet::new(cluster),
             plan: SpeedPlan::new(outputs),
-            files: Files::new(spec, outputs, numbering),
+            files: Files::new(cluster, outputs, numbering),
             baseline: None,
         }
     }
 
-    pub(crate) fn restart(&mut self, files: Files, baseline: Stats) {
-        self.open.clear();
-        self.sources.annotations().follow_launches(&self.plan.patterns, 1);
+    pub(crate) fn restart(&mut self, files: Files, baseline: Baseline) {
+        self.launches = Launches::new(self.launches.open.len());
+        self.sources.annotations().follow_launches(&self.plan.patterns, self.launches.open.len());
         (self.files, self.baseline) = (files, Some(baseline));
     }
 
     /// The speed that the machine should have now, if only some launches are to be timed.
     pub(crate) fn planned_speed(&self, now: Cycle) -> Option<Speed> {
         let next = || ((self.files.numbering.launches)(), self.sources.annotations().expects_wanted());
-        self.plan.is_on().then(|| self.plan.speed(&self.open, next(), now))
+        self.plan.is_on().then(|| self.plan.speed(&self.launches, next(), now))
     }
 
-    /// Starts to listen to the first chip. Cores that are out of reset are taken to begin a loader's kernel.
+    /// Starts to listen. Cores that are out of reset are taken to begin a loader's kernel.
     pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
         if let Some(speed) = self.planned_speed(machine.horizon()) {
             machine.set_speed(speed);
         }
-        for view in machine.tiles().filter(|view| view.id().chip == ChipId::FIRST && view.logical().is_some()) {
+        for view in machine.tiles().filter(|view| view.logical().is_some()) {
             let (mut tracker, mut found) = (KernelTracker::new(self.detailed), Vec::new());
             tracker.adopt_started_cores(view, machine.horizon(), &mut found);
             self.trackers.insert(view.id(), tracker);
             self.take(machine.chip(view.id().chip), view, machine.horizon(), found);
         }
-        let interests: Vec<_> = self.trackers.iter().map(|(&tile, tracker)| (tile, tracker.interest())).collect();
+        let mut interests: Vec<_> = self.trackers.iter().map(|(&tile, tracker)| (tile, tracker.interest())).collect();
+        if machine.chips().len() > 1 {
+            let others = machine.tiles().filter(|view| view.coprocessor().is_none());
+            interests.extend(others.map(|view| (view.id(), ethernet::interest(view))));
+        }
         let subscription = machine.subscribe(self, |_| EventMask::empty());
         interests.into_iter().for_each(|(tile, interest)| machine.set_interest(&subscription, tile, interest));
         subscription
@@ -101,7 +135,8 @@ impl Recorder {
 
     /// Takes what a tile's tracker has found. Tells whether the tracker now needs other events.
     fn take(&mut self, chip: &Chip, view: TileView, now: Cycle, found: Vec<KernelEvent>) -> bool {
-        let (mut current, mut protocol) = (self.open.iter().rposition(|launch| launch.has(view.id())), None);
+        let (mut current, mut protocol) =
+            (self.launches.of(chip).iter().rposition(|launch| launch.has(view.id())), None);
         for event in found {
             match event {
                 KernelEvent::Booted => protocol = self.sources.launch_protocol(view).map(Some),
@@ -113,7 +148,7 @@ impl Recorder {
                 }
                 event => {
                     if let Some(index) = current {
-                        self.open[index].take(chip, view, event, &mut self.files.tracks);
+                        self.launches.of(chip)[index].take((chip, &self.ethernet), view, event, &mut self.files.tracks);
                     }
                 }
             }
@@ -134,12 +169,13 @@ impl Recorder {
         entry: &Entry,
     ) -> Option<usize> {
         let place = view.id();
-        let expected = current.and_then(|index| Some((index, self.open[index].tile(place)?.expects(core, entry)?)));
+        let expected =
+            current.and_then(|index| Some((index, self.launches.of(chip)[index].tile(place)?.expects(core, entry)?)));
         let (index, kernel) = match expected {
             Some((index, ordered)) => (index, self.kernel(view, core, ordered, entry)),
             None => {
                 let order = self.sources.order(view, entry.slot);
-                let joined = self.open.iter().rposition(|launch| launch.takes(place, order.id, entry.at));
+                let joined = self.launches.of(chip).iter().rposition(|launch| launch.takes(place, order.id, entry.at));
                 if joined.is_none() {
                     self.kernels.forget_places();
                 }
@@ -148,12 +184,12 @@ impl Recorder {
                     return None;
                 }
                 let index = joined.unwrap_or_else(|| self.begin(chip, order.id, entry));
-                let launch = &mut self.open[index];
+                let launch = &mut self.launches.of(chip)[index];
                 launch.add(place, TileRecord::new(view, order, entry, launch.origin, self.detail));
                 (index, kernel)
             }
         };
-        self.open[index].enter(chip, place.core(core), kernel, entry.at, &mut self.files.tracks);
+        self.launches.of(chip)[index].enter(chip, place.core(core), kernel, entry.at, &mut self.files.tracks);
         Some(index)
     }
 
@@ -164,28 +200,37 @@ impl Recorder {
     }
 
     fn begin(&mut self, chip: &Chip, id: u32, entry: &Entry) -> usize {
-        for launch in Vec::from_iter(self.open.extract_if(.., |launch| !launch.is_running())) {
-            self.close(chip, launch);
-        }
-        let lane = (0..).find(|&lane| self.open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
-        let index = (self.files.numbering.next_launch)();
-        self.plan.has_overlaps |= !self.open.is_empty();
-        let enqueued = self.sources.annotations().begin_launch(ChipId::FIRST, id);
-        let is_wanted = self.plan.is_on().then(|| enqueued.is_wanted || self.plan.wants(index));
-        let mut launch = Launch::new(chip, (index, lane), id, entry, is_wanted);
+        self.launches.close_ended(chip.id());
+        self.add_complete(false);
+        self.ethernet.forget_signals(chip.id(), entry.at);
+        let open = self.launches.of(chip);
+        let lane = (0..).find(|&lane| open.iter().all(|launch| launch.lane != lane)).unwrap_or(0);
+        self.plan.has_overlaps |= !open.is_empty();
+        let enqueued = self.sources.annotations().begin_launch(chip.id(), id);
+        let (index, enqueued) = self.launches.join(chip.id(), enqueued.op, entry.at, || {
+            let index = (self.files.numbering.next_launch)();
+            (index, Enqueued { is_wanted: enqueued.is_wanted || self.plan.wants(index), ..enqueued })
+        });
+        let is_wanted = self.plan.is_on().then_some(enqueued.is_wanted);
+        let mut launch = Launch::new((chip, &self.ethernet), (index, lane), id, entry, is_wanted);
         launch.enqueued = enqueued;
-        self.open.push(launch);
-        self.open.len() - 1
+        let open = self.launches.of(chip);
+        open.push(launch);
+        open.len() - 1
     }
 
-    /// Gives a launch its op, and hands it to the outputs.
-    fn close(&mut self, chip: &Chip, mut launch: Launch) {
-        let op = self.sources.annotations().op(launch.enqueued.op);
-        launch.op = op.map(|op| {
-            let fidelity = launch.compute_kernel().and_then(|kernel| self.kernels.math_fidelity(kernel));
-            Op { math_fidelity: fidelity.map(String::from), ..op }
-        });
-        self.files.add(chip.spec(), &launch, &mut self.kernels);
+    /// Gives the launches that are complete their ops, and hands them to the outputs. At the run's end all are.
+    fn add_complete(&mut self, is_end: bool) {
+        while let Some(mut parts) = self.launches.take_complete(is_end) {
+            for part in &mut parts {
+                let op = self.sources.annotations().op(part.enqueued.op);
+                part.op = op.map(|op| {
+                    let fidelity = part.compute_kernel().and_then(|kernel| self.kernels.math_fidelity(kernel));
+                    Op { math_fidelity: fidelity.map(String::from), ..op }
+                });
+            }
+            self.files.add(&parts, &mut self.kernels);
+        }
     }
 
     /// Cuts short the kernels that still run.
@@ -199,19 +244,20 @@ impl Recorder {
                 self.take(machine.chip(view.id().chip), view, machine.horizon(), found);
             }
         }
-        let chip = machine.chip(ChipId::FIRST);
-        for mut launch in std::mem::take(&mut self.open) {
-            // A loader's run goes on until the work of its kernels has landed, and has no other work.
-            if launch.is_loaded {
-                launch.take_landed_totals(chip);
-            }
-            self.close(chip, launch);
+        // A loader's run goes on until the work of its kernels has landed, and has no other work.
+        for launch in self.launches.open.iter_mut().flatten().filter(|launch| launch.is_loaded) {
+            launch.take_landed_totals(machine.chip(launch.chip));
         }
-        let counters = self.baseline.as_ref().map_or_else(|| machine.stats(), |earlier| machine.stats().since(earlier));
+        self.add_complete(true);
+        let Baseline { mut counters, mut ethernet_bytes } = Baseline::of(machine);
+        if let Some(earlier) = &self.baseline {
+            (counters, ethernet_bytes) = (counters.since(&earlier.counters), ethernet_bytes - earlier.ethernet_bytes);
+        }
+        let mut totals = Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant);
+        if let Some(mesh) = mesh_facts(machine.cluster()) {
+            totals = totals.on_mesh(mesh, ethernet_bytes);
+        }
         self.files.jitter = machine.options().jitter;
-        self.files.finish(
-            Totals::new(counters, machine.has_nominal_clock() || self.files.has_instant),
-            self.sources.annotations().regions(),
-        )
+        self.files.finish(totals, self.sources.annotations().regions())
     }
 }

@@ -1,13 +1,14 @@
 //! What one tile does in a launch.
 
+use crate::ethernet::Ethernet;
 use crate::kernels::Kernel;
 use crate::shares::rounded;
-use crate::stalls::Stall;
+use crate::stalls::{Reason, Stall};
 use crate::tracker::Entry;
 use crate::tracks::Tracks;
 use std::ops::Range;
 use std::sync::Arc;
-use ttsim_base::{CoreKind, Request, TileCounters, Verb};
+use ttsim_base::{CoreKind, Request, TileCounters, TileId, Verb};
 use ttsim_chip::TileView;
 use ttsim_debug::{Buffer, Order, OrderedKernel};
 use ttsim_reports::npe::{Action, Command};
@@ -29,6 +30,7 @@ pub(crate) struct CoreRecord {
     stalls: Causes,
     /// The end of its last stall.
     stalled_until: Cycle,
+    ethernet_wait_cycles: u64,
     noc_commands: u64,
     noc_bytes: u64,
     pub(crate) commands: Vec<Command>,
@@ -52,7 +54,7 @@ impl Level {
 }
 
 pub(crate) struct TileRecord {
-    pub(crate) place: Noc0Coord,
+    pub(crate) id: TileId,
     logical: LogicalCoord,
     slot: Option<u32>,
     ordered: [Option<OrderedKernel>; 5],
@@ -81,7 +83,7 @@ impl TileRecord {
             Level { index, pages, pushed: 0, popped: 0, since: entry.at, peak: 0, page_cycles: 0 }
         };
         Self {
-            place: view.id().place,
+            id: view.id(),
             logical: view.logical().unwrap_or_default(),
             slot: entry.slot,
             ordered: order.kernels,
@@ -104,7 +106,7 @@ impl TileRecord {
     }
 
     pub(crate) fn enter(&mut self, core: CoreKind, kernel: Arc<Kernel>, start: Cycle, tracks: &mut Tracks) {
-        tracks.begin_kernel((self.place, self.logical), core, start, &kernel.name);
+        tracks.begin_kernel((self.id, self.logical), core, start, &kernel.name);
         let (stalls, commands) = (Causes::new(), Vec::new());
         self.cores[core.index()] = Some(CoreRecord {
             kernel,
@@ -112,6 +114,7 @@ impl TileRecord {
             end: None,
             stalls,
             stalled_until: start,
+            ethernet_wait_cycles: 0,
             noc_commands: 0,
             noc_bytes: 0,
             commands,
@@ -127,16 +130,22 @@ impl TileRecord {
         view: TileView,
         core: CoreKind,
         Stall { during, reason }: Stall,
+        ethernet: &Ethernet,
         tracks: &mut Tracks,
     ) {
         let (cause, span) = (reason.cause(view), self.since_origin(during.clone()));
         let Some(record) = self.cores[core.index()].as_mut().filter(|_| cause != Cause::Running) else { return };
         *record.stalls.entry(cause).or_default() += during.end - during.start;
         record.stalled_until = during.end;
+        if let (Cause::Semaphore, Reason::Poll(address)) = (cause, reason)
+            && ethernet.has_signalled(self.id, address, during.start)
+        {
+            record.ethernet_wait_cycles += during.end - during.start;
+        }
         if let Some(timeline) = &mut self.timeline {
             timeline.cores.entry(core.name()).or_default().fill(span, Timeline::code(cause));
         }
-        tracks.wait(self.place, core, during, cause);
+        tracks.wait(self.id, core, during, cause);
     }
 
     pub(crate) fn stored(&mut self, view: TileView, at: Cycle, (address, value): (u32, u32), tracks: &mut Tracks) {
@@ -146,7 +155,7 @@ impl TileRecord {
         let level = &mut self.levels[nth];
         *if pushes { &mut level.pushed } else { &mut level.popped } = value as u16;
         level.peak = level.peak.max(level.pages_held());
-        tracks.buffer(self.place, index, at, level.pages_held());
+        tracks.buffer(self.id, index, at, level.pages_held());
     }
 
     /// Accounts for what a buffer has held until `at`.
@@ -189,7 +198,7 @@ impl TileRecord {
         if at <= traced.0 {
             return;
         }
-        tracks.units(self.place, traced.0, percentages(traced, (at, counters)));
+        tracks.units(self.id, traced.0, percentages(traced, (at, counters)));
         self.samples[0] = (at, counters);
         let span = self.since_origin(painted.0..at);
         // A cell shows the mean of its cycles, and not one short sample.
@@ -211,12 +220,12 @@ impl TileRecord {
         let record = self.cores[core.index()].as_mut().filter(|record| record.end.is_none())?;
         record.end = Some(at);
         let kernel = record.kernel.clone();
-        tracks.end_kernel(self.place, core, at);
+        tracks.end_kernel(self.id, core, at);
         if self.cores.iter().flatten().all(|record| record.end.is_some()) {
             let end = self.cores.iter().flatten().filter_map(|record| record.end).fold(at, Cycle::max);
             (0..self.levels.len()).for_each(|nth| self.hold(nth, end));
             self.sampled(end, view.counters(), tracks);
-            tracks.units(self.place, end, [0; 4]);
+            tracks.units(self.id, end, [0; 4]);
         }
         Some(kernel)
     }
@@ -225,15 +234,16 @@ impl TileRecord {
     pub(crate) fn end_tracks(&self, tracks: &mut Tracks) {
         for (core, record) in CoreKind::ALL.into_iter().zip(&self.cores) {
             if let Some(record) = record.as_ref().filter(|record| record.end.is_none()) {
-                tracks.end_kernel(self.place, core, record.stalled_until);
-                tracks.units(self.place, self.samples[0].0, [0; 4]);
+                tracks.end_kernel(self.id, core, record.stalled_until);
+                tracks.units(self.id, self.samples[0].0, [0; 4]);
             }
         }
     }
 
     pub(crate) fn stats(&self, launch_cycles: u64) -> TileStats {
         let core = |(kind, record): (CoreKind, &Option<CoreRecord>)| {
-            let CoreRecord { kernel, start, end, stalls, noc_commands, noc_bytes, .. } = record.as_ref()?;
+            let CoreRecord { kernel, start, end, stalls, noc_commands, noc_bytes, ethernet_wait_cycles, .. } =
+                record.as_ref()?;
             let (cycles, mut causes) = (end.unwrap_or(*start).since(*start), stalls.clone());
             let running = cycles.saturating_sub(stalls.values().sum());
             causes.extend((running > 0).then_some((Cause::Running, running)));
@@ -246,6 +256,7 @@ impl TileRecord {
                 causes,
                 noc_commands,
                 noc_bytes,
+                ethernet_wait_cycles: Some(*ethernet_wait_cycles).filter(|&cycles| cycles > 0),
             })
         };
         let buffer = |&Level { index, pages, peak, page_cycles, .. }: &Level| BufferStats {
@@ -257,7 +268,7 @@ impl TileRecord {
         let (first, last) = (self.first_counters, self.last_counters);
         TileStats {
             tile: self.logical,
-            place: self.place,
+            place: self.id.place,
             busy: std::array::from_fn(|unit| last.busy[unit].saturating_sub(first.busy[unit])).into(),
             l1_bank_conflicts: last.bank_conflicts - first.bank_conflicts,
             l1_conflict_cycles: last.conflict_cycles - first.conflict_cycles,

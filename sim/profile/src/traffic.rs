@@ -1,9 +1,10 @@
 //! The traffic of the whole chip while a launch runs.
 
+use crate::ethernet::Ethernet;
 use crate::shares::rounded;
 use std::ops::Range;
 use ttsim_chip::{Chip, DramLoad, LinkLoad, Port};
-use ttsim_reports::{ChannelStats, LinkPort, LinkStats};
+use ttsim_reports::{ChannelStats, EthernetLink, Flow, LinkPort, LinkStats};
 use ttsim_traces::Cycle;
 
 /// The chip's running totals at a launch's start and at its end.
@@ -11,17 +12,20 @@ use ttsim_traces::Cycle;
 pub(crate) struct Traffic {
     links: [Vec<LinkLoad>; 2],
     dram: [Vec<DramLoad>; 2],
+    ethernet: [Vec<EthernetLink>; 2],
     /// DRAM's totals once all that the launch has sent has arrived, if that is known to be later than its end.
     landed: Option<Vec<DramLoad>>,
 }
 
 impl Traffic {
-    pub(crate) fn begin(chip: &Chip) -> Self {
+    pub(crate) fn begin(chip: &Chip, ethernet: &Ethernet) -> Self {
         let (links, dram) = (Vec::from_iter(chip.link_loads()), Vec::from_iter(chip.dram_loads()));
-        Self { links: [links.clone(), links], dram: [dram.clone(), dram], landed: None }
+        let ethernet = [(); 2].map(|()| ethernet.totals(chip));
+        Self { links: [links.clone(), links], dram: [dram.clone(), dram], ethernet, landed: None }
     }
 
-    pub(crate) fn end(&mut self, chip: &Chip) {
+    pub(crate) fn end(&mut self, chip: &Chip, ethernet: &Ethernet) {
+        self.ethernet[1] = ethernet.totals(chip);
         (self.links[1], self.dram[1]) = (chip.link_loads().collect(), chip.dram_loads().collect());
     }
 
@@ -50,6 +54,20 @@ impl Traffic {
             stalled_cycles: after.stalled_cycles - before.stalled_cycles,
         };
         self.links[0].iter().zip(&self.links[1]).map(link).filter(|link| link.flits > 0).collect()
+    }
+
+    /// The Ethernet links that carried or lost anything.
+    pub(crate) fn ethernet_links(&self) -> Vec<EthernetLink> {
+        let flow = |before: Flow, after: Flow| Flow {
+            bytes: after.bytes - before.bytes,
+            busy_cycles: after.busy_cycles - before.busy_cycles,
+        };
+        let link = |(before, after): (&EthernetLink, &EthernetLink)| {
+            let (sent, received) = (flow(before.sent, after.sent), flow(before.received, after.received));
+            // A link that has lost a packet holds up all later ones, so losses count from the run's start.
+            (before != after || after.lost_packets > 0).then_some(EthernetLink { sent, received, ..*after })
+        };
+        self.ethernet[0].iter().zip(&self.ethernet[1]).filter_map(link).collect()
     }
 
     /// A controller's totals grow when it takes an access, which may be long before it serves it. What it serves after

@@ -5,8 +5,10 @@
 //! is named.
 
 use crate::shares::share;
-use ttsim_reports::table::{grouped, percent};
-use ttsim_reports::{Bottleneck, Cause, ChannelStats, CoreStats, LinkPort, LinkStats, TileStats, Verdict};
+use ttsim_reports::table::{grouped, percent, size};
+use ttsim_reports::{
+    Bottleneck, Cause, ChannelStats, CoreStats, EthernetLink, LinkPort, LinkStats, TileStats, Verdict,
+};
 use ttsim_traces::Noc0Coord;
 
 /// No work is spread so evenly over a launch, with its start and its end, that a limit is always busy.
@@ -31,11 +33,13 @@ struct Suspect {
 
 pub(crate) struct Evidence<'a> {
     pub(crate) cycles: u64,
+    pub(crate) clock_mhz: u32,
     pub(crate) tiles: &'a [TileStats],
     pub(crate) links: &'a [LinkStats],
     /// An entry for each controller. The `channels` have equally many.
     pub(crate) dram: &'a [ChannelStats],
     pub(crate) channels: usize,
+    pub(crate) ethernet: &'a [EthernetLink],
 }
 
 fn cycles_of(core: &CoreStats, causes: &[Cause]) -> u64 {
@@ -111,6 +115,46 @@ impl Evidence<'_> {
         Some(Suspect { kind: Bottleneck::Link, share: busy, text, tile })
     }
 
+    /// The busiest direction of an Ethernet link.
+    fn ethernet_link(&self) -> Option<Suspect> {
+        let flows = self.ethernet.iter().flat_map(|link| [(link, "to", link.sent), (link, "from", link.received)]);
+        let (EthernetLink { channel, peer, .. }, direction, flow) = most(flows, |it| it.2.busy_cycles)?;
+        let busy = self.share(flow.busy_cycles);
+        let rate = flow.bytes as f64 / self.cycles.max(1) as f64 * f64::from(self.clock_mhz) / 1e3;
+        let text = format!(
+            "Ethernet-bound: channel {channel} carries {} {direction} chip {peer} at {rate:.2} GB/s, and is busy for {} of \
+             the launch",
+            size(flow.bytes),
+            percent(busy)
+        );
+        Some(Suspect { kind: Bottleneck::Ethernet, share: busy, text, tile: None })
+    }
+
+    /// The core that waits longest for linked Ethernet tiles. `link` is the load of the busiest link.
+    fn ethernet_wait(&self, link: f64) -> Option<Suspect> {
+        let (tile, core) = most(self.cores(), |it| it.1.ethernet_wait_cycles.unwrap_or(0))?;
+        let share = self.share(core.ethernet_wait_cycles?);
+        let text = format!(
+            "Bound by waits for other chips: {} waits for Ethernet tiles for {} of the launch, while the busiest \
+             Ethernet link is at {}",
+            self.core_name(tile, core),
+            percent(share),
+            percent(link)
+        );
+        Some(Suspect { kind: Bottleneck::Ethernet, share, text, tile: Some(tile) })
+    }
+
+    /// A link that has lost packets, which explains a launch that never ends.
+    fn lost_link(&self) -> Option<Suspect> {
+        let EthernetLink { channel, peer, .. } = self.ethernet.iter().find(|link| link.lost_packets > 0)?;
+        let text = format!("An Ethernet link is down: what channel {channel} sends to chip {peer} never arrives");
+        Some(Suspect { kind: Bottleneck::Ethernet, share: 1.0, text, tile: None })
+    }
+
+    fn core_name(&self, tile: usize, core: &CoreStats) -> String {
+        format!("{} of {} ({})", core.core.to_uppercase(), self.tile_name(tile), core.kernel)
+    }
+
     fn unit(&self, kind: Bottleneck, busy: fn(&TileStats) -> u64) -> Option<Suspect> {
         let (index, tile) = most(self.tiles.iter().enumerate(), |it| busy(it.1))?;
         let (name, own) = (self.tile_name(index), percent(self.share(busy(tile))));
@@ -141,8 +185,7 @@ impl Evidence<'_> {
     ) -> Option<Suspect> {
         let (tile, core) = most(self.cores(), |it| cycles_of(it.1, causes))?;
         let share = self.share(cycles_of(core, causes));
-        let name = format!("{} of {} ({})", core.core.to_uppercase(), self.tile_name(tile), core.kernel);
-        let (kind, text) = judge(core, name, percent(share));
+        let (kind, text) = judge(core, self.core_name(tile, core), percent(share));
         Some(Suspect { kind, share, text, tile: Some(tile) })
     }
 
@@ -219,10 +262,17 @@ impl Evidence<'_> {
                 format!("Bound by synchronisation: {name} waits on semaphores for {share} of the launch"),
             )
         });
-        let (hardware, buffer, core) = (worst(traffic.iter().chain(&units)), self.buffer(), self.busy_core());
+        let (ethernet, lost) = (self.ethernet_link(), self.lost_link().filter(|_| !finished));
+        let other_chips = self.ethernet_wait(ethernet.as_ref().map_or(0.0, |it| it.share));
+        let hardware = worst(traffic.iter().chain(&units).chain([&ethernet]));
+        let (buffer, core) = (self.buffer(), self.busy_core());
         // A TRISC also waits for its thread while that has no input, and a semaphore while its peer is held up.
         let ranking = [
+            (lost.as_ref(), SATURATED),
             (hardware, SATURATED),
+            // Other chips hold up both ends of a buffer, and a kernel that forwards to a link polls in code of its own.
+            (hardware.filter(|_| other_chips.as_ref().is_some_and(|it| it.share >= DOMINANT)), DOMINANT),
+            (other_chips.as_ref(), DOMINANT),
             (core.as_ref(), SATURATED),
             (buffer.as_ref(), TAKING_TURNS),
             (hardware, DOMINANT),

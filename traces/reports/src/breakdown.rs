@@ -3,7 +3,8 @@
 //! Device time is the time in which kernels run, and the gaps of dispatch between them. Waits for the host are left
 //! out, since their simulated length only says how the host polls.
 
-use crate::launch::{Bottleneck, GapCause, Measurements, Summary};
+use crate::launch::{Bottleneck, GapCause, LaunchStats, Measurements, Summary};
+use crate::mesh::ChipTotals;
 use crate::op::{CallSite, HostRegion, RegionId, SourceLine};
 use crate::timeline::{Load, RunTimeline};
 use serde::{Deserialize, Serialize};
@@ -238,6 +239,9 @@ pub struct Breakdown {
     pub gaps: Gaps,
     /// The load over the run's device time.
     pub timeline: RunTimeline,
+    /// By chip, if there are several.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub chips: BTreeMap<u8, ChipTotals>,
     /// By name, and then by shapes.
     ops: BTreeMap<String, BTreeMap<String, OpTotals>>,
     /// By file, and then by line.
@@ -283,6 +287,15 @@ impl Breakdown {
         }
     }
 
+    /// Takes one chip's part of a `whole` launch into account.
+    pub fn add_part(&mut self, part: &LaunchStats, whole: &Summary) {
+        if let Some(chip) = part.summary.chip
+            && let Some(totals) = ChipTotals::of(part, whole)
+        {
+            self.chips.entry(chip).or_default().add(&totals);
+        }
+    }
+
     /// The cycles by which a launch outlasts those before it. Time in which several run counts once.
     fn cycles_past_end(&mut self, opening: u32, &Measurements { start, cycles, .. }: &Measurements) -> u64 {
         let earlier = self.end.filter(|&(known, _)| known == opening).map_or(0, |(_, end)| end);
@@ -301,6 +314,7 @@ impl Breakdown {
     pub fn append(&mut self, later: &Self) {
         self.all.add(&later.all);
         self.gaps.add(later.gaps);
+        later.chips.iter().for_each(|(&chip, totals)| self.chips.entry(chip).or_default().add(totals));
         later.ops.values().flat_map(BTreeMap::values).for_each(|op| self.add_op(op));
         later.lines.values().flat_map(BTreeMap::values).for_each(|line| self.add_line(line));
         for mut region in later.regions() {

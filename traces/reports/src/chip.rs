@@ -9,6 +9,8 @@ pub struct ChipFacts {
     pub clock_mhz: u32,
     /// Its Tensix tiles.
     pub tiles: u32,
+    /// The number of such chips in the machine.
+    pub count: u32,
 }
 
 /// The chips that Tenstorrent's tools tell apart.

@@ -58,13 +58,20 @@ const COLUMNS: [&str; 18] = [
 
 const LAST_COLUMNS: [&str; 7] = ["opening", "op", "shapes", "line", "region", "gap", "gap_cause"];
 
+/// Those that follow if the machine has several chips.
+const MESH_COLUMNS: [&str; 5] =
+    ["chip", "ethernet_sent_bytes", "ethernet_received_bytes", "ethernet_hottest_link", "ethernet_wait"];
+
 /// The file of `--stats-csv` as it grows.
-pub struct CsvFile(Writer<Spool>);
+pub struct CsvFile {
+    rows: Writer<Spool>,
+    is_mesh: bool,
+}
 
 impl CsvFile {
-    /// A file with no launches, to be written at `path`.
-    pub fn new(path: &Path) -> Self {
-        Self(Writer::new(Spool::beside(path)))
+    /// A file with no launches, to be written at `path`. `is_mesh` says that the machine has several chips.
+    pub fn new(path: &Path, is_mesh: bool) -> Self {
+        Self { rows: Writer::new(Spool::beside(path)), is_mesh }
     }
 
     /// Adds a launch. What was not measured is empty.
@@ -107,7 +114,16 @@ impl CsvFile {
             gap.map(|gap| gap.cycles.to_string()),
             gap.map(|gap| gap.cause.to_string()),
         ];
-        self.0.row(totals.into_iter().chain(causes).chain(last.map(Option::unwrap_or_default)))
+        let ethernet = launch.measured.as_ref().and_then(|it| it.ethernet);
+        let mesh: [Option<String>; MESH_COLUMNS.len()] = [
+            launch.chip.map(|chip| chip.to_string()),
+            ethernet.map(|it| it.sent_bytes.to_string()),
+            ethernet.map(|it| it.received_bytes.to_string()),
+            ethernet.map(|it| it.hottest_link.to_string()),
+            ethernet.map(|it| it.wait.to_string()),
+        ];
+        let last = last.into_iter().chain(mesh.into_iter().filter(|_| self.is_mesh));
+        self.rows.row(totals.into_iter().chain(causes).chain(last.map(Option::unwrap_or_default)))
     }
 }
 
@@ -117,10 +133,11 @@ impl Report for CsvFile {
             io::copy(earlier, to)?;
         } else {
             let mut heading = Writer::new(&mut *to);
-            heading.row(COLUMNS.into_iter().chain(Cause::GROUPS.map(Cause::group)).chain(LAST_COLUMNS))?;
+            let last = LAST_COLUMNS.into_iter().chain(MESH_COLUMNS.into_iter().filter(|_| self.is_mesh));
+            heading.row(COLUMNS.into_iter().chain(Cause::GROUPS.map(Cause::group)).chain(last))?;
             heading.flush()?;
         }
-        self.0.flush()?.copy_to(to)
+        self.rows.flush()?.copy_to(to)
     }
 }
 

@@ -233,7 +233,11 @@ impl<'a> Comparison<'a> {
             aligned(["time A", "time B", "change", "launches", name], b">>>><", &rows).join("\n")
         };
         let chip = |side: usize| {
-            format!("{} at {} MHz", printable(&self.runs[side].arch), grouped(self.clocks_mhz[side].into()))
+            let SavedRun { arch, chips, link_changes, .. } = self.runs[side];
+            let chips = chips.map_or(arch.clone(), |count| format!("{count} {arch} chips"));
+            let changes = String::from_iter(link_changes.iter().map(|change| format!(" --link {change}")));
+            let with = if changes.is_empty() { "" } else { " with" };
+            printable(&format!("{chips} at {} MHz{with}{changes}", grouped(self.clocks_mhz[side].into())))
         };
         let mut parts =
             Vec::from_iter((chip(0) != chip(1)).then(|| format!("A is on {} and B on {}", chip(0), chip(1))));

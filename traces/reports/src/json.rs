@@ -2,6 +2,7 @@
 
 use crate::breakdown::Region;
 use crate::launch::{ChannelStats, LaunchStats, Summary};
+use crate::mesh::Merger;
 use crate::op::{Op, Tensor};
 use crate::report::Report;
 use crate::spool::Spool;
@@ -136,13 +137,18 @@ pub struct SavedRun {
     /// The constants that differ from the real chip's.
     #[serde(default)]
     pub overrides: BTreeMap<String, u32>,
+    /// The number of chips, if there are several.
+    pub chips: Option<u32>,
+    /// What `--link` has changed.
+    #[serde(default)]
+    pub link_changes: Vec<String>,
     /// Simulated cycles, unless any of the run was at the instant speed.
     #[serde(deserialize_with = "Option::deserialize")]
     pub cycles: Option<u64>,
     /// The passes through regions. Versions 1 and 2 have none.
     #[serde(default)]
     pub regions: Vec<Region>,
-    /// The launches, in the order in which they began.
+    /// The launches, in the order in which they began. One that ran on several chips is here once.
     pub launches: Vec<Summary>,
 }
 
@@ -157,6 +163,10 @@ impl SavedRun {
         if !(1..=latest).contains(&found) {
             let why = format!("its statistics have version {found}; this release reads versions 1 to {latest}");
             return Err(io::Error::other(why));
+        }
+        if run.chips.is_some() {
+            let (mut merger, launches) = (Merger::default(), run.launches.chunk_by(|a, b| a.index == b.index));
+            run.launches = launches.map(|parts| merger.merge(&Vec::from_iter(parts))).collect();
         }
         run.launches.sort_by_key(|launch| launch.index);
         Ok(run)

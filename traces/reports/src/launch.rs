@@ -1,5 +1,6 @@
 //! The statistics of one launch, as `--stats` writes them.
 
+use crate::ethernet::{EthernetLink, EthernetTotals};
 use crate::op::{Op, RegionId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -109,6 +110,8 @@ pub enum Bottleneck {
     Dram,
     /// One link of a NoC.
     Link,
+    /// An Ethernet link, or waits for what comes over such links.
+    Ethernet,
     /// The Matrix and Vector Units.
     Math,
     /// The unpackers.
@@ -190,7 +193,16 @@ pub struct Gap {
     pub cause: GapCause,
 }
 
-/// The totals of a launch.
+/// How the parts of a launch differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spread {
+    /// The number of parts.
+    pub chips: u32,
+    /// The cycles of the shortest.
+    pub least_cycles: u64,
+}
+
+/// The totals of a launch, or of its part on one of several chips.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "SummaryKeys", into = "SummaryKeys")]
 pub struct Summary {
@@ -198,6 +210,10 @@ pub struct Summary {
     pub index: u64,
     /// Under a host, the opening of the device that it ran in. Each has its own cycle 0.
     pub opening: u32,
+    /// Its chip, if the machine has several. For a whole launch that is the slowest.
+    pub chip: Option<u8>,
+    /// Only for a whole launch on a machine with several chips.
+    pub spread: Option<Spread>,
     /// The op that it belongs to, if the host has told.
     pub op: Option<Op>,
     /// The regions that it ran in, the outermost first.
@@ -247,6 +263,8 @@ pub struct Measurements {
     pub l1_bank_conflicts: u64,
     /// The sum over its cores.
     pub causes: Causes,
+    /// Its chip's links, if the machine has several chips.
+    pub ethernet: Option<EthernetTotals>,
 }
 
 /// A [`Summary`] as files have it: flat, with null for what was not measured.
@@ -255,6 +273,10 @@ struct SummaryKeys {
     index: u64,
     #[serde(default, skip_serializing_if = "is_first")]
     opening: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chip: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spread: Option<Spread>,
     op: Option<Op>,
     #[serde(default)]
     regions: Vec<RegionId>,
@@ -273,14 +295,20 @@ struct SummaryKeys {
     dram_written_bytes: Option<u64>,
     l1_bank_conflicts: Option<u64>,
     causes: Option<Causes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ethernet: Option<EthernetTotals>,
 }
 
 impl From<Summary> for SummaryKeys {
-    fn from(Summary { index, opening, op, regions, kernels, finished, tile_count, measured, gap }: Summary) -> Self {
+    fn from(summary: Summary) -> Self {
+        let Summary { index, opening, chip, spread, op, regions, kernels, finished, tile_count, measured, gap } =
+            summary;
         let measured = measured.as_ref();
         Self {
             index,
             opening,
+            chip,
+            spread,
             op,
             regions,
             kernels,
@@ -296,6 +324,7 @@ impl From<Summary> for SummaryKeys {
             dram_written_bytes: measured.map(|it| it.dram_written_bytes),
             l1_bank_conflicts: measured.map(|it| it.l1_bank_conflicts),
             causes: measured.map(|it| it.causes.clone()),
+            ethernet: measured.and_then(|it| it.ethernet),
         }
     }
 }
@@ -304,7 +333,7 @@ impl TryFrom<SummaryKeys> for Summary {
     type Error = String;
 
     fn try_from(keys: SummaryKeys) -> Result<Self, String> {
-        let SummaryKeys { index, opening, op, regions, kernels, gap, finished, tile_count, .. } = keys;
+        let SummaryKeys { index, opening, chip, spread, op, regions, kernels, gap, finished, tile_count, .. } = keys;
         let measured = |cycles| {
             Some(Measurements {
                 start: keys.start?,
@@ -316,11 +345,12 @@ impl TryFrom<SummaryKeys> for Summary {
                 dram_written_bytes: keys.dram_written_bytes?,
                 l1_bank_conflicts: keys.l1_bank_conflicts?,
                 causes: keys.causes?,
+                ethernet: keys.ethernet,
             })
         };
         let incomplete = || format!("launch {index} has cycles, but lacks other figures");
         let measured = keys.cycles.map(measured).map(|measured| measured.ok_or_else(incomplete)).transpose()?;
-        Ok(Self { index, opening, op, regions, kernels, finished, tile_count, measured, gap })
+        Ok(Self { index, opening, chip, spread, op, regions, kernels, finished, tile_count, measured, gap })
     }
 }
 
@@ -345,6 +375,9 @@ pub struct CoreStats {
     pub noc_commands: u64,
     /// The bytes that they asked for.
     pub noc_bytes: u64,
+    /// The part of its waits on semaphores that a linked Ethernet tile ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ethernet_wait_cycles: Option<u64>,
 }
 
 /// One circular buffer of one tile.
@@ -422,7 +455,7 @@ pub struct ChannelStats {
 }
 
 /// All that is known of a launch. Its lists are empty unless all of it was timed.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct LaunchStats {
     /// Its totals.
     #[serde(flatten)]
@@ -433,4 +466,7 @@ pub struct LaunchStats {
     pub links: Vec<LinkStats>,
     /// Every channel, in order.
     pub dram: Vec<ChannelStats>,
+    /// Its chip's Ethernet links that carried anything.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ethernet_links: Vec<EthernetLink>,
 }

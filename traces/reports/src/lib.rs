@@ -4,8 +4,10 @@ mod breakdown;
 mod chip;
 pub mod csv;
 pub mod diff;
+mod ethernet;
 pub mod json;
 mod launch;
+mod mesh;
 pub mod npe;
 mod op;
 pub mod ops_csv;
@@ -21,10 +23,12 @@ pub mod visualizer;
 
 pub use breakdown::{Breakdown, Gaps, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
 pub use chip::{ChipFacts, ChipModel};
+pub use ethernet::{EthernetLink, EthernetTotals, Flow};
 pub use launch::{
     Bottleneck, BufferStats, Cause, Causes, ChannelStats, CoreStats, Gap, GapCause, LaunchStats, LinkPort, LinkStats,
-    Measurements, Summary, TileStats, Units, Verdict,
+    Measurements, Spread, Summary, TileStats, Units, Verdict,
 };
+pub use mesh::{ChipTotals, Merger, MeshFacts};
 pub use op::{CallSite, HostRegion, Op, RegionId, SourceLine, Tensor};
 pub use report::Report;
 pub use spool::Spool;

@@ -4,13 +4,14 @@
 //! and the topology follow its `npe_analyze_noc_trace_dir.py` and `fabric_post_process.py`.
 
 use crate::chip::{ChipFacts, ChipModel};
-use crate::launch::LaunchStats;
+use crate::launch::{LaunchStats, Summary};
 use serde::Serialize;
 use serde::ser::{SerializeSeq, Serializer};
 use serde_json::ser::Formatter;
 use serde_json::{Value, json};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Write};
+use std::ops::Range;
 use std::path::Path;
 use ttsim_traces::{Noc0Coord, whole_file};
 
@@ -49,8 +50,8 @@ const GENERATOR: &str = "ttsim";
 
 /// The number by which Tenstorrent's tools know a launch. tt-npe skips the number 0, and takes the low 10 bits for the
 /// device. ttnn-visualizer finds an op's traffic by the same number.
-pub(crate) fn runtime_id(launch: u64) -> u64 {
-    (launch + 1) << 10
+pub(crate) fn runtime_id(launch: &Summary) -> u64 {
+    (launch.index + 1) << 10 | u64::from(launch.chip.unwrap_or(0))
 }
 
 /// TT-Metalium's names for a core, and for the zone of its kernel.
@@ -65,7 +66,7 @@ pub fn file_name(LaunchStats { summary, .. }: &LaunchStats) -> String {
     let name = summary.op.as_ref().map(|op| &op.name).or(summary.kernels.first()).map_or("", String::as_str);
     let safe = |character: char| if character.is_ascii_alphanumeric() { character } else { '_' };
     let name = String::from_iter(name.chars().take(64).map(safe));
-    format!("noc_trace_dev0_{name}_ID{}.json", runtime_id(summary.index))
+    format!("noc_trace_dev{}_{name}_ID{}.json", summary.chip.unwrap_or(0), runtime_id(summary))
 }
 
 /// Whether [`file_name`] could give this, or it is the [`TOPOLOGY`].
@@ -73,7 +74,7 @@ pub fn is_file_name(path: &Path) -> bool {
     path.to_str().is_some_and(|name| name == TOPOLOGY || name.starts_with("noc_trace_") && name.ends_with(".json"))
 }
 
-/// Writes the topology of one chip with no fabric. Returns false if the folder has another's file of that name, which
+/// Writes the topology of a row of chips with no fabric. Returns false if the folder has another's file of that name, which
 /// is left alone.
 pub fn write_topology(folder: &Path, chip: ChipFacts) -> io::Result<bool> {
     let path = folder.join(TOPOLOGY);
@@ -82,25 +83,36 @@ pub fn write_topology(folder: &Path, chip: ChipFacts) -> io::Result<bool> {
     if path.symlink_metadata().is_ok() && !is_ours {
         return Ok(false);
     }
-    let cluster_type = match chip.model {
-        ChipModel::N150 => "N150",
-        ChipModel::P100 => "P100",
-        ChipModel::P150 => "P150",
+    // The smallest machine that tt-npe knows and that has enough chips.
+    let cluster_type = match (chip.model, chip.count) {
+        (ChipModel::N150, 1) => "N150",
+        (ChipModel::N150, 2) => "N300",
+        (ChipModel::N150, ..=8) => "T3K",
+        (ChipModel::N150, _) => "GALAXY",
+        (ChipModel::P100, 1) => "P100",
+        (ChipModel::P150, 1) => "P150",
+        (_, 2) => "P300",
+        (_, ..=8) => "P150_X8",
+        _ => "BLACKHOLE_GALAXY",
     };
+    let nodes = Value::from_iter((0..chip.count).map(|chip| (chip.to_string(), json!([0, chip]))));
     let topology = json!({
         "generator": GENERATOR,
         "version": 1,
         "cluster_type": cluster_type,
         "fabric_config": "DISABLED",
-        "mesh_shapes": [{ "mesh_id": 0, "shape": [1, 1] }],
-        "device_id_to_fabric_node_id": { "0": [0, 0] },
+        "mesh_shapes": [{ "mesh_id": 0, "shape": [1, chip.count] }],
+        "device_id_to_fabric_node_id": nodes,
     });
     whole_file::write(&path, |file| writeln!(file, "{topology:#}")).map(|()| true)
 }
 
 /// Writes a launch, given the commands of the core with a name at a place. Each kernel is a zone around its commands.
+///
+/// `span` has the cycles of the launch on all chips, so that their files are on one clock.
 pub fn write<'a>(
     launch: &LaunchStats,
+    span: &Range<u64>,
     commands: impl Fn(Noc0Coord, &str) -> &'a [Command],
     to: &mut dyn Write,
 ) -> io::Result<()> {
@@ -108,7 +120,8 @@ pub fn write<'a>(
         launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))).collect();
     cores.sort_by_key(|(place, core)| (*place, core.core));
     // tt-npe drops all that follows a timestamp of over twice the one before, so the first is the launch's length.
-    let (start, first) = launch.summary.measured.as_ref().map_or((0, 0), |measured| (measured.start, measured.cycles));
+    let (start, first) = (span.start, span.end - span.start);
+    let chip = launch.summary.chip.unwrap_or(0);
     let mut file = serde_json::Serializer::with_formatter(BufWriter::new(to), ElementPerLine);
     let mut events = file.serialize_seq(None)?;
     for (place, core) in cores {
@@ -119,13 +132,13 @@ pub fn write<'a>(
                 proc: &proc,
                 sx: place.x,
                 sy: place.y,
-                src_device_id: 0,
+                src_device_id: chip,
                 what,
                 timestamp,
             })
         };
         add(What::Zone { zone: &zone, zone_phase: "ZONE_START" }, core.start)?;
-        commands(place, core.core).iter().try_for_each(|command| add(command.into(), command.at))?;
+        commands(place, core.core).iter().try_for_each(|command| add(What::command(command, chip), command.at))?;
         add(What::Zone { zone: &zone, zone_phase: "ZONE_END" }, core.start + core.cycles)?;
     }
     events.end()?;
@@ -169,8 +182,8 @@ enum Destination {
     Rectangle { mcast_start_x: u8, mcast_start_y: u8, mcast_end_x: u8, mcast_end_y: u8 },
 }
 
-impl From<&Command> for What<'_> {
-    fn from(&Command { noc, channel, bytes, action, .. }: &Command) -> Self {
+impl What<'_> {
+    fn command(&Command { noc, channel, bytes, action, .. }: &Command, chip: u8) -> Self {
         let tile = |Noc0Coord { x, y }| Destination::Tile { dx: x, dy: y };
         let (r#type, destination) = match action {
             Action::Read(end) => ("READ", tile(end)),
@@ -184,7 +197,7 @@ impl From<&Command> for What<'_> {
             }
         };
         let (noc, vc) = (if noc == 0 { "NOC_0" } else { "NOC_1" }, channel.map_or(-1, i16::from));
-        Self::Command { noc, r#type, destination, dst_device_id: 0, vc, num_bytes: bytes }
+        Self::Command { noc, r#type, destination, dst_device_id: chip, vc, num_bytes: bytes }
     }
 }
 

@@ -79,7 +79,7 @@ fn four_dimensions(shape: &[u64]) -> [u64; 4] {
 }
 
 /// A tensor that the tool `needs` must have a type and a memory, even if only to say that they are unknown.
-fn tensor_cells(tensor: Option<&Tensor>, needs: bool) -> [String; TENSOR_COLUMNS.len()] {
+fn tensor_cells(tensor: Option<&Tensor>, needs: bool, chip: u8) -> [String; TENSOR_COLUMNS.len()] {
     let unknown = || String::from(if needs { "UNKNOWN" } else { "" });
     let Some(tensor) = tensor else { return std::array::from_fn(|at| if at < 5 { String::new() } else { unknown() }) };
     let (logical, padded) = (four_dimensions(&tensor.shape), four_dimensions(&tensor.padded_shape));
@@ -88,7 +88,7 @@ fn tensor_cells(tensor: Option<&Tensor>, needs: bool) -> [String; TENSOR_COLUMNS
         false => format!("{}[{}]", padded[at], logical[at]),
     });
     let dtype = if tensor.dtype.is_empty() { unknown() } else { printable(&tensor.dtype) };
-    let memory = printable(&format!("DEV_0_{}_{}", tensor.buffer_type, tensor.memory_layout));
+    let memory = printable(&format!("DEV_{chip}_{}_{}", tensor.buffer_type, tensor.memory_layout));
     [w, z, y, x, printable(&tensor.layout), dtype, if tensor.buffer_type.is_empty() { unknown() } else { memory }]
 }
 
@@ -125,7 +125,7 @@ impl OpsFile {
 
     /// Adds a launch, if it was timed. What the simulator does not know is empty.
     pub fn add(&mut self, launch: &LaunchStats) -> io::Result<()> {
-        let (summary, no_op) = (&launch.summary, Op::default());
+        let (summary, chip, no_op) = (&launch.summary, launch.summary.chip.unwrap_or(0), Op::default());
         let Some(measured) = &summary.measured else { return Ok(()) };
         self.enter(&summary.regions)?;
         let op = summary.op.as_ref().unwrap_or(&no_op);
@@ -139,8 +139,8 @@ impl OpsFile {
         let first: [String; COLUMNS.len()] = [
             op_code(name, fidelity.is_some()),
             "tt_dnn_device".into(),
-            runtime_id(summary.index).to_string(),
-            "0".into(),
+            runtime_id(summary).to_string(),
+            chip.to_string(),
             // The tool takes DRAM's bandwidth from this name.
             if self.chip.model == ChipModel::P100 { "blackhole_p100" } else { self.chip.arch() }.into(),
             attributes(op),
@@ -156,7 +156,7 @@ impl OpsFile {
         });
         let (needs, input) = (is_modelled(&first[0]), |index| op.inputs.get(index));
         let tensors = [(input(0), needs), (input(1), needs), (input(2), false), (op.outputs.first(), needs)];
-        let tensors = tensors.into_iter().flat_map(|(tensor, needs)| tensor_cells(tensor, needs));
+        let tensors = tensors.into_iter().flat_map(|(tensor, needs)| tensor_cells(tensor, needs, chip));
         let line = op.source.as_ref().map(|source| printable(&format!("{}:{}", source.file, source.line)));
         let own = [summary.index.to_string(), line.unwrap_or_default(), measured.verdict.kind.to_string()];
         self.rows.row(first.into_iter().chain(cores).chain(tensors).chain(own))

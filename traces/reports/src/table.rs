@@ -41,6 +41,13 @@ pub(crate) fn time(seconds: f64) -> String {
     if seconds == 0.0 { "0".into() } else { format!("{} {unit}", figure(seconds * scale)) }
 }
 
+/// Bytes in the unit that suits them, as in `262 kB`.
+pub fn size(bytes: u64) -> String {
+    let units = [("kB", 1e3), ("MB", 1e6)];
+    let (unit, scale) = units.into_iter().find(|(_, scale)| bytes as f64 / scale < 999.5).unwrap_or(("GB", 1e9));
+    if bytes < 1000 { format!("{bytes} B") } else { format!("{} {unit}", figure(bytes as f64 / scale)) }
+}
+
 /// A count with its noun.
 pub(crate) fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", grouped(count), if count == 1 { one } else { many })

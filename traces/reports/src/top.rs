@@ -1,10 +1,11 @@
-//! The tables of `--top`: regions, ops, lines, a timeline, and the longest launches.
+//! The tables of `--top`: regions, ops, lines, chips, a timeline, and the longest launches.
 
 use crate::breakdown::{Breakdown, LineTotals, OpTotals, Region, RegionTotals, Sums, region_totals};
-use crate::launch::{Measurements, Summary};
+use crate::launch::{Measurements, Spread, Summary};
+use crate::mesh::{ChipTotals, MeshFacts};
 use crate::op::{Op, SourceLine};
 use crate::table::{
-    NOT_TIMED, WIDTH, add_wrapped, aligned, counted, figure, grouped, percent, printable, shortened, time,
+    NOT_TIMED, WIDTH, add_wrapped, aligned, counted, figure, grouped, percent, printable, shortened, size, time,
 };
 use crate::timeline::Load;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ use std::fmt::Write;
 
 /// The names of regions that are listed, unless `--top` asks for more.
 const REGION_ROWS: usize = 40;
+/// The same for chips.
+const CHIP_ROWS: usize = 8;
 /// The room for an op's name beside its figures.
 const NAME_CHARACTERS: usize = 24;
 /// The room for a line's.
@@ -33,6 +36,8 @@ pub struct Top {
     breakdown: Breakdown,
     longest: Vec<Summary>,
     has_ops: bool,
+    /// The machine, if it has several chips.
+    mesh: Option<MeshFacts>,
 }
 
 /// A row of a table, and the text that goes under it.
@@ -72,10 +77,21 @@ fn name_cell(name: &str) -> (String, String) {
     }
 }
 
+/// A sentence on the chip whose figures a timed launch has, if the machine has several.
+fn slowest_chip(launch: &Summary) -> Option<String> {
+    let (chip, Spread { chips, least_cycles }) =
+        launch.chip.zip(launch.spread).filter(|_| launch.measured.is_some())?;
+    Some(match chips {
+        1 => format!("Only on chip {chip}. "),
+        _ => format!("Chip {chip} is the slowest of {chips}, and the fastest takes {} cycles. ", grouped(least_cycles)),
+    })
+}
+
 impl Top {
     /// Tables of this many rows, with no launches.
-    pub fn new(most: usize, clock_mhz: u32) -> Self {
-        Self { most, clock_mhz: Some(clock_mhz), breakdown: Breakdown::default(), longest: Vec::new(), has_ops: false }
+    pub fn new(most: usize, clock_mhz: u32, mesh: Option<MeshFacts>) -> Self {
+        let (breakdown, longest) = Default::default();
+        Self { most, clock_mhz: Some(clock_mhz), breakdown, longest, has_ops: false, mesh }
     }
 
     /// Keeps a launch if it is among the longest. Each op and shape has one place, since a model repeats them all.
@@ -111,6 +127,12 @@ impl Top {
         }
         self.breakdown.append(&later.breakdown);
         self.has_ops |= later.has_ops;
+        if let Some(later) = &later.mesh {
+            let mesh = self.mesh.get_or_insert_default();
+            let new = Vec::from_iter(later.link_changes.iter().filter(|it| !mesh.link_changes.contains(it)).cloned());
+            mesh.chips = mesh.chips.max(later.chips);
+            mesh.link_changes.extend(new);
+        }
         later.longest.iter().for_each(|launch| self.add(launch));
     }
 
@@ -127,6 +149,7 @@ impl Top {
                 self.add_ops(&mut text);
                 self.add_lines(&mut text);
             }
+            self.add_chips(&mut text);
             if all.timed > 1 {
                 self.add_timeline(&mut text, &regions);
             }
@@ -168,6 +191,12 @@ impl Top {
         if gaps.host_waits > 0 {
             let waits = counted(gaps.host_waits, "wait", "waits");
             let _ = write!(account, ". It leaves out {waits} for the host, whose length on a card is not known");
+        }
+        if let Some(MeshFacts { chips, link_changes }) = &self.mesh {
+            let _ = write!(account, ". A launch counts once, with the time of the slowest of the {chips} chips");
+            if !link_changes.is_empty() {
+                let _ = write!(account, ". --link has changed {}", listed(link_changes.iter().cloned(), MOST_PARTS));
+            }
         }
         add_wrapped(&mut text, 2, &(account + "."));
         text
@@ -288,6 +317,35 @@ impl Top {
         }
     }
 
+    /// Of too many chips, those are listed that spend most time in kernels.
+    fn add_chips(&self, to: &mut String) {
+        let mut chips = Vec::from_iter(&self.breakdown.chips);
+        chips.sort_by_key(|(_, totals)| Reverse(totals.cycles));
+        let others = chips.split_off(CHIP_ROWS.max(self.most).min(chips.len()));
+        chips.sort_by_key(|(chip, _)| **chip);
+        let row = |(chip, ChipTotals { launches, cycles, slowest, sent }): (&u8, &ChipTotals)| {
+            let busiest = sent.iter().rev().max_by_key(|(_, [_, busy])| *busy);
+            let cells = [
+                chip.to_string(),
+                self.share(*cycles),
+                self.time(*cycles as f64),
+                grouped(*launches),
+                grouped(*slowest),
+                size(sent.values().map(|[bytes, _]| bytes).sum()),
+                busiest
+                    .map_or("-".into(), |(channel, [_, busy])| format!("{} on channel {channel}", self.share(*busy))),
+            ];
+            (cells, String::new())
+        };
+        if !chips.is_empty() {
+            let head = ["chip", "share", "time", "launches", "slowest in", "sent", "busiest Ethernet link"];
+            add_table(to, head, b">>>>>><", chips.into_iter().map(row).collect());
+        }
+        if !others.is_empty() {
+            let _ = write!(to, "\n  and {} more, with less time in kernels", others.len());
+        }
+    }
+
     /// A bar where each region begins, and as much of its name as fits. The regions are the outermost that divide the run.
     fn ruler(&self, regions: &[Region]) -> Option<String> {
         let inside = |parent: Option<&Region>| {
@@ -360,7 +418,13 @@ impl Top {
                 Some(shortened(&(op.shapes() + &line), 2 * WIDTH) + ". ").filter(|text| text.len() > 2)
             };
             let call = launch.op.as_ref().and_then(call).unwrap_or_default();
-            (cells, whole_name + &call + measured.map_or("", |it| &it.verdict.text))
+            (
+                cells,
+                whole_name
+                    + &call
+                    + &slowest_chip(launch).unwrap_or_default()
+                    + measured.map_or("", |it| &it.verdict.text),
+            )
         };
         let name = if self.has_ops { "op" } else { "kernels" };
         let head = ["launch", "cycles", "share", "tiles", "FPU", "SFPU", "DRAM", "link", name];

@@ -43,12 +43,12 @@ impl DeviceLog {
 
     /// Adds the kernels of a launch. The cells that only a card's instrumentation has are empty.
     pub fn add(&mut self, launch: &LaunchStats) -> io::Result<()> {
-        let id = runtime_id(launch.summary.index);
+        let (id, chip) = (runtime_id(&launch.summary), launch.summary.chip.unwrap_or(0));
         for (place, core) in launch.tiles.iter().flat_map(|tile| tile.cores.iter().map(|core| (tile.place, core))) {
             let (processor, zone) = processor_and_zone(core.core);
             for (at, phase) in [(core.start, "ZONE_START"), (core.start + core.cycles, "ZONE_END")] {
                 let cells: [&dyn Display; 13] =
-                    [&0, &place.x, &place.y, &processor, &"", &at, &"", &id, &zone, &phase, &"", &"", &""];
+                    [&chip, &place.x, &place.y, &processor, &"", &at, &"", &id, &zone, &phase, &"", &"", &""];
                 self.rows.row(cells)?;
             }
         }

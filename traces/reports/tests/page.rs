@@ -1,6 +1,6 @@
 //! The size of the page. What it shows is tested in a browser, by tests/host/test_page.py.
 
-use ttsim_reports::page::{Floorplan, Page};
+use ttsim_reports::page::{Floorplan, Page, Part};
 use ttsim_reports::{
     Bottleneck, LaunchStats, LinkPort, LinkStats, Measurements, Op, Report, Summary, Tensor, Totals, Verdict,
 };
@@ -25,6 +25,7 @@ fn launch(index: u64, links: u64) -> LaunchStats {
         dram_written_bytes: 0,
         l1_bank_conflicts: 0,
         causes: [].into(),
+        ethernet: None,
     };
     let link = |nth: u64| LinkStats {
         noc: 0,
@@ -40,7 +41,7 @@ fn launch(index: u64, links: u64) -> LaunchStats {
         measured: Some(measured),
         ..Summary::default()
     };
-    LaunchStats { summary, tiles: Vec::new(), links: (0..links).map(link).collect(), dram: Vec::new() }
+    LaunchStats { summary, links: (0..links).map(link).collect(), ..LaunchStats::default() }
 }
 
 fn page(launches: u64, links: u64) -> String {
@@ -54,8 +55,11 @@ fn page(launches: u64, links: u64) -> String {
         dram_bytes_per_cycle: 376.8,
         changes,
         jitter: None,
+        mesh: None,
     });
-    (0..launches).for_each(|index| page.add(&launch(index, links), (&[], 0), Vec::new).unwrap());
+    for stats in (0..launches).map(|index| launch(index, links)) {
+        page.add(&stats.summary, &[Part { stats: &stats, timelines: Vec::new(), focus: 0 }], |_| Vec::new()).unwrap();
+    }
     let idle = r#"{"version": 1, "arch": "", "cycles": 0, "instructions": 0, "tensix_instructions": 0, "tiles": 0,
         "l1_bank_conflicts": 0, "l1_conflict_cycles": 0, "noc_flit_hops": 0,
         "utilisation": {"unpack": 0, "fpu": 0, "sfpu": 0, "pack": 0, "noc": 0, "dram": 0}}"#;

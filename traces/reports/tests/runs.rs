@@ -8,8 +8,8 @@ use ttsim_reports::json::{SavedRun, StatsFile};
 use ttsim_reports::ops_csv::OpsFile;
 use ttsim_reports::top::Top;
 use ttsim_reports::{
-    Bottleneck, Breakdown, ChipFacts, ChipModel, Gap, GapCause, HostRegion, LaunchStats, Measurements, Op, RegionId,
-    Report, SourceLine, Summary, Tensor, Totals, Verdict, region_totals,
+    Bottleneck, Breakdown, ChipFacts, ChipModel, Gap, GapCause, HostRegion, LaunchStats, Measurements, Merger, Op,
+    RegionId, Report, SourceLine, Summary, Tensor, Totals, Verdict, region_totals,
 };
 use ttsim_traces::{Stats, Utilisation};
 
@@ -56,6 +56,7 @@ impl Run {
             dram_written_bytes: 0,
             l1_bank_conflicts: 0,
             causes: [].into(),
+            ethernet: None,
         };
         self.now += gap + cycles;
         self.launches.push(Summary {
@@ -102,7 +103,7 @@ impl Run {
     }
 
     fn top(&self, most: usize, opening: u32) -> Top {
-        let mut top = Top::new(most, CLOCK_MHZ);
+        let mut top = Top::new(most, CLOCK_MHZ, None);
         self.launches.iter().for_each(|launch| top.add(launch));
         top.set_breakdown(self.breakdown(opening));
         // Processes pass it on as JSON.
@@ -110,7 +111,7 @@ impl Run {
     }
 
     fn stats(&self) -> impl Iterator<Item = LaunchStats> {
-        self.launches.iter().cloned().map(|summary| LaunchStats { summary, tiles: vec![], links: vec![], dram: vec![] })
+        self.launches.iter().cloned().map(|summary| LaunchStats { summary, ..LaunchStats::default() })
     }
 
     fn json(&self, has_detail: bool, earlier: Option<&str>) -> String {
@@ -125,7 +126,7 @@ impl Run {
     }
 
     fn ops_csv(&self, earlier: Option<&str>) -> String {
-        let chip = ChipFacts { model: ChipModel::P150, clock_mhz: CLOCK_MHZ, tiles: 140 };
+        let chip = ChipFacts { model: ChipModel::P150, clock_mhz: CLOCK_MHZ, tiles: 140, count: 1 };
         let mut file = OpsFile::new(Path::new("/dev/null"), chip);
         self.stats().for_each(|launch| file.add(&launch).unwrap());
         written(file, earlier)
@@ -334,4 +335,21 @@ fn the_file_of_ops_has_signposts_around_each_region_and_around_all_openings() {
     let all = plain.ops_csv(Some(&marked.ops_csv(Some(&first))));
     let marked = "'=NA? 'NA matmuldeviceoperation 'NA '=NA?";
     assert_eq!(codes(&all), format!("(whole run) BinaryDeviceOperation {marked} BinaryDeviceOperation (whole run)"));
+}
+
+#[test]
+fn launches_on_chips_that_have_drifted_apart_take_the_slowest_chips_time_and_add_up_to_the_last_chips() {
+    let [mut early, mut late] = [0, 50_000].map(|now| Run { now, ..Run::default() });
+    for (early_cycles, late_cycles) in [(1000, 1000), (900, 1200), (1100, 1000)] {
+        early.launch(op("Binary", 64, 11), early_cycles, (GapCause::Dispatch, 500));
+        late.launch(op("Binary", 64, 11), late_cycles, (GapCause::Dispatch, 500));
+    }
+    let (mut merger, mut breakdown, mut found) = (Merger::default(), Breakdown::default(), Vec::new());
+    for (early, late) in early.launches.into_iter().zip(late.launches) {
+        let whole = merger.merge(&[&Summary { chip: Some(0), ..early }, &Summary { chip: Some(1), ..late }]);
+        breakdown.add(&whole);
+        found.push((whole.chip.unwrap(), whole.cycles().unwrap(), whole.gap.map(|gap| gap.cycles)));
+    }
+    assert_eq!(found, [(0, 1000, None), (1, 1200, Some(500)), (0, 1100, Some(400))]);
+    assert_eq!((breakdown.all.launches, breakdown.cycles()), (3, 1000 + 500 + 1200 + 500 + 1000));
 }

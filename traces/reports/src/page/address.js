@@ -2,7 +2,7 @@
 // What is shown is in the address and nowhere else, so that reloading, going back and sending the address all keep it.
 
 /**
- * @typedef {"launch" | "tile" | "tiles" | "links" | "filter" | "order" | "op" | "line" | "region" | "span" | "all"} Key
+ * @typedef {"launch" | "chip" | "tile" | "tiles" | "links" | "filter" | "order" | "op" | "line" | "region" | "span" | "all"} Key
  * @typedef {Partial<Record<Key, string | number>>} Changes An empty value removes its key.
  */
 

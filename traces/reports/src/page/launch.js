@@ -10,6 +10,7 @@ function showSummary(launch) {
   const kernels = launch.kernels.filter((kernel) => kernel !== name).join(" · ");
   byId("title").replaceChildren(`#${launch.index} ${name} `, html("span", "shapes", launch.shapes), html("small", "", kernels));
   const origin = [launch.call, launch.site && `at ${launch.site}`, launch.regions.length && `in ${launch.regions.join(" › ")}`];
+  if (launch.timing && launch.chip !== undefined) origin.push(`on chip ${launch.chip}`);
   byId("origin").textContent = origin.filter(Boolean).join(" ");
   byId("verdict").replaceChildren(chip(kindOf(launch)), launch.timing?.verdict.text ?? "It ran at the instant speed, which counts no cycles.");
   const tiles = figure("Tiles", whole(launch.tile_count));

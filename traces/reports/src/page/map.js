@@ -8,6 +8,13 @@ const tint = (colour, share) => `color-mix(in oklab, ${colour} ${Math.round(100 
 const heat = (share) =>
   `light-dark(oklch(${0.88 - 0.4 * share} ${0.1 + 0.11 * share} ${90 - 65 * share}), oklch(${0.44 + 0.5 * share} ${0.1 + 0.09 * share} ${40 + 62 * share}))`;
 
+/** A legend's scale of colours. @param {string} name @param {(share: number) => string} shade */
+function ramp(name, shade) {
+  const scale = patch(`linear-gradient(to right, ${[0, 0.5, 1].map(shade).join()})`);
+  scale.className = "ramp";
+  return html("span", "", `${name} 0`, scale, "100%");
+}
+
 /** As in the simulator's reports. @param {{tile: Pair, place: Pair}} tile */
 const tileName = ({ tile, place }) => `Tile ${tile} (NoC ${place})`;
 
@@ -45,13 +52,14 @@ const TILE_METRICS = {
 /** The one that shows each verdict, unless the user chooses. @type {Record<string, string>} */
 const VERDICT_METRICS = {
   dram: "noc", link: "noc", latency: "noc", unpack: "unpack", pack: "pack", core: "running", issue: "running",
-  buffer: "data", semaphore: "semaphore", mixed: "waiting",
+  buffer: "data", semaphore: "semaphore", ethernet: "semaphore", mixed: "waiting",
 };
 
-/** A channel's load is the mean of its controllers'. @param {Detail} detail @param {number} cycles */
-function channelsOf(detail, cycles) {
-  const each = detail.dram.length / run.chip.dram_channels;
-  return Array.from({ length: run.chip.dram_channels }, (_, channel) => {
+/** A channel's load is the mean of its controllers'. @param {TimedLaunch} launch @param {Detail} detail */
+function channelsOf(launch, detail) {
+  const [length, { cycles }] = [floorOf(launch).dram_channels, launch.timing];
+  const each = detail.dram.length / length;
+  return Array.from({ length }, (_, channel) => {
     const controllers = detail.dram.slice(channel * each, (channel + 1) * each);
     const total = (/** @type {keyof Controller} */ key) => sum(controllers.map((controller) => controller[key]));
     const loads = controllers.map((controller) => shareOf(controller.busy_cycles, cycles));
@@ -61,7 +69,7 @@ function channelsOf(detail, cycles) {
 
 /** @param {TimedLaunch} launch @param {Detail} detail */
 function showDram(launch, detail) {
-  const channels = channelsOf(detail, launch.timing.cycles);
+  const channels = channelsOf(launch, detail);
   const rows = channels.map(({ load, loads, rate, read, written }, number) =>
     [`D${number}`, meter(load, DRAM_COLOUR), loads.map(percent).join(", "), rate.toFixed(1), size(read), size(written)]);
   const controllers = detail.dram.length > channels.length ? "Controllers|number" : "|none";
@@ -109,9 +117,8 @@ function linkCorners([noc, [x, y], port], share) {
   return [[out, out], [out - leg, out], [out, out - leg]].map(([dx, dy]) => [centre(x) + side * dx, centre(y) - sign * dy]);
 }
 
-/** Tiles are named by their column and row among the workers, and links by their place on NoC 0, so the map has both. @param {Element} map */
-function drawMapAxes(map) {
-  const { width, places } = run.chip;
+/** Tiles are named by their column and row among the workers, and links by their place on NoC 0, so the map has both. @param {Element} map @param {Chip} chip */
+function drawMapAxes(map, { width, places }) {
   const height = places.length / width;
   const [right, bottom] = [centre(width) - 2, centre(height) - 4];
   const label = (/** @type {string} */ kind, /** @type {number} */ x, /** @type {number} */ y, /** @type {unknown} */ text) =>
@@ -131,12 +138,13 @@ function drawMapAxes(map) {
 
 /** @param {TimedLaunch} launch @param {Detail} detail @param {Tile} shown */
 function drawMap(launch, detail, shown) {
-  const [map, { width, places }, { cycles, verdict }] = [byId("map"), run.chip, launch.timing];
+  const [map, { width, places }, { cycles, verdict }] = [byId("map"), floorOf(launch), launch.timing];
   const metric = Object.hasOwn(TILE_METRICS, chosen("tiles")) ? chosen("tiles") : (VERDICT_METRICS[verdict.kind] ?? "math");
   const [metricName, colour, measure] = TILE_METRICS[metric];
-  const [used, channels] = [new Map(detail.tiles.map((tile) => [tile.place.join(), tile])), channelsOf(detail, cycles)];
+  const [used, channels] = [new Map(detail.tiles.map((tile) => [tile.place.join(), tile])), channelsOf(launch, detail)];
+  byId("map-title").textContent = launch.chip === undefined ? "Chip" : `Chip ${launch.chip}`;
   map.replaceChildren();
-  drawMapAxes(map);
+  drawMapAxes(map, floorOf(launch));
 
   places.forEach(({ kind, tile: logical, channel }, nth) => {
     /** @type {Pair} */
@@ -145,6 +153,7 @@ function drawMap(launch, detail, shown) {
     const square = svg("rect", { x: x - SIDE / 2, y: y - SIDE / 2, width: SIDE, height: SIDE, rx: 4 });
     let [label, share] = [{ ethernet: "eth", pcie: "pci" }[kind] ?? "", 0];
     let tip = logical ? `${tileName({ tile: logical, place })}, idle` : `NoC ${place}: ${kind}`;
+    const link = run.chip.mesh?.links.find(({ ends }) => ends.some((end) => end.chip === launch.chip && end.place.join() === place.join()));
     if (tile) {
       share = shareOf(measure(tile), cycles);
       [label, tip] = [whole(100 * share), `${tileName(tile)}\n${metricName}: ${percent(share)}`];
@@ -156,8 +165,12 @@ function drawMap(launch, detail, shown) {
       [label, tip] = [`D${channel}`, `DRAM channel ${channel} (NoC ${place}), ${percent(share)} busy`];
       square.setAttribute("class", "channel");
       square.style.fill = tint(DRAM_COLOUR, share);
+    } else if (link) {
+      const [own, other] = link.ends[0].chip === launch.chip ? link.ends : [link.ends[1], link.ends[0]];
+      [label, tip] = [`E${own.channel}`, `Ethernet channel ${own.channel} (NoC ${place}), linked to chip ${other.chip}`];
+      square.setAttribute("class", "linked");
     }
-    const ink = share > 0.65 ? (colour === ACCENT && tile ? "var(--card)" : "#fff") : tile || channel !== null ? "var(--ink)" : "var(--soft)";
+    const ink = share > 0.65 ? (colour === ACCENT && tile ? "var(--card)" : "#fff") : tile || link || channel !== null ? "var(--ink)" : "var(--soft)";
     map.append(tipped(square, tip), svg("text", { class: tile ? "value" : "", x, y, style: `fill: ${ink}` }, label));
   });
 
@@ -177,11 +190,6 @@ function drawMap(launch, detail, shown) {
   map.append(...rings);
   showLinks("busiest", launch, busiest);
 
-  const ramp = (/** @type {string} */ name, /** @type {(share: number) => string} */ shade) => {
-    const scale = patch(`linear-gradient(to right, ${[0, 0.5, 1].map(shade).join()})`);
-    scale.className = "ramp";
-    return html("span", "", `${name} 0`, scale, "100%");
-  };
   const marks = [busiest.length ? `◯ the ${chosen("links") === "stalls" ? "most backpressure" : "busiest link"}` : "", rings.length > 1 ? "◌ the verdict's link" : ""].filter(Boolean);
   const notes = [...marks, "NoC 0 → ↓ and upper corners", "NoC 1 ← ↑ and lower corners", "Left corners lead into a tile, right ones out"];
   const ramps = [ramp(`Tiles, ${metricName}:`, (share) => tint(colour, share)), ramp("Links:", heat)];

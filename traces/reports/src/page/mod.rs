@@ -1,17 +1,21 @@
 //! The profile: one HTML page with its data, style and script inside.
 //!
 //! Its size is bounded. Each kind of data has a budget, which goes first to the first launch of each class and then
-//! to the longest. A launch's detail is a block of its own, which the script unpacks only when it is shown.
+//! to the longest. A launch's detail is a block of its own, which the script unpacks only when it is shown. On several
+//! chips that is the slowest chip's, and each other chip has a further block.
 
 mod blocks;
+mod mesh;
 mod rows;
 mod samples;
 
+pub use mesh::{Mesh, MeshChip, MeshEnd, MeshLink};
 pub use samples::Samples;
 
 use crate::Report;
 use crate::breakdown::Breakdown;
-use crate::launch::{Cause, ChannelStats, LaunchStats, LinkPort, TileStats};
+use crate::ethernet::EthernetLink;
+use crate::launch::{Cause, ChannelStats, LaunchStats, LinkPort, Summary, TileStats};
 use crate::op::{HostRegion, Op};
 use crate::totals::Totals;
 use blocks::Budget;
@@ -36,6 +40,7 @@ const SCRIPT: &str = concat!(
     include_str!("totals.js"),
     include_str!("run_timeline.js"),
     include_str!("map.js"),
+    include_str!("mesh.js"),
     include_str!("roofline.js"),
     include_str!("tile.js"),
     include_str!("launch.js"),
@@ -83,6 +88,8 @@ pub struct Floorplan {
     pub changes: Vec<Change>,
     /// The seed of `--jitter`, as text since a script's numbers are too short for it.
     pub jitter: Option<String>,
+    /// All chips, if there are several.
+    pub mesh: Option<Mesh>,
 }
 
 /// The cycles spent on one source line, by all cores that ran it.
@@ -136,20 +143,46 @@ struct Detail<'a> {
     lines: Vec<Line>,
     focus: usize,
     timeline: Option<&'a Timeline>,
+    /// Each chip's row and Ethernet links, if this is the slowest of several chips.
+    parts: Vec<(Row, &'a [EthernetLink])>,
+}
+
+/// A launch on one chip.
+pub struct Part<'a> {
+    /// Its statistics.
+    pub stats: &'a LaunchStats,
+    /// A timeline for each of its tiles.
+    pub timelines: Vec<&'a Timeline>,
+    /// The place among them of the one that is shown first, and kept longest.
+    pub focus: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     is_timed: bool,
     is_first_of_class: bool,
+    /// Whether it is of the slowest chip, or of the only one.
+    is_slowest: bool,
     cycles: u64,
     index: u64,
+    /// The chip, unless it is that one.
+    chip: u8,
 }
 
 impl Rank {
     fn of(row: &Row) -> Self {
         let (is_first_of_class, cycles) = row.timing.as_ref().map_or((true, 0), |it| (it.like.is_none(), it.cycles));
-        Self { is_timed: row.timing.is_some(), is_first_of_class, cycles, index: row.index }
+        Self { is_timed: row.timing.is_some(), is_first_of_class, is_slowest: true, cycles, index: row.index, chip: 0 }
+    }
+
+    /// The rank of the same launch on a chip that is not the slowest.
+    fn on(self, other_chip: Option<u8>) -> Self {
+        Self { is_slowest: other_chip.is_none(), chip: other_chip.unwrap_or(0), ..self }
+    }
+
+    fn block_name(&self, kind: &str) -> String {
+        let Self { index, chip, .. } = self;
+        if self.is_slowest { format!("{kind}-{index}") } else { format!("{kind}-{index}-{chip}") }
     }
 }
 
@@ -175,15 +208,18 @@ impl Page {
         Self { floor, classes, breakdown, rows: Budget::new(ROW_BYTES), details, timelines }
     }
 
-    /// Adds a launch, with a timeline for each of its tiles. The one at `focus` is shown first, and kept longest.
+    /// Adds a launch with its `parts`, which are one for each chip. `lines` gives those of the nth part.
     pub fn add(
         &mut self,
-        launch: &LaunchStats,
-        (timelines, focus): (&[&Timeline], usize),
-        lines: impl FnOnce() -> Vec<Line>,
+        launch: &Summary,
+        parts: &[Part],
+        mut lines: impl FnMut(usize) -> Vec<Line>,
     ) -> io::Result<()> {
-        self.breakdown.add(&launch.summary);
-        let mut row = Row::new(launch, self.breakdown.cycles());
+        self.breakdown.add(launch);
+        parts.iter().for_each(|part| self.breakdown.add_part(part.stats, launch));
+        let (slowest, end) =
+            (parts.iter().find(|part| part.stats.summary.chip == launch.chip), self.breakdown.cycles());
+        let mut row = Row::new(launch, slowest.map_or(&[], |part| &part.stats.tiles), end);
         if let Some(timing) = &mut row.timing {
             let length = (timing.cycles.max(1) as f64).log(1.5) as u32;
             let class = ([row.name.clone(), row.shapes.clone()], row.kernels.clone(), row.tile_count, length);
@@ -193,15 +229,20 @@ impl Page {
             }
         }
         let rank = self.add_row(row)?;
-        if rank.is_timed && self.details.wants(&rank) {
-            let links =
-                launch.links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles)).collect();
-            let (LaunchStats { summary, tiles, dram, .. }, timeline) = (launch, timelines.get(focus).copied());
-            let detail = Detail { op: summary.op.as_ref(), tiles, links, dram, lines: lines(), focus, timeline };
-            blocks::pack(&detail).map(|text| self.details.insert(rank, text.len(), text))?;
-        }
-        if rank.is_timed && timelines.len() > 1 && self.timelines.wants(&rank) {
-            blocks::pack(&timelines).map(|text| self.timelines.insert(rank, text.len(), text))?;
+        for (nth, &Part { stats, ref timelines, focus }) in parts.iter().enumerate().filter(|_| rank.is_timed) {
+            let LaunchStats { summary, tiles, links, dram, .. } = stats;
+            let rank = rank.on(summary.chip.filter(|_| summary.chip != launch.chip));
+            if self.details.wants(&rank) {
+                let links = links.iter().map(|it| (it.noc, it.place, it.port, it.flits, it.stalled_cycles)).collect();
+                let listed = parts.iter().map(|part| part.stats).filter(|_| rank.is_slowest && launch.chip.is_some());
+                let parts = listed.map(|it| (Row::new(&it.summary, &it.tiles, end), &it.ethernet_links[..])).collect();
+                let (op, timeline) = (summary.op.as_ref(), timelines.get(focus).copied());
+                let detail = Detail { op, tiles, links, dram, lines: lines(nth), focus, timeline, parts };
+                blocks::pack(&detail).map(|text| self.details.insert(rank, text.len(), text))?;
+            }
+            if timelines.len() > 1 && self.timelines.wants(&rank) {
+                blocks::pack(timelines).map(|text| self.timelines.insert(rank, text.len(), text))?;
+            }
         }
         Ok(())
     }
@@ -220,7 +261,7 @@ impl Page {
 
     /// Puts the launches of a page that has been written before its own. They compete for the same budgets.
     fn add_page(&mut self, page: &mut dyn BufRead) -> io::Result<()> {
-        let mut ranks = HashMap::new();
+        let mut ranks = HashMap::<_, Rank>::new();
         for line in page.lines() {
             match blocks::find(&line?) {
                 Some(("breakdown", text)) => {
@@ -235,10 +276,10 @@ impl Page {
                     }
                 }
                 Some((name, text)) => {
-                    let (kind, index) = name.split_once('-').unwrap_or_default();
-                    let kept = if kind == "detail" { &mut self.details } else { &mut self.timelines };
-                    if let Some(&rank) = ranks.get(index) {
-                        kept.insert(rank, text.len(), text.into());
+                    let mut words = name.split('-');
+                    let kept = if words.next() == Some("detail") { &mut self.details } else { &mut self.timelines };
+                    if let Some(rank) = words.next().and_then(|index| ranks.get(index)) {
+                        kept.insert(rank.on(words.next().and_then(|chip| chip.parse().ok())), text.len(), text.into());
                     }
                 }
                 None => {}
@@ -261,7 +302,7 @@ impl Report for Page {
         // In the order of rank, like launches are neighbours, and compress well.
         blocks::write(to, "launches", &blocks::pack(&Vec::from_iter(self.rows.iter_mut().map(|(_, row)| row)))?)?;
         for (kind, kept) in [("detail", &mut self.details), ("timelines", &mut self.timelines)] {
-            kept.iter_mut().try_for_each(|(rank, text)| blocks::write(to, &format!("{kind}-{}", rank.index), text))?;
+            kept.iter_mut().try_for_each(|(rank, text)| blocks::write(to, &rank.block_name(kind), text))?;
         }
         write!(to, "<script>\n{SCRIPT}</script>\n")
     }

@@ -7,9 +7,10 @@
  * @typedef {{unpack: number, fpu: number, sfpu: number, pack: number}} Units
  * @typedef {{start: number, offset: number, cycles: number, verdict: {kind: string, text: string},
  *   utilisation: Units & {noc: number, dram: number}, hottest_link: number, math_cycles: number, dram_bytes: number,
- *   gap: {cycles: number, cause: string} | null, like: number | null}} Timing
+ *   gap: {cycles: number, cause: string} | null, like: number | null,
+ *   ethernet?: {sent_bytes: number, received_bytes: number, hottest_link: number, wait: number}}} Timing
  * @typedef {{index: number, name: string, shapes: string, call: string, line: string, site: string, regions: string[],
- *   kernels: string[], tile_count: number, timing: Timing | null}} Launch
+ *   kernels: string[], tile_count: number, timing: Timing | null, chip?: number}} Launch
  * @typedef {Launch & {timing: Timing}} TimedLaunch
  * @typedef {{core: string, kernel: string, start: number, cycles: number, causes: Record<string, number>}} Core
  * @typedef {{tile: Pair, place: Pair, busy: Units, l1_bank_conflicts: number, l1_conflict_cycles: number,
@@ -24,10 +25,11 @@
  * @typedef {{inputs: Tensor[], outputs: Tensor[], attributes: Record<string, string>, math_fidelity: string | null,
  *   source: SourceLine | null, callers: SourceLine[], traced: boolean}} Op
  * @typedef {{op: Op | null, tiles: Tile[], links: Link[], dram: Controller[], lines: Line[], focus: number,
- *   timeline: Timeline}} Detail
+ *   timeline: Timeline, parts: Part[]}} Detail
  * @typedef {{kind: string, tile: Pair | null, channel: number | null}} Place
  * @typedef {{name: string, width: number, places: Place[], clock_mhz: number, dram_channels: number,
- *   dram_bytes_per_cycle: number, changes: {key: string, value: number, real: number}[], jitter: string | null}} Chip
+ *   dram_bytes_per_cycle: number, changes: {key: string, value: number, real: number}[], jitter: string | null,
+ *   mesh: Mesh | null}} Chip
  */
 
 /** @param {string} id */
@@ -71,7 +73,7 @@ const CAUSES = {
 const VERDICTS = {
   dram: "#c2410c", link: "#be185d", math: "#15803d", unpack: "#0f766e", pack: "#4d7c0f", buffer: "#2563eb",
   issue: "#a16207", core: "#8a6644", latency: "#0e7490", coprocessor: "#6d4fd0", semaphore: "#a21caf", mixed: "#64748b",
-  instant: "#71717a",
+  ethernet: "#b91c1c", instant: "#71717a",
 };
 
 const ACCENT = "var(--accent)";

@@ -5,8 +5,8 @@
 function drawRoofline(shown) {
   // Launches with no DRAM traffic have no place on the axis, and get a column beside it.
   const [LEFT, RIGHT, NO_DRAM, TOP, BOTTOM] = [48, 384, 416, 14, 216];
-  const [plot, timed] = [byId("roofline"), launches.filter(isTimed)];
-  const [bandwidth, tiles] = [run.chip.dram_bytes_per_cycle, run.chip.places.filter((place) => place.tile).length];
+  const [plot, timed] = [byId("roofline"), launches.filter(isTimed).map((launch) => (launch.index === shown.index ? shown : launch))];
+  const [bandwidth, tiles] = [floorOf(shown).dram_bytes_per_cycle, floorOf(shown).places.filter((place) => place.tile).length];
   const points = timed.filter(({ timing }) => timing.math_cycles).map((launch) => {
     const { math_cycles, dram_bytes, cycles } = launch.timing;
     return { launch, intensity: math_cycles / dram_bytes, busy: math_cycles / Math.max(cycles, 1) };

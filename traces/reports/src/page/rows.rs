@@ -1,7 +1,8 @@
 //! What the page has of every launch, and of the whole run.
 
 use crate::breakdown::{Breakdown, region_totals};
-use crate::launch::{Gap, LaunchStats, Verdict};
+use crate::ethernet::EthernetTotals;
+use crate::launch::{Gap, Spread, Summary, TileStats, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -22,6 +23,10 @@ pub(super) struct Row {
     pub(super) kernels: Vec<String>,
     pub(super) tile_count: u32,
     pub(super) timing: Option<Timing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chip: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spread: Option<Spread>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,13 +42,15 @@ pub(super) struct Timing {
     /// Those of its FPUs and SFPUs, summed over its tiles.
     math_cycles: u64,
     dram_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ethernet: Option<EthernetTotals>,
     /// The first launch of its class, if that is another.
     pub(super) like: Option<u64>,
 }
 
 impl Row {
     /// `end` is the device time of the run up to the launch's end.
-    pub(super) fn new(LaunchStats { summary, tiles, .. }: &LaunchStats, end: u64) -> Self {
+    pub(super) fn new(summary: &Summary, tiles: &[TileStats], end: u64) -> Self {
         let op = summary.op.as_ref();
         let site = op.and_then(|op| op.call_site());
         Self {
@@ -66,8 +73,11 @@ impl Row {
                 hottest_link: measured.hottest_link,
                 math_cycles: tiles.iter().map(|tile| tile.busy.fpu + tile.busy.sfpu).sum(),
                 dram_bytes: measured.dram_read_bytes + measured.dram_written_bytes,
+                ethernet: measured.ethernet,
                 like: None,
             }),
+            chip: summary.chip,
+            spread: summary.spread,
         }
     }
 }
@@ -92,6 +102,7 @@ pub(super) fn run_totals(breakdown: &Breakdown) -> Value {
         "lines": breakdown.lines(),
         "regions": region_totals(&regions),
         "passes": Vec::from_iter(passes),
+        "chips": breakdown.chips,
         "slices": breakdown.timeline.slices(),
     })
 }

@@ -12,7 +12,7 @@
  * @typedef {{name: string, depth: number, offset: number, cycles: number}} Pass
  * @typedef {{cycles: number, load: {kernels: number, math: number, dram: number}, launch: number}} Slice
  * @typedef {{cycles: number, all: Sums, gaps: Gaps, ops: OpTotals[], lines: LineTotals[], regions: RegionTotals[],
- *   passes: Pass[], slices: Slice[]}} RunTotals
+ *   passes: Pass[], slices: Slice[], chips: Record<string, ChipTotals>}} RunTotals
  */
 
 /** The rows of a table at first, and when all are asked for. */
@@ -131,4 +131,5 @@ function showTotals() {
   showRegions();
   showOps();
   showLineTotals();
+  showRunMesh();
 }
