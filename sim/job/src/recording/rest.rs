@@ -54,8 +54,9 @@ impl RestWatch {
         let now = machine.now();
         if now >= self.next_look {
             let is_dispatcher = |tile: &TileView| traffic != 0 && runs_system_code(sources, *tile);
-            let (dispatchers, workers): (Vec<_>, Vec<_>) =
-                machine.tiles().filter(|tile| tile.logical().is_some()).partition(is_dispatcher);
+            let is_router = |tile| !machine.cluster().links().is_empty() && only_routes(sources, tile);
+            let tiles = machine.tiles().filter(|&tile| tile.logical().is_some() && !is_router(tile));
+            let (dispatchers, workers): (Vec<_>, Vec<_>) = tiles.partition(is_dispatcher);
             // The rounds of a spin do not count.
             let instructions: u64 = workers.iter().map(|tile| tile.instructions(Cycle::ZERO)).sum();
             self.work.see(Some(instructions + traffic), now);
@@ -76,4 +77,11 @@ fn runs_system_code(sources: &Sources, tile: TileView) -> bool {
     let mut cores = tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) != Activity::Stopped);
     tile.cores().any(|core| tile.activity(core.kind) == Activity::Running)
         && cores.all(|core| sources.code(tile, tile.site(core)).is_some_and(|code| code.is_system))
+}
+
+/// Whether a worker has running cores, and all are in the fabric's routers. Whatever work it does shows in the packets.
+fn only_routes(sources: &Sources, tile: TileView) -> bool {
+    let cores = tile.cores().map(|core| core.kind).filter(|&core| tile.activity(core) == Activity::Running);
+    let mut codes = cores.map(|core| sources.code(tile, tile.site(core))).peekable();
+    codes.peek().is_some() && codes.all(|code| code.is_some_and(|code| code.is_router))
 }
