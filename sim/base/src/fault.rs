@@ -1,6 +1,6 @@
 //! Guest mistakes, as values.
 
-use crate::{Site, TileId};
+use crate::{ChipId, Site, TileId};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::fmt;
 use ttsim_traces::Cycle;
@@ -71,6 +71,9 @@ pub struct Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n  tile {}", self.breach, self.tile.place)?;
+        if self.tile.chip != ChipId::FIRST {
+            write!(f, " on chip {}", self.tile.chip.0)?;
+        }
         if let Some(site) = self.breach.site() {
             write!(f, ", {}, pc {:#x}", site.core, site.pc)?;
         }

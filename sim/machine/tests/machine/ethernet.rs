@@ -165,6 +165,7 @@ fn a_command_that_breaks_a_rule_is_a_fault_of_its_store() {
         ("send 0, 0, 16, 8", "is not modelled"),
         ("send 0x28000, 0x30000, 16384; put TXQ + 4, 2", "still busy"),
         ("send 0, 0xFFD00000, 0, 4", "in a packet over the link from chip 0"),
+        ("send 0, 0xFFD00000, 0, 4", " on chip 1, cycle"),
         ("send 0x28000, 0, 16, 1", "a raw packet reached RX queue 0, which is in TT-link mode"),
     ];
     for (board, (source, message)) in BOARDS.into_iter().flat_map(|board| cases.map(|case| (board, case))) {
