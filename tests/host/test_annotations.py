@@ -172,7 +172,7 @@ def test_a_report_names_the_op_and_the_python_lines(host, kernel, options, dispa
     report = (
         r"own.cpp:\d+\n(.*\n)*?  op: GenericOpDeviceOperation of ttnn.generic_op\n"
         r"(    input \d: \[32, 32\] BFLOAT16, TILE, DRAM INTERLEAVED\n)+"
-        r"    in launch at \S*kernels.py:\d+\n    called from <module> at \S*kernels.py:\d+\n"
+        r"    in launch at \S*kernels.py:\d+\n      \| .+\n    called from <module> at \S*kernels.py:\d+\n"
     )
     assert re.search(report, done.stderr), done.stderr
 

@@ -17,7 +17,7 @@ def test_a_hang_names_the_buffer_and_the_lines_and_leaves_out_firmware(host, var
     report = done.stderr[done.stderr.index("ttsim: error: hang") :]
     headline = "NCRISC of tile 0,0 (NoC 1,2) waits for 2 pages in circular buffer 0 (capacity 2, 1 pushed, 0 popped)"
     assert report.splitlines()[0].endswith(headline)
-    assert re.search(r"await_pages at \S*own.cpp:2\n +called from kernel_main at \S*own.cpp:8\n", report)
+    assert re.search(r"await_pages at \S*own.cpp:2\n(      .*\n)+ +called from kernel_main at \S*own.cpp:8\n", report)
     assert "1 more like it, on 1,0" in report
     assert report.count(", PC 0x") == 1
 

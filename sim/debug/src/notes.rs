@@ -3,15 +3,16 @@
 use crate::check::Suppression;
 use crate::code::Code;
 use crate::finding::{self, Finding, Severity};
+use crate::frames::Callers;
 use crate::image::{Frame, Image};
 use crate::known_faults::{known_fault, known_fault_line};
 use crate::metalium::Package;
-use crate::report::{Callers, site_name};
+use crate::report::{fix_line, site_name};
 use crate::sources::Sources;
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use ttsim_base::{Event, EventMask, Note, NoteKind, Site, TileId};
+use ttsim_base::{Event, EventMask, Hang, Note, NoteKind, Site, TileId};
 use ttsim_chip::{Cluster, TileView};
 use ttsim_machine::{Batch, Machine, Subscriber, Subscription};
 
@@ -111,7 +112,8 @@ impl NoteReporter {
         let number =
             |side: &Instruction| Some(self.sources.launch_number(side.view?, side.site.core, side.code.as_ref()));
         text += &self.sources.op_lines(sides.iter().filter_map(number));
-        text.extend(known.map(known_fault_line).or_else(|| remedy(note, &frames, package(&sides[0]))));
+        let usual = || usual_fix(&note.kind).map(fix_line);
+        text.extend(known.map(known_fault_line).or_else(|| remedy(note, &frames, package(&sides[0]))).or_else(usual));
         let severity = match note.kind {
             _ if known.is_some() || name.is_none() => Severity::Note,
             NoteKind::Hang(_) if self.hangs_are_errors => Severity::Error,
@@ -152,6 +154,20 @@ fn own_lines<'a>(frames: &'a [Frame], package: Option<&Package>) -> Vec<&'a (Str
         Some(users) => lines[users..].to_vec(),
         None => lines.into_iter().take(1).collect(),
     }
+}
+
+fn usual_fix(kind: &NoteKind) -> Option<&'static str> {
+    Some(match kind {
+        NoteKind::Undefined { .. } | NoteKind::NotModelled | NoteKind::Refused { .. } => return None,
+        NoteKind::StaleSfpuRead => "put an SFPNOP, or an instruction that does not use the result, between the two",
+        NoteKind::Hang(Hang::DramOnBothNocs) => "give each NoC its own endpoint of the DRAM channel",
+        NoteKind::Hang(Hang::LocalRamInReset) => "take the core out of reset first, or pass the data through L1",
+        NoteKind::Hang(Hang::InlineWriteToL1) => "store the word in this tile's L1, and send it with an ordinary write",
+        NoteKind::Hang(Hang::BrokenLink) => "send linked packets to the same tiles, and do not link the last one",
+        NoteKind::Hang(Hang::LoadBehindTtsync) => "use the result of the load from TTSync before the next load",
+        NoteKind::Hang(Hang::PackerFlush) => "end the output with Last, and not with Flush",
+        NoteKind::Hang(Hang::WaitForHeldPacker) => "set Last in the PACR that comes before the wait",
+    })
 }
 
 /// What to do about a stale read in one of TT-NN's own operations.

@@ -1,6 +1,7 @@
 //! The op that a kernel runs for, in the words of a report.
 
 use crate::code::Code;
+use crate::paths;
 use crate::sources::Sources;
 use ttsim_base::{CoreKind, Site};
 use ttsim_chip::TileView;
@@ -54,7 +55,9 @@ fn describe(op: &Op) -> String {
     lines.extend(op.inputs.len().checked_sub(MOST_INPUTS + 1).map(|more| format!("    and {} more", more + 1)));
     for (depth, frame) in op.source.iter().chain(&op.callers).enumerate().take(MOST_FRAMES) {
         let link = if depth == 0 { "in" } else { "called from" };
-        lines.push(format!("    {link} {} at {}:{}", frame.function, frame.file, frame.line));
+        let (path, line) = (frame.file.as_ref(), frame.line);
+        lines.push(format!("    {link} {} at {}:{line}", frame.function, paths::shorten(path)));
+        lines.extend((depth == 0).then(|| paths::source_text(path, line)).flatten().map(|text| format!("      | {text}")));
     }
     lines.iter().map(|line| format!("\n{}", printable(line))).collect()
 }

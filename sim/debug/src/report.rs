@@ -1,18 +1,11 @@
 //! Places and faults, in words. A report has several lines and no final newline.
 
-use crate::backtrace::MOST_CALLERS;
-use crate::code::Code;
-use crate::image::Frame;
+use crate::frames::{Callers, frame_lines};
 use crate::sources::Sources;
-use std::fmt::Write;
 use ttsim_base::{CoreKind, Fault, Site, TileId};
 use ttsim_chip::{Cluster, TileView};
 use ttsim_machine::Machine;
-use ttsim_reports::table::printable;
 use ttsim_traces::{Cycle, Noc0Coord};
-
-/// Possible callers shown.
-const MAX_CHOICES: usize = 6;
 
 /// A tile by its logical column and row, if it is a worker, and by its coordinates on NoC 0. Among several chips, the
 /// name has the chip too, and an Ethernet tile's channel.
@@ -53,67 +46,9 @@ pub(crate) fn count(number: impl Into<u64>, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// A line for each frame, each after a newline, and what to do if they tell too little.
-pub(crate) fn frame_lines(code: Option<&Code>, pc: u32, frames: &[Frame]) -> String {
-    let mut text = String::new();
-    for (depth, frame) in frames.iter().enumerate() {
-        let link = match (depth, frame.holds_inline) {
-            (0, _) => "in",
-            (_, true) => "inlined into",
-            (_, false) => "called from",
-        };
-        let _ = write!(text, "\n    {link} {frame}");
-    }
-    text.extend(code.and_then(|code| hint(code, pc, frames)).map(|hint| format!("\n    {hint}")));
-    text
-}
-
-fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
-    let name = printable(code.image.name());
-    // The function that the innermost frames are inlined into.
-    let function = frames.get(frames.iter().skip(1).take_while(|frame| frame.holds_inline).count());
-    if !code.contains(pc) {
-        let cause = if pc == 0 { ": a null function was called, or _start returned without the exit call" } else { "" };
-        Some(format!("this address is outside {name}{cause}"))
-    } else if function.and_then(|frame| frame.function.as_deref()) == Some("_cstart") {
-        Some("picolibc's default start-up code loops when main returns; link with --crt0=hosted".into())
-    } else {
-        let has_lines = frames.iter().any(|frame| frame.source.is_some());
-        (!has_lines).then(|| format!("{name} has no source line for this address; build it with -g"))
-    }
-}
-
-/// The calls that led to an instruction, from a search of the code.
-#[derive(Default)]
-pub(crate) struct Callers {
-    /// The frames that are certain, innermost first.
-    pub(crate) frames: Vec<Frame>,
-    /// The frames of each call that may have led to those.
-    choices: Vec<Vec<Frame>>,
-}
-
-impl Callers {
-    pub(crate) fn find(code: &Code, pc: u32, word: impl Fn(u32) -> Option<u32>) -> Self {
-        let (mut frames, mut calls) = (Vec::new(), vec![pc]);
-        for _ in 0..=MOST_CALLERS {
-            let [pc] = calls[..] else { break };
-            frames.extend(code.frames(pc));
-            calls = code.calls_to(pc, &word);
-        }
-        let mut choices: Vec<_> = calls.into_iter().map(|pc| code.frames(pc)).collect();
-        choices.sort();
-        choices.dedup();
-        if choices.len() == 1 {
-            frames.extend(choices.remove(0));
-        }
-        Self { frames, choices }
-    }
-
-    pub(crate) fn lines(&self, code: &Code, pc: u32) -> String {
-        let choice = |frames: &Vec<Frame>| frame_lines(None, 0, frames).replacen("in", "perhaps called from", 1);
-        frame_lines(Some(code), pc, &self.frames)
-            + &self.choices.iter().take(MAX_CHOICES).map(choice).collect::<String>()
-    }
+/// The closing line of a report, after a newline.
+pub(crate) fn fix_line(fix: &str) -> String {
+    format!("\n  usual fix: {fix}")
 }
 
 impl Sources {

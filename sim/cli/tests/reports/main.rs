@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use tempfile::TempDir;
-use ttsim_debug::Kind;
+use ttsim_debug::{Kind, Severity};
 
 const HANGS: [&str; 4] = ["hang_buffer", "hang_semaphore", "hang_barrier", "hang_tensix"];
 
@@ -73,7 +73,8 @@ fn steady(report: &str) -> String {
     let mut text = String::new();
     for line in report.lines() {
         let body = line.trim_start();
-        if ["in ", "inlined into ", "called from ", "perhaps called from "].iter().any(|link| body.starts_with(link)) {
+        let links = ["in ", "inside ", "inlined into ", "called from ", "perhaps called from "];
+        if links.iter().any(|link| body.starts_with(link)) {
             let own = body.split_once(" at ").map(|(_, place)| place).filter(|place| !place.contains("runtime/"));
             let indent = &line[..line.len() - body.len()];
             text.extend(own.map(|place| format!("{indent}at {}\n", place.rsplit('/').next().unwrap())));
@@ -109,7 +110,7 @@ fn assert_snapshot(name: &str, options: &[&str]) -> Vec<Outcome> {
 #[test]
 fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correct_one() {
     for &kind in Kind::ALL {
-        let (level, status) = if kind == Kind::FormatMismatch { ("warning", 0) } else { ("error", 125) };
+        let (level, status) = if kind.severity() == Severity::Warning { ("warning", 0) } else { ("error", 125) };
         for Outcome { status: found, stderr } in assert_snapshot(&program_of(kind), &["--check"]) {
             assert!(stderr.contains(&format!("ttsim: {level}: [{}]", kind.name())), "{stderr}");
             assert_eq!(found, Some(status), "{stderr}");

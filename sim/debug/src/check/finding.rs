@@ -1,146 +1,22 @@
-//! The sanitizer's findings: their kinds, their text, and how they are suppressed.
+//! The text of the sanitizer's findings, each of which is kept once.
 
 use super::calls::{Calls, Stack, Trace};
 use super::clock::CoreIndex;
+use super::kind::Kind;
+use super::suppression::Suppression;
 use crate::finding::{self, Finding, Severity};
-use crate::image::Frame;
+use crate::frames::frame_lines;
 use crate::known_faults::{known_fault, known_fault_line};
-use crate::report::{cycle_name_on, frame_lines, site_name};
+use crate::report::{cycle_name_on, fix_line, site_name};
 use crate::sources::Sources;
 use std::collections::{HashSet, VecDeque};
-use std::fmt::{self, Write};
-use std::path::Path;
-use std::str::FromStr;
-use ttsim_base::{Hang, NoteKind, Site, TileId};
+use std::fmt::Write;
+use ttsim_base::{Site, TileId};
 use ttsim_chip::Cluster;
 use ttsim_traces::Cycle;
 
 /// The kernels of each core whose ops a finding can name.
 const RECENT_KERNELS: usize = 16;
-
-macro_rules! kinds {
-    ($($(#[$doc:meta])* $kind:ident = $name:literal,)*) => {
-        /// A kind of finding.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Kind {
-            $($(#[$doc])* $kind,)*
-        }
-
-        impl Kind {
-            /// Every kind.
-            pub const ALL: &[Self] = &[$(Self::$kind),*];
-
-            /// The name that reports show and suppressions take.
-            pub fn name(self) -> &'static str {
-                [$($name),*][self as usize]
-            }
-        }
-    };
-}
-
-kinds! {
-    /// The destination of a NoC read is used before the read's barrier.
-    ReadBeforeBarrier = "read-before-barrier",
-    /// The source of a NoC write is overwritten before a flush.
-    SourceReused = "source-reused",
-    /// The destination of a NoC write is read before the data is sure to be there.
-    SignalBeforeData = "signal-before-data",
-    /// A kernel ends with NoC transfers in flight.
-    InFlightAtExit = "in-flight-at-exit",
-    /// An access, a push or a pop runs past the end of a circular buffer.
-    BufferOverrun = "cb-overrun",
-    /// A producer or consumer of a circular buffer does not wait for the other.
-    BufferProtocol = "cb-protocol",
-    /// The math or pack thread uses a part of Dst that it does not hold.
-    DstHandover = "dst-handover",
-    /// A stack grows past its end.
-    StackOverflow = "stack-overflow",
-    /// An access through a null pointer.
-    NullPointer = "null-pointer",
-    /// A write to the firmware's memory, the launch's description or a kernel's code.
-    FirmwareWrite = "firmware-write",
-    /// Data is unpacked in another format than it was written in. This is only a warning.
-    FormatMismatch = "format-mismatch",
-}
-
-/// Findings not to report: `KIND`, `FILE`, `FILE:LINE`, `FUNCTION()`, or `KIND@` and one of the last three.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Suppression {
-    kind: Option<&'static str>,
-    place: Option<Place>,
-    text: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Place {
-    Function(String),
-    /// The last components of a path, and a line.
-    Source(String, Option<u32>),
-}
-
-fn kind_named(name: &str) -> Result<&'static str, String> {
-    let of_notes = Hang::ALL.iter().map(|hang| hang.name()).chain([NoteKind::MISSING_SFPNOP]);
-    let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).chain(of_notes).collect();
-    let found = names.iter().copied().find(|known| known.eq_ignore_ascii_case(&name.replace('_', "-")));
-    found.ok_or_else(|| {
-        format!("{name:?} is no file, function() or kind of finding; the kinds are: {}", names.join(", "))
-    })
-}
-
-impl FromStr for Place {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match (text.strip_suffix("()"), text.rsplit_once(':')) {
-            (Some(function), _) => Ok(Self::Function(function.into())),
-            (None, Some((file, line))) => {
-                let line = line.parse().map_err(|_| format!("{line:?} in {text:?} is not a line number"))?;
-                Ok(Self::Source(file.into(), Some(line)))
-            }
-            _ if text.is_empty() => Err("a file or function() must follow the @".into()),
-            _ => Ok(Self::Source(text.into(), None)),
-        }
-    }
-}
-
-impl FromStr for Suppression {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let (kind, place) = match text.split_once('@') {
-            Some((kind, place)) => (Some(kind), Some(place)),
-            None if text.contains(['.', '/', ':', '(']) => (None, Some(text)),
-            None => (Some(text), None),
-        };
-        Ok(Self {
-            kind: kind.map(kind_named).transpose()?,
-            place: place.map(str::parse).transpose()?,
-            text: text.into(),
-        })
-    }
-}
-
-impl fmt::Display for Suppression {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
-}
-
-impl Suppression {
-    /// Whether it matches a finding of this kind, or a plain note if there is none, that has these frames.
-    pub(crate) fn covers(&self, kind: Option<&str>, frames: &[Frame]) -> bool {
-        let holds = |place: &Place, frame: &Frame| match (place, &frame.function, &frame.source) {
-            (Place::Function(wanted), Some(name), _) => name == wanted || name.rsplit("::").next() == Some(wanted),
-            (Place::Source(wanted, wanted_line), _, Some((file, line))) => {
-                Path::new(file).ends_with(wanted) && wanted_line.is_none_or(|wanted| wanted == *line)
-            }
-            _ => false,
-        };
-        self.kind.is_none_or(|wanted| Some(wanted) == kind)
-            && self.place.as_ref().is_none_or(|place| frames.iter().any(|frame| holds(place, frame)))
-    }
-}
 
 /// One side of a finding: what it did, as a noun phrase, and where.
 pub(super) type Side<'a> = (&'a str, Trace);
@@ -233,39 +109,9 @@ impl Reports {
             return;
         }
         let known = known_fault(kind.name(), &frames);
-        let severity = match (known, kind) {
-            (Some(_), _) => Severity::Note,
-            (None, Kind::FormatMismatch) => Severity::Warning,
-            (None, _) => Severity::Error,
-        };
+        let severity = if known.is_some() { Severity::Note } else { kind.severity() };
         text += &self.sources.op_lines([side].into_iter().chain(other).filter_map(|side| self.launch_number(side.1)));
-        text.extend(known.map(known_fault_line));
+        text += &known.map_or_else(|| fix_line(kind.usual_fix()), known_fault_line);
         self.findings.push(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_suppression_matches_by_kind_file_line_or_function() {
-        let source = Some(("/src/kernels/reader.cpp".into(), 12));
-        let frames = [Frame { function: Some("ops::fill".into()), source, holds_inline: false }];
-        let covers = |text: &str| text.parse::<Suppression>().unwrap().covers(Some("null-pointer"), &frames);
-        for text in ["null-pointer", "NULL_POINTER", "reader.cpp", "kernels/reader.cpp:12", "null-pointer@fill()"] {
-            assert!(covers(text), "{text}");
-        }
-        for text in ["cb-overrun", "der.cpp", "reader.cpp:13", "cb-overrun@reader.cpp", "ops()"] {
-            assert!(!covers(text), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_misspelt_suppression_is_refused() {
-        assert!("null-ptr".parse::<Suppression>().unwrap_err().contains("null-pointer"));
-        for text in ["a.c:x", "null-pointer@", ""] {
-            assert!(text.parse::<Suppression>().is_err(), "{text}");
-        }
     }
 }

@@ -9,13 +9,16 @@ mod dst;
 mod events;
 mod finding;
 mod kernels;
+mod kind;
 mod links;
 mod memory;
 mod private;
 mod signals;
+mod suppression;
 mod transfers;
 
-pub use finding::{Kind, Suppression};
+pub use kind::Kind;
+pub use suppression::Suppression;
 
 use crate::finding::Finding;
 use crate::launch::Launch;

@@ -1,0 +1,69 @@
+//! The kinds of the sanitizer's findings.
+
+use crate::finding::Severity;
+
+/// A row has the name, the severity, and how such a fault is usually mended.
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal, $severity:ident, $fix:literal;)*) => {
+        /// A kind of finding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Kind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        impl Kind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            /// The name that reports show and suppressions take.
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            /// Whether it is an error or a warning.
+            pub fn severity(self) -> Severity {
+                [$(Severity::$severity),*][self as usize]
+            }
+
+            pub(super) fn usual_fix(self) -> &'static str {
+                [$($fix),*][self as usize]
+            }
+        }
+    };
+}
+
+kinds! {
+    /// The destination of a NoC read is used before the read's barrier.
+    ReadBeforeBarrier = "read-before-barrier", Error,
+        "wait at the read barrier before the data is used, and before its page is pushed";
+    /// The source of a NoC write is overwritten before a flush.
+    SourceReused = "source-reused", Error,
+        "flush the writes, or wait at their barrier, before the source is changed or its page is popped";
+    /// The destination of a NoC write is read before the data is sure to be there.
+    SignalBeforeData = "signal-before-data", Error,
+        "let the sender wait at the write barrier and then signal, and let the reader wait for that signal";
+    /// A kernel ends with NoC transfers in flight.
+    InFlightAtExit = "in-flight-at-exit", Error,
+        "end the kernel with a barrier for each kind of transfer that it makes: reads, writes and atomics";
+    /// An access, a push or a pop runs past the end of a circular buffer.
+    BufferOverrun = "cb-overrun", Error,
+        "make the buffer a whole number of the blocks that are pushed and popped, and fetch its pointer anew for each block";
+    /// A producer or consumer of a circular buffer does not wait for the other.
+    BufferProtocol = "cb-protocol", Error,
+        "let one core reserve, write and push, and one core wait, read and pop, with the same number of pages in each step";
+    /// The math or pack thread uses a part of Dst that it does not hold.
+    DstHandover = "dst-handover", Error,
+        "acquire Dst, compute and commit; then wait, pack and release; each once for each block of tiles";
+    /// A stack grows past its end.
+    StackOverflow = "stack-overflow", Error,
+        "move large local arrays to L1, such as into a circular buffer, and avoid recursion";
+    /// An access through a null pointer.
+    NullPointer = "null-pointer", Error,
+        "see where the address comes from: an argument that is 0, or a buffer that this tile does not have";
+    /// A write to the firmware's memory, the launch's description or a kernel's code.
+    FirmwareWrite = "firmware-write", Error,
+        "take scratch memory from a circular buffer or a tensor, and not from a fixed address";
+    /// Data is unpacked in another format than it was written in.
+    FormatMismatch = "format-mismatch", Warning,
+        "reconfigure the unpacker's or packer's format whenever the kernel turns to a buffer of another format";
+}
