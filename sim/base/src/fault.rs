@@ -24,19 +24,20 @@ struct Details {
     blame: Blame,
     what: String,
     site: Option<Site>,
+    fix: Option<String>,
 }
 
 impl Breach {
     /// The program broke a rule. `what` says what it did and what the rule is.
     #[cold]
     pub fn rule(what: impl Into<String>) -> Self {
-        Self(Box::new(Details { blame: Blame::Program, what: what.into(), site: None }))
+        Self(Box::new(Details { blame: Blame::Program, what: what.into(), site: None, fix: None }))
     }
 
     /// The program used `what`, a noun phrase, and the model lacks it.
     #[cold]
     pub fn not_modelled(what: impl Into<String>) -> Self {
-        Self(Box::new(Details { blame: Blame::NotModelled, what: what.into(), site: None }))
+        Self(Box::new(Details { blame: Blame::NotModelled, what: what.into(), site: None, fix: None }))
     }
 
     /// Names the instruction responsible, unless one is named already.
@@ -44,6 +45,18 @@ impl Breach {
     pub fn at(mut self, site: Site) -> Self {
         self.0.site.get_or_insert(site);
         self
+    }
+
+    /// Adds how such a fault is usually mended.
+    #[cold]
+    pub fn with_fix(mut self, fix: &str) -> Self {
+        self.0.fix = Some(fix.into());
+        self
+    }
+
+    /// How such a fault is usually mended, unless the rule says it all.
+    pub fn fix(&self) -> Option<&str> {
+        self.0.fix.as_deref()
     }
 
     /// The instruction responsible, if a core's was.

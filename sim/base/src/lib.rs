@@ -11,8 +11,8 @@ mod prefetch;
 
 pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
 pub use event::{
-    Attempt, Event, EventLog, EventMask, Executed, HostAccess, Interest, LinkRequest, LinkTicket, MemoryAccess,
-    RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,
+    Attempt, Event, EventLog, EventMask, Executed, HostAccess, Interest, LateConfig, LinkRequest, LinkTicket,
+    MemoryAccess, RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,
 };
 pub use fault::{Blame, Breach, Fault};
 pub use id::{ChipId, CoreId, CoreKind, TileId};

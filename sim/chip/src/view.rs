@@ -105,6 +105,22 @@ impl<'a> TileView<'a> {
         in_ram.or_else(|| self.peek(address)).or_else(|| self.coprocessor()?.peek(core, address & !3))
     }
 
+    /// The word that a core's L0 cache holds for `address`, which L1 may no longer have.
+    pub fn cached_word(self, core: CoreKind, address: u32) -> Option<u32> {
+        self.core(core)?.cached_word(address)
+    }
+
+    /// The last cycle in which a core is known to have got further: when it began to wait, or exited. For a core that
+    /// `loops` without ever coming to rest, it is when that last fetched code which was not in its cache.
+    pub fn progressed_at(self, core: CoreKind, loops: bool) -> Cycle {
+        self.core(core).map_or(Cycle::ZERO, |core| core.progressed_at(loops))
+    }
+
+    /// The last cycle in which a packet arrived over a NoC.
+    pub fn last_arrival(self) -> Cycle {
+        self.tile.nius[0].last_arrival.max(self.tile.nius[1].last_arrival)
+    }
+
     /// The running totals of its units.
     pub fn counters(self) -> TileCounters {
         self.tile.io.counters(self.coprocessor())

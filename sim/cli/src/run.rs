@@ -5,7 +5,7 @@ use crate::terminal::{self, Status};
 use crate::workload::{OnProgress, Workload};
 use clap::ArgGroup;
 use std::path::{Path, PathBuf};
-use ttsim_debug::Sources;
+use ttsim_debug::{LivelockWatch, Sources};
 use ttsim_gdb::{Abort, Debuggers};
 use ttsim_job::{
     ChipRange, Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, OnChips, Program, Replay, Results,
@@ -65,7 +65,7 @@ impl Arguments {
         note.iter().chain(&notes).for_each(|note| terminal::say(format_args!("note: {note}")));
         job.set(&config.what_if.overrides()?)?;
         config.chip.link.iter().try_for_each(|change| job.change_links(change))?;
-        Ok(Started { run: job.start(config.chip_options()?)?, results, files })
+        Ok(Started { run: job.start(config.chip_options()?)?, results, files, livelocks: LivelockWatch::default() })
     }
 
     fn manifest(&self, chip: &Choice) -> Result<Manifest, Error> {
@@ -108,6 +108,7 @@ pub struct Started {
     results: Results,
     /// All that the run reads and writes.
     pub files: FileRoles,
+    livelocks: LivelockWatch,
 }
 
 impl Workload for Started {
@@ -117,7 +118,10 @@ impl Workload for Started {
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
         let slice_end = Cycle((self.run.chip.now().0 + 1).next_multiple_of(SLICE_CYCLES));
-        debuggers.run(&mut self.run.chip, slice_end.min(until))
+        let Run { chip: machine, sources, .. } = &mut self.run;
+        let stop = debuggers.run(machine, slice_end.min(until))?;
+        let hangs = stop == Stop::Reached && self.livelocks.has_found_one(sources, machine);
+        Ok(if hangs && !debuggers.stop_at_hang(machine) { Stop::Stuck } else { stop })
     }
 
     fn conclude(&mut self, code: i32) -> Result<Status, Error> {

@@ -131,7 +131,8 @@ mod tests {
     #[test]
     fn the_kernels_line_comes_first_and_the_libraries_are_folded() {
         let api = "/env/site-packages/ttnn/tt_metal/hw/inc/api.h";
-        let stack = [("put", api), ("issue", api), ("read", api), ("fill", "/a.cpp"), ("main", "/a.cpp"), ("_start", api)];
+        let stack =
+            [("put", api), ("issue", api), ("read", api), ("fill", "/a.cpp"), ("main", "/a.cpp"), ("_start", api)];
         let expected = "
     in fill at /a.cpp:4
       inside read, down to put at ttnn/tt_metal/hw/inc/api.h:1

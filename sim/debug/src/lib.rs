@@ -30,7 +30,7 @@ pub use annotations::{Annotation, Annotations, Call, Enqueued, HostEvent, HostTi
 pub use check::{Checker, Kind, Suppression};
 pub use code::Code;
 pub use finding::{Finding, Severity};
-pub use hang::{HangWatch, core_positions, explain_hang, runs_a_kernel};
+pub use hang::{HangWatch, LivelockWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
 pub use kernels::counted_buffer;
 pub use launch::{Buffer, Launch, LaunchProtocol, Order, OrderedKernel};

@@ -57,7 +57,9 @@ fn describe(op: &Op) -> String {
         let link = if depth == 0 { "in" } else { "called from" };
         let (path, line) = (frame.file.as_ref(), frame.line);
         lines.push(format!("    {link} {} at {}:{line}", frame.function, paths::shorten(path)));
-        lines.extend((depth == 0).then(|| paths::source_text(path, line)).flatten().map(|text| format!("      | {text}")));
+        lines.extend(
+            (depth == 0).then(|| paths::source_text(path, line)).flatten().map(|text| format!("      | {text}")),
+        );
     }
     lines.iter().map(|line| format!("\n{}", printable(line))).collect()
 }

@@ -65,14 +65,14 @@ impl Sources {
     /// The broken rule, then the tile, core, cycle, PC and backtrace, and the op.
     pub fn fault(&self, machine: &Machine, fault: &Fault) -> String {
         let Fault { at, tile: place, breach } = fault;
-        let at = cycle_name(machine, *at);
+        let (at, fix) = (cycle_name(machine, *at), breach.fix().map(fix_line).unwrap_or_default());
         let Some((tile, site)) = machine.tile(*place).zip(breach.site()) else {
             let op = self.op_lines(machine.tile(*place).map(|tile| self.launch_number(tile, CoreKind::Brisc, None)));
-            return format!("{breach}\n  {}, {at}{op}", tile_name(machine.cluster(), *place));
+            return format!("{breach}\n  {}, {at}{op}{fix}", tile_name(machine.cluster(), *place));
         };
         // The core has moved on if it is the coprocessor or the NoC that failed.
         let registers = tile.registers(site.core).filter(|it| it.pc == site.pc).map(|it| it.x);
         let lines = self.source_lines(tile, site, registers) + &self.op_lines([self.launch_number_at(tile, site)]);
-        format!("{breach}\n  {}, {at}{lines}", site_name(machine.cluster(), *place, site))
+        format!("{breach}\n  {}, {at}{lines}{fix}", site_name(machine.cluster(), *place, site))
     }
 }

@@ -187,7 +187,7 @@ impl HostSession {
             return Ok(());
         }
         let poll = if kind == Wait::Plain { self.port.poll() } else { HostPoll::OwnMemory };
-        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &self.machine, poll);
+        let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &mut self.machine, poll);
         if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.machine) {
             return Err(End::Hang);
         }

@@ -97,6 +97,19 @@ pub enum SemaphoreUse {
     FoundRoom,
 }
 
+/// A change of the configuration under a busy unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LateConfig {
+    /// The instruction that made it.
+    pub site: Site,
+    /// Whether that was a Tensix instruction, and not a core's store.
+    pub is_pushed: bool,
+    /// The field, by the manual's name.
+    pub field: &'static str,
+    /// The unit, as in "the packer".
+    pub unit: &'static str,
+}
+
 /// A core's try at an access. The counts wrap, so only their differences mean anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {
@@ -181,6 +194,8 @@ pub struct Executed {
     pub word: Option<u32>,
     /// Its result.
     pub change: Option<RegisterChange>,
+    /// What its destination holds now, be that an integer or a floating-point register.
+    pub result: u32,
     /// Its access to memory.
     pub access: Option<MemoryAccess>,
     /// It is part of a spin, of which the simulator may leave out any number of rounds.

@@ -7,8 +7,8 @@ mod details;
 mod log;
 
 pub use details::{
-    Attempt, Executed, HostAccess, LinkRequest, LinkTicket, MemoryAccess, RegisterChange, Request, SemaphoreUse,
-    Snapshot, Ticket, TileCounters, Verb,
+    Attempt, Executed, HostAccess, LateConfig, LinkRequest, LinkTicket, MemoryAccess, RegisterChange, Request,
+    SemaphoreUse, Snapshot, Ticket, TileCounters, Verb,
 };
 pub use log::{EventLog, Interest, Tracepoint};
 
@@ -79,6 +79,11 @@ events! {
         Read(Origin, Range<u32>),
         /// A write of these bytes.
         Write(Origin, Range<u32>),
+        /// In place of a `Read`: a core's load has taken these bytes from its L0 cache, and L1 holds others by now.
+        StaleLoad(Site, Range<u32>),
+        /// The store at the first site goes to a register, while that at the second is still on its way to the word
+        /// of L1 at this address. It comes before the event of what the register does.
+        Overtake(Site, Site, u32),
         /// An unpacker's or packer's accesses are in the format with this code from now on.
         Format(Client, u8),
     }
@@ -103,6 +108,8 @@ events! {
         DstWrite(Site, u8),
         /// A packer read Dst. Repeats may be left out.
         DstRead(Site),
+        /// A field of the configuration has changed while a unit that reads it was at work.
+        LateConfig(Box<LateConfig>),
     }
     /// Commands to the NIUs.
     NOC_COMMANDS = 7 {

@@ -6,6 +6,7 @@ use super::ethernet::{Ethernet, Memories};
 use super::instruction_ram::InstructionRam;
 use super::local_ram::LocalRams;
 use super::pic::Pic;
+use super::queued_stores::QueuedStores;
 use super::streams::Streams;
 use super::timestamper::{self, Timestamper};
 use super::variant::Variant;
@@ -56,6 +57,7 @@ pub(crate) struct Io {
     pub(crate) pic: Pic,
     pub(crate) ethernet: Option<Ethernet>,
     pub(crate) local_rams: LocalRams,
+    pub(crate) queued_stores: QueuedStores,
 }
 
 impl Io {
@@ -93,6 +95,7 @@ impl Io {
             timestamper: Timestamper::new(),
             debug_row: 0,
             pic: Pic::new(),
+            queued_stores: QueuedStores::default(),
         })
     }
 
@@ -218,6 +221,7 @@ impl Io {
         let just_below_ram = (LOCAL_RAM_BASE - 0x1_0000..LOCAL_RAM_BASE).contains(&address);
         let hint = if just_below_ram { "; it is just below local RAM, so the stack may have overflowed" } else { "" };
         Breach::rule(format!("a {access} {address:#x}, where nothing is mapped{hint}"))
+            .with_fix("see where the pointer comes from; a core reaches DRAM and other tiles only over the NoC")
     }
 
     /// The running totals of the tile's units.

@@ -138,11 +138,11 @@ impl<'a> Port<'a> {
     pub(crate) fn read(&mut self, origin: Origin, address: u64, into: &mut [u8]) -> Result<(), Breach> {
         let address = narrow(address, into.len())?;
         if Region::of(address) == Region::L1 {
-            return self
-                .io
-                .l1
-                .read(&mut self.io.events, origin, address, into.len())
-                .map(|bytes| into.copy_from_slice(bytes));
+            into.copy_from_slice(self.io.l1.read(&mut self.io.events, origin, address, into.len())?);
+            if !self.io.queued_stores.is_empty() && origin.client != Client::Host {
+                self.io.queued_stores.hide(self.now, None, address, into);
+            }
+            return Ok(());
         }
         self.outsider = Some(origin.client);
         words::read(address.into(), into, |address| self.load(origin.site, address as u32))

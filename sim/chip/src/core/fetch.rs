@@ -63,7 +63,9 @@ impl Core {
         } else {
             "instructions can be fetched only from L1"
         };
-        Breach::rule(format!("jump to {target:#x}: {rule}")).into()
+        Breach::rule(format!("jump to {target:#x}: {rule}"))
+            .with_fix("look for a function pointer that was never set, or a local array that has overwritten the stack")
+            .into()
     }
 
     /// Fills the line that holds `pc`, and lets `time` pass until its first instruction can start. The tile has

@@ -44,6 +44,7 @@ pub(super) struct InstructionCache {
     interval: u32,
     /// The lines filled so far. It wraps.
     pub(super) fills: u32,
+    pub(super) last_fill: Cycle,
     /// The sets that only a what-if has. The first bank is part of the core, so as to lie in the tiles' huge pages.
     further: Vec<Bank>,
     first: Bank,
@@ -59,6 +60,7 @@ impl InstructionCache {
             next_fill: 0,
             interval,
             fills: 0,
+            last_fill: Cycle::ZERO,
             further,
             first: Bank::EMPTY,
         }
@@ -109,7 +111,7 @@ impl InstructionCache {
         let [newer, older] = bank.tags[set % BANK_SETS];
         bank.tags[set % BANK_SETS] = [self.generation | number << 1 | (older % 2), newer];
         bank.lines[older as usize % 2][set % BANK_SETS] = *raw;
-        self.fills = self.fills.wrapping_add(1);
+        (self.fills, self.last_fill) = (self.fills.wrapping_add(1), at);
         let filled = if self.next_fill() == at { self.next_fill } else { at.0.saturating_mul(10) };
         (self.next_line, self.next_fill) = (number + 1, filled.saturating_add(self.interval.into()));
     }

@@ -1,8 +1,10 @@
 //! The Load/Store Unit. `BabyRISCV/README.md#loadstore-unit`, `BabyRISCV/MemoryOrdering.md`
 //!
-//! A store takes effect in program order when it issues; the store queue decides only what it costs.
+//! A store takes effect in program order when it issues; the store queue decides only what it costs. `ordering.rs`
+//! has the exception, which is jitter.
 
 use super::csr::Cfg0;
+use super::ordering::follows_stores;
 use super::shared::Slot;
 use super::{Core, Pause};
 use crate::bus::{Bus, Region};
@@ -202,7 +204,7 @@ impl Core {
         let is_searched = || bus.tensix.as_ref().is_some_and(|tensix| tensix.searches_tags(address));
         address < bus.io.l1.size()
             && at < self.limits.shared
-            && !(self.spin.is_exempt(at) || self.spin.repeats() || bus.io.events.wants(EventMask::L1))
+            && !(self.spin.is_exempt(at) || self.spin.repeats() || follows_stores(bus))
             && self.memory.open.is_none()
             && !(self.kind == CoreKind::Brisc && is_searched())
     }
@@ -224,15 +226,15 @@ impl Core {
         if !exempt {
             if !PLAIN {
                 slot.synchronize()?;
-                bus.io.l1.read(
-                    &mut bus.io.events,
-                    Origin { client: Client::Core(self.kind), site },
-                    address,
-                    bytes as usize,
-                )?;
             }
             if cached && flushes && self.l0.maybe_flush(self.timing.l0_flush_period) {
                 self.spin.disturb();
+            }
+            if !PLAIN && cached && bus.io.events.wants(EventMask::L1) && self.is_stale(bus, address, bytes) {
+                bus.io.events.push(Event::StaleLoad(site, address..address + bytes));
+            } else if !PLAIN {
+                let origin = Origin { client: Client::Core(self.kind), site };
+                bus.io.l1.read(&mut bus.io.events, origin, address, bytes as usize)?;
             }
         }
         if cached && let Some(word) = self.l0.word(address) {
@@ -257,6 +259,12 @@ impl Core {
             }
         }
         let (mut row, index) = (row_at(&bus.io.l1, address), (address >> 2) as usize % 4);
+        if !(PLAIN || exempt) && follows_stores(bus) && !bus.io.queued_stores.is_empty() {
+            row = self.row_behind_stores(bus, address, row, at);
+            if self.memory.open.is_none() {
+                bus.io.queued_stores.land(self.kind);
+            }
+        }
         if let (CoreKind::Brisc, Some(tensix), false) = (self.kind, &mut bus.tensix, exempt || PLAIN) {
             let origin = Origin { client: Client::Core(self.kind), site };
             if let Some(answer) = tensix.search_tags(&mut bus.io.l1, &mut bus.io.events, origin, address) {
@@ -381,6 +389,9 @@ impl Core {
             bus.io.l1.write(&mut bus.io.events, Origin { client: Client::Core(self.kind), site }, address, data)?;
             if !(self.spin.repeats() || self.instant) {
                 at = self.queue_store(bus, address, data.len() as u32, at);
+                if follows_stores(bus) {
+                    self.follow_store(bus, site, (address, old), slot.at, at.max(self.memory.stores[DEPTH - 2]));
+                }
             }
         }
         Ok(Stored { next: at + 1, disturbed: bus.io.is_disturbed() })
@@ -398,6 +409,9 @@ impl Core {
     ) -> Result<Stored, Pause> {
         if Region::of(address) == Region::Mailbox && self.take_early_mail(site.pc) {
             return Ok(Stored { next: at + 1, disturbed: false });
+        }
+        if follows_stores(bus) && !bus.io.queued_stores.is_empty() {
+            self.overtake_stores(bus, site, address, at);
         }
         bus.store(at, site, address, bytes, value).map_err(|blocked| stalled(blocked, address))?;
         // Most stores to an NIU fill in a command, which has an event of its own.
@@ -487,6 +501,7 @@ impl Core {
             return Err(Breach::rule(format!("an atomic at {address:#x}: atomics work only on L1")).into());
         };
         let at = self.drain(bus, slot.at);
+        bus.io.queued_stores.land(self.kind);
         let (client, l1) = (Client::Core(self.kind), &mut bus.io.l1);
         let origin = Origin { client, site: Site { core: self.kind, pc } };
         l1.read(&mut bus.io.events, origin, address, 4)?;

@@ -20,6 +20,7 @@ mod l0;
 mod laps;
 mod load_store;
 mod lookahead;
+mod ordering;
 mod phase;
 mod predictor;
 mod probe;
@@ -265,6 +266,17 @@ impl Core {
             State::Spinning => Some(self.spin.since()),
             State::Blocked(_) => Some(self.blocked.0),
             _ => None,
+        }
+    }
+
+    /// The last cycle in which the core is known to have got further: when it began to wait or exited. For one that runs
+    /// on, or `loops`, that is when it last fetched code which was not in its cache.
+    pub(crate) fn progressed_at(&self, loops: bool) -> Cycle {
+        match self.state {
+            State::Reset => Cycle::ZERO,
+            State::Exited(_) => self.time,
+            _ if loops && self.instant => Cycle::ZERO,
+            _ => self.waiting_since().filter(|_| !loops).unwrap_or(self.icache.last_fill),
         }
     }
 

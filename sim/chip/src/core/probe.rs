@@ -7,7 +7,7 @@ use super::shared::{Limits, Slot};
 use super::{Core, DecodeCache, Pause, Predictor, Requests, State, epoch_end};
 use crate::bus::{Actions, Bus, DebugCommand, Region};
 use ttsim_base::{Breach, Event, Executed, MemoryAccess, RegisterChange, Site};
-use ttsim_isa::rv32::{Format, Instruction, Op};
+use ttsim_isa::rv32::{Format, Instruction, Op, float};
 use ttsim_traces::Cycle;
 
 /// A core's integer registers.
@@ -17,6 +17,10 @@ pub struct Registers {
     pub x: [u32; 32],
     /// The address of the next instruction.
     pub pc: u32,
+}
+
+fn as_float(instruction: Instruction) -> Option<float::Instruction> {
+    float::Instruction::decode(instruction.imm).filter(|_| instruction.op == Op::Extension)
 }
 
 impl Core {
@@ -123,6 +127,7 @@ impl Core {
                 instruction,
                 word,
                 change: before.x.get(usize::from(register)).map(change),
+                result: self.x[usize::from(as_float(instruction).map_or(instruction.rd, |float| float.rd))],
                 access,
                 in_spin: self.spin.is_exempt(at),
                 begins_spin: self.spin.is_suspected(),
@@ -138,19 +143,32 @@ impl Core {
 
     /// The access that an instruction is about to make.
     fn access_of(&self, bus: &Bus, instruction: Instruction) -> Option<MemoryAccess> {
-        let [base, value] = [instruction.rs1, instruction.rs2].map(|register| self.x[usize::from(register)]);
-        let (loads, stores) = match instruction.op.format() {
+        let (registers, offset, bytes, format) = match (as_float(instruction), instruction.op) {
+            (Some(it), _) => {
+                let format = match it.op {
+                    float::Op::Load => Format::Load,
+                    float::Op::Store => Format::Store,
+                    _ => return None,
+                };
+                ([it.sources[0], it.sources[1]], it.offset(), it.bytes(), format)
+            }
+            (None, op) => {
+                let bytes = match op {
+                    Op::Lb | Op::Lbu | Op::Sb => 1,
+                    Op::Lh | Op::Lhu | Op::Sh => 2,
+                    _ => 4,
+                };
+                ([instruction.rs1, instruction.rs2], instruction.imm, bytes, op.format())
+            }
+        };
+        let (loads, stores) = match format {
             Format::Load => (true, false),
             Format::Store => (false, true),
             Format::Atomic => (true, true),
             _ => return None,
         };
-        let bytes = match instruction.op {
-            Op::Lb | Op::Lbu | Op::Sb => 1,
-            Op::Lh | Op::Lhu | Op::Sh => 2,
-            _ => 4,
-        };
-        let address = base.wrapping_add(instruction.imm) & !(bytes - 1);
+        let [base, value] = registers.map(|register| self.x[usize::from(register)]);
+        let address = base.wrapping_add(offset) & !(bytes - 1);
         Some(MemoryAccess {
             address,
             bytes,

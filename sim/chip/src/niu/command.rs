@@ -102,7 +102,7 @@ impl End {
             TileKind::Ethernet(_) => (Space::L1, "L1", spec.ethernet_l1_bytes.into()),
             TileKind::Dram(_) => (Space::Dram, "DRAM", spec.dram_channel_bytes),
             TileKind::Pcie => return Ok(Space::Host),
-            TileKind::FusedOff => return Err(Breach::rule(format!("bad NoC coordinate: {}", spec.lacks(coord)))),
+            TileKind::FusedOff => return Err(bad_coordinate(spec.lacks(coord))),
             TileKind::Arc | TileKind::Other => {
                 return Err(Breach::not_modelled(format!(
                     "a NoC request to {coord}, which is no Tensix, Ethernet, DRAM or PCIe tile,"
@@ -113,10 +113,16 @@ impl End {
             let what = format!(
                 "a NoC transfer of {bytes} bytes at {address:#x} of {coord} runs past the end of {name} at {size:#x}"
             );
-            return Err(Breach::rule(what));
+            return Err(Breach::rule(what).with_fix("check the base address, the page's index and the size"));
         }
         Ok(space)
     }
+}
+
+#[cold]
+fn bad_coordinate(why: impl std::fmt::Display) -> Breach {
+    Breach::rule(format!("bad NoC coordinate: {why}"))
+        .with_fix("let the host turn a logical core into NoC coordinates, and pass those as arguments")
 }
 
 /// Checks that data can go from one end to the other.
@@ -133,7 +139,8 @@ fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(),
             "misaligned NoC transfer from {:#x} of {} to {:#x} of {}: with data from {name}, the two addresses must be \
              equal modulo {modulus} (NoC/Alignment.md)",
             from.address, from.coord, to.address, to.coord
-        )));
+        ))
+        .with_fix("round the size of a page up to that multiple, or transfer the aligned block and copy the part"));
     }
     Ok(())
 }
@@ -141,7 +148,7 @@ fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(),
 impl NiuRegisters {
     fn node_at(&self, spec: &ChipSpec, bits: u32) -> Result<Node, Breach> {
         let coord = TranslatedCoord::from_bits(bits);
-        let bad = || Breach::rule(format!("bad NoC coordinate: no tile is at {coord} on NoC {}", self.noc));
+        let bad = || bad_coordinate(format!("no tile is at {coord} on NoC {}", self.noc));
         self.configuration.resolve(&spec.layout, coord).ok_or_else(bad)
     }
 

@@ -7,12 +7,13 @@ use super::Niu;
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use ttsim_traces::Cycle;
 
-/// Where in an NIU a packet is held.
+/// Where in an NIU a packet is held, or that a store is.
 #[derive(Clone, Copy)]
 pub(super) enum Stage {
     Request,
     Response,
     Arrival,
+    Store,
 }
 
 impl Niu {
@@ -21,6 +22,11 @@ impl Niu {
     pub(super) fn jittered(&self, stage: Stage, at: Cycle) -> Cycle {
         self.jitter.map_or(at, |key| at + delay(key, stage, at, self.timing.most_jitter))
     }
+}
+
+/// The cycles by which a core's stores to L1 are late, if it overtakes them in cycle `at`.
+pub(crate) fn store_delay(seed: u64, at: Cycle, most: u32) -> u32 {
+    delay(seed.rotate_left(40), Stage::Store, at, most)
 }
 
 /// Each order of magnitude is as likely as the next. The delay depends on nothing that the order of simulation can

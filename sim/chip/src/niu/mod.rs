@@ -25,6 +25,7 @@ use crate::network::{Issuer, Lane, Links, Outbox, Packets, Transfer};
 use crate::spec::{ChipSpec, Layout, NiuTiming, TileKind};
 use borsh::{BorshDeserialize, BorshSerialize};
 use jitter::Stage;
+pub(crate) use jitter::store_delay;
 use receive::{Receiver, Train};
 use send::Sender;
 use ttsim_base::{Access, Breach, EventLog, Fault, Origin, TileId};

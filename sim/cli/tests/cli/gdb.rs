@@ -144,7 +144,7 @@ fn watchpoints_name_the_noc_and_the_packer_and_monitor_shows_the_coprocessor() {
         "in flight: 1 request to read 2048 bytes",
         "NoC 0 wrote",
         "for tile 0,0 (NoC 1,2), NCRISC",
-        "inside noc_read",
+        "in noc_read at firmware/runtime/noc.c:",
         "New value = 16544",
         "a packer wrote",
         "for tile 0,0 (NoC 1,2), TRISC2",

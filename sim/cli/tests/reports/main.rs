@@ -11,7 +11,9 @@ use std::sync::OnceLock;
 use tempfile::TempDir;
 use ttsim_debug::{Kind, Severity};
 
-const HANGS: [&str; 4] = ["hang_buffer", "hang_semaphore", "hang_barrier", "hang_tensix"];
+const HANGS: [&str; 5] = ["hang_buffer", "hang_semaphore", "hang_barrier", "hang_tensix", "hang_livelock"];
+/// Its variants are all correct.
+const LONG_WAIT: &str = "long_wait";
 
 fn programs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/programs")
@@ -37,7 +39,9 @@ fn elfs() -> &'static HashMap<String, Vec<u8>> {
         let (folder, mut variants) = (TempDir::new().unwrap(), Vec::new());
         let path = |variant: &str, extension: &str| folder.path().join(variant).with_extension(extension);
         fs::copy(programs().join("common.h"), path("common", "h")).unwrap();
-        for name in Kind::ALL.iter().map(|&kind| program_of(kind)).chain(HANGS.map(String::from)) {
+        for name in
+            Kind::ALL.iter().map(|&kind| program_of(kind)).chain(HANGS.into_iter().chain([LONG_WAIT]).map(String::from))
+        {
             for fault in 0..=faults(&name) {
                 let text = format!("#define FAULT {fault}\n#line 1 \"{name}.c\"\n{}", source(&name));
                 variants.push(format!("{name}_{fault}"));
@@ -55,6 +59,7 @@ fn elfs() -> &'static HashMap<String, Vec<u8>> {
 
 struct Outcome {
     status: Option<i32>,
+    stdout: String,
     stderr: String,
 }
 
@@ -63,9 +68,10 @@ fn run(name: &str, fault: u32, options: &[&str]) -> Outcome {
     fs::write(folder.path().join("program.elf"), &elfs()[&format!("{name}_{fault}")]).unwrap();
     fs::copy(programs().join("job.toml"), folder.path().join("job.toml")).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_ttsim"));
-    command.env_clear().env("TTSIM_MAX_CYCLES", "2000000").current_dir(&folder).args(["run", "job.toml", "--quiet"]);
+    command.env_clear().env("TTSIM_MAX_CYCLES", "20000000").current_dir(&folder).args(["run", "job.toml", "--quiet"]);
     let output = command.args(options).output().unwrap();
-    Outcome { status: output.status.code(), stderr: String::from_utf8(output.stderr).unwrap() }
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { status: output.status.code(), stdout, stderr }
 }
 
 /// A report without what timings, the compiler and the runtime's own lines decide.
@@ -111,7 +117,7 @@ fn assert_snapshot(name: &str, options: &[&str]) -> Vec<Outcome> {
 fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correct_one() {
     for &kind in Kind::ALL {
         let (level, status) = if kind.severity() == Severity::Warning { ("warning", 0) } else { ("error", 125) };
-        for Outcome { status: found, stderr } in assert_snapshot(&program_of(kind), &["--check"]) {
+        for Outcome { status: found, stderr, .. } in assert_snapshot(&program_of(kind), &["--check"]) {
             assert!(stderr.contains(&format!("ttsim: {level}: [{}]", kind.name())), "{stderr}");
             assert_eq!(found, Some(status), "{stderr}");
         }
@@ -120,14 +126,56 @@ fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correc
 
 #[test]
 fn a_hang_is_explained_with_no_option() {
-    for Outcome { status, stderr } in HANGS.iter().flat_map(|name| assert_snapshot(name, &[])) {
+    for Outcome { status, stderr, .. } in HANGS.iter().flat_map(|name| assert_snapshot(name, &[])) {
         assert!(status == Some(125) && stderr.starts_with("ttsim: error: hang"), "{stderr}");
     }
 }
 
+/// The number in "hang at cycle 12".
+fn cycle_of(Outcome { stderr, .. }: &Outcome) -> u64 {
+    stderr.split_once("cycle ").unwrap().1.split_once(':').unwrap().0.parse().unwrap()
+}
+
+#[test]
+fn a_livelock_has_the_cycle_in_which_progress_stopped() {
+    // The first tile exits after its 3,000 cycles of dawdling, and the hang is noticed after a million.
+    for fault in 1..=faults("hang_livelock") {
+        let cycle = cycle_of(&run("hang_livelock", fault, &[]));
+        assert!((3000..5000).contains(&cycle), "{fault}: {cycle}");
+    }
+}
+
+#[test]
+fn a_livelock_is_found_at_the_instant_speed_and_on_several_threads() {
+    // The last fault needs a data cache, which the instant speed lacks.
+    for (fault, options) in (1..faults("hang_livelock")).flat_map(|it| [(it, "--instant"), (it, "--threads=3")]) {
+        let Outcome { status, stderr, .. } = run("hang_livelock", fault, &[options, "--max-cycles=1000000000"]);
+        assert!(status == Some(125) && stderr.starts_with("ttsim: error: hang"), "{fault} {options}: {stderr}");
+    }
+}
+
+#[test]
+fn a_long_loop_that_does_end_is_no_livelock() {
+    for fault in 1..=faults(LONG_WAIT) {
+        let Outcome { status, stderr, .. } = run(LONG_WAIT, fault, &[]);
+        assert_eq!((status, stderr.as_str()), (Some(0), ""), "{fault}");
+        assert_eq!(run(LONG_WAIT, fault, &["--max-cycles=1500000"]).status, Some(124), "{fault}");
+    }
+}
+
+#[test]
+fn jitter_lets_a_noc_write_overtake_only_stores_that_are_still_queued() {
+    let old_data = |fault, options| run("store_overtaken", fault, options).stdout != "0\n0\n0\n";
+    assert!(!old_data(1, &[]) && !old_data(0, &["--jitter=1"]));
+    assert!(old_data(1, &["--jitter=1"]));
+    let outputs = [&["--jitter=1"][..], &["--jitter=1", "--plain"], &["--jitter=1", "--check"]];
+    let [usual, plain, checked] = outputs.map(|options| run("store_overtaken", 1, options).stdout);
+    assert_eq!([&plain, &checked], [&usual; 2]);
+}
+
 #[test]
 fn a_race_passes_in_silence_without_the_option() {
-    let Outcome { status, stderr } = run("read_before_barrier", 1, &[]);
+    let Outcome { status, stderr, .. } = run("read_before_barrier", 1, &[]);
     assert_eq!((status, stderr.as_str()), (Some(0), ""));
 }
 
@@ -166,7 +214,7 @@ fn findings_are_appended_to_the_log() {
 
 #[test]
 fn the_cycle_limit_shows_running_cores_and_their_callers() {
-    let Outcome { status, stderr } = run("stack_overflow", 0, &["--max-cycles=300"]);
+    let Outcome { status, stderr, .. } = run("stack_overflow", 0, &["--max-cycles=300"]);
     assert_eq!(status, Some(124));
     for words in ["BRISC, PC 0x", "is running", "inlined into sum at ", "called from kernel at "] {
         assert!(stderr.contains(words), "{stderr}");

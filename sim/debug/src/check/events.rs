@@ -69,7 +69,14 @@ impl State {
                 self.tile_mut(tile).formats[usize::from(unpacker % 2)] = code
             }
             Event::Format(_, code) => self.tile_mut(tile).formats[2] = code,
-            Event::Command(ref request) => self.command(self.trace(tile, request.site, at, false)?, request),
+            Event::StaleLoad(site, ref range) => self.load_stale(self.trace(tile, site, at, false)?, range)?,
+            Event::Overtake(site, store, address) => self.overtake(self.trace(tile, site, at, false)?, store, address),
+            Event::LateConfig(ref late) => self.configure_late(self.trace(tile, late.site, at, late.is_pushed)?, late),
+            Event::Command(ref request) => {
+                let trace = self.trace(tile, request.site, at, false)?;
+                self.check_queued_stores(trace, request);
+                self.command(trace, request);
+            }
             Event::Sent(ticket) => self.sent(ticket)?,
             Event::Landed(ticket, _, address, bytes) => self.landed((view, tile), ticket, address, bytes),
             Event::Answered(ticket) => self.answered(ticket)?,

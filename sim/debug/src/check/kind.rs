@@ -63,6 +63,15 @@ kinds! {
     /// A write to the firmware's memory, the launch's description or a kernel's code.
     FirmwareWrite = "firmware-write", Error,
         "take scratch memory from a circular buffer or a tensor, and not from a fixed address";
+    /// A load finds an old value in Blackhole's L0 data cache.
+    StaleCache = "stale-cache", Error,
+        "put a fence between the wait and the load; in TT-Metalium that is invalidate_l1_cache()";
+    /// A NoC write starts before the core's stores to its source have reached L1.
+    StoreOvertaken = "store-overtaken", Error,
+        "load the last word that was stored, and use the result, before the write; the C runtime has commit_stores()";
+    /// The configuration changes while a unit that reads it is at work.
+    LateConfig = "late-config", Error,
+        "put a STALLWAIT for that unit before the write, which holds back the Configuration Unit";
     /// Data is unpacked in another format than it was written in.
     FormatMismatch = "format-mismatch", Warning,
         "reconfigure the unpacker's or packer's format whenever the kernel turns to a buffer of another format";

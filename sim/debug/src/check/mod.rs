@@ -12,6 +12,7 @@ mod kernels;
 mod kind;
 mod links;
 mod memory;
+mod ordering;
 mod private;
 mod signals;
 mod suppression;
@@ -131,6 +132,7 @@ struct Core {
     clock: Clock,
     position: Position,
     recent_writes: bounds::RecentWrites,
+    overtaken: ordering::Overtaken,
 }
 
 impl Tile {
@@ -138,8 +140,8 @@ impl Tile {
         let core = |kind| {
             let mut clock = Clock::on(index);
             clock.tick(kind);
-            let (role, recent_writes) = Default::default();
-            Core { role, clock, position: Position::new(Stack::default()), recent_writes }
+            let (role, recent_writes, overtaken) = Default::default();
+            Core { role, clock, position: Position::new(Stack::default()), recent_writes, overtaken }
         };
         Self {
             chip: view.id().chip,

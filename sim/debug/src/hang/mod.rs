@@ -1,18 +1,25 @@
 //! Hangs: noticing one under a host, and explaining it.
 
+mod busy;
+mod fixes;
 mod links;
+mod livelock;
 mod other_chips;
 mod poll;
 mod rehearsal;
 mod routers;
+mod standstill;
 mod waiter;
 mod watch;
 
+pub use busy::runs_a_kernel;
+pub use livelock::LivelockWatch;
 pub(crate) use waiter::DST_SEMAPHORE;
-pub use watch::{HangWatch, runs_a_kernel};
+pub use watch::HangWatch;
 
-use crate::report::{channel, cycle_name, site_name, tile_name};
+use crate::report::{channel, cycle_name, fix_line, site_name, tile_name};
 use crate::sources::Sources;
+use livelock::Loops;
 use other_chips::Remark;
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -26,13 +33,13 @@ const MOST_ENTRIES: usize = 20;
 /// Cores or tiles named in a list.
 const MOST_NAMES: usize = 8;
 
-fn all_waiters(sources: &Sources, machine: &Machine) -> Vec<Waiter> {
-    machine.tiles().flat_map(|tile| waiter::waiters(sources, tile)).collect()
+fn all_waiters(sources: &Sources, machine: &Machine, loops: &Loops) -> Vec<Waiter> {
+    machine.tiles().flat_map(|tile| waiter::waiters(sources, machine, tile, loops)).collect()
 }
 
 /// Where each core that is in a kernel stands, and what it waits for: an entry for each, after a newline.
 pub fn core_positions(sources: &Sources, machine: &Machine) -> String {
-    let waiters = all_waiters(sources, machine);
+    let waiters = all_waiters(sources, machine, &Loops::new());
     lines(&links::failed_links(machine))
         + &entries(machine.cluster(), waiters.iter().map(|waiter| (waiter, String::new())))
         + &sources.op_lines(launch_numbers(sources, machine, &waiters))
@@ -53,7 +60,10 @@ fn launch_numbers(sources: &Sources, machine: &Machine, waiters: &[Waiter]) -> V
 /// To learn who would have ended each wait, it runs the machine on with the waits forced to end. So take statistics and
 /// output first, and drop the machine afterwards.
 pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
-    let (now, waiters) = (cycle_name(machine, machine.now()), all_waiters(sources, machine));
+    machine.mute_subscribers();
+    let (found_at, loops) = (machine.now(), livelock::find_loops(sources, machine));
+    let since = standstill::began(sources, machine, &loops).map_or(found_at, |since| since.min(found_at));
+    let (now, waiters) = (cycle_name(machine, since), all_waiters(sources, machine, &loops));
     let finished = waiters.iter().map(|waiter| finished_cores(sources, machine, waiter.tile, &waiters)).collect();
     let numbers = launch_numbers(sources, machine, &waiters);
     let (links, remarks) = (links::failed_links(machine), other_chips::remarks(sources, machine, &waiters, &numbers));
@@ -78,7 +88,9 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
     }
     let ops = sources.op_lines(order.iter().map(|&index| numbers[index]));
-    text + &entries(machine.cluster(), order.into_iter().map(|index| (&waiters[index], graph.supply(index)))) + &ops
+    let fix = order.first().filter(|_| links.is_empty()).and_then(|&first| waiters[first].fix).map(fix_line);
+    text += &entries(machine.cluster(), order.into_iter().map(|index| (&waiters[index], graph.supply(index))));
+    text + &ops + &fix.unwrap_or_default()
 }
 
 /// The cores of a tile whose kernels have ended.

@@ -94,7 +94,8 @@ fn try_loop(tile: TileView, core: CoreKind, replaced: Option<(u32, u32)>) -> Tri
             _ if extend(op, 0).is_some() => {
                 trial.loads.push((pc, address, x));
                 let newest = stored.iter().rfind(|word| word.0 == address & !3).map(|word| word.1);
-                newest.or_else(|| tile.word(core, address)).and_then(|word| extend(op, word >> (8 * (address % 4))))
+                let word = newest.or_else(|| tile.cached_word(core, address)).or_else(|| tile.word(core, address));
+                word.and_then(|word| extend(op, word >> (8 * (address % 4))))
             }
             _ => compute(op, a, b.wrapping_add(imm)),
         };
@@ -108,6 +109,14 @@ fn try_loop(tile: TileView, core: CoreKind, replaced: Option<(u32, u32)>) -> Tri
         pc = next;
     }
     trial
+}
+
+/// A load of a spinning core that finds another word in the L0 cache than L1 has. `value` is the cache's, `awaited` L1's.
+pub(super) fn stale_poll(tile: TileView, core: CoreKind) -> Option<Poll> {
+    try_loop(tile, core, None).loads.into_iter().find_map(|(pc, byte, registers)| {
+        let (value, awaited) = (tile.cached_word(core, byte)?, tile.peek(byte)?);
+        (value != awaited).then_some(Poll { address: byte & !3, value, awaited, pc, registers })
+    })
 }
 
 /// Those of the `watched` words that can end a spinning core's loop, in the order in which it reads them.

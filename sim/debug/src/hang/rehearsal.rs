@@ -129,7 +129,6 @@ pub(super) fn suppliers(sources: &Sources, machine: &mut Machine, waiters: &[Wai
         let code = machine.tile(waiter.tile).and_then(|tile| sources.code(tile, waiter.site));
         observed.kernels.extend(code.map(|code| (waiter.core(), code.text().collect())));
     }
-    machine.mute_subscribers();
     let observer = machine.subscribe(observed, |_| EventMask::empty());
     let classes = EventMask::L1 | EventMask::NOC_PACKETS | EventMask::LINK;
     for &tile in &routers {

@@ -264,7 +264,7 @@ impl Replay {
         }
         let mut write = |target: Target, data: &[u8]| {
             (position.is_idle, position.written_at, self.recorded_write) = (false, now, position.recorded);
-            self.rest.disturb();
+            self.rest.disturb(&mut self.chip);
             Ok(self
                 .chip
                 .write(target.tile(chip), target.address, data)
@@ -389,7 +389,7 @@ impl Replay {
     fn is_at_rest(&mut self) -> bool {
         let waited = self.position.recorded.saturating_sub(self.recorded_write);
         let traffic = self.memory.state.fetched + HostPort::memory_writes(&self.chip);
-        self.position.is_idle || self.rest.is_at_rest(&self.chip, &self.sources, traffic, waited)
+        self.position.is_idle || self.rest.is_at_rest(&mut self.chip, &self.sources, traffic, waited)
     }
 
     fn detect_hang(&mut self) -> Option<Stop> {

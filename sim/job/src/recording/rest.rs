@@ -5,7 +5,7 @@
 //! the NoC. None will bring what the host waits for.
 
 use ttsim_chip::{Activity, Chip, TileView};
-use ttsim_debug::Sources;
+use ttsim_debug::{LivelockWatch, Sources};
 use ttsim_machine::Machine;
 use ttsim_traces::Cycle;
 
@@ -40,18 +40,23 @@ pub(super) struct RestWatch {
     work: Standstill,
     packets: Standstill,
     has_dispatcher: bool,
+    livelocks: LivelockWatch,
 }
 
 impl RestWatch {
     /// The host has written to the chip.
-    pub(super) fn disturb(&mut self) {
+    pub(super) fn disturb(&mut self, machine: &mut Machine) {
+        self.livelocks.disturb(machine);
         self.work = Standstill::default();
     }
 
-    /// Whether nothing else has moved for long. `traffic` counts the chip's accesses to the host's memory, and `waited`
+    /// Whether nothing else has moved for long, or only in loops that cannot end. `traffic` counts the chip's accesses to the host's memory, and `waited`
     /// is how long the recorded host waited.
-    pub(super) fn is_at_rest(&mut self, machine: &Machine, sources: &Sources, traffic: u64, waited: u64) -> bool {
-        let now = machine.now();
+    pub(super) fn is_at_rest(&mut self, machine: &mut Machine, sources: &Sources, traffic: u64, waited: u64) -> bool {
+        if self.livelocks.has_found_one(sources, machine) {
+            return true;
+        }
+        let (machine, now) = (&*machine, machine.now());
         if now >= self.next_look {
             let is_dispatcher = |tile: &TileView| traffic != 0 && runs_system_code(sources, *tile);
             let is_router = |tile| !machine.cluster().links().is_empty() && only_routes(sources, tile);

@@ -1,6 +1,7 @@
 //! Everything behind the Wait Gates: hands instructions to the units, and lands their effects.
 
 mod instant;
+mod late_config;
 mod reset;
 mod tdma;
 mod waits;
@@ -21,7 +22,7 @@ use crate::{Options, TensixTiming, TileBus, misc, unpack::Unpackers};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ttsim_base::Breach;
 use ttsim_isa::Arch;
-use ttsim_isa::tensix::control::{SetC16, SetDValid, StreamWrCfg};
+use ttsim_isa::tensix::control::{Reg2Flop, SetC16, SetDValid, StreamWrCfg};
 use ttsim_isa::tensix::row;
 use ttsim_traces::Cycle;
 
@@ -135,7 +136,9 @@ impl Backend {
         now: Cycle,
         bus: &mut impl TileBus,
     ) -> Result<Accepted, Refusal> {
-        let (Issued { word, thread, .. }, mut thread_free) = (instruction, now + 1);
+        let (Issued { word, thread, site }, mut thread_free) = (instruction, now + 1);
+        let may_configure = matches!(target, Target::Config) || opcode(word) == Reg2Flop::OPCODE;
+        let before = may_configure.then(|| self.before_config_write(now, bus.memory().1)).flatten();
         let context = &mut context(now, self.options, &mut self.shared, bus);
         match target {
             Target::Pack => self.packers.issue(instruction, context)?,
@@ -165,6 +168,9 @@ impl Backend {
                 self.take_seed(now, SeedWriter::ConfigUnit);
             }
             _ => return Err(unknown_instruction(context.arch(), word).into()),
+        }
+        if let Some(before) = before {
+            self.after_config_write(&before, site, true, bus.memory().1);
         }
         Ok(Accepted { thread_free, quiet: false })
     }

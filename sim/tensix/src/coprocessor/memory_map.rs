@@ -169,6 +169,7 @@ impl Coprocessor {
                 *gpr = *gpr & !mask | bits;
             }
             Place::Config(index) => {
+                let before = backend.before_config_write(now, events);
                 let config = &mut backend.shared.config;
                 let mut word = bits;
                 if bytes != 4 {
@@ -178,6 +179,7 @@ impl Coprocessor {
                 if !config.store_mapped(index, word) {
                     return Err(unmapped(site, "write", address));
                 }
+                before.iter().for_each(|before| backend.after_config_write(before, site, false, events));
                 backend.config_unit.serve_request(now);
                 backend.take_seed(now, SeedWriter::Bus);
             }

@@ -167,6 +167,29 @@ impl ConfigContext {
     }
 }
 
+/// The fields of the stages that follow the address generators, which a `PACR` in flight may still read.
+pub(crate) fn late_fields() -> Vec<(&'static str, Field)> {
+    let of_context = |context: ConfigContext| {
+        [
+            ("Pack_L1_Acc", context.l1_acc()),
+            ("In_data_format", context.in_data_format()),
+            ("Out_data_format", context.out_data_format()),
+            ("Exp_threshold_en", context.exp_threshold_en()),
+            ("Exp_threshold", context.exp_threshold()),
+            ("Downsample_mask", context.downsample_mask()),
+        ]
+    };
+    let shared = [
+        ("STACC_RELU_ApplyRelu", APPLY_RELU),
+        ("STACC_RELU_ReluThreshold", RELU_THRESHOLD),
+        ("PCK_DEST_RD_CTRL_Read_32b_data", READ_32B_DATA),
+        ("PCK_DEST_RD_CTRL_Round_10b_mant", ROUND_10B_MANT),
+        ("PCK_EDGE_MODE_mode", EDGE_MODE),
+    ];
+    let masks = (0..4).map(|index| ("PCK_EDGE_OFFSET_mask", edge_mask(index)));
+    (0..4).map(ConfigContext::new).flat_map(of_context).chain(shared).chain(masks).collect()
+}
+
 pub(super) const ENABLE_ACC_STATS: ThreadField = ThreadField::new(45, 0, 1).wormhole_word(46);
 
 /// The part of `ADDR_MOD_PACK_SEC` for one channel of the address counters.

@@ -31,6 +31,7 @@ use crate::config::View;
 use crate::unit::{BackendUnit, Context, Issued, Refusal, Shared, opcode};
 use borsh::{BorshDeserialize, BorshSerialize};
 use fields::ConfigContext;
+pub(crate) use fields::late_fields;
 use latch::Latch;
 use pacr::ContextCounter;
 use pipeline::Pipeline;

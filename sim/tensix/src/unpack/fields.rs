@@ -145,6 +145,12 @@ const fn fields(unpacker: u8) -> Fields {
 
 pub(crate) static FIELDS: [Fields; 2] = [fields(0), fields(1)];
 
+/// The fields of an unpacker's conversion, which has no copy for each context.
+pub(crate) fn late_fields(unpacker: usize) -> Vec<(&'static str, Field)> {
+    let Fields { in_data_format, out_data_format, .. } = FIELDS[unpacker];
+    vec![("TileDescriptor.InDataFormat", in_data_format), ("Out_data_format", out_data_format)]
+}
+
 /// The whole of `UNPACK_MISC_CFG`.
 pub(super) const CONTEXT_CONTROL: ThreadField = context_control(0, 16);
 /// Unpacker 0's `BlobsYStart` for contexts 0 and 1, then 2 and 3.
