@@ -1,5 +1,7 @@
 """TT-NN's collectives, through its own routers."""
 
+import json
+
 import pytest
 from conftest import RELEASE, SLOW
 
@@ -18,9 +20,13 @@ def test_two_chips_gather_and_do_so_again_after_reopening(host, options, variabl
     assert (done.returncode, done.stdout) == (0, "2\n2\n"), done.stderr
 
 
-def test_eight_chips_gather_on_a_ring(host):
-    done = host("gather.py", "FABRIC_1D_RING", "1", options=["--board", "t3k"])
+def test_eight_chips_gather_on_a_ring(host, tmp_path):
+    done = host("gather.py", "FABRIC_1D_RING", "1", options=["--board", "t3k", "--stats", "s.json", "--stats-detail"])
     assert (done.returncode, done.stdout) == (0, "8\n"), done.stderr
+    # On a line, the chips at the ends would send to one neighbour.
+    launches = json.loads((tmp_path / "s.json").read_text())["launches"]
+    peers = [{link["peer"] for link in it["ethernet_links"] if link["sent"]["bytes"] >= 2048} for it in launches]
+    assert [len(it) for it in peers] == [2] * 8
 
 
 def test_a_users_descriptor_with_a_slow_link_still_gathers(host, execute, tmp_path):

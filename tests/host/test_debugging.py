@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from conftest import SLOW
+from conftest import RELEASE, SLOW
 
 WATCHER = {"TT_METAL_WATCHER": "50ms"}
 IMPATIENT = ["--hang-grace", "0.1"]
@@ -20,6 +20,22 @@ def test_a_hang_names_the_buffer_and_the_lines_and_leaves_out_firmware(host, var
     assert re.search(r"await_pages at \S*own.cpp:2\n(      .*\n)+ +called from kernel_main at \S*own.cpp:8\n", report)
     assert "1 more like it, on 1,0" in report
     assert report.count(", PC 0x") == 1
+
+
+@either_dispatch
+def test_a_livelock_is_a_hang_of_the_run_and_of_its_replay_at_one_cycle(host, execute, variables):
+    done = host("kernels.py", "livelock", options=[*IMPATIENT, "--record", "job.ttrec"], **variables)
+    replayed = execute([RELEASE / "ttsim", "replay", "job.ttrec"])
+    headlines = [re.findall(r"ttsim: error: (hang at .*)", run.stderr) for run in (done, replayed)]
+    assert (done.returncode, replayed.returncode) == (125, 125) and headlines[0] == headlines[1], headlines
+    assert re.search(r"NCRISC of tile 1,0 .* polls semaphore 0 .* of tile 0,0 .* over the NoC", headlines[0][0])
+    assert "own.cpp:6\n" in done.stderr
+
+
+def test_a_hang_has_the_cycle_in_which_progress_stopped_however_long_the_host_waits(host):
+    runs = [host("kernels.py", "hang", options=["--hang-grace", grace]) for grace in ("0.1", "0.6")]
+    early, late = (re.findall(r"hang at cycle (\d+)", run.stderr) for run in runs)
+    assert early == late != []
 
 
 def test_a_hang_is_found_though_the_dispatcher_polls_for_prints(host):

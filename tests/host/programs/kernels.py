@@ -30,6 +30,17 @@ void kernel_main() {
     noc_semaphore_inc(get_noc_addr(my_x[0] + 1, my_y[0], get_semaphore(0)), 1);
     noc_async_atomic_barrier();
 }""",
+    # The second core polls the first one's semaphore, which nobody sets, and counts its tries.
+    "livelock": """\
+void kernel_main() {
+    auto* copy = reinterpret_cast<volatile uint32_t*>(get_write_ptr(0));
+    while (get_absolute_logical_x() == 1) {
+        noc_async_read(get_noc_addr(my_x[0] - 1, my_y[0], get_semaphore(0)), get_write_ptr(0), 4);
+        noc_async_read_barrier();
+        if (copy[0] != 0) break;
+        copy[4] = copy[4] + 1;
+    }
+}""",
     # Far more than the buffer for prints holds, so that it waits for the host time and again.
     "prints": """\
 void kernel_main() {
@@ -57,7 +68,7 @@ void kernel_main() {
     "print_and_fault": """\
 void kernel_main() { if (get_absolute_logical_x() == 0) { DPRINT("last words\\n"); *(volatile int*)0x40000000 = 1; } }""",
     "print_and_hang": 'void kernel_main() { DPRINT("last words\\n"); cb_wait_front(0, 1); }',
-    "print_and_count": 'void kernel_main() { DPRINT("last words\\n"); for (volatile int n = 0;; n = n + 1) {} }',
+    "print_and_count": 'void kernel_main() { DPRINT("last words\\n"); for (volatile int n = 0; ~n; n = n + 1) {} }',
     "race": """\
 void kernel_main() {
     const uint32_t page = get_write_ptr(0);

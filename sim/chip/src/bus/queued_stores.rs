@@ -18,6 +18,8 @@ pub(crate) struct QueuedStore {
     pub(crate) done: Cycle,
     /// Others see the old word before this cycle.
     pub(crate) lands: Cycle,
+    /// The stores to registers that have followed it.
+    pub(crate) followers: u8,
 }
 
 /// Oldest first. Each core's stores land in its order.
@@ -45,7 +47,14 @@ impl QueuedStores {
         self.0.retain(|store| store.site.core != core);
     }
 
-    /// The core stores to a register in cycle `now`. Returns the stores that this overtakes, which land `delay` later.
+    /// The core stores to a register. A queue's worth of such stores pushes one to L1 out.
+    #[cold]
+    pub(crate) fn follow(&mut self, core: CoreKind, depth: u8) {
+        self.of(core).for_each(|store| store.followers += 1);
+        self.0.retain(|store| store.followers <= depth);
+    }
+
+    /// That store starts something in cycle `now`. Returns the stores that this overtakes, which land `delay` later.
     pub(crate) fn overtake(&mut self, core: CoreKind, now: Cycle, delay: u32) -> Vec<QueuedStore> {
         self.0.retain(|store| store.site.core != core || now < store.done);
         let delayed = |store: &mut QueuedStore| {

@@ -368,6 +368,9 @@ impl Core {
         }
         slot.synchronize()?;
         self.spin.disturb();
+        if follows_stores(bus) && !bus.io.queued_stores.is_empty() {
+            bus.io.queued_stores.follow(self.kind, DEPTH as u8);
+        }
         if bytes == 4 && bus.store_word(site, address, value)? {
             return Ok(Stored { next: slot.at + 1, disturbed: bus.io.is_disturbed() });
         }

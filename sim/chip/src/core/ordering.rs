@@ -22,7 +22,7 @@ impl Core {
         // An Ethernet tile's idle loops are skipped, and their stores with them.
         let is_late = bus.options.jitter.is_some() && bus.tensix.is_some();
         let lands = if is_late { done } else { Cycle::ZERO };
-        let store = QueuedStore { site, address: address & !3, old, new: new.unwrap_or(0), done, lands };
+        let store = QueuedStore { site, address: address & !3, old, new: new.unwrap_or(0), done, lands, followers: 0 };
         bus.io.queued_stores.add(at, store);
     }
 

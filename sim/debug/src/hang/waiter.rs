@@ -126,17 +126,16 @@ fn staleness(launch: &Launch, Poll { address, value, awaited, .. }: Poll) -> Wai
 /// A livelock whose awaited value is not known.
 fn looping(sources: &Sources, machine: &Machine, tile: TileView, endless: Loop) -> Wait {
     let Some(address) = endless.polled else { return (Need::Nobody, "loops for ever".into(), fixes::LOOP) };
-    let word = match endless.fetched_from {
-        None => word_name(&sources.launch(tile), address),
-        Some((far, address)) => match (machine.tile(far), tile.spec.layout.kind(far.place)) {
-            (_, Some(TileKind::Dram(channel))) => {
-                format!("the word at {address:#x} of DRAM channel {channel} over the NoC")
-            }
-            (view, _) => {
-                let launch = view.map(|view| sources.launch(view)).unwrap_or_default();
-                format!("{} of {} over the NoC", word_name(&launch, address as u32), tile_name(machine.cluster(), far))
-            }
-        },
+    // A launch has its semaphores at the same addresses on all of its tiles, and the other tile may have finished.
+    let launch = sources.launch(tile);
+    let word = match endless.fetched_from.map(|(far, address)| (far, address, tile.spec.layout.kind(far.place))) {
+        None => word_name(&launch, address),
+        Some((_, address, Some(TileKind::Dram(channel)))) => {
+            format!("the word at {address:#x} of DRAM channel {channel} over the NoC")
+        }
+        Some((far, address, _)) => {
+            format!("{} of {} over the NoC", word_name(&launch, address as u32), tile_name(machine.cluster(), far))
+        }
     };
     let value = tile.peek(address).unwrap_or(0);
     let value = if value < 1 << 16 { value.to_string() } else { format!("{value:#x}") };
