@@ -93,10 +93,6 @@ impl Config {
         View { bank: &self.banks[self.bank_of(thread)], own: &self.threads[thread], arch: self.arch }
     }
 
-    pub(crate) fn bank(&self, index: usize) -> &[u32; BANK_WORDS] {
-        &self.banks[index]
-    }
-
     /// Grows whenever any word changes, and is never 0. A unit that decodes its fields once keeps this beside them.
     #[inline]
     pub(crate) fn version(&self) -> u64 {

@@ -137,7 +137,10 @@ impl Backend {
         bus: &mut impl TileBus,
     ) -> Result<Accepted, Refusal> {
         let (Issued { word, thread, site }, mut thread_free) = (instruction, now + 1);
-        let may_configure = matches!(target, Target::Config) || opcode(word) == Reg2Flop::OPCODE;
+        let may_configure = match target {
+            Target::Config => opcode(word) != SetC16::OPCODE,
+            _ => opcode(word) == Reg2Flop::OPCODE,
+        };
         let before = may_configure.then(|| self.before_config_write(now, bus.memory().1)).flatten();
         let context = &mut context(now, self.options, &mut self.shared, bus);
         match target {

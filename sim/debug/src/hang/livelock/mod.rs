@@ -30,6 +30,8 @@ const SETTLING_CYCLES: u64 = 1 << 18;
 /// A sample is given up after this long. At the instant speed, a loop that polls lets much more time pass.
 const SAMPLE_CYCLES: u64 = 1 << 22;
 const NOMINAL_SAMPLE_CYCLES: u64 = 1 << 27;
+/// Or after this long, if no core has run at all.
+const SILENT_CYCLES: u64 = 1 << 16;
 /// For a report, the machine runs on in slices of this length, through this many samples.
 const SLICE_CYCLES: u32 = 1 << 14;
 const REPORT_SAMPLES: usize = 4;
@@ -73,8 +75,9 @@ impl Look {
         let cycles = machine.now().since(self.began);
         let has_settled =
             cycles >= SETTLING_CYCLES || machine.chips().iter().all(|it| it.packets_delivered().is_some());
-        let is_over = cycles >= if machine.speed() == Speed::Timed { SAMPLE_CYCLES } else { NOMINAL_SAMPLE_CYCLES };
+        let limit = if machine.speed() == Speed::Timed { SAMPLE_CYCLES } else { NOMINAL_SAMPLE_CYCLES };
         let sample = &*machine.subscriber(&self.sample);
+        let is_over = cycles >= if sample.traces.is_empty() { SILENT_CYCLES } else { limit };
         let whole = sample.traces.values().filter(|trace| sample.is_whole(trace)).count();
         let is_complete = whole > 0 && (self.is_probe || whole == sample.traces.len() && has_settled);
         if !(is_complete || is_over || sample.is_disturbed || self.kernels.is_empty()) {

@@ -25,9 +25,12 @@ enum Value {
     Varying,
 }
 
-/// The memory that loops keep changing, and the core that does so if it is one of the tile's own.
+/// Bytes that a loop keeps changing, and its core if that is one of the tile's own.
+type Change = (Range<u64>, Option<CoreKind>);
+
+/// Those of each [`memory`].
 #[derive(Default)]
-pub(super) struct Changes(HashMap<Option<TileId>, Vec<(Range<u64>, Option<CoreKind>)>>);
+pub(super) struct Changes(HashMap<Option<TileId>, Vec<Change>>);
 
 /// A tile's memory. DRAM channels have several places each, so they all count as one, `None`.
 fn memory(view: TileView, tile: TileId) -> Option<TileId> {
