@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import libraries
 from .chips import Chips
+from .debugger import Debugger
 from .hosts import MODEL_PHASES, Hosts
 from .libraries import Contender
 from .process import Failed
@@ -16,7 +17,7 @@ from .programs import Programs
 from .results import SPEEDS, Results, Setting, summary
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ["models", "bench", "ops", "programs", "dispatch", "chips"]
+PARTS = ["models", "bench", "ops", "programs", "dispatch", "chips", "debugger"]
 
 
 def positive(text: str) -> int:
@@ -56,7 +57,7 @@ def parse() -> argparse.Namespace:
         if not options.released:
             parser.error("the parts models and dispatch need --released")
         builds.append(options.released)
-    if {"models", "dispatch", "chips"} & set(options.parts):
+    if {"models", "dispatch", "chips", "debugger"} & set(options.parts):
         needed.append(options.shared / "models/run")
     needed += [build / name for build in builds for name in ("ttsim", "libttsim.so")]
     if missing := [path for path in needed if not path.is_file()]:
@@ -89,6 +90,7 @@ def measurements(options: argparse.Namespace, folder: Path) -> list[tuple[str, C
         "programs": [("programs", programs.compare)],
         "dispatch": [("dispatch", hosts.compare_dispatch)],
         "chips": [("chips", Chips(hosts).compare)],
+        "debugger": [("debugger", Debugger(programs, hosts).compare)],
     }
     return [measurement for part in options.parts for measurement in parts[part]]
 

@@ -22,6 +22,7 @@ class Usage:
     seconds: float
     peak_megabytes: float
     stdout: str
+    cpu_seconds: float = 0.0
 
 
 def measure(
@@ -46,4 +47,4 @@ def measure(
         if child.returncode not in statuses:
             said = stdout.read()[-1000:] + stderr.read()[-2000:]
             raise Failed(f"{command[0]} ended with status {child.returncode}:\n{said}")
-        return Usage(seconds, resources.ru_maxrss / 1024, stdout.read())
+        return Usage(seconds, resources.ru_maxrss / 1024, stdout.read(), resources.ru_utime + resources.ru_stime)

@@ -22,7 +22,17 @@ class Programs:
 
     def build(self, repeats: int) -> Path:
         elf = self.folder / f"busy{repeats}.elf"
-        flags = ["-march=rv32im", "-mabi=ilp32", "-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-nostdlib"]
+        flags = [
+            "-march=rv32im",
+            "-mabi=ilp32",
+            "-O2",
+            "-g",
+            "-Wall",
+            "-Wextra",
+            "-Werror",
+            "-ffreestanding",
+            "-nostdlib",
+        ]
         source: list[Word] = [f"-DREPEATS={repeats}", "-Wl,--no-relax", HERE / "busy.c"]
         measure(["riscv64-unknown-elf-gcc", *flags, *source, "-o", elf])
         return elf

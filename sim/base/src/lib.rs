@@ -1,6 +1,7 @@
 //! What the units of a tile share: L1, the names of chips, tiles and cores, faults, notes and events.
 
 mod banks;
+mod breakpoint;
 mod event;
 mod fault;
 mod id;
@@ -10,6 +11,7 @@ mod origin;
 mod prefetch;
 
 pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
+pub use breakpoint::Breakpoint;
 pub use event::{
     Attempt, Event, EventLog, EventMask, Executed, HostAccess, Interest, LateConfig, LinkRequest, LinkTicket,
     MemoryAccess, RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,

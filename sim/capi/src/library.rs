@@ -16,8 +16,6 @@ pub(crate) struct Library {
     run: Option<Arc<SharedRun>>,
     /// Whether this is the child of a fork, which has not used its parent's device.
     pub(crate) is_inherited: bool,
-    /// A session that waits for GDB would not notice a signal that asks it to stop.
-    answers_stops: bool,
     /// The session's errors that the exit status has been told of.
     counted_errors: u64,
     /// The speed that the host has asked for last. It holds for later openings too.
@@ -30,7 +28,6 @@ pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     dma: DmaCallbacks { read: None, write: None },
     run: None,
     is_inherited: false,
-    answers_stops: false,
     counted_errors: 0,
     speed: None,
     annotator: Annotator::INITIAL,
@@ -124,9 +121,9 @@ impl Library {
         let command = Vec::from_iter(std::env::args_os().filter(|_| !run.is_supervised()));
         let mut files = config.file_roles(&command);
         files.input("a file of the simulator's library", descriptors::own_files()).check().map_err(misuse)?;
-        self.session = Some(HostSession::open(&config, cluster, self.run.insert(run).clone())?);
+        let session = HostSession::open(&config, cluster, self.run.insert(run).clone())?;
+        self.session.insert(session).stop_waiting_when(signals::asks_to_stop);
         self.annotator.reopen();
-        self.answers_stops = config.session.debugging.gdb.is_none();
         self.adopt();
         self.speed.map_or(Ok(()), |speed| self.set_speed(speed))
     }
@@ -146,7 +143,7 @@ impl Library {
     /// Makes the session this process's own.
     fn adopt(&mut self) {
         (self.is_inherited, self.counted_errors) = (false, 0);
-        signals::listen(watch, self.answers_stops);
+        signals::listen(watch);
     }
 
     /// Makes one of the host's calls.

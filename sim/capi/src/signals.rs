@@ -85,9 +85,8 @@ fn replace_watcher(watcher: Option<JoinHandle<()>>) -> Option<JoinHandle<()>> {
 }
 
 /// Puts this library's handlers before the host's, and starts the thread that calls `watch` while the host makes no
-/// calls. A signal that the host ignores is left alone, and so is a SIGUSR1 that it handles. Unless
-/// `answers_stops`, so are the signals that ask to stop.
-pub(crate) fn listen(watch: fn(), answers_stops: bool) {
+/// calls. A signal that the host ignores is left alone, and so is a SIGUSR1 that it handles.
+pub(crate) fn listen(watch: fn()) {
     WATCHED.store(std::process::id(), SeqCst);
     let watcher = thread::Builder::new().name("ttsim-signals".into()).spawn(move || {
         while is_watched() {
@@ -101,8 +100,7 @@ pub(crate) fn listen(watch: fn(), answers_stops: bool) {
         Err(_) => WATCHED.store(0, SeqCst),
     }
     let own = on_signal as Handler as usize;
-    let is_answered = |(signal, _): &(Signal, _)| answers_stops || *signal == Signal::Progress;
-    for (signal, slot) in Signal::ALL.into_iter().zip(&SLOTS).filter(is_answered) {
+    for (signal, slot) in Signal::ALL.into_iter().zip(&SLOTS) {
         change_handler(signal, |hosts, takes_info| {
             (hosts == SIG_DFL || signal != Signal::Progress && hosts != SIG_IGN && hosts != own).then(|| {
                 slot.hosts_handler.store(hosts, SeqCst);
@@ -151,6 +149,11 @@ pub(crate) fn take() -> Option<(Signal, bool)> {
     let has_come = |slot: &Slot| slot.is_pending.load(SeqCst) && slot.is_pending.swap(false, SeqCst);
     let (signal, slot) = Signal::ALL.into_iter().zip(&SLOTS).find(|(_, slot)| has_come(slot))?;
     Some((signal, slot.hosts_handler.load(SeqCst) != SIG_DFL))
+}
+
+/// Whether [`take`] has one that asks to stop.
+pub(crate) fn asks_to_stop() -> bool {
+    [Signal::Interrupt, Signal::Terminate].into_iter().any(|signal| SLOTS[signal as usize].is_pending.load(SeqCst))
 }
 
 /// Whether the process has ever had Ctrl-C.

@@ -89,6 +89,11 @@ impl<'a> TileView<'a> {
         self.core(core).filter(|core| core.has_started()).map(Core::registers)
     }
 
+    /// The instructions that a core has executed, which are those before its [registers](Self::registers).
+    pub fn retired(self, core: CoreKind) -> u64 {
+        self.core(core).map_or(0, Core::retired)
+    }
+
     /// The cycles that one round takes, if a core spins or is about to.
     pub fn spin_period(self, core: CoreKind) -> Option<u64> {
         self.core(core)?.spin_period()

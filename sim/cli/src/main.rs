@@ -1,6 +1,7 @@
 //! The `ttsim` command.
 
 mod checkpoint;
+mod debug;
 mod diff;
 mod disasm;
 mod doctor;
@@ -37,6 +38,8 @@ enum Command {
     ExecWatchdog,
     /// Repeat a run that `ttsim exec --record` has saved, with no host program
     Replay(Box<replay::Arguments>),
+    /// Start GDB on an ELF, a manifest, a recording, or the kernels of a host program
+    Debug(debug::Arguments),
     /// Run an ELF, a manifest or a recording over a grid of settings, into one CSV file
     Sweep(Box<sweep::Arguments>),
     /// Run one point of a sweep, as a task of Slurm's does
@@ -76,6 +79,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Error> {
         Command::Exec(arguments) => exec::main(&arguments, matches.subcommand().map_or(matches, |(_, own)| own)),
         Command::ExecWatchdog => exec::watchdog::main(),
         Command::Replay(arguments) => replay::main(*arguments),
+        Command::Debug(_) => debug::main(),
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::SweepPoint(task) => task.main(),
         Command::Diff(arguments) => diff::main(&arguments),

@@ -6,8 +6,8 @@ use crate::workload::{OnProgress, Workload};
 use indicatif::HumanCount;
 use std::path::{Path, PathBuf};
 use ttsim_debug::{Annotation, HostEvent, Sources};
-use ttsim_gdb::{Abort, Debuggers};
-use ttsim_job::{Cycle, Ending, Error, Replay, ReplayChips, Resumed, Stop};
+use ttsim_gdb::{Abort, Bookmark, Debuggers, Repeatable};
+use ttsim_job::{Cycle, Ending, Error, HostState, Replay, ReplayChips, Resumed, Stop};
 use ttsim_machine::Machine;
 use ttsim_session::Signals;
 use ttsim_traces::FileRoles;
@@ -90,18 +90,35 @@ struct Replayed {
     quiet: bool,
 }
 
-impl Workload for Replayed {
-    fn parts(&mut self) -> (&mut Machine, &Sources) {
-        (&mut self.replay.chip, &self.replay.sources)
+impl Repeatable for Replayed {
+    fn machine(&mut self) -> &mut Machine {
+        &mut self.replay.chip
     }
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
-        if !debuggers.are_on() {
+        self.replay.is_repeating = debuggers.is_in_past();
+        if !debuggers.traces() {
             self.replay.chip.leave_idle_tiles_behind();
         }
         let stop =
             self.replay.advance(until, |machine, until, memory| debuggers.run_with_host(machine, until, memory))?;
         Ok(if stop == Stop::Stuck && debuggers.stop_at_hang(&self.replay.chip) { Stop::Reached } else { stop })
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        let state = self.replay.host_state();
+        Bookmark { bytes: state.bytes(), state: Box::new(state) }
+    }
+
+    fn return_to(&mut self, bookmark: &Bookmark) {
+        let state: &HostState = bookmark.state.downcast_ref().expect("a run is given its own bookmarks");
+        self.replay.set_host_state(state.clone());
+    }
+}
+
+impl Workload for Replayed {
+    fn parts(&mut self) -> (&mut Machine, &Sources) {
+        (&mut self.replay.chip, &self.replay.sources)
     }
 
     fn conclude(&mut self, code: i32) -> Result<Status, Error> {

@@ -6,7 +6,7 @@ use crate::workload::{OnProgress, Workload};
 use clap::ArgGroup;
 use std::path::{Path, PathBuf};
 use ttsim_debug::{LivelockWatch, Sources};
-use ttsim_gdb::{Abort, Debuggers};
+use ttsim_gdb::{Abort, Bookmark, Debuggers, Repeatable};
 use ttsim_job::{
     ChipRange, Choice, CoreKind, Cycle, Error, Input, Job, Kernel, Manifest, OnChips, Program, Replay, Results,
     Resumed, Run, Stop, TileRange,
@@ -111,17 +111,29 @@ pub struct Started {
     livelocks: LivelockWatch,
 }
 
-impl Workload for Started {
-    fn parts(&mut self) -> (&mut Machine, &Sources) {
-        (&mut self.run.chip, &self.run.sources)
+impl Repeatable for Started {
+    fn machine(&mut self) -> &mut Machine {
+        &mut self.run.chip
     }
 
     fn advance(&mut self, debuggers: &mut Debuggers, until: Cycle) -> Result<Stop, Abort> {
         let slice_end = Cycle((self.run.chip.now().0 + 1).next_multiple_of(SLICE_CYCLES));
         let Run { chip: machine, sources, .. } = &mut self.run;
         let stop = debuggers.run(machine, slice_end.min(until))?;
-        let hangs = stop == Stop::Reached && self.livelocks.has_found_one(sources, machine);
+        let hangs = stop == Stop::Reached && !debuggers.is_in_past() && self.livelocks.has_found_one(sources, machine);
         Ok(if hangs && !debuggers.stop_at_hang(machine) { Stop::Stuck } else { stop })
+    }
+
+    fn bookmark(&self) -> Bookmark {
+        Bookmark { state: Box::new(()), bytes: 0 }
+    }
+
+    fn return_to(&mut self, _: &Bookmark) {}
+}
+
+impl Workload for Started {
+    fn parts(&mut self) -> (&mut Machine, &Sources) {
+        (&mut self.run.chip, &self.run.sources)
     }
 
     fn conclude(&mut self, code: i32) -> Result<Status, Error> {

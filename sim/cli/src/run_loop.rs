@@ -31,14 +31,14 @@ pub fn run(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals
 fn run_and_report(workload: &mut dyn Workload, arguments: &Arguments, signals: &Signals) -> Result<Status, Error> {
     let config = &arguments.config;
     config.check(workload.parts().0.cluster())?;
-    // A run that waits for GDB would not notice.
-    if config.debugging.gdb.is_none() {
-        signals.catch_stops()?;
-    }
+    signals.catch_stops()?;
     // A checkpoint that is refused must not cost the user an earlier trace.
     let mut checkpoints = Checkpoints::begin(&arguments.checkpoints, workload, config, signals, arguments.quiet)?;
     let (machine, sources) = workload.parts();
     let mut session = Session::start(config, machine, sources, Arc::new(SharedRun::of_command()))?;
+    let caught = signals.clone();
+    session.debuggers.stop_waiting_when(move || caught.should_stop());
+    session.debuggers.keep_history(machine, config.plans_speed());
     session.before_run()?;
     session.show_findings(std::mem::take(&mut checkpoints.early_findings))?;
 
@@ -72,7 +72,7 @@ fn simulate(
     let quiet = quiet || session.debuggers.are_on();
     let (mut progress, limit) = (Progress::new(!quiet), session.limit());
     loop {
-        let stop = match checkpoints.early_stop.take() {
+        let stop = match checkpoints.early_stop.take().or(session.debuggers.travel(workload)?) {
             Some(stop) => stop,
             None => workload.advance(&mut session.debuggers, limit.min(checkpoints.due()))?,
         };

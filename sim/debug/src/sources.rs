@@ -64,6 +64,16 @@ impl Sources {
         }
     }
 
+    /// How many of the host's programs are known, with all kernels that it has listed so far.
+    pub fn count_host_programs(&self) -> usize {
+        self.host().map_or(0, |mut host| host.count_programs())
+    }
+
+    /// The names and the instructions of those that are kernels, but for the [system's](Code::is_system).
+    pub fn host_kernels(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
+        self.host().map(|host| host.kernels(is_wanted)).unwrap_or_default()
+    }
+
     /// Makes a program known.
     pub fn add_program(&self, program: HostProgram) {
         if let Some(mut host) = self.host() {
@@ -118,7 +128,7 @@ impl Sources {
     }
 
     /// Whether a loader has put programs on the tile.
-    pub(crate) fn is_loaded(&self, tile: TileId) -> bool {
+    pub fn is_loaded(&self, tile: TileId) -> bool {
         self.loaded.contains_key(&tile)
     }
 

@@ -1,39 +1,24 @@
-//! Breakpoints, watchpoints and stepping, over a chip whose cores cannot be held back one by one.
+//! Breakpoints, watchpoints and steps: what GDB has asked for, and where that makes a thread stop.
 //!
-//! GDB expects one event at a time, and threads that stand still unless it resumes them. Holding a core would change
-//! the timing, so the chip runs a cycle at a time with all of its cores, and what they do waits in a queue. GDB's
-//! threads advance by taking from that queue, and a thread is shown as its core with what is still queued undone.
+//! Cores pause at breakpoints by themselves, so the chip runs at full speed until one does. For a step or a watchpoint
+//! it runs a cycle at a time, with every instruction logged.
 
-use crate::log::{Log, Retired, WatchHit};
-use crate::settings::CoreFilter;
+use crate::listener::Wanted;
+use crate::log::{Arrival, Log};
+use crate::threads::{Action, Threads, retired, thread_name};
 use gdbstub::target::ext::breakpoints::WatchKind;
-use std::collections::VecDeque;
 use std::ops::Range;
-use ttsim_base::{Client, CoreId, Executed, Site};
-use ttsim_chip::{Registers, TileView};
-use ttsim_debug::{Sources, tile_name};
-use ttsim_isa::rv32::Op;
+use ttsim_base::CoreId;
+use ttsim_chip::Speed;
 use ttsim_machine::{Machine, Stop};
 use ttsim_reports::table::printable;
 use ttsim_traces::Cycle;
 
 /// The most that waits for threads that GDB has not resumed. Beyond it they move on unseen.
 const MOST_HELD: usize = 1 << 18;
-
-enum Pending {
-    Instruction(Retired),
-    /// An access to watched L1 in the tile of this thread, and its cycle.
-    Access(CoreId, WatchHit, Cycle),
-}
-
-impl Pending {
-    fn thread(&self) -> CoreId {
-        match self {
-            Self::Instruction(retired) => retired.core,
-            Self::Access(thread, ..) => *thread,
-        }
-    }
-}
+/// A thread that has stopped is followed for this long, since its core may be about to be parked in a loop around the
+/// breakpoint.
+const FOLLOWED_CYCLES: u32 = 64;
 
 /// Why a thread has stopped.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +30,10 @@ pub(crate) enum Cause {
     Trap,
     Fault,
     Hang,
+    /// There are new programs. GDB reads them, and goes on by itself.
+    Libraries,
+    /// The run cannot go further back.
+    Beginning,
 }
 
 pub(crate) struct Event {
@@ -61,6 +50,7 @@ pub(crate) struct Resumption {
     pub(crate) continued: Vec<CoreId>,
     /// The others stay where they are.
     pub(crate) locked: bool,
+    pub(crate) backwards: bool,
 }
 
 impl Resumption {
@@ -69,321 +59,239 @@ impl Resumption {
     }
 }
 
+#[derive(PartialEq)]
+pub(crate) struct Watchpoint {
+    /// The first address, as GDB sees it.
+    pub(crate) shown: u32,
+    pub(crate) range: Range<u32>,
+    pub(crate) kind: WatchKind,
+}
+
+/// A core whose instructions are logged for a while, since it might pass a breakpoint without a pause.
+struct Followed {
+    core: CoreId,
+    /// It is followed up to this cycle, and for as long as it has retired exactly so many instructions.
+    until: Cycle,
+    stalled_after: Option<u64>,
+}
+
 pub(crate) struct Control {
-    /// Sorted. A thread's number is its place here, counted from 1.
-    pub(crate) threads: Vec<CoreId>,
-    pub(crate) sources: Sources,
-    /// An address is here as often as GDB has set it.
+    pub(crate) threads: Threads,
+    /// As GDB sees them. An address is here as often as GDB has set it.
     pub(crate) breakpoints: Vec<u32>,
-    pub(crate) watchpoints: Vec<(Range<u32>, WatchKind)>,
+    pub(crate) watchpoints: Vec<Watchpoint>,
     /// Stop as a core enters a kernel whose path has this text.
     pub(crate) caught_kernel: Option<String>,
     pub(crate) resumption: Resumption,
     /// Whether GDB has been told of a hang, and has changed nothing since.
     pub(crate) knows_of_hang: bool,
-    /// Whether GDB has changed the machine since the log was last told.
-    pub(crate) has_written: bool,
-    /// What has been passed over in `queue`, since its thread was not resumed.
-    held: VecDeque<Pending>,
-    queue: VecDeque<Pending>,
-    /// Parked cores that may yet meet a breakpoint in their loop, and since when each has been followed.
-    spins: Vec<(CoreId, Cycle)>,
+    /// The events that this calls for.
+    pub(crate) wanted: Wanted,
+    followed: Vec<Followed>,
+    /// The pauses that are still in the future, latest first. A core runs ahead of the rest of its chip.
+    arrivals: Vec<Arrival>,
+}
+
+fn spin_period(machine: &Machine, core: CoreId) -> Option<u64> {
+    machine.tile(core.tile)?.spin_period(core.kind)
 }
 
 impl Control {
-    pub(crate) fn new(machine: &Machine, cores: &CoreFilter, sources: Sources) -> Self {
-        let tiles = machine.tiles().filter(|tile| tile.logical().is_some() || tile.link().is_some());
-        let mut threads: Vec<_> = tiles.flat_map(TileView::cores).filter(|&core| cores.has(core)).collect();
-        threads.sort_by_key(|&core| order(core));
+    pub(crate) fn new(threads: Threads) -> Self {
+        let (breakpoints, watchpoints, caught_kernel, resumption, wanted, followed, arrivals) = Default::default();
         Self {
             threads,
-            sources,
-            breakpoints: Vec::new(),
-            watchpoints: Vec::new(),
-            caught_kernel: None,
-            resumption: Resumption::default(),
+            breakpoints,
+            watchpoints,
+            caught_kernel,
+            resumption,
             knows_of_hang: false,
-            has_written: false,
-            held: VecDeque::new(),
-            queue: VecDeque::new(),
-            spins: Vec::new(),
+            wanted,
+            followed,
+            arrivals,
         }
     }
 
-    /// A core's place among the threads.
-    pub(crate) fn index(&self, core: CoreId) -> Option<usize> {
-        self.threads.binary_search_by_key(&order(core), |&thread| order(thread)).ok()
-    }
-
-    pub(crate) fn has(&self, core: CoreId) -> bool {
-        self.index(core).is_some()
-    }
-
-    /// The threads whose cores have ever left reset.
-    pub(crate) fn started<'a>(&'a self, machine: &'a Machine) -> impl Iterator<Item = CoreId> + 'a {
-        self.threads.iter().copied().filter(|&thread| core_registers(machine, thread).is_some())
-    }
-
-    /// The first of them that runs a program. The base firmware of a link, which runs from the first cycle, is none.
-    pub(crate) fn first_started(&self, machine: &Machine) -> Option<CoreId> {
-        let has_program =
-            |tile: TileView, kind| tile.logical().is_some() || self.sources.code(tile, tile.site(kind)).is_some();
-        self.started(machine).find(|core| machine.tile(core.tile).is_some_and(|tile| has_program(tile, core.kind)))
-    }
-
-    /// Whether each instruction has to be looked at.
-    pub(crate) fn is_watchful(&self) -> bool {
+    /// Puts what GDB has asked for into effect, to go forwards. `current` is the thread that it has last looked at.
+    pub(crate) fn resume(&mut self, machine: &Machine, current: CoreId) {
+        let Threads { held, queue, symbols, .. } = &mut self.threads;
+        held.append(queue);
+        std::mem::swap(held, queue);
         let Resumption { stepped, locked, .. } = &self.resumption;
-        !(self.breakpoints.is_empty() && self.watchpoints.is_empty() && stepped.is_empty())
-            || *locked
-            || self.caught_kernel.is_some()
+        let logs_all = !(self.watchpoints.is_empty() && stepped.is_empty()) || *locked;
+        self.wanted.watched = self.watchpoints.iter().map(|watchpoint| watchpoint.range.clone()).collect();
+        (self.wanted.logs_all, self.wanted.stops) = (logs_all, true);
+        // GDB takes a breakpoint out for each step past it, and a core that is logged does not pause anyway.
+        let mut has_new_breakpoint = false;
+        if !logs_all {
+            let entries = self.caught_kernel.iter().flat_map(|text| symbols.entries(text)).map(|entry| entry.0);
+            let mut breakpoints = Vec::from_iter(self.breakpoints.iter().copied().chain(entries));
+            breakpoints.sort_unstable();
+            has_new_breakpoint = breakpoints.iter().any(|it| self.wanted.breakpoints.binary_search(it).is_err());
+            self.wanted.breakpoints = breakpoints;
+        }
+        if logs_all || has_new_breakpoint {
+            let resumed = self.threads.all.iter().filter(|&&thread| self.resumption.includes(thread));
+            Vec::from_iter(resumed.copied()).into_iter().for_each(|thread| self.follow(machine, thread, 0));
+        }
+        if !self.breakpoints.is_empty() && self.resumption.includes(current) {
+            self.follow(machine, current, FOLLOWED_CYCLES);
+        }
+        self.update_logged();
     }
 
-    /// Puts what GDB has asked for into effect.
-    pub(crate) fn resume(&mut self, machine: &Machine) {
-        self.held.append(&mut self.queue);
-        std::mem::swap(&mut self.held, &mut self.queue);
-        let followed = |&&thread: &&CoreId| self.is_watchful() && self.resumption.includes(thread);
-        self.spins = self.threads.iter().filter(followed).map(|&thread| (thread, machine.horizon())).collect();
+    /// Follows a core for some cycles, and for two rounds if it spins. The first may have begun before it was followed.
+    fn follow(&mut self, machine: &Machine, core: CoreId, cycles: u32) {
+        let cycles = spin_period(machine, core).map_or(0, |period| 2 * period).max(cycles.into());
+        self.followed.retain(|it| it.core != core || it.stalled_after.is_some());
+        if cycles > 0 {
+            self.followed.push(Followed { core, until: Cycle(machine.horizon().0 + cycles), stalled_after: None });
+        }
+    }
+
+    fn update_logged(&mut self) {
+        self.wanted.logged.clear();
+        self.wanted.logged.extend(self.followed.iter().filter(|_| !self.wanted.logs_all).map(|it| it.core));
     }
 
     /// Forgets all that GDB has asked for.
-    pub(crate) fn release(&mut self, machine: &Machine) {
-        (self.breakpoints, self.watchpoints, self.caught_kernel, self.resumption) = Default::default();
+    pub(crate) fn release(&mut self) {
+        (self.breakpoints, self.watchpoints, self.caught_kernel, self.resumption, self.wanted) = Default::default();
         self.show_present();
-        self.resume(machine);
     }
 
-    /// Moves every thread to where its core is.
+    /// Moves every thread to where its core is, which may be at another time than before.
     pub(crate) fn show_present(&mut self) {
-        (self.held, self.queue) = Default::default();
+        (self.followed, self.arrivals) = Default::default();
+        self.threads.show_present();
     }
 
-    /// How far the chip may run before the next look at it, if there is a limit.
-    pub(crate) fn limit(&self, machine: &Machine) -> Option<Cycle> {
-        self.is_watchful().then(|| if self.spins.is_empty() { machine.next_activity() } else { machine.horizon() } + 1)
+    fn follows_a_spin(&self, machine: &Machine) -> bool {
+        self.followed.iter().any(|it| spin_period(machine, it.core).is_some())
+    }
+
+    /// How far the chip may run before the next look at it.
+    pub(crate) fn limit(&self, machine: &Machine) -> Cycle {
+        let stepwise = match self.follows_a_spin(machine) {
+            true => machine.horizon() + 1,
+            false if self.wanted.logs_all || !self.followed.is_empty() => machine.next_activity() + 1,
+            false => Cycle::NEVER,
+        };
+        self.arrivals.last().map_or(stepwise, |arrival| arrival.at.min(stepwise))
     }
 
     /// Keeps parked cores going until each has been round its loop. Takes and returns why the chip, which was to run to
     /// `end`, has stopped.
     pub(crate) fn follow_spins(&mut self, machine: &mut Machine, mut stop: Stop, end: Cycle) -> Stop {
-        // The first round may have begun before the core was followed.
-        let now = machine.horizon();
-        self.spins.retain(|&(core, since)| {
-            machine
-                .tile(core.tile)
-                .and_then(|tile| tile.spin_period(core.kind))
-                .is_some_and(|period| now - since <= 2 * period)
-        });
-        if stop == Stop::Stuck && !self.spins.is_empty() {
-            machine.skip_to(end);
+        if stop == Stop::Stuck && self.follows_a_spin(machine) {
+            machine.skip_to(end.min(machine.horizon() + 1));
             stop = Stop::Reached;
         }
-        self.spins.iter().for_each(|&(core, _)| machine.follow_spin(core));
+        for core in Vec::from_iter(self.followed.iter().map(|it| it.core)) {
+            if spin_period(machine, core).is_some() {
+                machine.follow_spin(core);
+            }
+        }
         stop
     }
 
-    /// Empties the log into the queue.
-    pub(crate) fn collect(&mut self, machine: &Machine, log: &mut Log) {
-        let (now, watchful) = (machine.horizon(), self.is_watchful());
-        log.instructions.retain(|retired| watchful && self.has(retired.core));
-        self.spins.extend(log.instructions.iter().filter(|it| it.executed.begins_spin).map(|it| (it.core, now)));
-        self.queue.extend(log.instructions.iter().copied().map(Pending::Instruction));
-        for hit in log.hits.drain(..) {
-            let own = hit.tile.core(hit.origin.site.core);
-            let is_logged = matches!(hit.origin.client, Client::Core(_))
-                && log.instructions.iter().any(|retired| retired.core == own && retired.executed.access.is_some());
-            // GDB reads the new value through the thread that stops, so that has to be on the same tile.
-            let on_tile = self.started(machine).filter(|thread| thread.tile == hit.tile && !is_logged);
-            let thread = on_tile.min_by_key(|&thread| thread != own);
-            self.queue.extend(thread.map(|thread| Pending::Access(thread, hit, Cycle(now.0.saturating_sub(1)))));
+    /// Takes what has happened into the queue.
+    pub(crate) fn collect(&mut self, machine: &Machine, log: &Log) {
+        // The log also has the instructions that other tools have asked for.
+        if self.wanted.logs_all || !self.wanted.logged.is_empty() {
+            let actions = self.threads.actions(machine, log);
+            self.threads.queue.extend(actions.into_iter().filter(|action| self.wanted.logs(action.thread())));
         }
+        let now = machine.horizon();
+        self.followed.retain(|it| now <= it.until || it.stalled_after == Some(retired(machine, it.core)));
+        for it in log.instructions.iter().filter(|it| it.executed.begins_spin) {
+            if self.wanted.logs(it.core) && self.threads.has(it.core) {
+                self.follow(machine, it.core, 0);
+            }
+        }
+        self.arrivals.extend(&log.arrivals);
+        self.arrivals.sort_by_key(|arrival| std::cmp::Reverse((arrival.at, arrival.core)));
+        // At the instant speed a core goes on in its next turn, whatever its own clock says.
+        while let Some(arrival) = self.arrivals.pop_if(|it| it.at <= now || machine.speed() == Speed::Instant) {
+            let shown =
+                arrival.pc.wrapping_add(self.threads.symbols.placement(machine, arrival.core, arrival.pc).shift);
+            self.threads.queue.push_back(Action::Arrival(arrival, shown));
+            // A core pauses before the first of up to four fused pushes, whichever of them has the breakpoint.
+            if (1..4).any(|nth| self.wanted.breakpoints.contains(&shown.wrapping_add(4 * nth))) {
+                self.followed.push(Followed { core: arrival.core, until: now, stalled_after: Some(arrival.retired) });
+            }
+        }
+        self.update_logged();
     }
 
     /// Lets the resumed threads take from the queue until one has to stop.
     pub(crate) fn next_event(&mut self, machine: &Machine) -> Option<Event> {
-        while let Some(pending) = self.queue.pop_front() {
-            let thread = pending.thread();
-            let (cause, message) = match &pending {
+        while let Some(action) = self.threads.queue.pop_front() {
+            let thread = action.thread();
+            let event = |cause| Event { thread, cause, message: None };
+            let event = match action {
                 _ if !self.resumption.includes(thread) => {
-                    self.held.push_back(pending);
-                    self.held.drain(..self.held.len().saturating_sub(MOST_HELD));
-                    continue;
+                    let held = &mut self.threads.held;
+                    held.push_back(action);
+                    held.drain(..held.len().saturating_sub(MOST_HELD));
+                    None
                 }
                 // The thread has come here by a reset or an interrupt, or stood here when the breakpoint was set.
-                Pending::Instruction(retired) if self.breakpoints.contains(&retired.executed.site.pc) => {
-                    self.queue.push_front(pending);
-                    (Some(Cause::Breakpoint), None)
+                Action::Instruction(_, [pc, _]) if self.stops_at(pc) => {
+                    self.threads.queue.push_front(action);
+                    self.reach(machine, thread, pc)
                 }
-                Pending::Instruction(retired) => match self.entered_kernel(machine, retired) {
-                    Some(message) => (Some(Cause::Trap), Some(message)),
-                    None => (self.cause_after(retired), None),
-                },
-                Pending::Access(_, hit, at) => {
-                    let cause = self.watchpoint(&hit.range, !hit.write, hit.write);
-                    (cause, cause.map(|_| self.describe_hit(machine, thread, hit, *at)))
-                }
+                Action::Instruction(_, [_, next]) => (self.watch_event(machine, &action))
+                    .or_else(|| self.resumption.stepped.contains(&thread).then(|| event(Cause::Trap)))
+                    .or_else(|| self.reach(machine, thread, next)),
+                Action::Access(..) => self.watch_event(machine, &action),
+                Action::Arrival(_, pc) => self.reach(machine, thread, pc),
             };
-            if let Some(cause) = cause {
-                return Some(Event { thread, cause, message });
+            if event.is_some() {
+                return event;
             }
         }
         None
     }
 
-    fn cause_after(&self, &Retired { core, ref executed, .. }: &Retired) -> Option<Cause> {
-        let watched = executed.access.and_then(|access| {
-            let range = access.address..access.address.saturating_add(access.bytes);
-            self.watchpoint(&range, access.loads, access.stored.is_some())
-        });
-        watched
-            .or(self.resumption.stepped.contains(&core).then_some(Cause::Trap))
-            .or(self.breakpoints.contains(&executed.next_pc).then_some(Cause::Breakpoint))
+    fn caught_at(&self, pc: u32) -> Option<&str> {
+        self.threads.symbols.entries(self.caught_kernel.as_ref()?).find(|entry| entry.0 == pc).map(|entry| entry.1)
     }
 
-    fn watchpoint(&self, range: &Range<u32>, reads: bool, writes: bool) -> Option<Cause> {
-        self.watchpoints.iter().find_map(|&(Range { start, end }, kind)| {
-            let applies = reads && kind != WatchKind::Write || writes && kind != WatchKind::Read;
-            (applies && start < range.end && range.start < end).then_some(Cause::Watchpoint(kind, start))
-        })
+    fn stops_at(&self, pc: u32) -> bool {
+        self.breakpoints.contains(&pc) || self.caught_at(pc).is_some()
     }
 
-    /// Firmware enters a kernel by an indirect jump, or by a reset to the start of an instruction RAM.
-    fn entered_kernel(&mut self, machine: &Machine, &Retired { core, ref executed, .. }: &Retired) -> Option<String> {
-        let (jumps, beyond_l1) = (executed.instruction.op == Op::Jalr, executed.site.pc >= machine.spec().l1_bytes);
-        let wanted = self.caught_kernel.as_ref().filter(|_| jumps || beyond_l1)?;
-        let site = Site { core: core.kind, pc: executed.next_pc };
-        let tile = machine.tile(core.tile)?;
-        let was_reset = beyond_l1 && tile.code_memory(site).0 == executed.site.pc;
-        if !jumps && !was_reset {
-            return None;
-        }
-        let code = self.sources.code(tile, site)?;
-        let path = code.image.name();
-        if code.is_system || !was_reset && code.contains(executed.site.pc) || !path.contains(wanted) {
-            return None;
-        }
+    /// The stop of a thread that has come to `pc`, if it has to make one.
+    fn reach(&mut self, machine: &Machine, thread: CoreId, pc: u32) -> Option<Event> {
+        let Some(path) = self.caught_at(pc) else {
+            return self.breakpoints.contains(&pc).then_some(Event { thread, cause: Cause::Breakpoint, message: None });
+        };
+        let message = Some(format!("{} enters {}", thread_name(machine, thread), printable(path)));
         self.caught_kernel = None;
-        Some(format!("{} enters {}", thread_name(machine, core), printable(path)))
+        Some(Event { thread, cause: Cause::Trap, message })
     }
 
-    fn describe_hit(&self, machine: &Machine, thread: CoreId, hit: &WatchHit, at: Cycle) -> String {
-        let mut issuer = CoreId { kind: hit.origin.site.core, ..thread };
-        let unit = match hit.origin.client {
-            Client::Core(kind) => kind.to_string(),
-            Client::Unpacker(index) => format!("unpacker {index}"),
-            Client::Packer => "a packer".into(),
-            Client::Scalar => "the Scalar Unit".into(),
-            Client::Mover => "the Mover".into(),
-            Client::Noc(noc, place) => {
-                issuer.tile.place = place;
-                format!("NoC {noc}")
+    /// The watchpoint that an action meets, if any.
+    pub(crate) fn watch_cause(&self, action: &Action) -> Option<Cause> {
+        let (range, reads, writes) = match action {
+            Action::Instruction(retired, _) => {
+                let access = retired.executed.access?;
+                (access.address..access.address.saturating_add(access.bytes), access.loads, access.stored.is_some())
             }
-            Client::Link => {
-                let link = machine.tile(thread.tile).and_then(TileView::link).filter(|_| hit.write);
-                issuer.tile = link.map_or(thread.tile, |link| link.peer);
-                "the Ethernet link".into()
-            }
-            Client::Host => "the host".into(),
+            Action::Access(_, hit) => (hit.range.clone(), !hit.write, hit.write),
+            Action::Arrival(..) => return None,
         };
-        let (verb, range) = (if hit.write { "wrote" } else { "read" }, &hit.range);
-        let at = ttsim_debug::cycle_name(machine, at);
-        let mut text = format!("{unit} {verb} {range:#x?} of {} in {at}", tile_name(machine.cluster(), thread.tile));
-        if hit.origin.client != Client::Host {
-            text += &format!("\n  for {}", self.place(machine, issuer, hit.origin.site.pc));
-        }
-        text
-    }
-
-    /// A core and a PC, then a line for each frame there.
-    pub(crate) fn place(&self, machine: &Machine, core: CoreId, pc: u32) -> String {
-        let code = machine.tile(core.tile).and_then(|tile| self.sources.code(tile, Site { core: core.kind, pc }));
-        let frames = code.map(|code| code.frames(pc)).unwrap_or_default();
-        let frames: String = frames.iter().map(|frame| format!("\n    in {frame}")).collect();
-        format!("{}, PC {pc:#x}{frames}", thread_name(machine, core))
-    }
-
-    /// The instructions that a thread's core has run and the thread has not, latest first.
-    fn ahead(&self, thread: CoreId) -> impl Iterator<Item = &Executed> {
-        self.held.iter().chain(&self.queue).rev().filter_map(move |pending| match pending {
-            Pending::Instruction(retired) if retired.core == thread => Some(&retired.executed),
-            _ => None,
+        self.watchpoints.iter().find_map(|&Watchpoint { shown, range: Range { start, end }, kind }| {
+            let applies = reads && kind != WatchKind::Write || writes && kind != WatchKind::Read;
+            (applies && start < range.end && range.start < end).then_some(Cause::Watchpoint(kind, shown))
         })
     }
 
-    pub(crate) fn registers(&self, machine: &Machine, thread: CoreId) -> Registers {
-        let mut registers = core_registers(machine, thread).unwrap_or_default();
-        for executed in self.ahead(thread) {
-            registers.pc = executed.site.pc;
-            if let Some(change) = executed.change {
-                registers.x[usize::from(change.register)] = change.old;
-            }
-        }
-        registers
+    /// The stop for that, which names any other unit than the thread's core.
+    pub(crate) fn watch_event(&self, machine: &Machine, action: &Action) -> Option<Event> {
+        let (thread, cause) = (action.thread(), self.watch_cause(action)?);
+        let hit = if let Action::Access(_, hit) = action { Some(hit) } else { None };
+        Some(Event { thread, cause, message: hit.map(|hit| self.threads.describe_hit(machine, thread, hit)) })
     }
-
-    /// The aligned addresses and the earlier values of the words that a thread's core has stored to ahead of it,
-    /// latest first.
-    fn stored_ahead(&self, thread: CoreId) -> Vec<(u32, u32)> {
-        let stores = self.ahead(thread).filter_map(|executed| executed.access).filter(|access| access.stored.is_some());
-        stores.filter_map(|access| Some((access.address & !3, access.old_word?))).collect()
-    }
-
-    /// Fills as much of `into` as can be read without effect, and returns how much that is.
-    pub(crate) fn read(&self, machine: &Machine, thread: CoreId, address: u32, into: &mut [u8]) -> usize {
-        let (tile, stored) = (machine.tile(thread.tile), self.stored_ahead(thread));
-        let byte = |address: u32| {
-            let earlier = stored.iter().rfind(|word| word.0 == address & !3).map(|word| word.1);
-            Some(earlier.or_else(|| tile?.word(thread.kind, address))?.to_le_bytes()[address as usize % 4])
-        };
-        into.iter_mut().zip((address..=u32::MAX).map_while(byte)).map(|(place, byte)| *place = byte).count()
-    }
-
-    /// Changes a thread. Its core is first taken back to where the thread is, which fails if the rest of the chip may
-    /// have seen what it has done since.
-    pub(crate) fn change<T>(
-        &mut self,
-        machine: &mut Machine,
-        thread: CoreId,
-        write: impl FnOnce(&mut Machine) -> T,
-    ) -> Option<T> {
-        let l1_bytes = machine.spec().l1_bytes;
-        let is_private = |executed: &Executed| {
-            !matches!(executed.instruction.op, Op::Ttinsn | Op::Ecall | Op::Ebreak | Op::Mret | Op::Extension)
-                && executed.access.is_none_or(|access| {
-                    executed.in_spin
-                        || access.old_word.is_some() && (access.stored.is_none() || access.address >= l1_bytes)
-                })
-        };
-        if !self.ahead(thread).all(is_private) {
-            return None;
-        }
-        if self.ahead(thread).next().is_some() {
-            let registers = self.registers(machine, thread);
-            for (address, word) in self.stored_ahead(thread) {
-                machine.write_as(thread, address, &word.to_le_bytes()).ok()?;
-            }
-            machine.set_registers(thread, &registers);
-            for queue in [&mut self.held, &mut self.queue] {
-                queue.retain(|it| !matches!(it, Pending::Instruction(retired) if retired.core == thread));
-            }
-        }
-        let result = write(machine);
-        (self.has_written, self.knows_of_hang) = (true, false);
-        Some(result)
-    }
-}
-
-/// Row by row.
-fn order(core: CoreId) -> impl Ord {
-    (core.tile.chip, core.tile.place.y, core.tile.place.x, core.kind)
-}
-
-/// A core's registers, if it has ever left reset.
-pub(crate) fn core_registers(machine: &Machine, core: CoreId) -> Option<Registers> {
-    machine.tile(core.tile)?.registers(core.kind)
-}
-
-pub(crate) fn thread_name(machine: &Machine, core: CoreId) -> String {
-    format!("{}, {}", tile_name(machine.cluster(), core.tile), core.kind)
 }

@@ -1,28 +1,39 @@
 //! The GDB server and the instruction trace.
 //!
-//! [`Debuggers`] runs a machine in the caller's stead. Both tools work from the events of retired instructions, and
-//! neither changes a result or a cycle count.
+//! [`Debuggers`] runs a machine in the caller's stead. Both tools work from the machine's events, and neither changes a
+//! result or a cycle count.
 
 mod control;
+mod history;
+mod link;
+mod listener;
 mod log;
 mod monitor;
 mod server;
 mod settings;
+mod symbols;
 mod target;
+mod threads;
 mod trace;
+mod trail;
+mod travel;
 
-pub use settings::{CoreFilter, GdbSettings, Settings, TraceSettings};
+pub use history::Bookmark;
+pub use settings::{CoreFilter, GdbSettings, Notice, Settings, TraceSettings};
+pub use travel::Repeatable;
 
-use log::Log;
+use control::Control;
+use listener::Listener;
 use server::{Next, Server};
 use std::io::Write;
-use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
 use trace::Trace;
-use ttsim_base::{EventMask, Interest};
-use ttsim_chip::{HostMemory, TileView};
+use travel::Present;
+use ttsim_chip::HostMemory;
 use ttsim_debug::Sources;
 use ttsim_job::Error;
-use ttsim_machine::{Machine, Stop, Subscription};
+use ttsim_machine::{Machine, Stop};
 use ttsim_traces::Cycle;
 
 /// Why a debugger has ended the run.
@@ -49,26 +60,50 @@ fn say(line: std::fmt::Arguments) {
 pub struct Debuggers {
     server: Option<Box<Server>>,
     trace: Option<Trace>,
-    /// From the first run on.
-    log: Option<Subscription<Log>>,
-    /// Whether the log has the server's cores, and the trace's.
-    logging: (bool, bool),
+    listener: Listener,
+    /// While GDB is in the past.
+    present: Option<Present>,
+    /// The machine's horizon at the last call of [`Self::travel`].
+    travelled_at: Cycle,
 }
 
 impl Debuggers {
     /// The trace goes to stderr at first. The server begins to listen when one of its cores leaves reset.
     pub fn new(settings: Settings, machine: &Machine, sources: &Sources) -> Result<Self, Error> {
         Ok(Self {
-            server: settings.gdb.map(|gdb| Server::new(&gdb, machine, sources.clone()).map(Box::new)).transpose()?,
+            server: settings.gdb.map(|gdb| Server::new(gdb, machine, sources.clone()).map(Box::new)).transpose()?,
             trace: settings.trace.map(Trace::new),
-            log: None,
-            logging: (false, false),
+            listener: Listener::default(),
+            present: None,
+            travelled_at: Cycle::ZERO,
         })
     }
 
     /// Whether there is any tool.
     pub fn are_on(&self) -> bool {
         self.server.is_some() || self.trace.is_some()
+    }
+
+    /// Whether the trace is on, which has to see idle tiles too.
+    pub fn traces(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    /// Whether the caller's machine is a stand-in that repeats earlier cycles. No other tool may use that.
+    pub fn is_in_past(&self) -> bool {
+        self.present.is_some()
+    }
+
+    /// Lets GDB go backwards, for a caller that will call [`Self::travel`]. It cannot if a tool chooses the speed.
+    pub fn keep_history(&mut self, machine: &Machine, plans_speed: bool) {
+        self.server.iter_mut().for_each(|server| server.keep_history(machine, plans_speed));
+    }
+
+    /// Gives up any wait for GDB once `should_stop` says that a signal has asked the run to stop.
+    pub fn stop_waiting_when(&mut self, should_stop: impl Fn() -> bool + Send + Sync + 'static) {
+        if let Some(server) = &mut self.server {
+            server.should_stop = Arc::new(should_stop);
+        }
     }
 
     /// [`Machine::run`], except that it may return [`Stop::Reached`] early, so that the caller can pass on the guest's
@@ -86,7 +121,7 @@ impl Debuggers {
     ) -> Result<Stop, Abort> {
         loop {
             let stop = self.run_by(machine, until, true, &mut |machine, until| machine.run_with_host(until, host))?;
-            if !self.server.as_ref().is_some_and(|server| server.is_stopping()) {
+            if self.server.as_ref().is_none_or(|server| server.event.is_none()) {
                 return Ok(stop);
             }
         }
@@ -110,9 +145,9 @@ impl Debuggers {
     }
 
     /// Tells GDB that the run has ended with this status.
-    pub fn finish(&mut self, status: u8) {
+    pub fn finish(&mut self, machine: &Machine, status: u8) {
         if let Some(server) = self.server.take() {
-            server.finish(status);
+            server.finish(machine, status);
         }
     }
 
@@ -124,7 +159,11 @@ impl Debuggers {
         advance: &mut dyn FnMut(&mut Machine, Cycle) -> Stop,
     ) -> Result<Stop, Abort> {
         if !self.are_on() {
+            self.listener.reach = self.listener.reach.max(until);
             return Ok(advance(machine, until));
+        }
+        if let Some(server) = self.server.as_mut().filter(|server| server.is_attached()) {
+            server.control().threads.symbols.add_new_kernels();
         }
         loop {
             let mut end = self.trace.as_ref().map_or(until, |trace| trace.slice_end(machine.horizon()).min(until));
@@ -133,24 +172,27 @@ impl Debuggers {
                 Some(Next::Run(limit)) => end = end.min(limit),
                 None => {}
             }
-            self.choose_logs(machine);
+            self.choose_events(machine);
+            let began = Instant::now();
+            self.listener.reach = self.listener.reach.max(end);
             let mut stop = advance(machine, end);
             if let Some(server) = &mut self.server {
+                server.history.effort += began.elapsed();
                 stop = server.control().follow_spins(machine, stop, end);
             }
-            let mut log = std::mem::take(self.log(machine));
+            let mut log = std::mem::take(self.listener.log(machine));
             log.instructions.sort_by_key(|retired| (retired.at, retired.core));
             let traced = self.trace.as_mut().map_or(Ok(()), |trace| trace.write(machine, &log.instructions, &stop));
             let ended = (stop != Stop::Reached || machine.horizon() >= until).then_some(stop);
             let returned = match &mut self.server {
                 Some(server) => {
-                    server.ran(machine, &mut log, ended);
+                    server.ran(machine, &log, ended);
                     None
                 }
                 None => ended,
             };
             log.clear();
-            *self.log(machine) = log;
+            *self.listener.log(machine) = log;
             traced?;
             if let Some(stop) = returned {
                 return Ok(stop);
@@ -158,42 +200,17 @@ impl Debuggers {
         }
     }
 
-    fn log<'a>(&mut self, machine: &'a mut Machine) -> &'a mut Log {
-        let log = self.log.get_or_insert_with(|| machine.subscribe(Log::default(), |_| EventMask::empty()));
-        machine.subscriber(log)
-    }
-
-    /// Subscribes to the cores and the accesses that a tool now needs.
-    fn choose_logs(&mut self, machine: &mut Machine) {
+    fn choose_events(&mut self, machine: &mut Machine) {
         // GDB's own writes meet no watchpoint.
-        if self.server.as_mut().is_some_and(|server| std::mem::take(&mut server.control().has_written)) {
-            self.log(machine).clear();
+        if self.server.as_mut().is_some_and(|server| std::mem::take(&mut server.has_own_events)) {
+            self.listener.log(machine).clear();
         }
-        let watchpoints = self.server.iter_mut().flat_map(|server| &server.control().watchpoints);
-        let watched: Vec<Range<u32>> = watchpoints.map(|(range, _)| range.clone()).collect();
-        let watches = !watched.is_empty();
-        let watched_before = !std::mem::replace(&mut self.log(machine).watched, watched).is_empty();
-
-        let control = self.server.as_mut().map(|server| &*server.control()).filter(|control| control.is_watchful());
         let trace = self.trace.as_ref().filter(|trace| trace.covers(machine.horizon()));
-        let logged_before = std::mem::replace(&mut self.logging, (control.is_some(), trace.is_some()));
-        let Some(log) = self.log.as_ref().filter(|_| (logged_before, watched_before) != (self.logging, watches)) else {
-            return;
-        };
-        let interest = |tile: TileView| {
-            let mut interest = Interest::default();
-            for core in tile.cores() {
-                let is_debugged = control.is_some_and(|control| control.has(core));
-                if is_debugged || trace.is_some_and(|trace| trace.has(core)) {
-                    interest.mask |= if is_debugged && watches { EventMask::L1 } else { EventMask::empty() };
-                    interest.mask |= EventMask::RETIRED;
-                    interest.retiring |= 1 << core.kind.index();
-                }
+        match self.server.as_ref().map(|server| &server.inferior.control) {
+            Some(Control { wanted, threads, .. }) => {
+                self.listener.choose(machine, Some((wanted, (&|core| threads.has(core), &threads.symbols))), trace);
             }
-            (tile.id(), interest)
-        };
-        for (tile, interest) in machine.tiles().map(interest).collect::<Vec<_>>() {
-            machine.set_interest(log, tile, interest);
+            None => self.listener.choose(machine, None, trace),
         }
     }
 }

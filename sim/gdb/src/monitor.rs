@@ -1,6 +1,7 @@
 //! The `monitor` commands.
 
-use crate::control::{Control, thread_name};
+use crate::control::Control;
+use crate::threads::{Threads, thread_name};
 use std::ops::RangeInclusive;
 use ttsim_base::{CoreId, Site};
 use ttsim_chip::TileView;
@@ -35,9 +36,9 @@ pub(crate) fn answer(machine: &Machine, control: &mut Control, thread: CoreId, c
         (["srca", arguments @ ..], Some(tensix)) => src(tensix, &tile, 0, arguments),
         (["srcb", arguments @ ..], Some(tensix)) => src(tensix, &tile, 1, arguments),
         (["lregs", arguments @ ..], Some(tensix)) => lregs(tensix, &tile, arguments),
-        (["cb"], _) => buffers(machine, control, thread),
-        (["symbols"], _) => Some(symbols(machine, control, thread)),
-        (["noc"], _) => Some(transfers(machine, control)),
+        (["cb"], _) => buffers(machine, &control.threads, thread),
+        (["symbols"], _) => Some(symbols(machine, &mut control.threads, thread)),
+        (["noc"], _) => Some(transfers(machine, &control.threads)),
         (["cycle"], _) => Some(ttsim_debug::cycle_name(machine, machine.horizon())),
         (["catch", text @ ..], _) => {
             control.caught_kernel = Some(text.join(" "));
@@ -127,9 +128,9 @@ fn lregs(tensix: &Coprocessor, tile: &str, arguments: &[&str]) -> Option<String>
     Some(text)
 }
 
-fn buffers(machine: &Machine, control: &Control, thread: CoreId) -> Option<String> {
+fn buffers(machine: &Machine, threads: &Threads, thread: CoreId) -> Option<String> {
     let (tile, name) = (machine.tile(thread.tile)?, tile_name(machine.cluster(), thread.tile));
-    let launch = control.sources.launch(tile);
+    let launch = threads.sources().launch(tile);
     let mut text = format!("{name} has {} circular buffers", launch.buffers.len());
     for buffer in &launch.buffers {
         let [pushed, popped] = buffer.counts(tile);
@@ -151,23 +152,24 @@ fn quoted(path: &str) -> String {
     format!("\"{}\"", printable(path).replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-fn symbols(machine: &Machine, control: &Control, thread: CoreId) -> String {
-    let site = Site { core: thread.kind, pc: control.registers(machine, thread).pc };
-    let code = machine.tile(thread.tile).and_then(|tile| control.sources.code(tile, site));
+fn symbols(machine: &Machine, threads: &mut Threads, thread: CoreId) -> String {
+    let site = Site { core: thread.kind, pc: threads.registers(machine, thread).pc };
+    let code = machine.tile(thread.tile).and_then(|tile| threads.sources().code(tile, site));
+    let shift = threads.symbols.placement(machine, thread, site.pc).shift;
     // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
     // inlined, such as `kernel_main`, hence `-readnow`.
-    match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start))) {
+    match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start.wrapping_add(shift)))) {
         Some((path, text)) => format!("add-symbol-file -readnow {} {text:#x}", quoted(path)),
         None => format!("# no ELF is known for {}, PC {:#x}", thread_name(machine, thread), site.pc),
     }
 }
 
-fn transfers(machine: &Machine, control: &Control) -> String {
+fn transfers(machine: &Machine, threads: &Threads) -> String {
     let transfers: Vec<_> = machine.chips().iter().flat_map(|machine| machine.transfers()).collect();
     let mut text = format!("in flight: {}", transfers.len());
     for transfer in transfers {
         let issuer = CoreId { tile: transfer.issuer, kind: transfer.site.core };
-        text += &format!("\n{transfer}\n  for {}", control.place(machine, issuer, transfer.site.pc));
+        text += &format!("\n{transfer}\n  for {}", threads.place(machine, issuer, transfer.site.pc));
     }
     text
 }

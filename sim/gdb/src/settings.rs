@@ -1,7 +1,9 @@
 //! What the debuggers are asked to do.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use ttsim_base::{ChipId, CoreId, CoreKind, TileId};
+use ttsim_job::Error;
 use ttsim_traces::Cycle;
 
 /// Which tools to use, and on what.
@@ -18,6 +20,32 @@ pub struct GdbSettings {
     pub port: u16,
     /// The cores that GDB sees.
     pub cores: CoreFilter,
+    /// The file for [`Notice`]s, if a command has started both the run and GDB. Quitting GDB then kills the run.
+    pub notices: Option<PathBuf>,
+}
+
+/// What the server tells such a command. The file has the latest one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notice {
+    /// It has begun to listen on this port.
+    Listening(u16),
+    /// GDB has seen the device close, or has detached, so the run needs it no more.
+    Done,
+}
+
+impl Notice {
+    pub(crate) fn write(self, path: &Path) -> Result<(), Error> {
+        ttsim_job::write_atomically(path, |file| match self {
+            Self::Listening(port) => write!(file, "{port}"),
+            Self::Done => write!(file, "done"),
+        })
+    }
+
+    /// The one in a file, if there is any yet.
+    pub fn read(path: &Path) -> Option<Self> {
+        let text = std::fs::read_to_string(path).ok()?;
+        if text == "done" { Some(Self::Done) } else { text.parse().ok().map(Self::Listening) }
+    }
 }
 
 /// The settings of the instruction trace.

@@ -1,19 +1,27 @@
 //! The chip as gdbstub sees it: an RV32 process with a thread for each core.
 
-use crate::control::{Cause, Control, Event, Resumption, core_registers, thread_name};
-use crate::monitor;
+use crate::control::{Cause, Control, Event, Resumption, Watchpoint};
+use crate::threads::{core_registers, thread_name};
+use crate::trail::Trail;
+use crate::{monitor, say};
 use gdbstub::arch::Arch;
-use gdbstub::common::{Signal, Tid};
+use gdbstub::common::{Pid, Signal, Tid};
 use gdbstub::stub::MultiThreadStopReason as Reason;
 use gdbstub::target::ext::base::BaseOps;
 use gdbstub::target::ext::base::multithread::{
     MultiThreadBase, MultiThreadResume, MultiThreadResumeOps, MultiThreadSchedulerLocking,
     MultiThreadSchedulerLockingOps, MultiThreadSingleStep, MultiThreadSingleStepOps,
 };
+use gdbstub::target::ext::base::reverse_exec::{
+    ReplayLogPosition, ReverseCont, ReverseContOps, ReverseStep, ReverseStepOps,
+};
 use gdbstub::target::ext::breakpoints::{
     Breakpoints, BreakpointsOps, HwBreakpoint, HwBreakpointOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint,
     SwBreakpointOps, WatchKind,
 };
+use gdbstub::target::ext::exec_file::{ExecFile, ExecFileOps};
+use gdbstub::target::ext::extended_mode::{Args, AttachKind, ExtendedMode, ExtendedModeOps, ShouldTerminate};
+use gdbstub::target::ext::libraries::{Libraries, LibrariesOps};
 use gdbstub::target::ext::monitor_cmd::{ConsoleOutput, MonitorCmd, MonitorCmdOps, outputln};
 use gdbstub::target::ext::thread_extra_info::{ThreadExtraInfo, ThreadExtraInfoOps};
 use gdbstub::target::{Target, TargetError, TargetResult};
@@ -79,46 +87,93 @@ pub(crate) struct Inferior {
     pub(crate) selected: CoreId,
     /// The thread that has just met a watchpoint. GDB takes it to be before the access, and steps it past.
     past_watchpoint: Option<CoreId>,
+    /// While the threads go backwards.
+    pub(crate) trail: Option<Trail>,
+    /// Whether the run has been beyond the machine's cycle.
+    pub(crate) is_in_past: bool,
+    /// Whether GDB has changed the machine since the server last looked, and at any time.
+    pub(crate) has_written: bool,
+    pub(crate) has_ever_written: bool,
+    /// Whether the run was started for this GDB, and so ends when that quits.
+    is_owned: bool,
 }
 
 impl Inferior {
-    pub(crate) fn new(machine: Machine, control: Control) -> Self {
-        let selected = CoreId::default();
-        Self { machine, control, selected, past_watchpoint: None }
+    pub(crate) fn new(machine: Machine, control: Control, is_owned: bool) -> Self {
+        let (selected, past_watchpoint, trail, is_in_past, has_written, has_ever_written) = Default::default();
+        Self { machine, control, selected, past_watchpoint, trail, is_in_past, has_written, has_ever_written, is_owned }
     }
 
-    pub(crate) fn tid(&self, thread: CoreId) -> Tid {
-        Tid::MIN.saturating_add(self.control.index(thread).unwrap_or(0))
+    fn tid(&self, thread: CoreId) -> Tid {
+        Tid::MIN.saturating_add(self.control.threads.index(thread).unwrap_or(0))
     }
 
     fn thread(&self, tid: Tid) -> Option<CoreId> {
-        self.control.threads.get(tid.get() - 1).copied()
+        self.control.threads.all.get(tid.get() - 1).copied()
+    }
+
+    /// The selected thread, unless the run has gone back to before that began.
+    pub(crate) fn live_thread(&self, machine: &Machine) -> CoreId {
+        let other = || self.control.threads.started(machine).next().unwrap_or(self.selected);
+        core_registers(machine, self.selected).map_or_else(other, |_| self.selected)
+    }
+
+    /// Whether the whole chip has to be taken back to where the threads are, before GDB asks any more.
+    pub(crate) fn has_to_align(&self) -> bool {
+        self.trail.as_ref().is_some_and(|trail| trail.is_shown && trail.undone.is_some())
+    }
+
+    /// The end of the step with which GDB passes an access that has been made already.
+    pub(crate) fn step_past_watchpoint(&mut self) -> Option<Event> {
+        let thread = self.past_watchpoint.take()?;
+        let is_that_step = self.control.watchpoints.is_empty() && self.control.resumption.stepped == [thread];
+        is_that_step.then_some(Event { thread, cause: Cause::Trap, message: None })
     }
 
     pub(crate) fn next_event(&mut self, machine: &Machine) -> Option<Event> {
-        match self.past_watchpoint.take() {
-            Some(thread) if self.control.watchpoints.is_empty() && self.control.resumption.stepped == [thread] => {
-                Some(Event { thread, cause: Cause::Trap, message: None })
-            }
-            _ => self.control.next_event(machine),
-        }
+        self.step_past_watchpoint().or_else(|| self.control.next_event(machine))
     }
 
     /// Notes that GDB is told of an event, and puts it in the protocol's terms.
     pub(crate) fn stop(&mut self, &Event { thread, cause, .. }: &Event) -> Reason<u32> {
         self.selected = thread;
-        let tid = self.tid(thread);
+        let tid = self.interrupt();
         let signal = match cause {
             Cause::Watchpoint(kind, addr) => {
                 self.past_watchpoint = Some(thread);
                 return Reason::Watch { tid, kind, addr };
             }
+            Cause::Libraries => return Reason::Library(tid),
+            Cause::Beginning => return Reason::ReplayLog { tid: Some(tid), pos: ReplayLogPosition::Begin },
             // GDB finds the breakpoint, of either kind, by the thread's PC.
             Cause::Breakpoint | Cause::Trap => Signal::SIGTRAP,
             Cause::Fault => Signal::SIGABRT,
             Cause::Hang => Signal::SIGSTOP,
         };
         Reason::SignalWithThread { tid, signal }
+    }
+
+    /// Stops the threads where they are, and returns the one to name.
+    pub(crate) fn interrupt(&mut self) -> Tid {
+        self.machine.catch_up();
+        (self.selected, self.control.resumption.backwards) = (self.live_thread(&self.machine), false);
+        self.tid(self.selected)
+    }
+
+    /// Changes a thread. The run's output and reports have been made up to the present, so its past stays as it was.
+    fn change<T>(&mut self, thread: CoreId, write: impl FnOnce(&mut Machine) -> T) -> Option<T> {
+        if self.is_in_past {
+            say(format_args!("note: the past cannot be changed; go forwards to where the run has been first"));
+            return None;
+        }
+        self.control.threads.take_back(&mut self.machine, thread)?;
+        (self.has_written, self.has_ever_written, self.control.knows_of_hang) = (true, true, false);
+        Some(write(&mut self.machine))
+    }
+
+    fn watchpoint(&self, shown: u32, bytes: u32, kind: WatchKind) -> Watchpoint {
+        let start = self.control.threads.symbols.fixed_address(shown).unwrap_or(shown);
+        Watchpoint { shown, range: start..start.saturating_add(bytes), kind }
     }
 }
 
@@ -141,24 +196,76 @@ impl Target for Inferior {
     fn support_monitor_cmd(&mut self) -> Option<MonitorCmdOps<'_, Self>> {
         Some(self)
     }
+
+    fn support_libraries(&mut self) -> Option<LibrariesOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_exec_file(&mut self) -> Option<ExecFileOps<'_, Self>> {
+        self.control.threads.symbols.has_executable.then_some(self)
+    }
+
+    fn support_extended_mode(&mut self) -> Option<ExtendedModeOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+/// Copies the part of a text that GDB has asked for, and returns its length.
+fn part(text: &str, offset: u64, length: usize, into: &mut [u8]) -> usize {
+    into.iter_mut().zip(text.bytes().skip(offset as usize).take(length)).map(|(place, byte)| *place = byte).count()
+}
+
+impl Libraries for Inferior {
+    fn get_libraries(&self, offset: u64, length: usize, into: &mut [u8]) -> TargetResult<usize, Self> {
+        Ok(part(&self.control.threads.symbols.xml(), offset, length, into))
+    }
+}
+
+impl ExecFile for Inferior {
+    fn get_exec_file(&self, _: Option<Pid>, offset: u64, length: usize, into: &mut [u8]) -> TargetResult<usize, Self> {
+        Ok(part(self.control.threads.symbols.executable().ok_or(())?, offset, length, into))
+    }
+}
+
+/// This only tells GDB whether to kill the run or to detach when it quits.
+impl ExtendedMode for Inferior {
+    fn query_if_attached(&mut self, _: Pid) -> TargetResult<AttachKind, Self> {
+        Ok(if self.is_owned { AttachKind::Run } else { AttachKind::Attach })
+    }
+
+    fn kill(&mut self, _: Option<Pid>) -> TargetResult<ShouldTerminate, Self> {
+        Ok(ShouldTerminate::Yes)
+    }
+
+    fn run(&mut self, _: Option<&[u8]>, _: Args) -> TargetResult<Pid, Self> {
+        Err(TargetError::NonFatal)
+    }
+
+    fn attach(&mut self, _: Pid) -> TargetResult<(), Self> {
+        Err(TargetError::NonFatal)
+    }
+
+    fn restart(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
 }
 
 impl MultiThreadBase for Inferior {
     fn read_registers(&mut self, registers: &mut RegisterFile, tid: Tid) -> TargetResult<(), Self> {
-        registers.0 = self.control.registers(&self.machine, self.thread(tid).ok_or(())?);
+        let thread = self.thread(tid).ok_or(())?;
+        registers.0 = self.control.threads.shown_registers(&self.machine, thread);
         Ok(())
     }
 
     fn write_registers(&mut self, registers: &RegisterFile, tid: Tid) -> TargetResult<(), Self> {
         let thread = self.thread(tid).ok_or(())?;
-        Ok(self
-            .control
-            .change(&mut self.machine, thread, |machine| machine.set_registers(thread, &registers.0))
-            .ok_or(())?)
+        let registers = self.control.threads.real_registers(&self.machine, thread, &registers.0).ok_or(())?;
+        Ok(self.change(thread, |machine| machine.set_registers(thread, &registers)).ok_or(())?)
     }
 
     fn read_addrs(&mut self, address: u32, into: &mut [u8], tid: Tid) -> TargetResult<usize, Self> {
-        match self.control.read(&self.machine, self.thread(tid).ok_or(())?, address, into) {
+        let thread = self.thread(tid).ok_or(())?;
+        match self.control.threads.read(&self.machine, thread, address, into) {
             0 => Err(TargetError::NonFatal),
             bytes => Ok(bytes),
         }
@@ -167,12 +274,13 @@ impl MultiThreadBase for Inferior {
     fn write_addrs(&mut self, address: u32, data: &[u8], tid: Tid) -> TargetResult<(), Self> {
         // GDB writes nothing to learn whether it may write in binary.
         let Some(thread) = self.thread(tid).filter(|_| !data.is_empty()) else { return Ok(()) };
-        let written = self.control.change(&mut self.machine, thread, |machine| machine.write_as(thread, address, data));
+        let address = self.control.threads.address(&self.machine, thread, address).ok_or(())?;
+        let written = self.change(thread, |machine| machine.write_as(thread, address, data));
         Ok(written.and_then(Result::ok).ok_or(())?)
     }
 
     fn list_active_threads(&mut self, list: &mut dyn FnMut(Tid)) -> Result<(), Infallible> {
-        self.control.started(&self.machine).for_each(|thread| list(self.tid(thread)));
+        self.control.threads.started(&self.machine).for_each(|thread| list(self.tid(thread)));
         Ok(())
     }
 
@@ -201,13 +309,14 @@ impl ThreadExtraInfo for Inferior {
             _ => ", stopped",
         };
         let name = thread_name(&self.machine, thread) + activity;
-        Ok(into.iter_mut().zip(name.bytes()).map(|(place, byte)| *place = byte).count())
+        Ok(part(&name, 0, name.len(), into))
     }
 }
 
 impl MultiThreadResume for Inferior {
     fn resume(&mut self) -> Result<(), Infallible> {
-        self.control.resume(&self.machine);
+        self.trail = None;
+        self.control.resume(&self.machine, self.selected);
         Ok(())
     }
 
@@ -226,8 +335,32 @@ impl MultiThreadResume for Inferior {
         Some(self)
     }
 
+    fn support_reverse_step(&mut self) -> Option<ReverseStepOps<'_, Tid, Self>> {
+        Some(self)
+    }
+
+    fn support_reverse_cont(&mut self) -> Option<ReverseContOps<'_, Tid, Self>> {
+        Some(self)
+    }
+
     fn support_scheduler_locking(&mut self) -> Option<MultiThreadSchedulerLockingOps<'_, Self>> {
         Some(self)
+    }
+}
+
+impl ReverseStep<Tid> for Inferior {
+    /// GDB names no thread, unless it is stepping past the last stop.
+    fn reverse_step(&mut self, _: Tid) -> Result<(), Infallible> {
+        let stepped = vec![self.selected];
+        self.control.resumption = Resumption { stepped, locked: true, backwards: true, ..Resumption::default() };
+        Ok(())
+    }
+}
+
+impl ReverseCont<Tid> for Inferior {
+    fn reverse_cont(&mut self) -> Result<(), Infallible> {
+        self.control.resumption = Resumption { backwards: true, ..Resumption::default() };
+        Ok(())
     }
 }
 
@@ -283,12 +416,13 @@ impl HwBreakpoint for Inferior {
 
 impl HwWatchpoint for Inferior {
     fn add_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
-        self.control.watchpoints.push((address..address.saturating_add(bytes), kind));
+        self.control.watchpoints.push(self.watchpoint(address, bytes, kind));
         Ok(true)
     }
 
     fn remove_hw_watchpoint(&mut self, address: u32, bytes: u32, kind: WatchKind) -> TargetResult<bool, Self> {
-        remove(&mut self.control.watchpoints, &(address..address.saturating_add(bytes), kind))
+        let watchpoint = self.watchpoint(address, bytes, kind);
+        remove(&mut self.control.watchpoints, &watchpoint)
     }
 }
 

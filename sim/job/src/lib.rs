@@ -89,5 +89,5 @@ pub use {
     input::Input,
     listing::Listing,
     overrides::Axis,
-    recording::{Ending, HostAccesses, RecordedMemory, Recorder, Replay, ReplayChips},
+    recording::{Ending, HostAccesses, HostState, RecordedMemory, Recorder, Replay, ReplayChips},
 };

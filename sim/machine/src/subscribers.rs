@@ -27,6 +27,7 @@ pub struct Batch<'a> {
     mask: EventMask,
     new_interest: Option<Interest>,
     new_speed: Option<Speed>,
+    stops: bool,
 }
 
 impl<'a> Batch<'a> {
@@ -49,6 +50,12 @@ impl<'a> Batch<'a> {
     /// Asks for a speed from the end of the present window on; see [`Machine::set_speed`](crate::Machine::set_speed).
     pub fn set_speed(&mut self, speed: Speed) {
         self.new_speed = Some(speed);
+    }
+
+    /// Makes the run return after the present window, as if it had reached its cycle. Other tiles may then be some
+    /// cycles beyond the [horizon](crate::Machine::horizon): at most [`Machine::MOST_LEAD`](crate::Machine::MOST_LEAD).
+    pub fn stop_run(&mut self) {
+        self.stops = true;
     }
 }
 
@@ -87,6 +94,10 @@ pub(crate) struct Subscribers {
     added: u64,
     /// The speed that a subscriber has last asked for, until the machine takes it.
     pub(crate) wanted_speed: Option<Speed>,
+    /// Whether one has asked the run to return, likewise.
+    pub(crate) wants_stop: bool,
+    /// Whether a tile's breakpoints have changed, likewise.
+    pub(crate) has_new_breakpoints: bool,
 }
 
 impl Subscribers {
@@ -141,6 +152,7 @@ impl Subscribers {
         let mut all = Interest::default();
         self.entries.iter_mut().for_each(|entry| all.add(entry.interest(chip, tile), chip.speed() == Speed::Timed));
         if let Some(index) = chip.spec().layout.tile_index(tile.place) {
+            self.has_new_breakpoints |= chip.tiles[index].events().interest.breakpoints != all.breakpoints;
             chip.tiles[index].events_mut().interest = all;
         }
     }
@@ -168,9 +180,11 @@ impl Subscribers {
                 Source::Given(events) if events.iter().any(|(_, event)| mask.intersects(event.class())) => events,
                 _ => continue,
             };
-            let mut batch = Batch { tile, chip, horizon, events, mask, new_interest: None, new_speed: None };
+            let mut batch =
+                Batch { tile, chip, horizon, events, mask, new_interest: None, new_speed: None, stops: false };
             entry.subscriber.receive(&mut batch);
             self.wanted_speed = batch.new_speed.or(self.wanted_speed);
+            self.wants_stop |= batch.stops;
             if let Some(interest) = batch.new_interest {
                 (*entry.interest(chip, tile), is_changed) = (interest, true);
             }

@@ -19,6 +19,10 @@ use ttsim_traces::{Cycle, FileRoles, parse, whole_file};
 pub mod variables {
     /// That of `--arch`.
     pub const ARCH: &str = "TTSIM_ARCH";
+    /// That of `--gdb`.
+    pub const GDB: &str = "TTSIM_GDB";
+    /// That of `--gdb-notices`.
+    pub const GDB_NOTICES: &str = "TTSIM_GDB_NOTICES";
     /// That of `--max-cycles`.
     pub const MAX_CYCLES: &str = "TTSIM_MAX_CYCLES";
     /// That of `--quiet`.
@@ -186,7 +190,7 @@ pub struct WhatIf {
 #[command(next_help_heading = "Debuggers")]
 pub struct Debugging {
     /// Wait for GDB on this port of 127.0.0.1 before the first instruction; 0 picks a free one
-    #[arg(long, env = "TTSIM_GDB", value_name = "PORT", value_parser = port)]
+    #[arg(long, env = variables::GDB, value_name = "PORT", value_parser = port)]
     pub gdb: Option<u16>,
     /// The chips whose cores GDB sees, as in 1 or 0,4-7 [default: all]
     #[arg(long, env = "TTSIM_GDB_CHIPS", value_name = "CHIPS", value_delimiter = ',', value_parser = chips)]
@@ -194,6 +198,9 @@ pub struct Debugging {
     /// The tiles whose cores GDB sees, as in 3,2 or 0-3,0-1 [default: all]
     #[arg(long, env = "TTSIM_GDB_TILES", value_name = "RANGE")]
     gdb_tiles: Option<TileRange>,
+    /// The file through which `ttsim debug` learns the port
+    #[arg(long, env = variables::GDB_NOTICES, value_name = "FILE", hide = true)]
+    gdb_notices: Option<PathBuf>,
     /// Log each instruction to stderr; the other --trace options imply this one
     #[arg(long, env = "TTSIM_TRACE", value_parser = parse::switch)]
     trace: bool,
@@ -385,7 +392,7 @@ impl Debugging {
             self.trace_cycles.is_some() || cores.chips.is_some() || cores.tiles.is_some() || cores.kinds.is_some();
         let cycles = self.trace_cycles.clone().unwrap_or(Cycle::ZERO..Cycle::NEVER);
         Ok(ttsim_gdb::Settings {
-            gdb: self.gdb.map(|port| GdbSettings { port, cores: debugged }),
+            gdb: self.gdb.map(|port| GdbSettings { port, cores: debugged, notices: self.gdb_notices.clone() }),
             trace: (self.trace || self.trace_file.is_some() || is_narrowed).then_some(TraceSettings { cores, cycles }),
         })
     }

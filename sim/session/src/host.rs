@@ -1,5 +1,6 @@
 //! A session whose machine a host program drives, by accesses and waits.
 
+use crate::bad_accesses::BadAccesses;
 use crate::config::HostConfig;
 use crate::console;
 use crate::host_threads::{HostThreads, Wait};
@@ -44,6 +45,7 @@ pub struct HostSession {
     op_log: Option<OpLog>,
     /// The host has written to the chip since `op_log` was read, as it does to enqueue an op.
     has_written: bool,
+    bad_accesses: BadAccesses,
 }
 
 impl HostSession {
@@ -54,7 +56,7 @@ impl HostSession {
         let mut machine = machine.map_err(|error| Error::new(error).within("cannot allocate the chip"))?;
         let mut session = Session::start(&config.session, &mut machine, &Sources::of_host(), run)?;
         session.has_host = true;
-        if !session.debuggers.are_on() {
+        if !session.debuggers.traces() {
             machine.leave_idle_tiles_behind();
         }
         let mut recording = Recording::new(config.record.as_deref(), &mut machine, session.run.clone());
@@ -80,12 +82,18 @@ impl HostSession {
             is_speed_planned: config.session.plans_speed(),
             op_log: OpLog::of_this_process(),
             has_written: false,
+            bad_accesses: BadAccesses::default(),
         })
     }
 
     /// The errors that `--check` has found. The host runs on after them.
     pub fn errors(&self) -> u64 {
         self.session.errors()
+    }
+
+    /// See [`Debuggers::stop_waiting_when`](ttsim_gdb::Debuggers::stop_waiting_when).
+    pub fn stop_waiting_when(&mut self, should_stop: fn() -> bool) {
+        self.session.debuggers.stop_waiting_when(should_stop);
     }
 
     /// Sets the speed of what the host does next, unless `--timed` or `--only` chooses that.
@@ -130,6 +138,7 @@ impl HostSession {
         self.threads.read();
         let (chip, address) = HostPort::locate(&self.machine, address);
         let read = self.port.read(&mut self.machine, chip, address, into);
+        let read = read.or_else(|breach| self.bad_accesses.excuse(breach).map(|()| into.fill(0xFF)));
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
             server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
         }
@@ -150,6 +159,7 @@ impl HostSession {
         self.threads.read();
         let read =
             self.machine.chip(ChipId::FIRST).resolve(tile).and_then(|tile| self.machine.read(tile, address, into));
+        let read = read.or_else(|breach| self.bad_accesses.excuse(breach).map(|()| into.fill(0xFF)));
         self.after_call(read.map_err(End::from))
     }
 
@@ -244,7 +254,7 @@ impl HostSession {
         if self.pollers_port.owes_time() {
             self.port = std::mem::take(&mut self.pollers_port);
         }
-        match written {
+        match written.or_else(|breach| self.bad_accesses.excuse(breach)) {
             Ok(()) if self.port.owes_time() => self.clock_as(Wait::Plain, 1, memory),
             written => self.after_call(written.map_err(End::from)),
         }

@@ -8,6 +8,7 @@
 //! Nothing here ends the process, so a caller may start another session after any end.
 
 mod annotator;
+mod bad_accesses;
 mod config;
 pub mod console;
 mod environment;

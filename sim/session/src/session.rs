@@ -210,7 +210,7 @@ impl Session {
                 status = Status::BAD_INPUT;
             }
         }
-        self.debuggers.finish(status.0);
+        self.debuggers.finish(machine, status.0);
         // This runs the machine on, so it comes after the outputs.
         if matches!(end, End::Hang) {
             let report = ttsim_debug::explain_hang(&self.sources, machine);

@@ -34,6 +34,7 @@ impl Signal {
 }
 
 /// The signals that have come, in a process of the simulator's own. A second Ctrl-C ends that process at once.
+#[derive(Clone)]
 pub struct Signals([Arc<AtomicBool>; 3]);
 
 impl Signals {

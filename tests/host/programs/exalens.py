@@ -64,4 +64,12 @@ core.halt()
 assert core.is_halted() and core.get_pc() == start + 16
 core.set_reset_signal(True)
 assert core.is_in_reset() and not core.read_status().is_halted
+
+# An Ethernet core shows its PC too, and no read ends the run.
+ethernet = context.devices[0].get_block_locations("eth")[0]
+assert ethernet.noc_block.all_riscs[0].get_pc() == 0
+assert tile.noc_read32(0xFFB12FF0, safe_mode=False) == 0xFFFFFFFF
+core.set_reset_signal(False)
+assert any(core.is_halted() for _ in range(9))
+assert core.debug_hardware.read_memory(0x40000000) == 0xFFFFFFFF
 print("debugged")

@@ -186,6 +186,8 @@ pub struct MemoryAccess {
 pub struct Executed {
     /// The core that ran it, and its address.
     pub site: Site,
+    /// The instructions that the core has retired before it.
+    pub serial: u64,
     /// The address of the instruction after it.
     pub next_pc: u32,
     /// The instruction, as the core's cache holds it.

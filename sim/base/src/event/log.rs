@@ -1,7 +1,7 @@
 //! A tile's events on their way to the subscribers.
 
 use super::{Event, EventMask};
-use crate::{CoreKind, Hang, Note, NoteKind, Site};
+use crate::{Breakpoint, CoreKind, Hang, Note, NoteKind, Site};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use ttsim_traces::Cycle;
@@ -26,6 +26,8 @@ pub struct Interest {
     pub retiring: u8,
     /// For [`EventMask::TRACEPOINTS`].
     pub tracepoints: Vec<Tracepoint>,
+    /// For [`EventMask::BREAKPOINTS`], each with the core that is to pause there.
+    pub breakpoints: Vec<(CoreKind, Breakpoint)>,
 }
 
 impl From<EventMask> for Interest {
@@ -46,6 +48,7 @@ impl Interest {
         self.mask |= other.classes(is_timed);
         self.retiring |= other.retiring;
         self.tracepoints.extend_from_slice(&other.tracepoints);
+        self.breakpoints.extend_from_slice(&other.breakpoints);
     }
 }
 
@@ -63,6 +66,8 @@ pub struct EventLog {
     events: Vec<(Cycle, Event)>,
     /// The notes on the present code, so that a loop which repeats one costs a look-up and no allocation.
     noted: BTreeSet<Note>,
+    /// For each core, the count in its last [`Event::Breakpoint`]. With that, it passes the breakpoint on its next turn.
+    pub paused_after: [Option<u64>; 5],
 }
 
 impl EventLog {

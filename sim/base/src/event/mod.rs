@@ -147,6 +147,11 @@ events! {
         /// An instruction has retired.
         Retired(Box<Executed>),
     }
+    /// Arrivals at [`Interest::breakpoints`].
+    BREAKPOINTS = 31 {
+        /// A core pauses before an instruction, after it has retired so many. The tile's window ends in this cycle.
+        Breakpoint(Site, u64),
+    }
     /// Samples of the tile's counters.
     COUNTERS = 13 {
         /// The totals so far, at most every 64 cycles and only while a core runs.

@@ -19,9 +19,11 @@ const PUSH_STATUS: u32 = 0xA8;
 
 const BUS_ENABLED: u32 = 1 << 29;
 const SELF_TEST: u32 = 255;
-/// The part of the bus for the cores, and the group in it that has each core's `pc` in its second word.
+/// The part of the bus for the cores, and each core's group A in it. Its group B is the next.
 const CORES_DAISY: u32 = 7;
-const PC_GROUPS: [u32; CoreKind::ALL.len()] = [11, 13, 15, 17, 25];
+const TENSIX_GROUPS: [u32; CoreKind::ALL.len()] = [10, 12, 14, 16, 24];
+/// The same in an Ethernet tile. That of Blackhole's second core is from tt-exalens.
+const ETHERNET_GROUPS: [u32; CoreKind::ETHERNET.len()] = [18, 20];
 const DST_ARRAY: u32 = 2;
 const WRITE_TRIGGER: u32 = 1 << 12;
 
@@ -46,11 +48,16 @@ impl Port<'_> {
         if selector == SELF_TEST {
             return Ok(0xA5A5_A5A5_5A5A_5A5A_A5A5_A5A5 << 32 | u128::from(daisy));
         }
-        let tensix = self.tensix.as_ref().ok_or_else(out_of_reach)?;
-        match PC_GROUPS.iter().position(|&group| (CORES_DAISY, group) == (daisy, selector)) {
-            Some(core) => Ok(u128::from(self.io.pcs[core] & u32::MAX >> 2) << 32),
-            None => tensix
-                .debug_signals(daisy, selector)
+        let groups: &[u32] = match self.io.ethernet {
+            Some(_) => &ETHERNET_GROUPS[..self.spec.ethernet_local_ram_bytes.len()],
+            None => &TENSIX_GROUPS,
+        };
+        let core = groups.iter().position(|&group| (CORES_DAISY, group) == (daisy, selector & !1));
+        match core.map(|core| u128::from(self.io.pcs[core])) {
+            // Group A has 31 bits of the `pc` that retires next, and 30 of the one to fetch. Group B has 30 of one too.
+            Some(pc) if selector & 1 == 0 => Ok(pc & 0x7FFF_FFFF | (pc & 0x3FFF_FFFF) << 64),
+            Some(pc) => Ok((pc & 0x3FFF_FFFF) << 32),
+            None => (self.tensix.as_ref().ok_or_else(out_of_reach)?.debug_signals(daisy, selector))
                 .ok_or_else(|| Breach::not_modelled(format!("group {selector} of the debug bus's daisy {daisy}"))),
         }
     }

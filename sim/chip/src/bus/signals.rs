@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const DEBUG = 1 << 14;
         /// A local RAM, through the slow path.
         const LOCAL_RAM = 1 << 9;
+        /// A core has paused at a subscriber's breakpoint.
+        const BREAKPOINT = 1 << 13;
         /// The interrupt controller, or whether a core is in a handler.
         const INTERRUPTS = 1 << 15;
     }

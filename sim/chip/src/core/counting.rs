@@ -255,7 +255,7 @@ impl Core {
     fn instruction_at(&self, bus: &Bus, code: &mut DecodeCache, pc: u32) -> Option<Instruction> {
         let line =
             if self.instant { self.code_from(bus, pc - pc % LINE_BYTES).first_chunk() } else { self.line(bus, pc) };
-        Some(code.line(pc, line?)[(pc % LINE_BYTES / 4) as usize])
+        Some(code.line(pc, line?)?[(pc % LINE_BYTES / 4) as usize])
     }
 
     /// Rehearses a round from `start`. Each register that it both reads and writes must be a count; returns their steps.

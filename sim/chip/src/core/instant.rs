@@ -353,6 +353,13 @@ impl Core {
                 bus.io.l1.next_tile.l1.prefetch(bytes);
                 bytes
             });
+            let Some(rest) = (match rest {
+                Some(rest) => Some(rest),
+                None => self.marked_block(bus, code, pc, origin),
+            }) else {
+                Instant { core: self, bus, pc, origin, rest: [].iter(), pause: None }.write_back();
+                return self.pause_at_breakpoint(bus);
+            };
             let mut it = Instant { core: self, bus, pc, origin, rest: rest.iter(), pause: None };
             if let Err(pause) = it.run::<OBSERVED>() {
                 it.write_back();
@@ -360,6 +367,12 @@ impl Core {
             }
             (pc, origin) = (it.pc, it.origin);
         }
+    }
+
+    /// What may run of a block that may have a breakpoint. `None` if the core is to pause at `pc`.
+    #[inline(never)]
+    fn marked_block<'a>(&self, bus: &Bus, code: &'a DecodeCache, pc: u32, origin: u64) -> Option<&'a [Instruction]> {
+        self.before_breakpoint(bus, code.marked_block(pc), pc, Cycle(origin.wrapping_add((pc / 4).into())))
     }
 
     /// Lets accesses to L1 take the short way, unless they concern a spin, an observer or the tag search.

@@ -4,6 +4,7 @@
 //! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it. That is the
 //! timed speed; `instant.rs` has the other.
 
+mod breakpoints;
 mod counting;
 mod csr;
 mod decode_cache;

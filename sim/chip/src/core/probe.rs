@@ -90,7 +90,9 @@ impl Core {
         };
         let in_memory = || self.code_from(bus, self.pc - self.pc % LINE_BYTES).first_chunk();
         let raw = if self.instant { in_memory() } else { self.line(bus, self.pc) };
-        let Some(&line) = raw.filter(|_| at < end).map(|raw| code.line(self.pc, raw)) else { return Pause::Until(at) };
+        let Some(line) = raw.filter(|_| at < end).map(|raw| code.any_line(self.pc, raw)) else {
+            return Pause::Until(at);
+        };
         let (first_pc, retired, before) = (self.pc, self.retired, self.registers());
         let instructions = &line[(first_pc / 4) as usize % 4..];
         let access = self.access_of(bus, instructions[0]);
@@ -123,6 +125,7 @@ impl Core {
             let change = |&old| RegisterChange { register, old, new: self.x[usize::from(register)] };
             let executed = Executed {
                 site: Site { core: self.kind, pc },
+                serial: retired + index as u64,
                 next_pc: if index + 1 == count { self.pc } else { pc + 4 },
                 instruction,
                 word,
@@ -201,7 +204,14 @@ impl Core {
             self.x[..32].fill(0);
         }
         if actions.contains(Actions::READ_MEMORY) {
-            result = Some(self.load(bus, self.pc, index, 4, slot)?.value);
+            result = Some(self.load(bus, self.pc, index, 4, slot).map_or_else(
+                |_| {
+                    let what = "a read through the debug interface cannot be made, and gives all ones";
+                    bus.io.events.unmodelled(self.site(), what);
+                    u32::MAX
+                },
+                |loaded| loaded.value,
+            ));
         }
         if actions.contains(Actions::WRITE_MEMORY) {
             self.store(bus, self.pc, index, 4, data, slot)?;

@@ -155,6 +155,10 @@ impl Core {
         let (words, index) = (self.line(bus, self.pc)?.as_chunks().0, (self.pc / 4) as usize % 4);
         let tensix = |index: usize| inline_tensix(u32::from_le_bytes(*words.get(index)?));
         let word = tensix(index).filter(|_| self.time >= self.all_ready && self.time < self.limits.end)?;
+        // Only the interpreter finds breakpoints.
+        if bus.io.events.wants(EventMask::BREAKPOINTS) {
+            return None;
+        }
         let push = self.inline_push(word, tensix(index + 1).is_some());
         self.acted_at = self.time;
         Some(push)

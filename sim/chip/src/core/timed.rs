@@ -159,7 +159,10 @@ impl Core {
             self.slot(self.time).synchronize()?;
             return self.fetch::<OBSERVED>(bus);
         };
-        let rest = code.line(self.pc, raw)[(self.pc / 4) as usize % 4..].iter();
+        let rest = match code.line(self.pc, raw) {
+            Some(line) => line[(self.pc / 4) as usize % 4..].iter(),
+            None => self.marked_line(bus, code)?.iter(),
+        };
         let mut it = Timed { at: self.time, core: self, bus, rest, pause: None };
         while let Some(instruction) = it.rest.next() {
             it.at = it.core.time;

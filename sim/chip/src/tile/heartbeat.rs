@@ -13,7 +13,8 @@ use ttsim_base::{EventMask, Fault};
 use ttsim_traces::Cycle;
 
 /// The classes of events that such a loop never logs.
-const SILENT: EventMask = EventMask::PROGRAM.union(EventMask::NOTES).union(EventMask::HOST);
+const SILENT: EventMask =
+    EventMask::PROGRAM.union(EventMask::NOTES).union(EventMask::HOST).union(EventMask::BREAKPOINTS);
 /// The turns after which the search for a period gives up.
 const MOST_TURNS: u32 = 256;
 

@@ -149,7 +149,7 @@ impl Tile {
         code: &mut DecodeCache,
         links: &mut InstantLinks,
         mut now: Cycle,
-        Window { end, .. }: Window,
+        Window { mut end, .. }: Window,
     ) -> Result<Cycle, Fault> {
         let mut turn_end = now + TURN_CYCLES;
         self.coprocessor().inspect(|tensix| tensix.prefetch(self.io.l1.next_tile.state));
@@ -168,6 +168,9 @@ impl Tile {
             }
             now = self.run_core_instantly(setup, code, index, now, turn_end.min(end))?.max(now + 1).min(end);
             self.turn = index as u8;
+            if self.io.has_signals(Signals::BREAKPOINT) {
+                end = now;
+            }
             if now >= turn_end.min(end) {
                 (self.turn, turn_end) = ((self.turn + 1) % 5, now + TURN_CYCLES);
             }

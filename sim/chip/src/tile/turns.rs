@@ -174,6 +174,9 @@ impl Tile {
                 self.apply_coprocessor_effects(setup)?;
                 self.next_turn()
             } else if self.io.is_disturbed() {
+                if self.io.has_signals(Signals::BREAKPOINT) {
+                    end = end.min(self.dues[actor]);
+                }
                 self.settle(setup, Moment { cycle, turns: actor + 1 });
                 self.next_turn()
             } else {

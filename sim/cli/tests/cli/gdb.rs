@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, ChildStderr, Stdio};
 
-const SUM: &str = r#"volatile int total;
+pub const SUM: &str = r#"volatile int total;
 int add(int step) {
     total += step;
     return total;
@@ -58,12 +58,17 @@ pub fn debug(sandbox: &Sandbox, arguments: &str, elf: &str, commands: &str, expe
     }
     let transcript = std::fs::File::create(sandbox.path("transcript")).unwrap();
     gdb.stdout(transcript.try_clone().unwrap()).stderr(transcript).status().unwrap();
-    let transcript = String::from_utf8(sandbox.read("transcript")).unwrap();
+    assert_in_order(&String::from_utf8(sandbox.read("transcript")).unwrap(), expected);
+    served.end()
+}
+
+/// Checks that a text has these words in this order, however it is spaced.
+#[track_caller]
+pub fn assert_in_order(transcript: &str, expected: &[&str]) {
     let spaced = transcript.split_whitespace().collect::<Vec<_>>().join(" ");
     expected.iter().fold(spaced.as_str(), |rest, words| {
         rest.split_once(words).unwrap_or_else(|| panic!("no `{words}` in its place in:\n{transcript}")).1
     });
-    served.end()
 }
 
 #[test]
@@ -192,7 +197,8 @@ fn ctrl_c_interrupts_a_run_and_kill_ends_it() {
         stream.get_mut().write_all(request).and_then(|()| stream.read_until(end, &mut reply)).unwrap();
         String::from_utf8(reply).unwrap()
     };
-    assert_eq!(exchange(b"$vCont;c#a8", b'+'), "+");
+    assert!(exchange(b"$vCont;c#a8", b'#').contains("library:"));
+    assert!(exchange(b"+$vCont;c#a8", b'+').ends_with('+'));
     assert!(exchange(b"\x03", b'#').starts_with("$T02thread:01;"));
     exchange(b"+$k#6b", b'+');
     assert_eq!(served.end().status, Some(137));

@@ -4,6 +4,7 @@ mod bad_files;
 mod boards;
 mod checkpoints;
 mod clusters;
+mod debug;
 mod disasm;
 mod exec;
 mod faults;

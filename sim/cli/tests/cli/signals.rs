@@ -85,12 +85,13 @@ fn signals_are_answered_on_the_way_to_another_builds_checkpoint() {
 }
 
 #[test]
-fn sigusr1_does_not_end_a_run_that_waits_for_gdb() {
+fn a_run_that_waits_for_gdb_outlasts_sigusr1_and_writes_its_files_after_sigterm() {
     let sandbox = Sandbox::new();
     sandbox.build("a", ENDLESS, "");
-    let mut run = Running::start(&sandbox, "run a.elf --gdb 0");
-    run.until("waiting for GDB").send(Signal::USR1).send(Signal::TERM).end();
-    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&run.child.wait().unwrap()), Some(15));
+    let mut run = Running::start(&sandbox, "run a.elf --gdb 0 --stats stats.json");
+    let (code, text) = run.until("waiting for GDB").send(Signal::USR1).send(Signal::TERM).end();
+    assert!(code == Some(143) && text.contains("by SIGTERM"), "{text}");
+    assert_eq!(sandbox.stats()["version"], 3);
 }
 
 #[test]

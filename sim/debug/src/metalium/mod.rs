@@ -88,18 +88,25 @@ impl Candidate {
         usual.into_iter().chain(anywhere.take_while(|_| !self.is_firmware)).find(|&start| self.lies_at(l1, start))
     }
 
+    fn is_named(&self, prefixes: &[&str]) -> bool {
+        let name = kernel_name(&self.path).unwrap_or_default().to_string_lossy();
+        prefixes.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    fn is_system(&self) -> bool {
+        self.is_firmware || self.is_named(&FABRIC_PREFIXES) || self.is_named(&[DISPATCH_PREFIX])
+    }
+
     fn code(&mut self, address: usize) -> Option<Code> {
         self.loaded_at = address;
         if self.image.is_none() {
             self.image = Some(Arc::new(Image::new(self.path.display().to_string(), &std::fs::read(&self.path).ok()?)));
         }
-        let name = kernel_name(&self.path).unwrap_or_default().to_string_lossy();
-        let is_fabric = FABRIC_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
         Some(Code {
             image: self.image.clone()?,
             offset: (address as u32).wrapping_sub(self.link_address),
-            is_system: self.is_firmware || is_fabric || name.starts_with(DISPATCH_PREFIX),
-            is_router: is_fabric || name.starts_with(MUX_PREFIX),
+            is_system: self.is_system(),
+            is_router: self.is_named(&FABRIC_PREFIXES) || self.is_named(&[MUX_PREFIX]),
         })
     }
 }
@@ -160,6 +167,19 @@ impl Installation {
             self.numbers.insert(core, number, path.as_path().into());
             self.add(core, vec![path], false);
         }
+    }
+
+    pub(crate) fn count_programs(&mut self) -> usize {
+        self.add_listed_kernels();
+        self.candidates.iter().map(Vec::len).sum()
+    }
+
+    pub(crate) fn kernels(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
+        let kernel = |it: &Candidate| {
+            let name = it.image.as_ref().map_or_else(|| it.path.display().to_string(), |image| image.name().into());
+            (is_wanted(&name) && !it.is_system()).then(|| (name, it.text.clone()))
+        };
+        self.candidates.iter().flatten().filter_map(kernel).collect()
     }
 
     /// The place of a candidate that lies around the site, and its address.

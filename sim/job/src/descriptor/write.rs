@@ -32,6 +32,8 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
         ("pcie", list(plan.pcie.iter().copied())),
         ("arc", list([layout.arc])),
         ("router_only", list(layout.places().filter(|place| !is_worker(place) && !others.contains(place)))),
+        ("noc0_x_to_noc1_x", mirrored(layout.width)),
+        ("noc0_y_to_noc1_y", mirrored(layout.height)),
         ("dram", plan.dram.iter().map(|&endpoints| format!("\n  - {}", list(endpoints))).collect()),
         ("dram_views", (0..).zip(plan.dram_views).map(view).collect()),
         ("dram_view_size", (dram_bytes / views_each).to_string()),
@@ -46,6 +48,11 @@ pub(super) fn soc_descriptor(spec: &ChipSpec) -> String {
 /// Unit versions, which are the same for Wormhole and Blackhole.
 const FEATURES: &str = "{noc: {translation_id_enabled: true}, overlay: {version: 2}, unpacker: {version: 2}, \
                         math: {dst_size_alignment: 32768}, packer: {version: 2}}";
+
+/// NoC 1 numbers the columns, or the rows, from the other end.
+fn mirrored(count: u8) -> String {
+    format!("{:?}", Vec::from_iter((0..count).rev()))
+}
 
 fn list(places: impl IntoIterator<Item = Noc0Coord>) -> String {
     let places: Vec<_> = places.into_iter().map(|Noc0Coord { x, y }| format!("{x}-{y}")).collect();

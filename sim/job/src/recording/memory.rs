@@ -21,7 +21,7 @@ const READ_OVERHEAD_BYTES: usize = 256;
 type Key = (u64, u64);
 
 /// What a checkpoint holds of it.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct MemoryState {
     events: u64,
     /// The bytes that the chip has read.
@@ -33,12 +33,14 @@ pub(crate) struct MemoryState {
 }
 
 /// Why a read has failed, if the chip is not at fault.
+#[derive(Clone)]
 pub(super) enum Failure {
     /// The recorded run did not get that far.
     Ended(Ending),
     Unreadable(Error),
 }
 
+#[derive(Clone)]
 pub(super) struct ReplayedMemory {
     events: EventReader,
     pub(super) state: MemoryState,
@@ -49,6 +51,11 @@ impl ReplayedMemory {
     /// `events` is at the start of the recording.
     pub(super) fn new(events: EventReader) -> Self {
         Self { events, state: MemoryState::default(), failure: None }
+    }
+
+    /// Roughly the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.events.bytes() + self.state.unread_bytes + self.state.written.bytes()
     }
 
     pub(super) fn restore(&mut self, state: MemoryState) -> Result<(), Error> {

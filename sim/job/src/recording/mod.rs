@@ -13,4 +13,4 @@ mod written;
 pub use event::Ending;
 pub use header::ReplayChips;
 pub use recorder::{HostAccesses, RecordedMemory, Recorder};
-pub use replay::Replay;
+pub use replay::{HostState, Replay};

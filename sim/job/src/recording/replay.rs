@@ -17,7 +17,7 @@ use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use ttsim_base::{Breach, ChipId, Fault, TileId};
 use ttsim_chip::{BarRegister, BarTarget, Choice, Cluster, HostMemory, Options, Speed, TileKind};
-use ttsim_debug::{HostProgram, Sources};
+use ttsim_debug::{HostProgram, LivelockWatch, Sources};
 use ttsim_machine::{HostPort, Machine, Stop};
 use ttsim_traces::{Cycle, FileRoles};
 
@@ -46,7 +46,7 @@ enum Awaited {
 type Looked = std::result::Result<Option<u32>, Stop>;
 
 /// How far a replay has come.
-#[derive(Default, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Position {
     events: u64,
     /// The cycle that the recorded run had reached with those events, and the one that it did not get beyond.
@@ -75,6 +75,24 @@ impl Position {
     }
 }
 
+/// All of a replay that changes as it runs, but for its machine and what it has told the sources.
+#[derive(Clone)]
+pub struct HostState {
+    events: EventReader,
+    memory: ReplayedMemory,
+    position: Position,
+    rest: RestWatch,
+    as_recorded: bool,
+    recorded_write: u64,
+}
+
+impl HostState {
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        self.events.bytes() + self.memory.bytes()
+    }
+}
+
 type AnnotationReader = dyn FnMut(&mut Machine, &Sources, &[u8]) -> Result<()>;
 
 /// A machine whose host is a recording.
@@ -85,6 +103,8 @@ pub struct Replay {
     pub sources: Sources,
     /// What the user should know of how the recording was read.
     pub notes: Vec<String>,
+    /// Whether `chip` is for now a stand-in that goes over earlier cycles again. Nothing then subscribes to it.
+    pub is_repeating: bool,
     path: PathBuf,
     events: EventReader,
     memory: ReplayedMemory,
@@ -97,6 +117,9 @@ pub struct Replay {
     /// The cycle of the recorded run's last write.
     recorded_write: u64,
     rest: RestWatch,
+    livelocks: LivelockWatch,
+    /// The most events that have ever been taken.
+    events_seen: u64,
     program_bytes: usize,
     /// Where ELFs are written, and the files that they must not replace.
     elf_folder: Option<(PathBuf, FileRoles)>,
@@ -134,6 +157,9 @@ impl Replay {
                 position: Position::default(),
                 recorded_write: 0,
                 rest: RestWatch::default(),
+                livelocks: LivelockWatch::default(),
+                is_repeating: false,
+                events_seen: 0,
                 program_bytes: 0,
                 elf_folder: None,
                 annotation_reader: None,
@@ -220,6 +246,25 @@ impl Replay {
         messages.iter().cloned().chain((more > 0).then(|| format!("{more} more reads differ"))).collect()
     }
 
+    /// Where the host is now.
+    pub fn host_state(&self) -> HostState {
+        let Self { events, memory, position, rest, .. } = self;
+        let (events, memory, position, rest) = (events.clone(), memory.clone(), position.clone(), rest.clone());
+        HostState { events, memory, position, rest, as_recorded: self.as_recorded, recorded_write: self.recorded_write }
+    }
+
+    /// Takes the host to where it once was. The caller does the same with the machine.
+    pub fn set_host_state(&mut self, state: HostState) {
+        HostState {
+            events: self.events,
+            memory: self.memory,
+            position: self.position,
+            rest: self.rest,
+            as_recorded: self.as_recorded,
+            recorded_write: self.recorded_write,
+        } = state;
+    }
+
     /// As [`Run::save`](crate::Run::save).
     pub fn save(&self, path: &Path, output: &[u8]) -> Result<()> {
         checkpoint::save(path, &self.chip, self.checksum(), output, &(&self.position, &self.memory.state))
@@ -252,7 +297,8 @@ impl Replay {
     fn take_event(&mut self) -> Result<Option<Stop>> {
         let (event, now, position) = (self.events.next_event()?, self.chip.now(), &mut self.position);
         position.events += 1;
-        let chip = position.chip;
+        let (chip, is_repeated) = (position.chip, position.events <= self.events_seen);
+        self.events_seen = self.events_seen.max(position.events);
         if let Event::Write(target, _)
         | Event::Rewrite(target, _)
         | Event::AwaitZero(target, _)
@@ -264,7 +310,10 @@ impl Replay {
         }
         let mut write = |target: Target, data: &[u8]| {
             (position.is_idle, position.written_at, self.recorded_write) = (false, now, position.recorded);
-            self.rest.disturb(&mut self.chip);
+            self.rest.disturb();
+            if !self.is_repeating {
+                self.livelocks.disturb(&mut self.chip);
+            }
             Ok(self
                 .chip
                 .write(target.tile(chip), target.address, data)
@@ -298,6 +347,7 @@ impl Replay {
                 position.next_step_at = Cycle(now.0 + own + if self.as_recorded { polling } else { 0 });
             }
             Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
+            Event::Program(_) | Event::Annotation(_) if is_repeated => {}
             Event::Program(program) => self.add_program(program)?,
             Event::Number(number) => self.sources.add_number(number),
             // The caller may want to change the speed before any time passes.
@@ -389,7 +439,9 @@ impl Replay {
     fn is_at_rest(&mut self) -> bool {
         let waited = self.position.recorded.saturating_sub(self.recorded_write);
         let traffic = self.memory.state.fetched + HostPort::memory_writes(&self.chip);
-        self.position.is_idle || self.rest.is_at_rest(&mut self.chip, &self.sources, traffic, waited)
+        self.position.is_idle
+            || !self.is_repeating && self.livelocks.has_found_one(&self.sources, &mut self.chip)
+            || self.rest.is_at_rest(&self.chip, &self.sources, traffic, waited)
     }
 
     fn detect_hang(&mut self) -> Option<Stop> {

@@ -5,7 +5,7 @@
 //! the NoC. None will bring what the host waits for.
 
 use ttsim_chip::{Activity, Chip, TileView};
-use ttsim_debug::{LivelockWatch, Sources};
+use ttsim_debug::Sources;
 use ttsim_machine::Machine;
 use ttsim_traces::Cycle;
 
@@ -18,7 +18,7 @@ const POLLING_REST_CYCLES: u64 = 1 << 22;
 const LOOK_CYCLES: u32 = 16_384;
 
 /// A count that grows while something moves, and since when it has stood still.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Standstill(Option<(u64, Cycle)>);
 
 impl Standstill {
@@ -33,30 +33,25 @@ impl Standstill {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct RestWatch {
     next_look: Cycle,
     /// Of the workers, and of the traffic with the host's memory. The dispatcher is no worker.
     work: Standstill,
     packets: Standstill,
     has_dispatcher: bool,
-    livelocks: LivelockWatch,
 }
 
 impl RestWatch {
     /// The host has written to the chip.
-    pub(super) fn disturb(&mut self, machine: &mut Machine) {
-        self.livelocks.disturb(machine);
+    pub(super) fn disturb(&mut self) {
         self.work = Standstill::default();
     }
 
-    /// Whether nothing else has moved for long, or only in loops that cannot end. `traffic` counts the chip's accesses to the host's memory, and `waited`
+    /// Whether nothing else has moved for long. `traffic` counts the chip's accesses to the host's memory, and `waited`
     /// is how long the recorded host waited.
-    pub(super) fn is_at_rest(&mut self, machine: &mut Machine, sources: &Sources, traffic: u64, waited: u64) -> bool {
-        if self.livelocks.has_found_one(sources, machine) {
-            return true;
-        }
-        let (machine, now) = (&*machine, machine.now());
+    pub(super) fn is_at_rest(&mut self, machine: &Machine, sources: &Sources, traffic: u64, waited: u64) -> bool {
+        let now = machine.now();
         if now >= self.next_look {
             let is_dispatcher = |tile: &TileView| traffic != 0 && runs_system_code(sources, *tile);
             let is_router = |tile| !machine.cluster().links().is_empty() && only_routes(sources, tile);

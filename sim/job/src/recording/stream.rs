@@ -109,6 +109,11 @@ impl EventReader {
         Ok((Self { blocks, checksum, block: io::Cursor::default(), cache: WriteCache::new() }, header))
     }
 
+    /// Roughly the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.cache.0.iter().chain([self.block.get_ref()]).map(Vec::len).sum()
+    }
+
     /// The version of the file's format.
     pub(super) fn version(&self) -> u32 {
         self.blocks.version

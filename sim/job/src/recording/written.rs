@@ -13,7 +13,7 @@ const PIECE_OVERHEAD_BYTES: usize = 64;
 const MOST_POINTERS: usize = 4096;
 
 /// What is left of one write.
-#[derive(BorshSerialize, BorshDeserialize)]
+#[derive(Clone, BorshSerialize, BorshDeserialize)]
 struct Piece {
     data: Vec<u8>,
     /// The writes before it, and itself.
@@ -21,7 +21,7 @@ struct Piece {
     kind: WrittenKind,
 }
 
-#[derive(Default, BorshSerialize, BorshDeserialize)]
+#[derive(Clone, Default, BorshSerialize, BorshDeserialize)]
 pub(super) struct Written {
     /// By address. No two overlap.
     pieces: BTreeMap<u64, Piece>,

@@ -308,8 +308,13 @@ impl Machine {
 
     /// Changes what a subscriber wants of one tile.
     pub fn set_interest<S>(&mut self, subscription: &Subscription<S>, tile: TileId, interest: impl Into<Interest>) {
-        self.catch_up_tile(tile);
-        self.subscribers.set_interest(&mut self.chips[tile.chip.index()], subscription, tile, interest.into());
+        let interest = interest.into();
+        match self.number(tile).filter(|_| interest.mask.intersects(EventMask::RETIRED | EventMask::BREAKPOINTS)) {
+            // A tile that is left behind would show neither in time.
+            Some(number) => self.apply(number, |_, _, _| ()),
+            None => self.catch_up_tile(tile),
+        }
+        self.subscribers.set_interest(&mut self.chips[tile.chip.index()], subscription, tile, interest);
     }
 
     /// Lends a subscriber out.

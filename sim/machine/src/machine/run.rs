@@ -14,6 +14,10 @@ const LAST_CYCLE: Cycle = Cycle(1 << 56);
 const DRAIN_CYCLES: u32 = 1 << 20;
 
 impl Machine {
+    /// How far a core can be beyond the horizon, at the timed speed, after [`Batch::stop_run`](crate::Batch::stop_run):
+    /// the longest round, a window, and the cycles that a core runs ahead of its tile.
+    pub const MOST_LEAD: u32 = 2048;
+
     /// Simulates up to cycle `until`, with no host. At the timed speed, runs in slices give the same result as one run.
     pub fn run(&mut self, until: Cycle) -> Stop {
         self.run.ended = None;
@@ -26,8 +30,11 @@ impl Machine {
 
     /// Simulates up to cycle `until`, with a host's memory behind the PCIe tiles.
     pub fn run_with_host(&mut self, until: Cycle, host: &mut dyn HostMemory) -> Stop {
-        let until = until.min(LAST_CYCLE);
+        let mut until = until.min(LAST_CYCLE);
         self.scheduler.begin_call();
+        if std::mem::take(&mut self.subscribers.has_new_breakpoints) {
+            self.scheduler.mark_breakpoints(&self.chips);
+        }
         while let Some(tile) = self.released.pop_first() {
             self.deliver(tile);
         }
@@ -53,8 +60,9 @@ impl Machine {
             };
             let failed = self.run.exits.failure.map_or(Cycle::NEVER, |failure| failure.at);
             self.run.console.end_window(ran.as_ref().err().map_or(failed, |fault| fault.at));
+            let stops = std::mem::take(&mut self.subscribers.wants_stop);
             match ran {
-                Ok(end) => self.run.horizon = end,
+                Ok(end) => (self.run.horizon, until) = (end, if stops { end } else { until }),
                 Err(fault) => {
                     (self.run.horizon, self.run.ended) = (self.run.horizon.max(fault.at), Some(fault.at));
                     self.catch_up();
@@ -76,8 +84,10 @@ impl Machine {
     ) -> Result<Cycle, Fault> {
         let ran = self.scheduler.run_agents(&mut self.chips[chips.clone()], now, window, host);
         self.deliver_window();
-        let may_stop =
-            self.run.changes_speed || self.subscribers.wanted_speed.is_some() || self.run.exits.end_the_run();
+        let may_stop = self.subscribers.wants_stop
+            || self.run.changes_speed
+            || self.subscribers.wanted_speed.is_some()
+            || self.run.exits.end_the_run();
         match ran {
             Ok(end) => self.scheduler.run_networks(&mut self.chips[chips], end, end < until && !may_stop),
             Err(_) => self.scheduler.stop_networks(&mut self.chips[chips]),
@@ -91,17 +101,22 @@ impl Machine {
         if self.run.changes_speed {
             round.end = round.end.min(self.next_activity() + round.lookahead);
         }
-        let mut outcome = Ok(round.end);
+        let (mut outcome, mut stops) = (Ok(round.end), false);
         for chip in 0..self.chips.len() {
             let mut reached = Ok(self.run.horizon);
             while let Ok(now) = reached
                 && let Some(window) = self.scheduler.plan_in_round(&self.chips[chip], now, round)
             {
                 reached = self.run_window(chip..chip + 1, now, window, round.end, host);
+                // The chips before this one are then ahead, and wait for the others in the next round.
+                if let (Ok(end), true) = (&reached, std::mem::take(&mut self.subscribers.wants_stop)) {
+                    (round.end, stops) = (*end, true);
+                }
             }
             outcome = scheduler::earlier(outcome, reached, Cycle::max);
         }
-        outcome
+        self.subscribers.wants_stop = stops;
+        outcome.map(|_| round.end)
     }
 
     /// Ends a run in which nothing is due. A tile that has been left behind with its heartbeat still runs.

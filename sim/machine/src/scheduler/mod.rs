@@ -104,6 +104,16 @@ impl Scheduler {
         self.workers.caches[0].of(chip.spec().arch)
     }
 
+    /// Tells every thread's decoded instructions of the tiles' breakpoints.
+    pub(crate) fn mark_breakpoints(&mut self, chips: &[Chip]) {
+        let mut lists =
+            Vec::from_iter(chips.iter().flat_map(|it| &it.tiles).map(|it| &it.events().interest.breakpoints));
+        lists.dedup();
+        for cache in &mut self.workers.caches {
+            cache.mark(lists.iter().copied().flatten().map(|(_, breakpoint)| breakpoint));
+        }
+    }
+
     /// To be called before the first of a series of windows.
     pub(crate) fn begin_call(&mut self) {
         self.workers.pool.drop_workers_after_fork();

@@ -1,6 +1,6 @@
 //! The timestamper, the performance counters, the debug bus, the status CSRs and the tag search.
 
-use crate::rig::{FIRST, assemble, chip, fault, launch, loaded, results, word};
+use crate::rig::{FIRST, assemble, chip, fault, launch, loaded, results, run, word};
 use ttsim_base::CoreKind;
 use ttsim_chip::Options;
 
@@ -84,6 +84,18 @@ fn the_debug_bus_shows_counters_and_banks_where_tt_exalens_looks() {
     assert_eq!(words, [0x303, 13 << 28, 9 << 24, 9 << 2, 0x123_0123, 0x240, 0x5A5A_5A5A]);
     assert_eq!([first, second], [6, 0xA5A5_A5A5]);
     assert!(fault(&format!("{REGISTERS} bus 0, 8, 2, 0")).contains("daisy 8 is not modelled"));
+}
+
+#[test]
+fn both_groups_of_a_core_on_the_debug_bus_show_its_pc() {
+    let mut chip = loaded("nop; nop; 1: j 1b");
+    let start = chip.tile(chip.id(FIRST)).unwrap().site(CoreKind::Brisc).pc;
+    run(&mut chip);
+    for (group, nth_word) in [(10, 0), (10, 2), (11, 1)] {
+        let control: u32 = 1 << 29 | nth_word << 25 | 7 << 16 | group;
+        chip.write(FIRST, 0xFFB1_2054, &control.to_le_bytes()).unwrap();
+        assert_eq!(word(&mut chip, FIRST, 0xFFB1_205C), start + 8, "group {group}");
+    }
 }
 
 #[test]

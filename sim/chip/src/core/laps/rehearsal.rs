@@ -50,7 +50,8 @@ impl<'a, 'b> Rehearsal<'a, 'b> {
     pub(super) fn fetch(&self, code: &mut DecodeCache) -> Option<Instruction> {
         let line = self.core.code_from(self.bus, self.pc - self.pc % LINE_BYTES).first_chunk()?;
         let is_stale = !self.core.instant && self.core.line(self.bus, self.pc).is_some_and(|cached| cached != line);
-        (!is_stale && !self.varies(self.pc)).then(|| code.line(self.pc, line)[(self.pc % LINE_BYTES / 4) as usize])
+        let line = code.line(self.pc, line).filter(|_| !is_stale && !self.varies(self.pc))?;
+        Some(line[(self.pc % LINE_BYTES / 4) as usize])
     }
 
     /// Executes an instruction, unless it does what only the core itself can.
