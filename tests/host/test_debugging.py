@@ -91,6 +91,13 @@ def test_a_finding_is_suppressed_by_its_line(host):
     assert "ttsim: error" not in done.stderr
 
 
+@pytest.mark.parametrize(("mode", "status"), [("DM_DEDICATED_NOC", 125), ("DM_DYNAMIC_NOC", 0)])
+def test_two_cores_may_share_a_noc_only_in_the_dynamic_mode(host, mode, status):
+    done = host("one_noc.py", mode, options=[*IMPATIENT, "--check"], **SLOW)
+    assert done.returncode == status, done.stderr
+    assert done.stderr.count("[shared-niu] BRISC and NCRISC both command NoC 0") == bool(status)
+
+
 def test_correct_kernels_and_trace_replay_are_clean(host):
     done = host("matmul.py", "trace", options=["--check"])
     assert done.returncode == 0

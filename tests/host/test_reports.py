@@ -147,6 +147,13 @@ def test_a_known_fault_of_ttnns_does_not_fail_the_run_and_can_be_listed(host, ex
     assert re.search(r"note: \[signal-before-data\].*known fault of TT-NN 0.81.1: the sender", listed.stderr, re.DOTALL)
 
 
+def test_stock_ops_raise_no_false_alarm(host):
+    done = host("stock.py", "bilinear_upsample", "conv3d", "flash_decode", options=["--check", "--vendor-notes"])
+    assert done.returncode == 0 and not re.search("ttsim: (error|warning)", done.stderr), done.stderr
+    assert re.search(r"note: \[cb-protocol\] circular buffer 16 has two producers, and one keeps a count", done.stderr)
+    assert done.stderr.count("[cb-") == 1
+
+
 def test_the_dispatchers_use_of_dram_for_prints_does_not_fail_the_run(host):
     """It meets a kernel's own access only by chance, so a kernel reads that channel all the while."""
     done = host("kernels.py", "read_dram", options=["--check", "--vendor-notes"], **PRINTS)

@@ -138,7 +138,18 @@ impl L1 {
     /// Writes `data`.
     #[inline(always)]
     pub fn write(&mut self, log: &mut EventLog, origin: Origin, address: u32, data: &[u8]) -> Result<(), Breach> {
+        if log.wants(EventMask::L1) {
+            self.emit_unchanged(log, address, data);
+        }
         self.modify(log, origin, address, data.len()).map(|bytes| bytes.copy_from_slice(data))
+    }
+
+    #[inline(never)]
+    fn emit_unchanged(&self, log: &mut EventLog, address: u32, data: &[u8]) {
+        let is_same = |old: &[u8]| old.iter().zip(data).all(|(old, new)| old == new);
+        if data.len() <= 4 && self.bytes.0.get(address as usize..address as usize + data.len()).is_some_and(is_same) {
+            log.push_at(log.now, Event::Unchanged());
+        }
     }
 
     /// Books the client's port and the banks for an access that is ready at `at`, and returns the cycle after its

@@ -29,6 +29,11 @@ impl Code {
         self.text().any(|text| text.contains(&pc))
     }
 
+    /// The instruction at `pc`, as it was linked.
+    pub(crate) fn word(&self, pc: u32) -> Option<u32> {
+        self.image.word(pc.wrapping_sub(self.offset))
+    }
+
     /// The function at `pc`, then each one that it is inlined into.
     pub fn frames(&self, pc: u32) -> Vec<Frame> {
         if self.contains(pc) { self.image.frames(pc.wrapping_sub(self.offset)) } else { Vec::new() }

@@ -11,7 +11,7 @@ use ttsim_reports::table::printable;
 /// Possible callers shown.
 const MAX_CHOICES: usize = 6;
 
-fn is_library(frame: &Frame) -> bool {
+pub(crate) fn is_library(frame: &Frame) -> bool {
     frame.source.as_ref().is_some_and(|(file, _)| paths::is_library(file))
 }
 

@@ -35,6 +35,8 @@ pub struct Image {
     name: String,
     sections: HashMap<String, Reader>,
     text: Vec<Range<u32>>,
+    /// The bytes of each of those ranges, by its start.
+    instructions: Vec<(u32, Reader)>,
     symbols: HashMap<String, u32>,
     labels: Vec<(Range<u32>, String)>,
     /// Parsed at first need.
@@ -76,6 +78,7 @@ impl Image {
             name,
             sections: HashMap::new(),
             text: Vec::new(),
+            instructions: Vec::new(),
             symbols: HashMap::new(),
             labels: Vec::new(),
             lines: OnceLock::new(),
@@ -95,6 +98,8 @@ impl Image {
                     inflate(&stored, &mut allowance)
                 }
             });
+            let code = contents.clone().filter(|_| section.is_executable());
+            image.instructions.extend(code.map(|code| (addresses(section).start, code)));
             image.sections.extend(name.map(String::from).zip(contents));
             image.text.extend(section.is_executable().then(|| addresses(section)));
         }
@@ -130,6 +135,13 @@ impl Image {
     /// The addresses of its instructions.
     pub fn text(&self) -> &[Range<u32>] {
         &self.text
+    }
+
+    /// The word among its instructions at `address`.
+    pub(crate) fn word(&self, address: u32) -> Option<u32> {
+        let word =
+            |(start, bytes): &(u32, Reader)| bytes.get(address.checked_sub(*start)? as usize..)?.first_chunk().copied();
+        self.instructions.iter().find_map(word).map(u32::from_le_bytes)
     }
 
     /// A section's bytes; none if there is no such section.

@@ -20,6 +20,9 @@ const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`Sourc
     block is read before the receivers' next handshake, so a buffer of one block is overwritten as soon as the \
     sender's own compute kernel has popped it";
 
+const SECOND_PUSH: &str = "the reader and the writer each push the one page of the table of cores as they end, and only \
+    the reader has reserved it. Nothing pops that buffer, so no data is lost";
+
 const KNOWN_FAULTS: &[KnownFault] = &[
     KnownFault {
         kind: "source-reused",
@@ -67,6 +70,47 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         lines: &[983],
         reason: "after a tile has been unpacked to Dst, a further unpack works around an erratum. The counters are then \
             past the tile's last face, so it reads the next page. Nothing uses what it reads",
+    },
+    KnownFault {
+        kind: "cb-protocol",
+        file: "ttnn/cpp/ttnn/operations/transformer/sdpa_decode/device/kernels/compute/sdpa_flash_decode.cpp",
+        lines: &[725],
+        reason: "on a core with both children and a parent, the writer pushes the children's output to buffer 16, and \
+            then the packer pushes its own, from a count that lacks those pages. The writer's wait for that output ends \
+            only because it still sees its own push. If the compute kernel pops first, the wait can last for ever",
+    },
+    KnownFault {
+        kind: "source-reused",
+        file: "ttnn/cpp/ttnn/operations/normalization/layernorm/device/kernels/dataflow/reader_mcast_sender_unary_sharded_ln.cpp",
+        lines: &[141, 272],
+        reason: "the semaphore is multicast with no flush, and set to 2 in line 272. If one core gathers all results, \
+            only read barriers lie between, and receivers that got the 2 would wait for a 1 for ever",
+    },
+    KnownFault {
+        kind: "cb-overrun",
+        file: "ttnn/cpp/ttnn/operations/pool/generic/device/kernels/compute/compute_pool_2d.cpp",
+        lines: &[248],
+        reason: "where a core has 16 channels, it can pack two faces for each row of one face. The next row overwrites \
+            the second, but that of the last row lands beyond the output's shard",
+    },
+    KnownFault {
+        kind: "signal-before-data",
+        file: "ttnn/cpp/ttnn/operations/data_movement/reshape_view/device/device/rm_reshape_interleaved.cpp",
+        lines: &[111],
+        reason: "a page that is not aligned is read with up to 128 bytes more, which can lie in the output tensor while \
+            other cores write it. Nothing uses those bytes",
+    },
+    KnownFault {
+        kind: "cb-protocol",
+        file: "ttnn/cpp/ttnn/operations/data_movement/sort/device/kernels/dataflow/reader_cross_core_data_exchange.cpp",
+        lines: &[214],
+        reason: SECOND_PUSH,
+    },
+    KnownFault {
+        kind: "cb-protocol",
+        file: "ttnn/cpp/ttnn/operations/data_movement/sort/device/kernels/dataflow/writer_cross_core_data_exchange.cpp",
+        lines: &[100],
+        reason: SECOND_PUSH,
     },
     KnownFault {
         kind: "dram-on-both-nocs",

@@ -69,6 +69,8 @@ pub struct Launch {
     pub protected: Vec<(Range<u32>, &'static str)>,
     /// For each core, the lowest address of each place that its stack may be in.
     pub stack_floors: [Vec<u32>; 5],
+    /// Whether the cores add up their counts of NoC commands, so that they may share an NIU's counters.
+    pub shares_noc_counts: bool,
 }
 
 impl Launch {

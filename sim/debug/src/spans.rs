@@ -17,12 +17,25 @@ impl<T> Default for Spans<T> {
 
 impl<T: Clone> Spans<T> {
     /// The values of the bytes in `range`, in order.
+    #[inline]
     pub(crate) fn within(&self, range: &Range<u64>) -> impl Iterator<Item = &T> {
         let (start, end) = (range.start, range.end);
-        self.0.range(start.saturating_add(1)..).take_while(move |(_, span)| span.0 < end).map(|(_, span)| &span.1)
+        let spans = if self.0.is_empty() { Default::default() } else { self.0.range(start.saturating_add(1)..) };
+        spans.take_while(move |(_, span)| span.0 < end).map(|(_, span)| &span.1)
     }
 
+    pub(crate) fn retain(&mut self, keeps: impl Fn(&T) -> bool) {
+        self.0.retain(|_, span| keeps(&span.1));
+    }
+
+    #[inline]
     pub(crate) fn remove(&mut self, range: &Range<u64>) {
+        if !self.0.is_empty() {
+            self.cut_out(range);
+        }
+    }
+
+    fn cut_out(&mut self, range: &Range<u64>) {
         while let Some((&end, span)) = self.0.range_mut(range.start.saturating_add(1)..).next()
             && span.0.max(range.start) < range.end
         {
@@ -33,6 +46,9 @@ impl<T: Clone> Spans<T> {
                 self.0.remove(&end);
             }
             self.0.extend(before.map(|before| (range.start, before)));
+            if end >= range.end {
+                break;
+            }
         }
     }
 

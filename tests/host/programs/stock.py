@@ -1,9 +1,11 @@
-"""Calls the one of TT-NN's own operations that the argument names."""
+"""Calls those of TT-NN's own operations that the arguments name."""
 
 import sys
 
 import numpy as np
 import ttnn
+
+ROWS, TILES = ttnn.ROW_MAJOR_LAYOUT, ttnn.TILE_LAYOUT
 
 
 def sharded_matmul(x):
@@ -16,13 +18,45 @@ def sharded_matmul(x):
     return ttnn.matmul(ttnn.to_memory_config(x, memory), x, program_config=program, memory_config=memory)
 
 
+def ones(shape, layout):
+    values = np.ones(shape, np.float32)
+    return ttnn.to_device(ttnn.Tensor(tensor=values, data_type=ttnn.bfloat16, layout=layout), device)
+
+
+def bilinear_upsample(_):
+    """Its compute kernel pops weights for which it has not waited."""
+    return ttnn.upsample(ones((1, 8, 8, 32), ROWS), 2, mode="bilinear")
+
+
+def conv3d(_):
+    """It tilizes a buffer that has fewer rows than a tile."""
+    blocks = {"C_in_block": 32, "C_out_block": 32, "compute_with_storage_grid_size": (4, 4)}
+    return ttnn.experimental.conv3d(
+        input_tensor=ones((1, 4, 6, 6, 32), ROWS),
+        weight_tensor=ones((27 * 32, 32), TILES),
+        dtype=ttnn.bfloat16,
+        output_channels=32,
+        kernel_size=(3, 3, 3),
+        config=ttnn.Conv3dConfig(weights_dtype=ttnn.bfloat16, output_layout=ROWS, **blocks),
+    )
+
+
+def flash_decode(_):
+    q, k, v = (ones(shape, TILES) for shape in [(1, 2, 8, 64), (2, 1, 128, 64), (2, 1, 128, 64)])
+    config = ttnn.SDPAProgramConfig(compute_with_storage_grid_size=(4, 2), q_chunk_size=32, k_chunk_size=32)
+    return ttnn.transformer.scaled_dot_product_attention_decode(q, k, v, cur_pos=[127, 127], program_config=config)
+
+
 OPERATIONS = {
+    "bilinear_upsample": bilinear_upsample,
+    "conv3d": conv3d,
+    "flash_decode": flash_decode,
     "sharded_matmul": sharded_matmul,
     "rms_norm": ttnn.rms_norm,
     "exp": lambda x: ttnn.exp(x, fast_and_approximate_mode=True),
 }
 
-device = ttnn.open_device(device_id=0)
-ones = ttnn.Tensor(tensor=np.ones((128, 128), np.float32), data_type=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT)
-OPERATIONS[sys.argv[1]](ttnn.to_device(ones, device)).cpu()
+device = ttnn.open_device(device_id=0, l1_small_size=32768)
+for name in sys.argv[1:]:
+    OPERATIONS[name](ones((128, 128), TILES)).cpu()
 ttnn.close_device(device)

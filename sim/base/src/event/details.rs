@@ -51,6 +51,10 @@ pub struct Request {
     pub channel: Option<u8>,
     /// Its transaction ID.
     pub transaction: u8,
+    /// The request initiator whose registers held it.
+    pub initiator: u8,
+    /// For an atomic, the address in this tile at which the old value lands, if it does.
+    pub answer: Option<u32>,
 }
 
 /// Names a command to an Ethernet tile's TX queues, in all of its packets.

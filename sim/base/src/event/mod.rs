@@ -84,6 +84,8 @@ events! {
         /// The store at the first site goes to a register, while that at the second is still on its way to the word
         /// of L1 at this address. It comes before the event of what the register does.
         Overtake(Site, Site, u32),
+        /// The write that follows, of a word or less, leaves its bytes as they were.
+        Unchanged(),
         /// An unpacker's or packer's accesses are in the format with this code from now on.
         Format(Client, u8),
     }

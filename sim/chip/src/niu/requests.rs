@@ -69,6 +69,8 @@ impl NiuRegisters {
             answered: packet.reply.is_some(),
             channel: header.buddy.map(|buddy| 2 * header.class + u8::from(buddy)),
             transaction: packet.transaction,
+            initiator: command.initiator as u8,
+            answer: packet.reply.filter(|reply| verb == Verb::Atomic && reply.0 == self.node).map(|it| it.1 as u32),
         }))
     }
 }

@@ -14,6 +14,7 @@ use ttsim_debug::{Kind, Severity};
 const HANGS: [&str; 5] = ["hang_buffer", "hang_semaphore", "hang_barrier", "hang_tensix", "hang_livelock"];
 /// Its variants are all correct.
 const LONG_WAIT: &str = "long_wait";
+const ORDERED: &str = "ordered";
 
 fn programs() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reports/programs")
@@ -39,8 +40,10 @@ fn elfs() -> &'static HashMap<String, Vec<u8>> {
         let (folder, mut variants) = (TempDir::new().unwrap(), Vec::new());
         let path = |variant: &str, extension: &str| folder.path().join(variant).with_extension(extension);
         fs::copy(programs().join("common.h"), path("common", "h")).unwrap();
-        for name in
-            Kind::ALL.iter().map(|&kind| program_of(kind)).chain(HANGS.into_iter().chain([LONG_WAIT]).map(String::from))
+        for name in Kind::ALL
+            .iter()
+            .map(|&kind| program_of(kind))
+            .chain(HANGS.into_iter().chain([LONG_WAIT, ORDERED]).map(String::from))
         {
             for fault in 0..=faults(&name) {
                 let text = format!("#define FAULT {fault}\n#line 1 \"{name}.c\"\n{}", source(&name));
@@ -121,6 +124,24 @@ fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correc
             assert!(stderr.contains(&format!("ttsim: {level}: [{}]", kind.name())), "{stderr}");
             assert_eq!(found, Some(status), "{stderr}");
         }
+    }
+}
+
+#[test]
+fn one_cause_is_one_finding() {
+    for name in ["read_before_barrier", "data_race", "cb_protocol", "shared_niu"] {
+        for fault in 1..=faults(name) {
+            let stderr = run(name, fault, &["--check"]).stderr;
+            assert_eq!(stderr.matches("ttsim: error: [").count(), 1, "{stderr}");
+        }
+    }
+}
+
+#[test]
+fn locks_flags_and_counts_order_accesses_with_no_annotation() {
+    for (variant, speed) in (1..=faults(ORDERED)).flat_map(|it| [(it, "--threads=1"), (it, "--instant")]) {
+        let Outcome { status, stderr, .. } = run(ORDERED, variant, &["--check", speed]);
+        assert_eq!((status, stderr.as_str()), (Some(0), ""), "{variant} {speed}");
     }
 }
 

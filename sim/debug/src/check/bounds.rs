@@ -1,6 +1,7 @@
 //! Accesses that are wrong whenever they come: through null, into firmware, past a buffer's end, in the wrong format.
 
 use super::calls::Stack;
+use super::finding::Cause;
 use super::memory::{Access, Agent, Memory, Written};
 use super::{Kind, State, overlaps};
 use crate::launch::{Buffer, Launch};
@@ -31,13 +32,17 @@ fn is_alike(a: DataFormat, b: DataFormat) -> bool {
 impl State {
     pub(super) fn check_bounds(&mut self, access: &Access) {
         let (Memory::L1(tile), core) = (access.memory, access.trace.core) else { return };
+        let target = self.tile(tile);
+        if target.launch.is_some() && access.range.start >= target.protected_end.into() {
+            return self.check_overrun(tile, access);
+        }
         let Some(own) = &self.tiles[usize::from(core.tile)].launch else { return };
         let there = self.tiles[usize::from(tile)].launch.as_ref();
         // The two kinds of tile have their firmware in different places.
         let is_like_own = self.tile(tile).is_ethernet == self.tile(core.tile).is_ethernet;
         let Some(own) = is_like_own.then_some(own).or(there) else { return };
         if access.range.start < own.null_bytes.into() {
-            return self.reports.report(Kind::NullPointer, access.side(), None, || {
+            return self.reports.report_on(&[Cause::Address(0)], Kind::NullPointer, access.side(), None, || {
                 let verb = if access.write { "write" } else { "read" };
                 format!("a {verb} of {} through a null pointer", access.bytes())
             });
@@ -47,9 +52,13 @@ impl State {
         if access.write
             && let Some((range, what)) = protected.find(|it| overlaps(&it.0, &access.range))
         {
-            return self.reports.report(Kind::FirmwareWrite, access.side(), None, || {
-                format!("a write of {} goes into {what} at {:#x}..{:#x}", access.bytes(), range.start, range.end)
-            });
+            return self.reports.report_on(
+                &[Cause::Address(range.start)],
+                Kind::FirmwareWrite,
+                access.side(),
+                None,
+                || format!("a write of {} goes into {what} at {:#x}..{:#x}", access.bytes(), range.start, range.end),
+            );
         }
         self.check_overrun(tile, access);
     }
@@ -65,7 +74,7 @@ impl State {
             let recent = &mut tile.cores[core.kind.index()].recent_writes.0[access.trace.pc as usize / 4 % 16];
             let last = std::mem::replace(recent, buffer.map(|buffer| (line, buffer.index, access.range.end)));
             let is_meant =
-                || buffer.and_then(|it| tile.buffers.get(&it.index)).is_some_and(|it| it.is_used_by(core.kind));
+                || buffer.and_then(|it| tile.buffers.get(it.index)).is_some_and(|it| it.is_used_by(core.kind));
             if let Some((_, left, end)) = last.filter(|last| last.0 == line)
                 && (end..=end + STRIDE_BYTES).contains(&access.range.start)
                 && let Some(left) = launch.buffer(left).filter(|left| access.range.start >= left.memory.end.into())
@@ -75,7 +84,7 @@ impl State {
             }
         }
         if let Some(Buffer { index, memory, .. }) = overrun {
-            self.reports.report(Kind::BufferOverrun, access.side(), None, || {
+            self.reports.report_on(&[Cause::Buffer(*index)], Kind::BufferOverrun, access.side(), None, || {
                 let (verb, excess) =
                     (if access.write { "write" } else { "read" }, access.range.end - u64::from(memory.end));
                 let into = buffer_at(launch, memory.end.into()).map(|next| format!(", into buffer {}", next.index));
@@ -109,7 +118,7 @@ impl State {
             return None;
         }
         let (index, declared) = buffers.filter_map(|buffer| Some((buffer.index, buffer.format?))).next()?;
-        self.reports.report(Kind::FormatMismatch, access.side(), None, || {
+        self.reports.report_on(&[Cause::Buffer(index)], Kind::FormatMismatch, access.side(), None, || {
             let verb = if access.write { "packed" } else { "unpacked" };
             format!(
                 "data at {:#x} is {verb} as {used}, but circular buffer {index} holds {declared}",

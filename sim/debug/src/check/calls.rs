@@ -97,21 +97,24 @@ impl Calls {
         true
     }
 
-    /// The program, and the frames from the innermost out.
-    pub(super) fn frames(&self, trace: &Trace) -> (Option<&Code>, Vec<Frame>) {
-        let (mut pcs, mut stack) = (vec![trace.pc], trace.stack);
+    /// The program, and the calls in progress from the innermost out.
+    pub(super) fn callers(&self, mut stack: Stack) -> (Option<&Code>, Vec<u32>) {
+        let mut pcs = Vec::new();
         loop {
             match &self.nodes[stack.0 as usize] {
                 &Node::Call { caller, pc } => {
                     pcs.push(pc);
                     stack = caller;
                 }
-                Node::Entry(None) => return (None, Vec::new()),
-                Node::Entry(Some(code)) => {
-                    return (Some(code), pcs.into_iter().flat_map(|pc| code.frames(pc)).collect());
-                }
+                Node::Entry(code) => return (code.as_ref(), pcs),
             }
         }
+    }
+
+    /// The program, and the frames from the innermost out.
+    pub(super) fn frames(&self, trace: &Trace) -> (Option<&Code>, Vec<Frame>) {
+        let (Some(code), callers) = self.callers(trace.stack) else { return (None, Vec::new()) };
+        (Some(code), [trace.pc].into_iter().chain(callers).flat_map(|pc| code.frames(pc)).collect())
     }
 }
 

@@ -44,14 +44,22 @@ impl State {
             Event::Return(site, _) => self.leave(view, id(site), site, at),
             Event::Exited(site, _) => self.end_kernel(self.trace(tile, site, at, false)?),
             Event::StackMove(site, from, to) => self.move_stack(self.trace(tile, site, at, false)?, from, to),
-            Event::Read(Origin { client: Client::Core(kind), .. }, ref range)
-            | Event::Write(Origin { client: Client::Core(kind), .. }, ref range)
-                if self.tile(tile).private.allows(kind, range.start, matches!(event, Event::Write(..))) => {}
+            Event::Read(Origin { client: Client::Core(_), site }, ref range)
+                if self.take_shortcut(tile, site, range, false, at) => {}
             Event::Read(origin, ref range) => self.touch(tile, origin, range, false, at)?,
-            Event::Write(origin, ref range) => self.touch(tile, origin, range, true, at)?,
+            Event::Unchanged() => self.will_be_unchanged = true,
+            Event::Write(origin, ref range) => {
+                self.is_unchanged = std::mem::take(&mut self.will_be_unchanged);
+                if !(matches!(origin.client, Client::Core(_)) && self.take_shortcut(tile, origin.site, range, true, at))
+                {
+                    self.touch(tile, origin, range, true, at)?;
+                }
+            }
             Event::Load(site, address, value) => {
                 self.load(self.trace(tile, site, at, false)?, view, address, value);
             }
+            // Firmware makes many.
+            Event::Store(site, ..) if !self.core(id(site)).role.answers_for(site.pc, true) => {}
             Event::Store(site, address, value) => match view.register(address) {
                 Register::Push => self.core_mut(id(site)).position.push(site.pc),
                 Register::Niu(_) | Register::Counter(..) | Register::Transmitter | Register::Other => {}
@@ -105,7 +113,11 @@ impl State {
             Client::Packer => Agent::Packer(formats[2]),
             Client::Scalar | Client::Mover => Agent::Scalar,
             // A transfer is checked as a whole, at its command.
-            Client::Noc(..) | Client::Link => return None,
+            Client::Noc(..) | Client::Link => {
+                // An atomic reads its word, and writes it only to change it.
+                self.is_unchanged |= !write;
+                return None;
+            }
             Client::Host => {
                 let tile = write.then(|| self.tile_mut(tile))?;
                 tile.firmware_functions.clear();
@@ -117,21 +129,22 @@ impl State {
         if agent == Agent::Core {
             self.touch_go_message(CoreIndex { tile, kind: site.core }, range.start, write);
         }
-        self.access(&Access {
-            trace: trace?,
-            sender: None,
-            agent,
-            memory: Memory::L1(tile),
-            range: widen(range),
-            write,
-        });
+        let trace = trace?;
+        let range = match client {
+            Client::Unpacker(_) => self.without_padding(trace.core, range.clone()),
+            _ => range.clone(),
+        };
+        self.access(&Access { trace, sender: None, agent, memory: Memory::L1(tile), range: widen(&range), write });
         Some(())
     }
 
     fn load(&mut self, trace: Trace, view: TileView, address: u32, value: u32) {
         let (core, register) = (trace.core, view.register(address));
         match register {
-            Register::Counter(noc, progress) => self.observe(core, noc, progress),
+            Register::Counter(noc, progress) => {
+                self.check_counter(trace, noc, progress);
+                self.observe(core, noc, progress);
+            }
             Register::Transmitter => self.read_transmitter(core, address),
             Register::Niu(_) | Register::Push | Register::Other => {}
             Register::Mailbox(from) => self.acquire(core, SignalKey::Mailbox(from, core.kind)),

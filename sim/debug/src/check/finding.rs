@@ -1,15 +1,16 @@
 //! The text of the sanitizer's findings, each of which is kept once.
 
 use super::calls::{Calls, Stack, Trace};
-use super::clock::CoreIndex;
+use super::clock::{Clock, CoreIndex};
 use super::kind::Kind;
 use super::suppression::Suppression;
 use crate::finding::{self, Finding, Severity};
-use crate::frames::frame_lines;
+use crate::frames::{frame_lines, is_library};
+use crate::image::Frame;
 use crate::known_faults::{known_fault, known_fault_line};
 use crate::report::{cycle_name_on, fix_line, site_name};
 use crate::sources::Sources;
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fmt::Write;
 use ttsim_base::{Site, TileId};
 use ttsim_chip::Cluster;
@@ -20,6 +21,30 @@ const RECENT_KERNELS: usize = 16;
 
 /// One side of a finding: what it did, as a noun phrase, and where.
 pub(super) type Side<'a> = (&'a str, Trace);
+
+/// What several findings can have in common, although their lines differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Cause {
+    /// The transfers that one barrier would cover, by the instruction of the first. It spans all kinds of findings.
+    Batch((Stack, u32)),
+    /// A core has had no signal from another since this epoch of the other's.
+    Gap(CoreIndex, CoreIndex, u32),
+    /// The same kernels misuse one circular buffer, one NoC, or the memory at one address.
+    Buffer(u8),
+    Niu(u8),
+    Address(u32),
+}
+
+impl Cause {
+    pub(super) fn gap(core: CoreIndex, clock: &Clock, other: CoreIndex) -> Self {
+        Self::Gap(core, other, clock.latest(other))
+    }
+}
+
+/// The kernel's own frames, so that a call which expands to many lines of a library counts once.
+fn own_frames(frames: &[Frame]) -> &[Frame] {
+    &frames[frames.iter().position(|frame| !is_library(frame)).unwrap_or(0)..]
+}
 
 /// Keeps each finding once.
 pub(super) struct Reports {
@@ -36,7 +61,7 @@ pub(super) struct Reports {
     pub(super) findings: Vec<Finding>,
     /// What has been found, by instruction, which is quick to look up.
     instructions: HashSet<(Kind, [(Stack, u32); 2])>,
-    /// And by source line, since compilers copy lines and hosts compile a kernel many times.
+    /// And by cause and source line, since compilers copy lines and hosts compile a kernel many times.
     lines: HashSet<u64>,
 }
 
@@ -84,8 +109,21 @@ impl Reports {
         self.lines.clear();
     }
 
-    #[cold]
+    /// Reports a finding, unless an earlier one of the same kind and kernels has had the lines of one of its sides.
     pub(super) fn report(&mut self, kind: Kind, side: Side, other: Option<Side>, what: impl FnOnce() -> String) {
+        self.report_on(&[], kind, side, other, what);
+    }
+
+    /// The same, unless an earlier one has had one of these causes either.
+    #[cold]
+    pub(super) fn report_on(
+        &mut self,
+        causes: &[Cause],
+        kind: Kind,
+        side: Side,
+        other: Option<Side>,
+        what: impl FnOnce() -> String,
+    ) {
         if !self.instructions.insert((kind, [side.1.line(), other.map(|other| other.1.line()).unwrap_or_default()])) {
             return;
         }
@@ -101,14 +139,34 @@ impl Reports {
         }
         let frames = all_frames.concat();
         let suppressed = self.suppressions.iter().any(|suppression| suppression.covers(Some(kind.name()), &frames));
-        // Either side of a race may come first. The other side of a hand-over only shows what came before.
-        all_frames.truncate(if kind == Kind::DstHandover { 1 } else { 2 });
-        all_frames.sort();
-        let key = finding::key(&(kind, &all_frames, (!has_lines).then_some(&text)));
-        if suppressed || !self.lines.insert(key) {
+        if suppressed {
             return;
         }
         let known = known_fault(kind.name(), &frames);
+        let mut sides = Vec::from_iter(all_frames.iter().map(|frames| own_frames(frames)));
+        let outermost = |frames: &&[Frame]| frames.iter().rfind(|it| !is_library(it))?.source.clone().map(|it| it.0);
+        let kernels = BTreeSet::from_iter(sides.iter().map(outermost));
+        // Either side of a race may come first. The other side of a hand-over only shows what came before.
+        sides.truncate(if kind == Kind::DstHandover { 1 } else { 2 });
+        sides.sort();
+        let key = finding::key(&(kind, &sides, (!has_lines).then_some(&text)));
+        // A known fault is one finding, and never stands for a fault of the user's.
+        let marks = match known {
+            Some(reason) => vec![finding::key(&reason)],
+            None => {
+                let of_sides = sides.iter().filter(|_| has_lines).map(|side| finding::key(&(kind, side, &kernels)));
+                let of_cause = |cause: &Cause| match cause {
+                    Cause::Batch(_) => finding::key(cause),
+                    _ => finding::key(&(kind, cause, &kernels)),
+                };
+                of_sides.chain(causes.iter().map(of_cause)).chain([key]).collect()
+            }
+        };
+        let is_repeat = marks.iter().any(|mark| self.lines.contains(mark));
+        self.lines.extend(marks);
+        if is_repeat {
+            return;
+        }
         let severity = if known.is_some() { Severity::Note } else { kind.severity() };
         text += &self.sources.op_lines([side].into_iter().chain(other).filter_map(|side| self.launch_number(side.1)));
         text += &known.map_or_else(|| fix_line(kind.usual_fix()), known_fault_line);

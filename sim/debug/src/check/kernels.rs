@@ -28,6 +28,10 @@ impl Role {
         matches!(self, Self::Kernel | Self::Router)
     }
 
+    pub(super) fn is_router(&self) -> bool {
+        matches!(self, Self::Router)
+    }
+
     fn has_calls(&self) -> bool {
         matches!(self, Self::Kernel | Self::Router | Self::System)
     }
@@ -97,7 +101,7 @@ impl State {
     }
 
     pub(super) fn is_router(&self, core: CoreIndex) -> bool {
-        matches!(self.core(core).role, Role::Router)
+        self.core(core).role.is_router()
     }
 
     pub(super) fn leave(&mut self, view: TileView, core: CoreIndex, site: Site, at: Cycle) {
@@ -126,16 +130,26 @@ impl State {
         };
         self.reports.begin_kernel(core, at, self.sources.launch_number(view, core.kind, code.as_ref()));
         let position = Position::new(self.reports.calls.entry(code));
+        if self.tile(core.tile).launch.is_none() && role.is_traced() {
+            self.begin_launch(view, core.tile, at);
+        }
         let tile = &mut self.tiles[usize::from(core.tile)];
         self.routers.extend((tile.is_ethernet && matches!(role, Role::Router)).then_some(core.tile));
-        if tile.launch.is_none() && role.is_traced() {
-            (tile.launch, tile.launched_at) = (Some(self.sources.launch(view)), at);
-            (tile.buffers, tile.dst, tile.private) = Default::default();
-        }
         let state = &mut tile.cores[core.kind.index()];
         (state.role, state.position) = (role, position);
         state.recent_writes = Default::default();
         state.clock.join(&self.finished);
+    }
+
+    fn begin_launch(&mut self, view: TileView, index: u16, at: Cycle) {
+        self.forget_finished(index);
+        let (launch, tile) = (self.sources.launch(view), self.tile_mut(index));
+        // Other tiles may still be in the last launch, but not in the one before.
+        tile.shadow.words.remove_before(tile.launched_at);
+        tile.protected_end = launch.protected.iter().map(|(range, _)| range.end).fold(launch.null_bytes, u32::max);
+        (tile.launch, tile.launched_at) = (Some(launch), at);
+        tile.private.clear();
+        (tile.buffers, tile.padding, tile.dst, tile.flags, tile.niu_users) = Default::default();
     }
 
     /// A kernel that was loaded early waits for the go message, and the firmware answers there when all are done.
@@ -163,7 +177,7 @@ impl State {
             all.join_own(&state.clock);
             // Routers are in no launch, so what they have done for this one ends with it.
             self.routers.iter().for_each(|&router| self.finished.join_tile(&state.clock, router));
-            state.clock.tick(kind);
+            state.end_epoch(kind);
         }
         self.finished.join(&all);
     }

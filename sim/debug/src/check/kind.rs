@@ -42,6 +42,15 @@ kinds! {
     /// The destination of a NoC write is read before the data is sure to be there.
     SignalBeforeData = "signal-before-data", Error,
         "let the sender wait at the write barrier and then signal, and let the reader wait for that signal";
+    /// Two accesses to the same bytes of L1 have no order, and one of them writes.
+    DataRace = "data-race", Error,
+        "let one side wait for a signal from the other, or give each a word of its own; reset a semaphore only between its wait and the signal that lets the peer go on";
+    /// Two cores of a tile command one NIU at the same time.
+    SharedNiu = "shared-niu", Error,
+        "give the reader and the writer a NoC each; in TT-Metalium, DM_DYNAMIC_NOC lets both use both";
+    /// No core receives a multicast.
+    EmptyMulticast = "empty-multicast", Error,
+        "skip the multicast when there is no other core, and check the corners of its rectangle";
     /// A kernel ends with NoC transfers in flight.
     InFlightAtExit = "in-flight-at-exit", Error,
         "end the kernel with a barrier for each kind of transfer that it makes: reads, writes and atomics";

@@ -2,7 +2,8 @@
 
 use super::calls::Trace;
 use super::clock::CoreIndex;
-use super::memory::{Access, Agent, Memory, Touch, Verdict, Written};
+use super::memory::{Access, Agent, Memory, Touch, Verdict};
+use super::races::touch_of;
 use super::transfers::{LINE_BYTES, LINK, Transfer};
 use super::{Kind, State, widen};
 use std::ops::Range;
@@ -39,6 +40,8 @@ impl State {
             answered: false,
             channel: Some(0),
             transaction: 0,
+            initiator: 0,
+            answer: None,
         };
         self.command(trace, &request);
         Some(())
@@ -54,10 +57,7 @@ impl State {
     pub(super) fn sender_of(&self, tile: u16, packet: &Range<u64>) -> Option<Trace> {
         let last = packet.clone().next_back()?;
         let line = last - last % LINE_BYTES..packet.end;
-        let transfer = self.tile(tile).shadow.written.within(&line).find_map(|written| match written {
-            &Written::Transfer(id) => self.transfer(id),
-            _ => None,
-        })?;
+        let transfer = self.tile(tile).shadow.written.within(&line).find_map(|it| self.transfer(it.transfer()?))?;
         transfer.sender.or(Some(transfer.trace).filter(|trace| !self.is_router(trace.core)))
     }
 
@@ -92,10 +92,14 @@ impl State {
         }
         let data = write.range.start..write.range.end.saturating_sub(LINE_BYTES);
         let clock = &self.core(write.trace.core).clock;
-        let reads = self.shadow(write.memory).read_elsewhere.within(&data).filter(|_| !data.is_empty());
+        let shadow = self.shadow(write.memory);
+        let tile = if let Memory::L1(tile) = write.memory { tile } else { 0 };
+        let loads = shadow.words.within(&data).filter(|(_, run)| !run.write).map(|(_, run)| touch_of(run, tile));
+        let loads = loads.filter(|load| !self.is_router(load.stamp.core) && self.queue_at(write).is_none());
+        let reads = shadow.read_elsewhere.within(&data).filter(|_| !data.is_empty()).copied().chain(loads);
         let is_of_same_op =
             |read: &Touch| write.sender.is_some_and(|sender| self.reports.share_op(sender, read.side.1));
-        let is_open = |read: &&Touch| !self.finished.knows(read.stamp) || is_of_same_op(read);
+        let is_open = |read: &Touch| !self.finished.knows(read.stamp) || is_of_same_op(read);
         let unordered = reads.filter(|read| !clock.knows(read.stamp)).filter(is_open);
         unordered.map(|read| Verdict::Race(Kind::SignalBeforeData, read.side, READ_TOO_EARLY)).collect()
     }

@@ -1,11 +1,13 @@
 //! Each access, held against the last write, the last read and the pending transfers of the same bytes.
 
 use super::calls::Trace;
-use super::clock::{Clock, Stamp};
-use super::finding::Side;
+use super::clock::{CoreIndex, Stamp};
+use super::finding::{Cause, Side};
 use super::links;
+use super::races::{LOST_SIGNAL, READ_AND_WRITE, race};
 use super::signals::SignalKey;
-use super::transfers::{Channel, FABRIC_WRITE, SIGNAL_BYTES, Transfer, TransferId, transfer_name};
+use super::transfers::{Channel, FABRIC_WRITE, LINE_BYTES, SIGNAL_BYTES, Transfer, TransferId, transfer_name};
+use super::words::{Run, Words};
 use super::{Kind, State};
 use crate::spans::Spans;
 use std::ops::Range;
@@ -16,6 +18,18 @@ pub(super) enum Memory {
     /// That of the tile with this index.
     L1(u16),
     Dram(ChipId, usize),
+}
+
+impl Memory {
+    /// "2048 bytes at 0x1000 of DRAM channel 2", as seen from a tile.
+    pub(super) fn bytes(self, range: &Range<u64>, from: u16) -> String {
+        let memory = match self {
+            Self::L1(tile) if tile == from => String::new(),
+            Self::L1(_) => " of another tile".into(),
+            Self::Dram(_, channel) => format!(" of DRAM channel {channel}"),
+        };
+        format!("{} at {:#x}{memory}", crate::report::count(range.end - range.start, "byte"), range.start)
+    }
 }
 
 /// What makes an access. Unpackers and packers come with the code of their format.
@@ -39,6 +53,17 @@ impl Agent {
     pub(super) fn uses_flags(self) -> bool {
         matches!(self, Self::Core | Self::Scalar)
     }
+
+    pub(super) fn deed(self, write: bool) -> &'static str {
+        match (self, write) {
+            (Self::Core, false) => "the load",
+            (Self::Core, true) => "the store",
+            (Self::Unpacker(_), _) => "the unpack",
+            (Self::Packer(_), _) => "the pack",
+            (Self::Scalar, _) => "the coprocessor's access",
+            (Self::Noc { channel, verb, .. }, _) => transfer_name(channel.is_link(), verb),
+        }
+    }
 }
 
 pub(super) struct Access {
@@ -53,29 +78,19 @@ pub(super) struct Access {
 
 impl Access {
     pub(super) fn side(&self) -> Side<'static> {
-        let name = match (self.agent, self.write) {
-            (Agent::Core, false) => "the load",
-            (Agent::Core, true) => "the store",
-            (Agent::Unpacker(_), _) => "the unpack",
-            (Agent::Packer(_), _) => "the pack",
-            (Agent::Scalar, _) => "the coprocessor's access",
-            (Agent::Noc { channel, verb, .. }, _) => transfer_name(channel, verb),
-        };
-        self.sender.map_or((name, self.trace), |sender| (FABRIC_WRITE, sender))
+        self.sender.map_or((self.agent.deed(self.write), self.trace), |sender| (FABRIC_WRITE, sender))
     }
 
     /// "2048 bytes at 0x1000 of DRAM channel 2".
     pub(super) fn bytes(&self) -> String {
-        let memory = match self.memory {
-            Memory::L1(tile) if tile == self.trace.core.tile => String::new(),
-            Memory::L1(_) => " of another tile".into(),
-            Memory::Dram(_, channel) => format!(" of DRAM channel {channel}"),
-        };
-        format!(
-            "{} at {:#x}{memory}",
-            crate::report::count(self.range.end - self.range.start, "byte"),
-            self.range.start
-        )
+        self.memory.bytes(&self.range, self.trace.core.tile)
+    }
+
+    /// Whether it is the far end of an atomic or a small write, which is judged when it lands.
+    fn is_signal(&self) -> bool {
+        matches!(self.agent, Agent::Noc { verb: Verb::Write | Verb::Atomic, .. })
+            && self.write
+            && self.range.end - self.range.start <= SIGNAL_BYTES
     }
 }
 
@@ -85,7 +100,7 @@ pub(super) struct Touch {
     pub(super) side: Side<'static>,
     pub(super) stamp: Stamp,
     /// It was to a page that its core had already pushed or popped.
-    is_stray: bool,
+    pub(super) is_stray: bool,
 }
 
 #[derive(Clone)]
@@ -93,26 +108,50 @@ pub(super) enum Written {
     Transfer(TransferId),
     /// With the code of the format.
     Packed(Touch, u8),
-    /// With what the core had done before, since the bytes may be a flag.
-    Stored(Touch, Clock),
+}
+
+impl Written {
+    pub(super) fn transfer(&self) -> Option<TransferId> {
+        if let &Self::Transfer(id) = self { Some(id) } else { None }
+    }
 }
 
 /// What is known of a memory's bytes.
 #[derive(Default)]
 pub(super) struct Shadow {
+    /// The accesses of the tile's own cores. The other fields are for those of transfers, packers and unpackers.
+    pub(super) words: Words,
     pub(super) written: Spans<Written>,
-    /// The sources of NoC writes.
+    /// The sources of NoC writes, and in L1 those of NoC reads.
     pub(super) leaving: Spans<TransferId>,
-    /// Kept only within circular buffers.
-    read: Spans<Touch>,
-    /// The other reads, if there are other chips.
+    pub(super) fetched: Spans<TransferId>,
+    /// What unpackers and packers have read.
+    pub(super) read: Spans<Touch>,
+    /// All reads outside circular buffers, if there are other chips.
     pub(super) read_elsewhere: Spans<Touch>,
 }
 
 impl Shadow {
     pub(super) fn forget(&mut self, range: &Range<u64>) {
+        self.words.remove(range);
+        self.forget_bulk(range);
+    }
+
+    /// Whether anything but this core has read any of these bytes since they were last written.
+    pub(super) fn is_read_by_another(&self, core: CoreIndex, range: &Range<u64>) -> bool {
+        self.words.within(range).any(|(_, run)| !run.write && run.first(core.tile).core != core)
+            || self.read.within(range).any(|touch| touch.stamp.core != core)
+            || self.leaving.within(range).chain(self.fetched.within(range)).next().is_some()
+    }
+
+    pub(super) fn forget_bulk(&mut self, range: &Range<u64>) {
         self.written.remove(range);
+        self.forget_bulk_reads(range);
+    }
+
+    fn forget_bulk_reads(&mut self, range: &Range<u64>) {
         self.leaving.remove(range);
+        self.fetched.remove(range);
         self.read.remove(range);
         self.read_elsewhere.remove(range);
     }
@@ -121,12 +160,17 @@ impl Shadow {
 /// What an access makes of an earlier one.
 pub(super) enum Verdict {
     Race(Kind, Side<'static>, &'static str),
-    /// A core has read a flag, and now comes after its writer and after this transfer.
-    Learns(Clock, Option<(Channel, u32)>),
+    /// The same where a barrier or flush is missing after this transfer.
+    Pending(Kind, TransferId, &'static str),
+    /// The word at this address serves as a flag.
+    Flag(u64),
+    /// A core has read a flag, and now comes after the store or the transfer that wrote it.
+    FollowsStore(Stamp),
+    FollowsTransfer(TransferId),
 }
 
-const NOT_AWAITED: &str = "read with no wait for the producer's push, or written after that push";
-const NOT_RESERVED: &str = "overwritten with no wait for the consumer's pop, or read after that pop";
+pub(super) const NOT_AWAITED: &str = "read with no wait for the producer's push, or written after that push";
+pub(super) const NOT_RESERVED: &str = "overwritten with no wait for the consumer's pop, or read after that pop";
 
 impl State {
     pub(super) fn shadow(&self, memory: Memory) -> &Shadow {
@@ -148,85 +192,153 @@ impl State {
         if access.range.is_empty() || is_register {
             return;
         }
-        if let Memory::L1(tile) = access.memory {
-            self.share(tile, &access.range, access.write);
-        }
         self.check_bounds(access);
         self.check_format(access);
-        let (core, queue) = (access.trace.core, self.queue_at(access));
-        if !access.write && access.agent.uses_flags() {
-            self.acquire(core, SignalKey::word(access.range.start));
-        }
-        for verdict in self.judge(access, queue.is_some()) {
-            match verdict {
-                Verdict::Race(..) if self.is_within_fabric(access) => {}
-                Verdict::Race(kind, earlier, what) => self.reports.report(kind, access.side(), Some(earlier), || {
-                    let buffer = queue.map(|index| format!(" in circular buffer {index}")).unwrap_or_default();
-                    format!("{}{buffer}: {what}", access.bytes())
-                }),
-                Verdict::Learns(clock, transfer) => {
-                    self.core_mut(core).clock.join(&clock);
-                    let stamp = self.stamp(core);
-                    transfer
-                        .into_iter()
-                        .for_each(|(by, serial)| self.tile_mut(core.tile).channels.see(by, serial, stamp));
-                }
+        let (core, queue, mut verdicts) = (access.trace.core, self.queue_at(access), Vec::new());
+        if access.agent.uses_flags() {
+            self.judge_signals(access, &mut verdicts);
+            if !access.write {
+                self.acquire(core, SignalKey::word(access.range.start));
             }
+        } else if let Memory::L1(tile) = access.memory {
+            self.share(tile, &access.range, access.write);
         }
-        self.record(access, queue.is_some());
-        if queue.is_none() {
+        self.judge(access, queue.is_some(), &mut verdicts);
+        for verdict in verdicts {
+            self.apply(access, queue, verdict);
+        }
+        let is_stray = queue.is_some() && self.is_stray(access).unwrap_or(false);
+        self.record(access, queue.is_some(), is_stray);
+        if !is_stray {
             self.make_private(access);
         }
     }
 
-    fn judge(&self, access: &Access, in_queue: bool) -> Vec<Verdict> {
-        let (shadow, clock) = (self.shadow(access.memory), &self.core(access.trace.core).clock);
-        let may_poll = !access.write && access.agent.uses_flags();
-        let mut verdicts = Vec::new();
+    fn apply(&mut self, access: &Access, queue: Option<u8>, verdict: Verdict) {
+        let core = access.trace.core;
+        match verdict {
+            Verdict::Race(kind, earlier, what) => {
+                let gap = Cause::gap(core, &self.core(core).clock, earlier.1.core);
+                self.report_race(access, queue, (kind, earlier, what), gap);
+            }
+            Verdict::Pending(kind, id, what) => {
+                let Some(transfer) = self.transfer(id) else { return };
+                let earlier =
+                    if kind == Kind::SourceReused { (transfer.name(), transfer.trace) } else { transfer.side() };
+                self.report_race(access, queue, (kind, earlier, what), transfer.batch);
+            }
+            Verdict::Flag(address) => {
+                if let Memory::L1(tile) = access.memory {
+                    self.tile_mut(tile).flags.insert(SignalKey::word(address));
+                }
+            }
+            Verdict::FollowsStore(store) => {
+                let clock = self.publish_store(store);
+                self.core_mut(core).clock.join(&clock);
+            }
+            Verdict::FollowsTransfer(id) => {
+                let Some((clock, channel)) = self.transfer(id).map(|it| (it.clock.clone(), it.channel)) else { return };
+                self.core_mut(core).clock.join(&clock);
+                let stamp = self.stamp(core);
+                self.tile_mut(core.tile).channels.see(channel, id.serial, stamp);
+            }
+        }
+    }
+
+    fn report_race(
+        &mut self,
+        access: &Access,
+        queue: Option<u8>,
+        (kind, earlier, what): (Kind, Side, &str),
+        cause: Cause,
+    ) {
+        let is_link = matches!(access.agent, Agent::Noc { channel, .. } if channel.is_link());
+        let is_fabrics = is_link || self.is_router(access.trace.core) || self.is_router(earlier.1.core);
+        let (kind, what, cause) = match (kind, queue) {
+            _ if self.is_within_fabric(access) => return,
+            (Kind::DataRace, _) if is_fabrics && what != LOST_SIGNAL => return,
+            (Kind::DataRace, _) if self.is_runtimes_race(access.memory, access.range.start) => return,
+            (Kind::BufferProtocol, _) if !self.is_in_used_queue(access) => (Kind::DataRace, READ_AND_WRITE, cause),
+            (Kind::BufferProtocol, Some(index)) => (kind, what, Cause::Buffer(index)),
+            _ => (kind, what, cause),
+        };
+        self.reports.report_on(&[cause], kind, access.side(), Some(earlier), || {
+            let buffer = queue.map(|index| format!(" in circular buffer {index}")).unwrap_or_default();
+            format!("{}{buffer}: {what}", access.bytes())
+        });
+    }
+
+    /// Forgets what finished launches have done to a tile's L1, which keeps the searches short.
+    pub(super) fn forget_finished(&mut self, tile: u16) {
+        let mut shadow = std::mem::take(&mut self.tile_mut(tile).shadow);
+        let is_open =
+            |&id: &TransferId| self.transfer(id).is_some_and(|it| it.done.is_none_or(|it| !self.finished.knows(it)));
+        shadow.written.retain(|written| match written {
+            Written::Transfer(id) => is_open(id),
+            Written::Packed(touch, _) => !self.finished.knows(touch.stamp),
+        });
+        shadow.leaving.retain(is_open);
+        shadow.fetched.retain(is_open);
+        shadow.read.retain(|touch| !self.finished.knows(touch.stamp));
+        self.tile_mut(tile).shadow = shadow;
+    }
+
+    fn judge(&self, access: &Access, in_queue: bool, verdicts: &mut Vec<Verdict>) {
+        let (shadow, core) = (self.shadow(access.memory), access.trace.core);
+        let unordered = |earlier, what| match in_queue {
+            true => Verdict::Race(Kind::BufferProtocol, earlier, what),
+            false => race(earlier, false),
+        };
+        if shadow.words.may_have(&access.range) && !access.is_signal() {
+            self.judge_words(access, in_queue, verdicts);
+        }
         for written in shadow.written.within(&access.range) {
             verdicts.extend(match written {
                 &Written::Transfer(id) => self.transfer(id).and_then(|it| self.judge_landing(access, id, it, in_queue)),
-                Written::Packed(touch, _) | Written::Stored(touch, _) if self.follows(access, touch) => None,
-                Written::Packed(touch, _) | Written::Stored(touch, _) if in_queue => {
-                    (!access.write).then_some(Verdict::Race(Kind::BufferProtocol, touch.side, NOT_AWAITED))
-                }
-                Written::Stored(_, before) if may_poll => Some(Verdict::Learns(before.clone(), None)),
-                _ => None,
+                Written::Packed(touch, _) if self.follows(core, touch) => None,
+                Written::Packed(touch, _) if access.write => Some(race(touch.side, true)),
+                Written::Packed(touch, _) => Some(unordered(touch.side, NOT_AWAITED)),
             });
         }
-        if access.write {
-            for transfer in shadow.leaving.within(&access.range).filter_map(|&id| self.transfer(id)) {
-                let earlier = (transfer.name(), transfer.trace);
-                if !clock.knows(transfer.issued()) {
-                    verdicts.extend(in_queue.then_some(Verdict::Race(Kind::BufferProtocol, earlier, NOT_RESERVED)));
-                } else if !self.has_left(transfer, clock) || self.was_handed_over(access, transfer) {
-                    let what = match transfer.channel.is_link() {
-                        true => links::SOURCE_REUSED,
-                        false => "the source of a NoC write is overwritten before a flush or barrier",
-                    };
-                    verdicts.push(Verdict::Race(Kind::SourceReused, earlier, what));
-                }
+        if !access.write {
+            return;
+        }
+        let clock = &self.core(core).clock;
+        let sources = shadow.leaving.within(&access.range).chain(shadow.fetched.within(&access.range));
+        for (id, transfer) in sources.filter_map(|&id| Some((id, self.transfer(id)?))) {
+            // A count or a flag may be stored again while it is being sent.
+            if access.agent == Agent::Core && self.is_unchanged && transfer.bytes <= LINE_BYTES {
+                continue;
             }
-            let unordered = shadow.read.within(&access.range).filter(|touch| in_queue && !self.follows(access, touch));
-            verdicts.extend(unordered.map(|touch| Verdict::Race(Kind::BufferProtocol, touch.side, NOT_RESERVED)));
-            if self.has_links {
-                verdicts.extend(self.judge_early_reads(access));
+            let earlier = (transfer.name(), transfer.trace);
+            if !clock.knows(transfer.issued()) {
+                verdicts.extend((in_queue || !transfer.is_from_afar()).then(|| unordered(earlier, NOT_RESERVED)));
+            } else if !self.has_left(transfer, clock) || self.was_handed_over(core, transfer) {
+                let what = match transfer.verb {
+                    _ if transfer.channel.is_link() => links::SOURCE_REUSED,
+                    Verb::Read => "the source of a NoC read is overwritten before its barrier",
+                    _ => "the source of a NoC write is overwritten before a flush or barrier",
+                };
+                verdicts.push(Verdict::Pending(Kind::SourceReused, id, what));
             }
         }
-        verdicts
+        let reads = shadow.read.within(&access.range).filter(|touch| !self.follows(core, touch));
+        verdicts.extend(reads.map(|touch| unordered(touch.side, NOT_RESERVED)));
+        if self.has_links {
+            verdicts.extend(self.judge_early_reads(access));
+        }
     }
 
     /// A count that is read late tells of later pushes and pops too, which would hide that a touch was stray.
-    fn follows(&self, access: &Access, &Touch { stamp, is_stray, .. }: &Touch) -> bool {
-        let core = access.trace.core;
+    pub(super) fn follows(&self, core: CoreIndex, &Touch { stamp, is_stray, .. }: &Touch) -> bool {
         // The threads of a compute kernel share buffers by rules of their own.
         let is_own = core == stamp.core || core.kind.thread().and(stamp.core.kind.thread()).is_some();
         self.core(core).clock.knows(stamp) && (!is_stray || is_own || self.finished.knows(stamp))
     }
 
     /// Likewise, such a count would hide that a push or pop came too early.
-    fn was_handed_over(&self, access: &Access, transfer: &Transfer) -> bool {
-        transfer.handed_over && access.trace.core != transfer.trace.core && !self.finished.knows(transfer.issued())
+    pub(super) fn was_handed_over(&self, core: CoreIndex, transfer: &Transfer) -> bool {
+        transfer.handed_over && core != transfer.trace.core && !self.finished.knows(transfer.issued())
     }
 
     /// An access to the destination of a transfer.
@@ -235,7 +347,7 @@ impl State {
         let reads = transfer.verb == Verb::Read;
         let follows = matches!(access.agent, Agent::Noc { channel, far, verb, .. }
             if channel == transfer.channel && if reads { verb == Verb::Read && far == transfer.far } else { far == Some(access.memory) || access.write });
-        let early = reads && self.was_handed_over(access, transfer);
+        let early = reads && self.was_handed_over(access.trace.core, transfer);
         if follows || !early && self.has_arrived(transfer, Some(access.memory), clock) {
             return None;
         }
@@ -243,23 +355,30 @@ impl State {
         if let Some(race) = self.judge_remote_data(access, transfer, is_announced) {
             return Some(race);
         }
+        if access.may_poll_for(transfer, is_announced) {
+            return None;
+        }
+        let is_direct = access.agent == Agent::Core;
+        let may_be_flag = !reads && !access.write && access.agent.uses_flags() && (is_direct || !in_queue);
+        let is_unchecked = transfer.is_from_afar() && !is_announced && !in_queue;
+        if may_be_flag && (is_unchecked || self.loads_flag(access.trace, is_direct, access.range.start)) {
+            return transfer.has_landed.then_some(Verdict::FollowsTransfer(id));
+        }
         Some(match (reads, is_announced) {
-            (false, _) | (true, false) if access.write => return None,
-            (true, true) => Verdict::Race(
+            (false, _) | (true, false) if access.write => {
+                return (!transfer.is_from_afar()).then(|| race(earlier, true));
+            }
+            (true, true) => Verdict::Pending(
                 Kind::ReadBeforeBarrier,
-                earlier,
+                id,
                 "the destination of a NoC read is used before its barrier",
             ),
-            (false, true) => Verdict::Race(
+            (false, true) => Verdict::Pending(
                 Kind::SignalBeforeData,
-                earlier,
+                id,
                 "read while a NoC write to them may still be on its way; a write is sure to have landed only after its \
                  barrier, or for whoever sees a later signal to the same tile on the same NoC and virtual channel",
             ),
-            (false, false) if access.agent.uses_flags() && !in_queue => {
-                let arrival = Some((transfer.channel, id.serial));
-                return transfer.has_landed.then(|| Verdict::Learns(transfer.clock.clone(), arrival));
-            }
             (_, false) if in_queue => Verdict::Race(Kind::BufferProtocol, earlier, NOT_AWAITED),
             (true, false) => Verdict::Race(
                 Kind::ReadBeforeBarrier,
@@ -274,42 +393,52 @@ impl State {
         })
     }
 
-    fn record(&mut self, access: &Access, in_queue: bool) {
-        let (core, range) = (access.trace.core, &access.range);
-        let touch = Touch { side: access.side(), stamp: self.stamp(core), is_stray: in_queue && self.is_stray(access) };
+    fn record(&mut self, access: &Access, in_queue: bool, is_stray: bool) {
+        let (core, range, stamp) = (access.trace.core, &access.range, self.stamp(access.trace.core));
+        if access.agent.uses_flags() {
+            let mut run = Run::new(access.trace, stamp.epoch, access.write, self.is_unchanged);
+            let tile = self.tile_mut(core.tile);
+            let state = &mut tile.cores[core.kind.index()];
+            (run.is_direct, run.is_stray) = (access.agent == Agent::Core, is_stray);
+            tile.shadow.words.add(range, run, state.published);
+            if access.write {
+                state.history.end_epoch(&mut state.clock, core.kind);
+                if !run.is_unchanged {
+                    tile.shadow.forget_bulk_reads(range);
+                }
+                tile.shadow.written.remove(range);
+            }
+            return;
+        }
+        let touch = Touch { side: access.side(), stamp, is_stray };
         let continues = |earlier: &Touch| {
             (earlier.stamp, earlier.is_stray, earlier.side.1.pc) == (touch.stamp, touch.is_stray, touch.side.1.pc)
         };
-        let before = (access.write && access.agent.uses_flags()).then(|| {
-            // Within a queue a store is data, and only the push is a signal.
-            if in_queue { self.core(core).clock.clone() } else { self.snapshot(core) }
-        });
         let (has_links, is_within_fabric) = (self.has_links, self.is_within_fabric(access));
-        let shadow = self.shadow_mut(access.memory);
+        let (shadow, in_l1) = (self.shadow_mut(access.memory), matches!(access.memory, Memory::L1(_)));
         if access.write {
-            shadow.leaving.remove(range);
-            shadow.read.remove(range);
-            shadow.read_elsewhere.remove(range);
+            shadow.forget_bulk_reads(range);
+            if access.is_signal() && in_l1 {
+                return;
+            }
+            shadow.words.remove(range);
         } else if is_within_fabric {
             return;
         } else if has_links && !in_queue {
             shadow.read_elsewhere.append(range, touch, continues);
         }
-        match (access.agent, before) {
-            (Agent::Noc { verb: Verb::Write, id, .. }, _) if !access.write => shadow.leaving.insert(range, id),
-            _ if !access.write && in_queue => shadow.read.append(range, touch, continues),
-            _ if !access.write => {}
-            (Agent::Noc { verb, id, .. }, _) if verb == Verb::Read || range.end - range.start > SIGNAL_BYTES => {
-                shadow.written.insert(range, Written::Transfer(id));
+        match (access.agent, access.write) {
+            (Agent::Noc { id, .. }, true) => shadow.written.insert(range, Written::Transfer(id)),
+            (Agent::Noc { verb: Verb::Write, id, .. }, false) => shadow.leaving.insert(range, id),
+            (Agent::Noc { id, .. }, false) if in_l1 && (in_queue || !access.may_poll_over_noc()) => {
+                shadow.fetched.insert(range, id);
             }
-            (Agent::Packer(format), _) => {
+            (Agent::Noc { .. }, false) => {}
+            (Agent::Packer(format), true) => {
                 let like = |it: &Written| matches!(it, Written::Packed(it, code) if *code == format && it.stamp == touch.stamp);
                 shadow.written.append(range, Written::Packed(touch, format), like);
             }
-            (_, Some(before)) => shadow.written.append(range, Written::Stored(touch, before), |it| {
-                matches!(it, Written::Stored(it, _) if continues(it) || it.stamp == Stamp { epoch: touch.stamp.epoch - 1, core } && !in_queue)
-            }),
-            _ => {}
+            _ => shadow.read.append(range, touch, continues),
         }
     }
 }

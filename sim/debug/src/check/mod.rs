@@ -12,11 +12,16 @@ mod kernels;
 mod kind;
 mod links;
 mod memory;
+mod nius;
 mod ordering;
+mod padding;
+mod polls;
 mod private;
+mod races;
 mod signals;
 mod suppression;
 mod transfers;
+mod words;
 
 pub use kind::Kind;
 pub use suppression::Suppression;
@@ -26,10 +31,10 @@ use crate::launch::Launch;
 use crate::metalium::Firmware;
 use crate::sources::Sources;
 use calls::{Position, Stack, Trace};
-use clock::{Clock, CoreIndex, Stamp};
+use clock::{Clock, CoreIndex, History, Stamp};
 use finding::Reports;
 use memory::{Memory, Shadow};
-use signals::{Signal, SignalKey};
+use signals::{SignalKey, Signals};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -67,6 +72,9 @@ impl Checker {
             routers: BTreeSet::new(),
             dram: machine.chips().iter().map(dram).collect(),
             finished: Clock::on(u16::MAX),
+            purposes: Default::default(),
+            is_unchanged: false,
+            will_be_unchanged: false,
             reports: Reports::new(machine.cluster(), sources, checked.clone(), suppressions.to_vec()),
         };
         machine.tiles().for_each(|view| state.adopt_started_cores(view));
@@ -100,6 +108,10 @@ struct State {
     dram: Vec<Vec<Shadow>>,
     /// All that launches did which have been reported done. The host orders the next launch after them.
     finished: Clock,
+    purposes: polls::Purposes,
+    /// Whether the last write to L1 has left its bytes as they were, and whether the next will.
+    is_unchanged: bool,
+    will_be_unchanged: bool,
     reports: Reports,
 }
 
@@ -115,13 +127,19 @@ struct Tile {
     launch: Option<Arc<Launch>>,
     /// The cycle in which it began.
     launched_at: Cycle,
+    /// The end of the last bytes that it protects.
+    protected_end: u32,
     shadow: Shadow,
     private: private::PrivateBlocks,
-    signals: BTreeMap<SignalKey, Signal>,
+    signals: Signals,
+    /// The words that have been polled in this launch.
+    flags: BTreeSet<SignalKey>,
     channels: signals::Channels,
     /// The last stands for the TX queues.
     nius: [transfers::Niu; 3],
-    buffers: BTreeMap<u8, buffers::Queue>,
+    niu_users: [nius::Users; 2],
+    buffers: buffers::Queues,
+    padding: padding::Padding,
     dst: dst::Handover,
     /// The formats of the two unpackers and of the packer.
     formats: [u8; 3],
@@ -130,9 +148,20 @@ struct Tile {
 struct Core {
     role: kernels::Role,
     clock: Clock,
+    /// The last of its epochs that another core can know of.
+    published: u32,
+    history: History,
     position: Position,
     recent_writes: bounds::RecentWrites,
     overtaken: ordering::Overtaken,
+}
+
+impl Core {
+    /// Follows a signal, through which other cores can learn of all that it has done so far.
+    fn end_epoch(&mut self, kind: CoreKind) {
+        self.published = self.clock.epoch(kind);
+        self.clock.tick(kind);
+    }
 }
 
 impl Tile {
@@ -140,8 +169,9 @@ impl Tile {
         let core = |kind| {
             let mut clock = Clock::on(index);
             clock.tick(kind);
-            let (role, recent_writes, overtaken) = Default::default();
-            Core { role, clock, position: Position::new(Stack::default()), recent_writes, overtaken }
+            let (role, published, history, recent_writes, overtaken) = Default::default();
+            let position = Position::new(Stack::default());
+            Core { role, clock, published, history, position, recent_writes, overtaken }
         };
         Self {
             chip: view.id().chip,
@@ -151,12 +181,16 @@ impl Tile {
             firmware: None,
             launch: None,
             launched_at: Cycle::ZERO,
+            protected_end: 0,
             shadow: Shadow::default(),
             private: Default::default(),
-            signals: BTreeMap::new(),
+            signals: Signals::default(),
+            flags: BTreeSet::new(),
             channels: signals::Channels::default(),
             nius: Default::default(),
-            buffers: BTreeMap::new(),
+            niu_users: Default::default(),
+            buffers: Default::default(),
+            padding: Default::default(),
             dst: dst::Handover::default(),
             formats: [0; 3],
         }

@@ -2,6 +2,7 @@
 
 use super::calls::Trace;
 use super::memory::{Memory, Written};
+use super::races::touch_of;
 use super::{Kind, State, widen};
 use crate::report::count;
 use std::ops::Range;
@@ -21,12 +22,17 @@ impl State {
     /// A poll may read an old value for a while. Any load that is known to come after the write must not.
     pub(super) fn load_stale(&mut self, trace: Trace, range: &Range<u32>) -> Option<()> {
         let (memory, clock) = (Memory::L1(trace.core.tile), &self.core(trace.core).clock);
-        let writer = self.shadow(memory).written.within(&widen(range)).find_map(|written| match written {
+        let (shadow, tile, bytes) = (self.shadow(memory), trace.core.tile, widen(range));
+        let stores = shadow.words.within(&bytes).filter(|(_, run)| run.write).map(|(_, run)| touch_of(run, tile));
+        let mut stores = stores.filter(|touch| clock.knows(touch.stamp)).map(|touch| touch.side);
+        let in_bulk = |written: &Written| match written {
             &Written::Transfer(id) => {
                 self.transfer(id).filter(|it| self.has_arrived(it, Some(memory), clock)).map(|it| it.side())
             }
-            Written::Packed(touch, _) | Written::Stored(touch, _) => clock.knows(touch.stamp).then_some(touch.side),
-        })?;
+            Written::Packed(touch, _) => clock.knows(touch.stamp).then_some(touch.side),
+        };
+        let writer = stores.next().or_else(|| shadow.written.within(&bytes).find_map(in_bulk))?;
+        drop(stores);
         self.reports.report(Kind::StaleCache, ("the load", trace), Some(writer), || {
             let bytes = count(range.len() as u32, "byte");
             format!(
@@ -51,11 +57,8 @@ impl State {
         let &(pc, address) = stores.iter().rfind(|(_, address)| request.near.contains(&u64::from(*address)))?;
         // The store may be in a function that has returned since.
         let word = u64::from(address)..u64::from(address) + 4;
-        let recorded =
-            self.shadow(Memory::L1(trace.core.tile)).written.within(&word).find_map(|written| match written {
-                Written::Stored(touch, _) if touch.side.1.pc == pc => Some(touch.side.1),
-                _ => None,
-            });
+        let runs = self.shadow(Memory::L1(trace.core.tile)).words.within(&word);
+        let recorded = runs.map(|(_, run)| run.trace(trace.core.tile)).find(|store| store.pc == pc);
         let store = ("the store", recorded.unwrap_or(Trace { pc, ..trace }));
         self.reports.report(Kind::StoreOvertaken, ("the NoC write", trace), Some(store), || {
             format!("a NoC write starts while the core's store to its source, at {address:#x}, is still queued")

@@ -23,6 +23,8 @@ const SEMAPHORES: u32 = 16;
 const NO_FORMAT: u8 = 0xFF;
 /// `RUN_MSG_GO`.
 const GO: u8 = 0x80;
+/// `DM_DYNAMIC_NOC`.
+const DYNAMIC_NOC: u8 = 1;
 /// The block of zeros that follows the mailboxes.
 const ZEROS_BYTES: u32 = 512;
 
@@ -190,6 +192,7 @@ impl Firmware {
             semaphores: semaphores..if table > semaphores { semaphores_end.min(table) } else { semaphores_end },
             null_bytes: NULL_BYTES.min(self.mailboxes.start),
             protected: self.protected(),
+            shares_noc_counts: self.field(slot, "brisc_noc_mode").and_then(|at| read(l1, at)) == Some([DYNAMIC_NOC]),
             ..Launch::default()
         };
         let mut formats = None;

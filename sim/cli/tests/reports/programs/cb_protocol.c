@@ -1,4 +1,5 @@
 /* 1: no reserve. 2: no wait. 3: a read after the pop. 4: a store after the push. 5: a second producer.
+ * 6: a later producer, with a count of its own. 7: a wait after a pop of a page that was never awaited.
  * The consumer is so quick, or so slow, that the data is right all the same. */
 #include "common.h"
 
@@ -13,6 +14,7 @@ KERNEL(ncrisc, producer) {
         dawdle();
         dawdle();
     }
+    semaphore_set(READY, 1);
     return 0;
 }
 
@@ -37,5 +39,14 @@ KERNEL(trisc0, rival) {
     dawdle();
     if (FAULT == 5)
         cb_push(&in, 1);
+    struct cb out = cb_open(CB_OUT);
+    cb_pop(&out, 1);
+    if (FAULT == 7)
+        cb_wait(&out, 1);
+    semaphore_wait(READY, 1);
+    if (FAULT == 6) {
+        dawdle();
+        cb_push(&in, 1);
+    }
     return 0;
 }

@@ -1,5 +1,6 @@
 /* 1: a load before the barrier. 2: the wrong barrier. 3: a push before the barrier.
- * 4: a load before the barrier, from plain memory that the core has been working in. */
+ * 4: a load before the barrier, from plain memory that the core has been working in. 5: no barrier after two
+ * reads, whose data several lines load. */
 #include "common.h"
 
 KERNEL(ncrisc, reader) {
@@ -26,6 +27,15 @@ KERNEL(ncrisc, reader) {
     if (FAULT == 4)
         peek(&SCRATCH[20]);
     noc_read_barrier(&noc);
+    noc_read(&noc, DRAM(&noc, COLUMN), SCRATCH, PAGE);
+    noc_read(&noc, DRAM(&noc, COLUMN), SCRATCH + PAGE, PAGE);
+    if (FAULT == 5)
+        dawdle();
+    else
+        noc_read_barrier(&noc);
+    peek(&SCRATCH[0]);
+    peek(&SCRATCH[100]);
+    peek(&SCRATCH[PAGE]);
     return 0;
 }
 
