@@ -201,5 +201,6 @@ impl L1 {
 /// The origin comes in parts, so that only a call has to put it together.
 #[inline(never)]
 fn emit(log: &mut EventLog, client: Client, site: Site, range: Range<u32>, write: bool) {
-    log.push_at(log.now, (if write { Event::Write } else { Event::Read })(Origin { client, site }, range));
+    let origin = Origin { client, site };
+    log.push_at(log.now, if write { Event::Write(origin, range) } else { Event::Read(origin, range) });
 }

@@ -9,6 +9,8 @@ use ttsim_traces::Cycle;
 
 const RA: u8 = 1;
 const SP: u8 = 2;
+/// RISC-V's second link register, through which some of libgcc's functions return.
+const T0: u8 = 5;
 /// The least cycles between two `Event::Counters` of a tile.
 const SAMPLE_CYCLES: u32 = 64;
 
@@ -89,9 +91,9 @@ impl Core {
     fn emit_frame_change(&self, log: &mut EventLog, Instruction { op, rd, rs1, rs2, imm }: Instruction) {
         let (site, [a, b]) = (self.site(), [rs1, rs2].map(|register| self.x[usize::from(register)]));
         let event = match (op, rd) {
-            (Op::Jal, RA) => Event::Call(site, self.pc.wrapping_add(imm)),
-            (Op::Jalr, RA) => Event::Call(site, a.wrapping_add(imm)),
-            (Op::Jalr, SINK) if rs1 == RA => Event::Return(site, a.wrapping_add(imm)),
+            (Op::Jal, RA | T0) => Event::Call(site, self.pc.wrapping_add(imm)),
+            (Op::Jalr, RA | T0) => Event::Call(site, a.wrapping_add(imm)),
+            (Op::Jalr, SINK) if rs1 == RA || rs1 == T0 => Event::Return(site, a.wrapping_add(imm)),
             (Op::Addi, SP) if rs1 == SP => Event::StackMove(site, a, a.wrapping_add(imm)),
             (Op::Sub, SP) if rs1 == SP => Event::StackMove(site, a, a.wrapping_sub(b)),
             (Op::Add, SP) if rs1 == SP || rs2 == SP => Event::StackMove(site, self.x[2], a.wrapping_add(b)),

@@ -63,7 +63,7 @@ impl State {
         self.check_overrun(tile, access);
     }
 
-    fn check_overrun(&mut self, index: u16, access: &Access) {
+    pub(super) fn check_overrun(&mut self, index: u16, access: &Access) {
         let (tile, core) = (&mut self.tiles[usize::from(index)], access.trace.core);
         let Some(launch) = tile.launch.as_deref() else { return };
         let buffer = buffer_at(launch, access.range.start);

@@ -119,6 +119,7 @@ impl State {
                 return None;
             }
             Client::Host => {
+                self.end_sweeps(tile, &widen(range));
                 let tile = write.then(|| self.tile_mut(tile))?;
                 tile.firmware_functions.clear();
                 tile.shadow.forget(&widen(range));
@@ -134,7 +135,12 @@ impl State {
             Client::Unpacker(_) => self.without_padding(trace.core, range.clone()),
             _ => range.clone(),
         };
-        self.access(&Access { trace, sender: None, agent, memory: Memory::L1(tile), range: widen(&range), write });
+        let access = Access { trace, sender: None, agent, memory: Memory::L1(tile), range: widen(&range), write };
+        match client {
+            Client::Unpacker(unpacker) => self.sweep(usize::from(unpacker % 2), access),
+            Client::Packer => self.sweep(2, access),
+            _ => self.access(&access),
+        }
         Some(())
     }
 

@@ -192,6 +192,9 @@ impl State {
         if access.range.is_empty() || is_register {
             return;
         }
+        if let Memory::L1(tile) = access.memory {
+            self.end_sweeps(tile, &access.range);
+        }
         self.check_bounds(access);
         self.check_format(access);
         let (core, queue, mut verdicts) = (access.trace.core, self.queue_at(access), Vec::new());
@@ -208,7 +211,7 @@ impl State {
             self.apply(access, queue, verdict);
         }
         let is_stray = queue.is_some() && self.is_stray(access).unwrap_or(false);
-        self.record(access, queue.is_some(), is_stray);
+        self.record(access, self.stamp(core), queue.is_some(), is_stray);
         if !is_stray {
             self.make_private(access);
         }
@@ -270,6 +273,7 @@ impl State {
 
     /// Forgets what finished launches have done to a tile's L1, which keeps the searches short.
     pub(super) fn forget_finished(&mut self, tile: u16) {
+        self.end_sweeps(tile, &(0..self.l1_bytes));
         let mut shadow = std::mem::take(&mut self.tile_mut(tile).shadow);
         let is_open =
             |&id: &TransferId| self.transfer(id).is_some_and(|it| it.done.is_none_or(|it| !self.finished.knows(it)));
@@ -283,7 +287,7 @@ impl State {
         self.tile_mut(tile).shadow = shadow;
     }
 
-    fn judge(&self, access: &Access, in_queue: bool, verdicts: &mut Vec<Verdict>) {
+    pub(super) fn judge(&self, access: &Access, in_queue: bool, verdicts: &mut Vec<Verdict>) {
         let (shadow, core) = (self.shadow(access.memory), access.trace.core);
         let unordered = |earlier, what| match in_queue {
             true => Verdict::Race(Kind::BufferProtocol, earlier, what),
@@ -393,8 +397,8 @@ impl State {
         })
     }
 
-    fn record(&mut self, access: &Access, in_queue: bool, is_stray: bool) {
-        let (core, range, stamp) = (access.trace.core, &access.range, self.stamp(access.trace.core));
+    pub(super) fn record(&mut self, access: &Access, stamp: Stamp, in_queue: bool, is_stray: bool) {
+        let (core, range) = (access.trace.core, &access.range);
         if access.agent.uses_flags() {
             let mut run = Run::new(access.trace, stamp.epoch, access.write, self.is_unchanged);
             let tile = self.tile_mut(core.tile);

@@ -20,6 +20,7 @@ mod private;
 mod races;
 mod signals;
 mod suppression;
+mod sweeps;
 mod transfers;
 mod words;
 
@@ -140,6 +141,8 @@ struct Tile {
     niu_users: [nius::Users; 2],
     buffers: buffers::Queues,
     padding: padding::Padding,
+    /// For the two unpackers and the packer.
+    sweeps: [Option<sweeps::Sweep>; 3],
     dst: dst::Handover,
     /// The formats of the two unpackers and of the packer.
     formats: [u8; 3],
@@ -191,6 +194,7 @@ impl Tile {
             niu_users: Default::default(),
             buffers: Default::default(),
             padding: Default::default(),
+            sweeps: Default::default(),
             dst: dst::Handover::default(),
             formats: [0; 3],
         }

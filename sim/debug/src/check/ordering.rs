@@ -21,6 +21,7 @@ pub(super) struct Overtaken {
 impl State {
     /// A poll may read an old value for a while. Any load that is known to come after the write must not.
     pub(super) fn load_stale(&mut self, trace: Trace, range: &Range<u32>) -> Option<()> {
+        self.end_sweeps(trace.core.tile, &widen(range));
         let (memory, clock) = (Memory::L1(trace.core.tile), &self.core(trace.core).clock);
         let (shadow, tile, bytes) = (self.shadow(memory), trace.core.tile, widen(range));
         let stores = shadow.words.within(&bytes).filter(|(_, run)| run.write).map(|(_, run)| touch_of(run, tile));

@@ -7,6 +7,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use ttsim_isa::rv32::{Format, Instruction, Op, SINK, decode};
 
 const RA: u8 = 1;
+/// The registers that hold return addresses.
+const LINKS: [u8; 2] = [RA, 5];
 const SP: u8 = 2;
 /// The search ends after this many instructions, and follows this many further calls.
 const MOST_STEPS: usize = 1 << 13;
@@ -77,7 +79,7 @@ fn is_retried(pc: u32, load: Instruction, callers: Vec<u32>, fetch: impl Fn(u32)
     let (mut paths, mut seen) = (VecDeque::from([first]), HashSet::new());
     while let Some(path) = paths.pop_front().filter(|_| seen.len() < MOST_STEPS) {
         let is_same_address = path.sources[usize::from(load.rs1)] & path.written == 0;
-        if path.pc == pc && path.callers == callers && path.tests_value && is_same_address {
+        if path.pc == pc && path.callers == callers && path.tests_value && is_same_address && path.may_wait() {
             return true;
         }
         if path.may_wait() && path.callers.len() <= callers.len() + MOST_CALLS && seen.insert(path.clone()) {
@@ -114,12 +116,12 @@ impl Path {
                 return [Some(Self { pc: pc.wrapping_add(imm), ..self.clone() }), Some(self)];
             }
             Format::Jump => {
-                self.callers.extend((rd == RA).then_some(pc));
+                self.callers.extend(LINKS.contains(&rd).then_some(pc));
                 self.pc = pc.wrapping_add(imm);
             }
             // A call through a pointer is passed over.
-            Format::Indirect if rd == RA => {}
-            Format::Indirect => match self.callers.pop().filter(|_| rs1 == RA) {
+            Format::Indirect if LINKS.contains(&rd) => {}
+            Format::Indirect => match self.callers.pop().filter(|_| LINKS.contains(&rs1)) {
                 Some(call) => self.pc = call.wrapping_add(4),
                 None => return [None, None],
             },

@@ -70,14 +70,13 @@ impl State {
                 continue;
             }
             let is_atomic = || run.write && self.purpose(earlier.side.1, run.is_direct) == Purpose::Atomic;
+            let is_polled = || self.loads_flag(access.trace, is_direct, address);
             // What the coprocessor moves in a queue is data.
             let may_be_flag = !in_queue || run.is_direct && access.agent != Agent::Scalar;
             match (run.write, access.write) {
-                (true, false) if access.agent.uses_flags() && may_be_flag => {
-                    if self.loads_flag(access.trace, is_direct, address) || is_atomic() {
-                        verdicts.extend([Verdict::Flag(address), Verdict::FollowsStore(run.last(tile))]);
-                        continue;
-                    }
+                (true, false) if access.agent.uses_flags() && may_be_flag && (is_polled() || is_atomic()) => {
+                    verdicts.extend([Verdict::Flag(address), Verdict::FollowsStore(run.last(tile))]);
+                    continue;
                 }
                 (true, false) if access.may_poll_over_noc() && !self.is_in_used_queue(access) => continue,
                 (false, _) if may_be_flag && self.loads_flag(earlier.side.1, run.is_direct, address) => {
@@ -94,12 +93,26 @@ impl State {
                 }
                 _ => {}
             }
+            if !in_queue && self.is_common_value(access, run, tile) {
+                continue;
+            }
             verdicts.push(match (run.write, access.write) {
                 (true, true) if is_atomic() => Verdict::Race(Kind::DataRace, earlier.side, LOST_SIGNAL),
                 (true, false) if in_queue => Verdict::Race(Kind::BufferProtocol, earlier.side, NOT_AWAITED),
                 (false, _) if in_queue => Verdict::Race(Kind::BufferProtocol, earlier.side, NOT_RESERVED),
                 _ => race(earlier.side, run.write && access.write),
             });
+        }
+    }
+
+    /// Whether a read meets a store of what several cores have stored there, so that their order cannot matter.
+    fn is_common_value(&self, access: &Access, earlier: &Run, tile: u16) -> bool {
+        let is_loaders = |run: &Run| run.write && (run.is_common || run.first(tile).core == earlier.first(tile).core);
+        let mut runs = self.tile(tile).shadow.words.within(&access.range);
+        match (earlier.write, access.write) {
+            (true, false) => earlier.is_common,
+            (false, true) => access.agent == Agent::Core && self.is_unchanged && runs.any(|(_, run)| is_loaders(run)),
+            _ => false,
         }
     }
 

@@ -259,6 +259,7 @@ impl State {
         let (range, is_unchanged) = (&(address.into()..u64::from(address) + u64::from(bytes)), self.is_unchanged);
         let Some((id, transfer)) = self.id(ticket).and_then(|id| Some((id, self.transfer_mut(id)?))) else {
             // It is the dispatcher's, and so the host's.
+            self.end_sweeps(tile, range);
             return self.tile_mut(tile).shadow.forget(range);
         };
         transfer.has_landed |= !transfer.channel.is_link() || range.end == transfer.far_end;

@@ -26,13 +26,27 @@ pub(super) struct Run {
     pub(super) is_stray: bool,
     /// It stored what was there already.
     pub(super) is_unchanged: bool,
+    /// Another core had stored that too.
+    pub(super) is_common: bool,
 }
 
 impl Run {
     #[inline]
     pub(super) fn new(Trace { core, pc, stack, at }: Trace, epoch: u32, write: bool, is_unchanged: bool) -> Self {
         let (core, epochs) = (core.kind, [epoch; 2]);
-        Self { bytes: 0, at, pc, stack, epochs, core, write, is_direct: true, is_stray: false, is_unchanged }
+        Self {
+            bytes: 0,
+            at,
+            pc,
+            stack,
+            epochs,
+            core,
+            write,
+            is_direct: true,
+            is_stray: false,
+            is_unchanged,
+            is_common: false,
+        }
     }
 
     pub(super) fn trace(&self, tile: u16) -> Trace {
@@ -181,7 +195,10 @@ impl Words {
 }
 
 #[inline]
-fn add(runs: &mut Vec<Run>, access: Run, published: u32) {
+fn add(runs: &mut Vec<Run>, mut access: Run, published: u32) {
+    let is_shared =
+        |run: &Run| run.write && run.bytes & access.bytes != 0 && (run.core != access.core || run.is_common);
+    access.is_common = access.write && access.is_unchanged && runs.iter().any(is_shared);
     let (mut index, mut is_added) = (0, false);
     while let Some(run) = runs.get_mut(index) {
         if access.write || !run.write && run.core == access.core {
@@ -194,6 +211,7 @@ fn add(runs: &mut Vec<Run>, access: Run, published: u32) {
         if !is_added && run.is_like(&access) && run.epochs[0] > published {
             (run.bytes, run.epochs[1], is_added) = (run.bytes | access.bytes, access.epochs[1], true);
             run.is_unchanged &= access.is_unchanged;
+            run.is_common &= access.is_common;
         }
         index += 1;
     }
