@@ -76,6 +76,38 @@ def tensors(ttnn: ModuleType, values: Iterable[object]) -> list[dict[str, Any]]:
     return [_tensor(tensor) for tensor in list(_device_tensors(ttnn, values))[:_MOST_TENSORS]]
 
 
+def _place(tensor: Any) -> dict[str, int]:
+    memory, pages = tensor.memory_config(), tensor.buffer_num_pages()
+    kind, is_interleaved = memory.buffer_type.name, memory.memory_layout.name == "INTERLEAVED"
+    banks = bank_pages = 0
+    if is_interleaved and kind == "DRAM":
+        banks = tensor.device().dram_grid_size().x
+        bank_pages = -(-pages // banks)
+    elif is_interleaved and kind == "L1":
+        grid = tensor.device().compute_with_storage_grid_size()
+        bank_pages = -(-pages // (grid.x * grid.y))
+    elif memory.shard_spec is not None:
+        rows, columns = memory.shard_spec.shape
+        height, width = tensor.tile.tile_shape if tensor.layout.name == "TILE" else (1, columns)
+        bank_pages = -(-rows // height) * -(-columns // width)
+        # Shards of more than two dimensions may be several to a bank.
+        if bank_pages * memory.shard_spec.num_cores() < pages:
+            bank_pages = 0
+    return {
+        "address": tensor.buffer_address(),
+        "pages": pages,
+        "page_bytes": tensor.buffer_page_size(),
+        "page_stride": tensor.buffer_aligned_page_size(),
+        "bank_pages": bank_pages,
+        "banks": banks,
+    }
+
+
+def places(ttnn: ModuleType, values: Iterable[object]) -> list[dict[str, int]]:
+    """Where the pages are of each tensor that `tensors` gives."""
+    return [_place(tensor) for tensor in list(_device_tensors(ttnn, values))[:_MOST_TENSORS]]
+
+
 def _text(ttnn: ModuleType, value: object, depth: int = 2) -> str | None:
     """A setting as text. Data, such as a tensor or an array, has none: statistics are passed around."""
     if isinstance(value, (bool, int, float, str)):

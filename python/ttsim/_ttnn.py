@@ -13,8 +13,11 @@ from . import _annotations, _describe
 
 #: Marks the module, since the start-up hook may have loaded another copy of this package.
 _ATTACHED = "_ttsim_is_attached"
-#: The methods of a tensor that can run an op and are not registered as one.
-_METHODS = ("reshape", "to")
+#: The methods of a tensor that can run an op or free a buffer, and are not registered as an op.
+_METHODS = ("reshape", "to", "deallocate")
+_LOG_BUFFERS = "TT_METAL_INSPECTOR_LOG_MESH_BUFFERS"
+#: The simulator's options that need that log.
+_NEED_BUFFERS = ("TTSIM_CHECK", "TTSIM_CHECK_WARN", "TTSIM_CHECK_NAN", "TTSIM_RECORD")
 
 _thread = threading.local()
 
@@ -26,6 +29,10 @@ def _optional(what: str, describe: Callable[[], Any]) -> dict[str, Any]:
     except Exception as error:  # noqa: BLE001 - another TT-NN may raise anything
         _annotations.note(f"the {what} of ops are left out, since asking TT-NN for them raised {type(error).__name__}")
         return {}
+
+
+def _places(ttnn: ModuleType, values: tuple[object, ...]) -> dict[str, Any]:
+    return _optional("places", lambda: _describe.places(ttnn, values)) if os.environ.get(_LOG_BUFFERS) == "1" else {}
 
 
 def _wrap_op(ttnn: ModuleType, function: Callable[..., Any], method: str | None = None) -> Callable[..., Any]:
@@ -40,16 +47,19 @@ def _wrap_op(ttnn: ModuleType, function: Callable[..., Any], method: str | None 
         key, result = next(_annotations.keys), None
 
         def before() -> dict[str, Any]:
+            values = (self, *arguments, *keywords.values())
             return {
                 "key": key,
                 **_optional("name", lambda: f"ttnn.Tensor.{method}" if method else self.python_fully_qualified_name),
                 **_optional("stack", _describe.stack),
-                **_optional("inputs", lambda: _describe.tensors(ttnn, (self, *arguments, *keywords.values()))),
+                **_optional("inputs", lambda: _describe.tensors(ttnn, values)),
+                **_places(ttnn, values),
                 **_optional("attributes", lambda: _describe.attributes(ttnn, arguments, keywords)),
             }
 
         def after() -> dict[str, Any]:
-            return {"key": key, **_optional("outputs", lambda: _describe.tensors(ttnn, (result,)))}
+            outputs = _optional("outputs", lambda: _describe.tensors(ttnn, (result,)))
+            return {"key": key, **outputs, **_places(ttnn, (result,))}
 
         try:
             _thread.is_in_op = True
@@ -119,9 +129,12 @@ def _attach_to_traces(ttnn: Any) -> None:
 
 
 def ask_for_op_log() -> None:
-    """Has TT-Metalium log its ops, as `ttsim exec` does. That works until TT-Metalium first reads its variables."""
+    """Has TT-Metalium log its ops and buffers, as `ttsim exec` does. That works until it first reads its variables."""
     if "TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES" not in os.environ and _annotations.is_listening():
         os.environ.update(TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES="1", TTSIM_OWNS_OP_LOG="1")
+    needs_buffers = any(os.environ.get(name, "") not in ("", "0") for name in _NEED_BUFFERS)
+    if needs_buffers and _LOG_BUFFERS not in os.environ and _annotations.is_listening():
+        os.environ.update({_LOG_BUFFERS: "1", "TTSIM_OWNS_BUFFER_LOG": "1"})
 
 
 def attach() -> None:

@@ -99,6 +99,14 @@ def test_a_collective_replays_to_the_same_cycles_and_on_other_links(
     assert down.returncode == 125 and "hang" in down.stderr, down.stderr
 
 
+def test_a_resumed_replay_has_the_later_launches(host: Host, tmp_path: Path) -> None:
+    assert host("queues.py", "1", options=[*RECORD, "--poison", "1", "--stats", "live.json"]).stdout == "right\n"
+    live = launches(tmp_path, "live.json")
+    _, start, cycles = live[3]
+    assert replay(tmp_path, "--checkpoint", "saved", "--checkpoint-at", str(start + cycles)).returncode == 0
+    assert replayed_launches(tmp_path, "--resume", "saved") == live[4:]
+
+
 def test_a_hang_under_fast_dispatch_is_a_hang_of_the_replay(host: Host, tmp_path: Path) -> None:
     assert host("kernels.py", "hang", options=RECORD).returncode == 125
     done = replay(tmp_path)

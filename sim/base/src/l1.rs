@@ -1,7 +1,7 @@
 //! A tile's L1: its bytes, its banks, and the words that parked cores poll.
 
 use crate::banks::Banks;
-use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, NextTile, Origin, Site};
+use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, NextTile, Noise, Origin, Site};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
@@ -51,6 +51,9 @@ pub struct L1 {
 }
 
 impl L1 {
+    /// On a booted board so many bytes have a value, since ARC keeps words there, such as one that throttles kernels.
+    pub const BOOT_BYTES: u32 = 32;
+
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
         let bytes = LazyBytes(MmapMut::map_anon(size as usize)?);
@@ -61,6 +64,11 @@ impl L1 {
             polled: 0..0,
             polled_written: false,
         })
+    }
+
+    /// Replaces the bytes from [`Self::BOOT_BYTES`] on.
+    pub fn poison(&mut self, noise: Noise) {
+        noise.fill(Self::BOOT_BYTES as usize, &mut self.bytes.0[Self::BOOT_BYTES as usize..]);
     }
 
     /// The size in bytes.

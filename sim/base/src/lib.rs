@@ -6,6 +6,7 @@ mod event;
 mod fault;
 mod id;
 mod l1;
+mod noise;
 mod note;
 mod origin;
 mod prefetch;
@@ -14,11 +15,12 @@ pub use banks::{Access, L1Counters, L1Timing, ROW_BYTES};
 pub use breakpoint::Breakpoint;
 pub use event::{
     Attempt, Event, EventLog, EventMask, Executed, HostAccess, Interest, LateConfig, LinkRequest, LinkTicket,
-    MemoryAccess, RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,
+    MemoryAccess, NonFinite, RegisterChange, Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Tracepoint, Verb,
 };
 pub use fault::{Blame, Breach, Fault};
 pub use id::{ChipId, CoreId, CoreKind, TileId};
 pub use l1::L1;
+pub use noise::Noise;
 pub use note::{Hang, Note, NoteKind};
 pub use origin::{Client, Origin, Site};
 pub use prefetch::{Distance, NextTile, prefetch};

@@ -14,7 +14,7 @@ use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::io;
-use ttsim_base::{Breach, ChipId, TileId};
+use ttsim_base::{Breach, ChipId, Noise, TileId};
 use ttsim_traces::{Cycle, Noc0Coord, TranslatedCoord};
 
 /// The state of one chip. It has no clock: a scheduler runs its tiles, DRAM channels, PCIe tile and networks.
@@ -56,7 +56,17 @@ impl Chip {
         if let Some(seed) = chip.setup.options.jitter {
             chip.seed_jitter(seed.wrapping_add(u64::from(id.0) << 56));
         }
+        if let Some(seed) = chip.setup.options.poison {
+            chip.poison(Noise::new(seed).part(id.index()));
+        }
         Ok(chip)
+    }
+
+    /// A card's Ethernet tiles have been set up by their base firmware, so they keep their zeros.
+    fn poison(&mut self, noise: Noise) {
+        let mut parts = (0..).map(|index| noise.part(index));
+        self.tiles.iter_mut().zip(&mut parts).for_each(|(tile, noise)| tile.poison(noise));
+        self.dram.iter_mut().for_each(|channel| channel.memory.noise = parts.next());
     }
 
     fn seed_jitter(&mut self, seed: u64) {

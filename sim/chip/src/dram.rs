@@ -5,7 +5,7 @@ use crate::niu::{Endpoint, Niu, NiuRegisters, RemoteNotes, Step};
 use crate::pipe::Pipe;
 use crate::spec::{ChipSpec, DramTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
-use ttsim_base::{Access, Breach, Fault, Hang, NoteKind, Origin, TileId};
+use ttsim_base::{Access, Breach, Fault, Hang, Noise, NoteKind, Origin, TileId};
 use ttsim_noc::Event;
 use ttsim_traces::Cycle;
 
@@ -51,8 +51,9 @@ const PAGE_BYTES: usize = 64 << 10;
 #[derive(BorshSerialize, BorshDeserialize)]
 pub(crate) struct Memory {
     size: u64,
-    /// An empty page reads as zeros, and so does one past the last.
+    /// An empty page reads as zeros or as the noise, and so does one past the last.
     pages: Vec<Vec<u8>>,
+    pub(crate) noise: Option<Noise>,
 }
 
 impl Memory {
@@ -80,7 +81,10 @@ impl Memory {
         for (page, offset, part) in self.pieces(address, into.len())? {
             match self.pages.get(page).and_then(|page| page.get(offset..offset + part.len())) {
                 Some(bytes) => into[part].copy_from_slice(bytes),
-                None => into[part].fill(0),
+                None => match self.noise {
+                    Some(noise) => noise.fill(page * PAGE_BYTES + offset, &mut into[part]),
+                    None => into[part].fill(0),
+                },
             }
         }
         Ok(())
@@ -94,6 +98,7 @@ impl Memory {
             if self.pages[page].is_empty() {
                 // The allocator leaves fresh zeroed memory untouched.
                 self.pages[page] = vec![0; PAGE_BYTES];
+                self.noise.iter().for_each(|noise| noise.fill(page * PAGE_BYTES, &mut self.pages[page]));
             }
             self.pages[page][offset..offset + part.len()].copy_from_slice(&data[part]);
         }
@@ -179,7 +184,7 @@ impl Endpoint for Port<'_> {
 impl DramChannel {
     pub(crate) fn new(spec: &ChipSpec, endpoints: [TileId; 3]) -> Self {
         Self {
-            memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new() },
+            memory: Memory { size: spec.dram_channel_bytes, pages: Vec::new(), noise: None },
             controllers: (0..spec.timings.dram.controllers).map(|_| Controller::default()).collect(),
             timing: spec.reclocked(spec.timings.dram),
             nius: endpoints.iter().flat_map(|&tile| [0, 1].map(|noc| Niu::with_registers(spec, noc, tile))).collect(),
@@ -269,8 +274,18 @@ mod tests {
     }
 
     #[test]
+    fn a_write_leaves_the_noise_around_it_as_it_was() {
+        let mut memory = Memory { size: 1 << 30, pages: Vec::new(), noise: Some(Noise::new(1)) };
+        let (address, mut before, mut after) = (3 * PAGE_BYTES as u64 - 5, [0; 12], [0; 12]);
+        memory.read(address, &mut before).unwrap();
+        memory.write(address, &[before[0]]).unwrap();
+        memory.read(address, &mut after).unwrap();
+        assert!(before == after && before != [0; 12]);
+    }
+
+    #[test]
     fn memory_reads_back_across_pages_and_is_zero_elsewhere() {
-        let mut memory = Memory { size: 4 << 30, pages: Vec::new() };
+        let mut memory = Memory { size: 4 << 30, pages: Vec::new(), noise: None };
         let address = (4 << 30) - PAGE_BYTES as u64 - 2;
         memory.write(address, &[1, 2, 3, 4]).unwrap();
         let mut bytes = [9; 6];

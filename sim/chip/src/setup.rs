@@ -14,7 +14,7 @@ pub enum Speed {
     Instant,
 }
 
-/// How chips are simulated. None of these changes a result, except `instant`, `jitter` and `files`.
+/// How chips are simulated. None of these changes a result, except `instant`, `jitter`, `poison` and `files`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
@@ -25,6 +25,8 @@ pub struct Options {
     pub threads: usize,
     /// The seed of random delays in the NoC and DRAM.
     pub jitter: Option<u64>,
+    /// The seed of the noise that DRAM and the Tensix tiles' memories hold, in place of zeros, until they are written.
+    pub poison: Option<u64>,
     /// The files that a guest may use. The run then keeps to one thread, so that the calls come in a fixed order.
     pub files: Option<Arc<dyn GuestFiles>>,
 }

@@ -88,7 +88,7 @@ impl<'a> Checkpoints<'a> {
         signals: &Signals,
         quiet: bool,
     ) -> Result<Self, Error> {
-        if arguments.resume.is_some() && (config.checking.check || config.checking.check_warn) {
+        if arguments.resume.is_some() && config.checking.is_on() {
             return Err(Error::new("--resume cannot be used with --check or --check-warn, which need the whole run"));
         }
         if config.plans_speed() && arguments.are_used() {

@@ -54,6 +54,17 @@ impl LaunchProtocol {
     }
 }
 
+/// A list of run-time arguments, each a word of L1.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Arguments {
+    /// Those that have been set.
+    pub set: Range<u32>,
+    /// From there to here, L1 holds nothing but other kernels' arguments.
+    pub room_end: u32,
+    /// Whether all tiles of the kernel share the list.
+    pub is_common: bool,
+}
+
 /// The programs that run together on one tile, and their use of its memory.
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -71,6 +82,10 @@ pub struct Launch {
     pub stack_floors: [Vec<u32>; 5],
     /// Whether the cores add up their counts of NoC commands, so that they may share an NIU's counters.
     pub shares_noc_counts: bool,
+    /// The L1 to which a loader has given a value, besides the tensors.
+    pub loaded: Vec<Range<u32>>,
+    /// The arguments that a loader has given each core.
+    pub arguments: [Option<Arguments>; 5],
 }
 
 impl Launch {

@@ -26,15 +26,17 @@ mod spans;
 mod streams;
 mod types;
 
-pub use annotations::{Annotation, Annotations, Call, Enqueued, HostEvent, HostTimes, Unknowns, matches_region};
+pub use annotations::{
+    Allocation, Annotation, Annotations, Call, Enqueued, HostEvent, HostTimes, Place, Unknowns, matches_region,
+};
 pub use check::{Checker, Kind, Suppression};
 pub use code::Code;
 pub use finding::{Finding, Severity};
 pub use hang::{HangWatch, LivelockWatch, core_positions, explain_hang, runs_a_kernel};
 pub use image::{Frame, Image};
 pub use kernels::counted_buffer;
-pub use launch::{Buffer, Launch, LaunchProtocol, Order, OrderedKernel};
-pub use metalium::{HostProgram, KernelNumber, LOG_OPS, OWNS_OP_LOG, OpLog};
+pub use launch::{Arguments, Buffer, Launch, LaunchProtocol, Order, OrderedKernel};
+pub use metalium::{HostProgram, KernelNumber, LOG_BUFFERS, LOG_OPS, OWNS_BUFFER_LOG, OWNS_OP_LOG, OpLog};
 pub use notes::NoteReporter;
 pub use positions::unknown_positions;
 pub use print_server::PrintServer;

@@ -127,6 +127,11 @@ impl Sources {
         self.host()?.firmware(tile.l1())
     }
 
+    /// Whether the programs are a host's.
+    pub(crate) fn has_host(&self) -> bool {
+        self.host.is_some()
+    }
+
     /// Whether a loader has put programs on the tile.
     pub fn is_loaded(&self, tile: TileId) -> bool {
         self.loaded.contains_key(&tile)

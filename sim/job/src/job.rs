@@ -69,6 +69,8 @@ pub struct Job {
 }
 
 pub(crate) struct PlacedTensor {
+    /// What reports call it: its name in a manifest, or its index.
+    pub name: String,
     /// One for each chip if the tensor is split, and else the one that each has a copy of.
     pub parts: Vec<Tensor>,
     pub chips: Chips,
@@ -240,7 +242,7 @@ impl Job {
         let earlier = self.tensors.iter().map(|placed| (placed.first(), placed.chips.count()));
         check_tensor_bytes(earlier.chain([(part, chips.count())]))?;
         let parts = if let Some(axis) = split { tensor.split(axis, chips.count())? } else { vec![tensor] };
-        self.tensors.push(PlacedTensor { parts, chips, split, shards });
+        self.tensors.push(PlacedTensor { name: self.tensors.len().to_string(), parts, chips, split, shards });
         Ok(self.tensors.len() as u32 - 1)
     }
 
@@ -325,7 +327,7 @@ impl Job {
                 add(&mut checksum, (chips, chip_args));
             }
         }
-        for PlacedTensor { parts, chips, split, shards } in &self.tensors {
+        for PlacedTensor { parts, chips, split, shards, .. } in &self.tensors {
             for part in parts {
                 let (contents, shards) = (crc32fast::hash(&part.bytes), shards.map(|it| (it.tiles, it.pages)));
                 add(&mut checksum, (part.format as u32, part.layout as u32, part.shape(), contents, shards));

@@ -103,6 +103,13 @@ pub(crate) fn layout(job: &Job) -> (Range<u32>, u32) {
     (semaphores as u32..rest as u32, (rest + tables + chips) as u32)
 }
 
+/// Where the launch block has room for a core's arguments.
+pub(crate) fn arguments(job: &Job, core: CoreKind) -> Range<u32> {
+    let kernels = layout(job).0.end as usize + MAX_CBS * size_of::<Cb>() + MAX_TENSORS * size_of::<Tensor>();
+    let end = (kernels + (core.index() + 1) * size_of::<Kernel>()) as u32;
+    end - 4 * MAX_ARGS as u32..end
+}
+
 /// The bytes of one tile's launch block.
 pub(crate) fn block(job: &Job, placement: &Placement, tile: TileId) -> Vec<u8> {
     let (spec, logical) = (job.spec(tile.chip), job.logical(tile));

@@ -13,9 +13,12 @@ use ttsim_chip::{ChipSpec, Cluster};
 use ttsim_traces::LogicalCoord;
 
 // The map of L1, as `firmware/runtime/launch.h` declares it.
+const RUNTIME_ADDRESS: u32 = 0x4000;
 const CODE_ADDRESS: u32 = 0x1_0000;
 const BUFFERS_ADDRESS: u32 = 0x3_8000;
 const STACK_BYTES: u32 = 0x4000;
+/// Start-up code written for Linux reads argc and argv from the stack, and here finds so many zeros.
+const STACK_ARGUMENT_BYTES: u32 = 16;
 
 /// Where tensors start in each DRAM bank, so that none has a null address.
 const DRAM_START: usize = 0x1_0000;
@@ -121,8 +124,16 @@ pub(crate) fn stack_pointer(job: &Job, tile: TileId, core: CoreKind) -> u32 {
     let stack = stack(spec, core);
     let mut programs = job.kernels_on(tile).flat_map(|placed| placed.kernel.program.l1_ranges(spec));
     let taken = programs.any(|range| range.start < stack.end && stack.start < range.end);
-    // Start-up code written for Linux reads argc and argv from the stack, and here finds zeros.
-    (if taken { spec.local_ram(core).end } else { stack.end }) - 16
+    (if taken { spec.local_ram(core).end } else { stack.end }) - STACK_ARGUMENT_BYTES
+}
+
+/// The L1 of a tile that has a value at the start, besides the launch block and the tensors. It is zero where the
+/// programs give no other.
+pub(crate) fn loaded_l1(job: &Job, tile: TileId) -> Vec<Range<u32>> {
+    let spec = job.spec(tile.chip);
+    let programs = job.kernels_on(tile).flat_map(|placed| placed.kernel.program.l1_ranges(spec));
+    let tops = job.kernels_on(tile).flat_map(|placed| &placed.cores).map(|&core| stack(spec, core).end);
+    programs.chain(tops.map(|top| top - STACK_ARGUMENT_BYTES..top)).chain(Some(RUNTIME_ADDRESS..CODE_ADDRESS)).collect()
 }
 
 /// The tile and address of each page that a chip has of a tensor at `address`, in the tensor's order.

@@ -43,6 +43,9 @@ impl Run {
         let mut run = Self { chip: machine, sources: sources::sources(&job, &placement), job, placement };
         run.load_tensors()?;
         for tile in run.job.tiles_in_use() {
+            if run.chip.options().poison.is_some() {
+                run.load_zeros(tile)?;
+            }
             run.load_launch_block(tile)?;
             run.start_kernels(tile)?;
         }
@@ -54,14 +57,19 @@ impl Run {
             for (chip, part) in placed.by_chip() {
                 let places = placement::page_addresses(&self.job.cluster, chip, placed, address);
                 for (page, (tile, address)) in part.bytes.chunks_exact(part.page_bytes).zip(places) {
-                    // The chip's memory starts as zeros, and takes none of the host's until it is written.
-                    if page.iter().any(|&byte| byte != 0) {
+                    // Memory that starts as zeros takes none of the host's until it is written.
+                    if self.chip.options().poison.is_some() || page.iter().any(|&byte| byte != 0) {
                         self.chip.write(tile, address, page).map_err(Error::new)?;
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    fn load_zeros(&mut self, tile: TileId) -> Result<()> {
+        let mut ranges = placement::loaded_l1(&self.job, tile).into_iter();
+        ranges.try_for_each(|it| self.chip.write(tile, it.start.into(), &vec![0; it.len()])).map_err(Error::new)
     }
 
     fn load_launch_block(&mut self, tile: TileId) -> Result<()> {
@@ -87,14 +95,17 @@ impl Run {
             for (address, bytes) in program.contents(0..spec.l1_bytes) {
                 self.chip.write(tile, address.into(), bytes).map_err(Error::new)?;
             }
-            let contents = |memory| program.contents(memory).map(|(at, bytes)| (at, bytes.to_vec())).collect();
+            let contents = |memory| program.contents(memory).map(|(at, bytes)| (at, bytes.to_vec()));
             for &core in &placed.cores {
+                let (stack, local) = (placement::stack_pointer(&self.job, tile, core), spec.local_ram(core));
+                let arguments = local.contains(&stack).then_some(stack..local.end);
+                let zeros = program.ranges(local.clone()).chain(arguments).map(|it| (it.start, vec![0; it.len()]));
                 let start = Start {
                     entry: program.entry(core),
-                    stack: placement::stack_pointer(&self.job, tile, core),
+                    stack,
                     global_pointer: program.global_pointer(),
-                    local_ram: contents(spec.local_ram(core)),
-                    instruction_ram: contents(spec.instruction_ram(core)),
+                    local_ram: zeros.chain(contents(local)).collect(),
+                    instruction_ram: contents(spec.instruction_ram(core)).collect(),
                 };
                 self.chip.start(tile.core(core), &start).map_err(Error::new)?;
             }

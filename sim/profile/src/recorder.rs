@@ -112,14 +112,18 @@ impl Recorder {
         self.plan.is_on().then(|| self.plan.speed(&self.launches, next(), now))
     }
 
-    /// Starts to listen. Cores that are out of reset are taken to begin a loader's kernel.
+    /// Starts to listen. Cores that are out of reset are taken to begin a loader's kernel, unless they run firmware, as
+    /// in a replay that is resumed.
     pub(crate) fn subscribe(mut self, machine: &mut Machine) -> Subscription<Self> {
         if let Some(speed) = self.planned_speed(machine.horizon()) {
             machine.set_speed(speed);
         }
         for view in machine.tiles().filter(|view| view.logical().is_some()) {
             let (mut tracker, mut found) = (KernelTracker::new(self.detailed), Vec::new());
-            tracker.adopt_started_cores(view, machine.horizon(), &mut found);
+            match self.sources.launch_protocol(view) {
+                Some(_) => found.push(KernelEvent::Booted),
+                None => tracker.adopt_started_cores(view, machine.horizon(), &mut found),
+            }
             self.trackers.insert(view.id(), tracker);
             self.take(machine.chip(view.id().chip), view, machine.horizon(), found);
         }

@@ -59,6 +59,9 @@ pub struct Config {
     /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
     #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub jitter: Option<u64>,
+    /// Fill memory that has not been written with noise, and not with zeros; a seed always gives the same noise
+    #[arg(long, env = "TTSIM_POISON", value_name = "SEED", value_parser = parse::number::<u64>)]
+    pub poison: Option<u64>,
     /// Let the guest read and write the files in this folder, by semihosting
     #[arg(long, env = "TTSIM_FILES", value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     pub files: Option<PathBuf>,
@@ -126,6 +129,9 @@ pub struct Checking {
     /// The same, but only warn, and leave the status alone
     #[arg(long, env = "TTSIM_CHECK_WARN", value_parser = parse::switch)]
     pub check_warn: bool,
+    /// As --check, and also warn of the first NaN and the first infinity that a kernel computes
+    #[arg(long, env = "TTSIM_CHECK_NAN", value_parser = parse::switch)]
+    pub check_nan: bool,
     /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
     #[arg(long, env = "TTSIM_SUPPRESS", value_name = "LIST", value_delimiter = ',')]
     pub suppress: Vec<Suppression>,
@@ -233,7 +239,7 @@ impl Config {
         let files = self.files.as_deref().map(Folder::allow).transpose()?;
         // A plan chooses the speed before any time passes.
         let instant = self.instant && !self.plans_speed();
-        Ok(Options { plain: self.plain, instant, jitter: self.jitter, threads, files })
+        Ok(Options { plain: self.plain, instant, jitter: self.jitter, poison: self.poison, threads, files })
     }
 
     /// Whether `--timed` or `--only` chooses the speed.
@@ -326,6 +332,13 @@ impl HostConfig {
     pub fn check(&self, cluster: &Cluster) -> Result<(), Error> {
         self.session.check(cluster)?;
         self.record.as_deref().map_or(Ok(()), ttsim_job::check_writable)
+    }
+}
+
+impl Checking {
+    /// Whether the sanitizer is wanted.
+    pub fn is_on(&self) -> bool {
+        self.check || self.check_warn || self.check_nan
     }
 }
 

@@ -29,11 +29,14 @@ impl Findings {
             Ok(file) => Ok((path.clone(), file)),
             Err(error) => Err(cannot_write(path, &error)),
         };
-        let checks = checking.check || checking.check_warn;
+        let (log, checks) = (checking.check_log.as_ref().map(open_log).transpose()?, checking.is_on());
+        let notes = NoteReporter::attach(machine, sources, &checking.suppress, checks);
+        let checker = checks.then(|| Checker::attach(machine, sources, &checking.suppress));
+        checker.iter().filter(|_| checking.check_nan).for_each(|checker| checker.find_non_finite(machine));
         Ok(Self {
-            log: checking.check_log.as_ref().map(open_log).transpose()?,
-            notes: NoteReporter::attach(machine, sources, &checking.suppress, checks),
-            checker: checks.then(|| Checker::attach(machine, sources, &checking.suppress)),
+            log,
+            notes,
+            checker,
             only_warns: checking.check_warn,
             lists_vendor_notes: checking.vendor_notes,
             failed_test: None,

@@ -29,6 +29,9 @@ pub(crate) struct Config {
     /// The cores whose instruction caches have yet to be invalidated.
     pub(crate) icache_invalidations: u8,
     pub(crate) tag_search: TagSearch,
+    /// A bit for each word that has been stored to, until `Event::Configured` has told of that.
+    #[borsh(skip)]
+    stored: [u64; 4],
 }
 
 /// The configuration as one thread sees it.
@@ -74,6 +77,7 @@ impl Config {
             new_seed: None,
             icache_invalidations: 0,
             tag_search: TagSearch::default(),
+            stored: [0; 4],
         }
     }
 
@@ -137,6 +141,7 @@ impl Config {
     pub(crate) fn store_bits(&mut self, bank: usize, word: usize, mask: u32, bits: u32) {
         let value = self.banks[bank][word] & !mask | bits & mask;
         let layout = self.layout();
+        self.stored[word / 64 % 4] |= 1 << (word % 64);
         if word < layout.global_base {
             if word < layout.thcon_base || !self.thcon_held {
                 self.write(bank, word, value);
@@ -151,6 +156,14 @@ impl Config {
         if (tag_search::FIRST_WORD..=tag_search::LAST_WORD).contains(&word) {
             self.tag_search.configure(&self.banks[bank]);
         }
+    }
+
+    /// Whether the word of a field has been stored to since the last call.
+    #[inline]
+    pub(crate) fn take_stored(&mut self, field: Field) -> bool {
+        let word = usize::from(field.place(self.arch).word);
+        let (words, bit) = (&mut self.stored[word / 64], 1 << (word % 64));
+        std::mem::replace(words, *words & !bit) & bit != 0
     }
 
     /// Writes a GPR to a word, or an aligned group of four to another.

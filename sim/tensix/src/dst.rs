@@ -12,7 +12,7 @@ use std::array::from_fn;
 use std::ops::Range;
 use ttsim_isa::Arch;
 pub(crate) use ttsim_isa::matrix::Row16;
-use ttsim_isa::matrix::{COLUMNS, LOW_HALVES};
+use ttsim_isa::matrix::{COLUMNS, LOW_HALVES, dst_decode_fp32};
 use ttsim_traces::Cycle;
 
 /// Rows of storage.
@@ -85,6 +85,9 @@ pub(crate) struct Dst {
     /// The half that the Matrix or Vector Unit wrote last, for `Event::DstWrite`.
     #[borsh(skip)]
     written_half: Option<u8>,
+    /// Nothing has cleared or written it since power-on, for `Event::UnwrittenDst`.
+    #[borsh(skip)]
+    pub(crate) is_untouched: bool,
     /// The columns that the Matrix Unit's moves leave alone: the Vector Unit's `LaneConfig.BLOCK_DEST_MOV` bits.
     pub(crate) unmoved_columns: u16,
 }
@@ -97,6 +100,7 @@ impl Default for Dst {
             readable_at: [Cycle::ZERO; DST_ROWS / BLOCK_ROWS],
             high_halves: false,
             written_half: None,
+            is_untouched: true,
             unmoved_columns: 0,
         }
     }
@@ -214,6 +218,12 @@ impl Dst {
     pub(crate) fn read32(&self, map: DstMap, row: usize) -> [u32; COLUMNS] {
         let [high, low] = self.read_halves(map, row);
         from_fn(|column| u32::from(high[column]) << 16 | u32::from(low[column]))
+    }
+
+    /// A row of FP32 if `wide`, or else of BF16.
+    pub(crate) fn floats(&self, map: DstMap, wide: bool, row: usize) -> [f32; COLUMNS] {
+        let datums = if wide { self.read32(map, row) } else { self.read16(map, row).map(|it| u32::from(it) << 16) };
+        datums.map(|datum| f32::from_bits(dst_decode_fp32(datum)))
     }
 
     /// Lends a row to be written. Columns left alone keep their stored bits, even if the row was invalid.

@@ -4,6 +4,7 @@
 //! 19-bit layout.
 
 use borsh::{BorshDeserialize, BorshSerialize};
+use std::ops::Range;
 use ttsim_isa::matrix::SrcRow;
 
 /// Rows in a bank.
@@ -23,6 +24,9 @@ pub(crate) struct Src {
     unpacker_bank: bool,
     /// The unpacker's `SrcRow`, for each thread.
     pub(crate) unpacker_row: [u8; 3],
+    /// The bytes of L1 that were last moved to each bank, until `Event::Operand` has told of them.
+    #[borsh(skip)]
+    sources: [Range<u32>; 2],
 }
 
 impl Default for Src {
@@ -34,6 +38,7 @@ impl Default for Src {
             fpu_bank: false,
             unpacker_bank: false,
             unpacker_row: [0; 3],
+            sources: Default::default(),
         }
     }
 }
@@ -42,6 +47,26 @@ impl Src {
     /// A bank's rows, whether the Matrix Unit owns it, and whether it is that unit's current one.
     pub(crate) fn inspect(&self, bank: usize) -> (&SrcBank, bool, bool) {
         (&self.banks[bank], self.valid[bank], usize::from(self.fpu_bank) == bank)
+    }
+
+    pub(crate) fn all_rows(&mut self) -> &mut [SrcRow] {
+        self.banks.as_flattened_mut()
+    }
+
+    /// Records what has been moved to the unpacker's current bank. Only the last unbroken run of bytes is kept.
+    pub(crate) fn add_source(&mut self, bytes: Range<u32>) {
+        let source = &mut self.sources[usize::from(self.unpacker_bank)];
+        *source = if source.end == bytes.start { source.start..bytes.end } else { bytes };
+    }
+
+    /// Whether the Matrix Unit has a bank for which [`Self::take_source`] has any bytes.
+    #[inline]
+    pub(crate) fn has_source(&self) -> bool {
+        !self.sources[usize::from(self.fpu_bank)].is_empty() && self.fpu_may_read()
+    }
+
+    pub(crate) fn take_source(&mut self) -> Range<u32> {
+        std::mem::take(&mut self.sources[usize::from(self.fpu_bank)])
     }
 }
 
@@ -114,7 +139,7 @@ impl Src {
     }
 
     /// Zeroes some columns of every row of both banks.
-    pub(crate) fn clear_columns(&mut self, columns: std::ops::Range<usize>) {
+    pub(crate) fn clear_columns(&mut self, columns: Range<usize>) {
         for row in self.banks.as_flattened_mut() {
             columns.clone().for_each(|column| row.set(column, 0));
         }

@@ -47,7 +47,13 @@ impl Setup {
 
     pub fn options(self) -> Options {
         let jitter = self.has(Self::JITTER).then_some(1);
-        Options { plain: self.has(Self::PLAIN), instant: self.has(Self::INSTANT), jitter, threads: 1, files: None }
+        Options {
+            plain: self.has(Self::PLAIN),
+            instant: self.has(Self::INSTANT),
+            jitter,
+            threads: 1,
+            ..Options::default()
+        }
     }
 
     pub fn chip(self) -> Machine {

@@ -114,6 +114,19 @@ pub struct LateConfig {
     pub unit: &'static str,
 }
 
+/// A NaN or an infinity in Dst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NonFinite {
+    /// The value, as FP32.
+    pub bits: u32,
+    /// Its row of `Dst16b` or `Dst32b`.
+    pub row: u16,
+    /// Its column.
+    pub column: u8,
+    /// The Vector Unit's lane, unless the Matrix Unit has written it.
+    pub lane: Option<u8>,
+}
+
 /// A core's try at an access. The counts wrap, so only their differences mean anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {

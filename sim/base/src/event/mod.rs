@@ -7,8 +7,8 @@ mod details;
 mod log;
 
 pub use details::{
-    Attempt, Executed, HostAccess, LateConfig, LinkRequest, LinkTicket, MemoryAccess, RegisterChange, Request,
-    SemaphoreUse, Snapshot, Ticket, TileCounters, Verb,
+    Attempt, Executed, HostAccess, LateConfig, LinkRequest, LinkTicket, MemoryAccess, NonFinite, RegisterChange,
+    Request, SemaphoreUse, Snapshot, Ticket, TileCounters, Verb,
 };
 pub use log::{EventLog, Interest, Tracepoint};
 
@@ -112,6 +112,21 @@ events! {
         DstRead(Site),
         /// A field of the configuration has changed while a unit that reads it was at work.
         LateConfig(Box<LateConfig>),
+    }
+    /// Where the coprocessor's values and settings come from.
+    OPERANDS = 24 {
+        /// The Matrix Unit begins to use a bank of Src that has these bytes of L1, other than to broadcast a row or a
+        /// column of it or to scale a reduction; or an unpacker has moved them to Dst.
+        Operand(Site, Range<u32>),
+        /// The word of configuration with this unpacker's or packer's format has been written since its last access.
+        Configured(Client),
+        /// An instruction accumulates onto Dst or packs it, and nothing has cleared or written Dst since power-on.
+        UnwrittenDst(Site),
+    }
+    /// NaNs and infinities. The Matrix Unit runs far slower.
+    NON_FINITE = 25 {
+        /// The Matrix or Vector Unit has written one to Dst that it has not merely passed on. This is the instruction's first.
+        NonFinite(Site, NonFinite),
     }
     /// Commands to the NIUs.
     NOC_COMMANDS = 7 {

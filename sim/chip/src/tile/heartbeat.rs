@@ -13,8 +13,11 @@ use ttsim_base::{EventMask, Fault};
 use ttsim_traces::Cycle;
 
 /// The classes of events that such a loop never logs.
-const SILENT: EventMask =
-    EventMask::PROGRAM.union(EventMask::NOTES).union(EventMask::HOST).union(EventMask::BREAKPOINTS);
+const SILENT: EventMask = EventMask::PROGRAM
+    .union(EventMask::NOTES)
+    .union(EventMask::HOST)
+    .union(EventMask::BREAKPOINTS)
+    .union(EventMask::NOC_COMMANDS);
 /// The turns after which the search for a period gives up.
 const MOST_TURNS: u32 = 256;
 

@@ -24,7 +24,7 @@ use coprocessor::Waiters;
 use heartbeat::Heartbeat;
 use std::io;
 use std::mem::offset_of;
-use ttsim_base::{Breach, CoreKind, Distance, EventLog, Hang, NextTile, Origin, TileId};
+use ttsim_base::{Breach, CoreKind, Distance, EventLog, Hang, NextTile, Noise, Origin, TileId};
 use ttsim_isa::Simd;
 use ttsim_tensix::Coprocessor;
 use ttsim_traces::Cycle;
@@ -132,6 +132,14 @@ impl Tile {
             nius: [niu0, niu1],
             tensix,
         })
+    }
+
+    /// Fills the memories of a Tensix tile.
+    pub(crate) fn poison(&mut self, noise: Noise) {
+        let Some(TensixUnits { coprocessor, .. }) = &mut self.tensix else { return };
+        self.io.l1.poison(noise);
+        coprocessor.poison(noise.part(CoreKind::ALL.len()));
+        CoreKind::ALL.into_iter().for_each(|core| noise.part(core.index()).fill(0, self.io.local_ram_mut(core)));
     }
 
     /// Its name.

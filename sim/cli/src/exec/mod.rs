@@ -15,6 +15,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use supervisor::Supervisor;
+use ttsim_debug::{LOG_BUFFERS, LOG_OPS, OWNS_BUFFER_LOG, OWNS_OP_LOG};
 use ttsim_job::Error;
 use ttsim_session::{HostConfig, SharedRun, Signal, variables};
 use ttsim_traces::parse;
@@ -53,8 +54,12 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &cluster)?);
     python::supply(&mut command)?;
-    if std::env::var_os(ttsim_debug::LOG_OPS).is_none() {
-        command.envs([(ttsim_debug::LOG_OPS, "1"), (ttsim_debug::OWNS_OP_LOG, "1")]);
+    if std::env::var_os(LOG_OPS).is_none() {
+        command.envs([(LOG_OPS, "1"), (OWNS_OP_LOG, "1")]);
+    }
+    // A recording may be checked later.
+    if (config.session.checking.is_on() || config.record.is_some()) && std::env::var_os(LOG_BUFFERS).is_none() {
+        command.envs([(LOG_BUFFERS, "1"), (OWNS_BUFFER_LOG, "1")]);
     }
     if !cluster.links().is_empty() && std::env::var_os(ROUTER_TIMEOUT).is_none() {
         command.env(ROUTER_TIMEOUT, ROUTER_TIMEOUT_MS);

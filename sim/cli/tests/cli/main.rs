@@ -19,6 +19,7 @@ mod noc;
 mod notes;
 mod overrides;
 mod overwrites;
+mod poison;
 mod programs;
 mod project;
 mod qemu;

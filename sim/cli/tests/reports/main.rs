@@ -29,6 +29,11 @@ fn faults(name: &str) -> u32 {
     (1..).take_while(|fault| source.contains(&format!("FAULT == {fault}"))).count() as u32
 }
 
+/// Only a host frees tensors, so `tests/host/test_values.py` has those reports.
+fn kinds() -> impl Iterator<Item = Kind> {
+    Kind::ALL.iter().copied().filter(|&kind| kind != Kind::TensorFreed)
+}
+
 fn program_of(kind: Kind) -> String {
     kind.name().replace('-', "_")
 }
@@ -39,12 +44,10 @@ fn elfs() -> &'static HashMap<String, Vec<u8>> {
     ELFS.get_or_init(|| {
         let (folder, mut variants) = (TempDir::new().unwrap(), Vec::new());
         let path = |variant: &str, extension: &str| folder.path().join(variant).with_extension(extension);
-        fs::copy(programs().join("common.h"), path("common", "h")).unwrap();
-        for name in Kind::ALL
-            .iter()
-            .map(|&kind| program_of(kind))
-            .chain(HANGS.into_iter().chain([LONG_WAIT, ORDERED]).map(String::from))
-        {
+        for header in ["common", "tensors"] {
+            fs::copy(programs().join(header).with_extension("h"), path(header, "h")).unwrap();
+        }
+        for name in kinds().map(program_of).chain(HANGS.into_iter().chain([LONG_WAIT, ORDERED]).map(String::from)) {
             for fault in 0..=faults(&name) {
                 let text = format!("#define FAULT {fault}\n#line 1 \"{name}.c\"\n{}", source(&name));
                 variants.push(format!("{name}_{fault}"));
@@ -69,7 +72,8 @@ struct Outcome {
 fn run(name: &str, fault: u32, options: &[&str]) -> Outcome {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("program.elf"), &elfs()[&format!("{name}_{fault}")]).unwrap();
-    fs::copy(programs().join("job.toml"), folder.path().join("job.toml")).unwrap();
+    let manifest = if source(name).contains("tensors.h") { "tensors.toml" } else { "job.toml" };
+    fs::copy(programs().join(manifest), folder.path().join("job.toml")).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_ttsim"));
     command.env_clear().env("TTSIM_MAX_CYCLES", "20000000").current_dir(&folder).args(["run", "job.toml", "--quiet"]);
     let output = command.args(options).output().unwrap();
@@ -103,7 +107,7 @@ fn steady(report: &str) -> String {
 
 /// Checks that the correct program is clean, and returns the reports of its faults.
 fn assert_snapshot(name: &str, options: &[&str]) -> Vec<Outcome> {
-    let correct = run(name, 0, &["--check"]);
+    let correct = run(name, 0, &["--check-nan"]);
     assert_eq!((correct.status, correct.stderr.as_str()), (Some(0), ""), "{name}");
     let outcomes: Vec<_> = (1..=faults(name)).map(|fault| run(name, fault, options)).collect();
     let section = |(fault, outcome): (u32, &Outcome)| format!("FAULT == {fault}\n{}", steady(&outcome.stderr));
@@ -118,9 +122,10 @@ fn assert_snapshot(name: &str, options: &[&str]) -> Vec<Outcome> {
 
 #[test]
 fn each_kind_of_finding_is_reported_in_its_faulty_programs_and_not_in_the_correct_one() {
-    for &kind in Kind::ALL {
+    for kind in kinds() {
         let (level, status) = if kind.severity() == Severity::Warning { ("warning", 0) } else { ("error", 125) };
-        for Outcome { status: found, stderr, .. } in assert_snapshot(&program_of(kind), &["--check"]) {
+        let option = if kind == Kind::NonFinite { "--check-nan" } else { "--check" };
+        for Outcome { status: found, stderr, .. } in assert_snapshot(&program_of(kind), &[option]) {
             assert!(stderr.contains(&format!("ttsim: {level}: [{}]", kind.name())), "{stderr}");
             assert_eq!(found, Some(status), "{stderr}");
         }
@@ -140,7 +145,8 @@ fn one_cause_is_one_finding() {
 #[test]
 fn locks_flags_and_counts_order_accesses_with_no_annotation() {
     for (variant, speed) in (1..=faults(ORDERED)).flat_map(|it| [(it, "--threads=1"), (it, "--instant")]) {
-        let Outcome { status, stderr, .. } = run(ORDERED, variant, &["--check", speed]);
+        // Its flags count on memory that starts as zeros.
+        let Outcome { status, stderr, .. } = run(ORDERED, variant, &["--check", "--suppress=never-written", speed]);
         assert_eq!((status, stderr.as_str()), (Some(0), ""), "{variant} {speed}");
     }
 }
@@ -198,6 +204,24 @@ fn jitter_lets_a_noc_write_overtake_only_stores_that_are_still_queued() {
 fn a_race_passes_in_silence_without_the_option() {
     let Outcome { status, stderr, .. } = run("read_before_barrier", 1, &[]);
     assert_eq!((status, stderr.as_str()), (Some(0), ""));
+}
+
+#[test]
+fn an_infinity_is_reported_only_on_request() {
+    assert_eq!(run("non_finite", 1, &["--check"]).stderr, "");
+}
+
+#[test]
+fn values_are_followed_at_the_instant_speed_too() {
+    let headlines = |outcome: Outcome| {
+        Vec::from_iter(outcome.stderr.lines().filter(|it| it.starts_with("ttsim:")).map(String::from))
+    };
+    for name in ["never_written", "unset_argument", "tensor_overrun", "non_finite"] {
+        for fault in 0..=faults(name) {
+            let [timed, instant] = [&["--check-nan"][..], &["--check-nan", "--instant"]].map(|it| run(name, fault, it));
+            assert_eq!(headlines(timed), headlines(instant), "{name} {fault}");
+        }
+    }
 }
 
 #[test]

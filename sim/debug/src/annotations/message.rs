@@ -36,7 +36,14 @@ pub enum HostEvent {
         key: u64,
         #[serde(default)]
         outputs: Vec<Tensor>,
+        /// See [`Call::places`].
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        places: Vec<Place>,
     },
+    /// A buffer of so many bytes in all is allocated, at the same address of each bank of DRAM or of each L1.
+    Allocate { key: u64, in_l1: bool, address: u64, bytes: u64 },
+    /// It is freed.
+    Free { key: u64 },
     /// The op with the number `next_op` is about to be enqueued, or captured into a `trace`.
     Op { name: String, inputs: Vec<Tensor>, trace: Option<u32> },
     /// Ops go into this trace from now on, and not to the chip.
@@ -70,8 +77,29 @@ pub struct Call {
     pub stack: Vec<SourceLine>,
     /// Its arguments that are tensors on the device.
     pub inputs: Vec<Tensor>,
+    /// Where each of them is, if the host tells of its buffers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Place>,
     /// Its other arguments.
     pub attributes: BTreeMap<String, String>,
+}
+
+/// Where a tensor's pages are. A bank is a part of a DRAM channel, or a tile's L1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Place {
+    /// That of the first page in each bank.
+    pub address: u64,
+    /// The number of pages.
+    pub pages: u32,
+    /// The size of one.
+    pub page_bytes: u32,
+    /// The distance from one to the next in a bank.
+    pub page_stride: u32,
+    /// The most that a bank has; 0 if that is not known.
+    pub bank_pages: u32,
+    /// The banks of DRAM that they are dealt to in turn; 0 if they are not.
+    pub banks: u32,
 }
 
 /// Where the host's time in a region went.

@@ -2,6 +2,8 @@
 //!
 //! A host tells this in [`Annotation`]s, and a recording repeats them. Launch messages carry the op's number.
 
+mod allocation;
+mod allocations;
 mod message;
 mod ops;
 mod queue;
@@ -9,9 +11,12 @@ mod regions;
 #[cfg(test)]
 mod tests;
 
-pub use message::{Annotation, Call, HostEvent, HostTimes};
+pub use allocation::Allocation;
+pub(crate) use allocations::Layout;
+pub use message::{Annotation, Call, HostEvent, HostTimes, Place};
 
 use crate::finding::Finding;
+use allocations::Allocations;
 use ops::Ops;
 use queue::{Batch, Queue};
 use regions::{MOST_DEPTH, MOST_PASSES, Path, Regions};
@@ -82,6 +87,7 @@ pub struct Annotations {
     /// The ops with lower numbers have been enqueued or captured.
     next_op: Option<u32>,
     ops: Ops,
+    allocations: Allocations,
     regions: Regions,
     traces: HashMap<u32, Trace>,
     capturing: Option<u32>,
@@ -116,23 +122,41 @@ impl Annotations {
             HostEvent::Call(call) => {
                 self.has_calls = true;
                 self.ops.call(call);
+                if let Some(call) = self.ops.present_call() {
+                    self.allocations.describe(&call.inputs, &call.places, Some(&call));
+                }
             }
-            HostEvent::Return { key, outputs } => self.ops.finish_call(key, outputs),
+            HostEvent::Return { key, outputs, places } => {
+                self.allocations.finish_frees();
+                self.allocations.describe(&outputs, &places, None);
+                self.ops.finish_call(key, outputs);
+            }
+            HostEvent::Allocate { key, in_l1, address, bytes } => {
+                let (place, made_by) = (Place { address, ..Place::default() }, self.ops.present_call());
+                self.allocations.allocate(key, Allocation { in_l1, place, bytes, made_by, ..Allocation::default() });
+            }
+            HostEvent::Free { key } => self.allocations.free(key, self.ops.present_call(), self.has_calls),
             HostEvent::Op { name, inputs, trace } => {
                 let Some(id) = next_op.filter(|&id| id < u32::MAX) else { return };
                 self.ops.insert(id, Some((name, inputs)), trace);
+                self.ops.set_moment(id, self.allocations.add_op(trace));
                 // Another command queue may be at work during a capture.
                 self.enqueue(id..id + 1, trace);
                 self.next_op = Some(id + 1);
             }
             HostEvent::Capture { trace } => {
                 self.capturing = Some(trace);
+                self.allocations.begin_capture(trace);
                 self.traces
                     .insert(trace, Trace { first_region: self.regions.passes.len() as u32, batches: Vec::new() });
             }
             HostEvent::Captured { .. } => self.capturing = None,
-            HostEvent::Replay { trace } => self.replay(trace),
+            HostEvent::Replay { trace } => {
+                self.allocations.replay(trace);
+                self.replay(trace);
+            }
             HostEvent::ReplayFailed { trace } => {
+                self.allocations.withdraw_replay(trace);
                 if let Some((queue, trace)) = self.queue.as_mut().zip(self.traces.get(&trace)) {
                     queue.withdraw(trace.batches.iter().map(|(ids, _)| ids.clone()));
                 }
@@ -243,6 +267,37 @@ impl Annotations {
     /// The op with a number that [`Self::begin_launch`] has given. Its outputs are known once its call has returned.
     pub fn op(&self, number: u32) -> Option<Op> {
         self.ops.get(number)
+    }
+
+    /// Adds the tensor of a manifest's that has this index.
+    pub fn add_tensor(&mut self, index: usize, tensor: Allocation) {
+        self.allocations.allocate(index as u64, tensor);
+    }
+
+    /// Whether any buffer has been told of.
+    pub(crate) fn has_allocations(&self) -> bool {
+        self.allocations.has_any()
+    }
+
+    /// Whether the host still has a buffer.
+    pub(crate) fn is_live(&self, allocation: &Allocation) -> bool {
+        self.allocations.is_live(allocation)
+    }
+
+    /// The buffers that there are now.
+    pub(crate) fn present_layout(&self) -> Layout {
+        self.allocations.layout(self.allocations.now(), 0, None).unwrap_or_default()
+    }
+
+    /// Whether an op is in a trace.
+    pub(crate) fn is_traced(&self, op: u32) -> bool {
+        self.ops.moment(op).is_some_and(|(moment, _)| moment.trace.is_some())
+    }
+
+    /// The buffers of an op that has run so many times before, if they are known.
+    pub(crate) fn layout(&self, op: u32, runs: usize) -> Option<Layout> {
+        let (moment, call) = self.ops.moment(op)?;
+        self.allocations.layout(moment, runs, call)
     }
 
     /// Every pass through a region so far.

@@ -1,5 +1,6 @@
 //! The op behind each number that a launch message may carry.
 
+use super::allocations::Moment;
 use super::message::Call;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
@@ -22,6 +23,8 @@ struct Entry {
     call: Option<Arc<Call>>,
     outputs: Vec<Tensor>,
     traced: bool,
+    /// Known if the library logged the op before the program told of any later step.
+    moment: Option<Moment>,
 }
 
 #[derive(Default)]
@@ -39,6 +42,19 @@ impl Ops {
     pub(super) fn call(&mut self, call: Call) {
         self.calls.drain(..self.calls.len().saturating_sub(MOST_CALLS));
         self.calls.push((Arc::new(call), None));
+    }
+
+    /// The latest call in progress.
+    pub(super) fn present_call(&self) -> Option<Arc<Call>> {
+        self.calls.last().map(|(call, _)| call.clone())
+    }
+
+    pub(super) fn set_moment(&mut self, id: u32, moment: Moment) {
+        self.entries.entry(id).and_modify(|entry| entry.moment = Some(moment));
+    }
+
+    pub(super) fn moment(&self, id: u32) -> Option<(Moment, Option<Arc<Call>>)> {
+        self.entries.get(&id).and_then(|entry| Some((entry.moment?, entry.call.clone())))
     }
 
     /// What a call returns is taken to be the work of its last op.
@@ -62,7 +78,7 @@ impl Ops {
             call.clone()
         });
         let kind = usize::from(trace.is_some());
-        if self.entries.insert(id, Entry { logged, call, outputs: Vec::new(), traced: trace.is_some() }).is_none() {
+        if self.entries.insert(id, Entry { logged, call, traced: trace.is_some(), ..Entry::default() }).is_none() {
             self.ages[kind].push_back(id);
         }
         if self.ages[kind].len() > MOST_OPS[kind] {
@@ -88,7 +104,7 @@ impl Ops {
     }
 
     pub(super) fn get(&self, id: u32) -> Option<Op> {
-        let Entry { logged, call, outputs, traced } = self.entries.get(&id)?;
+        let Entry { logged, call, outputs, traced, .. } = self.entries.get(&id)?;
         let call = call.as_deref().cloned().unwrap_or_default();
         let (name, inputs) = match logged {
             Some((name, inputs)) => (name.clone(), with_details(inputs, call.inputs)),

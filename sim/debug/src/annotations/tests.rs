@@ -111,7 +111,7 @@ fn a_calls_last_op_has_its_outputs_and_a_launch_may_come_before_its_log() {
     host.launch(2);
     assert_eq!(host.annotations.op(2).unwrap().name, "sum");
     host.op(None);
-    host.tell(HostEvent::Return { key: 9, outputs: vec![Default::default()] });
+    host.tell(HostEvent::Return { key: 9, outputs: vec![Default::default()], places: Vec::new() });
     host.op(None);
     let op = |id| host.annotations.op(id).map(|op| (op.name, op.call.is_some(), op.outputs.len())).unwrap();
     assert_eq!([1, 2, 3].map(op), [("op 1".into(), true, 0), ("op 2".into(), true, 1), ("op 3".into(), false, 0)]);

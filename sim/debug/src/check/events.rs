@@ -19,15 +19,19 @@ pub(super) const CLASSES: EventMask = EventMask::PROGRAM
     .union(EventMask::L1)
     .union(EventMask::REGISTERS)
     .union(EventMask::COPROCESSOR)
+    .union(EventMask::OPERANDS)
     .union(EventMask::NOC_COMMANDS)
     .union(EventMask::NOC_PACKETS)
     .union(EventMask::LINK);
 
 impl Subscriber for State {
     fn receive(&mut self, batch: &mut Batch) {
-        let Some((view, tile)) = batch.view().zip(self.tile_at(batch.tile)) else { return };
+        let Some((view, tile)) = batch.view().zip(self.tile_at(batch.tile)) else {
+            return self.take_outside_writes(batch);
+        };
         self.reports.is_nominal |= batch.chip.speed() == Speed::Instant;
         for (at, event) in batch.events() {
+            self.follow_values(view, tile, at, event);
             self.take(view, tile, at, event);
         }
     }

@@ -128,6 +128,8 @@ impl Reports {
             return;
         }
         let (mut text, mut all_frames, mut has_lines) = (what(), Vec::new(), true);
+        // Any lines after the first come after the sides.
+        let details = text.split_off(text.find('\n').unwrap_or(text.len()));
         for (deed, trace) in [side].into_iter().chain(other) {
             let (code, frames) = self.calls.frames(&trace);
             let site = Site { core: trace.core.kind, pc: trace.pc };
@@ -168,6 +170,7 @@ impl Reports {
             return;
         }
         let severity = if known.is_some() { Severity::Note } else { kind.severity() };
+        text += &details;
         text += &self.sources.op_lines([side].into_iter().chain(other).filter_map(|side| self.launch_number(side.1)));
         text += &known.map_or_else(|| fix_line(kind.usual_fix()), known_fault_line);
         self.findings.push(Finding { severity, name: Some(kind.name()), text, is_vendors: known.is_some(), key });

@@ -128,7 +128,9 @@ impl State {
             Some(code) if code.is_system => Role::System,
             _ => Role::Kernel,
         };
-        self.reports.begin_kernel(core, at, self.sources.launch_number(view, core.kind, code.as_ref()));
+        let number = self.sources.launch_number(view, core.kind, code.as_ref());
+        self.reports.begin_kernel(core, at, number);
+        self.begin_values(view, core, code.as_ref(), number);
         let position = Position::new(self.reports.calls.entry(code));
         if self.tile(core.tile).launch.is_none() && role.is_traced() {
             self.begin_launch(view, core.tile, at);

@@ -84,4 +84,19 @@ kinds! {
     /// Data is unpacked in another format than it was written in.
     FormatMismatch = "format-mismatch", Warning,
         "reconfigure the unpacker's or packer's format whenever the kernel turns to a buffer of another format";
+    /// An access runs past the end of a tensor.
+    TensorOverrun = "tensor-overrun", Error,
+        "compare the last page that each tile takes with the tensor's count of pages, and the page size with the tensor's";
+    /// A kernel uses a tensor that has been freed, or a trace overwrites one that was allocated after its capture.
+    TensorFreed = "tensor-freed", Error,
+        "keep a tensor until the last op that uses it is enqueued, and allocate all that must outlast a replay before the capture";
+    /// A run-time argument that the host has not set decides a branch or an address.
+    UnsetArgument = "unset-argument", Warning,
+        "count the arguments that the host sets for this kernel on this tile, and see whether the kernel reads the right list";
+    /// A value that was never written decides a branch or an address, or reaches an element of a tensor.
+    NeverWritten = "never-written", Warning,
+        "write or clear all that is used, since a card has whatever ran before; --poison SEED shows the effect";
+    /// A kernel computes the run's first NaN or its first infinity.
+    NonFinite = "non-finite", Warning,
+        "look at the op's inputs at that element; if the value is meant, --suppress this line to see the next";
 }

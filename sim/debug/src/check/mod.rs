@@ -22,6 +22,7 @@ mod signals;
 mod suppression;
 mod sweeps;
 mod transfers;
+mod values;
 mod words;
 
 pub use kind::Kind;
@@ -39,7 +40,7 @@ use signals::{SignalKey, Signals};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
-use ttsim_base::{ChipId, CoreKind, EventMask, Site, TileId};
+use ttsim_base::{ChipId, CoreKind, Site, TileId};
 use ttsim_chip::{Chip, TileKind, TileView};
 use ttsim_machine::{Machine, Subscription};
 use ttsim_traces::Cycle;
@@ -72,6 +73,7 @@ impl Checker {
             tiles: machine.tiles().filter(is_checked).zip(0..=u16::MAX).map(Tile::new).collect(),
             routers: BTreeSet::new(),
             dram: machine.chips().iter().map(dram).collect(),
+            values: values::Values::new(machine, sources, &checked),
             finished: Clock::on(u16::MAX),
             purposes: Default::default(),
             is_unchanged: false,
@@ -79,7 +81,7 @@ impl Checker {
             reports: Reports::new(machine.cluster(), sources, checked.clone(), suppressions.to_vec()),
         };
         machine.tiles().for_each(|view| state.adopt_started_cores(view));
-        let subscription = machine.subscribe(state, |_| EventMask::empty());
+        let subscription = machine.subscribe(state, values::classes_of);
         checked.into_iter().for_each(|tile| machine.set_interest(&subscription, tile, events::CLASSES));
         Self(subscription)
     }
@@ -92,6 +94,7 @@ impl Checker {
     /// Has what was found so far reported again when it is next met.
     pub fn forget_findings(&self, machine: &mut Machine) {
         machine.subscriber(&self.0).reports.forget();
+        machine.subscriber(&self.0).values.forget_findings();
     }
 }
 
@@ -109,6 +112,7 @@ struct State {
     dram: Vec<Vec<Shadow>>,
     /// All that launches did which have been reported done. The host orders the next launch after them.
     finished: Clock,
+    values: values::Values,
     purposes: polls::Purposes,
     /// Whether the last write to L1 has left its bytes as they were, and whether the next will.
     is_unchanged: bool,

@@ -36,6 +36,8 @@ pub(crate) struct Firmware {
     pub(crate) go_messages: Range<u32>,
     /// The mailboxes through which a running kernel talks to the host: the watcher's, DPRINT's and the profiler's.
     pub(crate) host_mailboxes: Vec<Range<u32>>,
+    /// Whether each list of arguments begins with its length, against which the watcher checks every index.
+    checks_arguments: bool,
     types: Types,
 }
 
@@ -61,6 +63,7 @@ impl Firmware {
             mailboxes: base..base.checked_add(types.size("mailboxes_t")?)?,
             go_messages: mailbox("go_messages")?,
             host_mailboxes: ["watcher", "dprint_buf", "profiler"].into_iter().filter_map(mailbox).collect(),
+            checks_arguments: brisc.image.symbol("rta_count").is_some(),
             types,
         })
     }
@@ -163,6 +166,20 @@ impl Firmware {
 
     /// The host's number for the launch in which a core runs `code`, or else for the tile's present launch.
     pub(crate) fn launch_number(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<u32> {
+        word(l1, self.field(self.slot_of(l1, core, code)?, "host_assigned_id")?)
+    }
+
+    /// The L1 that has the arguments of that launch and, unless the watcher checks them, where the core's own list and
+    /// its common list begin.
+    pub(crate) fn arguments(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<(Range<u32>, Vec<u32>)> {
+        let (slot, index) = (self.slot_of(l1, core, code)?, PROCESSORS.iter().position(|&it| it == core)? as u32);
+        let (base, offsets) =
+            (self.base(l1, slot)?, word(l1, self.field(slot, "rta_offset")?.checked_add(4 * index)?)?);
+        let starts = [offsets & 0xFFFF, offsets >> 16].into_iter().filter(|_| !self.checks_arguments);
+        Some((base..self.part(l1, slot, "sem_offset")?, starts.map(|offset| base + offset).collect()))
+    }
+
+    fn slot_of(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<u32> {
         let last = self.slots()?.checked_sub(1)?;
         let present = self.present_slot(l1)?;
         // At the instant speed a short kernel has ended before it is heard of, and the tile is at the next message.
@@ -171,7 +188,7 @@ impl Firmware {
             code.zip(kernel).is_some_and(|(code, kernel)| code.contains(kernel.address))
         };
         let slot = [present, present.checked_sub(1).unwrap_or(last)].into_iter().find(runs_it);
-        word(l1, self.field(slot.or(self.has_kernels(l1).then_some(present))?, "host_assigned_id")?)
+        slot.or(self.has_kernels(l1).then_some(present))
     }
 
     /// Whether the present launch message has a kernel. It keeps them after a launch that the host has started itself.

@@ -1,114 +1,82 @@
-//! The log in which TT-Metalium's inspector tells of each op before it is enqueued.
-//!
-//! It is in `generated/inspector`, which each process clears when it starts. So it is reached through this
-//! process's own descriptor, and processes that share a folder do not read each other's.
+//! The logs in which TT-Metalium's inspector tells of each op before it is enqueued, and of each buffer.
 
+use super::log_file::LogFile;
 use crate::annotations::{Annotation, HostEvent};
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
 use ttsim_reports::Tensor;
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::Yaml;
 
 /// With this variable set to 1, TT-Metalium logs its ops.
 pub const LOG_OPS: &str = "TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES";
 /// Set with [`LOG_OPS`] unless the user has set that, and so wants the log kept.
 pub const OWNS_OP_LOG: &str = "TTSIM_OWNS_OP_LOG";
-/// How often the descriptors are searched while the log is not among them. Starting a device takes longer.
-const SEARCH_PERIOD: Duration = Duration::from_millis(10);
+/// With this variable set to 1 too, it logs its buffers.
+pub const LOG_BUFFERS: &str = "TT_METAL_INSPECTOR_LOG_MESH_BUFFERS";
+/// Set with [`LOG_BUFFERS`] unless the user has set that.
+pub const OWNS_BUFFER_LOG: &str = "TTSIM_OWNS_BUFFER_LOG";
 /// The `trace_id` of an op that is in no trace.
 const NO_TRACE: u32 = u32::MAX;
-/// What starts an op's entry, and its last line.
-const ENTRY: &str = "runtime_entry:\n";
-const LAST_LINE: &str = "\n    timestamp_ns:";
+/// The kinds of entry.
+const OP: &str = "runtime_entry";
+const ALLOCATED: &str = "mesh_buffer_allocated";
+const FREED: &str = "mesh_buffer_deallocated";
 
-/// Reads the ops that this process's TT-Metalium enqueues.
+/// Reads the ops that this process's TT-Metalium enqueues, and the buffers that it allocates.
 pub struct OpLog {
-    name: &'static str,
-    /// Whether the file is to leave the user's folder.
-    is_private: bool,
-    /// The host's descriptor, and the same file for reading.
-    open: Option<(PathBuf, File)>,
-    searched: Option<Instant>,
-    /// What has been read of an entry that is not whole yet.
-    rest: Vec<u8>,
+    ops: LogFile,
+    buffers: Option<LogFile>,
     /// The number of different programs so far, and the host's number for the newest.
     programs: u64,
     newest_program: Option<i64>,
 }
 
 impl OpLog {
-    /// `None` if TT-Metalium has not been asked to log them.
+    /// `None` if TT-Metalium has not been asked to log its ops.
     pub fn of_this_process() -> Option<Self> {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| value == "1");
-        is_set(LOG_OPS).then(|| Self::new("mesh_workloads_log.yaml", is_set(OWNS_OP_LOG)))
+        let buffers = is_set(LOG_BUFFERS).then(|| buffer_log("mesh_buffers_log.yaml", is_set(OWNS_BUFFER_LOG)));
+        is_set(LOG_OPS).then(|| Self { buffers, ..Self::new("mesh_workloads_log.yaml", is_set(OWNS_OP_LOG)) })
     }
 
     fn new(name: &'static str, is_private: bool) -> Self {
-        Self { name, is_private, open: None, searched: None, rest: Vec::new(), programs: 0, newest_program: None }
+        Self { ops: LogFile::new(name, &[OP], is_private), buffers: None, programs: 0, newest_program: None }
     }
 
-    /// The ops since the last call.
+    /// The ops and buffers since the last call, in the host's order.
     pub fn take(&mut self) -> Vec<Annotation> {
-        let mut ops = self.read();
-        // The host starts the log anew when it starts the device with other settings.
-        if !self.is_hosts() && self.searched.is_none_or(|at| at.elapsed() >= SEARCH_PERIOD) {
-            (self.open, self.searched, self.rest) = (self.search(), Some(Instant::now()), Vec::new());
-            ops.extend(self.read());
+        let mut entries = self.ops.take();
+        for program in entries.iter().map(|(_, entry)| entry["mesh_workload_id"].as_i64()) {
+            self.programs += u64::from(program > self.newest_program);
+            self.newest_program = self.newest_program.max(program);
         }
-        ops
+        if let Some(buffers) = &mut self.buffers {
+            entries.extend(buffers.take());
+            entries.sort_by_key(|(_, entry)| entry["timestamp_ns"].as_i64());
+        }
+        entries.iter().filter_map(|(kind, entry)| if *kind == OP { op(entry) } else { buffer(kind, entry) }).collect()
     }
 
     /// How many of the ops so far have missed the program cache; `None` while there is no log.
     pub fn programs(&self) -> Option<u64> {
-        self.open.as_ref().map(|_| self.programs)
+        self.ops.is_open().then_some(self.programs)
     }
+}
 
-    /// Whether the open file is the one that the host writes.
-    fn is_hosts(&self) -> bool {
-        let identity = |status: fs::Metadata| (status.dev(), status.ino());
-        self.open.as_ref().is_some_and(|(descriptor, file)| {
-            fs::metadata(descriptor).is_ok_and(|host| file.metadata().is_ok_and(|own| identity(own) == identity(host)))
-        })
-    }
+fn buffer_log(name: &'static str, is_private: bool) -> LogFile {
+    LogFile::new(name, &[ALLOCATED, FREED], is_private)
+}
 
-    fn search(&self) -> Option<(PathBuf, File)> {
-        let ending = format!("/inspector/{}", self.name);
-        let (descriptor, path) = fs::read_dir("/proc/self/fd").ok()?.flatten().find_map(|entry| {
-            let path = fs::read_link(entry.path()).ok()?;
-            let is_it = path.to_string_lossy().trim_end_matches(" (deleted)").ends_with(&ending);
-            // A link has the permissions that its file was opened with, so this passes over readers.
-            (is_it && entry.metadata().ok()?.mode() & 0o200 != 0).then(|| (entry.path(), path))
-        })?;
-        let file = File::open(&descriptor).ok()?;
-        // An op takes a kilobyte. This leaves the empty file that the folder would have without the simulator.
-        if self.is_private && fs::remove_file(&path).is_ok() {
-            let _ = File::create_new(&path);
-        }
-        Some((descriptor, file))
+fn buffer(kind: &str, entry: &Yaml) -> Option<Annotation> {
+    let number = |key: &str| entry[key].as_i64().map(|number| number as u64);
+    let key = number("id")?;
+    if kind == FREED {
+        return Some(HostEvent::Free { key }.into());
     }
-
-    /// The log is a list in YAML. Each entry is parsed alone, so that one of an unknown kind does no harm.
-    fn read(&mut self) -> Vec<Annotation> {
-        // An unreadable log is an empty one.
-        if self.open.as_mut().is_none_or(|(_, file)| file.read_to_end(&mut self.rest).unwrap_or(0) == 0) {
-            return Vec::new();
-        }
-        let text = String::from_utf8_lossy(&self.rest).into_owned();
-        let lines = &text[..text.rfind('\n').map_or(0, |end| end + 1)];
-        let end_of_line = |start: usize| Some(start + 1 + lines[start + 1..].find('\n')? + 1);
-        let (whole, rest) = text.split_at(lines.rfind(LAST_LINE).and_then(end_of_line).unwrap_or(0));
-        self.rest = rest.into();
-        let bodies = whole.trim_start_matches("- ").split("\n- ").filter_map(|entry| entry.strip_prefix(ENTRY));
-        let entries = Vec::from_iter(bodies.filter_map(|body| YamlLoader::load_from_str(body).ok()?.pop()));
-        for program in entries.iter().map(|entry| entry["mesh_workload_id"].as_i64()) {
-            self.programs += u64::from(program > self.newest_program);
-            self.newest_program = self.newest_program.max(program);
-        }
-        entries.iter().filter_map(op).collect()
-    }
+    let in_l1 = match entry["buffer_type"].as_str()? {
+        "DRAM" | "TRACE" => false,
+        "L1" | "L1_SMALL" => true,
+        _ => return None,
+    };
+    Some(HostEvent::Allocate { key, in_l1, address: number("address")?, bytes: number("device_local_size")? }.into())
 }
 
 fn op(entry: &Yaml) -> Option<Annotation> {
@@ -146,7 +114,9 @@ fn tensor(spec: &str) -> Option<Tensor> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::fs::{self, File};
     use std::io::Write;
+    use std::path::PathBuf;
 
     const SPEC: &str = "TensorSpec(logical_shape=Shape([1, 3, 40]),tensor_layout=TensorLayout(dtype=DataType::BFLOAT8_B,\
         page_config=PageConfig(config=TilePageConfig(tile=Tile(tile_shape={32, 32}))),memory_config=MemoryConfig(\
@@ -198,7 +168,7 @@ mod tests {
         for (ids, programs) in [([1, 2], 2), ([2, 3], 3)] {
             let (mut host, path) = create(&folder, "anew.yaml");
             write!(host, "- other:\n    source: a: {{\n{}", ids.map(|id| entry(id, NO_TRACE)).concat()).unwrap();
-            log.searched = None;
+            log.ops.searched = None;
             assert_eq!((log.take().len(), log.programs()), (2, Some(programs)));
             assert!(fs::read_to_string(&path).unwrap().contains("runtime_entry"));
             fs::remove_file(path).unwrap();

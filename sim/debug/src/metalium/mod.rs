@@ -3,13 +3,14 @@
 mod files;
 mod firmware;
 mod inspector;
+mod log_file;
 mod package;
 mod program;
 mod twins;
 
 pub(crate) use files::kernel_name;
 pub(crate) use firmware::Firmware;
-pub use inspector::{LOG_OPS, OWNS_OP_LOG, OpLog};
+pub use inspector::{LOG_BUFFERS, LOG_OPS, OWNS_BUFFER_LOG, OWNS_OP_LOG, OpLog};
 pub(crate) use package::Package;
 pub use program::HostProgram;
 pub use twins::KernelNumber;

@@ -1,6 +1,6 @@
 //! A checkpoint's container: a header, one Zstandard frame, and a CRC-32 of both.
 
-use super::identity::{Identity, Wiring};
+use super::identity::Identity;
 use super::version_1;
 use crate::error::{Error, Result, bail, ensure};
 use crate::files::{open_regular, write_atomically};
@@ -11,9 +11,10 @@ use std::path::Path;
 use ttsim_traces::Cycle;
 
 const MAGIC: [u8; 16] = *b"ttsim checkpoint";
-/// Version 3 adds the wiring of several chips. One chip is saved as version 2, which earlier releases read too.
+/// Version 3 adds the wiring of several chips, and the seed of `--poison`. A run with neither is saved as version 2,
+/// which earlier releases read too.
 const VERSION: u32 = 3;
-const ONE_CHIP_VERSION: u32 = 2;
+const PLAIN_VERSION: u32 = 2;
 /// Tells the builds that can decode the state. `build.rs` makes it.
 const SOURCE_HASH: u64 = match u64::from_str_radix(env!("TTSIM_SOURCE_HASH"), 10) {
     Ok(hash) => hash,
@@ -57,11 +58,13 @@ pub(super) fn write(
 ) -> Result<()> {
     write_atomically(path, |file| {
         let mut file = CrcWriter(file, crc32fast::Hasher::new());
-        let version = if identity.wiring.is_some() { VERSION } else { ONE_CHIP_VERSION };
+        let version = if identity.wiring.is_some() || identity.poison.is_some() { VERSION } else { PLAIN_VERSION };
         (MAGIC, version, cycle.0, SOURCE_HASH).serialize(&mut file)?;
         let mut frame = BufWriter::new(zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?);
         identity.serialize(&mut frame)?;
-        identity.wiring.iter().try_for_each(|wiring| wiring.serialize(&mut frame))?;
+        if version > PLAIN_VERSION {
+            (&identity.wiring, identity.poison).serialize(&mut frame)?;
+        }
         state(&mut frame)?;
         let CrcWriter(file, checksum) = frame.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
         file.write_all(&checksum.finalize().to_le_bytes())
@@ -92,8 +95,8 @@ pub(super) fn read(path: &Path) -> Result<(u32, Identity, Contents)> {
     let mut rest = BufReader::new(Box::new(frame.take(LIMIT_GIB << 30)) as Box<dyn Read>);
     let mut head = (&mut rest).take(IDENTITY_BYTES);
     let mut identity = Identity::deserialize_reader(&mut head).map_err(Error::damaged)?;
-    if version > ONE_CHIP_VERSION {
-        identity.wiring = Some(Wiring::deserialize_reader(&mut head).map_err(Error::damaged)?);
+    if version > PLAIN_VERSION {
+        (identity.wiring, identity.poison) = BorshDeserialize::deserialize_reader(&mut head).map_err(Error::damaged)?;
     }
     Ok((
         version,

@@ -22,9 +22,11 @@ pub(super) struct Identity {
     pub overrides: BTreeMap<String, u32>,
     /// The other constants. With them, `--set` may name a value that was the default then and is no longer.
     pub defaults: BTreeMap<String, u32>,
-    /// If there are several chips. The file's version tells whether this follows the rest.
+    /// If there are several chips. The file's version tells whether this and the seed of `--poison` follow the rest.
     #[borsh(skip)]
     pub wiring: Option<Wiring>,
+    #[borsh(skip)]
+    pub poison: Option<u64>,
 }
 
 /// The chips of a machine that has several, and its links.
@@ -84,6 +86,7 @@ impl Identity {
             defaults: constants.filter(|(key, _)| !overrides.contains_key(key)).collect(),
             overrides,
             wiring: Wiring::of(machine.cluster()),
+            poison: options.poison,
         }
     }
 
@@ -104,8 +107,9 @@ impl Identity {
         // A key that has since been retired cannot be given any more.
         let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
         let own_held = own.overrides.iter().all(|(key, &value)| self.value(key) == Some(value));
+        let options = |it: &Self| (it.plain, it.instant, it.jitter, it.poison);
         ensure!(
-            saved_hold && own_held && (self.plain, self.instant, self.jitter) == (own.plain, own.instant, own.jitter),
+            saved_hold && own_held && options(self) == options(&own),
             "it was saved with {}, and this run has {}",
             self.flags(),
             own.flags()
@@ -133,10 +137,11 @@ impl Identity {
             self.plain.then(|| "--plain".to_owned()),
             self.instant.then(|| "--instant".to_owned()),
             self.jitter.map(|seed| format!("--jitter {seed}")),
+            self.poison.map(|seed| format!("--poison {seed}")),
         ];
         let overrides = self.overrides.iter().map(|(key, value)| format!("--set {key}={value}"));
         let flags = flags.into_iter().flatten().chain(overrides).reduce(|earlier, flag| earlier + " " + &flag);
-        flags.unwrap_or_else(|| "none of --plain, --instant, --jitter and --set".into())
+        flags.unwrap_or_else(|| "none of --plain, --instant, --jitter, --poison and --set".into())
     }
 }
 

@@ -32,6 +32,7 @@ pub(super) fn identity(file: &mut impl Read) -> Result<Identity> {
         overrides: values("--set").filter_map(setting).collect(),
         defaults: BTreeMap::new(),
         wiring: None,
+        poison: None,
     })
 }
 

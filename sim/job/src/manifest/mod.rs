@@ -148,6 +148,7 @@ impl Builder<'_> {
         let tensor = contents::build(table, self.folder, table.extent(&self.job.cluster)?, earlier)?;
         let shape = tensor.shape().to_vec();
         let index = self.job.add_tensor_on(table.chips(), table.split, tensor, memory)?;
+        self.job.tensors[index as usize].name.clone_from(&table.name);
         self.tensors.push(table.name.clone());
         self.results.add(table, self.folder, &self.job.cluster, index, &shape)
     }

@@ -16,12 +16,15 @@ pub(super) struct Header {
     pub jitter: Option<u64>,
     /// The speed at the start.
     pub instant: bool,
-    /// If there are several chips. It fills the rest of the block.
+    /// If there are several chips. It follows the rest. For one chip it is left out, or empty if a seed follows.
     #[borsh(skip)]
     wiring: Option<Wiring>,
+    /// The seed of `--poison`, which ends the block if there is one.
+    #[borsh(skip)]
+    pub poison: Option<u64>,
 }
 
-#[derive(BorshSerialize, BorshDeserialize)]
+#[derive(Default, BorshSerialize, BorshDeserialize)]
 struct Wiring {
     /// The text of a cluster descriptor.
     descriptor: String,
@@ -58,17 +61,25 @@ impl Header {
             jitter: machine.options().jitter,
             instant: machine.speed() == Speed::Instant,
             wiring: descriptor.map(|descriptor| Wiring { descriptor, changes }),
+            poison: machine.options().poison,
         }
     }
 
     pub fn to_block(&self) -> io::Result<Vec<u8>> {
         let mut block = borsh::to_vec(self)?;
-        self.wiring.iter().try_for_each(|wiring| wiring.serialize(&mut block)).map(|()| block)
+        match (self.wiring.as_ref(), self.poison) {
+            (wiring, Some(seed)) => (wiring.unwrap_or(&Wiring::default()), seed).serialize(&mut block)?,
+            (Some(wiring), None) => wiring.serialize(&mut block)?,
+            (None, None) => {}
+        }
+        Ok(block)
     }
 
     pub fn from_block(mut block: &[u8]) -> io::Result<Self> {
         let header = Self::deserialize(&mut block)?;
-        Ok(Self { wiring: (!block.is_empty()).then(|| Wiring::try_from_slice(block)).transpose()?, ..header })
+        let wiring = (!block.is_empty()).then(|| Wiring::deserialize(&mut block)).transpose()?;
+        let poison = (!block.is_empty()).then(|| u64::try_from_slice(block)).transpose()?;
+        Ok(Self { wiring: wiring.filter(|wiring| !wiring.descriptor.is_empty()), poison, ..header })
     }
 
     /// Whether its words meant another chip in a file of this version than they do now.

@@ -145,10 +145,12 @@ impl Replay {
             chips.links.iter().try_for_each(|change| cluster.change_links(change)).map_err(Error::new)?;
             let timings = |cluster: &Cluster| (cluster.first().overrides(), cluster.link_changes());
             let (jitter, instant) = (options.jitter.or(header.jitter), options.instant || header.instant);
+            let poison = options.poison.or(header.poison);
             Ok(Self {
-                as_recorded: !instant && (timings(&cluster), jitter) == (timings(&recorded), header.jitter),
+                as_recorded: !instant
+                    && (timings(&cluster), jitter, poison) == (timings(&recorded), header.jitter, header.poison),
                 follows_speeds: !options.instant,
-                chip: Machine::new(cluster, Options { jitter, instant, ..options }).map_err(Error::new)?,
+                chip: Machine::new(cluster, Options { jitter, poison, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
                 path: path.into(),

@@ -31,7 +31,8 @@ fn emit_semaphores(log: &mut EventLog, site: Site, selected: u8, what: Semaphore
 impl Coprocessor {
     /// Called before an instruction is offered to its unit.
     #[cold]
-    pub(super) fn emit_offer(&mut self, Issued { thread, site, .. }: Issued, now: Cycle, log: &mut EventLog) {
+    pub(super) fn emit_offer(&mut self, issued: Issued, now: Cycle, log: &mut EventLog) {
+        let Issued { word, thread, site } = issued;
         let reported = &mut self.reported[thread];
         if let Some((site, not_zero, below_max)) =
             reported.wait.take_if(|_| self.backend.sync.waits[thread].met_at < now)
@@ -44,6 +45,9 @@ impl Coprocessor {
             log.push(Event::Issue(site));
         }
         self.backend.shared.dst.take_written_half();
+        if matches!(Route::of(word).target(), Target::Fpu) && log.wants(EventMask::OPERANDS) {
+            self.emit_operands(issued, log);
+        }
     }
 
     /// Called after the unit has taken it.
@@ -55,6 +59,7 @@ impl Coprocessor {
                 if let Some(half) = self.backend.shared.dst.take_written_half()
                     && reported.dst_half.replace(half) != Some(half)
                 {
+                    self.backend.shared.dst.is_untouched = false;
                     log.push(Event::DstWrite(site, half));
                 }
             }
@@ -62,6 +67,9 @@ impl Coprocessor {
                 let Pacr { flush, zero_write, .. } = Pacr::decode(word);
                 if !flush && !zero_write && reported.dst_half.replace(0).is_none() {
                     log.push(Event::DstRead(site));
+                    if std::mem::take(&mut self.backend.shared.dst.is_untouched) {
+                        log.emit(EventMask::OPERANDS, || Event::UnwrittenDst(site));
+                    }
                 }
             }
             Target::Sync => {

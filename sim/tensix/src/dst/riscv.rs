@@ -132,6 +132,7 @@ impl Dst {
         word: u32,
     ) -> Result<(), Breach> {
         let (window, map) = (Window::open(config, thread, bytes)?, self.map(config));
+        self.is_untouched = false;
         for (row, column, shift) in window.datums(offset, bytes) {
             let datum = window.to_dst(word >> shift & window.mask());
             match window.datum_bytes() {

@@ -77,7 +77,7 @@ impl Execution<'_, '_> {
     #[inline(always)]
     pub(super) fn matrix_product(&mut self, product: Product, dst_row: usize) -> Result<(), Refusal> {
         let (unit, row) = (self.arithmetic()?, self.dst_row(dst_row));
-        let wide = unit.precision.is_wide();
+        let (wide, is_watched) = (unit.precision.is_wide(), self.watches_block(row));
         let (target, count) = match product {
             Product::EightRows | Product::Zero => (self.claim_eight_rows(wide, row)?, 8),
             Product::FourRows => (self.claim_four_rows(wide, row, [row & 4, 1], 0x0F << (row & 4))?, 4),
@@ -101,12 +101,16 @@ impl Execution<'_, '_> {
         };
         let dst = Accumulator { storage: dst.storage(), rows: &target.rows[..count], read: target.read };
         unit.matrix_product(self.context.simd, a, b, dst);
+        if is_watched {
+            self.emit_non_finite(row);
+        }
         Ok(())
     }
 
     pub(super) fn elementwise(&mut self, operation: Elementwise, instruction: ElwAdd) -> Result<(), Refusal> {
-        let unit = self.arithmetic()?;
-        let target = self.claim_eight_rows(unit.precision.is_wide(), self.dst_row(instruction.dst_row))?;
+        let (unit, row) = (self.arithmetic()?, self.dst_row(instruction.dst_row));
+        let is_watched = self.watches_block(row);
+        let target = self.claim_eight_rows(unit.precision.is_wide(), row)?;
         if unit.fidelity_phase != 0 && operation != Elementwise::Multiply && unit.precision != Precision::Int32 {
             self.undefined("ELWADD.md", "ELWADD or ELWSUB in a fidelity phase other than 0, which scales the sum down");
         }
@@ -122,6 +126,9 @@ impl Execution<'_, '_> {
         let read = if instruction.add_dst { target.read } else { 0 };
         let dst = Accumulator { storage: dst.storage(), rows: &target.rows, read };
         unit.elementwise(self.context.simd, operation, group(a, a_row), b, dst);
+        if is_watched {
+            self.emit_non_finite(row);
+        }
         self.finish([instruction.flip_src_a, instruction.flip_src_b], instruction.addr_mod);
         Ok(())
     }

@@ -7,6 +7,7 @@
 mod arithmetic;
 mod fields;
 mod moves;
+mod non_finite;
 mod registers;
 mod settings;
 #[cfg(test)]

@@ -385,6 +385,9 @@ impl BackendUnit for Packers {
             self.execute(issued, context)?;
         }
         if context.events.wants(EventMask::L1) {
+            if context.shared.config.take_stored(fields::ConfigContext::new(0).in_data_format()) {
+                context.events.emit(EventMask::OPERANDS, || Event::Configured(Client::Packer));
+            }
             self.emit_format(issued.word, context.events);
         }
         if context.instant {

@@ -9,6 +9,7 @@ use super::{Context, Datapath, fields};
 use crate::dst::{DST_ROWS, Dst, Row16};
 use crate::rwc::DEST_TARGET_MATH_OFFSET;
 use bytemuck::cast;
+use ttsim_base::{Event, EventMask, NonFinite};
 use ttsim_isa::matrix::{LOW_HALVES, dst_decode_fp16, dst_decode_fp32, dst_encode_fp16, dst_encode_fp32};
 use ttsim_isa::tensix::sfpu::{SfpLoad, SfpLoadI, SfpStore};
 use ttsim_isa::vector::{EXPONENT, LANES, SIGN, Vector, exponent, flush_denormal, negate_if_negative};
@@ -167,8 +168,12 @@ impl Datapath {
     /// `SFPSTORE`.
     #[inline(always)]
     pub(super) fn store(&mut self, operation: &Operation, enabled: Mask, context: &mut Context) {
-        let (window, value, dst) = (operation.window, &self.lregs[operation.vd], &mut context.shared.dst);
+        let (window, value) = (operation.window, &self.lregs[operation.vd]);
         let lanes = window.lanes(operation, enabled) & !self.config.lanes_with(Switch::BlockDestWrite);
+        if context.events.wants(EventMask::NON_FINITE) {
+            self.emit_non_finite(operation, lanes, context);
+        }
+        let dst = &mut context.shared.dst;
         let fp16_layout = |half: u32| u32::from(dst_encode_fp16(half as u16)) << 16;
         // As in a load, a 16-bit datum is at the top of its lane.
         let bits = match window.format {
@@ -203,6 +208,28 @@ impl Datapath {
                 if context.instant { Cycle::ZERO } else { context.now + self.timing.store_cycles };
             dst.hold_until(flag, self.stores_readable_at);
         }
+    }
+
+    /// Tells of the first lane in which a store of floats replaces a number with a NaN or an infinity, or an infinity
+    /// with a NaN.
+    #[cold]
+    fn emit_non_finite(&self, operation: &Operation, lanes: Mask, context: &mut Context) {
+        let (window, dst) = (operation.window, &context.shared.dst);
+        // Wormhole stores FP32 as it does integers, so only the instruction's mode tells them apart.
+        let means_floats = || matches!(SfpLoad::decode_on(context.arch(), operation.issued.word).mod0, 0 | 3);
+        if !(matches!(window.format, Format::Bf16 | Format::Fp32) || window.format == Format::Int32 && means_floats()) {
+            return;
+        }
+        let (shifts, wide) =
+            (window.shifts(self.config.lanes_with(Switch::WriteColumnExchange)), window.format.stores_32_bits());
+        let made = (0..LANES).filter(|&lane| has(lanes, lane)).find_map(|lane| {
+            let (row, column) = (window.first_row() + lane / COLUMNS, lane % COLUMNS * 2 + shifts[lane] as usize / 16);
+            let bits = self.lregs[operation.vd][lane] & if wide { u32::MAX } else { !LOW_HALF };
+            let (old, new) = (dst.floats(window.map, wide, row)[column], f32::from_bits(bits));
+            let found = NonFinite { bits, row: row as u16, column: column as u8, lane: Some(lane as u8) };
+            (new.is_nan() && !old.is_nan() || new.is_infinite() && old.is_finite()).then_some(found)
+        });
+        made.into_iter().for_each(|made| context.events.push(Event::NonFinite(operation.issued.site, made)));
     }
 }
 

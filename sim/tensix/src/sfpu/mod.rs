@@ -100,6 +100,11 @@ impl Sfpu {
         self.datapath.lregs.settled()
     }
 
+    /// Sets each of the general LRegs.
+    pub(crate) fn fill_lregs(&mut self, mut value: impl FnMut() -> Vector) {
+        (0..lreg::GENERAL).for_each(|register| self.datapath.lregs.write(register, lanes::ALL_LANES, value()));
+    }
+
     /// Whether a macro or an exchange is under way.
     #[inline]
     pub(crate) fn has_outstanding_work(&self) -> bool {

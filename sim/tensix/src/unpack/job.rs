@@ -1,6 +1,7 @@
 //! What an instruction does when it reaches the end of an unpacker's pipeline.
 
 use super::fields::FIELDS;
+use super::settings::Target;
 use super::transfer::{Transfer, UNPACR_PAGE};
 use super::variant::Variant;
 use super::{datums, rows};
@@ -184,10 +185,35 @@ impl Job {
         matches!(&self.work, Work::Move(transfer) if transfer.route.speed > 0)
     }
 
+    /// Tells where its settings and its datums come from. Datums that are compressed or in strides count as none.
+    #[inline(never)]
+    fn emit_source(&self, unpacker: usize, Context { shared, events, .. }: &mut Context) {
+        let transfer = match &self.work {
+            Work::Move(transfer) => transfer,
+            Work::Fill { .. } => return shared.src[unpacker].add_source(0..0),
+            _ => return,
+        };
+        if shared.config.take_stored(FIELDS[unpacker].in_data_format) {
+            events.push(Event::Configured(Client::Unpacker(unpacker as u8)));
+        }
+        let is_plain = !transfer.all_zero && transfer.expansion.is_none() && transfer.route.row_stride.is_none();
+        let (start, bits) = ((transfer.input / 8) as u32, transfer.count * transfer.route.conversion.input_bits());
+        let bytes = if is_plain { start..start.saturating_add(bits / 8) } else { 0..0 };
+        if let Target::Dst(_) = transfer.route.target {
+            shared.dst.is_untouched = false;
+            events.push(Event::Operand(self.instruction.site, bytes));
+        } else {
+            shared.src[unpacker].add_source(bytes);
+        }
+    }
+
     /// Applies the job's effects.
     #[inline]
     pub(super) fn land(&self, unpacker: usize, context: &mut Context) -> Result<(), Breach> {
         let Issued { thread, site, .. } = self.instruction;
+        if context.events.wants(EventMask::OPERANDS) {
+            self.emit_source(unpacker, context);
+        }
         let shared = &mut *context.shared;
         let set_row = shared.src[unpacker].unpacker_row[thread];
         match &self.work {
