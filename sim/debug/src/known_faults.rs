@@ -20,6 +20,10 @@ const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`Sourc
     block is read before the receivers' next handshake, so a buffer of one block is overwritten as soon as the \
     sender's own compute kernel has popped it";
 
+const OWN_FLAG: &str = "the sender multicasts a block and its flag to itself too, but sets its own flag with a plain \
+    store in line 310. Its wait for that flag ends at once. After a flush, with no barrier, it pushes the block and \
+    clears the flag, while both may still be on their way";
+
 const SECOND_PUSH: &str = "the reader and the writer each push the one page of the table of cores as they end, and only \
     the reader has reserved it. Nothing pops that buffer, so no data is lost";
 
@@ -61,8 +65,13 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         kind: "signal-before-data",
         file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
         lines: &[294],
-        reason: "the sender multicasts a block to itself too, but sets its own flag with a plain store in line 310. \
-            Its wait for that flag ends at once, and it pushes the block after a flush, with no barrier",
+        reason: OWN_FLAG,
+    },
+    KnownFault {
+        kind: "data-race",
+        file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
+        lines: &[312],
+        reason: OWN_FLAG,
     },
     KnownFault {
         kind: "cb-protocol",

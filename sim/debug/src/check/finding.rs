@@ -98,9 +98,14 @@ impl Reports {
         kernels.find(|(began, _)| *began <= at).map(|&(_, number)| number)
     }
 
+    /// That of the op which a trace belongs to, or 0 if it is not known.
+    fn op_number(&self, trace: Trace) -> u32 {
+        self.sources.annotations().op_number(self.launch_number(trace).unwrap_or(0))
+    }
+
     /// Whether both are known to be of one op.
     pub(super) fn share_op(&self, a: Trace, b: Trace) -> bool {
-        let [a, b] = [a, b].map(|trace| self.sources.annotations().op_number(self.launch_number(trace).unwrap_or(0)));
+        let [a, b] = [a, b].map(|trace| self.op_number(trace));
         a != 0 && a == b
     }
 
@@ -109,7 +114,7 @@ impl Reports {
         self.lines.clear();
     }
 
-    /// Reports a finding, unless an earlier one of the same kind and kernels has had the lines of one of its sides.
+    /// Reports a finding, unless an earlier one of the same kind, kernels and op has had the lines of one of its sides.
     pub(super) fn report(&mut self, kind: Kind, side: Side, other: Option<Side>, what: impl FnOnce() -> String) {
         self.report_on(&[], kind, side, other, what);
     }
@@ -148,6 +153,8 @@ impl Reports {
         let mut sides = Vec::from_iter(all_frames.iter().map(|frames| own_frames(frames)));
         let outermost = |frames: &&[Frame]| frames.iter().rfind(|it| !is_library(it))?.source.clone().map(|it| it.0);
         let kernels = BTreeSet::from_iter(sides.iter().map(outermost));
+        // Another op may give the same kernels other arguments, and so meet another fault.
+        let op = [side].into_iter().chain(other).map(|side| self.op_number(side.1)).max();
         // Either side of a race may come first. The other side of a hand-over only shows what came before.
         sides.truncate(if kind == Kind::DstHandover { 1 } else { 2 });
         sides.sort();
@@ -156,10 +163,10 @@ impl Reports {
         let marks = match known {
             Some(reason) => vec![finding::key(&reason)],
             None => {
-                let of_sides = sides.iter().filter(|_| has_lines).map(|side| finding::key(&(kind, side, &kernels)));
+                let of_sides = sides.iter().filter(|_| has_lines).map(|side| finding::key(&(kind, side, &kernels, op)));
                 let of_cause = |cause: &Cause| match cause {
-                    Cause::Batch(_) => finding::key(cause),
-                    _ => finding::key(&(kind, cause, &kernels)),
+                    Cause::Batch(_) => finding::key(&(cause, op)),
+                    _ => finding::key(&(kind, cause, &kernels, op)),
                 };
                 of_sides.chain(causes.iter().map(of_cause)).chain([key]).collect()
             }

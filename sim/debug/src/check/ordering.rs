@@ -25,6 +25,9 @@ impl State {
         let (memory, clock) = (Memory::L1(trace.core.tile), &self.core(trace.core).clock);
         let (shadow, tile, bytes) = (self.shadow(memory), trace.core.tile, widen(range));
         let stores = shadow.words.within(&bytes).filter(|(_, run)| run.write).map(|(_, run)| touch_of(run, tile));
+        // A signal that has landed since has replaced the store, and a core's own store evicts the line.
+        let has_signal = self.tile(tile).signals.at(bytes.start).is_some_and(|it| it.has_news(trace.core.kind));
+        let stores = stores.filter(|touch| !has_signal && touch.stamp.core != trace.core);
         let mut stores = stores.filter(|touch| clock.knows(touch.stamp)).map(|touch| touch.side);
         let in_bulk = |written: &Written| match written {
             &Written::Transfer(id) => {
