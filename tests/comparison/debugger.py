@@ -21,7 +21,7 @@ class Debugger:
     programs: Programs
     hosts: Hosts
 
-    def record(self, speed: str) -> Path:
+    def record(self, speed: str, matmuls: int) -> Path:
         recording, ttsim = self.programs.folder / f"{speed}.ttrec", self.programs.ttsim
         options: list[Word] = [
             "--arch",
@@ -30,7 +30,7 @@ class Debugger:
             recording,
             *["--instant"] * (speed == "instant"),
         ]
-        host: list[Word] = [self.hosts.python, HERE / "small_matmul.py"]
+        host: list[Word] = [self.hosts.python, HERE / "small_matmul.py", str(matmuls)]
         measure([ttsim, "exec", *options, "--", *host], QUIET, folder=self.programs.folder)
         return recording
 
@@ -54,7 +54,7 @@ class Debugger:
             cases: list[tuple[str, str, list[Word], str]] = [
                 ("one busy core", "run", [self.programs.build(4000 * scale)], f"busy.c:{after_loop}"),
                 ("40 busy tiles", "run", ["--tiles", "0-4,0-7", self.programs.build(100 * scale)], NOWHERE),
-                ("a replay of TT-NN", "replay", [self.record(speed)], NOWHERE),
+                ("a replay of TT-NN", "replay", [self.record(speed, 600 * scale)], NOWHERE),
             ]
             for title, subcommand, arguments, breakpoint in cases:
                 debugged, alone = self.times(subcommand, [*instant, *arguments], breakpoint)

@@ -1,11 +1,12 @@
-"""A host program: prints the mean seconds of a 32x32 matmul and the wait for it."""
+"""A host program: prints the mean seconds of a 32x32 matmul and the wait for it. An argument is the count of them."""
 
+import sys
 import time
 
 import numpy as np
 import ttnn
 
-WARM_UP, REPEATS = 5, 200
+WARM_UP, REPEATS = 5, int(sys.argv[1]) if sys.argv[1:] else 200
 
 device = ttnn.open_device(device_id=0)
 ones = ttnn.Tensor(tensor=np.ones((32, 32), np.float32), data_type=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT)

@@ -102,6 +102,13 @@ def test_gdb_follows_three_launches_and_goes_back_through_their_recording(execut
     )
 
 
+def test_gdb_gets_no_kernel_of_an_earlier_run_in_the_same_folder(host: Host, execute) -> None:
+    assert host("kernels.py", "hello").returncode == 0
+    commands = "break right.cpp:3; continue; info sharedlibrary"
+    done = execute(debug(commands, "--", *python("three_launches.py")))
+    assert len(re.findall(r"Yes .*/Kernel_Source_Code/", done.stdout)) == 2, done.stdout + done.stderr
+
+
 def test_ctrl_c_spares_the_host_program_and_quitting_gdb_ends_it(tmp_path: Path) -> None:
     command = debug("continue; print 6 * 7", "--hang-grace", "0", "--stats", "stats.json", "--", *python("hung.py"))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -64,12 +64,12 @@ impl Sources {
         }
     }
 
-    /// How many of the host's programs are known, with all kernels that it has listed so far.
+    /// A count that grows whenever the host has listed a kernel, or another program has become known.
     pub fn count_host_programs(&self) -> usize {
         self.host().map_or(0, |mut host| host.count_programs())
     }
 
-    /// The names and the instructions of those that are kernels, but for the [system's](Code::is_system).
+    /// The names and the instructions of the kernels that the host has listed, but for the [system's](Code::is_system).
     pub fn host_kernels(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
         self.host().map(|host| host.kernels(is_wanted)).unwrap_or_default()
     }

@@ -23,6 +23,9 @@ pub(super) struct Files {
     list: PathBuf,
     /// The bytes of the list that have been taken.
     listed: u64,
+    /// When this process began, and whether the list is older. The host replaces it only once it has started its cores.
+    process_began: Option<SystemTime>,
+    pub(super) is_list_stale: bool,
 }
 
 /// Whether a kernel runs from an instruction RAM, at its link address. That is above all of L1.
@@ -96,13 +99,20 @@ fn roots() -> Vec<PathBuf> {
 impl Files {
     pub(super) fn of_this_process() -> Self {
         let logs = variable("TT_METAL_LOGS_PATH").or_else(|| env::current_dir().ok()).unwrap_or_default();
-        Self { began: SystemTime::now() - CLOCK_SLACK, list: logs.join(KERNEL_LIST), listed: 0 }
+        let process_began = fs::metadata("/proc/self").and_then(|status| status.modified()).ok();
+        let (began, list) = (SystemTime::now() - CLOCK_SLACK, logs.join(KERNEL_LIST));
+        Self { began, list, listed: 0, process_began, is_list_stale: false }
     }
 
     /// The kernels that the host has listed since the last call, with their numbers.
     pub(super) fn newly_listed_kernels(&mut self) -> Vec<(CoreKind, u16, PathBuf)> {
         let mut text = String::new();
-        if let Ok(status) = fs::metadata(&self.list)
+        let status = fs::metadata(&self.list);
+        let is_stale = status.as_ref().is_ok_and(|status| status.modified().ok() < self.process_began);
+        if std::mem::replace(&mut self.is_list_stale, is_stale) && !is_stale {
+            self.listed = 0;
+        }
+        if let Ok(status) = status
             && status.len() != self.listed
             && let Ok(mut file) = fs::File::open(&self.list)
         {

@@ -119,6 +119,8 @@ pub(crate) struct Installation {
     /// By target, with the likeliest last.
     candidates: [Vec<Candidate>; TARGETS.len()],
     read: HashSet<PathBuf>,
+    /// The kernels that this run has listed, and not only an earlier one in the same folder.
+    own_kernels: HashSet<PathBuf>,
     numbers: twins::Numbers,
     /// Code that no file was found for.
     unknown: HashSet<(Site, Vec<u8>)>,
@@ -141,6 +143,7 @@ impl Installation {
             files,
             candidates: Default::default(),
             read: HashSet::new(),
+            own_kernels: HashSet::new(),
             numbers: twins::Numbers::default(),
             unknown: HashSet::new(),
             firmware: Vec::new(),
@@ -166,19 +169,21 @@ impl Installation {
     fn add_listed_kernels(&mut self) {
         for (core, number, path) in self.files.as_mut().map(Files::newly_listed_kernels).unwrap_or_default() {
             self.numbers.insert(core, number, path.as_path().into());
+            self.own_kernels.extend(self.files.iter().filter(|files| !files.is_list_stale).map(|_| path.clone()));
             self.add(core, vec![path], false);
         }
     }
 
     pub(crate) fn count_programs(&mut self) -> usize {
         self.add_listed_kernels();
-        self.candidates.iter().map(Vec::len).sum()
+        self.candidates.iter().map(Vec::len).sum::<usize>() + self.own_kernels.len()
     }
 
     pub(crate) fn kernels(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, Vec<u8>)> {
         let kernel = |it: &Candidate| {
             let name = it.image.as_ref().map_or_else(|| it.path.display().to_string(), |image| image.name().into());
-            (is_wanted(&name) && !it.is_system()).then(|| (name, it.text.clone()))
+            let is_own = self.files.is_none() || self.own_kernels.contains(&*it.path);
+            (is_own && is_wanted(&name) && !it.is_system()).then(|| (name, it.text.clone()))
         };
         self.candidates.iter().flatten().filter_map(kernel).collect()
     }
