@@ -63,7 +63,7 @@ def test_a_finding_a_fault_and_a_hang_each_fail_one_test_of_ttnn(execute, junit,
     for name, start in [("race", "[read-before-barrier]"), ("print_and_fault", "a store"), ("print_and_hang", "hang")]:
         outcome, report = results[f"test_kernel[{name}]"]
         assert outcome == "failure" and report.startswith(f"ttsim: error: {start}") and "own.cpp:" in report
-        assert "users_tests.py:" in report.splitlines()[-1]
+        assert "users_tests.py:" in report.splitlines()[-2] and "usual fix: " in report.splitlines()[-1]
         assert report in done.stdout and report in log and done.stderr.count(report.splitlines()[0]) == 1
     assert done.stdout.count("last words") == (2 if variables else 0)
     stats = json.loads((tmp_path / "s.json").read_text())

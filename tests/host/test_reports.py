@@ -119,7 +119,7 @@ def test_closing_the_device_waits_for_a_print_server_that_is_held_up(host, varia
 def test_a_note_in_a_vendors_header_is_given_for_each_of_the_users_lines_in_a_replay_too(host, execute):
     live = host("kernels.py", "misaligned", options=["--record", "job.ttrec"], **SLOW)
     for done in (live, execute([RELEASE / "ttsim", "replay", "job.ttrec"])):
-        assert done.returncode == 0 and done.stderr.count("in noc_semaphore_set") == 2, done.stderr
+        assert done.returncode == 0 and done.stderr.count("inside noc_semaphore_set") == 2, done.stderr
         assert re.findall(r"own.cpp:\d+", done.stderr) == ["own.cpp:3", "own.cpp:4"]
 
 

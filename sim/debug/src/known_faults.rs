@@ -103,6 +103,13 @@ const KNOWN_FAULTS: &[KnownFault] = &[
             the second, but that of the last row lands beyond the output's shard",
     },
     KnownFault {
+        kind: "never-written",
+        file: "ttnn/cpp/ttnn/operations/pool/device/kernels/pool_kernels_common.hpp",
+        lines: &[28],
+        reason: "a page of scalars is filled only if its first word does not hold the scalar yet. On the page's first \
+            use that word is whatever ran before, and if it happens to match, the rest stays unwritten",
+    },
+    KnownFault {
         kind: "signal-before-data",
         file: "ttnn/cpp/ttnn/operations/data_movement/reshape_view/device/device/rm_reshape_interleaved.cpp",
         lines: &[111],

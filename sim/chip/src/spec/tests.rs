@@ -73,7 +73,7 @@ fn impossible_harvesting_is_refused_with_its_cause() {
         ("p150", "dram=1,2", "no more than 1"),
         ("p150", "ethernet=none", "2 or 14"),
         ("n150", "rows=all", "at least one Tensix tile"),
-        ("n300", "", "blackhole (p100, p150), wormhole (n150)"),
+        ("n999", "", "blackhole (p100, p150, p300, quietbox, galaxy-blackhole), wormhole (n150, n300, t3k, galaxy)"),
     ];
     for (board, harvest, cause) in cases {
         let error = chip(board, harvest).unwrap_err();
