@@ -9,7 +9,7 @@ from ..cards import card
 from ..registry import Session, hosted_group
 from ..rows import NotBuilt, Row
 from .fabric import BOARDS, FABRICS
-from .ops import TRACE_REGION_BYTES, TRACED_CALLS, launches_of
+from .launches import TRACE_REGION_BYTES, TWO_CALLS, launches_of
 
 EIGHT_P150 = Path(__file__).parents[1] / "eight_p150.yaml"
 L1_SMALL_BYTES = 16384
@@ -40,10 +40,10 @@ def session(row: Row) -> Session:
     return Session(options, slow_dispatch=False, device=device, fabric=FABRICS[topology(row)], mesh=sizes(row, "mesh"))
 
 
-def value(row: Row, number: int, stats: dict[str, Any]) -> float:
+def value(row: Row, region: str, stats: dict[str, Any]) -> float:
     """The last call's kernel duration, as a mean over the chips."""
-    chips, calls = math.prod(sizes(row, "mesh")), 1 + TRACED_CALLS * is_traced(row)
-    launches = launches_of(number, stats, chips)
+    chips, calls = math.prod(sizes(row, "mesh")), 1 + TWO_CALLS.calls * is_traced(row)
+    launches = launches_of(region, stats)
     if len(launches) != chips * calls:
         raise NotBuilt(f"{calls} calls on {chips} chips made {len(launches)} launches")
     last = {launch["chip"]: int(launch["cycles"]) for launch in launches}

@@ -22,15 +22,30 @@ def llk_environment() -> Path:
 
 
 @group("tx_llk")
-def llk_benchmark(row: Row, bench: Bench) -> float:
-    kernel, run = row.text("kernel"), row.text("run")
+def llk_kernel(row: Row, bench: Bench) -> float:
+    """A row that names a kernel, and leaves the other choices to the benchmark."""
+    kernel, data_format = row.text("kernel"), FORMATS[row.choice("format", *FORMATS, default="bf16")]
+    choices = {
+        "mathop": re.sub(r"^calculate|_", "", re.split(r"[ ,]", kernel.lower())[0]),
+        "in": data_format,
+        "out": data_format,
+        "approx_mode": "Yes" if "approximate" in kernel else "No",
+        "dest_acc": "Yes" if data_format == "Float32" else "No",
+    }
     named = re.search(r"perf_\w+\.py", kernel)
-    per_tile, answer = row.unit == "cycles/tile", bench.folder / "answer.json"
+    return llk_benchmark(row, bench, named[0] if named else "perf_eltwise_unary_sfpu.py", choices)
+
+
+@group("tx_llk_case")
+def llk_case(row: Row, bench: Bench) -> float:
+    return llk_benchmark(row, bench, row.text("test"), row.parameters)
+
+
+def llk_benchmark(row: Row, bench: Bench, name: str, choices: dict[str, str]) -> float:
+    run, per_tile, answer = row.text("run"), row.unit == "cycles/tile", bench.folder / "answer.json"
     request = {
-        "operation": re.sub(r"^calculate|_", "", re.split(r"[ ,]", kernel.lower())[0]),
-        "approximate": "approximate" in kernel,
-        "format": FORMATS[row.choice("format", *FORMATS, default="bf16")],
-        "counts": {key: row.number(key) for key in ("tile_cnt", "loop_factor", "iterations") if key in row.parameters},
+        "choices": choices,
+        "counts": {key: int(value) for key, value in row.parameters.items() if value.isdigit()},
         "marker": row.text("marker", "TILE_LOOP" if per_tile else "KERNEL"),
         "run": run,
         "answer": str(answer),
@@ -46,9 +61,8 @@ def llk_benchmark(row: Row, bench: Bench) -> float:
         "LLK_BENCHMARK": json.dumps(request),
     }
     pytest: list[Word] = [environment / "bin/pytest", "-q", "-p", "no:cacheprovider", "-p", "calibration.llk.plugin"]
-    benchmark = tests / (named[0] if named else "perf_eltwise_unary_sfpu.py")
-    bench.call(bench.command("exec", row.arch, "--", *pytest, "--run-simulator", benchmark), variables)
+    bench.call(bench.command("exec", row.arch, "--", *pytest, "--run-simulator", tests / name), variables)
     if not answer.exists():
-        raise NotBuilt(f"{benchmark.name} skipped the case")
+        raise NotBuilt(f"{name} skipped the case")
     cycles, tiles = json.loads(answer.read_text())
     return float(cycles / tiles if per_tile else cycles)

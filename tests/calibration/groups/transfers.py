@@ -1,8 +1,9 @@
-"""The NoC and DRAM groups, under slow dispatch. `hosted.transfers` launches them."""
+"""The NoC and DRAM groups: loops that time themselves under slow dispatch, and whole programs."""
 
 from ..cards import card
 from ..registry import Session, hosted_group
 from ..rows import Row
+from . import launches
 
 QUICK_BYTES = 2 << 20
 
@@ -17,4 +18,7 @@ def is_quick(row: Row) -> bool:
 
 for name in "noc_flow", "noc_pair", "noc_mcast", "noc_all", "dram_core", "dram_stream":
     hosted_group(name, f"calibration.hosted.transfers:{name}", session, is_quick)
-hosted_group("dram_vendor", "calibration.hosted.transfers:dram_vendor", session)
+for name in "dram_vendor", "dram_request":
+    hosted_group(name, f"calibration.hosted.transfers:{name}", session)
+for name in "noc_place", "dram_place", "dram_pairing", "dram_load", "dram_stagger":
+    hosted_group(name, launches.LAUNCH, launches.session, finish=launches.duration)

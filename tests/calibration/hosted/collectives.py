@@ -1,22 +1,18 @@
 """Launches collective operations. `groups.collectives` then reads their times from the simulator's statistics."""
 
-import itertools
 from functools import partial
 
 import ttnn
 
 from ..groups.collectives import is_traced, sizes, topology
+from ..groups.launches import TWO_CALLS
 from ..rows import Row
-from .ops import replay, separate
-from .ops.calls import Call
-from .ops.notation import DTYPES, Operand
+from .ops.notation import DTYPES, MEMORIES, Call, Operand
+from .ops.regions import measured, replay
 
-MEMORIES = {"DRAM": ttnn.DRAM_MEMORY_CONFIG, "L1": ttnn.L1_MEMORY_CONFIG}
 TOPOLOGIES = {"line": ttnn.Topology.Linear, "ring": ttnn.Topology.Ring}
 # How many semaphores each asynchronous operation takes, beside that of its barrier.
 SEMAPHORES = {"all_gather_async": 2, "reduce_scatter_minimal_async": 3}
-
-_numbers = itertools.count()
 
 
 def memory(row: Row, key: str) -> ttnn.MemoryConfig:
@@ -48,15 +44,11 @@ def build(row: Row, mesh: ttnn.MeshDevice) -> Call:
     )
 
 
-def launch(row: Row, mesh: ttnn.MeshDevice) -> int:
-    """Runs the row's workload between two separators, and returns the number of that pair."""
-    call, number = build(row, mesh), next(_numbers)
-    separate(mesh)
-    try:
+def launch(row: Row, mesh: ttnn.MeshDevice) -> str:
+    """Runs the row's workload in a region, and returns the region's name."""
+    call = build(row, mesh)
+    with measured(mesh) as name:
         call()
         if is_traced(row):
-            replay(mesh, call)
-    finally:
-        separate(mesh)
-        mesh.clear_program_cache()
-    return number
+            replay(mesh, call, TWO_CALLS)
+    return name

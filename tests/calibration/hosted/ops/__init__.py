@@ -1,64 +1,57 @@
-"""Launches the workloads of `ops.csv`. `groups.ops` then reads their times from the simulator's statistics."""
-
-import itertools
+"""Launches whole programs. `groups.launches` then reads their times from the simulator's statistics."""
 
 import ttnn
 
-from ...groups.ops import NOT_WORKLOAD, SEPARATOR, TRACED_CALLS, is_traced
+from ...groups.launches import NOT_WORKLOAD, Trace, trace_of
 from ...rows import NotBuilt, Row
-from .calls import BUILDERS, KERNELS, Call
-from .notation import Operand
+from . import attention, dispatch, llama, matmuls, pages, profiled
+from .notation import Params
+from .regions import measured, replay
 
-_numbers = itertools.count()
+BUILDERS = {
+    "op_gemm": matmuls.gemm,
+    "op_minimal": matmuls.minimal,
+    "op_pipe": pages.pipe,
+    "op_profile": profiled.operation,
+    "op_sdpa_decode": attention.decode,
+    "op_layer": llama.layer,
+    "dram_place": pages.place,
+    "noc_place": pages.place,
+    "dram_pairing": pages.pairing,
+    "dram_load": pages.load,
+    "dram_stagger": pages.stagger,
+    "fd_launch": dispatch.program,
+    "fd_gap": llama.layer,
+}
+
 # Rows that differ only in what they measure share a run.
-_done: dict[tuple[str, bool], int] = {}
+_done: dict[tuple[str, Trace | None], str] = {}
 
 
-def launch(row: Row, device: ttnn.MeshDevice) -> int:
-    """Runs the row's workload between two separators, and returns the number of that pair."""
+def launch(row: Row, device: ttnn.MeshDevice) -> str:
+    """Runs the row's workload in a region, and returns the region's name.
+
+    A builder takes from `params` each key that it obeys, so that what is left shows a row that it has not understood.
+    """
     grid = device.compute_with_storage_grid_size()
     if row.grid not in (None, (grid.x, grid.y)):
         raise NotBuilt(f"TT-NN has {grid.x}x{grid.y} cores, but the board is {row.board}")
-    params = {key: value for key, value in row.parameters.items() if key not in NOT_WORKLOAD}
-    workload, traced = f"{row.group} {params}", is_traced(row)
-    for key in (workload, True), (workload, traced):
-        if key in _done:
-            return _done[key]
+    params: Params = {key: value for key, value in row.parameters.items() if key not in NOT_WORKLOAD}
+    build, trace = BUILDERS[row.group], trace_of(row)
+    workload = f"{build.__name__} {params}"
+    for (done, its_trace), name in _done.items():
+        if done == workload and trace in (None, its_trace):
+            return name
     try:
-        call = BUILDERS[row.group](device, params)
+        call = build(device, params)
     except KeyError as key:
         raise NotBuilt(f"{key} is missing from params, or is not known") from None
     if params:
         raise NotBuilt(f"nothing obeys {', '.join(params)}")
-    number = next(_numbers)
-    separate(device)
-    try:
+    with measured(device) as name:
         # Each launch starts with empty instruction caches, so the first is as good as any.
         call()
-        if traced:
-            replay(device, call)
-    finally:
-        separate(device)
-        device.clear_program_cache()
-    _done[workload, traced] = number
-    return number
-
-
-def replay(device: ttnn.MeshDevice, call: Call) -> None:
-    trace = ttnn.begin_trace_capture(device)
-    for _ in range(TRACED_CALLS):
-        call()
-    ttnn.end_trace_capture(device, trace)
-    ttnn.execute_trace(device, trace)
-    ttnn.release_trace(device, trace)
-
-
-def separate(device: ttnn.MeshDevice) -> None:
-    """Launches a kernel that does nothing, on an idle chip."""
-    core = ttnn.num_cores_to_corerangeset(1, device.compute_with_storage_grid_size())
-    path = str(KERNELS / f"{SEPARATOR}.cpp")
-    kernel = ttnn.KernelDescriptor(path, core_ranges=core, config=ttnn.WriterConfigDescriptor())
-    unused = Operand([32, 32], ttnn.bfloat16).allocate(device)
-    ttnn.synchronize_device(device)
-    ttnn.generic_op([unused, unused], ttnn.ProgramDescriptor([kernel], [], []))
-    ttnn.synchronize_device(device)
+        if trace:
+            replay(device, call, trace)
+    _done[workload, trace] = name
+    return name

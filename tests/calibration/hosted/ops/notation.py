@@ -1,11 +1,15 @@
-"""TT-NN's tensors and configurations, from the notation of `ops.csv`."""
+"""TT-NN's tensors and configurations, from the notation of the tables."""
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ttnn
+
+Params = dict[str, str]
+Call = Callable[[], object]
 
 DTYPES = {
     "fp32": ttnn.float32,
@@ -16,7 +20,10 @@ DTYPES = {
     "uint32": ttnn.uint32,
 }
 LAYOUTS = {"tile": ttnn.TILE_LAYOUT, "row_major": ttnn.ROW_MAJOR_LAYOUT}
+MEMORIES = {"dram": ttnn.DRAM_MEMORY_CONFIG, "l1": ttnn.L1_MEMORY_CONFIG}
 TILE = 32
+# The profiler writes a switch as 0 or 1. With these words in its name, an attribute is a number.
+COUNTS = r"block|per_core|chunk|size|dim|num_|idx|index|offset|scale"
 
 
 def numbers(text: str) -> list[int]:
@@ -33,19 +40,35 @@ def whole_tiles(elements: float) -> int:
 
 @dataclass(frozen=True)
 class Shards:
-    """`96x512 row_major on (0,0)-(10,6)+(0,7)-(8,7)`"""
+    """`96x512 row_major on (0,0)-(10,6)+(0,7)-(8,7)`, or `32x64 on 32 cores`"""
 
     shape: tuple[int, int]
     orientation: ttnn.ShardOrientation
     cores: ttnn.CoreRangeSet
 
     @classmethod
-    def parse(cls, text: str) -> "Shards":
-        shape, orientation, _, ranges = text.split()
-        corners = [numbers(part) for part in ranges.split("+")]
-        cores = [ttnn.CoreRange(ttnn.CoreCoord(*ends[:2]), ttnn.CoreCoord(*ends[2:])) for ends in corners]
-        height, width = numbers(shape)
-        return cls((height, width), getattr(ttnn.ShardOrientation, orientation.upper()), ttnn.CoreRangeSet(cores))
+    def parse(cls, text: str, device: ttnn.MeshDevice) -> "Shards | None":
+        """None for a text with no shape, such as `chosen by ttnn`."""
+        found = re.fullmatch(r"(\d+)x(\d+) (?:(\w+) )?on (.*)", text)
+        if not found:
+            return None
+        if found[4].endswith("cores"):
+            # The models that were profiled lay their shards out in rows of eight.
+            grid = ttnn.CoreCoord(8, device.compute_with_storage_grid_size().y)
+            cores = ttnn.num_cores_to_corerangeset(numbers(found[4])[0], grid, True)
+        else:
+            corners = [numbers(part) for part in found[4].split("+")]
+            cores = ttnn.CoreRangeSet(
+                [ttnn.CoreRange(ttnn.CoreCoord(*it[:2]), ttnn.CoreCoord(*it[2:])) for it in corners]
+            )
+        orientation = getattr(ttnn.ShardOrientation, (found[3] or "row_major").upper())
+        return cls((int(found[1]), int(found[2])), orientation, cores)
+
+    def stretched(self, shape: list[int], other: list[int]) -> "Shards":
+        """Those that cut a tensor of the `other` shape into as many parts as these cut one of `shape`."""
+        parts = [math.ceil(whole / part) for whole, part in zip(as_matrix(shape), self.shape, strict=True)]
+        height, width = (whole_tiles(whole / count) for whole, count in zip(as_matrix(other), parts, strict=True))
+        return replace(self, shape=(height, width))
 
 
 @dataclass(frozen=True)
@@ -58,20 +81,15 @@ class Operand:
     memory: ttnn.MemoryConfig = ttnn.DRAM_MEMORY_CONFIG
 
     @classmethod
-    def parse(cls, text: str, out_shards: Shards | None = None, out: "Operand | None" = None) -> "Operand":
-        """A sharded input is cut into as many parts as the output `out`, on the same cores."""
+    def parse(cls, text: str, device: ttnn.MeshDevice, shards: Shards | None) -> "Operand":
+        """A sharded output with no `shards` leaves them to TT-NN."""
         shape_text, dtype, layout, place = text.split()
         shape, (buffer, scheme) = numbers(shape_text), place.upper().split("_", 1)
-        memory = [getattr(ttnn.TensorMemoryLayout, scheme), getattr(ttnn.BufferType, buffer)]
-        if scheme != "INTERLEAVED":
-            if out_shards is None:
-                raise ValueError(f"no out_shard tells how {text} is sharded")
-            shard = list(out_shards.shape)
-            if out is not None:
-                parts = [math.ceil(whole / part) for whole, part in zip(as_matrix(out.shape), shard, strict=True)]
-                shard = [whole_tiles(whole / count) for whole, count in zip(as_matrix(shape), parts, strict=True)]
-            memory.append(ttnn.ShardSpec(out_shards.cores, shard, out_shards.orientation))
-        return cls(shape, DTYPES[dtype], LAYOUTS[layout], ttnn.MemoryConfig(*memory))
+        fields = [getattr(ttnn.TensorMemoryLayout, scheme), getattr(ttnn.BufferType, buffer)]
+        if shards and scheme != "INTERLEAVED":
+            fields.append(ttnn.ShardSpec(shards.cores, list(shards.shape), shards.orientation))
+        memory = one_shard_a_bank(device, shape) if place == "dram_width_sharded" else ttnn.MemoryConfig(*fields)
+        return cls(shape, DTYPES[dtype], LAYOUTS[layout], memory)
 
     def allocate(self, device: ttnn.MeshDevice) -> ttnn.Tensor:
         """Nothing is written to it, since no cycle of these operations depends on a value."""
@@ -82,24 +100,47 @@ def as_matrix(shape: list[int]) -> tuple[int, int]:
     return math.prod(shape[:-2]) * whole_tiles(shape[-2]), whole_tiles(shape[-1])
 
 
-def configuration(text: str | None, default_class: str = "") -> Any:
-    """`Class(key=value,...)`, where the class may be left out."""
-    if text is None:
-        return None
+def one_shard_a_bank(device: ttnn.MeshDevice, shape: list[int]) -> ttnn.MemoryConfig:
+    """Cuts a matrix into a range of columns for each of DRAM's banks."""
+    banks, (height, width) = device.dram_grid_size().x, as_matrix(shape)
+    places = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(banks - 1, 0))])
+    shards = ttnn.ShardSpec(places, [height, whole_tiles(width / banks)], ttnn.ShardOrientation.ROW_MAJOR)
+    return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.DRAM, shards)
+
+
+def integers(device: ttnn.MeshDevice, values: list[int], shape: list[int]) -> ttnn.Tensor:
+    return ttnn.Tensor(values, shape, ttnn.int32, ttnn.ROW_MAJOR_LAYOUT, device)
+
+
+def math_modes(fidelity: str) -> ttnn.WormholeComputeKernelConfig:
+    return ttnn.WormholeComputeKernelConfig(
+        math_fidelity=getattr(ttnn.MathFidelity, fidelity), math_approx_mode=False, packer_l1_acc=True
+    )
+
+
+def attribute(key: str, text: str) -> Any:
+    """A switch, a number, a list of numbers or a configuration."""
+    if key == "math_fidelity":
+        return getattr(ttnn.MathFidelity, text)
+    if key == "fused_activation":
+        return unary_chain(text)[0]
+    if text.endswith(")"):
+        return configuration(text)
+    if text in ("true", "false") or text in ("0", "1") and not re.search(COUNTS, key):
+        return switch(text)
+    return numbers(text) if text.startswith("[") else int(text) if re.fullmatch(r"-?\d+", text) else float(text)
+
+
+def configuration(text: str) -> Any:
+    """`Class(key=value,...)`. That of a compute kernel has no class."""
     name, _, fields = text.removesuffix(")").partition("(")
     keywords: dict[str, Any] = {}
-    for key, value in (field.split("=") for field in fields.split(",")):
+    for key, value in re.findall(r"(\w+)=((?:\(.*?\)|[^,])+)", fields):
         if key == "grid":
             keywords["compute_with_storage_grid_size"] = ttnn.CoreCoord(*numbers(value))
-        elif key == "math_fidelity":
-            keywords[key] = getattr(ttnn.MathFidelity, value)
-        elif key == "fused_activation":
-            keywords[key] = unary_chain(value)[0]
-        elif re.search("block|per_core", key):
-            keywords[key] = int(value)
         else:
-            keywords[key] = switch(value)
-    return getattr(ttnn, name or default_class)(**keywords)
+            keywords[key] = attribute(key, value)
+    return getattr(ttnn, name or "WormholeComputeKernelConfig")(**keywords)
 
 
 def unary_chain(text: str) -> list[ttnn.UnaryWithParam]:

@@ -105,6 +105,15 @@ def dram_stream(row: Row, device: ttnn.MeshDevice) -> float:
     return max(launch(device, card(row), jobs, size, count, meet=True))
 
 
+def dram_request(row: Row, device: ttnn.MeshDevice) -> float:
+    """Enough cores to keep one endpoint busy make the shortest transfers that both chips have."""
+    if (row.number("endpoints"), row.number("nocs")) != (1, 1):
+        raise NotBuilt("only one endpoint on one NoC is understood")
+    size, count = 64, 1024
+    jobs = [Job(core, Loop.STREAM, writes(row), extent=size * count) for core in rectangle(4, 4)]
+    return max(launch(device, card(row), jobs, size, count, meet=True)) / (len(jobs) * count)
+
+
 def choose_cores(chip: Card, banks: list[int], downstream: bool) -> list[Place]:
     """A core for each bank, with the fewest vertical hops and then the fewest horizontal ones for its data."""
 
