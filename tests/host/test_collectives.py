@@ -20,6 +20,11 @@ def test_two_chips_gather_and_do_so_again_after_reopening(host, options, variabl
     assert (done.returncode, done.stdout) == (0, "2\n2\n"), done.stderr
 
 
+def test_a_gather_of_one_tile_passes_the_check_with_its_known_fault(host):
+    done = host("gather.py", "FABRIC_1D", "1", options=["--board", "p300", "--check"])
+    assert done.returncode == 0 and "1 known fault" in done.stderr, done.stderr
+
+
 def test_eight_chips_gather_on_a_ring(host, tmp_path):
     done = host("gather.py", "FABRIC_1D_RING", "1", options=["--board", "t3k", "--stats", "s.json", "--stats-detail"])
     assert (done.returncode, done.stdout) == (0, "8\n"), done.stderr

@@ -159,3 +159,13 @@ def test_the_dispatchers_use_of_dram_for_prints_does_not_fail_the_run(host):
     done = host("kernels.py", "read_dram", options=["--check", "--vendor-notes"], **PRINTS)
     assert done.returncode == 0 and "note: [dram-on-both-nocs]" in done.stderr, done.stderr
     assert "device_print_dispatch.h" in done.stderr and "known fault of TT-NN" in done.stderr
+
+
+def test_a_signal_that_its_peer_has_answered_needs_no_barrier_unless_the_next_kernel_starts_first(host):
+    # Only Wormhole has posted atomics, with which the peer answers.
+    options = ["--check", "--arch", "wormhole"]
+    done = host("traced.py", "handshake", options=options)
+    assert done.returncode == 0 and "in-flight-at-exit" not in done.stderr, done.stderr
+    slow = host("traced.py", "handshake", options=[*options, "--set", "noc.hop_cycles=100"])
+    assert slow.returncode == 125 and slow.stderr.count("[in-flight-at-exit]") == 1, slow.stderr
+    assert "the next starts before the response" in slow.stderr and "own.cpp:5" in slow.stderr

@@ -6,8 +6,8 @@ use crate::image::Frame;
 use std::path::Path;
 
 struct KnownFault {
-    /// The name of its kind of finding.
-    kind: &'static str,
+    /// The names of the kinds of finding that it can cause.
+    kinds: &'static [&'static str],
     /// The kernel, by its path in the package.
     file: &'static str,
     /// Lines of it, all of which a finding must pass through. An edited kernel, or another release's, does not match.
@@ -21,67 +21,86 @@ const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`Sourc
     sender's own compute kernel has popped it";
 
 const OWN_FLAG: &str = "the sender multicasts a block and its flag to itself too, but sets its own flag with a plain \
-    store in line 310. Its wait for that flag ends at once. After a flush, with no barrier, it pushes the block and \
+    store as well. Its wait for that flag ends at once. After a flush, with no barrier, it pushes the block and \
     clears the flag, while both may still be on their way";
+
+const DRAM_SHARDED: &str = "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_dram_sharded.cpp";
 
 const SECOND_PUSH: &str = "the reader and the writer each push the one page of the table of cores as they end, and only \
     the reader has reserved it. Nothing pops that buffer, so no data is lost";
 
+const NO_PAGES: &str = "the first and the last barrier send the same header, and only the loop over pages between them \
+    flushes. On a core with no pages, the header is filled in again while it may still be unsent";
+
 const KNOWN_FAULTS: &[KnownFault] = &[
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/reader_writer_tiled_out_1d_mcast_sender_conv_weights_tiled_col_to_rm_blocks.cpp",
         lines: &[212, 228],
         reason: UNGUARDED_WEIGHTS,
     },
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/writer_tiled_out_2d_mcast_sender_conv_weights_tiled_col_to_rm_blocks.cpp",
         lines: &[219, 233],
         reason: UNGUARDED_WEIGHTS,
     },
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/reader_conv_activations_2d_mcast_padded_with_halo_3x3_weights_v2.cpp",
         lines: &[47, 288],
         reason: "a sender that is not also a receiver skips the barrier of line 306, and pops the multicast's source \
             in line 336 with no flush, so the packer may overwrite it",
     },
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/experimental/ccl/reduce_scatter_minimal_async/device/kernels/line_reduce_scatter_minimal_async_writer.cpp",
         lines: &[238],
         reason: "the header of the barrier's packet is sent with no flush, and lines 258 and 271 fill it in again. The \
             wait between them is for the neighbour's own packet, which does not show that this one has left",
     },
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
+        file: "ttnn/cpp/ttnn/operations/ccl/all_gather/device/kernels/multicast_writer.cpp",
+        lines: &[152, 237],
+        reason: NO_PAGES,
+    },
+    KnownFault {
+        kinds: &["source-reused"],
+        file: "ttnn/cpp/ttnn/operations/ccl/all_gather/device/kernels/multicast_reader.cpp",
+        lines: &[161, 311],
+        reason: NO_PAGES,
+    },
+    KnownFault {
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/ccl/common/kernels/moe_utils.hpp",
         lines: &[684, 845],
         reason: "the loop of line 837 sends one header to each of the other devices, and fills it in for the next with \
             no flush after the last",
     },
     KnownFault {
-        kind: "signal-before-data",
+        kinds: &["signal-before-data"],
         file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
         lines: &[294],
         reason: OWN_FLAG,
     },
     KnownFault {
-        kind: "data-race",
+        kinds: &["data-race"],
         file: "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_receiver_padding_block_sharded_metal2.cpp",
         lines: &[312],
         reason: OWN_FLAG,
     },
+    KnownFault { kinds: &["signal-before-data", "data-race"], file: DRAM_SHARDED, lines: &[278], reason: OWN_FLAG },
+    KnownFault { kinds: &["data-race"], file: DRAM_SHARDED, lines: &[296], reason: OWN_FLAG },
     KnownFault {
-        kind: "cb-protocol",
+        kinds: &["cb-protocol"],
         file: "tt_metal/tt-llk/tt_llk_wormhole_b0/common/inc/cunpack_common.h",
         lines: &[983],
         reason: "after a tile has been unpacked to Dst, a further unpack works around an erratum. The counters are then \
             past the tile's last face, so it reads the next page. Nothing uses what it reads",
     },
     KnownFault {
-        kind: "cb-protocol",
+        kinds: &["cb-protocol"],
         file: "ttnn/cpp/ttnn/operations/transformer/sdpa_decode/device/kernels/compute/sdpa_flash_decode.cpp",
         lines: &[725],
         reason: "on a core with both children and a parent, the writer pushes the children's output to buffer 16, and \
@@ -89,47 +108,47 @@ const KNOWN_FAULTS: &[KnownFault] = &[
             only because it still sees its own push. If the compute kernel pops first, the wait can last for ever",
     },
     KnownFault {
-        kind: "source-reused",
+        kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/normalization/layernorm/device/kernels/dataflow/reader_mcast_sender_unary_sharded_ln.cpp",
         lines: &[141, 272],
         reason: "the semaphore is multicast with no flush, and set to 2 in line 272. If one core gathers all results, \
             only read barriers lie between, and receivers that got the 2 would wait for a 1 for ever",
     },
     KnownFault {
-        kind: "cb-overrun",
+        kinds: &["cb-overrun"],
         file: "ttnn/cpp/ttnn/operations/pool/generic/device/kernels/compute/compute_pool_2d.cpp",
         lines: &[248],
         reason: "where a core has 16 channels, it can pack two faces for each row of one face. The next row overwrites \
             the second, but that of the last row lands beyond the output's shard",
     },
     KnownFault {
-        kind: "never-written",
+        kinds: &["never-written"],
         file: "ttnn/cpp/ttnn/operations/pool/device/kernels/pool_kernels_common.hpp",
         lines: &[28],
         reason: "a page of scalars is filled only if its first word does not hold the scalar yet. On the page's first \
             use that word is whatever ran before, and if it happens to match, the rest stays unwritten",
     },
     KnownFault {
-        kind: "signal-before-data",
+        kinds: &["signal-before-data"],
         file: "ttnn/cpp/ttnn/operations/data_movement/reshape_view/device/device/rm_reshape_interleaved.cpp",
         lines: &[111],
         reason: "a page that is not aligned is read with up to 128 bytes more, which can lie in the output tensor while \
             other cores write it. Nothing uses those bytes",
     },
     KnownFault {
-        kind: "cb-protocol",
+        kinds: &["cb-protocol"],
         file: "ttnn/cpp/ttnn/operations/data_movement/sort/device/kernels/dataflow/reader_cross_core_data_exchange.cpp",
         lines: &[214],
         reason: SECOND_PUSH,
     },
     KnownFault {
-        kind: "cb-protocol",
+        kinds: &["cb-protocol"],
         file: "ttnn/cpp/ttnn/operations/data_movement/sort/device/kernels/dataflow/writer_cross_core_data_exchange.cpp",
         lines: &[100],
         reason: SECOND_PUSH,
     },
     KnownFault {
-        kind: "dram-on-both-nocs",
+        kinds: &["dram-on-both-nocs"],
         file: "tt_metal/impl/dispatch/kernels/device_print_dispatch.h",
         lines: &[],
         reason: "with DPRINT on, the dispatcher moves the lines to DRAM channel 0 over NoC 1, but the host gives it the \
@@ -147,7 +166,7 @@ pub(crate) fn known_fault(kind: &str, frames: &[Frame]) -> Option<&'static str> 
     let matches = |known: &&KnownFault| {
         let sources = frames.iter().filter_map(|frame| frame.source.as_ref());
         let lines = Vec::from_iter(sources.filter(|(path, _)| Path::new(path).ends_with(known.file)).map(|it| it.1));
-        known.kind == kind && !lines.is_empty() && known.lines.iter().all(|line| lines.contains(line))
+        known.kinds.contains(&kind) && !lines.is_empty() && known.lines.iter().all(|line| lines.contains(line))
     };
     KNOWN_FAULTS.iter().find(matches).map(|known| known.reason)
 }
@@ -158,7 +177,8 @@ mod tests {
 
     #[test]
     fn only_the_packages_kernel_with_the_same_lines_and_kind_is_known() {
-        let KnownFault { kind, file, lines, .. } = KNOWN_FAULTS[0];
+        let KnownFault { kinds, file, lines, .. } = KNOWN_FAULTS[0];
+        let kind = kinds[0];
         let frames = |folder: &str, shift: u32| -> Vec<_> {
             let frame = |line| Frame { source: Some((format!("{folder}/{file}"), line + shift)), ..Frame::default() };
             lines.iter().map(frame).collect()

@@ -76,6 +76,16 @@ void kernel_main() {
     *reinterpret_cast<volatile uint32_t*>(page) = 1;
     noc_async_read_barrier();
 }""",
+    # The answer takes one hop on NoC 1, and the signal's response goes round the chip on NoC 0.
+    "handshake": """\
+void kernel_main() {
+    const bool first = get_absolute_logical_x() == 0;
+    const uint32_t flag = get_semaphore(0), peer = first ? my_x[0] + 1 : my_x[0] - 1;
+    riscv_wait(30000);  // Until the dispatcher has sent the next launch.
+    if (first) noc_semaphore_inc(get_noc_addr(peer, my_y[0], flag), 1);
+    noc_semaphore_wait(reinterpret_cast<volatile uint32_t*>(flag), 1);
+    if (!first) noc_semaphore_inc<true>(get_noc_addr(peer, my_y[0], flag, 1), 1, 1);
+}""",
     "fault": """\
 [[gnu::noinline]] static void store(uint32_t address) {
     *reinterpret_cast<volatile uint32_t*>(address) = 1;

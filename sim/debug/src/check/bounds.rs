@@ -83,6 +83,8 @@ impl State {
                 overrun = Some(left);
             }
         }
+        // A tile with no part in one op loads the next op's kernels early, and their buffers are not in use yet.
+        let overrun = overrun.filter(|_| index == core.tile || !self.reports.has_other_op(index, access.trace));
         if let Some(Buffer { index, memory, .. }) = overrun {
             self.reports.report_on(&[Cause::Buffer(*index)], Kind::BufferOverrun, access.side(), None, || {
                 let (verb, excess) =

@@ -109,6 +109,13 @@ impl Reports {
         a != 0 && a == b
     }
 
+    /// Whether a tile's newest kernel is known to be of another op than a trace.
+    pub(super) fn has_other_op(&self, tile: u16, trace: Trace) -> bool {
+        let kernels = self.kernels[usize::from(tile)].iter().filter_map(|core| core.front());
+        let latest = kernels.max().map_or(0, |&(_, number)| self.sources.annotations().op_number(number));
+        ![0, latest].contains(&self.op_number(trace)) && latest != 0
+    }
+
     pub(super) fn forget(&mut self) {
         self.instructions.clear();
         self.lines.clear();

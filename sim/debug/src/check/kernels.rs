@@ -144,6 +144,7 @@ impl State {
     }
 
     fn begin_launch(&mut self, view: TileView, index: u16, at: Cycle) {
+        self.check_responses(index);
         self.forget_finished(index);
         let (launch, tile) = (self.sources.launch(view), self.tile_mut(index));
         // Other tiles may still be in the last launch, but not in the one before.

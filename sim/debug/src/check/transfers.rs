@@ -141,6 +141,8 @@ pub(super) struct Niu {
     serials: [Option<(u32, u32)>; 5],
     /// For each core and verb, the first command since it last read a counter of them.
     batches: [[Option<(Stack, u32)>; 3]; 5],
+    /// The atomics of the last launch whose responses were still due when their kernels ended.
+    unanswered: Vec<u32>,
 }
 
 fn find(transfers: &mut [Option<Transfer>], serial: u32) -> Option<&mut Transfer> {
@@ -319,8 +321,8 @@ impl State {
         let in_flight = |transfer: &&Transfer| match transfer.verb {
             _ if transfer.is_from_afar() => false,
             Verb::Read => true,
-            // A signal that has had its answer cannot disturb the next kernel's counts.
-            Verb::Atomic => transfer.responses_due > 0,
+            // If the peer has answered the signal, only the NoC's response is left, which `check_responses` awaits.
+            Verb::Atomic => transfer.responses_due > 0 && !self.has_arrived(transfer, transfer.far, clock),
             Verb::Write if transfer.bytes <= SIGNAL_BYTES => transfer.packets_unsent > 0,
             Verb::Write => !self.has_left(transfer, clock),
         };
@@ -340,8 +342,25 @@ impl State {
             );
         }
         for id in ids {
-            if let Some(transfer) = self.transfer_mut(id) {
-                (transfer.flushed, transfer.done) = (transfer.flushed.or(Some(stamp)), Some(stamp));
+            let Some(transfer) = self.transfer_mut(id) else { continue };
+            (transfer.flushed, transfer.done) = (transfer.flushed.or(Some(stamp)), Some(stamp));
+            if transfer.verb == Verb::Atomic && transfer.responses_due > 0 && !transfer.is_from_afar() {
+                self.niu(id.tile, id.noc).unanswered.push(id.serial);
+            }
+        }
+    }
+
+    /// A kernel starts by reading the NIU's counts, so a response that comes later breaks its barriers.
+    pub(super) fn check_responses(&mut self, tile: u16) {
+        for noc in 0..LINK {
+            for serial in std::mem::take(&mut self.niu(tile, noc).unanswered) {
+                let late = self.transfer(TransferId { tile, noc, serial }).filter(|it| it.responses_due > 0);
+                if let Some((side, batch)) = late.map(|it| ((it.name(), it.trace), it.batch)) {
+                    self.reports.report_on(&[batch], Kind::InFlightAtExit, side, None, || {
+                        "a kernel ends with no barrier after a NoC atomic, and the next starts before the response"
+                            .into()
+                    });
+                }
             }
         }
     }
