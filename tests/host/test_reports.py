@@ -169,3 +169,9 @@ def test_a_signal_that_its_peer_has_answered_needs_no_barrier_unless_the_next_ke
     slow = host("traced.py", "handshake", options=[*options, "--set", "noc.hop_cycles=100"])
     assert slow.returncode == 125 and slow.stderr.count("[in-flight-at-exit]") == 1, slow.stderr
     assert "the next starts before the response" in slow.stderr and "own.cpp:5" in slow.stderr
+
+
+@pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
+def test_a_dram_sharded_matmul_is_exact_and_has_only_known_faults(host, arch):
+    done = host("stock.py", "dram_sharded_matmul", options=["--check", "--arch", arch])
+    assert (done.returncode, done.stdout) == (0, "0\n0\n"), done.stderr

@@ -24,7 +24,8 @@ const OWN_FLAG: &str = "the sender multicasts a block and its flag to itself too
     store as well. Its wait for that flag ends at once. After a flush, with no barrier, it pushes the block and \
     clears the flag, while both may still be on their way";
 
-const DRAM_SHARDED: &str = "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_dram_sharded.cpp";
+const DRAM_SHARDED: &str =
+    "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_dram_sharded.cpp";
 
 const SECOND_PUSH: &str = "the reader and the writer each push the one page of the table of cores as they end, and only \
     the reader has reserved it. Nothing pops that buffer, so no data is lost";
@@ -92,6 +93,13 @@ const KNOWN_FAULTS: &[KnownFault] = &[
     },
     KnownFault { kinds: &["signal-before-data", "data-race"], file: DRAM_SHARDED, lines: &[278], reason: OWN_FLAG },
     KnownFault { kinds: &["data-race"], file: DRAM_SHARDED, lines: &[296], reason: OWN_FLAG },
+    KnownFault {
+        kinds: &["data-race"],
+        file: DRAM_SHARDED,
+        lines: &[180],
+        reason: "each block is multicast to a whole rectangle, but only the cores that compute take part in the \
+            handshake. On the others the blocks of two senders land with no order. Nothing reads them there",
+    },
     KnownFault {
         kinds: &["cb-protocol"],
         file: "tt_metal/tt-llk/tt_llk_wormhole_b0/common/inc/cunpack_common.h",

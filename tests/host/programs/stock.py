@@ -18,6 +18,30 @@ def sharded_matmul(x):
     return ttnn.matmul(ttnn.to_memory_config(x, memory), x, program_config=program, memory_config=memory)
 
 
+def dram_sharded_matmul(_):
+    """Its senders count on a flush to cover the multicast that they send to themselves. Prints the wrong elements."""
+    random, banks, grid = np.random.default_rng(0), device.dram_grid_size().x, ttnn.CoreGrid(x=8, y=4)
+    for block in 1, 4:
+        a, b = (random.integers(-1, 2, shape).astype(np.float32) for shape in [(32, 1024 * block), (1024 * block, 768)])
+        places = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(banks - 1, 0))])
+        shards = ttnn.ShardSpec(places, [len(b), 768 // banks], ttnn.ShardOrientation.ROW_MAJOR)
+        memories = [
+            ttnn.create_sharded_memory_config(a.shape, grid, ttnn.ShardStrategy.WIDTH),
+            ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.DRAM, shards),
+        ]
+        factors = [ttnn.Tensor(tensor=it, data_type=ttnn.bfloat16, layout=TILES) for it in (a, b)]
+        product = ttnn.matmul(
+            *(ttnn.to_device(it, device, memory) for it, memory in zip(factors, memories, strict=True)),
+            program_config=ttnn.MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig(
+                in0_block_w=block, per_core_M=1, per_core_N=1
+            ),
+            memory_config=ttnn.L1_WIDTH_SHARDED_MEMORY_CONFIG,
+        )
+        product = ttnn.typecast(ttnn.to_memory_config(product, ttnn.DRAM_MEMORY_CONFIG), ttnn.float32)
+        print((product.cpu().to(ROWS).to_numpy() != a @ b).sum())
+    return product
+
+
 def ones(shape, layout):
     values = np.ones(shape, np.float32)
     return ttnn.to_device(ttnn.Tensor(tensor=values, data_type=ttnn.bfloat16, layout=layout), device)
@@ -50,6 +74,7 @@ def flash_decode(_):
 OPERATIONS = {
     "bilinear_upsample": bilinear_upsample,
     "conv3d": conv3d,
+    "dram_sharded_matmul": dram_sharded_matmul,
     "flash_decode": flash_decode,
     "sharded_matmul": sharded_matmul,
     "rms_norm": ttnn.rms_norm,

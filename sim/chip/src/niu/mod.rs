@@ -122,7 +122,7 @@ impl Niu {
         let sending = self.senders[0].due().min(self.senders[1].due());
         let sending = if self.senders[0].is_empty() { sending.min(registers.command_due()) } else { sending };
         let receiving = self.receivers[0].due(self.takes_requests()).min(self.receivers[1].due(true));
-        receiving.min(sending.max(self.link_free))
+        receiving.min(sending.max(self.link_free)).min(self.senders[0].departure_due())
     }
 
     /// The packets and commands of which nothing has been sent.
@@ -133,7 +133,8 @@ impl Niu {
 
     /// Whether it holds no packet.
     pub(crate) fn is_empty(&self) -> bool {
-        self.senders.iter().all(Sender::is_empty) && self.receivers.iter().all(|it| it.due(true) == Cycle::NEVER)
+        self.senders.iter().all(|it| it.is_empty() && !it.holds_packets())
+            && self.receivers.iter().all(|it| it.due(true) == Cycle::NEVER)
     }
 
     fn takes_requests(&self) -> bool {

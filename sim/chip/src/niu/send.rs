@@ -41,13 +41,30 @@ pub(super) struct Sender {
     reserving: [Option<u32>; 2],
     /// Whether the last packet was linked to the next.
     linked: bool,
+    /// All flits so far.
+    injected: u64,
+    /// Whether a packet has reserved a path since the buffer was last empty.
+    is_backed_up: bool,
+    /// The packets that have entered the buffer since then, each with `injected` as of its last flit. On a card no data
+    /// leaves the NIU during a reservation (`NoC/README.md`), so they count as sent only when they have drained.
+    held: VecDeque<(u64, Packet)>,
 }
 
 impl Sender {
     pub(super) fn new(credits: u32, train_flits: u32) -> Self {
         let train_flits = train_flits.min(credits).clamp(1, u16::MAX.into()) as u16;
-        let (queue, returning) = (VecDeque::new(), VecDeque::new());
-        Self { queue, train_flits, capacity: credits, credits, returning, reserving: [None; 2], linked: false }
+        Self {
+            queue: VecDeque::new(),
+            train_flits,
+            capacity: credits,
+            credits,
+            returning: VecDeque::new(),
+            reserving: [None; 2],
+            linked: false,
+            injected: 0,
+            is_backed_up: false,
+            held: VecDeque::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -71,15 +88,39 @@ impl Sender {
         self.returning.push_back((at, count));
     }
 
+    pub(super) fn holds_packets(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    fn take_credits(&mut self, now: Cycle) {
+        while let Some(&(_, count)) = self.returning.front().filter(|credit| credit.0 <= now) {
+            self.credits += u32::from(count);
+            self.returning.pop_front();
+        }
+    }
+
+    /// When the first of the held packets has drained.
+    #[inline]
+    pub(super) fn departure_due(&self) -> Cycle {
+        let Some(&(end, _)) = self.held.front() else { return Cycle::NEVER };
+        self.credits_due(self.capacity.saturating_sub((self.injected - end) as u32), Cycle::ZERO)
+    }
+
     /// When the next train is ready and has its credits.
     pub(super) fn due(&self) -> Cycle {
         let Some(front) = self.queue.front() else { return Cycle::NEVER };
-        let (mut credits, mut at, mut returning) = (self.credits, front.ready, self.returning.iter());
         let mut needed = front.next_train(self.train_flits).into();
         // On cards, a core cannot issue packets in the shadow of a path reservation, but for the one that follows it.
         if let (0, Some(since)) = (front.sent, self.reserving[0]) {
             needed = self.capacity.saturating_sub(since).max(needed);
         }
+        self.credits_due(needed, front.ready)
+    }
+
+    /// The first cycle from `at` in which it has so many credits.
+    #[inline]
+    fn credits_due(&self, needed: u32, mut at: Cycle) -> Cycle {
+        let (mut credits, mut returning) = (self.credits, self.returning.iter());
         while credits < needed {
             let Some(&(arrives, count)) = returning.next() else { return Cycle::NEVER };
             (credits, at) = (credits + u32::from(count), at.max(arrives));
@@ -91,6 +132,11 @@ impl Sender {
 impl Niu {
     pub(super) fn send<E: Endpoint>(&mut self, around: &mut Surroundings<E>) -> Result<(), Fault> {
         let now = around.now;
+        while self.senders[0].departure_due() <= now
+            && let Some((_, packet)) = self.senders[0].held.pop_front()
+        {
+            count_departure(&mut around.endpoint, self.noc, &packet);
+        }
         if now < self.link_free {
             return Ok(());
         }
@@ -109,17 +155,17 @@ impl Niu {
     fn send_train<E: Endpoint>(&mut self, response: bool, around: &mut Surroundings<E>) -> Result<(), Fault> {
         let (now, lane) = (around.now, self.lane(response));
         let sender = &mut self.senders[usize::from(response)];
-        while let Some(&(_, count)) = sender.returning.front().filter(|credit| credit.0 <= now) {
-            sender.credits += u32::from(count);
-            sender.returning.pop_front();
-        }
+        sender.take_credits(now);
         let Some(outgoing) = sender.queue.front_mut() else { return Ok(()) };
         let (packet, count) = (outgoing.packet, outgoing.next_train(sender.train_flits));
         sender.reserving = sender.reserving.map(|since| since.map(|flits| flits + u32::from(count)));
+        sender.injected += u64::from(count);
+        sender.is_backed_up &= sender.credits < sender.capacity;
         if outgoing.sent == 0 {
             let continues = std::mem::replace(&mut sender.linked, outgoing.header.linked);
             let reserves = matches!(outgoing.header.destination, Destination::Rectangle(area) if area.reserve_path);
             sender.reserving = [sender.reserving[1], (reserves && !continues).then_some(u32::from(count) - 1)];
+            sender.is_backed_up |= reserves && !continues;
             around.outbox.opened.push((outgoing.header, packet));
         }
         let span = packet.span(outgoing.sent, count);
@@ -143,7 +189,11 @@ impl Niu {
         (outgoing.sent, outgoing.ready, self.link_free) = (outgoing.sent + count, done, done);
         if outgoing.sent == outgoing.header.flits {
             sender.queue.pop_front();
-            count_departure(&mut around.endpoint, self.noc, &packet);
+            if sender.is_backed_up {
+                sender.held.push_back((sender.injected, packet));
+            } else {
+                count_departure(&mut around.endpoint, self.noc, &packet);
+            }
         }
         Ok(())
     }
