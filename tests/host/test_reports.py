@@ -139,16 +139,17 @@ def test_a_stale_read_in_ttnns_exp_is_a_warning_that_names_the_variable(host):
 
 
 def test_a_known_fault_of_ttnns_does_not_fail_the_run_and_can_be_listed(host, execute):
-    done = host("stock.py", "sharded_matmul", options=["--check", "--record", "job.ttrec"], **SLOW)
+    done = host("stock.py", "flash_decode", options=["--check", "--record", "job.ttrec"], **SLOW)
     assert done.returncode == 0 and "1 known fault; --vendor-notes" in done.stderr, done.stderr
-    assert "signal-before-data" not in done.stderr
+    assert "cb-protocol" not in done.stderr
     listed = execute([RELEASE / "ttsim", "replay", "job.ttrec", "--check", "--vendor-notes"])
     assert listed.returncode == 0, listed.stderr
-    assert re.search(r"note: \[signal-before-data\].*known fault of TT-NN 0.81.1: the sender", listed.stderr, re.DOTALL)
+    assert re.search(r"note: \[cb-protocol\].*known fault of TT-NN 0.81.1: on a core", listed.stderr, re.DOTALL)
 
 
 def test_stock_ops_raise_no_false_alarm(host):
-    done = host("stock.py", "bilinear_upsample", "conv3d", "flash_decode", options=["--check", "--vendor-notes"])
+    ops = "bilinear_upsample", "conv3d", "flash_decode", "sharded_matmul"
+    done = host("stock.py", *ops, options=["--check", "--vendor-notes"])
     assert done.returncode == 0 and not re.search("ttsim: (error|warning)", done.stderr), done.stderr
     assert re.search(r"note: \[cb-protocol\] circular buffer 16 has two producers, and one keeps a count", done.stderr)
     assert done.stderr.count("[cb-") == 1
