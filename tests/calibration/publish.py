@@ -47,7 +47,8 @@ def table(heading: str, parts: dict[tuple[str, str], list[Result]]) -> Iterator[
 
 
 def ranking(results: Sequence[Result]) -> Iterator[str]:
-    if ranked := list(correlations(results)):
+    """Only `ops` has enough durations of different kinds to rank."""
+    if ranked := list(correlations([result for result in results if result.row.table == "ops"])):
         figures = (f"{rho:.3f} over {count} {name} on {arch.capitalize()}" for name, arch, rho, count in ranked)
         yield f"\nSpearman's rank correlation of the durations is {', and '.join(figures)}."
 
