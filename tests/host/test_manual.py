@@ -26,7 +26,7 @@ BY_HAND = {
     r"cargo (doc|bench) |TTSIM_BLESS=1 cargo test |make -C firmware(/base)?$": "they build for minutes, or write to the tree",
     r"ttsim .* (n150|t3k)\.(json|ttrec)": "several-chips.md compiles for a minute on these boards; its n300 is run",
     r"tests/fuzz/run ": "it runs for an hour",
-    r"(\w+=\w+ )?\$SHARED/|tests/silicon ": "the acceptance suites and the cards' timings are not in the repository",
+    r"(\w+=\w+ |python )?\$SHARED/|tests/silicon ": "the acceptance suites and the cards' timings are not in the repository",
     r"tests/speed |cargo run --release -p ttsim-suite --bin differential ": "they need another simulator",
 }
 # How a command in running text begins. One of `ttsim` there names a feature, and is held to --help instead.
