@@ -1,11 +1,13 @@
 //! The C interface through which a host stack drives the simulator: the `libttsim_*` functions that tt-umd loads, and
-//! `libttsim_set_speed` and `libttsim_annotate`, which a host program calls itself.
+//! `libttsim_set_speed` and `libttsim_annotate`, which a host program calls itself. `driver.rs` has a few more for
+//! `libttsim_driver.so`.
 //!
 //! The interface has no handle and no way to report an error. So there is one machine for each process, and a fault
 //! is printed and ends the process.
 
 mod descriptors;
 mod dma;
+mod driver;
 mod exit_status;
 mod library;
 mod loader;
@@ -15,7 +17,6 @@ mod signals;
 use dma::DmaCallbacks;
 use library::{Library, misuse};
 use std::ffi::c_void;
-use ttsim_base::Breach;
 use ttsim_chip::Speed;
 use ttsim_session::{End, HostSession};
 use ttsim_traces::TranslatedCoord;
@@ -78,7 +79,8 @@ pub unsafe extern "C" fn libttsim_set_pci_dma_mem_callbacks(
     read: Option<unsafe extern "C" fn(u64, *mut c_void, u32)>,
     write: Option<unsafe extern "C" fn(u64, *const c_void, u32)>,
 ) {
-    library::lock().dma = DmaCallbacks { read, write };
+    let dma = &mut library::lock().dma;
+    (dma.read, dma.write) = (read, write);
 }
 
 /// Reads a word of a device's configuration space. Chip n is device n of bus 0.
@@ -87,12 +89,13 @@ pub extern "C" fn libttsim_pci_config_rd32(bus_device_function: u32, offset: u32
     call(|session, _| Ok(session.config_read(bus_device_function, offset)))
 }
 
-/// Ends the process: the BARs cannot be moved, and nothing else in the configuration space has an effect.
+/// Writes a word of a device's configuration space. This can size and move its BARs.
 #[unsafe(no_mangle)]
-pub extern "C" fn libttsim_pci_config_wr32(_bus_device_function: u32, offset: u32, _value: u32) {
-    call(|_, _| {
-        Err(Breach::not_modelled(format!("a write to offset {offset:#x} of the PCI configuration space")).into())
-    })
+pub extern "C" fn libttsim_pci_config_wr32(bus_device_function: u32, offset: u32, value: u32) {
+    call(|session, _| {
+        session.config_write(bus_device_function, offset, value);
+        Ok(())
+    });
 }
 
 /// Reads from one of the BARs.

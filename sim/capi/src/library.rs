@@ -3,6 +3,7 @@
 use crate::dma::DmaCallbacks;
 use crate::{descriptors, exit_status, signals};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use ttsim_chip::Speed;
@@ -25,7 +26,7 @@ pub(crate) struct Library {
 
 pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     session: None,
-    dma: DmaCallbacks { read: None, write: None },
+    dma: DmaCallbacks { read: None, write: None, allows: None },
     run: None,
     is_inherited: false,
     counted_errors: 0,
@@ -33,8 +34,19 @@ pub(crate) static LIBRARY: Mutex<Library> = Mutex::new(Library {
     annotator: Annotator::INITIAL,
 });
 
+/// The threads that wait for [`LIBRARY`]. The lock is not fair, so the driver's clock thread stands back for them.
+pub(crate) static WAITERS: AtomicU32 = AtomicU32::new(0);
+
+/// Counts the caller among the [`WAITERS`] while it tries to `get` the library.
+pub(crate) fn queue<T>(get: impl FnOnce() -> T) -> T {
+    WAITERS.fetch_add(1, SeqCst);
+    let library = get();
+    WAITERS.fetch_sub(1, SeqCst);
+    library
+}
+
 pub(crate) fn lock() -> MutexGuard<'static, Library> {
-    LIBRARY.lock().unwrap_or_else(PoisonError::into_inner)
+    queue(|| LIBRARY.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub(crate) fn misuse(what: impl std::fmt::Display) -> End {
@@ -95,7 +107,10 @@ impl Library {
         match (self.session.as_mut().filter(|_| !self.is_inherited), end) {
             (Some(session), end) => {
                 let status = session.finish(end);
-                restart.into_iter().for_each(|restart| restart.exec(self.run.as_deref()));
+                if let Some(restart) = restart {
+                    signals::unblock_all();
+                    restart.exec(self.run.as_deref());
+                }
                 exit(status)
             }
             (None, End::Failed(error)) => console::error(error),

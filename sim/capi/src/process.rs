@@ -43,8 +43,8 @@ extern "C" fn after_fork_in_child() {
 
 extern "C" fn at_exit() {
     // Another thread may be inside the library. A print server's calls are short, but one that waits for GDB is not.
-    let locked = (0..LOCK_TRIES).find_map(|_| LIBRARY.try_lock().inspect_err(|_| std::thread::sleep(LOCK_PERIOD)).ok());
-    match locked {
+    let try_lock = |_| LIBRARY.try_lock().inspect_err(|_| std::thread::sleep(LOCK_PERIOD)).ok();
+    match library::queue(|| (0..LOCK_TRIES).find_map(try_lock)) {
         Some(mut library) => library.guard(Library::finish),
         None => signals::stop_listening(),
     }

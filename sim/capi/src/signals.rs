@@ -138,6 +138,13 @@ pub(crate) fn terminate_once() {
     }
 }
 
+/// To be called before another program replaces this one. It would inherit the calling thread's mask, and the driver
+/// calls with every signal blocked.
+pub(crate) fn unblock_all() {
+    // SAFETY: all zeros is an empty set.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), null_mut()) };
+}
+
 /// The child of a fork has not had its parent's signals.
 pub(crate) fn forget_pending() {
     SLOTS.iter().for_each(|slot| slot.is_pending.store(false, SeqCst));

@@ -5,16 +5,16 @@ use crate::dram::{DramChannel, DramLoad};
 use crate::huge_pages;
 use crate::network::{LinkLoad, Noc, Transfer};
 use crate::niu::{Niu, NiuRegisters};
-use crate::pcie::{BarRegister, BarTarget, PcieTile, TlbWindow};
+use crate::pcie::{self, BarRegister, BarTarget, PcieTile, TlbWindow};
 use crate::setup::{Setup, Speed};
-use crate::spec::{ChipSpec, TileKind};
+use crate::spec::{ChipSpec, Socket, TileKind};
 use crate::tile::Tile;
 use crate::view::TileView;
 use crate::words;
 use borsh::{BorshDeserialize, BorshSerialize};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use std::io;
-use ttsim_base::{Breach, ChipId, Noise, TileId};
+use ttsim_base::{Breach, ChipId, EventLog, Noise, Origin, TileId};
 use ttsim_traces::{Cycle, Noc0Coord, TranslatedCoord};
 
 /// The state of one chip. It has no clock: a scheduler runs its tiles, DRAM channels, PCIe tile and networks.
@@ -37,7 +37,7 @@ pub struct Chip {
 
 impl Chip {
     /// A chip as a booted board presents it, with every core in reset.
-    pub fn new(id: ChipId, setup: Setup, is_on_pcie: bool) -> io::Result<Self> {
+    pub fn new(id: ChipId, setup: Setup, socket: &Socket) -> io::Result<Self> {
         let (spec, layout) = (&setup.spec, &setup.spec.layout);
         let workers = layout.places().filter(|&place| matches!(layout.kind(place), Some(TileKind::Tensix(_))));
         let workers = Vec::from_iter(workers);
@@ -49,7 +49,7 @@ impl Chip {
             tiles.push(Tile::ethernet(&setup, id.tile(place))?);
         }
         let dram = layout.dram.iter().map(|ends| DramChannel::new(spec, ends.map(|end| id.tile(end)))).collect();
-        let (pcie, arc) = (PcieTile::new(spec, id, is_on_pcie), ArcTile::new(spec, id));
+        let (pcie, arc) = (PcieTile::new(spec, id, socket.is_on_pcie), ArcTile::new(spec, id, socket));
         let (nocs, speed) =
             ([0, 1].map(|noc| Noc::new(spec, noc)), if setup.options.instant { Speed::Instant } else { Speed::Timed });
         let mut chip = Self { id, tiles, dram, pcie, arc, nocs, speed, speed_changes: 0, setup };
@@ -125,6 +125,11 @@ impl Chip {
             Some(TileKind::Dram(channel)) => self.dram[channel].memory.read(address, into),
             Some(TileKind::Arc) => words::read(address, into, |address| self.arc.load(&self.setup.spec, address)),
             Some(TileKind::Pcie) => words::read(address, into, |address| self.pcie.load(address)),
+            // The PCIe tile that is not in use has an NIU too, which never changes.
+            _ if self.spec().layout.floorplan.pcie.contains(&place) => {
+                let mut niu = NiuRegisters::new(self.spec(), 0, self.id.tile(place));
+                words::read(address, into, |address| pcie::load_register(self.spec().arch, &mut niu, address))
+            }
             _ => Err(unreachable_by_host(place, address)),
         }
     }
@@ -142,12 +147,25 @@ impl Chip {
 
     /// A word of the PCI configuration space.
     pub fn config_word(&self, offset: u32) -> u32 {
-        crate::pcie::config_word(self.spec(), self.id, offset)
+        self.pcie.config.read(offset)
+    }
+
+    /// Leaves a word in a tile's L1 before the run begins, as the board's firmware does.
+    pub fn preset(&mut self, place: Noc0Coord, address: u32, word: u32) -> Result<(), Breach> {
+        let index = self.spec().layout.tile_index(place).ok_or_else(|| unreachable_by_host(place, address.into()))?;
+        self.tiles[index].io.l1.write(&mut EventLog::default(), Origin::HOST, address, &word.to_le_bytes())
     }
 
     /// What the host reaches at an address in the BARs, counted as if this were the first chip.
     pub fn bar_target(&self, address: u64) -> Result<BarTarget, Breach> {
-        self.pcie.bar_target(address).ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
+        // Of Blackhole's two PCIe tiles, only the second is wired to the ARC.
+        let layout = &self.spec().layout;
+        let reaches_arc = layout.floorplan.pcie.last() == Some(&layout.pcie);
+        let is_wired = |target: &BarTarget| reaches_arc || !matches!(target, BarTarget::Register(BarRegister::Arc(_)));
+        self.pcie
+            .bar_target(address)
+            .filter(is_wired)
+            .ok_or_else(|| Breach::not_modelled(format!("the PCIe address {address:#x}")))
     }
 
     /// Reads a register in the BARs.
@@ -155,6 +173,7 @@ impl Chip {
         match register {
             BarRegister::Tlb(index) => Ok(self.pcie.tlbs[index]),
             BarRegister::Iatu(index) => Ok(self.pcie.iatu[index]),
+            BarRegister::Dma(offset) => self.pcie.dma.load(self.spec().arch, offset),
             BarRegister::Niu(noc, offset) => self.pcie.nius[noc].1.load(offset),
             BarRegister::Arc(address) => self.arc.load(&self.setup.spec, address),
         }
@@ -165,6 +184,7 @@ impl Chip {
         match register {
             BarRegister::Tlb(index) => self.pcie.tlbs[index] = value,
             BarRegister::Iatu(index) => self.pcie.iatu[index] = value,
+            BarRegister::Dma(offset) => self.pcie.dma.store(self.setup.spec.arch, offset, value)?,
             BarRegister::Niu(..) => return Err(Breach::not_modelled("a write to the PCIe tile's NIU")),
             BarRegister::Arc(address) => self.arc.store(&self.setup.spec, address, value)?,
         }
@@ -276,8 +296,10 @@ impl Chip {
     /// Takes the state that [`Self::save`] wrote for a chip of the same kind and options.
     pub fn restore(&mut self, reader: &mut impl io::Read) -> io::Result<()> {
         let Self { setup, tiles, dram, pcie, arc, nocs, speed, speed_changes, .. } = self;
+        let config = pcie.config.clone();
         (setup.spec.timings, *tiles, *dram, *pcie, *arc, *nocs, *speed, *speed_changes) =
             BorshDeserialize::deserialize_reader(reader)?;
+        pcie.config = config;
         Ok(())
     }
 }

@@ -22,13 +22,14 @@ mod view;
 mod words;
 
 pub use crate::core::{DecodeCache, Registers};
+pub use arc::FIRMWARE_BUNDLE;
 pub use bus::{DEBUG_CONTROL, FIRST_REGISTER, LinkPacket, LinkStatus, Register};
 pub use chip::Chip;
 pub use dram::{DramChannel, DramLoad};
 pub use guest_files::{Errno, GuestFiles};
 pub use network::{LinkLoad, Links, Message, Messages, Noc, Outbox, Transfer};
 pub use niu::Progress;
-pub use pcie::{BARS_STRIDE, BarRegister, BarTarget, HostMemory, NoHost, PcieTile, TlbWindow};
+pub use pcie::{BarRegister, BarTarget, ConfigSpace, DmaTransfer, HostMemory, NoHost, PcieTile, TlbWindow};
 pub use setup::{Options, Setup, Speed};
 pub use spec::{
     Board, ChipSpec, Choice, ChoiceError, Cluster, Constant, DramView, Floorplan, Harvesting, Layout, Link, LinkChange,

@@ -32,7 +32,7 @@ pub use annotations::{
 pub use check::{Checker, Kind, Suppression};
 pub use code::Code;
 pub use finding::{Finding, Severity};
-pub use hang::{HangWatch, LivelockWatch, core_positions, explain_hang, runs_a_kernel};
+pub use hang::{HangWatch, LivelockWatch, core_positions, explain_hang, runs_a_kernel, runs_only_system_code};
 pub use image::{Frame, Image};
 pub use kernels::counted_buffer;
 pub use launch::{Arguments, Buffer, Launch, LaunchProtocol, Order, OrderedKernel};

@@ -2,11 +2,12 @@
 //!
 //! The host's own accesses take no simulated time and do not cross the NoC.
 
+use crate::discovery;
 use crate::machine::{Machine, Stop};
 use crate::remote::{self, Served, Service};
 use std::collections::BTreeMap;
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{BARS_STRIDE, BarRegister, BarTarget, DEBUG_CONTROL, HostMemory, Speed};
+use ttsim_chip::{BarRegister, BarTarget, Chip, DEBUG_CONTROL, DmaTransfer, HostMemory, Speed};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
@@ -24,6 +25,9 @@ const MEMORY_WAIT_CYCLES: u32 = 32_768;
 /// More writes than this in one wait are a stream of data. The wait then goes on until they pause for so long.
 const FEW_WRITES: u64 = 4;
 const STREAM_PAUSE_CYCLES: u32 = 2048;
+
+/// A DMA transfer is made in parts of this size.
+const DMA_PART_BYTES: usize = 64 << 10;
 
 /// What a host that lets time pass is looking at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,15 +63,33 @@ pub struct HostPort {
 impl HostPort {
     /// A word of the configuration space of a PCI function. Chip n is device n of bus 0, and others read as all ones.
     pub fn config_word(machine: &Machine, bus_device_function: u32, offset: u32) -> u32 {
-        let chip = machine.chips().get(bus_device_function as usize / 8).filter(|chip| chip.pcie.is_connected());
-        chip.filter(|_| bus_device_function.is_multiple_of(8)).map_or(u32::MAX, |chip| chip.config_word(offset))
+        pci_function(machine, bus_device_function).map_or(u32::MAX, |chip| chip.config_word(offset))
     }
 
-    /// The chip whose BARs have a physical address, and the address that the first chip has in its place.
-    pub fn locate(machine: &Machine, address: u64) -> (ChipId, u64) {
-        let chip = usize::try_from(address / BARS_STRIDE).ok().and_then(|number| machine.chips().get(number));
-        chip.filter(|chip| chip.pcie.is_connected())
-            .map_or((ChipId::FIRST, address), |chip| (chip.id(), address % BARS_STRIDE))
+    /// Writes such a word. As on a PCI bus, a write to a function that does not exist is lost.
+    pub fn set_config_word(machine: &mut Machine, bus_device_function: u32, offset: u32, value: u32) {
+        if let Some(chip) = pci_function(machine, bus_device_function).map(Chip::id) {
+            machine.pcie_mut(chip).config.write(offset, value);
+        }
+    }
+
+    /// The chip whose BARs have a physical address, and the address of the same byte in the first chip's unmoved BARs.
+    pub fn locate(machine: &Machine, address: u64) -> Result<(ChipId, u64), Breach> {
+        let mut devices = machine.chips().iter().filter(|chip| chip.pcie.is_connected());
+        let found = devices.find_map(|chip| Some((chip.id(), chip.pcie.config.decode(address)?)));
+        found.ok_or_else(|| Breach::rule(format!("the PCIe address {address:#x} is in no BAR")))
+    }
+
+    /// Starts what stands in for the firmware of Blackhole's linked Ethernet tiles. A host that has no descriptor takes
+    /// a link to be down unless ERISC0 runs.
+    pub fn start_link_firmware(machine: &mut Machine) -> Result<(), Breach> {
+        let ends = machine.cluster().links().iter().flat_map(|link| link.ends);
+        for tile in Vec::from_iter(ends.map(|end| machine.cluster().tile(end))) {
+            for &(address, word) in machine.spec().arch.pick(discovery::BLACKHOLE_START, &[]) {
+                machine.write(tile, address, &word.to_le_bytes())?;
+            }
+        }
+        Ok(())
     }
 
     /// Reads in a chip's BARs, at an address that [`Self::locate`] gave.
@@ -82,7 +104,7 @@ impl HostPort {
             let bytes = match machine.chip(chip).bar_target(address)? {
                 BarTarget::Window(window, room) => {
                     let (tile, bytes) = (machine.chip(chip).end_of(&window)?, into.len().min(room as usize));
-                    machine.read(tile, window.address, &mut into[..bytes])?;
+                    machine.read_for_host(tile, window.address, &mut into[..bytes])?;
                     self.accessed = true;
                     if !remote::is_queue(machine, tile, window.address) {
                         self.note_read(machine, tile, window.address, &into[..bytes]);
@@ -173,6 +195,24 @@ impl HostPort {
 
     fn note_write(&mut self) {
         *self = Self { accessed: true, owes_time: self.owes_time, doorbell: self.doorbell, ..Self::default() };
+    }
+
+    /// Makes the transfers that the host has started on a chip's DMA engines. Like its own accesses, they take no time.
+    pub fn serve_dma(&mut self, machine: &mut Machine, chip: ChipId, host: &mut dyn HostMemory) -> Result<(), Breach> {
+        for transfer in machine.pcie_mut(chip).take_dma_transfers() {
+            let DmaTransfer { is_to_host, host_address, bar_address, bytes, completion } = transfer;
+            for done in (0..u64::from(bytes)).step_by(DMA_PART_BYTES) {
+                let mut part = vec![0; DMA_PART_BYTES.min((u64::from(bytes) - done) as usize)];
+                let (in_host, in_bar) = (host_address.wrapping_add(done), bar_address.saturating_add(done));
+                if is_to_host {
+                    self.read(machine, chip, in_bar, &mut part).and_then(|()| host.write(in_host, &part))?;
+                } else {
+                    host.read(in_host, &mut part).and_then(|()| self.write(machine, chip, in_bar, &part))?;
+                }
+            }
+            completion.map_or(Ok(()), |(word, address)| host.write(address, &word.to_le_bytes()))?;
+        }
+        Ok(())
     }
 
     /// Serves what the host's last write has asked of remote chips. It then counts as having made those accesses itself.
@@ -304,6 +344,11 @@ impl HostPort {
     pub fn memory_writes(machine: &Machine) -> u64 {
         machine.chips().iter().map(|chip| chip.pcie.host_writes()).sum()
     }
+}
+
+fn pci_function(machine: &Machine, bus_device_function: u32) -> Option<&Chip> {
+    let chip = machine.chips().get(bus_device_function as usize / 8);
+    chip.filter(|chip| chip.pcie.is_connected() && bus_device_function.is_multiple_of(8))
 }
 
 fn is_linked(machine: &Machine, tile: TileId) -> bool {

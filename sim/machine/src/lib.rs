@@ -4,6 +4,7 @@
 //! [`HostPort`] drives a machine as a host program drives a card. None of these is known to the chips.
 
 mod console;
+mod discovery;
 mod exits;
 mod host_port;
 mod machine;

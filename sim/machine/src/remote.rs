@@ -7,7 +7,7 @@ use crate::machine::Machine;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use ttsim_base::{Breach, ChipId, TileId};
-use ttsim_chip::{Arch, ChipSpec, HostMemory, TileKind};
+use ttsim_chip::{Arch, ChipSpec, HostMemory, TileKind, TileView};
 use ttsim_traces::TranslatedCoord;
 
 const QUEUES: Range<u64> = 0x1_1000..0x1_8000;
@@ -45,9 +45,14 @@ pub(crate) enum Served {
 }
 
 /// Whether an address is in the queues of a tile that has them. With no remote chip, software may use their memory.
+/// So may a program that the host has put at address 0 of a tile with no link, in the place of the card's firmware.
 pub(crate) fn is_queue(machine: &Machine, tile: TileId, address: u64) -> bool {
-    let is_linked = || machine.tile(tile).is_some_and(|it| it.spec.arch == Arch::Wormhole && it.link().is_some());
-    QUEUES.contains(&address) && is_linked() && machine.cluster().sockets().iter().any(|socket| !socket.is_on_pcie)
+    let serves = |it: TileView| {
+        it.spec.arch == Arch::Wormhole && it.logical().is_none() && (it.link().is_some() || it.peek(0) == Some(0))
+    };
+    QUEUES.contains(&address)
+        && machine.tile(tile).is_some_and(serves)
+        && machine.cluster().sockets().iter().any(|socket| !socket.is_on_pcie)
 }
 
 /// Whether a write to the queues may let a request be served.
@@ -218,7 +223,7 @@ impl Service<'_> {
         response.0[3] =
             READ_DATA | entry.0[3] & (BLOCK | IN_HOST_MEMORY) | if tile.is_some() { 0 } else { UNREACHABLE };
         if let Some(tile) = tile {
-            self.machine.read(tile, entry.address(), &mut data)?;
+            self.machine.read_for_host(tile, entry.address(), &mut data)?;
             match (entry.has(BLOCK), entry.has(IN_HOST_MEMORY)) {
                 (false, _) => response.0[2] = u32::from_le_bytes(data.as_chunks().0[0]),
                 (true, false) => self.machine.write(self.tile, buffer, &data)?,

@@ -133,11 +133,16 @@ impl HostSession {
         HostPort::config_word(&self.machine, bus_device_function, offset)
     }
 
+    /// Writes such a word.
+    pub fn config_write(&mut self, bus_device_function: u32, offset: u32, value: u32) {
+        HostPort::set_config_word(&mut self.machine, bus_device_function, offset, value);
+    }
+
     /// Reads from one of the BARs.
     pub fn bar_read(&mut self, address: u64, into: &mut [u8]) -> Result<(), End> {
         self.threads.read();
-        let (chip, address) = HostPort::locate(&self.machine, address);
-        let read = self.port.read(&mut self.machine, chip, address, into);
+        let located = HostPort::locate(&self.machine, address);
+        let read = located.and_then(|(chip, address)| self.port.read(&mut self.machine, chip, address, into));
         let read = read.or_else(|breach| self.bad_accesses.excuse(breach).map(|()| into.fill(0xFF)));
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
             server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
@@ -148,9 +153,11 @@ impl HostSession {
     /// Writes to one of the BARs.
     pub fn bar_write(&mut self, address: u64, data: &[u8], memory: &mut dyn HostMemory) -> Result<(), End> {
         let port = if self.threads.write() { &mut self.pollers_port } else { &mut self.port };
-        let (chip, address) = HostPort::locate(&self.machine, address);
-        let written = port.write(&mut self.machine, chip, address, data);
-        let written = written.and_then(|()| port.serve_remote(&mut self.machine, memory));
+        let written = HostPort::locate(&self.machine, address).and_then(|(chip, address)| {
+            port.write(&mut self.machine, chip, address, data)?;
+            port.serve_dma(&mut self.machine, chip, memory)?;
+            port.serve_remote(&mut self.machine, memory)
+        });
         self.after_write(written, memory)
     }
 
@@ -186,6 +193,36 @@ impl HostSession {
         self.clock_as(kind, cycles, memory)
     }
 
+    /// Lets time pass with no request of the host's, until a chip writes to the host's memory or for some thousand
+    /// cycles. Tells whether anything is left to do; a machine at rest is given no time.
+    pub fn run_unasked(&mut self, memory: &mut dyn HostMemory) -> Result<bool, End> {
+        let has_work = |session: &Self| session.held_end.is_none() && session.machine.next_activity() != Cycle::NEVER;
+        let ran = if has_work(self) { self.pass_time(Wait::ForMemory, 1, memory) } else { Ok(()) };
+        self.after_call(ran).map(|()| has_work(self))
+    }
+
+    /// Tells that the host is polling its own memory, which counts towards a hang. No time passes.
+    pub fn note_memory_poll(&mut self) -> Result<(), End> {
+        let watched = if self.held_end.is_some() { Ok(()) } else { self.watch_for_hang(HostPoll::OwnMemory) };
+        self.after_call(watched)
+    }
+
+    /// Whether any core is in a user's kernel.
+    pub fn runs_a_kernel(&self) -> bool {
+        ttsim_debug::runs_a_kernel(&self.session.sources, &self.machine)
+    }
+
+    /// See [`ttsim_debug::runs_only_system_code`].
+    pub fn runs_only_system_code(&self) -> bool {
+        ttsim_debug::runs_only_system_code(&self.session.sources, &self.machine)
+    }
+
+    /// See [`HostPort::start_link_firmware`].
+    pub fn start_link_firmware(&mut self) -> Result<(), End> {
+        let started = HostPort::start_link_firmware(&mut self.machine);
+        self.after_call(started.map_err(End::from))
+    }
+
     fn clock_as(&mut self, kind: Wait, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
         let waited = if self.held_end.is_some() { Ok(()) } else { self.wait(kind, cycles, memory) };
         self.after_call(waited)
@@ -196,14 +233,19 @@ impl HostSession {
         if kind == Wait::Held && std::mem::replace(&mut self.held_at, self.machine.horizon()) == self.held_at {
             return Ok(());
         }
-        let poll = if kind == Wait::Plain { self.port.poll() } else { HostPoll::OwnMemory };
+        self.watch_for_hang(if kind == Wait::Plain { self.port.poll() } else { HostPoll::OwnMemory })?;
+        if kind == Wait::Held { Ok(()) } else { self.pass_time(kind, cycles, memory) }
+    }
+
+    fn watch_for_hang(&mut self, poll: HostPoll) -> Result<(), End> {
         let is_hung = |watch: &mut HangWatch| watch.is_hung(&self.session.sources, &mut self.machine, poll);
         if self.hang_watch.as_mut().is_some_and(is_hung) && !self.session.debuggers.stop_at_hang(&self.machine) {
             return Err(End::Hang);
         }
-        if kind == Wait::Held {
-            return Ok(());
-        }
+        Ok(())
+    }
+
+    fn pass_time(&mut self, kind: Wait, cycles: u32, memory: &mut dyn HostMemory) -> Result<(), End> {
         if self.has_written {
             self.read_op_log()?;
         }
@@ -297,7 +339,7 @@ impl HostSession {
         if self.held_end.is_some() {
             return self.held_end.take_if(|_| signal == Signal::Interrupt).map_or(Ok(()), Err);
         }
-        let may_wait = ttsim_debug::runs_a_kernel(&self.session.sources, &self.machine);
+        let may_wait = self.runs_a_kernel();
         if !host_handles_it || std::mem::replace(&mut self.is_interrupted, may_wait) {
             return self.stop(End::Signal(signal));
         }

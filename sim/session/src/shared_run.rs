@@ -222,7 +222,8 @@ impl SharedRun {
         Status::FAULT
     }
 
-    fn folder(&self) -> Option<&Path> {
+    /// The temporary folder that lasts as long as the run, if other processes can take part.
+    pub fn folder(&self) -> Option<&Path> {
         match &self.store {
             Store::Private(..) => None,
             Store::Shared(folder) => Some(&folder.path),

@@ -5,8 +5,10 @@
 
 mod telemetry;
 
+pub use telemetry::FIRMWARE_BUNDLE;
+
 use crate::niu::NiuRegisters;
-use crate::spec::ChipSpec;
+use crate::spec::{ChipSpec, Socket};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -22,12 +24,15 @@ const SCRATCH: Range<u64> = RESET_UNIT + 0x60..RESET_UNIT + 0x80;
 /// A write here interrupts the firmware, which then answers messages.
 const MISC_CONTROL: u64 = RESET_UNIT + 0x100;
 const INTERRUPT: u32 = 1 << 16;
+/// On Blackhole, so does a write here. tt-kmd and newer tools use it.
+const MSI_FIFO: u64 = 0x800B_0000;
 const SCRATCH_RAM: Range<u64> = RESET_UNIT + 0x400..RESET_UNIT + 0x500;
 const NIUS: [u64; 2] = [0x8005_0000, 0x8005_8000];
+/// On Wormhole, the NoC also finds the NIU at `0xF_FFB2_0000`, where tt-umd checks that the NoC has not hung.
+const OWN_NIU: u64 = 0x7_FFB2_0000;
 
 // Where this model keeps its tables; a host finds them through pointers and messages.
 const TELEMETRY_TAGS: u64 = CSM.start + 0x1000;
-const TELEMETRY_VALUES: u64 = CSM.start + 0x1400;
 const QUEUE_DIRECTORY: u64 = CSM.start + 0x1800;
 const FIRST_QUEUE: u64 = CSM.start + 0x2000;
 const QUEUES: u32 = 4;
@@ -50,7 +55,11 @@ struct Variant {
     registers: Range<u64>,
     /// What the firmware has written in them.
     booted: &'static [(u64, u32)],
+    /// The ones that point to the telemetry's tags and to its values.
+    telemetry_pointers: [u64; 2],
     messages: Messages,
+    /// The clock rate that an idle chip reports. tt-umd waits to see it, and no cycle count depends on it.
+    idle_mhz: u32,
 }
 
 const BLACKHOLE: Variant = Variant {
@@ -60,24 +69,23 @@ const BLACKHOLE: Variant = Variant {
         // Started, and ready for messages.
         (SCRATCH_RAM.start + 4 * 2, 0b101),
         (SCRATCH_RAM.start + 4 * 11, QUEUE_DIRECTORY as u32),
-        (SCRATCH_RAM.start + 4 * 12, TELEMETRY_VALUES as u32),
-        (SCRATCH_RAM.start + 4 * 13, TELEMETRY_TAGS as u32),
         (QUEUE_DIRECTORY, FIRST_QUEUE as u32),
         (QUEUE_DIRECTORY + 4, QUEUES << 8 | QUEUE_ENTRIES),
     ],
+    telemetry_pointers: [SCRATCH_RAM.start + 4 * 13, SCRATCH_RAM.start + 4 * 12],
     messages: Messages::Queues,
+    idle_mhz: 800,
 };
 
 const WORMHOLE: Variant = Variant {
     base: 0x8_0000_0000,
-    registers: RESET_UNIT + 0x1D0..RESET_UNIT + 0x1D8,
-    booted: &[
-        // The post code for a finished start.
-        (SCRATCH.start, 0xC0DE_0001),
-        (RESET_UNIT + 0x1D0, TELEMETRY_TAGS as u32),
-        (RESET_UNIT + 0x1D4, TELEMETRY_VALUES as u32),
-    ],
+    // The last would point to message queues, which this firmware does not have.
+    registers: RESET_UNIT + 0x1D0..RESET_UNIT + 0x1DC,
+    // The post code for a finished start.
+    booted: &[(SCRATCH.start, 0xC0DE_0001)],
+    telemetry_pointers: [RESET_UNIT + 0x1D0, RESET_UNIT + 0x1D4],
     messages: Messages::Scratch,
+    idle_mhz: 500,
 };
 
 impl Variant {
@@ -88,6 +96,9 @@ impl Variant {
     /// The processor's address for one of the NoC's. tt-umd reads the memory at a second address too.
     fn own(&self, address: u64) -> u64 {
         let own = address.wrapping_sub(self.base);
+        if own & !0xFFF == OWN_NIU {
+            return NIUS[0] | own & 0xFFF;
+        }
         Some(own.wrapping_sub(CSM.start)).filter(|first| CSM.contains(first)).unwrap_or(own)
     }
 
@@ -105,18 +116,22 @@ pub(crate) struct ArcTile {
 
 impl ArcTile {
     /// As the firmware leaves it after booting.
-    pub(crate) fn new(spec: &ChipSpec, chip: ChipId) -> Self {
-        let (variant, tagged) = (Variant::of(spec.arch), telemetry::tagged(spec));
+    pub(crate) fn new(spec: &ChipSpec, chip: ChipId, socket: &Socket) -> Self {
+        let (variant, tagged) = (Variant::of(spec.arch), telemetry::tagged(spec, socket));
         let mut words: BTreeMap<_, _> = variant.booted.iter().copied().collect();
         // The table's version and length.
         words.extend([(TELEMETRY_TAGS, 1), (TELEMETRY_TAGS + 4, tagged.len() as u32)]);
+        // luwen takes the values to follow the tags, as they do on a card.
+        let values = TELEMETRY_TAGS + 8 + 4 * tagged.len() as u64;
+        words.extend(variant.telemetry_pointers.into_iter().zip([TELEMETRY_TAGS as u32, values as u32]));
         for (index, (tag, value)) in (0_u32..).zip(tagged) {
             let offset = u64::from(4 * index);
-            words.extend([(TELEMETRY_TAGS + 8 + offset, index << 16 | tag), (TELEMETRY_VALUES + offset, value)]);
+            words.extend([(TELEMETRY_TAGS + 8 + offset, index << 16 | tag), (values + offset, value)]);
         }
         if variant.messages == Messages::Scratch {
-            words
-                .extend(telemetry::legacy(spec).map(|(index, value)| (LEGACY_TELEMETRY + u64::from(4 * index), value)));
+            words.extend(
+                telemetry::legacy(spec, socket).map(|(index, value)| (LEGACY_TELEMETRY + u64::from(4 * index), value)),
+            );
         }
         Self { words, nius: [0, 1].map(|noc| NiuRegisters::new(spec, noc, chip.tile(spec.layout.arc))) }
     }
@@ -125,10 +140,32 @@ impl ArcTile {
         self.words.get(&address).copied().unwrap_or(0)
     }
 
+    /// Where the value with a tag is.
+    fn telemetry_address(&self, tag: u32) -> Option<u64> {
+        let values = TELEMETRY_TAGS + 8 + 4 * u64::from(self.word(TELEMETRY_TAGS + 4));
+        let mut entries = self.words.range(TELEMETRY_TAGS + 8..values).map(|(_, entry)| entry);
+        entries.find(|&entry| entry & 0xFFFF == tag).map(|entry| values + 4 * u64::from(entry >> 16))
+    }
+
+    /// The firmware counts its heartbeat by the wall clock, which a simulated chip does not keep. So each read counts.
+    fn beat(&mut self, address: u64) {
+        let legacy = LEGACY_TELEMETRY + u64::from(4 * telemetry::LEGACY_HEARTBEAT);
+        if address == legacy || Some(address) == self.telemetry_address(telemetry::HEARTBEAT) {
+            self.words.entry(address).and_modify(|count| *count = count.wrapping_add(1));
+        }
+    }
+
+    fn report_clock(&mut self, mhz: u32) {
+        self.words.extend(self.telemetry_address(telemetry::AICLK).map(|address| (address, mhz)));
+        let legacy = self.words.entry(LEGACY_TELEMETRY + u64::from(4 * telemetry::LEGACY_AICLK));
+        legacy.and_modify(|word| *word = *word & !0xFFFF | mhz);
+    }
+
     /// Reads an aligned word, by its address on the NoC.
     pub(crate) fn load(&mut self, spec: &ChipSpec, address: u64) -> Result<u32, Breach> {
         let variant = Variant::of(spec.arch);
         let own = variant.own(address);
+        self.beat(own);
         match NIUS.iter().position(|&base| own & !0xFFF == base) {
             Some(noc) => self.nius[noc].load(own as u32 & 0xFFF),
             None if variant.holds(own) || own == MISC_CONTROL => Ok(self.word(own)),
@@ -140,8 +177,8 @@ impl ArcTile {
     pub(crate) fn store(&mut self, spec: &ChipSpec, address: u64, value: u32) -> Result<(), Breach> {
         let (variant, queue_bytes) = (Variant::of(spec.arch), ENTRY_BYTES * u64::from(1 + 2 * QUEUE_ENTRIES));
         match variant.own(address) {
-            MISC_CONTROL if variant.messages == Messages::Queues => {
-                (0..QUEUES.into()).try_for_each(|queue: u64| self.serve_queue(FIRST_QUEUE + queue * queue_bytes))
+            MISC_CONTROL | MSI_FIFO if variant.messages == Messages::Queues => {
+                (0..QUEUES.into()).try_for_each(|queue: u64| self.serve_queue(spec, FIRST_QUEUE + queue * queue_bytes))
             }
             MISC_CONTROL if value & INTERRUPT != 0 => self.serve_scratch(spec),
             MISC_CONTROL => Ok(()),
@@ -154,7 +191,7 @@ impl ArcTile {
     }
 
     /// Answers the requests in a queue. Its pointers count to twice its length.
-    fn serve_queue(&mut self, queue: u64) -> Result<(), Breach> {
+    fn serve_queue(&mut self, spec: &ChipSpec, queue: u64) -> Result<(), Breach> {
         let (requests_written, requests_read, responses_written) = (queue, queue + 0x10, queue + 0x14);
         let pointer = |tile: &Self, address: u64| tile.word(address) % (2 * QUEUE_ENTRIES);
         while pointer(self, requests_read) != pointer(self, requests_written) {
@@ -164,7 +201,7 @@ impl ArcTile {
                     self.words.insert(address, (position + 1) % (2 * QUEUE_ENTRIES));
                     queue + ENTRY_BYTES * u64::from(first + position % QUEUE_ENTRIES)
                 });
-            let answer = answer(self.word(request) & 0xFF, self.word(request + 4))?;
+            let answer = self.answer(spec, self.word(request) & 0xFF, self.word(request + 4))?;
             self.words.extend(
                 (0..ENTRY_BYTES).step_by(4).map(|offset| (response + offset, if offset == 4 { answer } else { 0 })),
             );
@@ -179,25 +216,34 @@ impl ArcTile {
         let answer = match code {
             // GET_SMBUS_TELEMETRY_ADDR, GET_AICLK, GET_HARVESTING
             0x2C => LEGACY_TELEMETRY as u32,
-            0x34 => spec.clock_mhz,
+            0x34 => self.telemetry_address(telemetry::AICLK).map_or(0, |address| self.word(address)),
             0x57 => telemetry::fuses(spec),
+            // FW_VERSION: of the ARC's firmware, or else of the bundle
+            0xB9 if self.word(argument) & 0xFFFF == 0 => telemetry::ARC_FIRMWARE,
+            0xB9 => telemetry::FIRMWARE,
+            // tt-kmd tells the firmware its PCIe index, the date, and a watchdog's period.
+            0x51 | 0xB7 | 0xBC => 0,
             // DEASSERT_RISCV_RESET lifts the chip-wide reset, which a booted board has lifted already.
             0xBA => 0,
-            _ => answer(code, self.word(argument))?,
+            _ => self.answer(spec, code, self.word(argument))?,
         };
         self.words.extend([(argument, answer), (status, code)]);
         Ok(())
     }
-}
 
-/// For the messages that both chips know.
-fn answer(code: u32, argument: u32) -> Result<u32, Breach> {
-    match code {
-        // TEST
-        0x90 => Ok(argument.wrapping_add(1)),
-        // NOP, and the messages about power and clock rates, which change no cycle count.
-        0x11 | 0x21 | 0x22 | 0x33 | 0x52..=0x54 | 0xA0 | 0xA1 | 0xA3 => Ok(0),
-        _ => Err(Breach::not_modelled(format!("ARC message {code:#x}"))),
+    /// For the messages that both chips know.
+    fn answer(&mut self, spec: &ChipSpec, code: u32, argument: u32) -> Result<u32, Breach> {
+        match code {
+            // TEST
+            0x90 => return Ok(argument.wrapping_add(1)),
+            // AICLK_GO_BUSY, AICLK_GO_LONG_IDLE
+            0x52 => self.report_clock(spec.clock_mhz),
+            0x54 => self.report_clock(Variant::of(spec.arch).idle_mhz.min(spec.clock_mhz)),
+            // NOP, and the other messages about power, clock rates and the watchdog, which change no cycle count.
+            0x11 | 0x21 | 0x22 | 0x33 | 0x53 | 0xA0 | 0xA1 | 0xA3 | 0xC0 | 0xC1 => {}
+            _ => return Err(Breach::not_modelled(format!("ARC message {code:#x}"))),
+        }
+        Ok(0)
     }
 }
 

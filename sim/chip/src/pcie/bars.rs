@@ -1,33 +1,15 @@
 //! What the host finds in the PCIe BARs. `PCIExpressTile/README.md`, and `HostToDeviceTLBs.md` or `TLBs.md`
 
 use super::IATU_BYTES;
-use crate::spec::ChipSpec;
-use ttsim_base::ChipId;
 use ttsim_isa::Arch;
 use ttsim_traces::TranslatedCoord;
 
-const VENDOR_ID: u32 = 0x1E52;
-/// Where the first chip's BARs 0, 2 and 4 are among the host's physical addresses.
-const BARS: [u64; 3] = [0x1_0000_0000, 0x1_2000_0000, 0x8_0000_0000];
+/// Where the first chip's BARs 0, 2 and 4 are among the host's physical addresses, until a host moves them.
+pub(super) const BARS: [u64; 3] = [0x1_0000_0000, 0x1_2000_0000, 0x8_0000_0000];
 const TLB_CONFIGURATION: u64 = BARS[0] + 0x1FC0_0000;
 
 /// The BARs of each chip are this far from those of the one before.
-pub const BARS_STRIDE: u64 = 1 << 36;
-
-/// A word of the PCI configuration space.
-pub(crate) fn config_word(spec: &ChipSpec, chip: ChipId, offset: u32) -> u32 {
-    const MEMORY_64_BIT: u32 = 4;
-    const PROCESSING_ACCELERATOR: u32 = 0x1200_0000;
-    match offset {
-        0 => u32::from(spec.pci_device_id) << 16 | VENDOR_ID,
-        8 => PROCESSING_ACCELERATOR,
-        0x10..0x28 => match BARS[(offset as usize - 0x10) / 8] + u64::from(chip.0) * BARS_STRIDE {
-            bar if offset.is_multiple_of(8) => bar as u32 | MEMORY_64_BIT,
-            bar => (bar >> 32) as u32,
-        },
-        _ => 0,
-    }
-}
+pub(super) const BARS_STRIDE: u64 = 1 << 36;
 
 /// Where a TLB window points.
 pub struct TlbWindow {
@@ -56,6 +38,8 @@ pub enum BarRegister {
     Tlb(usize),
     /// A word of the iATU's.
     Iatu(usize),
+    /// One of the DMA engines', by its offset in BAR 2.
+    Dma(u32),
     /// A NoC, and an offset in the PCIe tile's NIU on it.
     Niu(usize, u32),
     /// An address of the ARC tile, as the NoC has it.
@@ -103,7 +87,7 @@ static BLACKHOLE: BarMap = BarMap {
     nius: [BARS[0] + 0x1FD0_4000, BARS[0] + 0x1FD1_4000],
     niu_bytes: 0x2000,
     iatu: BARS[1] + 0x1000,
-    arc: &[],
+    arc: &[Mapped(BARS[0] + 0x1FF0_0000, 1 << 20, 0x8000_0000)],
     aliases: &[],
 };
 
@@ -167,6 +151,7 @@ impl BarMap {
         word(TLB_CONFIGURATION, 4 * tlbs.len() as u64)
             .map(BarRegister::Tlb)
             .or_else(|| word(self.iatu, IATU_BYTES).map(BarRegister::Iatu))
+            .or_else(|| word(BARS[1], self.iatu - BARS[1]).map(|index| BarRegister::Dma(4 * index as u32)))
             .or_else(|| niu(0).or_else(|| niu(1)))
             .or_else(|| follow(self.arc, address).map(BarRegister::Arc))
             .map(BarTarget::Register)

@@ -1,9 +1,12 @@
 //! The PCIe tile: its registers, and the chip's way to the host. `PCIExpressTile/README.md`
 
 mod bars;
+mod config;
+mod dma;
 
-pub(crate) use bars::config_word;
-pub use bars::{BARS_STRIDE, BarRegister, BarTarget, TlbWindow};
+pub use bars::{BarRegister, BarTarget, TlbWindow};
+pub use config::ConfigSpace;
+pub use dma::DmaTransfer;
 
 use crate::network::{Links, Message, Messages};
 use crate::niu::{Endpoint, Niu, NiuRegisters, Step};
@@ -11,6 +14,7 @@ use crate::pipe::Pipe;
 use crate::spec::{ChipSpec, PcieTiming};
 use bars::BarMap;
 use borsh::{BorshDeserialize, BorshSerialize};
+use dma::DmaEngines;
 use ttsim_base::{Access, Breach, ChipId, Fault, Origin};
 use ttsim_isa::Arch;
 use ttsim_noc::Event;
@@ -53,6 +57,11 @@ pub struct PcieTile {
     timing: PcieTiming,
     pub(crate) nius: [(Niu, NiuRegisters); 2],
     host_writes: u64,
+    /// Only a host uses this and the DMA engines, so a checkpoint leaves them out.
+    #[borsh(skip)]
+    pub config: ConfigSpace,
+    #[borsh(skip)]
+    pub(crate) dma: DmaEngines,
 }
 
 /// What an address of this tile is to the NoC.
@@ -97,6 +106,14 @@ fn host_address(arch: Arch, iatu: Option<&[u32]>, address: u64) -> Result<u64, B
             Ok(iatu.chunks(128).find_map(|region| translate(region, offset)).unwrap_or(offset))
         }
         _ => Err(Breach::not_modelled(format!("address {address:#x} of the PCIe tile"))),
+    }
+}
+
+/// Reads a register of a PCIe tile that has this NIU, as the host does.
+pub(crate) fn load_register(arch: Arch, niu: &mut NiuRegisters, address: u64) -> Result<u32, Breach> {
+    match Outbound::of(arch, address) {
+        Some(Outbound::Niu(offset)) => niu.load(offset),
+        _ => Err(Breach::not_modelled(format!("the host's access to address {address:#x} of the PCIe tile"))),
     }
 }
 
@@ -145,19 +162,23 @@ impl PcieTile {
             timing: spec.reclocked(spec.timings.pcie),
             nius: [0, 1].map(|noc| Niu::with_registers(spec, noc, chip.tile(spec.layout.pcie))),
             host_writes: 0,
+            config: ConfigSpace::new(spec, chip),
+            dma: DmaEngines::default(),
         }
     }
 
     /// Reads one of the tile's own registers, as NoC 0 reaches them.
     pub(crate) fn load(&mut self, address: u64) -> Result<u32, Breach> {
-        match Outbound::of(self.arch, address) {
-            Some(Outbound::Niu(offset)) => self.nius[0].1.load(offset),
-            _ => Err(Breach::not_modelled(format!("the host's access to address {address:#x} of the PCIe tile"))),
-        }
+        load_register(self.arch, &mut self.nius[0].1, address)
     }
 
     pub(crate) fn bar_target(&self, address: u64) -> Option<BarTarget> {
         BarMap::of(self.arch).target(&self.tlbs, address)
+    }
+
+    /// Takes the transfers that the host has started on the DMA engines. The caller is to make them.
+    pub fn take_dma_transfers(&mut self) -> Vec<DmaTransfer> {
+        std::mem::take(&mut self.dma.started)
     }
 
     /// Whether the chip is a PCIe device of the host's.

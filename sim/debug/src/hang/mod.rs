@@ -12,7 +12,7 @@ mod standstill;
 mod waiter;
 mod watch;
 
-pub use busy::runs_a_kernel;
+pub use busy::{runs_a_kernel, runs_only_system_code};
 pub use livelock::LivelockWatch;
 pub(crate) use waiter::DST_SEMAPHORE;
 pub use watch::HangWatch;

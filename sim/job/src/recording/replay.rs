@@ -390,7 +390,8 @@ impl Replay {
         let (tile, mut data) = (target.tile(self.position.chip), vec![0; bytes as usize]);
         self.chip.read(tile, target.address, &mut data).map_err(|breach| fault(now, tile, breach))?;
         let found = digest(&data);
-        if found == recorded {
+        // The ARC's telemetry is no result of a kernel's: it tells of the board, and counts the host's polls.
+        if found == recorded || tile.place == self.chip.chip(tile.chip).spec().layout.arc {
             return Ok(None);
         }
         if !self.is_at_rest() {

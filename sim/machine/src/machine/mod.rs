@@ -3,6 +3,7 @@
 mod run;
 
 use crate::console::Console;
+use crate::discovery;
 use crate::exits::{Exits, Failure};
 use crate::scheduler::{Scheduler, TileNumber};
 use crate::stats;
@@ -13,8 +14,8 @@ use std::io;
 use std::sync::Arc;
 use ttsim_base::{Breach, ChipId, CoreId, Event, EventMask, Fault, HostAccess, Interest, TileId};
 use ttsim_chip::{
-    BarRegister, Chip, ChipSpec, Cluster, DecodeCache, Options, Registers, Setup, Speed, Start, Tile, TileKind,
-    TileView,
+    BarRegister, Chip, ChipSpec, Cluster, DecodeCache, LinkEnd, Options, PcieTile, Registers, Setup, Speed, Start,
+    Tile, TileKind, TileView,
 };
 use ttsim_traces::{Cycle, Stats};
 
@@ -68,11 +69,7 @@ impl Machine {
     pub fn new(cluster: impl Into<Cluster>, options: Options) -> io::Result<Self> {
         let (cluster, mut chips) = (cluster.into(), Vec::new());
         for ((spec, socket), id) in cluster.chips().iter().zip(cluster.sockets()).zip(0..=u8::MAX) {
-            chips.push(Chip::new(
-                ChipId(id),
-                Setup { spec: spec.clone(), options: options.clone() },
-                socket.is_on_pcie,
-            )?);
+            chips.push(Chip::new(ChipId(id), Setup { spec: spec.clone(), options: options.clone() }, socket)?);
         }
         for link in cluster.links() {
             let [a, b] = link.ends.map(|end| cluster.tile(end));
@@ -80,6 +77,14 @@ impl Machine {
                 let Chip { tiles, setup, .. } = &mut chips[own.chip.index()];
                 let index = setup.spec.layout.tile_index(own.place).expect("a link ends in an Ethernet tile");
                 tiles[index].connect(setup, link, peer).map_err(io::Error::other)?;
+            }
+        }
+        for chip in &mut chips {
+            for channel in 0..chip.spec().layout.ethernet.len() as u8 {
+                let end = LinkEnd { chip: chip.id(), channel };
+                for (address, word) in discovery::words(&cluster, end) {
+                    chip.preset(cluster.tile(end).place, address, word).map_err(io::Error::other)?;
+                }
             }
         }
         let (scheduler, (run, subscribers, released, host_data, iatu_writes)) =
@@ -255,6 +260,18 @@ impl Machine {
             Some(number) => self.access_tile(number, |tile, setup, now| tile.write(setup, now, address, data)),
             None => self.chip_mut(tile.chip)?.write_coreless(tile.place, address, data),
         }
+    }
+
+    /// [`Self::read`] for a host program, which must see the firmware's heartbeats advance.
+    pub(crate) fn read_for_host(&mut self, tile: TileId, address: u64, into: &mut [u8]) -> Result<(), Breach> {
+        if let Some(count) = self.tile(tile).and_then(|tile| discovery::next_beat(tile, address, into.len())) {
+            self.write(tile, address, &count.to_le_bytes())?;
+        }
+        self.read(tile, address, into)
+    }
+
+    pub(crate) fn pcie_mut(&mut self, chip: ChipId) -> &mut PcieTile {
+        &mut self.chips[chip.index()].pcie
     }
 
     pub(crate) fn load_bar_register(&mut self, chip: ChipId, register: BarRegister) -> Result<u32, Breach> {

@@ -71,12 +71,73 @@ impl Host {
 }
 
 #[test]
+fn an_ethernet_tile_tells_of_both_ends_of_its_link_and_its_heartbeat_advances_with_each_read() {
+    let mut host = Host::new(&[]);
+    // The chip's own x and the other's, and the channels at the two ends.
+    assert_eq!([0x1108, 0x1124].map(|address| host.word(address) >> 16), [0, 1]);
+    assert_eq!([0x1FD0, 0x1FF0].map(|address| host.word(address)), [8, 0]);
+    let (bar, aim) = (1 << 32, u64::from(GATEWAY.1.y) << 22 | u64::from(GATEWAY.1.x) << 16);
+    host.port.write(&mut host.machine, ChipId::FIRST, bar + 0x1FC0_0000, &aim.to_le_bytes()).unwrap();
+    for count in [0xABCD_0001_u32, 0xABCD_0002] {
+        let mut word = [0; 4];
+        host.port.read(&mut host.machine, ChipId::FIRST, bar + 0x1C, &mut word).unwrap();
+        assert_eq!(word, count.to_le_bytes());
+    }
+}
+
+#[test]
+fn a_dma_engine_copies_either_way_through_a_window_and_then_writes_its_completion() {
+    let Host { mut machine, mut port, mut memory, .. } = Host::new(&[]);
+    let sent = memory.0[0x100..0x500].to_vec();
+    let aim = [(0x1FC0_0008, (18 << 6 | 18) << 16)];
+    // Enable, control, size, source, destination, the completion's address and word, and the doorbell, in BAR 2.
+    let to_chip =
+        [(0x2C, 1), (0x300, 0x10), (0x308, 0x400), (0x30C, 0x100), (0x314, 0x10_0040), (0xCC, 8), (0xDC, 7), (0x30, 0)];
+    let to_host = [
+        (0x0C, 1),
+        (0x200, 0x10),
+        (0x208, 0x400),
+        (0x20C, 0x10_0040),
+        (0x214, 0x1000),
+        (0x60, 12),
+        (0x70, 9),
+        (0x10, 0),
+    ];
+    let in_bar_2 = to_chip.into_iter().chain(to_host).map(|(offset, word)| (0x2000_0000 + offset, word));
+    for (offset, word) in aim.into_iter().chain(in_bar_2) {
+        port.write(&mut machine, ChipId::FIRST, (1 << 32) + offset, &u32::to_le_bytes(word)).unwrap();
+        port.serve_dma(&mut machine, ChipId::FIRST, &mut memory).unwrap();
+    }
+    assert_eq!((&memory.0[0x1000..0x1400], &memory.0[8..16]), (&sent[..], &[7, 0, 0, 0, 9, 0, 0, 0][..]));
+    let other_channel = port.write(&mut machine, ChipId::FIRST, 0x1_2000_0030, &1_u32.to_le_bytes());
+    assert!(other_channel.unwrap_err().to_string().contains("not modelled"));
+}
+
+#[test]
+fn a_host_can_size_and_move_a_bar_and_cannot_change_the_ids() {
+    let mut machine = Host::new(&[]).machine;
+    let mut exchange = |offset, word| {
+        HostPort::set_config_word(&mut machine, 0, offset, word);
+        HostPort::config_word(&machine, 0, offset)
+    };
+    // BARs 0, 2 and 4 have 512, 1 and 32 MiB.
+    let sized = [0, 0x10, 0x14, 0x18, 0x20, 0x100].map(|offset| exchange(offset, u32::MAX));
+    assert_eq!(sized, [0x401E_1E52, 0xE000_0004, u32::MAX, 0xFFF0_0004, 0xFE00_0004, 0]);
+    assert_eq!(
+        [(0x10, 0x4000_0000), (0x14, 7), (4, 2)].map(|(offset, word)| exchange(offset, word)),
+        [0x4000_0004, 7, 2]
+    );
+    assert_eq!(HostPort::locate(&machine, 0x7_4000_0008).unwrap(), (ChipId::FIRST, 0x1_0000_0008));
+    assert!(HostPort::locate(&machine, 0x1_0000_0008).is_err());
+}
+
+#[test]
 fn only_the_first_chip_of_an_n300_is_a_pci_device_and_each_of_a_p300_has_its_own_bars() {
     let [n300, p300] = ["n300", "p300"].map(|board| Machine::new(cluster(board, &[]), Options::default()).unwrap());
     let present = |machine| [0, 1, 8, 16].map(|function| HostPort::config_word(machine, function, 0) != u32::MAX);
     assert_eq!((present(&n300), present(&p300)), ([true, false, false, false], [true, false, true, false]));
     let bar = |function| u64::from(HostPort::config_word(&p300, function, 0x14)) << 32;
-    assert_eq!(HostPort::locate(&p300, bar(8) + 4), (ChipId(1), bar(0) + 4));
+    assert_eq!(HostPort::locate(&p300, bar(8) + 4).unwrap(), (ChipId(1), bar(0) + 4));
 }
 
 #[test]

@@ -54,6 +54,20 @@ fn arc_tells_which_fuse_is_blown() {
 }
 
 #[test]
+fn arc_reports_the_clock_of_its_power_state_and_refuses_an_unknown_message() {
+    const RESET_UNIT: u64 = 0x1FF3_0000;
+    let mut chip = on("n150");
+    let mut send = |code: u32| {
+        for (offset, value) in [(0x74, 0xAA00 | code), (0x100, 1 << 16)] {
+            chip.bar_write(bar(&chip, 0) + RESET_UNIT + offset, &value.to_le_bytes()).ok()?;
+        }
+        Some(bar_word(&mut chip, 0, RESET_UNIT + 0x6C))
+    };
+    // Go idle, get the clock, go busy, get the clock, and read the flash memory.
+    assert_eq!([0x54, 0x34, 0x52, 0x34, 0x2A].map(&mut send), [Some(0), Some(500), Some(0), Some(1000), None]);
+}
+
+#[test]
 fn a_core_starts_where_the_coprocessors_configuration_says_and_keeps_its_ram() {
     let mut chip = on("n150");
     let counts_its_starts = "li a0, 0xFFB00000; lw a1, 0(a0); addi a1, a1, 1; sw a1, 0(a0); report 0, a1; 1: j 1b";
