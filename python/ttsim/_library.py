@@ -20,5 +20,6 @@ def _load(path: str) -> ctypes.CDLL | None:
 
 def library() -> ctypes.CDLL | None:
     """The library that TT-NN drives, or `None` on a card and under another simulator."""
-    path = os.environ.get("TT_METAL_SIMULATOR")
+    root = os.environ.get("TTSIM_DRIVER_ROOT")
+    path = os.environ.get("TT_METAL_SIMULATOR") or (root and os.path.join(root, "libttsim.so"))
     return _load(path) if path else None

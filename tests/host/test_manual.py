@@ -22,6 +22,9 @@ each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 # The commands that are not run here, by how they begin. Run them by hand before a release.
 BY_HAND = {
     r"pip (install|wheel) |cargo install ": "they install; test_install.py tries the wheel",
+    r"TTSIM_MANYLINUX=1 pip |\S+ -m pytest tests/host/check_": "they take minutes; check_packages.py builds that wheel",
+    r"ttsim exec --driver .* mlp\.py$": "it needs JAX; check_jax.py runs such a program",
+    r"tests/host/cpp/build |export TT_METAL_RUNTIME_ROOT=|ttsim .* \./difference$": "test_cpp.py runs them",
     r"tests/run$|\.ci/run$|cargo build --release$": "they build and run this test",
     r"cargo (doc|bench) |TTSIM_BLESS=1 cargo test |make -C firmware(/base)?$": "they build for minutes, or write to the tree",
     r"ttsim .* (n150|t3k)\.(json|ttrec)": "several-chips.md compiles for a minute on these boards; its n300 is run",

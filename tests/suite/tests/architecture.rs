@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 /// The crates' folders, from the bottom up. A crate may use only those of earlier layers.
 const LAYERS: [&[&str]; 12] = [
-    &["isa", "traces"],
+    &["isa", "traces", "sim/devfs"],
     &["noc", "traces/reports"],
     &["sim/base"],
     &["sim/tensix"],
@@ -19,7 +19,7 @@ const LAYERS: [&[&str]; 12] = [
     &["sim/profile", "sim/job"],
     &["sim/gdb"],
     &["sim/session"],
-    &["sim/cli", "sim/capi"],
+    &["sim/cli", "sim/capi", "sim/driver"],
     &["tests/suite", "tests/fuzz"],
 ];
 const HARDWARE: [&str; 6] = ["isa", "noc", "sim/base", "sim/tensix", "sim/chip", "sim/machine"];

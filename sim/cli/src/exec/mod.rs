@@ -1,5 +1,6 @@
 //! `ttsim exec`.
 
+mod driver;
 mod progress;
 mod python;
 mod staging;
@@ -10,6 +11,7 @@ pub mod watchdog;
 use crate::library::Library;
 use crate::terminal::{self, Status};
 use clap::ArgMatches;
+use driver::Driver;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -28,6 +30,10 @@ const ROUTER_TIMEOUT_MS: &str = "300000";
 pub struct Arguments {
     #[command(flatten)]
     library: Library,
+    /// Present the board as the kernel driver does, under /dev/tenstorrent, for tt-smi, JAX and other programs that
+    /// do not use TT_METAL_SIMULATOR
+    #[arg(long, env = "TTSIM_DRIVER", value_parser = parse::switch)]
+    driver: bool,
     /// Show no progress
     #[arg(short, long, env = variables::QUIET, value_parser = parse::switch)]
     quiet: bool,
@@ -43,8 +49,9 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     let (library, config) = (arguments.library.find()?, &arguments.config);
     // The library would find these mistakes too, but only after the host has started up.
     let mut cluster = config.session.cluster()?;
+    let driver = arguments.driver.then(|| Driver::find(&library, &arguments.command[0])).transpose()?;
     // Under a simulator TT-Metalium has no host memory for a remote chip's command queue.
-    if std::env::var_os("TT_METAL_SLOW_DISPATCH_MODE").is_none() {
+    if driver.is_none() && std::env::var_os("TT_METAL_SLOW_DISPATCH_MODE").is_none() {
         cluster.put_all_on_pcie();
     }
     config.session.chip_options()?;
@@ -52,7 +59,7 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     config.check(&cluster)?;
 
     let mut command = Command::new(&arguments.command[0]);
-    command.args(&arguments.command[1..]).env("TT_METAL_SIMULATOR", staging::stage(&library, &cluster)?);
+    command.args(&arguments.command[1..]);
     python::supply(&mut command)?;
     if std::env::var_os(LOG_OPS).is_none() {
         command.envs([(LOG_OPS, "1"), (OWNS_OP_LOG, "1")]);
@@ -72,6 +79,10 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
     }
     let supervisor = Supervisor::new().map_err(|error| Error::new(error).within("cannot watch over the command"))?;
     let (run, messages) = SharedRun::supervise()?;
+    match driver.zip(run.folder()) {
+        Some((driver, folder)) => driver.present(&library, &cluster, folder, &mut command)?,
+        None => _ = command.env("TT_METAL_SIMULATOR", staging::stage(&library, &cluster)?),
+    }
     let ended = supervisor::relay_messages(messages, || {
         let supervise = || supervisor.run(command.envs(run.variable()));
         // Progress would only distract from a debugger's messages.

@@ -8,10 +8,18 @@ use ttsim_job::{Cluster, Descriptor, Error};
 
 /// A link to the library, in a folder that also holds the chip's descriptors, which is where the host looks for them.
 pub fn stage(library: &Path, cluster: &Cluster) -> Result<PathBuf, Error> {
-    let descriptors: Vec<_> =
-        Descriptor::ALL.iter().filter_map(|it| Some((it.file_name(), it.text(cluster)?))).collect();
+    let descriptors = descriptors(cluster);
     Ok(cached(cluster.first().name, &(library, &descriptors), |folder| fill(folder, library, &descriptors))?
         .join(LIBRARY))
+}
+
+/// The same in a given folder.
+pub fn stage_in(folder: &Path, library: &Path, cluster: &Cluster) -> Result<(), Error> {
+    fill(folder, library, &descriptors(cluster))
+}
+
+fn descriptors(cluster: &Cluster) -> Vec<(&'static str, String)> {
+    Descriptor::ALL.iter().filter_map(|it| Some((it.file_name(), it.text(cluster)?))).collect()
 }
 
 /// A folder that `fill` has filled. Several processes may fill one folder at once.
