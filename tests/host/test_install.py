@@ -1,5 +1,6 @@
 """The wheel, in an environment of its own outside the checkout."""
 
+import json
 import os
 import subprocess
 import sys
@@ -19,14 +20,31 @@ def call(*command, status=0, cwd=None):
     return done.stdout
 
 
+def install(package, environment):
+    """Installs into a new environment, and returns its folder of commands."""
+    call(sys.executable, "-m", "venv", "--without-pip", environment)
+    call(sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", package)
+    return environment / "bin"
+
+
+def run_an_elf_an_op_and_a_region(ttsim, folder):
+    call(ttsim, "new", folder / "project")
+    assert "Hello" in call(ttsim, "run", "project/examples/blackhole/hello.elf", cwd=folder)
+    library = call(ttsim, "exec", "--", "sh", "-c", 'readlink "$TT_METAL_SIMULATOR"')
+    assert Path(library.strip()) == (ttsim.parent.parent / "lib/libttsim.so").resolve()
+    for options in ([], ["--driver"]):
+        program = [sys.executable, "-B", PROGRAMS / "one_region.py"]
+        assert "largest: 64.0" in call(ttsim, "exec", *options, "--stats", "s.json", "--", *program, cwd=folder)
+        (launch,) = json.loads((folder / "s.json").read_text())["launches"]
+        assert "square" in json.dumps(launch)
+
+
 @pytest.fixture(scope="module")
 def ttsim(tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     (wheel,) = folder.glob("ttsim-*-py3-none-linux_*.whl")
-    call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
-    call(sys.executable, "-m", "pip", "--python", folder / "env/bin/python", "install", "--no-index", wheel)
-    return folder / "env/bin/ttsim"
+    return install(wheel, folder / "env") / "ttsim"
 
 
 def test_a_new_project_builds_and_runs_on_both_chips(ttsim, tmp_path):
@@ -43,10 +61,8 @@ def test_a_new_project_builds_and_runs_on_both_chips(ttsim, tmp_path):
     assert "verified" in call(ttsim, "run", "examples/add_one.toml", cwd=project)
 
 
-def test_the_installed_command_runs_ttnn_on_the_installed_library(ttsim, tmp_path):
-    library = call(ttsim, "exec", "--", "sh", "-c", 'readlink "$TT_METAL_SIMULATOR"')
-    assert Path(library.strip()) == (ttsim.parent.parent / "lib/libttsim.so").resolve()
-    assert "right" in call(ttsim, "exec", "--", sys.executable, "-B", PROGRAMS / "matmul.py", cwd=tmp_path)
+def test_the_installed_command_runs_ttnn_on_the_installed_libraries(ttsim, tmp_path):
+    run_an_elf_an_op_and_a_region(ttsim, tmp_path)
 
 
 def test_the_wheel_has_the_typed_package_which_is_preferred_to_the_supplied_one(ttsim):
