@@ -134,6 +134,19 @@ def test_a_blocked_kernel_is_a_hang_once_the_host_polls_for_its_end(host):
     assert re.search(r"hang at cycle \d+: NCRISC of tile 0,0 .* waits for 2 pages in circular buffer 0", done.stderr)
 
 
+def test_a_livelock_is_a_hang_though_the_host_checks_the_cards_health_between_polls(host):
+    done = host("kernels.py", "livelock", options=["--driver", "--hang-grace", "0.1"], **SLOW)
+    assert done.returncode == 125 and "polls semaphore 0" in done.stderr, done.stderr
+
+
+def test_under_pytest_a_fault_fails_one_test_and_its_last_print_is_kept(execute, tmp_path):
+    pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "--noconftest", "-rA"]
+    tests = [f"{PROGRAMS}/users_tests.py::test_kernel[{name}]" for name in ("print_and_fault", "hello")]
+    done = execute([*DRIVER, "--", *pytest, *tests], PYTHONPATH=PROGRAMS, TT_METAL_DPRINT_CORES="0,0")
+    assert done.returncode == 1 and "1 failed, 1 passed" in done.stdout, done.stdout + done.stderr
+    assert "last words" in done.stdout[: done.stdout.index("PASSES")]
+
+
 def test_a_race_is_found(host):
     done = host("kernels.py", "race", options=["--driver", "--check"])
     assert (done.returncode, done.stdout) == (125, "done\n") and "own.cpp:" in done.stderr, done.stderr

@@ -8,6 +8,7 @@
 use crate::metalium::Firmware;
 use crate::sources::Sources;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use ttsim_base::{CoreKind, TileId};
@@ -42,6 +43,8 @@ pub struct PrintServer {
     printed: HashMap<TileId, u32>,
     waiting_since: Option<Instant>,
     is_stopped: bool,
+    /// The physical addresses of the host's latest reads of DRAM, as far as they were adjacent.
+    dram_read: Range<u64>,
 }
 
 /// The write position and the read position.
@@ -83,28 +86,44 @@ impl PrintServer {
         self.waiting_since.get_or_insert_with(Instant::now).elapsed() < MAX_WAIT
     }
 
-    /// To be called with what the host is about to receive from a read, which this may change.
-    pub fn filter_read(&mut self, sources: &Sources, machine: &Machine, poll: HostPoll, data: &mut [u8]) {
-        let HostPoll::Tile(place, address) = poll else {
-            if self.is_stopped && data.len() == RING_CONTROL_BYTES {
-                // The server then empties the ring, and goes back to polling the tiles.
-                data[RING_FINISHED] = 1;
+    /// To be called with what the host is about to receive from a read at a physical address, which this may change.
+    /// Under `--driver`, one read of the server's comes in several parts.
+    pub fn filter_read(
+        &mut self,
+        sources: &Sources,
+        machine: &Machine,
+        (poll, physical): (HostPoll, u64),
+        data: &mut [u8],
+    ) {
+        if poll == HostPoll::Nothing {
+            return self.filter_dram_read(physical, data);
+        }
+        let HostPoll::Tile(place, address) = poll else { return };
+        let Some(tile) = machine.tile(place).filter(|_| data.len() <= POSITIONS_BYTES) else { return };
+        let buffer = self.buffer(sources, tile);
+        let offset = buffer.and_then(|buffer| address.checked_sub(buffer)).map(|offset| offset as usize);
+        if let Some((buffer, offset)) = buffer.zip(offset.filter(|offset| offset + data.len() <= POSITIONS_BYTES)) {
+            return self.filter_poll(place, tile.l1().get(buffer as usize..).unwrap_or_default(), offset, data);
+        }
+        if let [_, _, _, signal @ DONE] = data {
+            // With no kernel, the host waits for the firmware to start, and would not accept the value of a launch.
+            let ends_launch = |it: Arc<Firmware>| it.go_messages.contains(&address) && it.has_kernels(tile.l1());
+            // To the host, a launch lasts until its lines have been printed.
+            if running_firmware(sources, tile).is_some_and(ends_launch) && self.is_behind(machine) {
+                *signal = GO;
             }
-            return;
-        };
-        let Some(tile) = machine.tile(place) else { return };
-        match data {
-            [_, _, _, _, _, _, _, _] if self.buffer(sources, tile) == Some(address) => self.filter_poll(place, data),
-            [_, _, _, signal @ DONE] => {
-                // With no kernel, the host waits for the firmware to start, and would not accept the value of a launch.
-                let ends_launch = |it: Arc<Firmware>| it.go_messages.contains(&address) && it.has_kernels(tile.l1());
-                self.buffer(sources, tile);
-                // To the host, a launch lasts until its lines have been printed.
-                if running_firmware(sources, tile).is_some_and(ends_launch) && self.is_behind(machine) {
-                    *signal = GO;
-                }
-            }
-            _ => {}
+        }
+    }
+
+    fn filter_dram_read(&mut self, physical: u64, data: &mut [u8]) {
+        let start = if physical == self.dram_read.end { self.dram_read.start } else { physical };
+        self.dram_read = start..physical.saturating_add(data.len() as u64);
+        if self.is_stopped
+            && self.dram_read.end - start == RING_CONTROL_BYTES as u64
+            && let Some(index) = RING_FINISHED.checked_sub((physical - start) as usize)
+        {
+            // The server then empties the ring, and goes back to polling the tiles.
+            data[index] = 1;
         }
     }
 
@@ -115,8 +134,9 @@ impl PrintServer {
         Some(address)
     }
 
-    fn filter_poll(&mut self, tile: TileId, data: &mut [u8]) {
-        let Some([mut write, mut read]) = positions(data) else { return };
+    /// `data` is from this `offset` in the tile's `buffer`.
+    fn filter_poll(&mut self, tile: TileId, buffer: &[u8], offset: usize, data: &mut [u8]) {
+        let Some([mut write, mut read]) = positions(buffer) else { return };
         if UNUSED.contains(&write) {
             self.printed.remove(&tile);
             return;
@@ -125,9 +145,9 @@ impl PrintServer {
             // The server would not flush until a stalled kernel had gone on.
             write &= !STALLED;
             read = if read == RESET { write } else { read };
-            data.copy_from_slice([write, read].map(u32::to_le_bytes).as_flattened());
+            data.copy_from_slice(&[write, read].map(u32::to_le_bytes).as_flattened()[offset..][..data.len()]);
         }
-        if write == read {
+        if write == read && offset + data.len() == POSITIONS_BYTES {
             self.printed.insert(tile, write);
         }
     }

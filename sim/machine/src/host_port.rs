@@ -7,7 +7,7 @@ use crate::machine::{Machine, Stop};
 use crate::remote::{self, Served, Service};
 use std::collections::BTreeMap;
 use ttsim_base::{Breach, ChipId, Fault, TileId};
-use ttsim_chip::{BarRegister, BarTarget, Chip, DEBUG_CONTROL, DmaTransfer, HostMemory, Speed};
+use ttsim_chip::{BarRegister, BarTarget, Chip, DEBUG_CONTROL, DmaTransfer, HostMemory, Speed, TileKind};
 use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
@@ -36,6 +36,8 @@ pub enum HostPoll {
     OwnMemory,
     /// Its last access was a read of this tile and address.
     Tile(TileId, u32),
+    /// Its last access was a read of the ARC or the PCIe tile. tt-umd makes one whenever another access has been slow.
+    Health,
     /// It is moving data.
     Nothing,
 }
@@ -51,6 +53,8 @@ pub struct HostPort {
     owes_time: bool,
     /// The host has made an access through a TLB window since its last wait.
     accessed: bool,
+    /// See [`HostPoll::Health`].
+    checks_health: bool,
     /// The words that it has read since its last write, and how many reads in a row have shown it nothing new.
     seen: BTreeMap<(TileId, u32), [u8; 4]>,
     repeated_reads: u32,
@@ -105,7 +109,10 @@ impl HostPort {
                 BarTarget::Window(window, room) => {
                     let (tile, bytes) = (machine.chip(chip).end_of(&window)?, into.len().min(room as usize));
                     machine.read_for_host(tile, window.address, &mut into[..bytes])?;
+                    let kind = machine.chip(chip).spec().layout.kind(tile.place);
                     self.accessed = true;
+                    self.checks_health =
+                        !matches!(kind, Some(TileKind::Tensix(_) | TileKind::Ethernet(_) | TileKind::Dram(_)));
                     if !remote::is_queue(machine, tile, window.address) {
                         self.note_read(machine, tile, window.address, &into[..bytes]);
                     }
@@ -247,6 +254,7 @@ impl HostPort {
         match (self.accessed, self.polled) {
             (false, _) => HostPoll::OwnMemory,
             (true, Some((tile, address))) => HostPoll::Tile(tile, address),
+            (true, None) if self.checks_health => HostPoll::Health,
             (true, None) => HostPoll::Nothing,
         }
     }

@@ -145,7 +145,7 @@ impl HostSession {
         let read = located.and_then(|(chip, address)| self.port.read(&mut self.machine, chip, address, into));
         let read = read.or_else(|breach| self.bad_accesses.excuse(breach).map(|()| into.fill(0xFF)));
         if let (Ok(()), Some(server)) = (&read, &mut self.print_server) {
-            server.filter_read(&self.session.sources, &self.machine, self.port.poll(), into);
+            server.filter_read(&self.session.sources, &self.machine, (self.port.poll(), address), into);
         }
         self.after_call(read.map_err(End::from))
     }
