@@ -59,6 +59,13 @@ __attribute__((target("avx2"))) static uint64_t vectors(uint8_t *memory) {
     _mm256_maskstore_epi32((int *)(memory + 70), mask, sum);
     _mm256_stream_si256(at + 9, sum);
     _mm256_storeu_si256((__m256i *)(memory + PAGE - 5), _mm256_slli_epi16(sum, 3));
+    /* An unrolled copy that goes through the stack, as in tt-umd. */
+    __asm__ volatile(
+        "subq $256, %%rsp; vmovups (%0), %%ymm5; vmovups %%ymm5, 32(%%rsp); vmovups 32(%0), %%ymm5; vmovups %%ymm5, (%%rsp)\n"
+        "vmovups 32(%%rsp), %%ymm5; vmovups %%ymm5, 512(%0); vmovups (%%rsp), %%ymm5; vmovups %%ymm5, 544(%0); addq $256, %%rsp"
+        :
+        : "r"(memory)
+        : "memory", "cc", "xmm5");
     return (uint64_t)_mm256_extract_epi64(sum, 3);
 }
 

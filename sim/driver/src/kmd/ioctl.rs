@@ -42,7 +42,7 @@ impl Argument {
 impl Kmd {
     /// Answers a request. [`Errno::AGAIN`] means that it waits for a lock, and is to be made again.
     pub(crate) fn ioctl(&mut self, handle: Handle, request: u8, argument: u64) -> Result<(), Errno> {
-        if [ALLOCATE_DMA_BUF, PIN_PAGES, LOCK_CTL, ALLOCATE_TLB].contains(&request) {
+        if [ALLOCATE_DMA_BUF, PIN_PAGES].contains(&request) {
             self.release_closed_files();
         }
         self.open(handle)?;
@@ -54,7 +54,10 @@ impl Kmd {
             ALLOCATE_DMA_BUF => self.allocate_buffer(handle, argument),
             PIN_PAGES => self.pin(handle, argument),
             UNPIN_PAGES => self.unpin(handle, argument.input()?),
-            ALLOCATE_TLB => self.allocate_window(handle, argument),
+            ALLOCATE_TLB => self.allocate_window(handle, argument).or_else(|_| {
+                self.release_closed_files();
+                self.allocate_window(handle, argument)
+            }),
             CONFIGURE_TLB => self.configure_window(handle, argument.input()?),
             FREE_TLB => self.free_window(handle, argument.input()?),
             LOCK_CTL => self.lock(handle, argument),
@@ -162,6 +165,9 @@ impl Kmd {
         const WAIT: u32 = 3;
         let LockRequest { room, action, index, .. } = argument.input()?;
         require(index < LOCKS)?;
+        if self.files.iter().any(|(&id, file)| id != handle.file && file.locks >> index & 1 != 0) {
+            self.release_closed_files();
+        }
         let is_held = self.files_of(handle.device).any(|file| file.locks >> index & 1 != 0);
         let locks = &mut self.open(handle)?.0.locks;
         let is_own = *locks >> index & 1 != 0;

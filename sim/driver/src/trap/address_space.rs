@@ -22,6 +22,23 @@ pub(super) struct AddressSpace {
     pub(super) has_read_device: bool,
 }
 
+/// The frame of the interrupted function, which is ordinary memory and so needs no system call.
+pub(super) struct Stack;
+
+impl Memory for Stack {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), BadAddress> {
+        // SAFETY: the thread's next instruction would have read these bytes, and the signal's frame lies below them.
+        unsafe { into.as_mut_ptr().copy_from(address as *const u8, into.len()) };
+        Ok(())
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> Result<(), BadAddress> {
+        // SAFETY: likewise, it would have written them.
+        unsafe { data.as_ptr().copy_to(address as *mut u8, data.len()) };
+        Ok(())
+    }
+}
+
 /// Cuts an access into parts that each lie in one mapping of a device, or in one ordinary page. Each comes with its
 /// address, its physical address if it has one, and its place in the data.
 fn parts(address: u64, bytes: usize) -> impl Iterator<Item = (u64, Option<u64>, Range<usize>)> {

@@ -4,7 +4,7 @@
 //! interrupted thread's registers. So any instruction with one such operand works, whatever a compiler or a `memcpy`
 //! has chosen. Only `movs` and `stos` are interpreted, so that a repeated one moves a page at a time.
 
-use super::address_space::{BadAddress, Memory};
+use super::address_space::{BadAddress, Memory, Stack};
 use super::registers::Registers;
 use crate::host_memory;
 use crate::kmd::PAGE_BYTES;
@@ -41,6 +41,22 @@ struct Operand {
     access: OpAccess,
 }
 
+impl Operand {
+    fn follows(self, earlier: Self) -> bool {
+        (self.address, self.bytes, self.access)
+            == (earlier.address + earlier.bytes as u64, earlier.bytes, earlier.access)
+            && (self.address + self.bytes as u64 - 1) / PAGE_BYTES == earlier.address / PAGE_BYTES
+    }
+}
+
+/// Whether an instruction only moves a vector between a register and its function's frame.
+fn is_spill(instruction: &Instruction) -> bool {
+    use Mnemonic::{Vmovaps, Vmovdqa, Vmovdqu, Vmovups};
+    matches!(instruction.mnemonic(), Vmovaps | Vmovdqa | Vmovdqu | Vmovups)
+        && (instruction.memory_base(), instruction.memory_index()) == (Register::RSP, Register::None)
+        && instruction.memory_displacement64() < PAGE_BYTES
+}
+
 pub(super) struct Executor {
     /// A page for the code, and then one for the operand.
     pages: *mut u8,
@@ -74,28 +90,30 @@ impl Executor {
     }
 
     /// Executes the instruction that has trapped. A signal costs microseconds and copies are unrolled, so it goes on
-    /// with any that follow and access the next bytes of the page in the same way.
+    /// with any that follow and access the next bytes of the page in the same way. A compiler may have put
+    /// moves of vectors to or from the stack between them.
     pub(super) fn run(&mut self, registers: &mut Registers, memory: &mut impl Memory) -> Result<(), Failure> {
         let mut instruction = decode(registers.pc());
         if instruction.is_string_instruction() {
             return string(&instruction, registers, memory);
         }
         let mut operand = self.operand(&instruction, registers).ok_or(Failure::Unsupported(instruction.mnemonic()))?;
+        self.execute(instruction, operand, registers, memory)?;
         let code_page = instruction.ip() / PAGE_BYTES;
         loop {
-            self.execute(instruction, operand, registers, memory)?;
             registers.set_pc(instruction.next_ip());
             if registers.pc() / PAGE_BYTES != code_page {
                 return Ok(());
             }
             instruction = decode(registers.pc());
-            let continues = |next: &Operand| {
-                (next.address, next.bytes, next.access)
-                    == (operand.address + operand.bytes as u64, operand.bytes, operand.access)
-                    && (next.address + next.bytes as u64 - 1) / PAGE_BYTES == operand.address / PAGE_BYTES
-            };
-            let Some(next) = self.operand(&instruction, registers).filter(continues) else { return Ok(()) };
-            operand = next;
+            match self.operand(&instruction, registers) {
+                Some(next) if next.follows(operand) => {
+                    self.execute(instruction, next, registers, memory)?;
+                    operand = next;
+                }
+                Some(spill) if is_spill(&instruction) => self.execute(instruction, spill, registers, &mut Stack)?,
+                _ => return Ok(()),
+            }
         }
     }
 
