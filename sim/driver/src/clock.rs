@@ -74,7 +74,7 @@ pub(crate) fn note_access(stopped: &mut Stopped, simulator: Simulator) {
 enum State {
     HostIsBusy,
     Running,
-    /// Only firmware and its like have run, and have left the host's memory alone.
+    /// Only firmware and its like are running.
     Housekeeping,
     /// Nothing moves, but a kernel has not ended.
     Blocked,
@@ -91,8 +91,7 @@ fn step(simulator: Simulator, is_polling: bool) -> State {
     if std::mem::take(&mut clock.is_disturbed) || clock.host.any_is_busy() || WAITERS.load(SeqCst) != 0 {
         State::HostIsBusy
     } else if (simulator.run)() {
-        let is_working = host_memory::take_had_dma() || !(simulator.runs_only_system_code)();
-        if is_working { State::Running } else { State::Housekeeping }
+        if (simulator.runs_only_system_code)() { State::Housekeeping } else { State::Running }
     } else if (simulator.runs_a_kernel)() {
         State::Blocked
     } else {
@@ -104,7 +103,11 @@ fn run(simulator: Simulator) {
     let (mut polls, mut quiet_runs) = (PollWatch::new(), 0_u32);
     loop {
         let state = step(simulator, polls.is_polling(|| (simulator.runs_a_kernel)()));
-        quiet_runs = if matches!(state, State::Housekeeping) { quiet_runs.saturating_add(1) } else { 0 };
+        let had_dma = host_memory::take_had_dma();
+        if had_dma {
+            polls = PollWatch::new();
+        }
+        quiet_runs = if matches!(state, State::Housekeeping) && !had_dma { quiet_runs.saturating_add(1) } else { 0 };
         match state {
             State::Housekeeping if quiet_runs > RUNS_BEFORE_NAPS => {
                 thread::park_timeout(SHORTEST_NAP * (1 << (quiet_runs - RUNS_BEFORE_NAPS).min(MOST_DOUBLINGS)));

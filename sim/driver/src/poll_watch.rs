@@ -1,40 +1,46 @@
 //! Whether the host is polling the memory that it has pinned.
 //!
 //! A kernel that cannot move has hung only if the host waits for it, and under fast dispatch that wait makes no call
-//! and no access to the device. But Linux tells which pages a process has touched: `MADV_COLD` clears their bits, and
-//! `/proc/self/smaps` counts those that are set again. `madvise(2)`, `proc_pid_smaps(5)`
+//! and no access to the device. But Linux tells which pages a process has touched: `clear_refs` clears their accessed
+//! bits, and `smaps` counts those that are set again. `proc_pid_clear_refs(5)`, `proc_pid_smaps(5)`
 
 use crate::memory_map;
-use rustix::mm::{Advice, madvise};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
+use memmap2::MmapMut;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-/// The time between two samples. One costs some 50 ms for each pinned GiB that is in use.
+/// The time before each sample. One costs some 50 ms for each GiB that the host uses.
 const PERIOD: Duration = Duration::from_secs(1);
 /// How long a sample gives the host to touch its memory.
 const WINDOW: Duration = Duration::from_millis(100);
+/// Linux flushes all of a process's TLB entries when it unmaps more than 33 pages.
+const FLUSHING_BYTES: usize = 1 << 20;
 
 pub(crate) struct PollWatch {
     due: Instant,
-    /// The pages of the sample that is under way.
-    cleared: Option<Vec<Range<u64>>>,
+    is_sampling: bool,
     is_polling: bool,
 }
 
-/// Clears the bits of the largest pinned regions, which hold the queues, and returns those. A smaller region may have a
-/// thread that always polls it, as that of TT-Metalium's real-time profiler does. Huge pages cannot be cleared.
-fn clear_bits() -> Vec<Range<u64>> {
+fn clear_accessed_bits() -> io::Result<()> {
+    fs::write("/proc/self/clear_refs", "1")?;
+    // A CPU that still has a page in its TLB would not set the bit again.
+    MmapMut::map_anon(FLUSHING_BYTES).map(|mut pages| pages.fill(1))
+}
+
+/// The largest pinned regions, which hold the queues. A smaller one may have a thread that always polls it, as that of
+/// TT-Metalium's real-time profiler does.
+fn queue_regions() -> Vec<Range<u64>> {
     let mut ranges = Vec::from_iter(memory_map::lock().pinned.iter().map(|(range, it)| it.virtual_range(range)));
-    let largest = ranges.iter().map(|range| range.end - range.start).max();
-    ranges.retain(|range| Some(range.end - range.start) >= largest.map(|bytes| bytes / 2));
-    // SAFETY: the advice changes no memory.
-    ranges.retain(|it| unsafe { madvise(it.start as *mut _, (it.end - it.start) as usize, Advice::LinuxCold) }.is_ok());
+    let largest = ranges.iter().map(|range| range.end - range.start).max().unwrap_or(0);
+    ranges.retain(|range| range.end - range.start >= largest / 2);
     ranges
 }
 
-fn any_is_referenced(ranges: &[Range<u64>]) -> bool {
+/// Huge pages never count as accessed.
+fn any_is_accessed(ranges: &[Range<u64>]) -> bool {
     let Ok(smaps) = File::open("/proc/self/smaps") else { return false };
     let mut is_within = false;
     BufReader::new(smaps).split(b'\n').map_while(Result::ok).any(|line| {
@@ -47,19 +53,21 @@ fn any_is_referenced(ranges: &[Range<u64>]) -> bool {
 }
 
 impl PollWatch {
+    /// To be made anew whenever a chip has accessed the host's memory. That sets the bits too, and may end the wait.
     pub(crate) fn new() -> Self {
-        Self { due: Instant::now() + PERIOD, cleared: None, is_polling: false }
+        Self { due: Instant::now() + PERIOD, is_sampling: false, is_polling: false }
     }
 
     /// What the last sample has found. A new one is taken from time to time, while `is_needed` says so.
     pub(crate) fn is_polling(&mut self, is_needed: impl FnOnce() -> bool) -> bool {
         if Instant::now() >= self.due {
-            match self.cleared.take() {
-                Some(ranges) => self.is_polling = !ranges.is_empty() && any_is_referenced(&ranges),
-                None if is_needed() => self.cleared = Some(clear_bits()),
-                None => self.is_polling = false,
+            if std::mem::take(&mut self.is_sampling) {
+                self.is_polling = any_is_accessed(&queue_regions());
+            } else {
+                self.is_sampling = !queue_regions().is_empty() && is_needed() && clear_accessed_bits().is_ok();
+                self.is_polling &= self.is_sampling;
             }
-            self.due = Instant::now() + if self.cleared.is_some() { WINDOW } else { PERIOD };
+            self.due = Instant::now() + if self.is_sampling { WINDOW } else { PERIOD };
         }
         self.is_polling
     }
