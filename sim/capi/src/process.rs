@@ -5,6 +5,7 @@ use crate::{exit_status, loader, signals};
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{MutexGuard, Once};
 use std::time::Duration;
 
@@ -36,6 +37,8 @@ extern "C" fn after_fork_in_parent() {
 extern "C" fn after_fork_in_child() {
     signals::forget_pending();
     exit_status::forget_errors();
+    // The threads that waited for the library are the parent's.
+    library::WAITERS.store(0, SeqCst);
     if let Some(mut library) = HELD.take().map(ManuallyDrop::into_inner) {
         library.is_inherited = true;
     }
