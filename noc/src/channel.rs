@@ -84,13 +84,17 @@ impl Channel {
         }
     }
 
+    /// The flits that it has taken from its link's pool, if a channel can hold `depth`.
+    #[inline(always)]
+    pub fn pooled(&self, depth: u32) -> u32 {
+        u32::from(self.held).min(depth).saturating_sub(1)
+    }
+
     /// Puts a train that arrives at `arrival` at the back. If it is the only one, tells when it can move on.
     #[inline(always)]
     pub fn push(&mut self, trains: &mut Slab<Train>, train: u32, arrival: Cycle) -> Option<Cycle> {
         let joining = &mut trains[train];
         (joining.arrival, joining.next) = (arrival, NO_TRAIN);
-        // An injection buffer has no limit, and its count is never read.
-        self.held = self.held.wrapping_add(joining.count);
         let back = std::mem::replace(&mut self.back, train);
         if self.front != NO_TRAIN {
             trains[back].next = train;
@@ -107,6 +111,8 @@ const _: () = assert!(size_of::<Train>() == 32 && size_of::<Channel>() == 32, "a
 #[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Link {
     free_at: Cycle,
+    /// The flits that its channels have taken from the pool at its end.
+    pub pooled: u32,
     pub flits: u64,
     pub stalled_cycles: u64,
 }

@@ -15,6 +15,7 @@ mod injection;
 mod multicast;
 mod network;
 mod packet;
+mod pool;
 mod reservation;
 mod router;
 mod slab;

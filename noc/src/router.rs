@@ -28,6 +28,10 @@ impl Network {
         if !self.has_room(id, onward, class, count) {
             return self.assign(id, onward);
         }
+        if let Some(part) = self.part_that_fits(onward, count) {
+            self.assign(id, onward);
+            return self.forward_part(id, onward, class, part);
+        }
         let start = self.book(onward, arrival.max(clear_at), count);
         self.send(onward, front, class, start);
         let gone = self.dequeue(id, next, count, start);
@@ -118,13 +122,17 @@ impl Network {
             _ => self.next_waiter[ahead as usize] = behind,
         }
         self.assign(id, freed);
-        self.schedule(id, at);
+        // The gap that follows the buffered flits is put ahead of them, which costs the link as much. Cards show it
+        // only between routers.
+        let flits = u32::from(self.trains[self.channels[id as usize].front].count);
+        let gap = flits.min(self.timing.restart_cycles).saturating_sub(self.timing.channel_flits);
+        self.schedule(id, if self.channels[freed as usize].port.is_hop() { at + gap } else { at });
     }
 
     /// Whether `onward` takes a train of `count` flits. If not, channel `id` is woken when there is more room.
     #[inline(always)]
     pub(crate) fn has_room(&mut self, id: ChannelId, onward: ChannelId, class: u8, count: u16) -> bool {
-        let front = self.channels[id as usize].front;
+        let (front, depth) = (self.channels[id as usize].front, self.depth(onward));
         let channel = &mut self.channels[onward as usize];
         if channel.port == Port::Ejection {
             let buffer = &mut self.receive_buffers[self.grid.lane(channel.node, class == RESPONSE_CLASS)];
@@ -132,7 +140,7 @@ impl Network {
                 buffer.awaiting_credits.push(id);
                 return false;
             }
-        } else if u32::from(channel.held) >= self.timing.channel_flits {
+        } else if u32::from(channel.held) >= depth {
             channel.awaiting_credits = id;
             return false;
         }
@@ -183,6 +191,7 @@ impl Network {
     /// Puts a train that arrives at `arrival` at the back of a channel.
     #[inline(always)]
     pub(crate) fn enqueue(&mut self, id: ChannelId, train: u32, arrival: Cycle) {
+        self.hold(id, self.trains[train].count.cast_signed());
         if let Some(at) = self.channels[id as usize].push(&mut self.trains, train, arrival) {
             self.schedule(id, at);
         }
@@ -191,9 +200,10 @@ impl Network {
     /// Takes away a channel's front train, which starts to leave at `start`, and tells when it has gone.
     #[inline(always)]
     pub(crate) fn dequeue(&mut self, id: ChannelId, next: u32, count: u16, start: Cycle) -> Cycle {
+        self.hold(id, -count.cast_signed());
         let channel = &mut self.channels[id as usize];
         let gone = start + u32::from(count.max(1));
-        (channel.front, channel.clear_at, channel.held) = (next, gone, channel.held.wrapping_sub(count));
+        (channel.front, channel.clear_at) = (next, gone);
         if channel.awaiting_credits != NONE {
             self.ready_queue.push(self.now, start + self.timing.credit_cycles, channel.awaiting_credits);
             channel.awaiting_credits = NONE;

@@ -8,8 +8,13 @@ ttsim_traces::parameters! {
         /// Cycles from a router to its neighbour.
         hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
         /// Flits in a virtual channel, those still on the link included, at which it takes no further train.
-        channel_flits in 1..=4096 = 24, Assumed, "enough for one channel to keep a link busy",
+        channel_flits in 1..=4096 = 26, Fitted(dram, dram_stream), "writes that share links",
             wormhole = 16, Documented, "DRAMTile/README.md#performance: 32 bytes, and 480 from a shared pool";
+        /// Flits that the virtual channels of a router's input share. Each also has one flit of its own.
+        pool_flits in 0..=16_384 = 66, Fitted(dram, dram_place), "reads that share links",
+            wormhole = 44, Fitted(dram, dram_place), "of the 48 in DRAMTile/README.md, some await their credits";
+        /// Cycles from a stopped packet's restart until the flits behind its buffer arrive. A shorter buffer runs dry.
+        restart_cycles in 0..=1000 = 28, Fitted(dram, dram_stream), "writes that share links";
         /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
         credit_cycles in 1..=100 = 7, Assumed, "equal to reservation_reply_cycles";
         /// Flits in an NIU's receive buffer, for each of requests and responses.

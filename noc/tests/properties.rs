@@ -24,6 +24,7 @@ impl Scenario {
         let timing = NocTiming {
             hop_cycles: [1, 9, 9, 200][rng.random_range(0..4)],
             channel_flits: rng.random_range(1..30),
+            pool_flits: rng.random_range(0..70),
             ejection_flits: rng.random_range(1..130),
             ejection_requests: rng.random_range(1..130),
             train_flits: [1, 2, 8, 33][rng.random_range(0..4)],
@@ -143,13 +144,17 @@ fn events_do_not_depend_on_how_time_is_cut_or_how_early_inputs_come() {
 
 #[test]
 fn trains_carry_saturating_traffic_in_nearly_the_time_that_single_flits_take() {
-    for pattern in PATTERNS {
-        let [single, trains] = [1, NocTiming::BLACKHOLE.train_flits].map(|train_flits| {
-            let network = Network::new(8, 6, Axis::X, NocTiming { train_flits, ..NocTiming::BLACKHOLE });
-            let offers = Traffic { pattern, transactions: 40, flits: 1..=65, load: 1.0, seed: 0 }.offers(&network);
-            Driver::new(network, &offers).finish().0
-        });
-        assert!(single.abs_diff(trains) < single / 10, "{pattern:?}: {trains} cycles against {single}");
+    // A whole train takes its channel's full share of the pool at once, so trains use the pool up sooner.
+    for (pool_flits, percent) in [(16_384, 10), (NocTiming::BLACKHOLE.pool_flits, 25)] {
+        for pattern in PATTERNS {
+            let [single, trains] = [1, NocTiming::BLACKHOLE.train_flits].map(|train_flits| {
+                let timing = NocTiming { train_flits, pool_flits, ..NocTiming::BLACKHOLE };
+                let network = Network::new(8, 6, Axis::X, timing);
+                let offers = Traffic { pattern, transactions: 40, flits: 1..=65, load: 1.0, seed: 0 }.offers(&network);
+                Driver::new(network, &offers).finish().0
+            });
+            assert!(single.abs_diff(trains) < single * percent / 100, "{pattern:?}: {trains} cycles against {single}");
+        }
     }
 }
 

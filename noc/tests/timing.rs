@@ -104,12 +104,13 @@ fn packets_share_a_link_by_turns_on_one_virtual_channel_and_interleaved_on_two()
     let (far, near) = (unicast((1, 2), (4, 3), 256), unicast((2, 2), (3, 3), 256));
     let same = run(blackhole(Axis::X), &[far, near]);
     assert_eq!(same.end(1), 2 * 9 + 255);
-    assert_eq!(same.end(0), 3 * 9 + 511);
+    let gap = u64::from(NocTiming::BLACKHOLE.restart_cycles - NocTiming::BLACKHOLE.channel_flits);
+    assert_eq!(same.end(0), 3 * 9 + 511 + gap);
     assert!(same.stalled_cycles >= 256 - 9);
     for other in [Header { class: 1, ..near }, Header { buddy: Some(false), ..near }, Header { buddy: None, ..near }] {
         let different = run(blackhole(Axis::X), &[far, other]);
         assert!(different.end(1) > 480, "{other:?}");
-        assert_eq!(different.end(0), same.end(0));
+        assert_eq!(different.end(0), same.end(0) - gap);
     }
 }
 
@@ -265,5 +266,45 @@ fn requests_that_their_receiver_has_no_place_for_block_those_to_others() {
         }
         network.advance(Cycle(1000), &mut events);
         assert_eq!(events.iter().filter(|event| matches!(event, Event::Delivered { .. })).count(), delivered);
+    }
+}
+
+/// The time in which a packet crosses two links that have stalled packets on so many other virtual channels.
+fn time_past_stalled_channels(stalled: usize) -> u64 {
+    let timing = NocTiming { ejection_flits: 33, ..NocTiming::WORMHOLE };
+    let (mut network, mut events) = (Network::new(10, 12, Axis::X, timing), Vec::new());
+    // Nothing is ever released at (4,1), so these fill their buffers on the way there.
+    for (x, (class, buddy)) in (0..).zip([(0, false), (0, true), (1, false), (1, true)]).take(stalled) {
+        network.open(Header { class, buddy: Some(buddy), ..unicast((x, 1), (4, 1), 257) });
+        network.supply(node((x, 1)), false, Cycle::ZERO, 257);
+    }
+    network.advance(Cycle(1000), &mut events);
+    events.clear();
+    network.open(Header { class: 3, buddy: None, ..unicast((3, 1), (5, 1), 33) });
+    network.supply(node((3, 1)), true, Cycle(1000), 33);
+    network.advance(Cycle(10_000), &mut events);
+    let end = |event: &Event| match *event {
+        Event::Delivered { at, first, count, .. } if first + count == 33 => Some(at.0 + u64::from(count) - 1000),
+        _ => None,
+    };
+    events.iter().find_map(end).expect("a channel always has one flit of its own")
+}
+
+/// `DRAMTile/README.md#performance`: with one flit, a channel cannot hide the round trip of a hop.
+#[test]
+fn a_channel_slows_to_a_flit_a_round_trip_once_others_have_used_up_the_pool() {
+    let round_trip = u64::from(NocTiming::WORMHOLE.hop_cycles + NocTiming::WORMHOLE.credit_cycles);
+    assert_eq!(time_past_stalled_channels(1), 2 * 9 + 33);
+    assert_eq!(time_past_stalled_channels(4), 2 * 9 + 32 * round_trip + 1);
+}
+
+/// On a Wormhole card, writes of 129 flits that queue for one channel take about 141 cycles each.
+#[test]
+fn a_packet_that_waited_for_its_channel_leaves_a_gap_only_if_it_is_longer_than_its_buffer() {
+    for (flits, period) in [(129, 141), (9, 9)] {
+        let headers = Vec::from_iter((0..40).map(|index| unicast((1 + index % 2, 1), (5, 1), flits)));
+        let outcome = run(Network::new(10, 12, Axis::X, NocTiming::WORMHOLE), &headers);
+        let ends = sorted((0..40).map(|packet| outcome.end(packet)));
+        assert_eq!((ends[30] - ends[10]) / 20, period, "{flits} flits");
     }
 }

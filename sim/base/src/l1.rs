@@ -1,7 +1,9 @@
 //! A tile's L1: its bytes, its banks, and the words that parked cores poll.
 
 use crate::banks::Banks;
-use crate::{Access, Breach, Client, Event, EventLog, EventMask, L1Counters, L1Timing, NextTile, Noise, Origin, Site};
+use crate::{
+    Access, Breach, Client, CoreKind, Event, EventLog, EventMask, L1Counters, L1Timing, NextTile, Noise, Origin, Site,
+};
 use borsh::{BorshDeserialize, BorshSerialize};
 use memmap2::MmapMut;
 use std::io;
@@ -53,6 +55,9 @@ pub struct L1 {
 impl L1 {
     /// On a booted board so many bytes have a value, since ARC keeps words there, such as one that throttles kernels.
     pub const BOOT_BYTES: u32 = 32;
+
+    /// The time in which [`Self::set_polled`] counts polls.
+    pub const POLL_CYCLES: u32 = crate::banks::WHOLE;
 
     /// `size` bytes of zeros.
     pub fn new(size: u32, timing: L1Timing) -> io::Result<Self> {
@@ -189,8 +194,10 @@ impl L1 {
     }
 
     /// Sets the range whose writes [`Self::take_polled_written`] reports.
-    pub fn set_polled(&mut self, polled: Range<u32>) {
+    /// `rates` has the loads that each core makes there in [`Self::POLL_CYCLES`] cycles, which slow other clients.
+    pub fn set_polled(&mut self, polled: Range<u32>, rates: impl Iterator<Item = (CoreKind, u32)>) {
         self.polled = polled;
+        self.banks.set_poll_rates(rates);
     }
 
     /// Whether [`Self::take_polled_written`] would say so.

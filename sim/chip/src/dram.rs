@@ -27,16 +27,26 @@ struct Controller {
     pipe: Pipe,
     /// Whether its last access was a write.
     writing: bool,
+    /// What the last batch of reads, and of writes, can still take. An access that overfills one shortens the next.
+    room_in_batch: [i64; 2],
     read_bytes: u64,
     written_bytes: u64,
 }
 
 impl Controller {
+    /// Returns when the access has been served.
+    ///
+    /// A real controller reorders what waits into batches of one direction. Here accesses keep their order, and one
+    /// that could have joined the last batch of its direction pays for no turnaround.
     fn book(&mut self, timing: &DramTiming, access: Access, at: Cycle, bytes: u32) -> Cycle {
         let writes = access != Access::Read;
-        if std::mem::replace(&mut self.writing, writes) != writes {
-            // Cards lose the same share on small pages as on large, as if they batched a fixed number of bytes.
-            self.pipe.pause(at, bytes * timing.turnaround_percent * 10 / timing.bytes_per_kilocycle);
+        let room = &mut self.room_in_batch[usize::from(writes)];
+        if std::mem::replace(&mut self.writing, writes) != writes && (*room <= 0 || self.pipe.busy_until() <= at) {
+            self.pipe.pause(at, timing.turnaround_cycles);
+            *room = (*room).min(0) + i64::from(timing.batch_bytes);
+        }
+        if *room > 0 {
+            *room -= i64::from(bytes);
         }
         *if writes { &mut self.written_bytes } else { &mut self.read_bytes } += u64::from(bytes);
         self.pipe.book(at, bytes.next_multiple_of(timing.burst_bytes), timing.bytes_per_kilocycle)
@@ -165,7 +175,8 @@ impl Endpoint for Port<'_> {
         let index = (address / (self.memory.size / count as u64)) as usize;
         let done = self.controllers[index.min(count - 1)].book(self.timing, access, at, bytes);
         self.last_request.until = self.last_request.until.max(done + 1);
-        done
+        let buffered = if access == Access::Read { 0 } else { u64::from(self.timing.write_buffer_bytes) };
+        at.max(Cycle(done.0.saturating_sub(buffered * 1000 / u64::from(self.timing.bytes_per_kilocycle))))
     }
 
     fn latency(&self, access: Access) -> u32 {
@@ -261,7 +272,10 @@ mod tests {
 
     #[test]
     fn reads_and_writes_in_turn_get_the_same_share_of_the_rate_whatever_their_size() {
-        // ReLU from DRAM to DRAM moves 46.4 GB/s a channel on a p100 in pages of BFP8, and a stream of reads 63.6.
+        // ReLU from DRAM to DRAM loses the same share on a p100 in pages of BFP8 as in pages of BF16.
+        let DramTiming { batch_bytes, bytes_per_kilocycle, turnaround_cycles, .. } = DramTiming::BLACKHOLE;
+        let batch_cycles = f64::from(batch_bytes) * 1000.0 / f64::from(bytes_per_kilocycle);
+        let expected = batch_cycles / (batch_cycles + f64::from(turnaround_cycles));
         for bytes in [1088, 2048] {
             let time = |accesses: [Access; 2]| {
                 let mut controller = Controller::default();
@@ -269,8 +283,17 @@ mod tests {
                 accesses.into_iter().cycle().take(1000).map(book).max().unwrap().0 as f64
             };
             let share = time([Access::Read; 2]) / time([Access::Read, Access::Write]);
-            assert!((share - 46.4 / 63.6).abs() < 0.03, "{share} in pages of {bytes} bytes");
+            assert!((share - expected).abs() < 0.01, "{share} in pages of {bytes} bytes");
         }
+    }
+
+    #[test]
+    fn a_controller_that_has_been_idle_has_already_turned_round() {
+        let (mut controller, timing) = (Controller::default(), DramTiming::BLACKHOLE);
+        let read = controller.book(&timing, Access::Read, Cycle(1000), 2048) - Cycle(1000);
+        assert_eq!(controller.book(&timing, Access::Write, Cycle(2000), 2048) - Cycle(2000), read);
+        let after = controller.book(&timing, Access::Read, Cycle(2000), 2048) - Cycle(2000);
+        assert!(after.abs_diff(2 * read + u64::from(timing.turnaround_cycles)) <= 1, "{after}");
     }
 
     #[test]

@@ -100,6 +100,9 @@ impl<'a> Checkpoints<'a> {
         arguments.checkpoint.as_deref().map(ttsim_job::check_writable).transpose()?;
         let resumed = arguments.resume.as_deref().map(|path| resume(run, path, config, signals, quiet)).transpose()?;
         let (resumed, early_findings) = resumed.map_or((None, Vec::new()), |(it, findings)| (Some(it), findings));
+        for (path, key) in arguments.resume.iter().cycle().zip(resumed.iter().flat_map(|it| &it.retired_keys)) {
+            terminal::say(format_args!("warning: {}: {key}", path.display()));
+        }
         let (earlier, stop) = resumed.map_or((Vec::new(), Stop::Reached), |it| (it.output, it.stop));
         let early_stop = (stop != Stop::Reached).then_some(stop);
         let wanted = arguments.checkpoint.as_deref().zip(arguments.checkpoint_at.map(Cycle));

@@ -56,6 +56,9 @@ impl Arguments {
             Annotation::from_bytes(bytes).map(|annotation| sources.annotations().add(annotation)).map_err(damaged)
         });
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
+        for key in &replay.retired_keys {
+            terminal::say(format_args!("warning: {}: {key}", self.recording.display()));
+        }
         Ok(replay)
     }
 

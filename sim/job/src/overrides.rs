@@ -1,9 +1,9 @@
 //! Other values for a chip's constants: `key=value` lists, settings files, and grids of them.
 
 use crate::error::{Error, Result, bail, ensure};
-use crate::names;
 use crate::text::{self, at_line};
-use std::collections::BTreeMap;
+use crate::{RetiredKey, names};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -22,7 +22,10 @@ const LIMIT_MIB: u64 = 1;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Overrides(BTreeMap<&'static str, u32>);
+pub struct Overrides {
+    values: BTreeMap<&'static str, u32>,
+    retired: BTreeSet<RetiredKey>,
+}
 
 impl Overrides {
     /// The variable that holds a list of `key=value`.
@@ -32,22 +35,32 @@ impl Overrides {
 
     /// Sets a key, such as `noc.hop_cycles`.
     pub fn set(&mut self, key: &str, value: u32) -> Result<()> {
-        let row = row(key)?;
-        self.0.insert(row.name, possible(&row, value.into())?);
+        if let Some(retired) = RetiredKey::find(key) {
+            self.retired.insert(retired);
+        } else {
+            let row = row(key)?;
+            self.values.insert(row.name, possible(&row, value.into())?);
+        }
         Ok(())
+    }
+
+    /// The retired keys that were given, and are ignored.
+    pub fn retired(&self) -> impl Iterator<Item = RetiredKey> {
+        self.retired.iter().copied()
     }
 
     /// These, and then `later`, which win.
     #[must_use]
     pub fn then(mut self, later: &Self) -> Self {
-        self.0.extend(&later.0);
+        self.values.extend(&later.values);
+        self.retired.extend(&later.retired);
         self
     }
 
     /// Reads a settings file.
     pub fn read(path: &Path) -> Result<Self> {
-        let axes = read_axes(path, false)?;
-        Ok(Self(axes.into_iter().map(|axis| (axis.key, axis.values[0])).collect()))
+        let (axes, retired) = read_axes(path, false)?;
+        Ok(Self { values: axes.into_iter().map(|axis| (axis.key, axis.values[0])).collect(), retired })
     }
 
     /// Those of a settings file, if one is named, and then those of [`Self::SET`].
@@ -59,7 +72,7 @@ impl Overrides {
 
     /// The chip with these values, unless they contradict each other or the chip's others.
     pub fn apply(&self, mut spec: ChipSpec) -> Result<ChipSpec> {
-        spec.visit(&mut |row, value| *value = self.0.get(row.name).copied().unwrap_or(*value));
+        spec.visit(&mut |row, value| *value = self.values.get(row.name).copied().unwrap_or(*value));
         match spec.contradiction() {
             Some(contradiction) => bail!("{contradiction}"),
             None => Ok(spec),
@@ -77,18 +90,22 @@ impl FromStr for Overrides {
 
     /// Takes `key=value`, or several with commas between them.
     fn from_str(list: &str) -> Result<Self> {
-        let items = list.split(',').filter(|item| !item.trim().is_empty());
-        let setting = |item: &str| {
-            let (row, value) = assignment(item)?;
-            Ok((row.name, number(&row, value)?))
-        };
-        items.map(setting).collect::<Result<_>>().map(Self)
+        let mut overrides = Self::default();
+        for item in list.split(',').filter(|item| !item.trim().is_empty()) {
+            if let Some(retired) = item.split_once('=').and_then(|(key, _)| RetiredKey::find(key)) {
+                overrides.retired.insert(retired);
+            } else {
+                let (row, value) = assignment(item)?;
+                overrides.values.insert(row.name, number(&row, value)?);
+            }
+        }
+        Ok(overrides)
     }
 }
 
 impl fmt::Display for Overrides {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
+        f.write_str(&self.values.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(","))
     }
 }
 
@@ -102,8 +119,8 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// Reads a settings file in which a key may have an array of values.
-    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
+    /// Reads a settings file in which a key may have an array of values. Retired keys are returned apart.
+    pub fn read_all(path: &Path) -> Result<(Vec<Self>, BTreeSet<RetiredKey>)> {
         read_axes(path, true)
     }
 }
@@ -123,6 +140,9 @@ fn row(key: &str) -> Result<Parameter> {
     let constants = ChipSpec::of(Arch::Blackhole).constants();
     if let Some(constant) = constants.iter().find(|constant| constant.parameter.name.eq_ignore_ascii_case(key)) {
         return Ok(constant.parameter.clone());
+    }
+    if let Some(RetiredKey { key, successor }) = RetiredKey::find(key) {
+        bail!("the key {key} is retired; its successor is {successor}");
     }
     let keys: Vec<_> = constants.iter().map(|constant| constant.parameter.name).collect();
     // People leave out the unit, or guess the wrong one.
@@ -153,13 +173,13 @@ fn impossible(row: &Parameter, value: impl fmt::Display) -> Error {
     Error::new(format_args!("{name} cannot be {value}: it is {kind} from {least} to {most}"))
 }
 
-fn read_axes(path: &Path, arrays: bool) -> Result<Vec<Axis>> {
+fn read_axes(path: &Path, arrays: bool) -> Result<(Vec<Axis>, BTreeSet<RetiredKey>)> {
     text::read(path, LIMIT_MIB, |text| {
-        let mut file = SettingsFile { text, arrays, axes: Vec::new() };
+        let mut file = SettingsFile { text, arrays, axes: Vec::new(), retired: BTreeSet::new() };
         let table = text::parse_toml(text)?;
         file.add_table("", table.get_ref())?;
         file.axes.sort_by_key(|(offset, _)| *offset);
-        Ok(file.axes.into_iter().map(|(_, axis)| axis).collect())
+        Ok((file.axes.into_iter().map(|(_, axis)| axis).collect(), file.retired))
     })
 }
 
@@ -169,15 +189,17 @@ struct SettingsFile<'a> {
     arrays: bool,
     /// Each with its place in the text.
     axes: Vec<(usize, Axis)>,
+    retired: BTreeSet<RetiredKey>,
 }
 
 impl SettingsFile<'_> {
     fn add_table(&mut self, prefix: &str, table: &DeTable) -> Result<()> {
         for (name, value) in table {
             let (key, offset) = (format!("{prefix}{}", name.get_ref()), name.span().start);
-            match value.get_ref() {
-                DeValue::Table(inner) => self.add_table(&(key + "."), inner)?,
-                _ => {
+            match (value.get_ref(), RetiredKey::find(&key)) {
+                (DeValue::Table(inner), _) => self.add_table(&(key + "."), inner)?,
+                (_, Some(retired)) => self.retired.extend([retired]),
+                (_, None) => {
                     let axis = self.axis(&key, value).map_err(|error| at_line(error, self.text, offset))?;
                     self.axes.push((offset, axis));
                 }

@@ -391,7 +391,11 @@ impl WhatIf {
 
     /// Those of the file, then of `TTSIM_SET`, then of each `--set`.
     pub fn overrides(&self) -> Result<Overrides, Error> {
-        let read = || Ok(self.set.iter().fold(Overrides::of_environment(self.settings.as_deref())?, Overrides::then));
+        let read = || {
+            let overrides = self.set.iter().fold(Overrides::of_environment(self.settings.as_deref())?, Overrides::then);
+            overrides.retired().for_each(|key| crate::console::say(format_args!("warning: {key}")));
+            Ok(overrides)
+        };
         self.overrides.get_or_init(read).clone()
     }
 }

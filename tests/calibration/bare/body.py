@@ -34,6 +34,13 @@ def _split(text: str) -> list[str]:
     return [item.strip() for item in items]
 
 
+def _offsets(text: str) -> list[int]:
+    """From `0/16/48`, or from `0/16/../112`."""
+    listed, dots, last = text.partition("/../")
+    offsets = [int(offset, 0) for offset in listed.strip("/").split("/")]
+    return [*range(offsets[0], int(last, 0) + 1, offsets[1] - offsets[0])] if dots else offsets
+
+
 class Body:
     def __init__(self, text: str, arch: str) -> None:
         self.arch = arch
@@ -140,8 +147,10 @@ class Body:
             return [f"lw {pointer}, 0({pointer})"]
         if mnemonic.startswith("amo"):
             return [f"{mnemonic} a{index % registers}, {self._constant('1')}, ({base})"]
-        listed = re.search(rf"offsets? ((?:{NUMBER}/?)+)", text)
-        offsets = listed[1].split("/") if listed else ["0"]
+        listed = re.search(rf"offsets? ((?:{NUMBER}/?|\.\./)+)", text)
+        offsets = _offsets(listed[1]) if listed else [0]
+        if "cycling" in text:
+            return [f"{mnemonic} a{index % registers}, {offsets[index % len(offsets)]}({base})"]
         if not listed and not re.search(r"\b(one|same|an?) ", text):
             raise NotBuilt(f"`{mnemonic} {text}`: the addresses are not understood")
         return [

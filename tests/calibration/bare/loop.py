@@ -13,7 +13,7 @@ CORES = ("BRISC", "TRISC0", "TRISC1", "TRISC2", "NCRISC")
 MARCH = {"blackhole": "rv32imaf_zicsr_zifencei_zba_zbb_zbkb_zfh", "wormhole": "rv32im_zifencei"}
 METALIUM_CFG0 = 0x6_0008
 WALL_CLOCK, TENSIX_SYNC = 0xFFB1_21F0, 0xFFE8_0004
-BARRIER, AREAS = 0x1000, 0x10_0000
+DONE, BARRIER, AREAS = 0x0F00, 0x1000, 0x10_0000
 DRAIN = ["sw zero, 0(sp)", "lw t2, 0(sp)", "and zero, zero, t2"]
 
 # Prints t1 in hexadecimal, and a space.
@@ -58,6 +58,8 @@ class Loop:
     drain_after: bool = False
     counters: bool = False
     """Time with `mcycle` around two readings of `minstret`, and not with the wall clock."""
+    others_poll: bool = True
+    """Whether the cores that do not run wait as in TT-Metalium's firmware, by polling L1."""
     padding: tuple[int, int] = (0, 0)
     """Instructions that a compiler added to each iteration, and in front of the loop."""
 
@@ -68,6 +70,8 @@ class Loop:
         if self.arch not in MARCH:
             raise NotBuilt(f"there is no chip {self.arch}")
         lines = [line for core in self.running for line in self._program(core)]
+        idle = [core for core in CORES if self.others_poll and core not in self.running]
+        lines += [line for core in idle for line in self._poll(core)]
         source = "\n".join([*lines, PRINT, "counts:", *(f".word {count}" for count in self.passes), ""])
         output = bench.run(self.arch, bench.assemble(source, MARCH[self.arch], f"_start_{self.timed.lower()}"))
         return [int(word, 16) for word in output.split()]
@@ -81,9 +85,18 @@ class Loop:
         lines += [*(DRAIN if self.drain_before else []), *self._window()]
         lines += ["sub t1, t1, t0", f"li t2, {results}", "add t2, t2, ra", "sw t1, 0(t2)"]
         lines += [f"li t2, {4 * len(self.passes)}", "beq ra, t2, 3f", "j 2b", "3:"]
+        lines += [f"li t2, {DONE}", "sw t2, 0(t2)"] if core == self.timed else []
         for index in range(len(self.passes) if core == self.timed else 0):
             lines += [f"li t2, {results + 4 + 4 * index}", "lw t1, 0(t2)", "call print"]
         return [*lines, *(DRAIN if core.startswith("TRISC") else []), "li a0, 0", "li a7, 93", "ecall"]
+
+    def _poll(self, core: str) -> list[str]:
+        start = f"_start_{core.lower()}"
+        setup = [f"li t2, {self.cfg0}", "csrw 0x7c0, t2"] if self.arch == "blackhole" else []
+        # Wormhole's firmware spaces its polls out with five NOPs.
+        pause = ["fence"] if self.arch == "blackhole" else ["nop"] * 5
+        poll = [f"li t2, {DONE}", "1:", *pause, "lw t3, 0(t2)", "beqz t3, 1b"]
+        return [f".global {start}", f"{start}:", *setup, *poll, "li a0, 0", "li a7, 93", "ecall"]
 
     def _setup(self, core: str) -> list[str]:
         area = AREAS + AREA_BYTES * CORES.index(core)

@@ -34,6 +34,6 @@ def gigabytes_a_second(row: Row, region: str, stats: dict[str, Any]) -> float:
     return row.number("total_bytes") / nanoseconds(row, after["start"] - end(before))
 
 
-hosted_group("fd_launch", LAUNCH, benchmark_session, finish=period)
+hosted_group("fd_launch", LAUNCH, benchmark_session, lambda row: row.measured < 1100, period)
 hosted_group("fd_gap", LAUNCH, session, finish=gap)
 hosted_group("fd_transfer", "calibration.hosted.ops.dispatch:transfer", benchmark_session, finish=gigabytes_a_second)

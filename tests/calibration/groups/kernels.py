@@ -58,6 +58,8 @@ def llk_benchmark(row: Row, bench: Bench, name: str, choices: dict[str, str]) ->
         "CHIP_ARCH": row.arch,
         "RUNNER_TEMP": str(bench.folder),
         "LLK_PERF_RUN_TYPES": run,
+        # As the vendor's scripts for these benchmarks have it.
+        "TT_LLK_DISABLE_ASSERTS": "1",
         "LLK_BENCHMARK": json.dumps(request),
     }
     pytest: list[Word] = [environment / "bin/pytest", "-q", "-p", "no:cacheprovider", "-p", "calibration.llk.plugin"]

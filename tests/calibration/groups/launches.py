@@ -45,6 +45,9 @@ def session(row: Row) -> Session:
         # These cards had all 14 columns, as before firmware 19.5.0, unless their grid shows otherwise.
         lacking = P150_GRID[0] - row.grid[0] if row.grid and "in use" not in row.board else 0
         options += "--harvest", f"columns={','.join(FUSED_COLUMNS[: max(lacking, 0)]) or 'none'}"
+    if row.text("placement", "").startswith("bank_"):
+        # The source's list of the cores nearest to the banks fits only a chip that lacks this row.
+        options += "--harvest", "rows=3"
     device = (("trace_region_size", TRACE_REGION_BYTES),)
     return Session(tuple(options), tuple(variables), slow_dispatch=False, device=device)
 

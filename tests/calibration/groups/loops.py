@@ -50,5 +50,7 @@ def cold_pass(row: Row, bench: Bench) -> float:
 def slope(row: Row, bench: Bench) -> float:
     body, core = Body(row.text("body"), row.arch), cores_named(row.text("core"))[0]
     cfg0, drain = row.number("cfg0", METALIUM_CFG0), row.group == "tx_sfpu"
-    _, short, long = Loop(row.arch, body, [64, 128, 256], [core], core, cfg0, drain, drain).measure(bench)
+    _, short, long = Loop(row.arch, body, [64, 128, 256], [core], core, cfg0, drain, drain, others_poll=False).measure(
+        bench
+    )
     return (long - short) / (128 * max(1, body.operations))

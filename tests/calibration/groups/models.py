@@ -62,5 +62,5 @@ def tokens_a_second(row: Row, region: str, stats: dict[str, Any]) -> float:
     return card(row).mhz * 1e6 / (end(launches[-1]) - int(launches[0]["start"]))
 
 
-hosted_group("op_layer", LAUNCH, session, finish=milliseconds)
+hosted_group("op_layer", LAUNCH, session, lambda _: True, milliseconds)
 hosted_group("op_model", "calibration.hosted.ops.llama:token", session, finish=tokens_a_second, gflop=gflop)

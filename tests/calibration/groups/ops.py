@@ -23,7 +23,11 @@ def gflop(row: Row) -> float:
 
 
 def is_quick(row: Row) -> bool:
-    """Each board has firmware of its own to compile, and other tests have compiled that of the whole chip."""
+    """Each board has firmware of its own to compile, so these are few. The layer's ops share its kernels."""
+    if row.group == "op_pipe":
+        return row.measured < 10_000
+    if row.group == "op_profile":
+        return row.arch == "blackhole" and row.text("op") in ("matmul", "norm") and "width_sharded" in row.text("in0")
     return row.group == "op_gemm" and row.grid == P150_GRID and not trace_of(row) and gflop(row) < 10
 
 

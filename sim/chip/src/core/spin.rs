@@ -8,9 +8,10 @@
 //! The plain twin detects spinning in the same way and grants the same exemption, but executes every round.
 
 use super::{Core, Pause, Predictor, State, l0::Tags};
-use crate::bus::Bus;
+use crate::bus::{Bus, Region};
 use arrayvec::ArrayVec;
 use borsh::{BorshDeserialize, BorshSerialize};
+use ttsim_base::{L1, ROW_BYTES};
 use ttsim_traces::Cycle;
 
 /// A loop that reads more words than this is not parked.
@@ -264,6 +265,14 @@ impl Core {
     /// The words that a spinning core reads, with their values.
     pub(crate) fn watches(&self) -> &[(u32, u32)] {
         &self.spin.watches
+    }
+
+    /// The rows of L1 that a spinning core loads in [`L1::POLL_CYCLES`] cycles.
+    pub(crate) fn poll_rate(&self) -> u32 {
+        // A load through the L0 cache reads, and watches, a whole row.
+        let rows = self.spin.watches.chunk_by(|a, b| a.0 / ROW_BYTES == b.0 / ROW_BYTES);
+        let loads = rows.filter(|words| Region::of(words[0].0) == Region::L1).count() as u32;
+        loads * L1::POLL_CYCLES / self.spin.round_cycles.clamp(1, u32::MAX.into()) as u32
     }
 
     /// Ends a spin: loads from cycle `at` on see the tile as it is.

@@ -8,6 +8,7 @@ mod effects;
 mod initiator;
 mod instant;
 mod jitter;
+mod reads;
 mod receive;
 mod registers;
 mod remote_notes;
@@ -22,10 +23,11 @@ pub(crate) use remote_notes::RemoteNotes;
 pub use requests::Progress;
 
 use crate::network::{Issuer, Lane, Links, Outbox, Packets, Transfer};
-use crate::spec::{ChipSpec, Layout, NiuTiming, TileKind};
+use crate::spec::{ChipSpec, Layout, NiuTiming};
 use borsh::{BorshDeserialize, BorshSerialize};
 use jitter::Stage;
 pub(crate) use jitter::store_delay;
+use reads::Reads;
 use receive::{Receiver, Train};
 use send::Sender;
 use ttsim_base::{Access, Breach, EventLog, Fault, Origin, TileId};
@@ -76,10 +78,7 @@ pub(crate) struct Niu {
     receivers: [Receiver; 2],
     /// When the link to the router, which both senders use, is free.
     link_free: Cycle,
-    /// When it can next answer a read, if it is in a tile with L1.
-    next_read: Option<Cycle>,
-    /// Thousandths of a cycle that reads of L1 have lost, and that have not delayed a train yet.
-    lost: u32,
+    reads: Reads,
     /// The last cycle in which a packet arrived whole.
     pub(crate) last_arrival: Cycle,
     /// What decides its random delays, if it has any.
@@ -92,10 +91,8 @@ impl Niu {
         let (node, timing) = (spec.layout.node(noc, tile.place), spec.timings.niu);
         let senders = [(); 2].map(|()| Sender::new(timing.injection_flits, spec.timings.noc.train_flits));
         let (link_free, last_arrival) = (Cycle::ZERO, Cycle::ZERO);
-        let has_l1 = matches!(spec.layout.kind(tile.place), Some(TileKind::Tensix(_) | TileKind::Ethernet(_)));
-        let (receivers, next_read) = (Default::default(), has_l1.then_some(Cycle::ZERO));
-        let niu =
-            Self { noc, node, timing, senders, receivers, link_free, next_read, lost: 0, last_arrival, jitter: None };
+        let (receivers, reads) = (Default::default(), Reads::new(spec, tile));
+        let niu = Self { noc, node, timing, senders, receivers, link_free, reads, last_arrival, jitter: None };
         (niu, NiuRegisters::new(spec, noc, tile))
     }
 
@@ -138,7 +135,7 @@ impl Niu {
     }
 
     fn takes_requests(&self) -> bool {
-        self.senders[1].len() < self.timing.queued_responses as usize
+        self.senders[1].len() < self.reads.queued_responses as usize
     }
 
     /// Does all that is due by `now`.

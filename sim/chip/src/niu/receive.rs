@@ -89,12 +89,8 @@ impl Niu {
             flits: packet.flits(),
             tag: 0,
         };
-        let mut ready = around.now + around.endpoint.latency(access);
-        if let Some(next_read) = self.next_read.as_mut().filter(|_| access == Access::Read) {
-            ready = (ready + self.timing.l1_read_latency).max(*next_read);
-            *next_read = ready + self.timing.l1_read_interval;
-        }
-        let ready = self.jittered(Stage::Response, ready);
+        let taken = if access == Access::Read { self.reads.take(around.now) } else { around.now };
+        let ready = self.jittered(Stage::Response, taken + around.endpoint.latency(access));
         self.senders[1].push(header, packet, request.address, ready);
     }
 }

@@ -177,11 +177,9 @@ impl Niu {
             data.resize(bytes as usize, 0);
             let origin = packet.issuer.origin(self.noc);
             around.endpoint.read(origin, address, &mut data).map_err(|breach| packet.issuer.fault(now, breach))?;
-            done = done.max(around.endpoint.book(Access::Read, now, address, bytes));
-            if self.next_read.is_some() {
-                self.lost += u32::from(count) * self.timing.l1_lost_cycles;
-                (done, self.lost) = (done + self.lost / 1000, self.lost % 1000);
-            }
+            // L1 is read as the flits leave, so the header's cycle cannot make up for a conflict.
+            let start = now + u32::from(self.reads.are_from_l1 && outgoing.sent == 0 && count > 1);
+            done = done.max(around.endpoint.book(Access::Read, start, address, bytes));
         }
         let at = Cycle(done.0 - u64::from(count)) + self.timing.crossing();
         around.outbox.supplies.push(Supply { lane, opens: outgoing.sent == 0, at, count, data });

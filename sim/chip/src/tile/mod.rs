@@ -76,6 +76,8 @@ pub struct Tile {
     wake_signals: [u16; 5],
     /// The same for the least and the greatest address in L1 that it reads.
     polled: [(u32, u32); 5],
+    /// The same for how often it reads L1.
+    poll_rates: [u32; 5],
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
     waiters: Waiters,
@@ -122,6 +124,7 @@ impl Tile {
             spinning: 0,
             wake_signals: [0; 5],
             polled: [(u32::MAX, 0); 5],
+            poll_rates: [0; 5],
             soft_reset: io.control.get(SOFT_RESET),
             cores: cores.iter().map(core).collect(),
             waiters: Waiters::default(),

@@ -107,7 +107,8 @@ impl Tile {
         self.io.polled_signals = self.wake_signals.into_iter().fold(0, |all, signals| all | signals);
         self.waiters.polled = self.io.polled_signals & Signals::TENSIX.bits() != 0;
         let (low, high) = self.polled.into_iter().fold((u32::MAX, 0), |all, own| (all.0.min(own.0), all.1.max(own.1)));
-        self.io.l1.set_polled(low..high);
+        self.poll_rates[index] = if self.spinning >> index & 1 != 0 { self.cores[index].poll_rate() } else { 0 };
+        self.io.l1.set_polled(low..high, self.cores.iter().map(|core| core.kind).zip(self.poll_rates));
     }
 
     /// Lets each blocked core try its access again.

@@ -67,7 +67,8 @@ pub struct Arguments {
 
 impl Arguments {
     fn axes(&self) -> Result<Vec<Axis>, Error> {
-        let mut axes = self.grid.as_deref().map(Axis::read_all).transpose()?.unwrap_or_default();
+        let (mut axes, retired) = self.grid.as_deref().map(Axis::read_all).transpose()?.unwrap_or_default();
+        retired.iter().for_each(|key| terminal::say(format_args!("warning: {key}")));
         axes.extend(self.vary.iter().cloned());
         for (index, Axis { key, values }) in axes.iter().enumerate() {
             if axes[..index].iter().any(|earlier| earlier.key == *key) {

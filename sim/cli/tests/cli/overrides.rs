@@ -119,3 +119,19 @@ fn a_correct_job_stays_correct_at_any_settings() {
         assert!(output.contains("verified"), "{settings}: {output}");
     }
 }
+
+#[test]
+fn a_retired_key_is_ignored_with_a_warning_that_names_its_successor() {
+    let sandbox = with_exit_program();
+    sandbox.write("old.toml", "[niu]\nl1_lost_cycles = 0\nl1_read_interval = 9\n[noc]\nhop_cycles = 3\n");
+    let outcome = sandbox.ttsim("run exit.elf --settings old.toml --set dram.turnaround_percent=0 --stats stats.json");
+    assert_eq!((outcome.status, &sandbox.stats()["overrides"]), (Some(0), &json!({ "noc.hop_cycles": 3 })));
+    let keys = ChipSpec::of(Arch::Blackhole).constants();
+    for successor in ["l1.poll_win_percent", "niu.l1_read_latency", "dram.turnaround_cycles"] {
+        assert_eq!(outcome.stderr.matches(&format!("its successor is {successor}\n")).count(), 1, "{}", outcome.stderr);
+        assert!(keys.iter().any(|it| it.parameter.name == successor));
+    }
+    let swept = sandbox.ttsim("sweep exit.elf --grid old.toml");
+    assert!(swept.status == Some(0) && swept.stderr.contains("niu.l1_lost_cycles is retired"), "{}", swept.stderr);
+    sandbox.ttsim("sweep exit.elf --vary dram.turnaround_percent=0,9").assert_fails(2, &["dram.turnaround_cycles"]);
+}

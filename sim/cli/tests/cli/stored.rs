@@ -65,6 +65,11 @@ fn recordings_replay_on_the_chip_that_they_were_made_on() {
     ] {
         assert_eq!(replay(&sandbox, arguments).stderr.contains(P150_NOTE), is_migrated, "{arguments}");
     }
+    let retired = "the key dram.turnaround_percent is retired, and its value is ignored; its successor is dram.turn";
+    let said = replay(&sandbox, "p150.ttrec --resume p150_replay.ckpt").stderr;
+    for file in ["p150.ttrec", "p150_replay.ckpt"] {
+        assert!(said.contains(&format!("warning: {file}: {retired}")), "{said}");
+    }
     sandbox.ttsim("replay p150.ttrec --harvest columns=7,10").assert_fails(2, &["cannot run on"]);
 }
 

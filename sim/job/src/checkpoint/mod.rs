@@ -7,6 +7,7 @@ mod file;
 mod identity;
 mod version_1;
 
+use crate::RetiredKey;
 use crate::error::{Error, Result, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use file::Contents;
@@ -46,6 +47,8 @@ pub struct Resumed {
     pub output: Vec<u8>,
     /// [`Stop::Reached`], unless the job was run again and, with this build's timings, ended before that cycle.
     pub stop: Stop,
+    /// The keys that were set when it was saved, and that are now ignored.
+    pub retired_keys: Vec<RetiredKey>,
 }
 
 /// A job or a replay, as a checkpoint sees it.
@@ -87,38 +90,40 @@ pub(crate) fn resume<R: Resumable>(
         let (version, saved, contents) = file::read(path)?;
         let work = run.work_checksum(version)?;
         saved.check(run.chip(), work)?;
-        match contents {
+        let (output, stop) = match contents {
             Contents::State(state) => restore(run, state),
             Contents::Cycle(cycle) => run_again(run, cycle, progress),
             Contents::Version1(mut rest) => {
                 run_again(run, version_1::cycle(&mut rest, R::IS_REPLAY).map_err(Error::damaged)?, progress)
             }
-        }
+        }?;
+        let retired_keys = saved.overrides.keys().filter_map(|key| RetiredKey::find(key)).collect();
+        Ok(Resumed { output, stop, retired_keys })
     };
     resume().map_err(|error: Error| error.within(format_args!("cannot resume {}", path.display())))
 }
 
-fn restore<R: Resumable>(run: &mut R, mut state: impl Read) -> Result<Resumed> {
+fn restore<R: Resumable>(run: &mut R, mut state: impl Read) -> Result<(Vec<u8>, Stop)> {
     let (output, position) = BorshDeserialize::deserialize_reader(&mut state).map_err(Error::damaged)?;
     run.chip().restore(&mut state).map_err(Error::damaged)?;
     run.restore_position(position)?;
-    Ok(Resumed { output, stop: Stop::Reached })
+    Ok((output, Stop::Reached))
 }
 
 fn run_again(
     run: &mut impl Resumable,
     cycle: Cycle,
     mut progress: impl FnMut(&mut Machine, Cycle) -> ControlFlow<()>,
-) -> Result<Resumed> {
+) -> Result<(Vec<u8>, Stop)> {
     let mut output = OutputTail::default();
     loop {
         if progress(run.chip(), cycle).is_break() {
-            return Ok(Resumed { output: output.bytes().to_vec(), stop: Stop::Reached });
+            return Ok((output.bytes().to_vec(), Stop::Reached));
         }
         let stop = run.run_slice(cycle)?;
         output.extend(&run.chip().take_output());
         if stop != Stop::Reached || run.chip().now() >= cycle {
-            return Ok(Resumed { output: output.bytes().to_vec(), stop });
+            return Ok((output.bytes().to_vec(), stop));
         }
     }
 }

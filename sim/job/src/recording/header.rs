@@ -12,7 +12,7 @@ pub(super) struct Header {
     /// The first chip.
     chip: Choice,
     /// As `--set` takes them.
-    overrides: String,
+    pub overrides: String,
     pub jitter: Option<u64>,
     /// The speed at the start.
     pub instant: bool,

@@ -9,9 +9,9 @@ use super::header::ReplayChips;
 use super::memory::{Failure, MemoryState, ReplayedMemory};
 use super::rest::RestWatch;
 use super::stream::EventReader;
-use crate::Overrides;
 use crate::checkpoint::{self, Resumable, Resumed};
 use crate::error::{Error, Result, ensure};
+use crate::{Overrides, RetiredKey};
 use borsh::{BorshDeserialize, BorshSerialize};
 use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
@@ -103,6 +103,8 @@ pub struct Replay {
     pub sources: Sources,
     /// What the user should know of how the recording was read.
     pub notes: Vec<String>,
+    /// The keys that the recording set, and that are now ignored.
+    pub retired_keys: Vec<RetiredKey>,
     /// Whether `chip` is for now a stand-in that goes over earlier cycles again. Nothing then subscribes to it.
     pub is_repeating: bool,
     path: PathBuf,
@@ -141,6 +143,7 @@ impl Replay {
             let note =
                 header.is_migrated(events.version()).then(|| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
             let recorded = header.cluster(events.version(), &chips)?;
+            let retired_keys = Vec::from_iter(header.overrides.parse::<Overrides>()?.retired());
             let mut cluster = overrides.apply_to_all(recorded.clone())?;
             chips.links.iter().try_for_each(|change| cluster.change_links(change)).map_err(Error::new)?;
             let timings = |cluster: &Cluster| (cluster.first().overrides(), cluster.link_changes());
@@ -148,11 +151,13 @@ impl Replay {
             let poison = options.poison.or(header.poison);
             Ok(Self {
                 as_recorded: !instant
+                    && retired_keys.is_empty()
                     && (timings(&cluster), jitter, poison) == (timings(&recorded), header.jitter, header.poison),
                 follows_speeds: !options.instant,
                 chip: Machine::new(cluster, Options { jitter, poison, instant, ..options }).map_err(Error::new)?,
                 sources: Sources::of_recording(),
                 notes: Vec::from_iter(note),
+                retired_keys,
                 path: path.into(),
                 memory: ReplayedMemory::new(events.clone()),
                 events,

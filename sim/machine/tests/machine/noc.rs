@@ -1,6 +1,7 @@
 //! Transactions through the NIUs. `NoC/README.md`, `NoC/Counters.md`
 
-use crate::rig::{FIRST, fault, loaded, results, run, word, xy};
+use crate::rig::{FIRST, assemble, fault, launch, loaded, results, run, word, xy};
+use ttsim_base::CoreKind;
 use ttsim_machine::Stop;
 use ttsim_traces::{Cycle, TranslatedCoord};
 
@@ -68,9 +69,9 @@ fn a_slow_receiver_stalls_the_core_that_issues() {
         )));
         cycles
     };
-    // A link takes 65 cycles for each, and DRAM 87; the buffers between hold a few.
+    // A link takes 65 cycles for each, and DRAM 87; the buffers between hold a dozen.
     assert!((6300..6800).contains(&issue_cycles(xy(2, 2))));
-    assert!((7800..8800).contains(&issue_cycles(xy(18, 15))));
+    assert!((7400..8000).contains(&issue_cycles(xy(18, 15))));
 }
 
 #[test]
@@ -174,4 +175,56 @@ fn misuse_of_an_initiator_gets_a_note() {
         let notes = chip.take_notes();
         assert!(notes.iter().any(|(_, note)| note.what.contains(expected)), "{expected}: {notes:?}");
     }
+}
+
+/// The cycles that each of a run of short reads from a tile adds.
+fn read_interval(from: u32) -> u64 {
+    let [short, long] = [100, 200].map(|count| {
+        let mut chip = loaded(&format!(
+            "prepare READ, {from}, 0, {}, 0x2000, 64; li a1, NIU; li a2, 1; li a3, {count}
+             1: lw a4, 0x40(a1); bnez a4, 1b; sw a2, 0x40(a1); addi a3, a3, -1; bnez a3, 1b
+             await READS, {count}; exit",
+            xy(1, 2)
+        ));
+        results::<0>(&mut chip);
+        chip.stats().cycles
+    });
+    (long - short + 50) / 100
+}
+
+/// Cards take 34 cycles for each read of L1 and 16.4 for each of DRAM, however short.
+#[test]
+fn short_reads_come_no_faster_than_their_endpoint_takes_requests() {
+    assert_eq!([read_interval(xy(2, 2)), read_interval(xy(17, 12))], [34, 16]);
+}
+
+/// On a card, a write of 2 KiB is acknowledged 34 cycles later than one of 128 bytes: the time of its flits.
+#[test]
+fn dram_acknowledges_writes_at_the_rate_of_the_link_until_its_buffer_is_full() {
+    let time = |bytes: u32| {
+        let (here, dram, packets) = (xy(1, 2), xy(17, 12), bytes.div_ceil(16384));
+        let mut chip =
+            loaded(&format!("request WRITE, {here}, 0x80000, {dram}, 0, {bytes}; await ACKS, {packets}; exit"));
+        results::<0>(&mut chip);
+        chip.stats().cycles as f64
+    };
+    let rate = |bytes: u32| f64::from(bytes) / (time(2 * bytes) - time(bytes));
+    assert!((60.0..68.0).contains(&rate(16 << 10)), "{}", rate(16 << 10));
+    assert!((46.0..48.0).contains(&rate(256 << 10)), "{}", rate(256 << 10));
+}
+
+/// On cards, where four cores poll for their next kernel, long writes take 3% more than their flits.
+#[test]
+fn cores_that_poll_l1_slow_the_nocs_reads_of_it() {
+    let time = |pollers: &[CoreKind]| {
+        let (here, there) = (xy(1, 2), xy(2, 2));
+        let mut chip = loaded(&format!(
+            "request WRITE, {here}, 0x80000, {there}, 0, 1 << 19; await ACKS, 32; put 0x1000, 1; exit"
+        ));
+        pollers.iter().for_each(|&core| launch(&mut chip, FIRST, core, &assemble("no_l0; await 0x1000, 1; exit")));
+        results::<0>(&mut chip);
+        chip.stats().cycles as f64
+    };
+    let slowdown = time(&[CoreKind::Trisc0, CoreKind::Trisc1, CoreKind::Trisc2, CoreKind::Ncrisc]) / time(&[]);
+    assert!((1.015..1.035).contains(&slowdown), "{slowdown}");
 }

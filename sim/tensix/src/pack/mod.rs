@@ -57,6 +57,10 @@ parameters! {
         /// The same for a 32-bit row.
         read_32b_cycles in 1..=100 = 2, Documented, "Packers/EdgeMasking.md",
             wormhole = 4, Approximate, "Packers/InputAddressGenerator.md: input is fetched 16 bytes at a time";
+        /// The least cycles of one of Blackhole's instructions that reads rows which lie 16 apart in Dst.
+        strided_cycles in 1..=100 = 2, Fitted(tensix, tx_llk_case), "fast untilize";
+        /// Further cycles of an instruction that ends a tile, in which the packer empties its buffers.
+        flush_cycles in 0..=100 = 2, Fitted(tensix, tx_llk_case), "fast untilize, and Wormhole's packers alone";
         /// Cycles in which one of Wormhole's packers writes 16 bytes.
         write_cycles in 1..=100 = 1, Documented, "WormholeB0/TensixTile/L1.md";
         /// Cycles in which one of Wormhole's packers adds 16 bytes to L1.

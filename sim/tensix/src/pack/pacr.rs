@@ -169,11 +169,9 @@ impl Packers {
         (self.has_packed, self.packers[0].tile.adder) = (true, plan.adder);
         self.count_packed(work, &packed);
 
-        self.occupy(
-            issued.thread,
-            packed.rows.div_ceil(INTERFACES as u32).max(1) * self.read_cycles(plan.reads_32b),
-            context,
-        );
+        let least = if pacr.dst_access_mode { self.timing.strided_cycles } else { 1 };
+        let reading = least.max(packed.rows.div_ceil(INTERFACES as u32).max(1) * self.read_cycles(plan.reads_32b));
+        self.occupy(issued.thread, reading + if work.ends_tile() { self.timing.flush_cycles } else { 0 }, context);
         let holds_output = !work.ends_tile() && !pacr.zero_write && plan.has_wide_input() && packed.rows >= 3;
         self.holds_output_of = holds_output.then_some(issued.thread);
 

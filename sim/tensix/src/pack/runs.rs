@@ -126,7 +126,8 @@ impl Packers {
         };
         let units = (plan.downsampled(count) * plan.output.bits()).div_ceil(8 * UNIT_BYTES);
         let writing = units * if plan.adder.is_some() { timing.accumulate_cycles } else { timing.write_cycles };
-        Ok(Run { counters, datums, cycles: reading.max(writing).max(1) })
+        let flushing = if pacr.last { timing.flush_cycles } else { 0 };
+        Ok(Run { counters, datums, cycles: reading.max(writing).max(1) + flushing })
     }
 
     #[inline]

@@ -353,8 +353,18 @@ fn a_tile_takes_16_cycles_as_bf16_and_32_as_fp32_and_is_not_in_l1_before() {
         assert_eq!(bench.l1.peek()[OUT as usize], UNTOUCHED as u8);
         let before = bench.packers.drained_at(THREAD);
         (0..16).for_each(|index| _ = bench.issue(Pacr { last: index == 15, ..last(0) }));
-        assert_eq!(bench.packers.drained_at(THREAD) - before, cycles, "{format}");
+        let flush = u64::from(bench.packers.timing.flush_cycles);
+        assert_eq!(bench.packers.drained_at(THREAD) - before, cycles + flush, "{format}");
     }
+}
+
+/// On a p150, fast untilize takes 63 cycles more for each further 32 such instructions.
+#[test]
+fn an_instruction_that_reads_rows_16_apart_takes_two_cycles() {
+    let mut bench = Bench::new(Bf16, Bf16);
+    let strided = Pacr { last: false, dst_access_mode: true, ..last(0) };
+    let first = bench.issue(strided).now;
+    assert_eq!((0..32).map(|_| bench.issue(strided).now).last(), Some(first + 64));
 }
 
 #[test]

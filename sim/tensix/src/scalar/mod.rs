@@ -23,6 +23,9 @@ parameters! {
         arithmetic_cycles in 1..=100 = 3, Measured, "TensixCoprocessor/ScalarUnit.md, and 3.00 on a p150";
         /// Extra cycles when the operands are in different groups of four GPRs.
         second_group_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/ADDDMAREG.md";
+        /// The last cycles of arithmetic, in which its thread can already issue to another unit.
+        overlap_cycles in 0..=100 = 1, Measured, "silicon/tensix.csv, tx_issue: RDCFG and ADDDMAREG take 3 together",
+            wormhole = 0, Documented, "TensixCoprocessor/ScalarUnit.md";
         /// Cycles of `REG2FLOP`, and the least of `FLUSHDMA`.
         flop_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/ScalarUnit.md";
         /// Cycles for which a load, store or atomic holds the unit.
@@ -55,6 +58,8 @@ pub(crate) struct ScalarUnit {
     free: Cycle,
     /// The first cycle in which each thread can issue again.
     pub(crate) thread_free: [Cycle; 3],
+    /// The first cycle in which the unit holds no instruction of each thread.
+    finished: [Cycle; 3],
     atomic_free: Cycle,
     pub(crate) flush: Option<BlockingInstruction>,
     pub(crate) atomic: Option<BlockingInstruction>,
@@ -71,6 +76,7 @@ impl ScalarUnit {
             timing,
             free: Cycle::ZERO,
             thread_free: [Cycle::ZERO; 3],
+            finished: [Cycle::ZERO; 3],
             atomic_free: Cycle::ZERO,
             flush: None,
             atomic: None,
@@ -89,7 +95,7 @@ impl ScalarUnit {
             return Err(Refusal::busy_until(self.free));
         }
         let gprs = &mut self.gprs[thread];
-        let mut query = None;
+        let (mut query, mut overlap) = (None, 0);
         let decoded = I::decode(instruction.word).expect("only the Scalar Unit's opcodes are routed to it");
         let free = match decoded {
             I::DmaNop(_) => now + 1,
@@ -116,6 +122,7 @@ impl ScalarUnit {
             | I::ShiftDmaReg(_)
             | I::CmpDmaReg(_) => {
                 let two_groups = arithmetic::execute(instruction, gprs, context.events);
+                overlap = self.timing.overlap_cycles;
                 now + self.timing.arithmetic_cycles + if two_groups { self.timing.second_group_cycles } else { 0 }
             }
             I::LoadInd(_)
@@ -128,13 +135,14 @@ impl ScalarUnit {
             | I::AtIncGetPtr(_) => self.issue_access(decoded, instruction, context)?,
         };
         self.occupy(thread, if context.instant && free != Cycle::NEVER { now + 1 } else { free });
+        self.thread_free[thread] = Cycle(self.free.0.saturating_sub(overlap.into())).max(now + 1);
         Ok(query)
     }
 
     /// Keeps the unit and the thread until `cycle`.
     #[inline]
     fn occupy(&mut self, thread: usize, cycle: Cycle) {
-        (self.free, self.thread_free[thread]) = (cycle, cycle);
+        (self.free, self.thread_free[thread], self.finished[thread]) = (cycle, cycle, cycle);
     }
 
     /// Ends the `FLUSHDMA`, so that the next instruction can issue in this cycle.
@@ -170,7 +178,7 @@ impl ScalarUnit {
 
     #[inline]
     pub(crate) fn drained_at(&self, thread: usize) -> Cycle {
-        self.answered[thread].max(self.thread_free[thread])
+        self.answered[thread].max(self.finished[thread])
     }
 
     /// Aborts what is in flight. The GPRs stay.

@@ -47,7 +47,7 @@ fn arithmetic_is_unsigned_and_wraps() {
 }
 
 #[test]
-fn an_instruction_holds_its_thread_for_the_documented_cycles() {
+fn an_instruction_holds_the_unit_for_the_documented_cycles() {
     let cases = [
         (set(0, 0), 1),
         (Reg2Flop::default().encode(), 2),
@@ -58,8 +58,10 @@ fn an_instruction_holds_its_thread_for_the_documented_cycles() {
         (AtCas::default().encode(), 15),
     ];
     for (word, cycles) in cases {
-        assert_eq!(rig().time([word, NOP]), cycles + 1, "{word:#x}");
+        assert_eq!(rig().time([word, set(0, 0)]), cycles + 1, "{word:#x}");
     }
+    // On a p150, `RDCFG` and `ADDDMAREG` in turn take three cycles a pair.
+    assert_eq!(rig().time([add(0, 63), NOP].repeat(11)) - rig().time([add(0, 63), NOP]), 10 * 3);
     let swap = AtSwap::default().encode();
     assert_eq!(rig().time([swap; 11]) - rig().time([swap]), 10 * 12);
 }

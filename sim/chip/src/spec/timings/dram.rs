@@ -14,14 +14,26 @@ parameters! {
         /// The least that an access occupies a controller for, in bytes.
         burst_bytes in 16..=4096 = 64, Approximate, "the alignment of reads in the vendor's noc_parameters.h",
             wormhole = 32, Approximate, "the alignment of reads in NoC/Alignment.md";
-        /// What a controller loses before an access that follows one in the other direction, in percent of its time.
-        turnaround_percent in 0..=1000 = 37, Fitted(ops, op_profile),
+        /// Cycles that a controller loses when it turns from reading to writing, or back.
+        turnaround_cycles in 0..=10_000 = 40, Fitted(ops, op_profile),
             "operations on the p100 that read and write at once",
-            wormhole = 28, Fitted(ops, op_pipe), "ReLU on 64 cores";
+            wormhole = 56, Fitted(ops, op_pipe), "ReLU on 64 cores";
+        /// Bytes of waiting reads, or of waiting writes, that a controller serves together, for one turnaround.
+        batch_bytes in 0..=1_048_576 = 4096, Assumed, "cards lose the same share on pages of 1 and 2 KiB";
+        /// Bytes of writes that a channel takes, and acknowledges, before its controller has served them.
+        write_buffer_bytes in 0..=1_048_576 = 16_384, Fitted(dram, dram_stream), "a stream of writes ends early by this",
+            wormhole = 0, Documented, "DRAMTile/README.md#ordering: the controller acknowledges";
+        /// The fewest cycles between two reads that an endpoint takes from one NoC.
+        request_interval in 0..=1000 = 16, Measured, "silicon/dram.csv, dram_request",
+            wormhole = 7, Measured, "silicon/dram.csv, dram_request";
+        /// Responses that can wait in an endpoint's NIU before it stops taking requests.
+        queued_responses in 1..=1024 = 8, Fitted(dram, dram_stream), "reads that share links",
+            wormhole = 16, Approximate, "the read latency over the interval of requests";
         /// Cycles from a read request to its first data.
-        read_latency in 1..=100_000 = 110, Fitted(dram, dram_core), "single reads";
-        /// Cycles from a write's last data to its acknowledgement.
-        write_latency in 1..=100_000 = 1, Fitted(dram, dram_core), "single writes",
+        read_latency in 1..=100_000 = 114, Fitted(dram, dram_core), "single reads",
+            wormhole = 104, Fitted(dram, dram_core), "single reads";
+        /// Cycles from a write's last data to its acknowledgement, beyond the NIU's own.
+        write_latency in 0..=100_000 = 0, Fitted(dram, dram_core), "single writes: the write buffer answers at once",
             wormhole = 130, Fitted(dram, dram_core), "single writes";
     }
 }

@@ -8,19 +8,14 @@ parameters! {
         /// Cycles between an NIU and its router, either way.
         link_cycles in 1..=100 = 5, Approximate, "NoC/README.md#performance";
         /// Cycles that a flit spends inside an NIU, either way.
-        pipeline_cycles in 1..=100 = 7, Fitted(noc, noc_pair), "single short transfers";
+        pipeline_cycles in 1..=100 = 5, Fitted(noc, noc_pair), "single short transfers";
         /// Flits of requests, and of responses, that can be on their way into the router.
         injection_flits in 1..=4096 = 96, Assumed, "enough to keep the link busy";
         /// Responses that can wait to be sent before the NIU stops taking requests.
         queued_responses in 1..=1024 = 8, Fitted(dram, dram_stream), "reads that share links";
-        /// Cycles that a thousand flits lose as they are read from L1, as to the polls of waiting cores.
-        l1_lost_cycles in 0..=10_000 = 28, Fitted(noc, noc_pair), "long transfers take 3% more than their flits";
-        /// Cycles from a read request to its first data from L1, beyond the pipeline's.
-        l1_read_latency in 0..=1000 = 15, Fitted(noc, noc_pair), "single reads against writes",
+        /// Cycles from a read request to its first data from L1, beyond the pipeline's. An NIU fetches for one read at a time.
+        l1_read_latency in 0..=1000 = 19, Fitted(noc, noc_pair), "single reads against writes, and runs of short reads",
             wormhole = 0, Fitted(noc, noc_pair), "single reads against writes";
-        /// The fewest cycles from one response to a read of L1 to the next.
-        l1_read_interval in 1..=1000 = 34, Fitted(noc, noc_pair), "runs of short reads",
-            wormhole = 1, Assumed, "no limit shows in the timings of cards";
         /// The longest that jitter holds a packet, at each end.
         most_jitter in 1..=10_000 = 512, Simulator, "a few crossings of the chip";
     }

@@ -127,6 +127,7 @@ fn each_packer_writes_16_bytes_a_cycle_and_accumulates_at_half_that() {
             (0..4).for_each(|index| _ = bench.set(ConfigContext::new(index).l1_acc(), accumulates));
             let before = bench.run(closing(mask)).packers.drained_at(THREAD);
             assert_eq!(bench.l1.peek()[OUT as usize], UNTOUCHED as u8);
+            let cycles = cycles + u64::from(bench.packers.timing.flush_cycles);
             assert_eq!(bench.run(closing(mask)).packers.drained_at(THREAD) - before, cycles, "{output}, {mask}");
         }
     }
@@ -135,7 +136,7 @@ fn each_packer_writes_16_bytes_a_cycle_and_accumulates_at_half_that() {
 #[test]
 fn an_instruction_waits_only_for_its_own_packers() {
     let mut bench = Bench::faces(Bf16, Bf16, 32);
-    assert_eq!([0b0011, 0b1100, 0b0001].map(|mask| bench.run(closing(mask)).now.0), [100, 100, 132]);
+    assert_eq!([0b0011, 0b1100, 0b0001].map(|mask| bench.run(closing(mask)).now.0), [100, 100, 134]);
 }
 
 #[test]

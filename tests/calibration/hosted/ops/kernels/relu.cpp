@@ -5,8 +5,7 @@
 #include "api/compute/tile_move_copy.h"
 
 void kernel_main() {
-    compute_kernel_hw_startup(0, 16);
-    copy_init(0);
+    init_sfpu(0, 16);
     relu_tile_init();
     for (uint32_t left = get_arg_val<uint32_t>(2); left > 0; left--) {
         cb_wait_front(0, 1);

@@ -1,7 +1,10 @@
 //! L1's ports and banks: who gets which cycle.
 //!
-//! An access books its cycles when it starts, first come first served. A burst thus costs one mask operation for
+//! An access books its cycles when it starts. A burst thus costs one mask operation for
 //! each beat, and a later access to a booked bank waits.
+
+#[cfg(test)]
+mod tests;
 
 use crate::{Client, CoreKind, Distance};
 use borsh::{BorshDeserialize, BorshSerialize};
@@ -19,6 +22,8 @@ parameters! {
         /// Cycles for which a packer's non-atomic accumulation holds its port and bank.
         accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write",
             wormhole = 2, Documented, "TensixTile/L1.md";
+        /// How often a waiting core's poll wins a bank from a burst of the NoC, an unpacker or a packer, in percent.
+        poll_win_percent in 0..=100 = 50, Approximate, "TensixTile/L1.md: conflicts are settled round-robin";
         /// Banks that an unpacker reads in a cycle.
         unpacker_width in 1..=32 = 8, Assumed, "twice the 4 of WormholeB0/TensixTile/L1.md",
             wormhole = 4, Documented, "TensixTile/L1.md";
@@ -58,11 +63,14 @@ pub const ROW_BYTES: u32 = 16;
 /// Cycles of bookings that are remembered; a burst that reaches further ahead displaces nothing that is nearer.
 const HORIZON: usize = 256;
 const QUEUES: usize = 15;
+/// One, as a fixed-point number.
+pub(crate) const WHOLE: u32 = 1 << 16;
 
 /// What can be booked for a cycle: a bit for each of 32 banks, then one for each of the two ports that cores use.
 type Resources = u64;
 const PORT_2: Resources = 1 << 32;
 const PORT_3: Resources = 1 << 33;
+const PORTS: Resources = PORT_2 | PORT_3;
 const RESOURCE_BITS: u32 = 34;
 
 /// The resources that are taken in a cycle, with the low bits of that cycle above them.
@@ -102,6 +110,16 @@ pub(crate) struct Banks {
     queue_free: [Cycle; QUEUES],
     /// No bank is booked from this cycle on.
     pub(crate) booked_until: Cycle,
+    /// The share of a cycle that each row of a burst loses to the polls of parked cores, in units of [`WHOLE`].
+    poll_loss: u32,
+    /// For each of the cores' two ports, the share of its cycles that those polls take.
+    port_polls: [u32; 2],
+    /// What accesses have lost so, and that has not delayed one yet.
+    lost: u32,
+    /// For each of the cores' two ports: the queues of the last two clients that made a narrow write, the last first.
+    writers: [[u8; 2]; 2],
+    /// For each of them, whether its last narrow write that met other bookings waited for its bank.
+    lost_bank: [bool; 2],
     pub(crate) counters: L1Counters,
     slots: [Slot; HORIZON],
 }
@@ -113,6 +131,11 @@ impl Banks {
             timing,
             queue_free: [Cycle::ZERO; QUEUES],
             booked_until: Cycle::ZERO,
+            poll_loss: 0,
+            port_polls: [0; 2],
+            lost: 0,
+            writers: [[0, 1], [2, 3]],
+            lost_bank: [false; 2],
             counters: L1Counters::default(),
             slots,
         }
@@ -150,6 +173,24 @@ impl Banks {
         self.slots[cycle.0 as usize % HORIZON] = Slot::new(cycle, taken);
     }
 
+    #[inline(always)]
+    fn is_free(&self, from: Cycle, wanted: Resources, hold: u32) -> bool {
+        (0..hold).all(|held| self.booked(from + held) & wanted == 0)
+    }
+
+    /// The first cycle for a narrow write through a shared port. Ports take turns at a bank, however far ahead it is
+    /// booked: the write waits for one other access, and for none if the port's last write had to wait. What it
+    /// displaces keeps its cycles.
+    fn turn_at_bank(&mut self, asked: Cycle, wanted: Resources, hold: u32) -> Cycle {
+        let port = usize::from(wanted & PORT_3 != 0);
+        let mut turns = (0..).map(|wait| asked + wait).filter(|&cycle| self.is_free(cycle, wanted & PORTS, hold));
+        let first = turns.clone().next().unwrap_or(asked);
+        let latest = if self.lost_bank[port] { first } else { first + hold };
+        let cycle = turns.find(|&cycle| cycle >= latest || self.is_free(cycle, wanted, hold)).unwrap_or(first);
+        self.lost_bank[port] = cycle > first;
+        cycle
+    }
+
     /// Gives a beat the first `hold` cycles from `asked` in which what it wants is free, and returns the cycle after them.
     #[inline(always)]
     fn grant(&mut self, asked: Cycle, wanted: Resources, hold: u32, remembered: bool) -> Cycle {
@@ -160,8 +201,12 @@ impl Banks {
             }
             return cycle + hold;
         }
-        while (0..hold).any(|held| self.booked(cycle + held) & wanted != 0) {
-            cycle += 1;
+        if hold > 1 && wanted & PORTS != 0 {
+            cycle = self.turn_at_bank(asked, wanted, hold);
+        } else {
+            while !self.is_free(cycle, wanted, hold) {
+                cycle += 1;
+            }
         }
         if cycle != asked {
             self.counters.bank_conflicts += 1;
@@ -186,11 +231,55 @@ impl Banks {
         };
         let (row, start) = (address / ROW_BYTES, at.max(self.queue_free[queue]));
         let end = match (u64::from(address % ROW_BYTES) + u64::from(bytes)).div_ceil(ROW_BYTES.into()) as u32 {
-            1 => self.grant(start, port | 1 << (row & (self.timing.banks - 1)), hold, start - at < HORIZON as u64),
-            rows => self.book_burst(at, start, row..row + rows, (port, width), hold),
+            1 => {
+                let start = if hold > 1 && port != 0 { self.take_turn(queue, port, at, start, hold) } else { start };
+                self.grant(start, port | 1 << (row & (self.timing.banks - 1)), hold, start - at < HORIZON as u64)
+            }
+            rows => {
+                self.book_burst(at, start, row..row + rows, (port, width), hold)
+                    + self.lose_to_polls(rows, self.poll_loss)
+            }
         };
         (self.queue_free[queue], self.booked_until) = (end, self.booked_until.max(end));
         end
+    }
+
+    /// The first cycle for a narrow write. Clients of one port take turns, but a store queue books ahead, so a client
+    /// that writes twice running leaves room between for another that is writing too.
+    #[inline]
+    fn take_turn(&mut self, queue: usize, port: Resources, at: Cycle, start: Cycle, hold: u32) -> Cycle {
+        let start = start + self.lose_to_polls(hold, self.port_polls[usize::from(port == PORT_3)]);
+        let [last, other] = &mut self.writers[usize::from(port == PORT_3)];
+        if usize::from(*last) != queue {
+            (*last, *other) = (queue as u8, *last);
+            return start;
+        }
+        if start > at && self.queue_free[usize::from(*other)] > at + 1 { start + hold } else { start }
+    }
+
+    /// Sets how many loads from L1 each parked core makes in a cycle, in units of [`WHOLE`].
+    ///
+    /// Those loads are not booked. Each meets a given row of a burst once in `banks` times, and each takes a cycle of
+    /// its core's port.
+    pub(crate) fn set_poll_rates(&mut self, rates: impl Iterator<Item = (CoreKind, u32)>) {
+        let mut all = 0;
+        self.port_polls = [0; 2];
+        for (core, rate) in rates {
+            all += rate;
+            // An Ethernet tile's wiring is another, and is not published.
+            if !CoreKind::ETHERNET.contains(&core) {
+                self.port_polls[usize::from(shared_port(Client::Core(core), Access::Read) == PORT_3)] += rate;
+            }
+        }
+        self.poll_loss = all * self.timing.poll_win_percent / (100 * self.timing.banks);
+    }
+
+    /// The whole cycles that are lost to those loads, when so many rows or cycles lose `share` each.
+    #[inline]
+    fn lose_to_polls(&mut self, count: u32, share: u32) -> u32 {
+        let lost = u64::from(self.lost) + u64::from(count) * u64::from(share);
+        self.lost = lost as u32 % WHOLE;
+        (lost / u64::from(WHOLE)) as u32
     }
 
     pub(crate) fn delay(&mut self, client: Client, cycles: u64) {
@@ -234,66 +323,5 @@ impl Banks {
             rows.start += count;
         }
         cycle
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const BRISC: Client = Client::Core(CoreKind::Brisc);
-    const TRISC1: Client = Client::Core(CoreKind::Trisc1);
-
-    #[test]
-    fn of_two_reads_of_one_bank_in_one_cycle_the_second_waits_a_cycle() {
-        for (second_address, finish, conflicts) in [(0x1000 + 512, 12, 1), (0x1010, 11, 0)] {
-            let mut banks = Banks::new(L1Timing::BLACKHOLE);
-            assert_eq!(banks.book(BRISC, Access::Read, Cycle(10), 0x1000, 4), Cycle(11));
-            assert_eq!(banks.book(TRISC1, Access::Read, Cycle(10), second_address, 4), Cycle(finish));
-            assert_eq!(banks.counters.bank_conflicts, conflicts);
-        }
-    }
-
-    #[test]
-    fn a_narrow_write_holds_its_port_and_bank_for_five_cycles() {
-        let mut banks = Banks::new(L1Timing::BLACKHOLE);
-        assert_eq!(banks.book(BRISC, Access::ReadModifyWrite, Cycle(10), 0, 4), Cycle(15));
-        assert_eq!(banks.book(TRISC1, Access::Read, Cycle(11), 0, 4), Cycle(16));
-        assert_eq!(banks.book(BRISC, Access::Read, Cycle(11), 16, 4), Cycle(16));
-    }
-
-    #[test]
-    fn clients_of_one_port_wait_for_each_other_whatever_their_banks() {
-        use CoreKind::*;
-        let cases = [(Brisc, Ncrisc, 16), (Brisc, Trisc0, 16), (Trisc1, Trisc2, 16), (Trisc0, Trisc1, 11)];
-        for (first, second, finish) in cases {
-            let mut banks = Banks::new(L1Timing::WORMHOLE);
-            banks.book(Client::Core(first), Access::ReadModifyWrite, Cycle(10), 0, 4);
-            assert_eq!(banks.book(Client::Core(second), Access::Read, Cycle(10), 16, 4), Cycle(finish));
-        }
-    }
-
-    #[test]
-    fn a_burst_books_what_its_beats_would_one_by_one() {
-        for (banks, noc_width) in [(32, 4), (16, 2), (16, 3), (4, 8), (1, 1)] {
-            let timing = L1Timing { banks, noc_width, ..L1Timing::WORMHOLE };
-            let (mut whole, mut by_beats) = (Banks::new(timing), Banks::new(timing));
-            for round in 0..200 {
-                let (client, at) =
-                    (Client::Noc(round as u8 % 2, Default::default()), Cycle(u64::from(round / 2) * 100));
-                let (address, bytes, beat) = (round * round * 48, (1 + round * 7 % 40) * 16, noc_width.min(banks) * 16);
-                let book = |done| by_beats.book(client, Access::Read, at, address + done, beat.min(bytes - done));
-                let end = (0..bytes).step_by(beat as usize).map(book).max();
-                assert_eq!(Some(whole.book(client, Access::Read, at, address, bytes)), end);
-            }
-            assert!(whole.counters == by_beats.counters && whole.counters.bank_conflicts > 0);
-        }
-    }
-
-    #[test]
-    fn an_niu_moves_a_flit_each_way_in_every_cycle() {
-        let mut banks = Banks::new(L1Timing::BLACKHOLE);
-        assert_eq!(banks.book(Client::Noc(0, Default::default()), Access::Read, Cycle(0), 0, 2048), Cycle(32));
-        assert_eq!(banks.book(Client::Noc(0, Default::default()), Access::Write, Cycle(0), 0x1040, 2048), Cycle(32));
     }
 }
