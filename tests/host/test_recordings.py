@@ -115,7 +115,7 @@ def test_a_hang_under_fast_dispatch_is_a_hang_of_the_replay(host: Host, tmp_path
 
 def test_a_sweep_gives_the_time_of_each_region_that_is_timed(host: Host, tmp_path: Path) -> None:
     assert host("annotated.py", options=[*RECORD, "--instant"]).returncode == 0
-    command = [RELEASE / "ttsim", "sweep", "job.ttrec", "--vary", "dram.bytes_per_kilocycle=2000,40000"]
+    command = [RELEASE / "ttsim", "sweep", "job.ttrec", "--vary", "dram.bytes_per_kilocycle=1000,40000"]
     for _ in ("anew", "resumed"):
         subprocess.run([*command, "--", "--only", "replay 1"], cwd=tmp_path, timeout=600, check=True)
         with (tmp_path / "sweep.csv").open(newline="") as file:

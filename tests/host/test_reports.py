@@ -167,7 +167,7 @@ def test_a_signal_that_its_peer_has_answered_needs_no_barrier_unless_the_next_ke
     options = ["--check", "--arch", "wormhole"]
     done = host("traced.py", "handshake", options=options)
     assert done.returncode == 0 and "in-flight-at-exit" not in done.stderr, done.stderr
-    slow = host("traced.py", "handshake", options=[*options, "--set", "noc.hop_cycles=100"])
+    slow = host("traced.py", "handshake", options=[*options, "--set", "noc.hop_cycles=100,niu.link_cycles=30"])
     assert slow.returncode == 125 and slow.stderr.count("[in-flight-at-exit]") == 1, slow.stderr
     assert "the next starts before the response" in slow.stderr and "own.cpp:5" in slow.stderr
 

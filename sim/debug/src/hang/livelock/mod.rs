@@ -45,6 +45,11 @@ fn kernels(sources: &Sources, machine: &Machine) -> Kernels {
     machine.tiles().filter(|&tile| has_kernel(sources, tile)).map(|tile| (tile.id(), tile.counters().busy)).collect()
 }
 
+/// A response that waits for its data is in no network yet, so the NIUs are asked too.
+fn has_no_traffic(machine: &Machine) -> bool {
+    machine.chips().iter().all(|chip| chip.packets_delivered().is_some() && chip.transfers().is_empty())
+}
+
 /// A sample that is being taken.
 struct Look {
     sample: Subscription<Sample>,
@@ -73,8 +78,7 @@ impl Look {
     /// Ends the sample if it is complete. A probe that finds only endless loops goes on as a sample of all tiles.
     fn advance(self, sources: &Sources, machine: &mut Machine) -> Outcome {
         let cycles = machine.now().since(self.began);
-        let has_settled =
-            cycles >= SETTLING_CYCLES || machine.chips().iter().all(|it| it.packets_delivered().is_some());
+        let has_settled = cycles >= SETTLING_CYCLES || has_no_traffic(machine);
         let limit = if machine.speed() == Speed::Timed { SAMPLE_CYCLES } else { NOMINAL_SAMPLE_CYCLES };
         let sample = &*machine.subscriber(&self.sample);
         let is_over = cycles >= if sample.traces.is_empty() { SILENT_CYCLES } else { limit };
@@ -187,7 +191,7 @@ impl LivelockWatch {
 /// Runs a hung machine on, to find the loops of the cores that are not asleep.
 pub(super) fn find_loops(sources: &Sources, machine: &mut Machine) -> Loops {
     let is_awake = |tile: TileView| tile.resting_point().is_none() && has_kernel(sources, tile);
-    if !machine.tiles().any(is_awake) && machine.chips().iter().all(|chip| chip.packets_delivered().is_some()) {
+    if !machine.tiles().any(is_awake) && has_no_traffic(machine) {
         return Loops::new();
     }
     let (mut watch, mut samples) = (LivelockWatch::default(), 0);
