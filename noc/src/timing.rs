@@ -3,30 +3,37 @@
 ttsim_traces::parameters! {
     /// Timing of one torus.
     pub struct NocTiming in "noc" {
-        /// Bytes of data in a flit. An NIU moves no more in a cycle than `l1.noc_width` allows.
+        /// Bytes of data in a flit. `l1.noc_width` also limits the bytes that an NIU moves per cycle.
         flit_bytes in 8..=1024 by doubling = 64, Documented, "NoC/README.md", wormhole = 32, Documented, "NoC/README.md";
         /// Cycles from a router to its neighbour.
         hop_cycles in 1..=100 = 9, Documented, "NoC/README.md#performance";
-        /// Flits in a virtual channel, those still on the link included, at which it takes no further train.
+        /// Depth of a virtual channel in flits, including flits still on the link. A full channel accepts no further
+        /// train (see `noc.train_flits`).
         channel_flits in 1..=4096 = 26, Fitted(dram, dram_stream), "writes that share links",
             wormhole = 16, Documented, "DRAMTile/README.md#performance: 32 bytes, and 480 from a shared pool";
-        /// Flits that the virtual channels of a router's input share. Each also has one flit of its own.
+        /// Flits of buffer that the virtual channels of a router's input share. Each channel also has one flit of its
+        /// own.
         pool_flits in 0..=16_384 = 66, Fitted(dram, dram_place), "reads that share links",
-            wormhole = 44, Fitted(dram, dram_place), "of the 48 in DRAMTile/README.md, some await their credits";
-        /// Cycles from a stopped packet's restart until the flits behind its buffer arrive. A shorter buffer runs dry.
+            wormhole = 44, Fitted(dram, dram_place),
+                "DRAMTile/README.md gives 48, but some of those slots are waiting for credits";
+        /// Cycles from the restart of a stalled packet until the flits upstream of its buffer arrive. If
+        /// `noc.channel_flits` is smaller, the buffer empties and the link idles for the difference.
         restart_cycles in 0..=1000 = 28, Fitted(dram, dram_stream), "writes that share links";
-        /// Cycles from a flit leaving a full buffer to the restart of the router that feeds it.
-        credit_cycles in 1..=100 = 7, Assumed, "equal to reservation_reply_cycles";
-        /// Flits in an NIU's receive buffer, for each of requests and responses.
+        /// Cycles from a flit leaving a full buffer until the upstream router resumes sending.
+        credit_cycles in 1..=100 = 7, Assumed, "equal to noc.reservation_reply_cycles";
+        /// Flits in an NIU's receive buffer. Requests and responses each have a buffer of this size.
         ejection_flits in 1..=4096 = 66, Fitted(dram, dram_stream), "writes that share links";
-        /// The most requests in that buffer, however short. The others wait in the routers, and block those behind them.
+        /// Maximum requests in an NIU's receive buffer, however short they are. Further requests wait in the routers
+        /// and block the packets behind them.
         ejection_requests in 1..=4096 = 16, Fitted(dram, dram_stream), "reads that share links";
-        /// The most flits that cross a link before it is arbitrated again; 1 interleaves single flits.
+        /// Maximum flits in a train: the flits that cross a link together before the link is arbitrated again. 1
+        /// interleaves single flits.
         train_flits in 1..=257 = 33, Simulator,
-            "the model's granularity, a header and a bf16 tile; the hardware's is 1";
-        /// Cycles for each hop that the reply to a path reservation takes back to the source.
-        reservation_reply_cycles in 1..=100 = 7, Fitted(noc, noc_mcast), "unlinked multicasts: 16 cycles a hop in all";
-        /// Cycles that a path reservation takes besides its hops.
+            "the model's granularity: a header and a BF16 tile; the hardware arbitrates every flit";
+        /// Cycles per hop for the reply to a multicast's path reservation to return to the source.
+        reservation_reply_cycles in 1..=100 = 7, Fitted(noc, noc_mcast),
+            "unlinked multicasts, which take 16 cycles per hop in total";
+        /// Fixed cycles of a multicast's path reservation, in addition to the cycles per hop.
         reservation_cycles in 1..=100 = 5, Fitted(noc, noc_mcast), "unlinked multicasts";
     }
 }

@@ -38,13 +38,23 @@ impl Basis {
     }
 }
 
-/// A group of the cards' published timings, which `tests/silicon` can simulate.
+/// A group of the cards' published timings, which `tests/calibration` can simulate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rows {
     /// The table, such as `dram`.
     pub table: &'static str,
     /// The group in it, such as `dram_core`.
     pub group: &'static str,
+}
+
+impl Rows {
+    /// The directory of the tables, relative to the repository's root.
+    pub const DIRECTORY: &str = "tests/calibration/tables";
+
+    /// The table's file, relative to the repository's root.
+    pub fn path(self) -> String {
+        format!("{}/{}.csv", Self::DIRECTORY, self.table)
+    }
 }
 
 /// A chip's own value of a parameter.

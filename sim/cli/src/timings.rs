@@ -9,11 +9,11 @@ use ttsim_session::{ChipChoice, WhatIf};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// List only the keys that contain this, such as `dram.`
+    /// List only the constants whose key contains this text, such as `dram.`
     filter: Option<String>,
     #[command(flatten)]
     chip: ChipChoice,
-    /// Write JSON, which also has each key's meaning
+    /// Print JSON, which also includes a description of each constant
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -58,10 +58,10 @@ fn write_table(out: &mut dyn Write, constants: &[Constant]) -> io::Result<()> {
         let steps = if parameter.power_of_two { " (2^n)" } else { "" };
         let range = format!("{}-{}{steps}", parameter.range.start(), parameter.range.end());
         let (kind, source) = if *value == evidence.value {
-            let rows = evidence.basis.fitted_to().map(|rows| format!("silicon/{}.csv, {}: ", rows.table, rows.group));
+            let rows = evidence.basis.fitted_to().map(|rows| format!("{}, {}: ", rows.path(), rows.group));
             (evidence.basis.name().into(), rows.unwrap_or_default() + evidence.source)
         } else {
-            ("set".into(), format!("in the place of {}", evidence.value))
+            ("set".into(), format!("instead of {}", evidence.value))
         };
         [parameter.name.into(), value.to_string(), range, kind, source]
     };

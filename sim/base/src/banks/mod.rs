@@ -14,23 +14,24 @@ use ttsim_traces::{Cycle, parameters};
 parameters! {
     /// The geometry and timing of L1.
     pub struct L1Timing in "l1" {
-        /// Banks, interleaved every 16 bytes. A power of two up to 32.
+        /// Number of L1 banks, interleaved every 16 bytes. A power of two up to 32.
         banks in 1..=32 by doubling = 32, Documented, "BabyRISCV/MemoryOrdering.md",
             wormhole = 16, Documented, "TensixTile/L1.md";
-        /// Cycles for which a write of under 16 bytes, or an atomic, holds its port and bank.
+        /// Cycles for which an atomic, or a write of under 16 bytes, occupies its port and bank.
         read_modify_write_cycles in 1..=100 = 5, Documented, "TensixTile/L1.md";
-        /// Cycles for which a packer's non-atomic accumulation holds its port and bank.
+        /// Cycles for which a packer's non-atomic accumulation occupies its port and bank.
         accumulate_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: at best as fast as a plain write",
             wormhole = 2, Documented, "TensixTile/L1.md";
-        /// How often a waiting core's poll wins a bank from a burst of the NoC, an unpacker or a packer, in percent.
+        /// Percentage of bank conflicts that a waiting core's poll wins against a burst from the NoC, an unpacker or a
+        /// packer.
         poll_win_percent in 0..=100 = 50, Approximate, "TensixTile/L1.md: conflicts are settled round-robin";
         /// Banks that an unpacker reads in a cycle.
-        unpacker_width in 1..=32 = 8, Assumed, "twice the 4 of WormholeB0/TensixTile/L1.md",
+        unpacker_width in 1..=32 = 8, Assumed, "twice the 4 banks that WormholeB0/TensixTile/L1.md gives",
             wormhole = 4, Documented, "TensixTile/L1.md";
         /// Banks that the packers write in a cycle.
         packer_width in 1..=32 = 8, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile",
             wormhole = 4, Documented, "TensixTile/L1.md";
-        /// Banks that an NIU reads, and writes, in a cycle.
+        /// Banks that an NIU reads in a cycle. An NIU can write the same number.
         noc_width in 1..=32 = 4, Documented, "BlackholeA0/NoC/README.md",
             wormhole = 2, Documented, "TensixTile/L1.md";
     }

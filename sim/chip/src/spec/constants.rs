@@ -7,7 +7,8 @@ use ttsim_traces::{Evidence, Parameter, Parameters, parameters};
 parameters! {
     /// The clock of the Tensix tiles and the NoC.
     pub(super) struct Clock in "chip" {
-        /// The clock of the tiles and the NoC. DRAM, PCIe and Ethernet keep their speed in seconds.
+        /// Clock rate of the tiles and the NoC, in MHz. Changing it does not change the speed of DRAM, PCIe or Ethernet
+        /// in seconds.
         clock_mhz in 100..=4000 = 1350, Documented, "BlackholeA0/NoC/README.md",
             wormhole = 1000, Documented, "WormholeB0/TensixTile/TensixCoprocessor/MatrixUnit.md";
     }
@@ -15,9 +16,17 @@ parameters! {
 
 /// Pairs of rows of which the first cannot be more than the second, and why.
 const RULES: &[(&str, &str, &str)] = &[
-    ("noc.train_flits", "noc.ejection_flits", "a train must fit an NIU's receive buffer"),
-    ("noc.train_flits", "niu.injection_flits", "an NIU sends a train at once"),
-    ("mover.parameter_depth", "mover.queue_depth", "commands with parameters are in the same queue"),
+    (
+        "noc.train_flits",
+        "noc.ejection_flits",
+        "a train (the flits that cross a link together) must fit in an NIU's receive buffer",
+    ),
+    (
+        "noc.train_flits",
+        "niu.injection_flits",
+        "an NIU sends a whole train (the flits that cross a link together) at once",
+    ),
+    ("mover.parameter_depth", "mover.queue_depth", "commands with parameters share the queue with all other commands"),
 ];
 
 /// A row of a parameter table, on one chip.

@@ -28,18 +28,18 @@ use variant::Variant;
 parameters! {
     /// Depths and latencies of a thread's frontend.
     pub struct FrontendTiming in "frontend" {
-        /// Instructions that the first FIFO may hold and still take a push. Blackhole's keeps each until it has passed
-        /// the Wait Gate, and fusion adds up to four.
+        /// Maximum instructions in a thread's first FIFO at which a core can still push. On Blackhole an instruction
+        /// counts until it has passed the Wait Gate, and a fused push adds up to four.
         push_limit in 1..=28 = 28, Documented, "BlackholeA0/TensixTile/BabyRISCV/PushTensixInstruction.md",
             wormhole = 15, Documented, "Diagrams/Out/TensixFrontend.svg";
-        /// Further instructions that thread 0's first FIFO holds, up to 32 in all.
+        /// Extra instructions that thread 0's first FIFO holds, up to a total of 32.
         thread_0_extra_depth in 0..=16 = 0, Documented, "Diagrams/Out/TensixFrontend_BH.svg",
             wormhole = 16, Documented, "Diagrams/Out/TensixFrontend.svg";
         /// Instructions in the two FIFOs between the MOP Expander and the Wait Gate. From 2 to 17.
         expanded_depth in 2..=17 = 10, Documented, "Diagrams/Out/TensixFrontend_BH.svg";
         /// Cycles from a push to the Wait Gate.
-        latency_cycles in 1..=100 = 3, Assumed, "one for each FIFO of Diagrams/Out/TensixFrontend_BH.svg";
-        /// Idle cycles after a MOP that no other MOP follows.
+        latency_cycles in 1..=100 = 3, Assumed, "one cycle for each FIFO in Diagrams/Out/TensixFrontend_BH.svg";
+        /// Idle cycles after a MOP, unless the next instruction is another MOP.
         mop_gap_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/MOPExpander.md";
     }
 }

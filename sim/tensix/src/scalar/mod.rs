@@ -19,25 +19,29 @@ use ttsim_traces::{Cycle, parameters};
 parameters! {
     /// Timing of the Scalar Unit.
     pub struct ScalarTiming in "scalar" {
-        /// Cycles of arithmetic on GPRs.
-        arithmetic_cycles in 1..=100 = 3, Measured, "TensixCoprocessor/ScalarUnit.md, and 3.00 on a p150";
+        /// Cycles of an arithmetic instruction on GPRs.
+        arithmetic_cycles in 1..=100 = 3, Measured,
+            "tests/calibration/tables/tensix.csv, tx_issue.bh.adddmareg.1thread and tx_issue.wh.adddmareg.1thread; \
+             TensixCoprocessor/ScalarUnit.md agrees";
         /// Extra cycles when the operands are in different groups of four GPRs.
         second_group_cycles in 0..=100 = 1, Documented, "TensixCoprocessor/ADDDMAREG.md";
-        /// The last cycles of arithmetic, in which its thread can already issue to another unit.
-        overlap_cycles in 0..=100 = 1, Measured, "silicon/tensix.csv, tx_issue: RDCFG and ADDDMAREG take 3 together",
+        /// Final cycles of an arithmetic instruction during which its thread can already issue to another unit.
+        overlap_cycles in 0..=100 = 1, Measured,
+            "tests/calibration/tables/tensix.csv, tx_issue.bh.rdcfg_dep.1thread: RDCFG and ADDDMAREG take 3 cycles \
+             together",
             wormhole = 0, Documented, "TensixCoprocessor/ScalarUnit.md";
-        /// Cycles of `REG2FLOP`, and the least of `FLUSHDMA`.
+        /// Cycles of `REG2FLOP`, and the minimum cycles of `FLUSHDMA`.
         flop_cycles in 1..=100 = 2, Documented, "TensixCoprocessor/ScalarUnit.md";
-        /// Cycles for which a load, store or atomic holds the unit.
+        /// Cycles for which a load, store or atomic occupies the Scalar Unit.
         request_cycles in 1..=100 = 3, Documented, "TensixCoprocessor/ScalarUnit.md";
-        /// Cycles from the end of those until a register of the tile is accessed.
-        register_cycles in 1..=100 = 1, Assumed, "as for an L1 access without a conflict";
-        /// Further cycles until a loaded value is in its GPR.
+        /// Cycles from the end of `scalar.request_cycles` until a register of the tile is accessed.
+        register_cycles in 1..=100 = 1, Assumed, "the same as an L1 access with no conflict";
+        /// Cycles from a load's access until the loaded value is in its GPR.
         response_cycles in 1..=100 = 4, Assumed,
-            "under the seven DMANOPs that TensixCoprocessor/LOADIND.md says suffice";
+            "shorter than the seven DMANOPs that are enough according to TensixCoprocessor/LOADIND.md";
         /// Requests that can be in flight.
         requests_in_flight in 1..=64 = 4, Assumed, "enough for a load in every third cycle";
-        /// Cycles between the starts of `ATINCGET` or `ATSWAP`.
+        /// Minimum cycles between the starts of two `ATINCGET` or `ATSWAP` instructions.
         atomic_interval_cycles in 1..=100 = 12, Documented, "TensixCoprocessor/ATINCGET.md";
         /// Cycles of each attempt of `ATCAS` or `ATINCGETPTR`.
         attempt_cycles in 1..=100 = 15, Documented, "TensixCoprocessor/ATCAS.md";

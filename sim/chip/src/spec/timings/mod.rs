@@ -61,3 +61,42 @@ impl Parameters for Timings {
         tables.into_iter().for_each(|table| table.visit(visit));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::ChipSpec;
+    use ttsim_isa::Arch;
+    use ttsim_traces::{Evidence, Rows};
+
+    /// The file and the row id or group of each citation. A fitted value cites its group. A source cites a table as
+    /// `PATH.csv, NAME` or `PATH.csv, NAME and NAME`, and a colon or semicolon ends the names.
+    fn citations(evidence: Evidence) -> Vec<(String, &'static str)> {
+        let Evidence { basis, source, .. } = evidence;
+        let mut citations = Vec::from_iter(basis.fitted_to().map(|rows| (rows.path(), rows.group)));
+        for (at, suffix) in source.match_indices(".csv") {
+            let (before, after) = source.split_at(at + suffix.len());
+            let path = before.rsplit(' ').next().unwrap();
+            let names = after.strip_prefix(", ").unwrap_or_else(|| panic!("{source:?} names no row or group"));
+            citations.extend(names.split([':', ';']).next().unwrap().split(" and ").map(|name| (path.into(), name)));
+        }
+        citations
+    }
+
+    #[test]
+    fn every_cited_table_is_in_the_repository_and_has_the_cited_row_or_group() {
+        let mut count = 0;
+        for constant in Arch::ALL.into_iter().flat_map(|arch| ChipSpec::of(arch).constants()) {
+            let key = constant.parameter.name;
+            for (path, name) in citations(constant.evidence) {
+                assert!(path.starts_with(Rows::DIRECTORY), "{key} cites {path}, which is outside {}", Rows::DIRECTORY);
+                let table = std::fs::read_to_string(format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR")))
+                    .unwrap_or_else(|error| panic!("{key} cites {path}: {error}"));
+                assert!(table.starts_with("id,group,"), "{path} has other columns");
+                let is_cited = |row: &str| row.split(',').take(2).any(|cell| cell == name);
+                assert!(table.lines().skip(1).any(is_cited), "{key} cites {name}, which {path} does not have");
+                count += 1;
+            }
+        }
+        assert!(count > 0);
+    }
+}
