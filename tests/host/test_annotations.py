@@ -135,7 +135,7 @@ def test_a_replay_has_the_ops_and_regions_and_can_time_some(tmp_path, all_timed,
 
     some = statistics(tmp_path, "replay", recording, "--only", "step 2*", "--only", "step")
     assert timed_paths(some) == [path for path in paths(run) if "step 2" in path]
-    assert "warning: no region matches --only 'step'. A pattern stands for a whole name" in some["err"]
+    assert "warning: no region matches --only 'step'. A pattern must match the whole name" in some["err"]
     assert "The regions are 'all', 'open', 'step 0, eager', 'block', 'residual', 'step 1, eager'" in some["err"]
 
 
@@ -144,7 +144,7 @@ def test_without_the_inspectors_log_launches_are_named_by_their_calls(tmp_path):
     assert paths(run) == expected_paths("fast")
     ops = {(op["name"], op["source"]["line"], len(op["inputs"])) for op in (launch["op"] for launch in run["launches"])}
     assert ops == {("ttnn.matmul", line_of("helper"), 2), ("ttnn.add", line_of("operator"), 2)}
-    assert run["err"].count("only with TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES=1") == 1
+    assert run["err"].count("set TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES=1") == 1
 
 
 def test_without_the_hook_launches_have_ops_but_no_lines_and_a_users_own_log_is_kept(tmp_path):
@@ -154,7 +154,7 @@ def test_without_the_hook_launches_have_ops_but_no_lines_and_a_users_own_log_is_
     op = next(launch["op"] for launch in run["launches"] if launch["op"]["name"] == MATMUL)
     assert len(op["inputs"]) == 2 and op.get("source") is None
     assert run["err"].count("launches have no Python lines") == 1
-    assert "no region matches --only 'x', so none was timed. The program marks none" in run["err"]
+    assert "no region matches --only 'x', so nothing was timed. The program marks no regions" in run["err"]
     assert MATMUL in (tmp_path / "generated/inspector/mesh_workloads_log.yaml").read_text()
 
 

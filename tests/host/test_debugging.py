@@ -18,7 +18,7 @@ def test_a_hang_names_the_buffer_and_the_lines_and_leaves_out_firmware(host, var
     headline = "NCRISC of tile 0,0 (NoC 1,2) waits for 2 pages in circular buffer 0 (capacity 2, 1 pushed, 0 popped)"
     assert report.splitlines()[0].endswith(headline)
     assert re.search(r"await_pages at \S*own.cpp:2\n(      .*\n)+ +called from kernel_main at \S*own.cpp:8\n", report)
-    assert "1 more like it, on 1,0" in report
+    assert "1 more in the same state, on 1,0" in report
     assert report.count(", PC 0x") == 1
 
 
@@ -95,7 +95,7 @@ def test_a_finding_is_suppressed_by_its_line(host):
 def test_two_cores_may_share_a_noc_only_in_the_dynamic_mode(host, mode, status):
     done = host("one_noc.py", mode, options=[*IMPATIENT, "--check"], **SLOW)
     assert done.returncode == status, done.stderr
-    assert done.stderr.count("[shared-niu] BRISC and NCRISC both command NoC 0") == bool(status)
+    assert done.stderr.count("[shared-niu] BRISC and NCRISC both issue commands to NoC 0") == bool(status)
 
 
 def test_correct_kernels_and_trace_replay_are_clean(host):

@@ -192,7 +192,7 @@ def test_work_that_is_left_at_a_launchs_end_is_no_load(show: Show, browser: Brow
 def test_a_page_of_other_timings_says_so(show: Show, browser: Browser) -> None:
     show(Pipeline(rounds=2, options="--set dram.bytes_per_kilocycle=94200 --jitter 18446744073709551615"))
     [text] = browser.texts("#altered")
-    assert is_visible(browser, "#altered") and text.startswith("Not the real chip")
+    assert is_visible(browser, "#altered") and text.startswith("Differs from the real chip")
     assert "dram.bytes_per_kilocycle is 94,200, not 47,100" in text and "--jitter 18446744073709551615" in text
     assert "DRAM, 1,017 GB/s" in browser.texts("#roofline text")
 

@@ -127,7 +127,7 @@ def test_an_output_that_cannot_be_written_is_an_error_that_loses_no_other(
     stats = run(Pipeline(rounds=1), "--perfetto /dev/full", status=2)
     assert len(stats["launches"]) == 1 and "cannot write /dev/full: No space left" in stats["stderr"]
     for options, cause in [
-        ("--profile nowhere/p.html", "folder does not exist"),
+        ("--profile nowhere/p.html", "directory does not exist"),
         ("--noc-trace job.toml", "cannot write job.toml"),
         ("--stats a --perfetto ./a", "two outputs"),
     ]:
@@ -206,7 +206,7 @@ def test_the_topology_names_the_chip_and_does_not_replace_anothers(run: Callable
         found = json.loads(topology.read_text())
         assert (found["cluster_type"], found["fabric_config"]) == (board.upper(), "DISABLED")
     topology.write_text("{}")
-    assert "topology.json is not ours" in run(Pipeline(rounds=1), "--noc-trace noc")["stderr"]
+    assert "topology.json was not written by ttsim" in run(Pipeline(rounds=1), "--noc-trace noc")["stderr"]
     assert topology.read_text() == "{}"
 
 

@@ -151,7 +151,7 @@ def test_stock_ops_raise_no_false_alarm(host):
     ops = "bilinear_upsample", "conv3d", "flash_decode", "sharded_matmul"
     done = host("stock.py", *ops, options=["--check", "--vendor-notes"])
     assert done.returncode == 0 and not re.search("ttsim: (error|warning)", done.stderr), done.stderr
-    assert re.search(r"note: \[cb-protocol\] circular buffer 16 has two producers, and one keeps a count", done.stderr)
+    assert "note: [cb-protocol] circular buffer 16 has two producers, and each keeps its own page count" in done.stderr
     assert done.stderr.count("[cb-") == 1
 
 
@@ -169,7 +169,7 @@ def test_a_signal_that_its_peer_has_answered_needs_no_barrier_unless_the_next_ke
     assert done.returncode == 0 and "in-flight-at-exit" not in done.stderr, done.stderr
     slow = host("traced.py", "handshake", options=[*options, "--set", "noc.hop_cycles=100,niu.link_cycles=30"])
     assert slow.returncode == 125 and slow.stderr.count("[in-flight-at-exit]") == 1, slow.stderr
-    assert "the next starts before the response" in slow.stderr and "own.cpp:5" in slow.stderr
+    assert "the next kernel starts before the response" in slow.stderr and "own.cpp:5" in slow.stderr
 
 
 @pytest.mark.parametrize("arch", ["blackhole", "wormhole"])

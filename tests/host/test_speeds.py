@@ -96,7 +96,7 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     assert timed_launches(run) == [3, 4]
     cycles = [launch["cycles"] for launch in run["launches"]]
     total = f"{cycles[3] + cycles[4]:,}"
-    assert f"2 launches of {total} cycles in all, and 10 at the instant speed" in run["stderr"]
+    assert f"2 launches of {total} cycles in all, and 10 in instant mode" in run["stderr"]
     assert re.search(r"\n +\d+ +instant +- +\d+( +-){4} +\w", run["stderr"])
     assert "warning: --timed names launch 99, but the run ended with launch 11" in run["stderr"]
     with (tmp_path / "s.csv").open(newline="") as file:
@@ -113,7 +113,7 @@ def test_timed_outranks_the_host_and_every_output_tells_the_launches_apart(tmp_p
     table = ttsim(tmp_path, "diff timed.json s.json").stdout.split("\n\n")[-1]
     rows = [re.split(r"\s{2,}", row.strip()) for row in table.splitlines()]
     assert rows[1][3:6] == ["instant", "-", "-"] and rows[4][3] == f"{cycles[3]:,}"
-    assert (rows[-1][1], rows[-1][3]) == (total, "in all that is timed")
+    assert (rows[-1][1], rows[-1][3]) == (total, "in all timed launches")
 
     browser = Browser(tmp_path / "chromium")
     try:
@@ -158,7 +158,8 @@ def test_a_named_launch_that_begins_too_early_has_a_warning_and_no_cycles(host, 
     # The job takes index 0 while the host's chip stands at the instant speed.
     job = [RELEASE / "ttsim", "run", "-q", FIRMWARE / "examples/blackhole/hello.elf"]
     done = host("around_a_job.py", *job, options=["--stats", "s.json", "--timed", "1"], **SLOW)
-    assert done.returncode == 0 and "warning: launch 1 began before the speed could switch" in done.stderr, done.stderr
+    warning = "warning: launch 1 began before --timed or --only could switch"
+    assert done.returncode == 0 and warning in done.stderr, done.stderr
     assert [launch["cycles"] for launch in json.loads((tmp_path / "s.json").read_text())["launches"]] == [None, None]
 
 
@@ -168,4 +169,4 @@ def test_a_speed_that_is_set_before_the_device_opens_holds_and_an_unknown_one_is
     done = host("library.py", "at_speed", "0", options=["--stats", "s.json", "--instant"])
     assert done.returncode == 0 and json.loads((tmp_path / "s.json").read_text())["cycles"] >= 20_000, done.stderr
     done = host("library.py", "at_speed", "2")
-    assert done.returncode == 2 and "0 is timed, and 1 is instant" in done.stderr
+    assert done.returncode == 2 and "0 for timed mode or 1 for instant mode" in done.stderr

@@ -16,7 +16,7 @@ def steady(report):
     """A report without what the addresses, the timings and the vendor's lines decide."""
     lines = []
     for line in report.splitlines():
-        if re.match(r"ttsim: (error|warning): \[|  the |  in its|    (made by|freed by|in \w+ at \S*own.cpp)", line):
+        if re.match(r"ttsim: (error|warning): \[|  the |  at that|    (made by|freed by|in \w+ at \S*own.cpp)", line):
             lines.append(re.sub(r"0x\w+|cycle \d+", "#", re.sub(r" at \S*/", " at ", line)))
     return "".join(f"{line}\n" for line in lines)
 
@@ -45,9 +45,8 @@ def test_they_are_found_on_wormhole_under_slow_dispatch_at_the_instant_speed(hos
 
 def test_a_write_into_the_next_tensor_names_both(host):
     done = host("values.py", "neighbour", options=["--check"])
-    assert re.search(
-        r"past a tensor, in the next\n.*the tensor: \[256, 32\].*the next: \[64, 32\]", done.stderr, re.DOTALL
-    )
+    pattern = r"past a tensor, inside the next allocation\n.*the tensor: \[256, 32\].*the next allocation: \[64, 32\]"
+    assert re.search(pattern, done.stderr, re.DOTALL)
 
 
 def test_without_the_hosts_log_a_tensor_is_known_from_its_upload(execute, without_exec):

@@ -50,47 +50,47 @@ instructions! {
         use_dst32b_lo: bool = 23..24,
     }
     /// A legacy transposition of SrcA.
-    TRNSPSRCA TrnspSrcA = 0x14, Fpu {} missing "nothing public says which rows it transposes"
+    TRNSPSRCA TrnspSrcA = 0x14, Fpu {} missing "no public document says which rows it transposes"
     /// A legacy rarefaction of SrcB.
-    RAREB RareB = 0x15, Fpu {} missing "nothing public says what rarefying does"
+    RAREB RareB = 0x15, Fpu {} missing "no public document says what rarefying does"
     /// Transposes rows 16 to 31 of SrcB. `TRNSPSRCB.md`
     TRNSPSRCB TrnspSrcB = 0x16, Fpu {}
     /// Shifts sixteen rows of SrcA by one column. `SHIFTXA.md`
     SHIFTXA ShiftXA = 0x17, Fpu { direction: u8 = 0..2 }
     /// Shifts or rotates a row of SrcB left by one column. `SHIFTXB.md`
     SHIFTXB ShiftXB = 0x18, Fpu { src_row: usize = 0..6, shift_in_zero: bool = 10..11, addr_mod: usize = 14..17 | 15..17 }
-    /// Sets a legacy horizontal mask for shifts of SrcA, which nothing documented reads. `assembly.yaml`
+    /// Sets a legacy horizontal mask for shifts of SrcA, which no documented instruction reads. `assembly.yaml`
     SETASHRMH0 SetAShrMH0 = 0x1A, Fpu {
         halo_mask: bool = 0..1, reg_mask: u16 = 1..17,
     }
-    /// Sets a legacy horizontal mask for shifts of SrcA, which nothing documented reads. `assembly.yaml`
+    /// Sets a legacy horizontal mask for shifts of SrcA, which no documented instruction reads. `assembly.yaml`
     SETASHRMH1 SetAShrMH1 = 0x1B, Fpu {
         halo_mask: bool = 0..1, reg_mask: u16 = 1..17,
     }
-    /// Sets the legacy vertical mask for shifts of SrcA, which nothing documented reads. `assembly.yaml`
+    /// Sets the legacy vertical mask for shifts of SrcA, which no documented instruction reads. `assembly.yaml`
     SETASHRMV SetAShrMV = 0x1C, Fpu { reg_mask: u32 = 0..20 }
-    /// Sets the packer's legacy edge offsets, which nothing documented reads. `assembly.yaml`
+    /// Sets the packer's legacy edge offsets, which no documented instruction reads. `assembly.yaml`
     SETPKEDGOF SetPkEdgOf = 0x1D, Fpu {
         x_start: u8 = 0..4, x_end: u8 = 4..8, y_start: u8 = 8..12, y_end: u8 = 12..16,
     }
-    /// Sets a legacy horizontal mask for shifts of SrcA, which nothing documented reads. `assembly.yaml`
+    /// Sets a legacy horizontal mask for shifts of SrcA, which no documented instruction reads. `assembly.yaml`
     SETASHRMH SetAShrMH = 0x1E, Fpu {
         halo_mask: bool = 0..1, reg_mask: u16 = 1..17,
     }
-    /// A legacy convolution, which now adds zero to Dst. `MatrixUnit.md`
+    /// A legacy convolution, which on these chips only adds zero to Dst. `MatrixUnit.md`
     CONV3S1 Conv3S1 = 0x22, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
-    /// A legacy convolution, which now adds zero to Dst. `MatrixUnit.md`
+    /// A legacy convolution, which on these chips only adds zero to Dst. `MatrixUnit.md`
     CONV3S2 Conv3S2 = 0x23, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
-    /// A legacy maximum pool, which now sees zeros in SrcA. `MatrixUnit.md`
+    /// A legacy maximum pool, which on these chips reads SrcA as zeros. `MatrixUnit.md`
     MPOOL3S1 MPool3S1 = 0x24, Fpu {
         dst_row: usize = 0..10, arg_max: bool = 14..15, addr_mod: usize = 15..18 | 15..17, flip_src_a: bool = 22..23,
         flip_src_b: bool = 23..24,
     }
-    /// A legacy average pool, which now adds zero to Dst. `MatrixUnit.md`
+    /// A legacy average pool, which on these chips only adds zero to Dst. `MatrixUnit.md`
     APOOL3S1 APool3S1 = 0x25, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 15..18 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
@@ -104,7 +104,7 @@ instructions! {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, broadcast_src_b_col0: bool = 19..20,
         broadcast_src_b_row: bool = 20..21, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
-    /// `SrcA + SrcB`, element by element, into or onto Dst. `ELWADD.md`
+    /// `SrcA + SrcB`, element by element, written or added to Dst. `ELWADD.md`
     ELWADD ElwAdd = 0x28, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, broadcast_src_b_col0: bool = 19..20,
         broadcast_src_b_row: bool = 20..21, add_dst: bool = 21..22, flip_src_a: bool = 22..23,
@@ -114,18 +114,18 @@ instructions! {
     DOTPV DotPv = 0x29, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
-    /// `SrcA - SrcB`, element by element, into or onto Dst. `ELWSUB.md`
+    /// `SrcA - SrcB`, element by element, written or added to Dst. `ELWSUB.md`
     ELWSUB ElwSub = 0x30, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, broadcast_src_b_col0: bool = 19..20,
         broadcast_src_b_row: bool = 20..21, add_dst: bool = 21..22, flip_src_a: bool = 22..23,
         flip_src_b: bool = 23..24,
     }
-    /// A legacy maximum pool, which now sees zeros in SrcA. `MatrixUnit.md`
+    /// A legacy maximum pool, which on these chips reads SrcA as zeros. `MatrixUnit.md`
     MPOOL3S2 MPool3S2 = 0x31, Fpu {
         dst_row: usize = 0..10, arg_max: bool = 14..15, addr_mod: usize = 15..18 | 15..17, flip_src_a: bool = 22..23,
         flip_src_b: bool = 23..24,
     }
-    /// A legacy average pool, which now adds zero to Dst. `MatrixUnit.md`
+    /// A legacy average pool, which on these chips only adds zero to Dst. `MatrixUnit.md`
     APOOL3S2 APool3S2 = 0x32, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 15..18 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }
@@ -161,7 +161,7 @@ instructions! {
     SETIBRWC SetIBRwc = 0x39, Fpu {
         set_inc_ctrl: u8 = 0..6, rwc_bias: u16 = 6..18, rwc_cr: bool = 18..19,
     }
-    /// A legacy convolution, which now adds zero to Dst. `MatrixUnit.md`
+    /// A legacy convolution, which on these chips only adds zero to Dst. `MatrixUnit.md`
     MFCONV3S1 MfConv3S1 = 0x3A, Fpu {
         dst_row: usize = 0..10, addr_mod: usize = 14..17 | 15..17, flip_src_a: bool = 22..23, flip_src_b: bool = 23..24,
     }

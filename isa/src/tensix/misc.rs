@@ -7,9 +7,9 @@ instructions! {
     /// Delays the thread by a cycle. `NOP.md`
     NOP Nop = 0x02, Misc {}
     /// Resets the TDMA engine.
-    RSTDMA RstDma = 0x44, Misc {} missing "no public description says what it resets"
+    RSTDMA RstDma = 0x44, Misc {} missing "no public document says what it resets"
     /// Reserved by the vendor.
-    TBUFCMD TBufCmd = 0x4B, Misc {} missing "it has no public description"
+    TBUFCMD TBufCmd = 0x4B, Misc {} missing "no public document describes it"
     /// Sets one ADC counter. `SETADC.md`
     SETADC SetAdc = 0x50, Misc { new_value: u32 = 0..18, xyzw: usize = 18..20, channel: usize = 20..21, units: u8 = 21..24 }
     /// Sets X and Y counters. `SETADCXY.md`

@@ -30,7 +30,7 @@ instructions! {
     MULDMAREG MulDmaReg = 0x5A, Scalar {
         left_reg: usize = 0..6, right: usize = 6..12, result_reg: usize = 12..18, immediate: bool = 23..24,
     }
-    /// Combines GPRs by and, or, or exclusive or. `BITWOPDMAREG.md`
+    /// Computes the bitwise AND, OR or XOR of GPRs. `BITWOPDMAREG.md`
     BITWOPDMAREG BitwOpDmaReg = 0x5B, Scalar {
         left_reg: usize = 0..6, right: usize = 6..12, result_reg: usize = 12..18, mode: u8 = 18..21,
         immediate: bool = 23..24,

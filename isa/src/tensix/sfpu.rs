@@ -46,9 +46,9 @@ instructions! {
     SFPSETMAN SfpSetMan = 0x83, Sfpu { imm12: u32 = 12..24, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Lanewise `vd = va * vb + vc`. `SFPMAD.md`
     SFPMAD SfpMad = 0x84, Sfpu { va: u8 = 16..20, vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
-    /// The spelling of `SFPMAD` for a factor of one. `SFPADD.md`
+    /// `SFPMAD` under another name, for use with a factor of one. `SFPADD.md`
     SFPADD SfpAdd = 0x85, Sfpu { va: u8 = 16..20, vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
-    /// The spelling of `SFPMAD` for an addend of zero. `SFPMUL.md`
+    /// `SFPMAD` under another name, for use with an addend of zero. `SFPMUL.md`
     SFPMUL SfpMul = 0x86, Sfpu { va: u8 = 16..20, vb: u8 = 12..16, vc: u8 = 8..12, vd: u8 = 4..8, mod1: u8 = 0..4 }
     /// Pushes the lane flags, or changes the top of their stack. `SFPPUSHC.md`
     SFPPUSHC SfpPushC = 0x87, Sfpu { vd: u8 = 4..8, mod1: u8 = 0..4 }

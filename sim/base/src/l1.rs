@@ -111,7 +111,7 @@ impl L1 {
     fn outside(&self, client: Client, site: Site, address: u32, bytes: usize, write: bool) -> Breach {
         let (verb, size) = (if write { "write" } else { "read" }, self.size());
         let what = format!("a {verb} of {bytes} bytes at {address:#x} runs past the end of L1 at {size:#x}");
-        let breach = Breach::rule(what).with_fix("check the address and the size, and the index of the tile or page");
+        let breach = Breach::rule(what).with_fix("check the address, the size, and the tile or page index");
         match client {
             Client::Host | Client::Noc(..) | Client::Link => breach,
             _ => breach.at(site),

@@ -38,7 +38,7 @@ hangs! {
     /// Both NoCs use one DRAM endpoint of Blackhole at the same time.
     DramOnBothNocs = "dram-on-both-nocs", "SYS-1419";
     /// An access to the local RAM of a core that is held in reset.
-    LocalRamInReset = "local-ram-in-reset", "seen on a p150; tt-exalens avoids it too";
+    LocalRamInReset = "local-ram-in-reset", "seen on a p150; tt-exalens also avoids this access";
     /// An inline NoC write to Blackhole's L1.
     InlineWriteToL1 = "inline-write-to-l1", "NoC/MemoryMap.md";
     /// A linked packet is followed by one that takes another route or virtual channel, or by none.
@@ -103,7 +103,7 @@ impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let what = &self.what;
         match &self.kind {
-            NoteKind::Undefined { page } => write!(f, "{what} (undefined: {page})"),
+            NoteKind::Undefined { page } => write!(f, "{what} (undefined behaviour: {page})"),
             NoteKind::NotModelled => write!(f, "{what} (not modelled)"),
             NoteKind::Refused { option } => write!(f, "{what} (see {option})"),
             NoteKind::StaleSfpuRead => write!(f, "{what} (see SFPMAD.md)"),

@@ -200,7 +200,7 @@ impl Chip {
     pub fn reached_by(&self, window: &TlbWindow) -> Result<Vec<TileId>, Breach> {
         let Some(start) = window.start else { return Ok(vec![self.end_of(window)?]) };
         if window.strided {
-            return Err(Breach::not_modelled("a TLB window's multicast to a part of a rectangle"));
+            return Err(Breach::not_modelled("a strided multicast through a TLB window (to part of a rectangle)"));
         }
         let node = |place| self.spec().layout.node(window.noc, place);
         let [start, end] = [self.locate(window.noc, start)?, self.locate(window.noc, window.end)?].map(node);

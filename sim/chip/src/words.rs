@@ -28,7 +28,7 @@ pub(crate) fn write(
     let (words, rest) = data.as_chunks();
     if !address.is_multiple_of(4) || !rest.is_empty() {
         return Err(Breach::rule(format!(
-            "a write of {} bytes at {address:#x}: registers take whole words",
+            "a write of {} bytes at {address:#x}: registers accept only whole, aligned words",
             data.len()
         )));
     }

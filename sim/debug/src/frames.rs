@@ -31,7 +31,7 @@ fn quotation(frame: &Frame, elf: &str) -> Option<String> {
     let path = paths::resolve(file, elf);
     // TT-Metalium builds a kernel again if its text has changed, whatever the dates are.
     let is_stale = kernel_name(elf.as_ref()).is_none() && paths::is_newer(&path, elf);
-    let caveat = if is_stale { "   (saved after the ELF was built)" } else { "" };
+    let caveat = if is_stale { "   (the file changed after the ELF was built)" } else { "" };
     Some(format!("\n      | {}{caveat}", paths::source_text(&path, *line)?))
 }
 
@@ -70,7 +70,8 @@ fn hint(code: &Code, pc: u32, frames: &[Frame]) -> Option<String> {
     // The function that the innermost frames are inlined into.
     let function = frames.get(frames.iter().skip(1).take_while(|frame| frame.holds_inline).count());
     if !code.contains(pc) {
-        let cause = if pc == 0 { ": a null function was called, or _start returned without the exit call" } else { "" };
+        let cause =
+            if pc == 0 { ": a null function pointer was called, or _start returned without the exit call" } else { "" };
         Some(format!("this address is outside {name}{cause}"))
     } else if function.and_then(|frame| frame.function.as_deref()) == Some("_cstart") {
         Some("picolibc's default start-up code loops when main returns; link with --crt0=hosted".into())

@@ -16,22 +16,22 @@ struct KnownFault {
     reason: &'static str,
 }
 
-const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`SourceL1Guard::CallerManaged`). The next \
-    block is read before the receivers' next handshake, so a buffer of one block is overwritten as soon as the \
+const UNGUARDED_WEIGHTS: &str = "the weights are multicast with no flush (`SourceL1Guard::CallerManaged`). The sender \
+    reads the next block before the receivers' next handshake, so a buffer of one block is overwritten as soon as the \
     sender's own compute kernel has popped it";
 
-const OWN_FLAG: &str = "the sender multicasts a block and its flag to itself too, but sets its own flag with a plain \
-    store as well. Its wait for that flag ends at once. After a flush, with no barrier, it pushes the block and \
-    clears the flag, while both may still be on their way";
+const OWN_FLAG: &str = "the sender includes itself in the multicast of a block and its flag, but also sets its own \
+    flag with a plain store, so its wait for the flag ends at once. After a flush but no barrier, the sender pushes \
+    the block and clears the flag, while both multicasts may still be in flight";
 
 const DRAM_SHARDED: &str =
     "ttnn/cpp/ttnn/operations/matmul/device/kernels/dataflow/reader_bmm_tile_layout_in0_sender_dram_sharded.cpp";
 
-const SECOND_PUSH: &str = "the reader and the writer each push the one page of the table of cores as they end, and only \
-    the reader has reserved it. Nothing pops that buffer, so no data is lost";
+const SECOND_PUSH: &str = "the reader and the writer both push the single page of the core table when they end, but \
+    only the reader has reserved the page. Nothing pops that buffer, so no data is lost";
 
-const NO_PAGES: &str = "the first and the last barrier send the same header, and only the loop over pages between them \
-    flushes. On a core with no pages, the header is filled in again while it may still be unsent";
+const NO_PAGES: &str = "the first and the last barrier send the same header, and the only flush between them is in the \
+    loop over pages. On a core with no pages, the header is rewritten while it may still be unsent";
 
 const KNOWN_FAULTS: &[KnownFault] = &[
     KnownFault {
@@ -50,15 +50,16 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/conv/conv2d/device/kernels/reader_conv_activations_2d_mcast_padded_with_halo_3x3_weights_v2.cpp",
         lines: &[47, 288],
-        reason: "a sender that is not also a receiver skips the barrier of line 306, and pops the multicast's source \
-            in line 336 with no flush, so the packer may overwrite it",
+        reason: "a sender that is not also a receiver skips the barrier in line 306, and pops the multicast's source \
+            in line 336 with no flush, so the packer may overwrite the source",
     },
     KnownFault {
         kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/experimental/ccl/reduce_scatter_minimal_async/device/kernels/line_reduce_scatter_minimal_async_writer.cpp",
         lines: &[238],
-        reason: "the header of the barrier's packet is sent with no flush, and lines 258 and 271 fill it in again. The \
-            wait between them is for the neighbour's own packet, which does not show that this one has left",
+        reason: "the header of the barrier's packet is sent with no flush, and lines 258 and 271 rewrite the header. \
+            The wait in between is for the neighbour's packet, which does not show that this core's packet has been \
+            sent",
     },
     KnownFault {
         kinds: &["source-reused"],
@@ -76,8 +77,8 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/ccl/common/kernels/moe_utils.hpp",
         lines: &[684, 845],
-        reason: "the loop of line 837 sends one header to each of the other devices, and fills it in for the next with \
-            no flush after the last",
+        reason: "the loop in line 837 sends the same header to each of the other devices, and rewrites the header for \
+            the next device without flushing the previous send",
     },
     KnownFault {
         kinds: &["signal-before-data"],
@@ -98,50 +99,54 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         file: DRAM_SHARDED,
         lines: &[180],
         reason: "each block is multicast to a whole rectangle, but only the cores that compute take part in the \
-            handshake. On the others the blocks of two senders land with no order. Nothing reads them there",
+            handshake. On the other cores, blocks from two senders arrive in any order. Those cores never read the \
+            blocks",
     },
     KnownFault {
         kinds: &["cb-protocol"],
         file: "tt_metal/tt-llk/tt_llk_wormhole_b0/common/inc/cunpack_common.h",
         lines: &[983],
-        reason: "after a tile has been unpacked to Dst, a further unpack works around an erratum. The counters are then \
-            past the tile's last face, so it reads the next page. Nothing uses what it reads",
+        reason: "after a tile has been unpacked to Dst, an extra unpack works around an erratum. The counters are then \
+            past the tile's last face, so the extra unpack reads the next page. That data is never used",
     },
     KnownFault {
         kinds: &["cb-protocol"],
         file: "ttnn/cpp/ttnn/operations/transformer/sdpa_decode/device/kernels/compute/sdpa_flash_decode.cpp",
         lines: &[725],
-        reason: "on a core with both children and a parent, the writer pushes the children's output to buffer 16, and \
-            then the packer pushes its own, from a count that lacks those pages. The writer's wait for that output ends \
-            only because it still sees its own push. If the compute kernel pops first, the wait can last for ever",
+        reason: "on a core with both children and a parent, the writer pushes the children's output to buffer 16. The \
+            packer then pushes its own output, using a page count that omits the writer's pages. The writer's wait for \
+            the packer's output ends only because the writer still sees its own push. If the compute kernel pops \
+            first, the wait can last for ever",
     },
     KnownFault {
         kinds: &["source-reused"],
         file: "ttnn/cpp/ttnn/operations/normalization/layernorm/device/kernels/dataflow/reader_mcast_sender_unary_sharded_ln.cpp",
         lines: &[141, 272],
-        reason: "the semaphore is multicast with no flush, and set to 2 in line 272. If one core gathers all results, \
-            only read barriers lie between, and receivers that got the 2 would wait for a 1 for ever",
+        reason: "the semaphore is multicast with no flush, and then set to 2 in line 272. If one core gathers all \
+            results, only read barriers come between the two, and a receiver that got the 2 would wait for a 1 for \
+            ever",
     },
     KnownFault {
         kinds: &["cb-overrun"],
         file: "ttnn/cpp/ttnn/operations/pool/generic/device/kernels/compute/compute_pool_2d.cpp",
         lines: &[248],
-        reason: "where a core has 16 channels, it can pack two faces for each row of one face. The next row overwrites \
-            the second, but that of the last row lands beyond the output's shard",
+        reason: "a core with 16 channels can pack two faces for a row that has only one. The next row overwrites the \
+            extra face, but the last row's extra face is written past the end of the output's shard",
     },
     KnownFault {
         kinds: &["never-written"],
         file: "ttnn/cpp/ttnn/operations/pool/device/kernels/pool_kernels_common.hpp",
         lines: &[28],
-        reason: "a page of scalars is filled only if its first word does not hold the scalar yet. On the page's first \
-            use that word is whatever ran before, and if it happens to match, the rest stays unwritten",
+        reason: "a page of scalars is filled only if its first word does not already hold the scalar. On the page's \
+            first use, that word is left over from earlier programs; if the word happens to match, the rest of the \
+            page stays unwritten",
     },
     KnownFault {
         kinds: &["signal-before-data"],
         file: "ttnn/cpp/ttnn/operations/data_movement/reshape_view/device/device/rm_reshape_interleaved.cpp",
         lines: &[111],
-        reason: "a page that is not aligned is read with up to 128 bytes more, which can lie in the output tensor while \
-            other cores write it. Nothing uses those bytes",
+        reason: "the read of an unaligned page covers up to 128 extra bytes, which can lie in the output tensor while \
+            other cores write it. The extra bytes are never used",
     },
     KnownFault {
         kinds: &["cb-protocol"],
@@ -159,8 +164,9 @@ const KNOWN_FAULTS: &[KnownFault] = &[
         kinds: &["dram-on-both-nocs"],
         file: "tt_metal/impl/dispatch/kernels/device_print_dispatch.h",
         lines: &[],
-        reason: "with DPRINT on, the dispatcher moves the lines to DRAM channel 0 over NoC 1, but the host gives it the \
-            endpoint that is meant for NoC 0 (`DEVICE_PRINT_DRAM_X` and `_Y`, from dispatch_s.cpp)",
+        reason: "with DPRINT on, the dispatcher moves the printed lines to DRAM channel 0 over NoC 1, but the host \
+            gives the dispatcher the endpoint that is meant for NoC 0 (`DEVICE_PRINT_DRAM_X` and `_Y`, from \
+            dispatch_s.cpp)",
     },
 ];
 

@@ -159,13 +159,17 @@ fn own_lines<'a>(frames: &'a [Frame], package: Option<&Package>) -> Vec<&'a (Str
 fn usual_fix(kind: &NoteKind) -> Option<&'static str> {
     Some(match kind {
         NoteKind::Undefined { .. } | NoteKind::NotModelled | NoteKind::Refused { .. } => return None,
-        NoteKind::StaleSfpuRead => "put an SFPNOP, or an instruction that does not use the result, between the two",
+        NoteKind::StaleSfpuRead => {
+            "put an SFPNOP, or an instruction that does not use the result, between the two instructions"
+        }
         NoteKind::Hang(Hang::DramOnBothNocs) => "give each NoC its own endpoint of the DRAM channel",
         NoteKind::Hang(Hang::LocalRamInReset) => "take the core out of reset first, or pass the data through L1",
         NoteKind::Hang(Hang::InlineWriteToL1) => "store the word in this tile's L1, and send it with an ordinary write",
-        NoteKind::Hang(Hang::BrokenLink) => "send linked packets to the same tiles, and do not link the last one",
+        NoteKind::Hang(Hang::BrokenLink) => {
+            "send all linked packets to the same tiles, and do not set the linked flag on the last packet"
+        }
         NoteKind::Hang(Hang::LoadBehindTtsync) => "use the result of the load from TTSync before the next load",
-        NoteKind::Hang(Hang::PackerFlush) => "end the output with Last, and not with Flush",
+        NoteKind::Hang(Hang::PackerFlush) => "end the output with Last instead of Flush",
         NoteKind::Hang(Hang::WaitForHeldPacker) => "set Last in the PACR that comes before the wait",
     })
 }

@@ -154,23 +154,27 @@ impl Files {
     }
 
     fn warnings(&self) -> Vec<String> {
-        let cut = |index| format!("the NoC trace of launch {index} ends after {} commands", grouped(MOST_COMMANDS));
+        let cut = |index| {
+            format!("the NoC trace of launch {index} is truncated at the limit of {} commands", grouped(MOST_COMMANDS))
+        };
         let missed = |(first, count)| {
-            let more = if count > 1 { format!("; the same holds for {} more", grouped(count - 1)) } else { "".into() };
+            let more = if count > 1 { format!("; the same applies to {} more", grouped(count - 1)) } else { "".into() };
             format!(
-                "launch {first} began before the speed could switch for --timed or --only, so it has no \
-                 cycles{more}. Time the launch before it too, and run one process at a time"
+                "launch {first} began before --timed or --only could switch to timed mode, so it has no cycle \
+                 count{more}. Time the previous launch too, and run one process at a time"
             )
         };
         let has_no_trace = self.has_instant && self.noc_trace.0.is_some() && self.noc_traces.is_empty();
-        let no_trace = has_no_trace.then(|| "only timed launches have a NoC trace, and none was timed".into());
+        let no_trace = has_no_trace
+            .then(|| "no NoC trace was written: only timed launches have a NoC trace, and none was timed".into());
         let ops = self.ops.iter().find_map(|ops| ops.0.as_ref()?.1.as_ref().ok());
         let has_no_ops = ops.is_some() && self.has_instant && self.breakdown.all.timed == 0;
-        let no_ops = has_no_ops.then(|| "only timed launches have a row in the file of ops, and none was timed".into());
+        let no_ops = has_no_ops
+            .then(|| "the ops CSV file has no rows: only timed launches have a row, and none was timed".into());
         let unmodelled = ops.and_then(OpsFile::unmodelled).map(|index| {
             format!(
-                "the math fidelity of launch {index} is not known. The file of ops names such launches in lower case, \
-                 so that tt-perf-report lists them without its model"
+                "the math fidelity of launch {index} is not known. The ops CSV file names such launches in lower case, \
+                 so that tt-perf-report lists them without applying its performance model"
             )
         });
         [self.cut.map(cut), self.missed.map(missed), no_trace, no_ops, unmodelled].into_iter().flatten().collect()
@@ -182,7 +186,10 @@ impl Files {
         self.noc_trace.add(|folder| {
             if !self.noc_traces.is_empty() && !npe::write_topology(folder, self.chip)? {
                 let path = folder.join(npe::TOPOLOGY);
-                warning = Some(format!("{} is not ours and was kept, so tt-npe may take another chip", path.display()));
+                warning = Some(format!(
+                    "{} was not written by ttsim and was left unchanged, so tt-npe may model a different chip",
+                    path.display()
+                ));
             }
             Ok(())
         });

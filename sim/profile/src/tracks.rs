@@ -120,7 +120,7 @@ impl Tracks {
             // Perfetto sorts these by name.
             let digits = (count - 1).to_string().len();
             let name = if count == 1 { spec.name.into() } else { format!("{}, chip {chip:0digits$}", spec.name) };
-            let name = if opening == 0 { name } else { format!("{name}, opening {opening}") };
+            let name = if opening == 0 { name } else { format!("{name}, device session {opening}") };
             trace.declare(chip_track(ChipId(chip), CHIP), None, name, None)
         });
         Self(Some(declared.map(|()| Writer {
@@ -155,7 +155,7 @@ impl Tracks {
             remarks.extend((!regions.is_empty()).then_some(("regions", regions)));
             let mut remarks = Vec::from_iter(remarks.iter().map(|(key, text)| (*key, text.as_str())));
             let Some(measured) = &launch.measured else {
-                remarks.push(("speed", "instant, so the time around it is nominal"));
+                remarks.push(("speed", "instant mode, so the time around this launch is nominal"));
                 return writer.trace.mark(id, origin, format_args!("{name} (instant)"), &remarks);
             };
             let cycles = measured.cycles.to_string();

@@ -82,7 +82,8 @@ impl Evidence<'_> {
                 each => format!("controller {} of channel {}", number % each, number / each),
             };
             format!(
-                "DRAM-bound on {name}: it moves {rate:.0} GB/s and is busy for {busy} of the launch, against {mean} on average"
+                "DRAM-bound on {name}: it moves {rate:.0} GB/s and is busy for {busy} of the launch, against a DRAM \
+                 average of {mean}"
             )
         };
         Some(Suspect { kind: Bottleneck::Dram, share: busy, text, tile: None })
@@ -136,7 +137,7 @@ impl Evidence<'_> {
         let share = self.share(core.ethernet_wait_cycles?);
         let text = format!(
             "Bound by waits for other chips: {} waits for Ethernet tiles for {} of the launch, while the busiest \
-             Ethernet link is at {}",
+             Ethernet link is {} busy",
             self.core_name(tile, core),
             percent(share),
             percent(link)
@@ -147,7 +148,7 @@ impl Evidence<'_> {
     /// A link that has lost packets, which explains a launch that never ends.
     fn lost_link(&self) -> Option<Suspect> {
         let EthernetLink { channel, peer, .. } = self.ethernet.iter().find(|link| link.lost_packets > 0)?;
-        let text = format!("An Ethernet link is down: what channel {channel} sends to chip {peer} never arrives");
+        let text = format!("An Ethernet link is down: data that channel {channel} sends to chip {peer} never arrives");
         Some(Suspect { kind: Bottleneck::Ethernet, share: 1.0, text, tile: None })
     }
 
@@ -168,7 +169,7 @@ impl Evidence<'_> {
         };
         if self.tiles.len() > 1 {
             let mean = share(self.tiles.iter().map(busy).sum(), self.cycles, self.tiles.len());
-            text += &format!("; the mean of the {} tiles is {}", self.tiles.len(), percent(mean));
+            text += &format!("; the mean over the {} tiles is {}", self.tiles.len(), percent(mean));
         }
         Some(Suspect { kind, share: self.share(busy(tile)), text, tile: Some(index) })
     }
@@ -202,10 +203,10 @@ impl Evidence<'_> {
             {
                 Some(each) => {
                     let (count, bytes) = (grouped(core.noc_commands), grouped(core.noc_bytes / core.noc_commands));
-                    let commands = format!("{each} cycles for each of {count} NoC commands of {bytes} bytes");
+                    let commands = format!("{each} cycles on each of {count} NoC commands of {bytes} bytes");
                     (
                         Bottleneck::Issue,
-                        format!("Issue-bound: {name} works for {busy} of the launch, {commands}{stalls}"),
+                        format!("Issue-bound: {name} is busy for {busy} of the launch, spending {commands}{stalls}"),
                     )
                 }
                 None => {
@@ -224,8 +225,8 @@ impl Evidence<'_> {
         });
         let (tile, buffer, (producer, room), (consumer, data)) = most(waits, |it| it.2.1.min(it.3.1))?;
         let text = format!(
-            "Circular buffer too shallow: buffer {} of {} holds {} page{}, so its ends take turns; {} waits for room \
-             for {} of the launch, and {} for data for {}",
+            "Circular buffer too shallow: buffer {} of {} holds {} page{}, so its producer and consumer take turns; {} \
+             waits for room for {} of the launch, and {} waits for data for {}",
             buffer.index,
             self.tile_name(tile),
             buffer.pages,
@@ -249,11 +250,13 @@ impl Evidence<'_> {
         let [dram, link] = traffic.each_ref().map(|it| percent(it.as_ref().map_or(0.0, |it| it.share)));
         let unit = percent(worst(&units).map_or(0.0, |it| it.share));
         let latency = self.core(&[Cause::NocBarrier, Cause::NocIssue], |_, name, share| {
-            let idle = format!("while the busiest DRAM channel is at {dram} and the busiest link at {link}");
+            let idle = format!("while the busiest DRAM channel is {dram} busy and the busiest link {link}");
             (Bottleneck::Latency, format!("Latency-bound: {name} waits on the NoC for {share} of the launch, {idle}"))
         });
         let coprocessor = self.core(&[Cause::TensixFifo, Cause::TensixSync], |_, name, share| {
-            let text = format!("{name} waits for it for {share} of the launch, though no unit is busy for over {unit}");
+            let text = format!(
+                "{name} waits for the coprocessor for {share} of the launch, though no unit is more than {unit} busy"
+            );
             (Bottleneck::Coprocessor, format!("Bound by hand-overs in the coprocessor: {text}"))
         });
         let semaphore = self.core(&[Cause::Semaphore], |_, name, share| {
@@ -282,8 +285,12 @@ impl Evidence<'_> {
             (worst([&coprocessor, &semaphore]), DOMINANT),
         ];
         let found = ranking.into_iter().find_map(|(suspect, least)| suspect.filter(|it| it.share >= least));
-        let mixed =
-            || format!("No one limit: the busiest DRAM channel is at {dram}, link at {link} and unit at {unit}");
+        let mixed = || {
+            format!(
+                "No single bottleneck: the busiest DRAM channel is {dram} busy, the busiest link {link} and the \
+                 busiest unit {unit}"
+            )
+        };
         let (kind, text) = found.map_or_else(|| (Bottleneck::Mixed, mixed()), |it| (it.kind, it.text.clone()));
         let text = text + if finished { "." } else { ". The launch was cut short." };
         let last = || most(self.cores(), |(_, core)| core.start + core.cycles).map_or(0, |it| it.0);

@@ -18,16 +18,17 @@ use ttsim_traces::{Cycle, parameters};
 parameters! {
     /// Timing of the Configuration Unit.
     pub struct ConfigTiming in "config" {
-        /// Stages of `WRCFG` before its write.
+        /// Pipeline stages of `WRCFG` before it writes the configuration.
         gpr_read_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
-        /// Cycles for which `RDCFG` holds the unit and its thread.
+        /// Cycles for which `RDCFG` occupies the Configuration Unit and blocks its thread.
         read_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md",
-            wormhole = 2, Measured, "mesham/tt-sim, 8,192 RDCFG in 16,339 cycles";
-        /// Stages of `RDCFG` after its read.
+            wormhole = 2, Measured,
+                "tests/calibration/tables/tensix.csv, tx_issue.wh.rdcfg.1thread: 8,192 RDCFG in 16,339 cycles";
+        /// Pipeline stages of `RDCFG` after it reads the configuration.
         gpr_write_cycles in 1..=100 = 1, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
-        /// Stages of `STREAMWRCFG` before its write.
+        /// Pipeline stages of `STREAMWRCFG` before it writes the configuration.
         stream_read_cycles in 1..=100 = 4, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/ConfigurationUnit.md";
-        /// Cycles for which `CFGSHIFTMASK` has the configuration to itself.
+        /// Cycles for which `CFGSHIFTMASK` has exclusive access to the configuration.
         shift_mask_cycles in 1..=100 = 2, Documented, "BlackholeA0/TensixTile/TensixCoprocessor/CFGSHIFTMASK.md";
     }
 }
@@ -111,7 +112,7 @@ impl ConfigUnit {
                 events.undefined(
                     site,
                     "BackendConfiguration.md",
-                    "an instruction indexed past the configuration's end",
+                    "an instruction's index is past the end of the configuration",
                 );
             }
             index < words
@@ -169,7 +170,10 @@ impl ConfigUnit {
     ) -> Result<(), Refusal> {
         let StreamWrCfg { cfg_index, reg_index, stream_select } = StreamWrCfg::decode(word);
         if cfg_index >= BANK_WORDS {
-            return Err(Breach::rule(format!("STREAMWRCFG writes word {cfg_index} of a bank of {BANK_WORDS}")).into());
+            return Err(Breach::rule(format!(
+                "STREAMWRCFG writes word {cfg_index}, but a configuration bank has only {BANK_WORDS} words"
+            ))
+            .into());
         }
         self.enter(thread, now, [self.timing.stream_read_cycles, 1, 0])?;
         let value = read(stream_register(selected_stream(config.view(thread), stream_select), reg_index))?;

@@ -18,7 +18,7 @@ parameters! {
         /// Commands that TDMA-RISC queues.
         queue_depth in 1..=64 = 4, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
             wormhole = 4, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
-        /// Those of them that can have parameters.
+        /// Commands with parameters that TDMA-RISC queues. They also count towards `mover.queue_depth`.
         parameter_depth in 1..=64 = 2, Approximate, "WormholeB0/TensixTile/TDMA-RISC.md",
             wormhole = 2, Documented, "WormholeB0/TensixTile/TDMA-RISC.md";
     }
@@ -267,7 +267,11 @@ impl Mover {
         }
         let parameters = (word >> 31 == 0).then_some(self.parameters);
         if parameters.is_some() && self.commands_with_parameters() >= self.timing.parameter_depth {
-            events.undefined(site, "TDMA-RISC.md", "TDMA-RISC was given more commands with parameters than it holds");
+            events.undefined(
+                site,
+                "TDMA-RISC.md",
+                "TDMA-RISC was given more commands with parameters than its queue holds",
+            );
         }
         self.commands.push_back(Command { word, parameters, site, ready: now + 1 });
         self.schedule();

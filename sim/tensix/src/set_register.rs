@@ -25,7 +25,7 @@ impl RegisterBases {
     /// Whether a write to `address` reaches a register. One below the registers is undefined, says `page`.
     pub(crate) fn reaches(address: u32, site: Site, page: &'static str, events: &mut EventLog) -> bool {
         if address < REGISTERS.start {
-            events.undefined(site, page, "a Tensix instruction writes below the tile's registers");
+            events.undefined(site, page, "a Tensix instruction writes to an address below the tile's registers");
         }
         REGISTERS.contains(&address)
     }

@@ -225,7 +225,7 @@ impl SyncUnit {
         let last = mutex_limit(arch) - 1;
         let mutex = self.mutexes[..=last].get_mut(usize::from(index)).filter(|_| index != 1).ok_or_else(|| {
             Breach::rule(format!(
-                "there is no mutex {index}, so the thread would wait for ever; 0 and 2 to {last} exist"
+                "there is no mutex {index}, so the thread would wait for ever; the mutexes are 0 and 2 to {last}"
             ))
         })?;
         if now < mutex.free { Err(Refusal::Until(mutex.free)) } else { Ok(mutex) }

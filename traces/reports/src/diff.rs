@@ -187,7 +187,7 @@ impl<'a> Comparison<'a> {
         let named = |name: &str| Item { name: name.into(), ..Item::default() };
         let is_whole = self.pairs.iter().all(is_timed);
         let (mut gaps, mut all) =
-            (named("gaps between ops"), named(if is_whole { "in all" } else { "in all that is timed" }));
+            (named("gaps between ops"), named(if is_whole { "in all" } else { "in all timed launches" }));
         let mut ops = BTreeMap::<_, Item>::new();
         let dispatch = |launch: &Summary| launch.gap.filter(|gap| gap.cause == GapCause::Dispatch);
         let have_gaps = self.runs.iter().all(|run| run.launches.iter().any(|launch| dispatch(launch).is_some()));
@@ -217,12 +217,12 @@ impl<'a> Comparison<'a> {
         total[2..6].clone_from_slice(&match timed.len() {
             count if count == self.pairs.len() => [grouped(a), grouped(b), change(a as f64, b as f64), "in all".into()],
             0 => ["-", "-", "-", "in all"].map(String::from),
-            _ => [grouped(a), grouped(b), change(a as f64, b as f64), "in all that is timed".into()],
+            _ => [grouped(a), grouped(b), change(a as f64, b as f64), "in all timed launches".into()],
         });
         let rows = Vec::from_iter(self.pairs.iter().map(launch_row).chain([total]));
         let has_op = |pair: &Pair| pair[0].or(pair[1]).is_some_and(|launch| launch.op.is_some());
         let name = if self.pairs.iter().any(has_op) { "op" } else { "kernels" };
-        aligned(["A", "B", "cycles A", "cycles B", "change", "verdict", "moved most", name], b">>>>><<<", &rows)
+        aligned(["A", "B", "cycles A", "cycles B", "change", "verdict", "changed most", name], b">>>>><<<", &rows)
             .join("\n")
     }
 

@@ -157,11 +157,11 @@ impl SavedRun {
     pub fn read(from: impl Read) -> io::Result<Self> {
         let mut run: Self = serde_json::from_reader(io::BufReader::new(from)).map_err(|error| match error.is_io() {
             true => error.into(),
-            false => io::Error::other(format!("not a file that --stats has written: {error}")),
+            false => io::Error::other(format!("not a statistics file written by --stats: {error}")),
         })?;
         let (found, latest) = (run.version, Totals::VERSION);
         if !(1..=latest).contains(&found) {
-            let why = format!("its statistics have version {found}; this release reads versions 1 to {latest}");
+            let why = format!("the statistics file has version {found}; this release reads versions 1 to {latest}");
             return Err(io::Error::other(why));
         }
         if run.chips.is_some() {

@@ -348,7 +348,7 @@ impl TryFrom<SummaryKeys> for Summary {
                 ethernet: keys.ethernet,
             })
         };
-        let incomplete = || format!("launch {index} has cycles, but lacks other figures");
+        let incomplete = || format!("launch {index} has a cycle count, but its other measurements are missing");
         let measured = keys.cycles.map(measured).map(|measured| measured.ok_or_else(incomplete)).transpose()?;
         Ok(Self { index, opening, chip, spread, op, regions, kernels, finished, tile_count, measured, gap })
     }

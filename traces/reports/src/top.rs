@@ -178,19 +178,20 @@ impl Top {
         let mut text = match all.launches - all.timed {
             0 => timed,
             all_of_them if all.timed == 0 => {
-                return format!("{} at the instant speed, which counts no cycles", launches(all_of_them));
+                return format!("{} in instant mode, which counts no cycles", launches(all_of_them));
             }
-            others => format!("{timed}, and {} at the instant speed", grouped(others)),
+            others => format!("{timed}, and {} in instant mode", grouped(others)),
         };
-        let clock = self.clock_mhz.map_or("several clocks".into(), |mhz| format!("{} MHz", grouped(mhz.into())));
+        let clock = self.clock_mhz.map_or("several clock rates".into(), |mhz| format!("{} MHz", grouped(mhz.into())));
         let mut account = format!("Device time is {} at {clock}", self.time(self.breakdown.cycles() as f64));
         if gaps.dispatches > 0 {
-            let (count, cycles) = (counted(gaps.dispatches, "gap", "gaps"), self.time(gaps.dispatch_cycles as f64));
-            let _ = write!(account, ", with {cycles} in {count} of dispatch");
+            let count = counted(gaps.dispatches, "dispatch gap", "dispatch gaps");
+            let cycles = self.time(gaps.dispatch_cycles as f64);
+            let _ = write!(account, ", including {cycles} in {count}");
         }
         if gaps.host_waits > 0 {
             let waits = counted(gaps.host_waits, "wait", "waits");
-            let _ = write!(account, ". It leaves out {waits} for the host, whose length on a card is not known");
+            let _ = write!(account, ". It excludes {waits} for the host, whose length on a card is not known");
         }
         if let Some(MeshFacts { chips, link_changes }) = &self.mesh {
             let _ = write!(account, ". A launch counts once, with the time of the slowest of the {chips} chips");
@@ -234,7 +235,7 @@ impl Top {
         shown.truncate(most);
         shown.sort_unstable();
         let rows = shown.iter().map(|&at| self.region_row(&totals[at])).collect();
-        add_table(to, ["region", "launches", "device", "a second", "gaps", "host", "limit"], b"<>>>>><", rows);
+        add_table(to, ["region", "launches", "device", "passes/s", "gaps", "host", "limit"], b"<>>>>><", rows);
         if totals.len() > most {
             let _ = write!(to, "\n  and {} more, which --stats lists", grouped((totals.len() - most) as u64));
         }

@@ -198,8 +198,8 @@ fn top_ranks_an_op_by_all_its_launches_and_gives_each_regions_rate() {
         &text,
         &[
             "22 launches of 40,000 cycles in all",
-            "Device time is 50.0 µs at 1,000 MHz, with 10.0 µs in 20 gaps of dispatch. It",
-            "leaves out 1 wait for the host, whose length on a card is not known.",
+            "Device time is 50.0 µs at 1,000 MHz, including 10.0 µs in 20 dispatch gaps. It",
+            "excludes 1 wait for the host, whose length on a card is not known.",
             "token 1 11 25.0 µs 40,000 20% 2.00 ms host",
             "layer (x10) 2 3.50 µs 285,714 14% 1.00 µs device",
             "token 2 11 25.0 µs 40,000 20% 5.00 µs device",
@@ -221,7 +221,7 @@ fn top_leaves_what_was_not_timed_out_of_its_times_and_adds_up_openings() {
     let mut top = Run::model(2, 2000).without_times(0..11).top(1, 0);
     assert_shows(&top.text().unwrap(), &["token 1 11 instant - - 2.00 ms -", "40.0% 10.0 µs 5 25% 50% dram Matmul"]);
     top.append(&Run::model(1, 2000).top(1, 1));
-    let heading = "22 launches of 40,000 cycles in all, and 11 at the instant speed";
+    let heading = "22 launches of 40,000 cycles in all, and 11 in instant mode";
     assert_shows(&top.text().unwrap(), &[heading, "token 1 (x2) 11 25.0 µs 40,000 20% 2.00 ms host"]);
 }
 
@@ -293,7 +293,7 @@ fn diff_is_not_misled_by_launches_that_are_not_timed_or_not_finished() {
     let comparison = Comparison::new([&part, &whole], [CLOCK_MHZ; 2]);
     assert_shows(
         &comparison.text(false),
-        &["instant 25.0 µs - 11 token 1", "25.0 µs 25.0 µs same 11 in all that is timed"],
+        &["instant 25.0 µs - 11 token 1", "25.0 µs 25.0 µs same 11 in all timed launches"],
     );
     assert!(comparison.regressions(0.0).unwrap().is_empty());
     part.launches[21].finished = false;

@@ -57,10 +57,10 @@ impl Early {
         let sign_only = Self { step: Step::Truncate(SIGN), ..Self::truncate(Integer(8)) };
         let narrowed = |early| Self { narrows: true, ..early };
         let mut remark = |applies: bool, what| *undefined = undefined.or(applies.then_some(what));
-        remark(format.bits() < 8, "a packer's input format is BFP4 or BFP2; it is read as BFP8");
+        remark(format.bits() < 8, "a packer's input format is BFP4 or BFP2; ttsim reads it as BFP8");
         match format {
             Int32 => {
-                remark(!wide, "a packer reads 16-bit Dst as INT32; the low halves are zero here");
+                remark(!wide, "a packer reads 16-bit Dst as INT32; ttsim fills the low halves with zeros");
                 Self::truncate(Integer(32))
             }
             Int16 => Self::truncate(Integer(16)),
@@ -69,12 +69,15 @@ impl Early {
                 Self { step, ..Self::truncate(Integer(8)) }
             }
             Int8 => {
-                remark(!raw || settings.read_unsigned, "a packer reads 16-bit Dst as bytes; only signs are kept here");
+                remark(
+                    !raw || settings.read_unsigned,
+                    "a packer reads 16-bit Dst as bytes; ttsim keeps only the signs",
+                );
                 sign_only
             }
             Fp32 | Tf32 if !raw && (round_10b || format == Tf32) => Self::round(Long(10)),
             Fp32 | Tf32 => {
-                remark(!wide, "a packer reads 16-bit Dst as FP32; the low halves are zero here");
+                remark(!wide, "a packer reads 16-bit Dst as FP32; ttsim fills the low halves with zeros");
                 Self::truncate(Long(MANTISSA_BITS))
             }
             Bfp8 | Bfp4 | Bfp2 if raw && !wide => Self { step: Step::RawBfp8, ..Self::truncate(Long(7)) },
@@ -86,7 +89,7 @@ impl Early {
             Fp16 if round_10b && variant.narrows_early && wide && !raw => narrowed(Self::round(Long(10))),
             Fp16 if round_10b && variant.narrows_early => narrowed(Self::truncate(Long(10))),
             _ if wide => {
-                remark(true, "a packer reads 32-bit Dst with a 5-bit exponent; it is truncated to FP16 here");
+                remark(true, "a packer reads 32-bit Dst in a format with a 5-bit exponent; ttsim truncates to FP16");
                 narrowed(Self::truncate(Long(10)))
             }
             Fp16 if raw => Self::truncate(Short(10)),
@@ -94,7 +97,7 @@ impl Early {
             Bfp8a | Bfp4a | Bfp2a if raw => Self::truncate(Short(7)),
             Bfp8a | Bfp4a | Bfp2a => Self::round(Short(6)),
             Fp8 => {
-                remark(!raw, "a packer's early conversion to FP8 is asked to round; it truncates here");
+                remark(!raw, "a packer's early conversion to FP8 is set to round; ttsim truncates");
                 Self::truncate(Short(2))
             }
         }

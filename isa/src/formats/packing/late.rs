@@ -64,9 +64,9 @@ impl Late {
         let integers = matches!((from, to), (Kind::Integer(_), _) | (_, Kind::Integer(_)));
         let bitcast = settings.intermediate.bits() == 32 && format.bits() == 32;
         if integers && from != to && !bitcast {
-            *undefined = Some("a packer's late conversion changes an integer's format; the top bits are kept here");
+            *undefined = Some("a packer's late conversion changes an integer's format; ttsim keeps the top bits");
         } else if from == Kind::Long(MANTISSA_BITS) && format == Tf32 {
-            *undefined = Some("a packer's late conversion is from FP32 to TF32; it truncates here");
+            *undefined = Some("a packer's late conversion is from FP32 to TF32; ttsim truncates");
         }
         let threshold = if matches!(from, Kind::Integer(_)) { 0 } else { settings.exp_threshold };
         Self {

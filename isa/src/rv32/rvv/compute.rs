@@ -67,7 +67,7 @@ impl Compute {
         let vs1 = if word.funct3() < 3 { shape.vs1 } else { Operand::Absent };
         let groups = [group(shape.vd, word.vd())?, group(shape.vs2, word.vs2())?, group(vs1, word.vs1())?];
         if self.is_float() && groups.iter().flatten().all(|group| group.width != WIDEST) {
-            return Err("its floating-point elements are not of 32 bits");
+            return Err("floating-point vector elements must be 32 bits wide");
         }
         let visited = match (self.row.iteration, shape.vd) {
             (Iteration::First, _) => 1,

@@ -94,7 +94,7 @@ impl Memory {
         };
         let all = Group { count: data.count * fields, ..data };
         if all.count > 8 || all.first + all.count > 32 {
-            return Err("its segments need over 8 registers, or registers past v31");
+            return Err("the segments need more than 8 registers, or registers past v31");
         }
         let uses = all.bits() | indices.map_or(0, Group::bits) | u32::from(word.is_masked());
         Ok(Transfer {

@@ -47,9 +47,9 @@ impl Group {
 
     pub(super) fn whole(first: u32, count: u32, width: u32) -> Result<Self, Illegal> {
         if !(8..=WIDEST).contains(&width) {
-            Err("an operand's elements are not of 8, 16 or 32 bits")
+            Err("an operand's elements must be 8, 16 or 32 bits wide")
         } else if count > 8 || !first.is_multiple_of(count) {
-            Err("a group has over 8 registers, or does not start at a multiple of its size")
+            Err("a register group has more than 8 registers, or does not start at a multiple of its size")
         } else {
             Ok(Self { first, count, width })
         }
@@ -98,7 +98,7 @@ impl State {
     /// The number of elements that an instruction works on.
     pub(super) fn elements(&self) -> Result<u32, Illegal> {
         match self.vlmax() {
-            0 => Err("vtype is reserved, or has elements of over 32 bits"),
+            0 => Err("vtype is reserved, or selects elements wider than 32 bits"),
             most => Ok(self.length.min(most)),
         }
     }

@@ -34,7 +34,9 @@ pub(crate) fn has(offset: u32) -> bool {
 }
 
 fn out_of_reach() -> Breach {
-    Breach::not_modelled("a debug register's view of the coprocessor, from an Ethernet tile or the coprocessor itself,")
+    Breach::not_modelled(
+        "access to the coprocessor through debug registers, from an Ethernet tile or from the coprocessor itself,",
+    )
 }
 
 impl Port<'_> {
@@ -57,8 +59,9 @@ impl Port<'_> {
             // Group A has 31 bits of the `pc` that retires next, and 30 of the one to fetch. Group B has 30 of one too.
             Some(pc) if selector & 1 == 0 => Ok(pc & 0x7FFF_FFFF | (pc & 0x3FFF_FFFF) << 64),
             Some(pc) => Ok((pc & 0x3FFF_FFFF) << 32),
-            None => (self.tensix.as_ref().ok_or_else(out_of_reach)?.debug_signals(daisy, selector))
-                .ok_or_else(|| Breach::not_modelled(format!("group {selector} of the debug bus's daisy {daisy}"))),
+            None => (self.tensix.as_ref().ok_or_else(out_of_reach)?.debug_signals(daisy, selector)).ok_or_else(|| {
+                Breach::not_modelled(format!("signal group {selector} of the debug bus's daisy chain {daisy}"))
+            }),
         }
     }
 
@@ -98,7 +101,7 @@ impl Port<'_> {
                 tensix.set_debug_control(value);
                 for thread in (0..3).filter(|thread| (value & risen >> 4) >> thread & 1 != 0) {
                     if !tensix.debug_push(self.now, site, thread, self.io.control.get(PUSH_WORD)) {
-                        let what = "the debug bus pushed an instruction to a full FIFO, where it is lost";
+                        let what = "the debug bus pushed an instruction to a full FIFO, so the instruction is lost";
                         self.io.events.undefined(site, "BabyRISCV/PushTensixInstruction.md", what);
                     }
                 }

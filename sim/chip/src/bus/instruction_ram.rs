@@ -34,7 +34,9 @@ impl InstructionRam {
     /// Does for a loader what firmware has the Mover do.
     pub(crate) fn load(&mut self, spec: &ChipSpec, core: CoreKind, address: u32, code: &[u8]) -> Result<(), Breach> {
         if !(spec.instruction_ram(core).contains(&address) && address.is_multiple_of(4)) {
-            return Err(Breach::rule(format!("{address:#x} is no word of an instruction RAM of {core}")));
+            return Err(Breach::rule(format!(
+                "{address:#x} is not a word-aligned address in an instruction RAM of {core}"
+            )));
         }
         self.write(spec, address - INSTRUCTION_RAM.start, code)
     }

@@ -219,9 +219,10 @@ impl Io {
             return Breach::not_modelled(format!("the Ethernet link's register at {address:#x}"));
         }
         let just_below_ram = (LOCAL_RAM_BASE - 0x1_0000..LOCAL_RAM_BASE).contains(&address);
-        let hint = if just_below_ram { "; it is just below local RAM, so the stack may have overflowed" } else { "" };
+        let hint =
+            if just_below_ram { "; the address is just below local RAM, so the stack may have overflowed" } else { "" };
         Breach::rule(format!("a {access} {address:#x}, where nothing is mapped{hint}"))
-            .with_fix("see where the pointer comes from; a core reaches DRAM and other tiles only over the NoC")
+            .with_fix("check where the pointer comes from; a core reaches DRAM and other tiles only over the NoC")
     }
 
     /// The running totals of the tile's units.

@@ -142,7 +142,8 @@ impl Bus<'_> {
             }
             // tt-llk's `dbg_thread_unhalt` takes NCRISC out of reset with no program, and cards carry on.
             Some(_) if word == 0 => {
-                let what = "NCRISC ran into zeroed memory, which is a push to an address that it lacks; it stops there";
+                let what = "NCRISC ran into zeroed memory and stops there: a zero word is a Tensix instruction push, \
+                    which NCRISC cannot make";
                 self.io.events.undefined(site, "BabyRISCV/PushTensixInstruction.md", what);
                 Err(Blocked::Retry)
             }

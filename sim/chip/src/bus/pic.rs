@@ -50,9 +50,9 @@ impl Io {
     fn pic_word(&self, address: u32) -> Result<usize, Breach> {
         let word = (address & 0xFFF) as usize / 4;
         match (&self.ethernet, word) {
-            _ if !self.variant().interrupts => {
-                Err(Breach::not_modelled("Wormhole's PIC, which only streams and the timestamper feed,"))
-            }
+            _ if !self.variant().interrupts => Err(Breach::not_modelled(
+                "Wormhole's interrupt controller (PIC), whose only sources are streams and the timestamper,",
+            )),
             (None, ..WORDS) => Ok(word),
             (None, _) => Err(self.unmapped("load or store at", address)),
             _ => Err(Breach::not_modelled("an Ethernet tile's interrupt controller")),

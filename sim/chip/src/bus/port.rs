@@ -53,7 +53,7 @@ impl<'a> Port<'a> {
             (Region::Control, offset) if debug_bus::has(offset) => self.load_debug(site, offset),
             (Region::Tensix, _) if self.reaches_tdma(address) => match &mut self.tensix {
                 Some(tensix) => tensix.load(self.now, site, address & !3, 4, &mut self.io.events).map_err(|blocked| {
-                    cannot_wait(blocked, || Breach::not_modelled("a NoC read's wait for TDMA-RISC"))
+                    cannot_wait(blocked, || Breach::not_modelled("a NoC read that has to wait for TDMA-RISC"))
                 }),
                 None => Err(self.io.unmapped("load from", address)),
             },
@@ -105,7 +105,10 @@ impl<'a> Port<'a> {
                     .map(|()| Signals::empty()),
                 offset => {
                     if offset == FEATURE_DISABLE && value & !Coprocessor::MODELLED_FEATURES != 0 {
-                        io.events.unmodelled(site, "a bit of DBG_FEATURE_DISABLE other than 11 is set, to no effect");
+                        io.events.unmodelled(
+                            site,
+                            "a bit of DBG_FEATURE_DISABLE other than bit 11 is set; ttsim ignores it",
+                        );
                     }
                     io.control.store(self.now, offset, value)
                 }
@@ -161,7 +164,7 @@ impl<'a> Port<'a> {
     /// Writes a register for a unit that cannot wait.
     fn store_now(&mut self, site: Site, address: u32, value: u32) -> Result<(), Breach> {
         let busy = || match Region::of(address) {
-            Region::Tensix => Breach::not_modelled("a NoC write's wait for TDMA-RISC"),
+            Region::Tensix => Breach::not_modelled("a NoC write that has to wait for TDMA-RISC"),
             _ => Breach::rule("a NoC command for an initiator that is still busy (NoC/MemoryMap.md)"),
         };
         self.store(site, address, value).map_err(|blocked| cannot_wait(blocked, busy))
@@ -178,7 +181,7 @@ fn cannot_wait(blocked: Blocked, busy: impl FnOnce() -> Breach) -> Breach {
 fn narrow(address: u64, bytes: usize) -> Result<u32, Breach> {
     let fits = address.saturating_add(bytes.max(1) as u64) <= 1 << 32;
     fits.then_some(address as u32)
-        .ok_or_else(|| Breach::rule(format!("address {address:#x} is outside a tile's 32 bits")))
+        .ok_or_else(|| Breach::rule(format!("address {address:#x} is outside a tile's 32-bit address space")))
 }
 
 impl TileBus for Port<'_> {

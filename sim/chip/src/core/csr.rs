@@ -150,7 +150,7 @@ impl Core {
             0xB03 | 0xB04 | 0xB83 | 0xB84 => {
                 let counter = number & 31;
                 if self.csrs.get(MCOUNTINHIBIT + counter) != 0 && self.csrs.get(MCOUNTINHIBIT) >> counter & 1 == 0 {
-                    bus.io.events.unmodelled(self.site(), "the event of an mhpmcounter is not counted");
+                    bus.io.events.unmodelled(self.site(), "ttsim does not count the event that an mhpmcounter selects");
                 }
                 let clears = self.csrs.cfg0().contains(Cfg0::CLEAR_COUNTERS_ON_READ);
                 self.csrs.update(number, |old| update(if clears { 0 } else { old }))
@@ -161,7 +161,11 @@ impl Core {
             0xC20 => masked(&mut self.extensions.vector.length, 0xFF),
             0xC21 => masked(&mut self.extensions.vector.vtype, 0xFF),
             _ => {
-                bus.io.events.undefined(self.site(), "BabyRISCV/CSRs.md", "an access to a CSR that the core lacks");
+                bus.io.events.undefined(
+                    self.site(),
+                    "BabyRISCV/CSRs.md",
+                    "an access to a CSR that the core does not have",
+                );
                 0
             }
         })
@@ -171,7 +175,7 @@ impl Core {
     fn apply_configuration(&mut self, bus: &mut Bus, at: Cycle) {
         let mut cfg0 = Cfg0::from_bits_retain(self.csrs.get(CFG0));
         if cfg0.bits() & Cfg0::NOT_MODELLED != 0 {
-            let what = "bit 9, 11, 19, 20 or 26 to 28 of cfg0 is set, which changes no timing here";
+            let what = "bit 9, 11, 19, 20 or 26 to 28 of cfg0 is set, which has no effect on ttsim's timing";
             bus.io.events.unmodelled(self.site(), what);
         }
         if (self.csrs.get(PMACFG0) | self.csrs.get(PMACFG1)) & 1 != 0 {

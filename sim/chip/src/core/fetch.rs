@@ -52,10 +52,10 @@ impl Core {
             return pause;
         }
         let rule = if !target.is_multiple_of(4) {
-            "instructions are aligned to 4 bytes"
+            "instructions must be aligned to 4 bytes"
         } else if self.is_in_instruction_ram(target) {
             match self.kind {
-                CoreKind::Ncrisc => "the Mover has put nothing in that part of the instruction RAM",
+                CoreKind::Ncrisc => "the Mover has not copied any code to that part of the instruction RAM",
                 _ => "nothing has been copied to the instruction RAM",
             }
         } else if self.variant.instruction_ram {

@@ -125,7 +125,7 @@ impl Core {
     #[inline(always)]
     fn aligned(&self, bus: &mut Bus, pc: u32, address: u32, bytes: u32) -> u32 {
         if !address.is_multiple_of(bytes) {
-            let what = "a misaligned load or store, whose address the core rounds down";
+            let what = "a misaligned load or store; the core rounds the address down";
             bus.io.events.undefined(Site { core: self.kind, pc }, "BabyRISCV/README.md", what);
         }
         address & !(bytes - 1)

@@ -206,7 +206,7 @@ impl Core {
         if actions.contains(Actions::READ_MEMORY) {
             result = Some(self.load(bus, self.pc, index, 4, slot).map_or_else(
                 |_| {
-                    let what = "a read through the debug interface cannot be made, and gives all ones";
+                    let what = "a read through the debug interface failed, and returns all ones";
                     bus.io.events.unmodelled(self.site(), what);
                     u32::MAX
                 },

@@ -223,7 +223,7 @@ impl Core {
 
     #[cold]
     pub(super) fn fence_instructions(&mut self, bus: &mut Bus, at: Cycle) -> Result<(), Pause> {
-        let what = "fence.i, which the cores lack; it leaves the instruction cache as it is";
+        let what = "fence.i does not flush the instruction cache, because the cores do not implement it";
         bus.io.events.undefined(self.site(), "BabyRISCV/InstructionCache.md", what);
         self.retire(at + 1, false)
     }

@@ -55,7 +55,10 @@ impl Atomic {
     }
 
     fn unknown(self) -> Breach {
-        Breach::rule(format!("NOC_AT_LEN_BE is {:#x}, which NoC/Atomics.md does not list", self.operation))
+        Breach::rule(format!(
+            "NOC_AT_LEN_BE is {:#x}, which is not an atomic operation that NoC/Atomics.md lists",
+            self.operation
+        ))
     }
 }
 

@@ -45,10 +45,10 @@ impl fmt::Display for Transfer {
             Kind::Write { .. } => write!(f, "{posted}write of {bytes} bytes at {address:#x} of {to}"),
             Kind::InlineWrite { word, .. } => write!(f, "{posted}write of {word:#x} at {address:#x} of {to}"),
             Kind::Atomic(_) => write!(f, "{posted}atomic at {address:#x} of {to}"),
-            Kind::ReadResponse => write!(f, "{bytes} bytes read, for {address:#x} of {to}"),
+            Kind::ReadResponse => write!(f, "response with {bytes} bytes read, for {address:#x} of {to}"),
             Kind::WriteAcknowledgement => write!(f, "acknowledgement of a write, for {to}"),
             Kind::AtomicResponse(_) => write!(f, "result of an atomic, for {address:#x} of {to}"),
         }?;
-        write!(f, "; {} NoC {}", if self.sent { "under way on" } else { "waiting to enter" }, self.noc)
+        write!(f, "; {} NoC {}", if self.sent { "in flight on" } else { "waiting to enter" }, self.noc)
     }
 }

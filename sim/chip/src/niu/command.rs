@@ -105,7 +105,7 @@ impl End {
             TileKind::FusedOff => return Err(bad_coordinate(spec.lacks(coord))),
             TileKind::Arc | TileKind::Other => {
                 return Err(Breach::not_modelled(format!(
-                    "a NoC request to {coord}, which is no Tensix, Ethernet, DRAM or PCIe tile,"
+                    "a NoC request to {coord}, which is not a Tensix, Ethernet, DRAM or PCIe tile,"
                 )));
             }
         };
@@ -113,7 +113,7 @@ impl End {
             let what = format!(
                 "a NoC transfer of {bytes} bytes at {address:#x} of {coord} runs past the end of {name} at {size:#x}"
             );
-            return Err(Breach::rule(what).with_fix("check the base address, the page's index and the size"));
+            return Err(Breach::rule(what).with_fix("check the base address, the page index and the size"));
         }
         Ok(space)
     }
@@ -121,8 +121,10 @@ impl End {
 
 #[cold]
 fn bad_coordinate(why: impl std::fmt::Display) -> Breach {
-    Breach::rule(format!("bad NoC coordinate: {why}"))
-        .with_fix("let the host turn a logical core into NoC coordinates, and pass those as arguments")
+    Breach::rule(format!("bad NoC coordinate: {why}")).with_fix(
+        "convert logical core coordinates to NoC coordinates in the host program, and pass the result as kernel \
+         arguments",
+    )
 }
 
 /// Checks that data can go from one end to the other.
@@ -140,7 +142,10 @@ fn check_transfer(spec: &ChipSpec, from: End, to: End, bytes: u32) -> Result<(),
              equal modulo {modulus} (NoC/Alignment.md)",
             from.address, from.coord, to.address, to.coord
         ))
-        .with_fix("round the size of a page up to that multiple, or transfer the aligned block and copy the part"));
+        .with_fix(
+            "round the page size up to a multiple of that alignment, or transfer the enclosing aligned block and copy \
+             the part that you need",
+        ));
     }
     Ok(())
 }
@@ -210,7 +215,7 @@ impl NiuRegisters {
         let longest = u64::from(MOST_PACKETS * packet_bytes);
         let mut length = || match fields.length {
             0 => {
-                events.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of no bytes");
+                events.undefined(site, "NoC/MemoryMap.md", "a NoC transfer of 0 bytes");
                 Ok(0)
             }
             bytes if bytes <= longest => Ok(bytes as u32),
@@ -234,7 +239,7 @@ impl NiuRegisters {
                     events.undefined(
                         site,
                         "NoC/Alignment.md",
-                        "a NoC write with byte enables, not aligned to 32 bytes",
+                        "a NoC write with byte enables is not aligned to 32 bytes",
                     );
                 }
                 (near.address, far.address) = (near.address & !15, far.address & !15);
@@ -267,7 +272,7 @@ impl NiuRegisters {
                 if end.space(spec, 4)? != Space::L1 {
                     let End { coord, address, .. } = end;
                     return Err(Breach::rule(format!(
-                        "a NoC atomic with {address:#x} of {coord}: atomics work only on L1"
+                        "a NoC atomic uses address {address:#x} of {coord}: atomics work only on L1"
                     )));
                 }
             }
@@ -282,7 +287,8 @@ impl NiuRegisters {
         };
 
         if matches!(far.kind, TileKind::Dram(_)) && far.address + u64::from(remaining) > spec.usable_dram_bytes() {
-            let what = "a NoC transfer reaches the reserved top of a DRAM channel, where a card may not answer";
+            let what =
+                "a NoC transfer reaches the reserved area at the top of a DRAM channel, where a card may not respond";
             events.undefined(site, "dram_view_size in the SoC descriptor", what);
         }
         let fixed = control.contains(Control::STATIC_CHANNEL);

@@ -203,7 +203,7 @@ impl NiuRegisters {
                     events.undefined(
                         site,
                         "NoC/Counters.md",
-                        "a NoC command while the NIU still splits an earlier one",
+                        "a NoC command is issued while the NIU is still splitting an earlier command into packets",
                     );
                 }
                 self.counters.commanded(&command.packet, command.packets());
@@ -228,7 +228,7 @@ impl NiuRegisters {
                     .store(&spec.layout, (offset - CONFIGURATION) as usize / 4, value)
                     .map_err(Blocked::Breach)?;
                 if self.accepts_multicast() && !is_worker {
-                    return Err(Blocked::Breach(Breach::not_modelled("multicast to a tile that is no Tensix tile")));
+                    return Err(Blocked::Breach(Breach::not_modelled("multicast to a tile other than a Tensix tile")));
                 }
             }
             _ if offset == RTZ_NUM && variant.interrupts || self.peek(offset).is_some() => {}
@@ -269,9 +269,9 @@ impl NiuRegisters {
 fn broken_link(linked: &Header, next: &Header) -> Option<&'static str> {
     let are_static = linked.buddy.is_some() && next.buddy.is_some();
     if !reach_alike(linked.destination, next.destination) {
-        Some("a linked NoC request is followed by one to another place")
+        Some("a linked NoC request is followed by a request to another destination")
     } else if are_static && (linked.class, linked.buddy) != (next.class, next.buddy) {
-        Some("a linked NoC request is followed by one on another virtual channel")
+        Some("a linked NoC request is followed by a request on another virtual channel")
     } else {
         None
     }

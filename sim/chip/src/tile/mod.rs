@@ -205,7 +205,10 @@ impl Tile {
     /// Takes one of its cores out of reset with a loader's program.
     pub fn start(&mut self, setup: &Setup, core: CoreKind, start: &Start, now: Cycle) -> Result<(), Breach> {
         if !start.entry.is_multiple_of(4) {
-            return Err(Breach::rule(format!("{core} of {} cannot start at {:#x}", self.id.place, start.entry)));
+            return Err(Breach::rule(format!(
+                "{core} of {} cannot start at {:#x}: the entry point must be aligned to 4 bytes",
+                self.id.place, start.entry
+            )));
         }
         for (address, code) in &start.instruction_ram {
             self.io.instruction_ram.load(&setup.spec, core, *address, code)?;
@@ -242,10 +245,14 @@ impl Tile {
     /// Notes what a run that ends now leaves unfinished.
     pub fn note_unfinished_work(&mut self) {
         if let Some(status) = (0..3).find_map(|thread| self.coprocessor()?.thread_status(thread)) {
-            self.io.events.undefined(status.site, "WaitGate.md", "a Tensix instruction still waits as the run ends");
+            self.io.events.undefined(
+                status.site,
+                "WaitGate.md",
+                "a Tensix instruction is still waiting when the run ends",
+            );
         }
         for site in self.io.nius.iter().filter_map(NiuRegisters::open_link) {
-            let what = "a linked NoC request is the last of the run, and keeps its route";
+            let what = "the run's last NoC request is linked, so its route is never released";
             self.io.events.hang(site, Hang::BrokenLink, what);
         }
     }

@@ -86,7 +86,7 @@ fn a_hang_shows_where_cores_wait_with_like_tiles_folded() {
     let sandbox = Sandbox::new();
     let source = "void _start(void) {\nwhile (!TT_LAUNCH->semaphores[0].value) __asm__(\"fence\");\nleave(0); }";
     sandbox.build("a", source, "");
-    sandbox.ttsim("run a.elf --tiles 0-3,0").assert_fails(125, &["hang", "BRISC", "3 more like it", "a.c:2"]);
+    sandbox.ttsim("run a.elf --tiles 0-3,0").assert_fails(125, &["hang", "BRISC", "3 more in the same state", "a.c:2"]);
 }
 
 #[test]

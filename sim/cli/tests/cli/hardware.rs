@@ -73,7 +73,12 @@ fn both_nocs_on_one_dram_endpoint_hang_only_blackhole() {
 #[test]
 fn reserved_dram_and_the_local_ram_of_a_core_in_reset_are_reported() {
     let kernel = Kernel::new("unanswered", "blackhole");
-    kernel.assert_reports(&["reserved top of a DRAM", "unanswered.c:10", "[local-ram-in-reset]", "unanswered.c:12"]);
+    kernel.assert_reports(&[
+        "reserved area at the top of a DRAM",
+        "unanswered.c:10",
+        "[local-ram-in-reset]",
+        "unanswered.c:12",
+    ]);
     assert_eq!(kernel.run("--check").status, Some(125));
 }
 

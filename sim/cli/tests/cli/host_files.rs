@@ -62,7 +62,7 @@ fn no_path_or_link_leads_out_of_the_folder() {
     sandbox.tool("mkfifo", "data/pipe");
     let outcome = sandbox.ttsim("run a.elf --files data");
     outcome.assert_exits(0, "");
-    assert!(outcome.stderr.contains("outside its folder"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("outside the allowed directory"), "{}", outcome.stderr);
     assert!(sandbox.read("own") == b"private" && !sandbox.path("new").exists());
 }
 

@@ -46,7 +46,7 @@ fn an_instant_run_lists_its_launch_and_has_no_time_in_any_output() {
     let table = text(&sandbox, "s.csv");
     let cells = table.lines().nth(1).unwrap().split(',').filter(|cell| !cell.is_empty());
     assert_eq!(cells.count(), ["index", "kernels", "finished", "tiles", "opening"].len(), "{table}");
-    assert!(said.contains("1 launch at the instant speed") && said.contains("none was timed"), "{said}");
+    assert!(said.contains("1 launch in instant mode") && said.contains("none was timed"), "{said}");
     assert!(["utilisation", "MHz", "%", "cycles and"].iter().all(|word| !said.contains(word)), "{said}");
 
     let diff = sandbox.ttsim("diff timed.json stats.json").stdout;

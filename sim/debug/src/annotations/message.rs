@@ -121,7 +121,10 @@ impl Annotation {
     /// Reads one from the host or from a recording.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, serde_json::Error> {
         if bytes.len() > MOST_BYTES {
-            return Err(serde::de::Error::custom(format_args!("it is longer than {} KiB", MOST_BYTES >> 10)));
+            return Err(serde::de::Error::custom(format_args!(
+                "the annotation is longer than the limit of {} KiB",
+                MOST_BYTES >> 10
+            )));
         }
         serde_json::from_slice(bytes)
     }

@@ -60,14 +60,16 @@ impl Unknowns {
         let is_python = || std::env::current_exe().is_ok_and(|path| path.to_string_lossy().contains("/python"));
         let op = self.op.then_some(match has_op_log {
             true => {
-                "TT-Metalium's inspector is off, or is of a version that logs no ops, so some launches lack their op's \
-                     own name and inputs"
+                "some launches lack their op's name and inputs, because TT-Metalium's inspector is off or this version \
+                 of it does not log ops"
             }
-            false => "launches have their ops' own names and inputs only with TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES=1",
+            false => {
+                "launches lack their ops' names and inputs; set TT_METAL_INSPECTOR_LOG_RUNTIME_ENTRIES=1 to record them"
+            }
         });
         let calls = (self.calls && is_python()).then_some(
-            "launches have no Python lines, since the package ttsim was not loaded, as under `python -I` or with \
-             PYTHONPATH replaced; install it, and write `import ttsim` after `import ttnn`",
+            "launches have no Python lines, because the ttsim package was not loaded (as happens under `python -I` or \
+             when PYTHONPATH is replaced); install the package, and write `import ttsim` after `import ttnn`",
         );
         op.into_iter().chain(calls).map(Finding::note).collect()
     }
@@ -313,7 +315,10 @@ impl Annotations {
     /// What the user is to be told, and has not been.
     pub fn take_notes(&mut self) -> Vec<String> {
         if std::mem::take(&mut self.regions.has_lost_any) {
-            self.notes.push(format!("regions beyond {MOST_PASSES} passes or a depth of {MOST_DEPTH} are left out"));
+            self.notes.push(format!(
+                "some regions are left out: the limits are {MOST_PASSES} passes in total and a nesting depth of \
+                 {MOST_DEPTH}"
+            ));
         }
         std::mem::take(&mut self.notes)
     }

@@ -131,13 +131,13 @@ fn regions_that_are_nested_too_deep_are_left_out_with_a_note() {
     let mut host = Host::new();
     (0..100).for_each(|key| host.begin(key, "deep"));
     assert_eq!(host.annotations.begin_launch(ChipId::FIRST, 0).regions.len(), MOST_DEPTH);
-    assert!(host.annotations.take_notes()[0].contains("a depth of 64"));
+    assert!(host.annotations.take_notes()[0].contains("a nesting depth of 64"));
 }
 
 #[test]
 fn a_huge_annotation_is_refused() {
     let bytes = Annotation::from(HostEvent::Begin { key: 1, name: "x".repeat(1 << 20) }).to_bytes();
-    assert!(Annotation::from_bytes(&bytes).unwrap_err().to_string().contains("longer than 256 KiB"));
+    assert!(Annotation::from_bytes(&bytes).unwrap_err().to_string().contains("longer than the limit of 256 KiB"));
 }
 
 #[test]

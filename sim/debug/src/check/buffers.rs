@@ -177,25 +177,27 @@ impl State {
         let (kind, other, what) = match rival {
             _ if queue.is_broken => return None,
             Some((rival, stamp)) if !clock.knows(stamp) => {
-                let what = format!("circular buffer {index} has two {roles}, and nothing orders them");
+                let what = format!("circular buffer {index} has two {roles} that are not synchronised with each other");
                 (Kind::BufferProtocol, Some((EARLIER_DEEDS[end], rival)), what)
             }
             Some((rival, _)) if expected != before && pages as i16 <= 0 => {
                 queue.is_broken = true;
                 let what = format!(
-                    "circular buffer {index} has two {roles}, and one keeps a count of its own: it sets the count from \
-                     {before} to {value}"
+                    "circular buffer {index} has two {roles}, and each keeps its own page count: this core changes the \
+                     shared count from {before} to {value}"
                 );
                 (Kind::BufferProtocol, Some((EARLIER_DEEDS[end], rival)), what)
             }
             _ if is_overdrawn(queue) && end == PUSHED => {
                 let fault = format!(
-                    "with no room reserved (capacity {capacity}, {pushed} pushed, {popped} known to be popped)"
+                    "without reserving room first (capacity {capacity}, {pushed} pushed, {popped} known to be popped)"
                 );
                 (Kind::BufferProtocol, other_end, what(fault))
             }
             _ if is_overdrawn(queue) => {
-                let what = || what(format!("with no wait for them ({popped} popped, {pushed} known to be pushed)"));
+                let what = || {
+                    what(format!("without waiting for the data first ({popped} popped, {pushed} known to be pushed)"))
+                };
                 if queue.users[PUSHED] >> core.kind.index() & 1 == 0 {
                     queue.discard.get_or_insert_with(|| (trace, what()));
                     return None;
@@ -204,7 +206,8 @@ impl State {
             }
             _ if first + pages > capacity => {
                 let fault = format!(
-                    "from page {first} on, past its end; its capacity of {capacity} must be a multiple of that"
+                    "starting at page {first}, which runs past the buffer's end; the capacity of {capacity} must be a \
+                     multiple of the pages in each push or pop"
                 );
                 (Kind::BufferOverrun, None, what(fault))
             }

@@ -48,11 +48,11 @@ impl State {
             SemaphoreUse::Post => {
                 (dst.committed, dst.first_write) = (dst.committed.saturating_add(1), None);
                 let fault = !dst.holds[core] || dst.committed > dst.sections;
-                ("the commit", fault.then_some("Dst is committed with no acquire since the last commit"))
+                ("the commit", fault.then_some("Dst is committed without an acquire since the last commit"))
             }
             SemaphoreUse::Get => {
                 dst.committed = dst.committed.saturating_sub(1);
-                ("the release", (!dst.holds[core]).then_some("Dst is released with no wait for a commit"))
+                ("the release", (!dst.holds[core]).then_some("Dst is released without waiting for a commit"))
             }
         };
         dst.holds[core] = false;
@@ -71,16 +71,17 @@ impl State {
         if dst.sections > 0 && !std::mem::replace(&mut dst.holds[core], true) {
             self.reports.report(Kind::DstHandover, side, dst.gave_up[core], || {
                 match written_half {
-                    Some(_) => "Dst is written with no acquire, so the packer may still be reading it",
-                    None => "Dst is packed with no wait for the math thread's commit",
+                    Some(_) => "Dst is written without an acquire, so the packer may still be reading it",
+                    None => "Dst is packed without waiting for the math thread's commit",
                 }
                 .into()
             });
         } else if let Some(half) = written_half.filter(|_| dst.sections == 2 && trace.core.kind == CoreKind::Trisc1) {
             let (first, own) = *dst.first_write.get_or_insert((trace, half));
             if half != own {
-                self.reports.report(Kind::DstHandover, side, Some(("the section's first write", first)), || {
-                    "one section writes to both halves of Dst, though the other is the packer's: a tile index is too large".into()
+                self.reports.report(Kind::DstHandover, side, Some(("the first write since the acquire", first)), || {
+                    "the math thread writes to both halves of Dst before a commit, but one half belongs to the packer: \
+                     a tile index is too large".into()
                 });
             }
         }

@@ -192,7 +192,8 @@ impl State {
             self.reports.report(Kind::StackOverflow, ("the new frame", trace), None, || {
                 let (core, frame, excess) = (trace.core.kind, from - to, floor - to);
                 format!(
-                    "{core}'s stack grows by {frame} bytes to {to:#x}, which is {excess} below its end at {floor:#x}"
+                    "{core}'s stack grows by {frame} bytes to {to:#x}, which is {excess} bytes below the stack's limit \
+                     at {floor:#x}"
                 )
             });
         }

@@ -15,12 +15,12 @@ const PACKETS_ENDED: u32 = 0x3C;
 const QUEUE_BYTES: u32 = 0x1000;
 
 pub(super) const SOURCE_REUSED: &str = "the source of a send is overwritten while the link may still read it; wait \
-    for a signal that the other end sends once it has the data";
-const NO_SIGNAL: &str = "read with no signal from the other chip that follows its data";
-const READ_TOO_EARLY: &str = "another chip's data lands on bytes that have been read, and nothing orders the two: the \
-    reader needs a signal that follows the data, or the sender one that the bytes are free";
-const ON_ANOTHER_WAY: &str = "read while another chip's data may still be on its way; a signal must follow it over the \
-    same link, and through the fabric must go to the same tile or ask for a flush";
+    until the other end signals that it has the data";
+const NO_SIGNAL: &str = "read without waiting for a signal that the other chip sends after its data";
+const READ_TOO_EARLY: &str = "another chip's data overwrites bytes that were read, with no synchronisation: either the \
+    reader must wait for a signal sent after the data, or the sender for a signal that the bytes are free";
+const ON_ANOTHER_WAY: &str = "read while another chip's data may still be in flight; the signal must follow the data \
+    over the same link, and on the fabric it must also go to the same tile or request a flush";
 
 pub(super) fn as_ticket(LinkTicket { tile, serial }: LinkTicket) -> Ticket {
     Ticket { tile, noc: LINK, serial }

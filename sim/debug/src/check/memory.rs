@@ -169,8 +169,8 @@ pub(super) enum Verdict {
     FollowsTransfer(TransferId),
 }
 
-pub(super) const NOT_AWAITED: &str = "read with no wait for the producer's push, or written after that push";
-pub(super) const NOT_RESERVED: &str = "overwritten with no wait for the consumer's pop, or read after that pop";
+pub(super) const NOT_AWAITED: &str = "read without waiting for the producer's push, or written after that push";
+pub(super) const NOT_RESERVED: &str = "overwritten without waiting for the consumer's pop, or read after that pop";
 
 impl State {
     pub(super) fn shadow(&self, memory: Memory) -> &Shadow {
@@ -380,19 +380,20 @@ impl State {
             (false, true) => Verdict::Pending(
                 Kind::SignalBeforeData,
                 id,
-                "read while a NoC write to them may still be on its way; a write is sure to have landed only after its \
-                 barrier, or for whoever sees a later signal to the same tile on the same NoC and virtual channel",
+                "read while a NoC write to these bytes may still be in flight; a write is only certain to have arrived \
+                 after its barrier, or once a later signal arrives at the same tile on the same NoC and virtual \
+                 channel",
             ),
             (_, false) if in_queue => Verdict::Race(Kind::BufferProtocol, earlier, NOT_AWAITED),
             (true, false) => Verdict::Race(
                 Kind::ReadBeforeBarrier,
                 earlier,
-                "read with no signal from the core whose NoC read fills them",
+                "read without waiting for a signal from the core whose NoC read fills these bytes",
             ),
             (false, false) => Verdict::Race(
                 Kind::SignalBeforeData,
                 earlier,
-                "read with no signal from the core whose NoC write fills them",
+                "read without waiting for a signal from the core whose NoC write fills these bytes",
             ),
         })
     }

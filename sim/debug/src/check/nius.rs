@@ -21,7 +21,7 @@ pub(super) struct Users {
 
 fn both(a: CoreKind, b: CoreKind, noc: u8) -> String {
     let [first, second] = if a.index() < b.index() { [a, b] } else { [b, a] };
-    format!("{first} and {second} both command NoC {noc} with no order between them")
+    format!("{first} and {second} both issue commands to NoC {noc} without synchronising")
 }
 
 impl State {
@@ -50,7 +50,7 @@ impl State {
                 Some(("the other core's command", other)),
                 || {
                     let (both, initiator) = (both(core.kind, other.core.kind, noc), request.initiator);
-                    format!("{both}, and share its counters and the registers of its request initiator {initiator}")
+                    format!("{both}, so they share its counters and the registers of request initiator {initiator}")
                 },
             );
         }
@@ -76,7 +76,10 @@ impl State {
         let other = others.find(|other| !clock.knows(other.issued()))?.trace;
         let sides = (("the barrier", trace), ("the other core's command", other));
         self.reports.report_on(&[Cause::Niu(noc)], Kind::SharedNiu, sides.0, Some(sides.1), || {
-            format!("{}, and wait on a counter that counts for both", both(kind, other.core.kind, noc))
+            format!(
+                "{}, so a barrier waits on a counter that includes both cores' transfers",
+                both(kind, other.core.kind, noc)
+            )
         });
         Some(())
     }

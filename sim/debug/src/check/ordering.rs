@@ -40,7 +40,7 @@ impl State {
         self.reports.report(Kind::StaleCache, ("the load", trace), Some(writer), || {
             let bytes = count(range.len() as u32, "byte");
             format!(
-                "{bytes} at {:#x}: the load finds an old value in the core's data cache, and not that of L1",
+                "{bytes} at {:#x}: the load gets a stale value from the core's data cache, not the current value in L1",
                 range.start
             )
         });
@@ -65,7 +65,7 @@ impl State {
         let recorded = runs.map(|(_, run)| run.trace(trace.core.tile)).find(|store| store.pc == pc);
         let store = ("the store", recorded.unwrap_or(Trace { pc, ..trace }));
         self.reports.report(Kind::StoreOvertaken, ("the NoC write", trace), Some(store), || {
-            format!("a NoC write starts while the core's store to its source, at {address:#x}, is still queued")
+            format!("a NoC write starts while the core's store to the source data, at {address:#x}, is still queued")
         });
         Some(())
     }

@@ -16,10 +16,12 @@ use ttsim_base::Verb;
 /// A NoC read of no more than this may be a poll.
 pub(super) const FLAG_READ_BYTES: u64 = 64;
 
-pub(super) const READ_AND_WRITE: &str = "read by one side and written by the other, and nothing orders the two";
-pub(super) const TWO_WRITES: &str = "written by both sides, and nothing orders the two, so either value may stay";
+pub(super) const READ_AND_WRITE: &str =
+    "read by one side and written by the other, with no synchronisation between them";
+pub(super) const TWO_WRITES: &str =
+    "written by both sides with no synchronisation between them, so either value may remain";
 pub(super) const LOST_SIGNAL: &str =
-    "set with no order against an atomic on the same word, whose signal may be wiped out";
+    "written with no synchronisation against an atomic on the same word, so the atomic's signal may be lost";
 
 /// The race of a write with an earlier write or read.
 pub(super) fn race(earlier: Side<'static>, both_write: bool) -> Verdict {

@@ -27,7 +27,7 @@ fn kind_named(name: &str) -> Result<&'static str, String> {
     let names: Vec<_> = Kind::ALL.iter().map(|kind| kind.name()).chain(of_notes).collect();
     let found = names.iter().copied().find(|known| known.eq_ignore_ascii_case(&name.replace('_', "-")));
     found.ok_or_else(|| {
-        format!("{name:?} is no file, function() or kind of finding; the kinds are: {}", names.join(", "))
+        format!("{name:?} is not a file, a function() or a kind of finding; the kinds are: {}", names.join(", "))
     })
 }
 

@@ -357,7 +357,8 @@ impl State {
                 let late = self.transfer(TransferId { tile, noc, serial }).filter(|it| it.responses_due > 0);
                 if let Some((side, batch)) = late.map(|it| ((it.name(), it.trace), it.batch)) {
                     self.reports.report_on(&[batch], Kind::InFlightAtExit, side, None, || {
-                        "a kernel ends with no barrier after a NoC atomic, and the next starts before the response"
+                        "a kernel ends with no barrier after a NoC atomic, and the next kernel starts before the \
+                         response arrives"
                             .into()
                     });
                 }

@@ -83,8 +83,9 @@ pub fn explain_hang(sources: &Sources, machine: &mut Machine) -> String {
     };
     if !cycle.is_empty() {
         let names = cycle.iter().take(MOST_NAMES).map(|&index| graph.name(waiters[index].core(), None));
-        let more = cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more in turn", more + 1));
-        let chain: Vec<_> = names.chain(more).chain(["the first".into()]).collect();
+        let more =
+            cycle.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more, each waiting for the next", more + 1));
+        let chain: Vec<_> = names.chain(more).chain(["the first core".into()]).collect();
         let _ = write!(text, "\n  a cycle of waits: {}", chain.join("\n    waits for "));
     }
     let ops = sources.op_lines(order.iter().map(|&index| numbers[index]));
@@ -175,9 +176,10 @@ impl Graph<'_> {
             _ if !others.is_empty() => format!("\n    it depends on {}", list(others, "; ")),
             Need::Word(_) | Need::Semaphore(_) if self.suppliers[index].is_empty() => {
                 let finished = list(finished.iter().map(CoreKind::to_string).collect(), ", ");
-                let finished = if finished.is_empty() { finished } else { format!("; finished here: {finished}") };
+                let finished =
+                    if finished.is_empty() { finished } else { format!("; finished on this tile: {finished}") };
                 format!(
-                    "\n    no core that is still in a kernel was found to supply that{finished}{}",
+                    "\n    no core that is still in a kernel was found that could end this wait{finished}{}",
                     self.remarks[index].lines
                 )
             }
@@ -222,7 +224,7 @@ fn entries<'a>(cluster: &Cluster, waiters: impl Iterator<Item = (&'a Waiter, Str
     for (waiter, remark, others) in groups.iter().take(MOST_ENTRIES) {
         let _ = write!(text, "\n  {}: {}{remark}", site_name(cluster, waiter.tile, waiter.site), waiter.what);
         if !others.is_empty() {
-            let _ = write!(text, "\n    {} more like it, on {}", others.len(), tile_list(cluster, others));
+            let _ = write!(text, "\n    {} more in the same state, on {}", others.len(), tile_list(cluster, others));
         }
         text += &waiter.lines;
         if let Some((core, what, lines)) = &waiter.clue {

@@ -119,7 +119,7 @@ fn word_name(launch: &Launch, address: u32) -> String {
 fn staleness(launch: &Launch, Poll { address, value, awaited, .. }: Poll) -> Wait {
     let name = word_name(launch, address);
     let what =
-        format!("polls {name} through a stale line of its data cache: the cache holds {value}, and L1 {awaited}");
+        format!("polls {name} through a stale line of its data cache: the cache holds {value}, but L1 holds {awaited}");
     (Need::Nobody, what, fixes::STALE)
 }
 
@@ -141,7 +141,7 @@ fn looping(sources: &Sources, machine: &Machine, tile: TileView, endless: Loop) 
     let value = if value < 1 << 16 { value.to_string() } else { format!("{value:#x}") };
     (
         Need::Nobody,
-        format!("polls {word} in a loop that cannot end: it holds {value}, and nothing changes it"),
+        format!("polls {word} in a loop that cannot end: the word holds {value}, and nothing changes it"),
         fixes::WORD,
     )
 }
@@ -167,7 +167,7 @@ fn stalled(stall: Stall) -> Wait {
 fn blocked(tile: TileView, core: CoreKind, address: u32) -> Wait {
     let (need, what) = match tile.register(address) {
         Register::Mailbox(other) => (Need::Core(other), format!("waits on its mailbox with {other}")),
-        Register::Niu(noc) => (Need::Nobody, format!("waits for the NIU of NoC {noc} to take a command")),
+        Register::Niu(noc) => (Need::Nobody, format!("waits for the NIU of NoC {noc} to accept a command")),
         Register::Push if core == CoreKind::Ncrisc => (Need::Nobody, "has run into zeroed memory".into()),
         Register::Push => (Need::Core(core), "waits for room in its Tensix instruction FIFO".into()),
         Register::PcBuf => (Need::Core(core), "waits for its Tensix thread, or on a PCBuf".into()),
@@ -188,7 +188,7 @@ fn polling(tile: TileView, launch: &Launch, core: CoreKind, poll: Poll) -> Wait 
             Register::StreamSize(_) => (u32::from(awaited.wrapping_sub(popped)), "page"),
             _ => (pages.saturating_add_signed((awaited.wrapping_sub(pushed) as i16).into()), "free page"),
         };
-        let excess = if wanted > pages { ", more than it can ever have" } else { "" };
+        let excess = if wanted > pages { ", more than the buffer can hold" } else { "" };
         let wanted = format!("{} in circular buffer {index}{excess}", count(wanted, what));
         let what = format!("waits for {wanted} (capacity {pages}, {pushed} pushed, {popped} popped)");
         return (Need::Word(poll), what, fixes::BUFFER);
@@ -198,10 +198,8 @@ fn polling(tile: TileView, launch: &Launch, core: CoreKind, poll: Poll) -> Wait 
     };
     match register {
         Register::Counter(noc, progress) => (Need::Nobody, barrier(noc, progress, poll), fixes::BARRIER),
-        Register::Niu(noc) => {
-            (Need::Nobody, format!("waits for the NIU of NoC {noc}, on its register {address:#x}"), None)
-        }
-        Register::Transmitter => (Need::Nobody, "waits for its TX queue to take a command".into(), None),
+        Register::Niu(noc) => (Need::Nobody, format!("polls register {address:#x} of the NIU of NoC {noc}"), None),
+        Register::Transmitter => (Need::Nobody, "waits for its TX queue to accept a command".into(), None),
         Register::Semaphore(index) => (Need::Semaphore(index), word(format!("Tensix semaphore {index}")).1, None),
         Register::Mailbox(_) => blocked(tile, core, address),
         Register::Stream | Register::StreamSize(_) | Register::StreamStart(_) if tile.logical().is_none() => {
@@ -234,7 +232,7 @@ fn clue(sources: &Sources, tile: TileView, core: CoreKind, poll: Poll) -> Option
         Register::Counter(noc, Progress::Answered(Verb::Write | Verb::Atomic) | Progress::Outstanding(_)) => {
             let (site, receivers) = tile.last_multicast(noc).filter(|(site, _)| site.core == core)?;
             sources.code(tile, tile.site(core)).filter(|code| code.contains(site.pc))?;
-            (site, format!("the last multicast, which {} can answer,", count(receivers as u64, "tile")))
+            (site, format!("the last multicast, which {} can acknowledge,", count(receivers as u64, "tile")))
         }
         _ => return None,
     };

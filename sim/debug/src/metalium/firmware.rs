@@ -77,7 +77,7 @@ impl Firmware {
         let zeros = self.mailboxes.end..self.text.start.min(self.mailboxes.end.saturating_add(ZEROS_BYTES));
         mailboxes
             .chain([
-                (NULL_BYTES..ARC_END.min(self.mailboxes.start), "ARC's words"),
+                (NULL_BYTES..ARC_END.min(self.mailboxes.start), "the memory reserved for ARC"),
                 (zeros, "the firmware's block of zeros"),
                 (self.text.clone(), "the firmware's code"),
             ])

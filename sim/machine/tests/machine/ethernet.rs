@@ -161,7 +161,7 @@ fn a_command_that_breaks_a_rule_is_a_fault_of_its_store() {
         ("send 0x28008, 0x30000, 16", "multiples of 16"),
         ("send 0x28000, 0x7FFF0, 32", "past the end of the other tile's L1"),
         ("send 0x7FFF0, 0x28000, 32", "past the end of L1"),
-        ("send 0, 0x30000, 16, 4", "no register's address"),
+        ("send 0, 0x30000, 16, 4", "not a register address"),
         ("send 0, 0, 16, 8", "is not modelled"),
         ("send 0x28000, 0x30000, 16384; put TXQ + 4, 2", "still busy"),
         ("send 0, 0xFFD00000, 0, 4", "in a packet over the link from chip 0"),

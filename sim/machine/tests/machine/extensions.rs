@@ -52,9 +52,9 @@ fn what_the_cores_lack_is_an_illegal_instruction() {
     }
     assert!(fault("vadd.vv v1, v2, v3").contains("only TRISC2"));
     for (vtype, body, why) in [
-        ("e64, m1", "vadd.vv v1, v2, v3", "over 32 bits"),
+        ("e64, m1", "vadd.vv v1, v2, v3", "wider than 32 bits"),
         ("e32, m1", "vwadd.vv v2, v4, v6", "8, 16 or 32 bits"),
-        ("e16, m1", "vfadd.vv v1, v2, v3", "floating-point elements"),
+        ("e16, m1", "vfadd.vv v1, v2, v3", "floating-point vector elements"),
         ("e8, m2", "vadd.vv v1, v2, v4", "multiple of its size"),
     ] {
         let stop = run(&mut on_trisc2(&format!("vsetivli zero, 1, {vtype}, tu, mu; {body}")));
@@ -89,7 +89,7 @@ fn a_loop_that_changes_only_a_float_is_not_taken_for_a_spin() {
     assert_eq!(results(&mut loaded(source)), [5000]);
 }
 
-/// The first two are rows of `silicon/riscv.csv`, less the loop around them.
+/// The first two are rows of `tests/calibration/tables/riscv.csv`, less the loop around them.
 #[test]
 fn a_float_is_ready_in_two_cycles_and_a_group_takes_a_cycle_for_each_register() {
     let cases = [

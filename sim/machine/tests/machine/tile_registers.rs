@@ -70,7 +70,7 @@ fn a_bank_of_counters_stops_after_its_period_and_says_what_it_cannot_count() {
         show 0, DEBUG + 0x118; show 1, DEBUG + 0x11C; exit";
     let mut chip = loaded(&format!("{REGISTERS}{source}"));
     assert_eq!(results(&mut chip), [100, 0]);
-    assert!(chip.take_notes()[0].1.to_string().contains("not counted"));
+    assert!(chip.take_notes()[0].1.to_string().contains("does not count"));
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn the_debug_bus_shows_counters_and_banks_where_tt_exalens_looks() {
     let [words @ .., _, first, second] = reports::<10>(source);
     assert_eq!(words, [0x303, 13 << 28, 9 << 24, 9 << 2, 0x123_0123, 0x240, 0x5A5A_5A5A]);
     assert_eq!([first, second], [6, 0xA5A5_A5A5]);
-    assert!(fault(&format!("{REGISTERS} bus 0, 8, 2, 0")).contains("daisy 8 is not modelled"));
+    assert!(fault(&format!("{REGISTERS} bus 0, 8, 2, 0")).contains("daisy chain 8 is not modelled"));
 }
 
 #[test]

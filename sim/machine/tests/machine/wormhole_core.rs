@@ -127,7 +127,7 @@ fn ncrisc_alone_runs_what_the_mover_has_put_in_its_instruction_ram() {
         }
     };
     assert_eq!(outcome(CoreKind::Ncrisc, 0xFFC0_0000), "Exited(0) with 7");
-    assert!(outcome(CoreKind::Ncrisc, 0xFFC0_1000).contains("the Mover has put nothing"));
+    assert!(outcome(CoreKind::Ncrisc, 0xFFC0_1000).contains("the Mover has not copied any code"));
     assert!(outcome(CoreKind::Trisc0, 0xFFC0_0000).contains("only from L1"));
 }
 

@@ -151,7 +151,7 @@ fn a_request_that_breaks_one_of_its_rules_names_it() {
         (read(DRAM, 2 * GIB - 32, 64), "past the end of DRAM"),
         (read(NEXT, 0x1_0000_0000, 64), "past the end of L1"),
         (read(NEXT, 0, 255 * 8192 + 1), "the limit is 2088960"),
-        (Request { control: ATOMIC, ..read(NEXT, 0, 0x9000) }, "does not list"),
+        (Request { control: ATOMIC, ..read(NEXT, 0, 0x9000) }, "not an atomic operation"),
         (Request { control: WRITE | INLINE, ..read(DRAM, 0, 0xF) }, "no registers"),
     ];
     let mut chip = wormhole();

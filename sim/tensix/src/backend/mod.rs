@@ -280,8 +280,8 @@ fn unknown_instruction(arch: Arch, word: u32) -> Breach {
         }),
         Some((mnemonic, Some(why))) => Breach::not_modelled(format!("the Tensix instruction {mnemonic} ({why})")),
         Some((mnemonic, None)) => Breach::rule(format!(
-            "{mnemonic} reached the Wait Gate: BRISC's pushes and expanded instructions enter the frontend after the \
-             stage that executes it"
+            "{mnemonic} reached the Wait Gate, which cannot execute it: an instruction that BRISC pushes, or that an \
+             expander produces, enters the frontend after the stage that executes {mnemonic}"
         )),
     }
 }

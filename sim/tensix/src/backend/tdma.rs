@@ -105,7 +105,7 @@ impl Backend {
 
 fn cannot_wait(blocked: Blocked) -> Breach {
     match blocked {
-        Blocked::Retry => Breach::not_modelled("a Tensix instruction's wait for a queue of TDMA-RISC"),
+        Blocked::Retry => Breach::not_modelled("a Tensix instruction that has to wait for a TDMA-RISC queue"),
         Blocked::Breach(breach) => breach,
     }
 }

@@ -25,7 +25,7 @@ impl Backend {
             && Conditions::from_mask(mask).contains(Conditions::PACKERS)
             && self.packers.holds_output_of(thread)
         {
-            let what = "STALLWAIT waits for a packer that keeps its last datums until another PACR comes";
+            let what = "STALLWAIT waits for a packer that holds back its last datums until the next PACR";
             bus.memory().1.hang(instruction.site, Hang::WaitForHeldPacker, what);
         }
         Ok(self.poll_stream(thread, now, bus)?)

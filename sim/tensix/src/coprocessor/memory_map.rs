@@ -173,7 +173,7 @@ impl Coprocessor {
                 let config = &mut backend.shared.config;
                 let mut word = bits;
                 if bytes != 4 {
-                    events.undefined(site, "BackendConfiguration.md", "a core wrote part of a word of configuration");
+                    events.undefined(site, "BackendConfiguration.md", "a core wrote only part of a configuration word");
                     word |= config.load_mapped(index).unwrap_or(0) & !mask;
                 }
                 if !config.store_mapped(index, word) {

@@ -192,7 +192,7 @@ impl Coprocessor {
     pub fn load_perf_register(&mut self, now: Cycle, site: Site, offset: u32, events: &mut EventLog) -> u32 {
         let arch = self.arch();
         if self.backend.is_instant() && OUTPUTS.contains(&offset) {
-            events.unmodelled(site, "the performance counters read zero at the instant speed");
+            events.unmodelled(site, "the performance counters read zero in instant mode");
             return 0;
         }
         let perf = self.perf_counters_at(now);
@@ -205,7 +205,10 @@ impl Coprocessor {
             return now.min(bank.window.end).since(bank.window.start) as u32;
         }
         selected(arch, index, bank.registers[1]).map(|count| bank.counts[count]).unwrap_or_else(|| {
-            events.unmodelled(site, "a performance counter's event is not counted, and reads zero");
+            events.unmodelled(
+                site,
+                "ttsim does not count the event that a performance counter selects, so the counter reads zero",
+            );
             0
         })
     }

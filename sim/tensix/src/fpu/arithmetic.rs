@@ -28,7 +28,7 @@ impl Execution<'_, '_> {
     fn arithmetic(&self) -> Result<Arithmetic, Refusal> {
         let settings = &self.fpu.settings;
         if settings.has_gs_lf {
-            return Err(Breach::not_modelled("ALU_ROUNDING_MODE_GS_LF, which the manual does not describe,").into());
+            return Err(Breach::not_modelled("ALU_ROUNDING_MODE_GS_LF, which the ISA manual does not describe,").into());
         }
         let fidelity_phase = (self.rwc().fidelity_phase + settings.arithmetic.fidelity_phase) & 3;
         // The count of instructions is a seed that does not depend on timing.
@@ -45,7 +45,7 @@ impl Execution<'_, '_> {
         self.await_block(flag)?;
         self.hold_block(flag, self.fpu.timing.dst_block_cycles);
         if self.fpu.settings.arithmetic.noise.is_some() {
-            self.unmodelled("the Matrix Unit rounds stochastically; a card draws other random bits");
+            self.unmodelled("the Matrix Unit rounds stochastically; a card draws different random bits from ttsim's");
         }
         let dst = &mut self.context.shared.dst;
         let read = if self.fpu.reads_invalid_rows { u8::MAX } else { dst.valid_from(flag) };
@@ -87,7 +87,10 @@ impl Execution<'_, '_> {
         let [a_row, b_row] = self.rwc().src_rows();
         let a_row = (a_row % SRC_ROWS) & !(self.variant().src_a_alignment - 1);
         if a_row + COLUMNS > SRC_ROWS {
-            self.undefined("MVMUL.md", "a product read past the last row of SrcA, and wraps to the first here");
+            self.undefined(
+                "MVMUL.md",
+                "a matrix product reads past the last row of SrcA; ttsim wraps to the first row",
+            );
         }
         let Shared { src: [a, b], dst, .. } = &mut *self.context.shared;
         let a: &[SrcRow; COLUMNS] = match a.fpu_rows()[a_row..].first_chunk() {

@@ -34,8 +34,10 @@ parameters! {
     pub struct FpuTiming in "fpu" {
         /// Cycles from the issue of an arithmetic instruction to its result.
         arithmetic_latency in 1..=100 = 5, Documented, "TensixCoprocessor/MatrixUnit.md";
-        /// Cycles from an arithmetic instruction to the next that reads the same 8x16 block of Dst.
-        dst_block_cycles in 1..=100 = 6, Measured, "mesham/tt-sim, 8,192 MVMUL or ELWADD on one block in 49,088 cycles",
+        /// Cycles from an arithmetic instruction to the next instruction that reads the same 8x16 block of Dst.
+        dst_block_cycles in 1..=100 = 6, Measured,
+            "tests/calibration/tables/tensix.csv, tx_issue.bh.mvmul.1thread and tx_issue.bh.elwadd.1thread: 8,192 \
+             instructions on one block in 49,088 cycles",
             wormhole = 5, Documented, "WormholeB0/TensixTile/TensixCoprocessor/Dst.md#instruction-scheduling";
         /// Cycles from a move into Dst to the next multiplication, pool or move out of Dst.
         move_to_dst_cycles in 1..=100 = 4, Documented, "TensixCoprocessor/MOVA2D.md";
@@ -289,7 +291,7 @@ impl Execution<'_, '_> {
             }
             I::GmPool(i) if i.all_16_rows => self.max_pool(i, None)?,
             I::MPool3S1(_) | I::MPool3S2(_) => {
-                self.undefined("MatrixUnit.md", "MPOOL3S1 or MPOOL3S2, taken as a GMPOOL of zeros");
+                self.undefined("MatrixUnit.md", "ttsim executes MPOOL3S1 and MPOOL3S2 as a GMPOOL of zeros");
                 self.max_pool(GmPool::decode_on(arch, word), Some(&[SrcRow::ZERO; _]))?;
             }
             I::MovA2D(_) | I::MovDbgA2D(_) => self.move_src_a_to_dst(MovA2D::decode_on(arch, word)),
@@ -309,14 +311,16 @@ impl Execution<'_, '_> {
             I::GateSrcRst(_) => {}
             I::SetAShrMH0(_) | I::SetAShrMH1(_) | I::SetAShrMH(_) | I::SetAShrMV(_) | I::SetPkEdgOf(_) => {
                 self.unmodelled(
-                    "SETASHRM* and SETPKEDGOF have no effect here, since nothing documented reads their masks",
+                    "ttsim ignores SETASHRM* and SETPKEDGOF, because no documented instruction reads their masks",
                 );
             }
             I::SetIBRwc(_) => {
-                self.unmodelled("SETIBRWC has no effect here, since nothing documented reads its counter")
+                self.unmodelled("ttsim ignores SETIBRWC, because no documented instruction reads its counter")
             }
             I::GmPool(_) | I::GaPool(_) => {
-                return Err(Breach::not_modelled("pooling a single row, which the manual does not describe,").into());
+                return Err(
+                    Breach::not_modelled("pooling a single row, which the ISA manual does not describe,").into()
+                );
             }
             I::TrnspSrcA(_) | I::RareB(_) => return Err(not_modelled(arch, self.instruction)),
         }

@@ -94,7 +94,7 @@ impl Execution<'_, '_> {
         let (first, map) = (self.dst_row(dst_row) & !(count - 1), self.map);
         let keep_denormals = self.config().is(fields::ZERO_FLAG_DISABLED_SRC);
         if style == Style::Tf32 && low_halves {
-            self.undefined("MOVA2D.md", "a move of TF32 to the low halves of Dst, which corrupts it (TEN-4245)");
+            self.undefined("MOVA2D.md", "a move of TF32 to the low halves of Dst corrupts the data (erratum TEN-4245)");
         }
         let (stored, flag) = self.map.locate(both_halves || low_halves, first);
         self.hold_block(flag, self.fpu.timing.move_to_dst_cycles);
@@ -130,7 +130,7 @@ impl Execution<'_, '_> {
         let (stored, flag) = self.map.locate(wide, self.dst_row(instruction.dst_row) & !(count - 1));
         self.await_block(flag)?;
         if !wide && (instruction.use_dst32b_lo || style == Style::Tf32) {
-            self.undefined("MOVD2A.md", "a move of TF32 or of low halves from a 16-bit Dst, taken as a 16-bit move");
+            self.undefined("MOVD2A.md", "a move of TF32 or of low halves from a 16-bit Dst; ttsim makes a 16-bit move");
         }
         let written = self.written_src_rows(src, instruction.src_row, count);
         let Shared { src: sources, dst, .. } = &mut *self.context.shared;
@@ -158,7 +158,7 @@ impl Execution<'_, '_> {
         let count = if instruction.move_4_rows { 4 } else { 1 };
         let is_aligned = (instruction.src_a_row + self.rwc().src[SRC_A].get()).is_multiple_of(count);
         if !is_aligned && self.variant().aligns_src_writes {
-            self.undefined("MOVB2A.md", "MOVB2A of four rows to a misaligned row of SrcA, which is aligned down here");
+            self.undefined("MOVB2A.md", "MOVB2A of four rows to a misaligned row of SrcA; ttsim rounds the row down");
         }
         let from = self.src_row(SRC_B, instruction.src_b_row, count);
         let written = self.written_src_rows(SRC_A, instruction.src_a_row, count);

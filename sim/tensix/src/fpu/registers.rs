@@ -16,10 +16,10 @@ impl Execution<'_, '_> {
         const HALF: u8 = 2;
         let ZeroAcc { imm10, revert, use_dst32b: wide, mode, addr_mod } = instruction;
         if mode > 3 {
-            self.undefined("ZEROACC.md", "ZEROACC with a mode above 3, of which the low two bits are taken");
+            self.undefined("ZEROACC.md", "ZEROACC with a mode above 3; ttsim uses the mode's low two bits");
         }
         if revert && !self.variant().reverts {
-            self.undefined("ZEROACC.md", "ZEROACC with Revert, which makes the rows valid again here");
+            self.undefined("ZEROACC.md", "ZEROACC with Revert; ttsim makes the rows valid again");
         }
         let row = self.dst_row(imm10) % DST_ROWS;
         match mode & 3 {
@@ -95,7 +95,7 @@ impl Execution<'_, '_> {
         let (rotation, vacated) = match instruction.direction {
             RIGHT => (COLUMNS - 1, 0),
             LEFT => (1, COLUMNS - 1),
-            _ => return self.undefined("SHIFTXA.md", "SHIFTXA with a reserved direction, which moves nothing"),
+            _ => return self.undefined("SHIFTXA.md", "SHIFTXA with a reserved direction; ttsim moves nothing"),
         };
         let first = if self.variant().shifts_last_face { self.fpu.last_src_a_row.into() } else { 0 };
         let kept = fields::truncation(self.config(), SRC_A);

@@ -65,15 +65,15 @@ impl Latch {
             _ => Plan::decode(config, context, site, events)?,
         };
         if plan.compresses && config.is(context.concat_mask()) {
-            return Err(Breach::not_modelled("compressing with pack_concat_mask, which has no description,"));
+            return Err(Breach::not_modelled("compressing with pack_concat_mask, which is undocumented,"));
         }
         if config.is(context.xys_per_tile()) {
-            return Err(Breach::not_modelled("ending tiles by pack_xys_per_tile, which has no description,"));
+            return Err(Breach::not_modelled("ending tiles by pack_xys_per_tile, which is undocumented,"));
         }
         let uniform_mask = uniform_mask(config, context);
         let transposes = config.is(context.yz_transposed()) && !Variant::of(all.arch).masks_transposed_tiles;
         if uniform_mask != Some(u16::MAX) && (plan.forced_mask.is_some() || transposes) {
-            let what = "a packer has edge masks with a Downsample_rate or a transposed tile position";
+            let what = "a packer combines edge masks with a Downsample_rate or a transposed tile position";
             events.undefined(site, "Packers/EdgeMasking.md", what);
         }
         let counting = |thread| all.view(thread).own(ENABLE_ACC_STATS) != 0;

@@ -51,27 +51,30 @@ use variant::Variant;
 parameters! {
     /// Timing of the packers. Their joint rate into L1 is among L1's parameters.
     pub struct PackTiming in "pack" {
-        /// Cycles in which each read interface, or each of Wormhole's packers, takes a 16-bit row.
+        /// Cycles for a read interface (on Wormhole, a packer) to read a row of 16-bit datums.
         read_16b_cycles in 1..=100 = 1, Measured, "tenstorrent/tt-metal#51901: 16 cycles for a BF16 tile",
             wormhole = 2, Approximate, "Packers/InputAddressGenerator.md: input is fetched 16 bytes at a time";
-        /// The same for a 32-bit row.
+        /// Cycles for a read interface (on Wormhole, a packer) to read a row of 32-bit datums.
         read_32b_cycles in 1..=100 = 2, Documented, "Packers/EdgeMasking.md",
             wormhole = 4, Approximate, "Packers/InputAddressGenerator.md: input is fetched 16 bytes at a time";
-        /// The least cycles of one of Blackhole's instructions that reads rows which lie 16 apart in Dst.
-        strided_cycles in 1..=100 = 2, Fitted(tensix, tx_llk_case), "fast untilize";
-        /// Further cycles of an instruction that ends a tile, in which the packer empties its buffers.
-        flush_cycles in 0..=100 = 2, Fitted(tensix, tx_llk_case), "fast untilize, and Wormhole's packers alone";
-        /// Cycles in which one of Wormhole's packers writes 16 bytes.
+        /// Minimum cycles of a Blackhole pack instruction that reads Dst with a stride of 16 rows.
+        strided_cycles in 1..=100 = 2, Fitted(tensix, tx_llk_case), "the fast_untilize rows";
+        /// Extra cycles of an instruction that ends a tile, while the packer empties its buffers.
+        flush_cycles in 0..=100 = 2, Fitted(tensix, tx_llk_case),
+            "the fast_untilize rows, and Wormhole's pack_isolate rows";
+        /// Cycles for a Wormhole packer to write 16 bytes.
         write_cycles in 1..=100 = 1, Documented, "WormholeB0/TensixTile/L1.md";
-        /// Cycles in which one of Wormhole's packers adds 16 bytes to L1.
+        /// Cycles for a Wormhole packer to accumulate 16 bytes into L1.
         accumulate_cycles in 1..=100 = 2, Documented, "WormholeB0/TensixTile/L1.md: a non-atomic accumulation";
-        /// Cycles from an instruction's start until its output asks for L1.
+        /// Cycles from the start of a pack instruction until its output requests access to L1.
         latency_cycles in 1..=100 = 6, Approximate,
             "tenstorrent/tt-metal#51901: 9 cycles to drain and set the next address";
-        /// Cycles of output that may wait for L1 before the packer refuses instructions.
+        /// Output that can be queued for L1 before the packer stalls further instructions, in cycles of writing.
         backlog_cycles in 1..=100 = 4, Assumed, "not published";
-        /// Consecutive writes appear in L1 together, with the last of them, up to this many bytes.
-        burst_bytes in 16..=4096 = 512, Simulator, "four BF16 instructions, which keeps events few";
+        /// Maximum bytes of consecutive writes that are simulated as one burst. A burst appears in L1 at the time of
+        /// its last write.
+        burst_bytes in 16..=4096 = 512, Simulator,
+            "the output of four BF16 instructions; fewer events make the simulation faster";
         /// Tiles whose size and zero flags the metadata FIFO holds.
         metadata_fifo_depth in 1..=64 = 4, Assumed, "not published";
     }
@@ -247,7 +250,7 @@ impl Packers {
             Some(PackInstruction::PacrSetReg(fields)) => self.set_loaded_register(fields, issued, context)?,
             Some(PackInstruction::PacrWormhole(pacr)) => self.pack_runs(pacr, issued, context)?,
             Some(PackInstruction::PacrSetRegWormhole(fields)) => self.set_scaled_register(fields, issued, context)?,
-            None => return Err(Breach::rule(format!("{:#010x} is no instruction of the packer", issued.word)).into()),
+            None => return Err(Breach::rule(format!("{:#010x} is not a packer instruction", issued.word)).into()),
         }
         Ok(())
     }

@@ -51,7 +51,7 @@ impl Work<'_> {
             _ if plan.kept != u16::MAX && (pads || zeros_by_count || plan.shares_exponents) => {
                 "PACR downsamples padded rows, a counted ZeroWrite or a BFP tile"
             }
-            _ if zeros_by_count && !whole_rows => "PACR writes a count of zeros that is not whole rows",
+            _ if zeros_by_count && !whole_rows => "PACR writes a count of zeros that is not a whole number of rows",
             _ => return None,
         })
     }
@@ -130,7 +130,8 @@ impl Packers {
         } else if planes_per_context == 0 {
             counter.step(pacr.last, 1);
         } else {
-            let what = "with auto_ctxt_inc_xys_cnt, the packer's context is taken to step by planes and not by tiles";
+            let what =
+                "with auto_ctxt_inc_xys_cnt, ttsim assumes that the packer's context advances by planes, not by tiles";
             context.events.unmodelled(issued.site, what);
             counter.step(ends_plane, planes_per_context);
         }
@@ -221,7 +222,7 @@ impl Packers {
             undefined("PACR makes a strided 32-bit read without swizzle_32b");
         }
         if selection.fetched == 0 {
-            undefined("PACR's X range ends before it starts; it packs nothing here");
+            undefined("PACR's X range ends before it starts; ttsim packs nothing");
         }
         let position = self.packers[0].position;
         let unmasked = latch.uniform_mask == Some(u16::MAX);
@@ -238,7 +239,7 @@ impl Packers {
     #[inline(never)]
     fn feed_from_l1(&mut self, work: &Work, high_bits: u32, context: &mut Context) -> Result<PackedAmount, Breach> {
         let (adc, site) = (*work.adc(context), work.issued.site);
-        context.events.unmodelled(site, "packing from L1 follows the manual's description of Wormhole");
+        context.events.unmodelled(site, "for packing from L1, ttsim follows the ISA manual's description of Wormhole");
         let (count, datums) = self.packers[0].feed_from_l1(work.latch, &adc, high_bits, site, context)?;
         Ok(PackedAmount { rows: count.div_ceil(COLUMNS as u32), datums, ends_plane: false })
     }

@@ -72,7 +72,7 @@ impl Plan {
         let input = format(config, context.in_data_format(), "In_data_format")?;
         let output = format(config, context.out_data_format(), "Out_data_format")?;
         if output.is_bfp() && config.is(context.dis_shared_exp_assembler()) {
-            return Err(Breach::not_modelled("packing with Dis_shared_exp_assembler, which has no description,"));
+            return Err(Breach::not_modelled("packing with Dis_shared_exp_assembler, which is undocumented,"));
         }
         let undescribed = [
             (context.force_pack_per_max_xy_plane(), "Force_pack_per_max_xy_plane"),
@@ -80,7 +80,7 @@ impl Plan {
             (context.read_mode(), "Read_mode"),
         ];
         if let Some((_, name)) = undescribed.into_iter().find(|&(field, _)| config.is(field)) {
-            return Err(Breach::not_modelled(format!("packing with {name}, which has no description,")));
+            return Err(Breach::not_modelled(format!("packing with {name}, which is undocumented,")));
         }
         let variant = Variant::of(config.arch);
         let l1_source = config.is(context.source_interface_selection()).then(|| config.get(context.l1_source_addr()));
@@ -143,7 +143,7 @@ impl Plan {
             what.into_iter().for_each(|what| events.undefined(site, page, what));
         }
         if stochastic {
-            events.unmodelled(site, "a packer rounds stochastically; a card draws other random bits");
+            events.unmodelled(site, "a packer rounds stochastically; a card draws different random bits from ttsim's");
         }
         Ok(plan)
     }
@@ -168,5 +168,5 @@ impl Plan {
 fn format(config: View, field: Field, name: &str) -> Result<DataFormat, Breach> {
     let code = config.get(field);
     DataFormat::from_code(code)
-        .ok_or_else(|| Breach::rule(format!("the packer's {name} is {code}, which names no data format")))
+        .ok_or_else(|| Breach::rule(format!("the packer's {name} is {code}, which is not a valid data format")))
 }

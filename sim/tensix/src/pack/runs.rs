@@ -46,7 +46,11 @@ impl Packers {
             runs[index] = self.plan_run(index, pacr, issued, context)?;
         }
         if !mask.is_power_of_two() && !matches!(mask, 0b0011 | 0b1100 | 0b1111) {
-            context.events.undefined(issued.site, PAGE, "PACR selects packers that do not work together");
+            context.events.undefined(
+                issued.site,
+                PAGE,
+                "PACR selects a combination of packers that do not work together",
+            );
         }
 
         // Starting with the longest run lets all of the packers' writes land in one event.
@@ -104,7 +108,7 @@ impl Packers {
             return Ok(empty);
         }
         let Some(count) = (adc[1].get(Axis::X) + 1).checked_sub(adc[0].get(Axis::X)) else {
-            context.events.undefined(issued.site, PAGE, "PACR's X range ends before it starts; it packs nothing here");
+            context.events.undefined(issued.site, PAGE, "PACR's X range ends before it starts; ttsim packs nothing");
             return Ok(empty);
         };
         let start = address::start_datum(latch, adc);

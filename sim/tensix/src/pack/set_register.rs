@@ -34,7 +34,9 @@ impl Packers {
             let (shift, value) = (if high { 16 } else { 0 }, &mut self.set_register.value);
             *value = *value & !(0xFFFF << shift) | u32::from(half) << shift;
         } else if fields.push && fields.addr_sel > 1 {
-            return Err(Breach::not_modelled("PACR_SETREG with an AddrSel above 1, whose base has no description,"));
+            return Err(Breach::not_modelled(
+                "PACR_SETREG with an AddrSel above 1, whose base address is undocumented,",
+            ));
         }
         self.occupy(issued.thread, 1, context);
         if !fields.mode_sel && fields.flush {

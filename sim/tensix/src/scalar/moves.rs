@@ -17,7 +17,9 @@ pub(super) fn reg_to_flop(fields: Reg2Flop, Issued { thread, site, .. }: Issued,
             let config = &mut context.shared.config;
             config.store_gprs(config.bank_of(thread), thcon_base + flop_index, gprs, input_reg, size_sel == 0);
         }
-        0 | 1 => context.events.undefined(site, "REG2FLOP.md", "REG2FLOP names neither THCON configuration nor an ADC"),
+        0 | 1 => {
+            context.events.undefined(site, "REG2FLOP.md", "REG2FLOP targets neither THCON configuration nor an ADC")
+        }
         _ => {
             let shifted = gprs[input_reg] >> (8 * shift8);
             let value = match (size_sel, shift8) {

@@ -62,7 +62,8 @@ impl Datapath {
             match operation.sub_unit {
                 SubUnit::Round => round_is_staged = is_staged,
                 SubUnit::Simple if is_staged.is_some() && is_staged == round_is_staged => {
-                    let what = "the simple and round sub-units wrote in one cycle, and not just one to LReg 16";
+                    let what = "the simple and round sub-units wrote in the same cycle, which is allowed only if \
+                        exactly one of them writes to LReg 16";
                     operation.undefined(context, "SFPLOADMACRO.md", what);
                 }
                 _ => {}
@@ -130,7 +131,7 @@ impl Datapath {
             I::SfpCompC(_) => self.flags.complement(operation.lanes),
             I::SfpPushC(i) => vectorised!(build, {
                 if !self.flags.push(operation.lanes, i.mod1) {
-                    let what = "SFPPUSHC pushed onto a full stack or changed an empty one";
+                    let what = "SFPPUSHC pushed onto a full stack or modified an empty stack";
                     operation.undefined(context, "SFPPUSHC.md", what);
                 }
             }),
@@ -173,7 +174,7 @@ impl Datapath {
             operation.undefined(
                 context,
                 "SFPCONFIG.md",
-                "a result went to LReg 4 to 7 while ENABLE_DEST_INDEX was set",
+                "a result was written to one of LRegs 4 to 7 while ENABLE_DEST_INDEX was set",
             );
         }
     }

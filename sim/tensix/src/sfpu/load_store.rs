@@ -94,7 +94,7 @@ impl Datapath {
         if valid != ALL_ROWS {
             bits = lanewise!(|lane| bits[lane] & all_if(has(valid.into(), lane / COLUMNS)));
             if vd < GENERAL && lanes != 0 && window.format != Format::Zero {
-                let what = "SFPLOAD read an undefined row of Dst, which is zero here";
+                let what = "SFPLOAD read an undefined row of Dst; ttsim reads it as zero";
                 context.events.undefined(operation.issued.site, "ZEROACC.md", what);
             }
         }

@@ -143,8 +143,8 @@ impl Sfpu {
             return Err(Refusal::Until(self.guarded_until));
         }
         if guarded & stale & overlooked != 0 && operation.vd < BACKDOOR {
-            let what =
-                "an SFPU instruction read a result one cycle early, in a way that the hardware does not stall for";
+            let what = "an SFPU instruction read a result one cycle early, and the hardware does not stall for this \
+                dependency";
             context.events.stale_sfpu_read(operation.issued.site, what);
         }
         Ok((seen | overlooked) & stale != 0)
@@ -158,13 +158,15 @@ impl Sfpu {
             _ if operation.vd >= BACKDOOR && operation.opcode() != SfpConfig::OPCODE => {}
             (true, _) => context.events.stale_sfpu_read(
                 operation.issued.site,
-                "an SFPU instruction needs an SFPNOP before it, or a card gives it the old value of a register",
+                "an SFPU instruction needs an SFPNOP before it; without the SFPNOP, a card reads the old value of a \
+                 register",
             ),
             (false, true) if operation.collides_with_shuffle() => {
                 operation.undefined(
                     context,
                     "SFPSHFT2.md",
-                    "a shuffle's second cycle was not left free for its result",
+                    "an SFPU instruction issued in a shuffle's second cycle, which must stay free for the shuffle's \
+                     result",
                 );
             }
             _ => {}
@@ -215,7 +217,7 @@ impl Sfpu {
                 operation.undefined(
                     context,
                     "SFPLOADMACRO.md",
-                    "an SFPU instruction was discarded, as a macro had its sub-unit",
+                    "an SFPU instruction was discarded, because a macro was using the same sub-unit",
                 );
                 operation.lanes &= !taken;
             }

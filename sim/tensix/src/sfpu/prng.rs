@@ -52,7 +52,8 @@ pub(super) fn note_early_draw(operation: &Operation, context: &mut Context) {
         _ => false,
     };
     if draws {
-        let what = "the SFPU draws random bits within 600 cycles of a seed, which a card may not have taken up yet";
+        let what =
+            "the SFPU draws random bits within 600 cycles of being seeded; a card may not be using the new seed yet";
         context.events.unmodelled(operation.issued.site, what);
     }
 }

@@ -107,7 +107,10 @@ impl Job {
                 idle
             }
             4 => {
-                events.unmodelled(site, "UNPACR_NOP's register bases are taken to be laid out as the packers' are");
+                events.unmodelled(
+                    site,
+                    "ttsim assumes that UNPACR_NOP's register bases have the same layout as the packers'",
+                );
                 if nop.accumulate {
                     *sum = (*sum + nop.value) & 0x1_FFFF;
                 }
@@ -120,7 +123,7 @@ impl Job {
                 }
             }
             6 => {
-                events.undefined(site, "UNPACR_NOP.md", "UNPACR_NOP has a reserved mode; it does nothing here");
+                events.undefined(site, "UNPACR_NOP.md", "UNPACR_NOP has a reserved mode; ttsim does nothing");
                 idle
             }
             7 => handing_over(),
@@ -142,9 +145,7 @@ impl Job {
         let datum = match (nop.mode, nop.clear_value, nop.clr_to1_fmt_ctrl) {
             (2, ..) => return Ok(idle),
             (3, 1 | 3, _) => {
-                return Err(Breach::not_modelled(
-                    "UNPACR_NOP's register write, whose base address has no description,",
-                ));
+                return Err(Breach::not_modelled("UNPACR_NOP's register write, whose base address is undocumented,"));
             }
             (3, ..) if nop.msg_clr_cnt != 0 => return free(nop.stream_id),
             (0 | 3, ..) => return free(view.own(fields.clear_stream_id)),
@@ -157,8 +158,10 @@ impl Job {
             }
             (_, 2, format) => ONES[usize::from(format)],
             _ => {
-                events
-                    .unmodelled(instruction.site, "UNPACR_NOP clears to NOP_REG_CLR_VAL, taken to be in Src's layout");
+                events.unmodelled(
+                    instruction.site,
+                    "UNPACR_NOP clears to NOP_REG_CLR_VAL; ttsim assumes that the value is in Src's layout",
+                );
                 view.get(fields.clear_value)
             }
         };
@@ -224,7 +227,11 @@ impl Job {
                     .events
                     .emit(EventMask::L1, || Event::Format(Client::Unpacker(unpacker as u8), format.code() as u8));
                 if transfer.overruns(set_row.into()) {
-                    context.events.undefined(site, UNPACR_PAGE, "UNPACR writes past the last row of Src that it may");
+                    context.events.undefined(
+                        site,
+                        UNPACR_PAGE,
+                        "UNPACR writes past the last row of Src that it is allowed to write",
+                    );
                 }
                 let source =
                     (&*context.l1, &mut *context.events, Origin { client: Client::Unpacker(unpacker as u8), site });
@@ -237,7 +244,7 @@ impl Job {
                     context.events.undefined(
                         site,
                         UNPACR_PAGE,
-                        "UNPACR meets a block datum whose exponent FP16 cannot hold",
+                        "UNPACR reads a block-float datum whose exponent does not fit in FP16",
                     );
                 }
                 if transfer.broadcasts_row {

@@ -32,18 +32,20 @@ use variant::Variant;
 parameters! {
     /// Timing of the unpackers. Their rates follow from the format and `Throttle_mode`, and from L1's banks.
     pub struct UnpackTiming in "unpack" {
-        /// Cycles for which an `UNPACR` holds its thread and the shared front end, to form its addresses.
+        /// Cycles for which an `UNPACR` blocks its thread and the unpackers' shared front end while computing its
+        /// addresses.
         address_cycles in 1..=100 = 2, Documented, "UNPACR_Regular.md";
-        /// Further cycles to look up the row starts of compressed data.
+        /// Extra cycles to look up the row starts of compressed data.
         row_search_cycles in 1..=100 = 8, Assumed,
-            "UNPACR_Regular.md says only that it takes more; taken as one read of L1";
-        /// Cycles from the addresses to the first datums. They pass while earlier work runs or a bank is awaited.
+            "the time of one L1 read; UNPACR_Regular.md says only that compressed data takes longer";
+        /// Cycles from computing the addresses until the first datums arrive. These cycles overlap with earlier unpacks
+        /// and with waiting for a Src bank.
         fetch_cycles in 1..=100 = 6, Assumed,
-            "taken as the L1 part of a core's load; tx_matmul shows that a wait hides it";
+            "the L1 part of a core's load latency; the overlap shows in tests/calibration/tables/tensix.csv, tx_matmul";
         /// Cycles for which an `UNPACR_NOP` occupies its unpacker.
         nop_cycles in 1..=100 = 1, Approximate, "WormholeB0/TensixTile/TensixCoprocessor/UNPACR_NOP_Nop.md";
-        /// Instructions that each unpacker holds.
-        queue_depth in 1..=64 = 4, Assumed, "the least that keeps faces of BF16 flowing at the documented rate";
+        /// Instructions that each unpacker can queue.
+        queue_depth in 1..=64 = 4, Assumed, "the smallest depth that unpacks BF16 faces at the documented rate";
     }
 }
 
@@ -218,7 +220,9 @@ impl Unpacker {
             return Ok(Job::idle(instruction));
         }
         if unpacr.src_b_broadcast {
-            context.events.unmodelled(site, "UNPACR's SrcB broadcast is taken to copy its first row to the next seven");
+            context
+                .events
+                .unmodelled(site, "ttsim assumes that UNPACR's SrcB broadcast copies the first row to the next seven");
         }
 
         let undefined = &mut |what| context.events.undefined(site, UNPACR_PAGE, what);
@@ -235,7 +239,7 @@ impl Unpacker {
             }
             which_context = Some(usize::from(number));
             match unpacr.context_adc {
-                3 => undefined("UNPACR selects the counters of a fourth thread"),
+                3 => undefined("UNPACR selects the counters of thread 3, but only threads 0 to 2 exist"),
                 other => which_adc = other,
             }
         }
@@ -279,7 +283,7 @@ impl Unpacker {
 impl BackendUnit for Unpackers {
     fn issue(&mut self, instruction: Issued, context: &mut Context) -> Result<(), Refusal> {
         let Some(decoded) = UnpackInstruction::decode_on(context.arch(), instruction.word) else {
-            return Err(Breach::rule("the instruction is not one of the unpackers'").into());
+            return Err(Breach::rule("the instruction is not an unpacker instruction").into());
         };
         let index = match decoded {
             UnpackInstruction::Unpacr(unpacr) => unpacr.which_unpacker,
@@ -308,7 +312,7 @@ impl BackendUnit for Unpackers {
         let job = job.map_err(|breach| breach.at(instruction.site))?;
         if unit.wrote_dst && job.hand_over.is_some() && !matches!(job.work, Work::Fill { .. }) {
             let what =
-                "SrcA goes to the Matrix Unit after an UNPACR to Dst, which leaves later unpacks in the wrong bank";
+                "SrcA is handed to the Matrix Unit after an UNPACR to Dst, so later unpacks write to the wrong bank";
             context.events.undefined(instruction.site, "SrcASrcB.md", what);
         }
         let (front_end_cycles, fetch_cycles) = match &job.work {

@@ -159,9 +159,9 @@ impl Settings {
             undefined("UNPACR tileizes data that is compressed, upsampled or narrower than a byte");
         }
         if throttle == Some(3) && !variant.reads_wide {
-            undefined("UNPACR asks for x8, which this chip lacks");
+            undefined("UNPACR asks for the x8 throttle mode, which this chip does not have");
         } else if throttle == Some(3) && !matches!(in_format.bits(), 2 | 8) {
-            undefined("UNPACR runs at x8 on data that is not 8 bits wide");
+            undefined("UNPACR uses the x8 throttle mode on data that is not 8 bits wide");
         }
         if to_dst && (route.column_shift != 0 || route.transpose || whole_bank) {
             undefined("UNPACR writes Dst with a shift, a transposition or SRCA_SET_SetOvrdWithAddr");
@@ -219,7 +219,7 @@ fn check_formats(input: DataFormat, output: DataFormat, to_dst: bool, undefined:
     if input != output && !matches!((input, output), (Fp32, Tf32 | Bf16 | Fp16)) {
         undefined("UNPACR has no conversion from its input format to its output format");
     } else if !to_dst && (input == Tf32 || matches!(output, Fp32 | Int32)) {
-        undefined("UNPACR writes 32-bit datums to Src, which keeps 19 bits");
+        undefined("UNPACR writes 32-bit datums to Src, which holds only 19 bits of each");
     }
 }
 

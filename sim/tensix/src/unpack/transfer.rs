@@ -130,7 +130,7 @@ impl Transfer {
                 || leaves_exponent_word
                 || first > 65536 - self.count
             {
-                undefined("UNPACR starts or ends where block datums can get the wrong exponents");
+                undefined("UNPACR starts or ends at a position where block-float datums can get the wrong exponents");
             }
         }
         if matches!(route.target, Target::SrcA { .. }) && self.count > 16 {

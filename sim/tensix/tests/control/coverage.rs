@@ -12,10 +12,14 @@ fn page() -> String {
     });
     let mut page = format!(
         "# Tensix instruction coverage\n\n\
-         {blackhole} opcodes are modelled, and {wormhole}. A dash marks one that the chip lacks.\n\
-         Any other stops the run with exit status 125 and the reason below. The last column ends with the page of the \
-         manual.\n\n\
-         This page is generated from the tables in `isa/src/tensix`, by\n\
+         {blackhole} opcodes are modelled, and {wormhole}. In each chip's column:\n\n\
+         - `yes` means that the instruction is modelled.\n\
+         - `no` means that the instruction is not modelled. Executing it stops the run with exit status 125, and the \
+         last column gives the reason.\n\
+         - `-` means that the chip does not have the instruction.\n\n\
+         The description of a modelled instruction ends with its source: a page of Tenstorrent's ISA manual, or \
+         Tenstorrent's instruction list, `assembly.yaml`.\n\n\
+         This page is generated from the tables in `isa/src/tensix`. To regenerate it, run\n\
          `TTSIM_BLESS=1 cargo test -p ttsim-tensix --test control coverage`.\n\n\
          | Opcode | Instruction | Unit | Blackhole | Wormhole | What it does |\n|---|---|---|---|---|---|\n"
     );

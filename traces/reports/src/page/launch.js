@@ -12,7 +12,7 @@ function showSummary(launch) {
   const origin = [launch.call, launch.site && `at ${launch.site}`, launch.regions.length && `in ${launch.regions.join(" › ")}`];
   if (launch.timing && launch.chip !== undefined) origin.push(`on chip ${launch.chip}`);
   byId("origin").textContent = origin.filter(Boolean).join(" ");
-  byId("verdict").replaceChildren(chip(kindOf(launch)), launch.timing?.verdict.text ?? "It ran at the instant speed, which counts no cycles.");
+  byId("verdict").replaceChildren(chip(kindOf(launch)), launch.timing?.verdict.text ?? "This launch ran in instant mode, which counts no cycles.");
   const tiles = figure("Tiles", whole(launch.tile_count));
   if (!launch.timing) return byId("figures").replaceChildren(tiles);
   const { cycles, gap, hottest_link, utilisation: { unpack, fpu, sfpu, pack, dram } } = launch.timing;
@@ -78,6 +78,6 @@ function showLaunch(launch, detail, timelines) {
     return showTile(launch, detail, timelines);
   }
   const like = launch.timing.like ?? "";
-  byId("missing").append("The page had no room for this launch's tiles, links and lines. ");
-  if (document.getElementById(`detail-${like}`)) byId("missing").append(button(`Show #${like}, which is like it`, () => go({ launch: like })));
+  byId("missing").append("This launch's tiles, links and lines were left out to limit the page's size. ");
+  if (document.getElementById(`detail-${like}`)) byId("missing").append(button(`Show #${like}, a similar launch`, () => go({ launch: like })));
 }

@@ -67,10 +67,10 @@ function showListTotals() {
   const instant = list.launches.length - timed.length;
   const sums = instant && !timed.length ? "none timed" : `${whole(cycles)} cycles${instant ? ` in the ${whole(timed.length)} timed` : ""}`;
   const missing = run.all.launches - launches.length;
-  const room = missing ? `. The list had no room for ${whole(missing)}` : "";
+  const room = missing ? `. Left out to limit the page's size: ${whole(missing)}` : "";
   byId("listed").textContent = `${whole(list.launches.length)} of ${counted(run.all.launches, "launch", "launches")}, ${sums}${room}`;
   const group = chosen("op") || fileName(chosen("line")) || chosen("region");
-  byId("group").replaceChildren(html("span", "name", `Lists only ${group}`), button("Show all", () => go(NO_GROUP)));
+  byId("group").replaceChildren(html("span", "name", `Showing only ${group}`), button("Show all", () => go(NO_GROUP)));
   byId("group").hidden = !group;
 }
 

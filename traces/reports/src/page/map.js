@@ -191,7 +191,7 @@ function drawMap(launch, detail, shown) {
   showLinks("busiest", launch, busiest);
 
   const marks = [busiest.length ? `◯ the ${chosen("links") === "stalls" ? "most backpressure" : "busiest link"}` : "", rings.length > 1 ? "◌ the verdict's link" : ""].filter(Boolean);
-  const notes = [...marks, "NoC 0 → ↓ and upper corners", "NoC 1 ← ↑ and lower corners", "Left corners lead into a tile, right ones out"];
+  const notes = [...marks, "NoC 0: → ↓ and upper corners", "NoC 1: ← ↑ and lower corners", "Left corners are links into a tile, right corners are links out"];
   const ramps = [ramp(`Tiles, ${metricName}:`, (share) => tint(colour, share)), ramp("Links:", heat)];
   byId("map-legend").replaceChildren(...ramps, ...notes.map((note) => html("span", "", note)));
 }

@@ -77,7 +77,7 @@ function drawMesh(id, { links, columns, order }, meaning, look, sending) {
         const { bytes, load } = sending(from, to);
         const style = `stroke: ${load ? heat(load) : linkChange(link) ? "var(--soft)" : "var(--rule)"}; stroke-width: ${load ? 3 + 3 * load : 2}`;
         const lines = [`Chip ${from.chip}, channel ${from.channel}, to chip ${to.chip}`, `${size(bytes)}, ${percent(load)} busy`];
-        const tip = [...lines, ...(linkChange(link) ? [`It ${linkChange(link)}`] : [])].join("\n");
+        const tip = [...lines, ...(linkChange(link) ? [`This link ${linkChange(link)}`] : [])].join("\n");
         picture.append(tipped(svg("path", { d, style, class: link.gbit || link.delay ? "changed" : "" }), tip));
       });
       if (link.down_at !== null) picture.append(svg("text", { class: "down", x, y }, "✕"));
@@ -97,7 +97,7 @@ function drawMesh(id, { links, columns, order }, meaning, look, sending) {
   const notes = [
     "Each half of a link shows what the chip at that end sends",
     "The table has each chip's busiest link",
-    links.some((link) => link.gbit || link.delay) && "Dashed: another rate or latency",
+    links.some((link) => link.gbit || link.delay) && "Dashed: rate or latency changed by --link",
     links.some((link) => link.down_at !== null) && "✕ taken down",
   ];
   const ramps = [ramp(`Chips, ${meaning}:`, (share) => tint(ACCENT, 0.45 * share)), ramp("Links:", heat)];
@@ -113,7 +113,7 @@ function showLaunchMesh(launch, shown, parts) {
   byId("mesh-section").hidden = !mesh || !parts.length;
   if (!mesh || !parts.length || !isTimed(launch)) return;
   const byChip = new Map(parts.map((part) => [part[0].chip, part]));
-  drawMesh("mesh", mesh, "time against the slowest", (chip) => {
+  drawMesh("mesh", mesh, "time relative to the slowest", (chip) => {
     const timing = byChip.get(chip)?.[0].timing;
     if (!timing) return undefined;
     const [share, tip] = [shareOf(timing.cycles, launch.timing.cycles), `${whole(timing.cycles)} cycles, ${timing.verdict.kind}`];
@@ -134,7 +134,7 @@ function showLaunchMesh(launch, shown, parts) {
   fillTable("chips", ["Chip", "Starts|number wide", "Cycles|number", "Verdict", "Sent|number wide", "Received|number wide", "Ethernet|share"], rows);
   const isElsewhere = chosen("chip") && chosen("chip") !== String(shown.chip);
   const which = shown.chip === launch.chip ? `chip ${shown.chip}, the slowest` : `chip ${shown.chip}; chip ${launch.chip} is the slowest`;
-  byId("mesh-note").textContent = `${isElsewhere ? `This launch does not run on chip ${chosen("chip")}. ` : ""}All else here is of ${which}. Click a chip to see another`;
+  byId("mesh-note").textContent = `${isElsewhere ? `This launch does not run on chip ${chosen("chip")}. ` : ""}The rest of the page shows ${which}. Click a chip to see another`;
 }
 
 function showRunMesh() {

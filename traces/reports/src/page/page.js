@@ -63,11 +63,11 @@ function showHeader() {
   const { chip: { name, clock_mhz, changes, jitter, mesh }, all, cycles } = run;
   const times = `${duration(cycles)} of device time${all.timed < all.launches ? ` in the ${whole(all.timed)} timed` : ""}`;
   const parts = [`${name} at ${whole(clock_mhz)} MHz`, counted(all.launches, "launch", "launches")];
-  byId("totals").textContent = [...parts, all.launches && !all.timed ? "at the instant speed, which counts no cycles" : times].join(" · ");
+  byId("totals").textContent = [...parts, all.launches && !all.timed ? "in instant mode, which counts no cycles" : times].join(" · ");
   const altered = changes.map(({ key, value, real }) => `${key} is ${whole(value)}, not ${whole(real)}`);
   altered.push(...(mesh?.links ?? []).filter(linkChange).map((link) => `${meshLinkName(link)} ${linkChange(link)}`));
   if (jitter !== null) altered.push(`timings vary at random (--jitter ${jitter})`);
-  byId("altered").replaceChildren(html("b", "", `Not the real ${mesh ? "machine" : "chip"}: `), altered.join("; "));
+  byId("altered").replaceChildren(html("b", "", `Differs from the real ${mesh ? "machine" : "chip"}: `), altered.join("; "));
   byId("altered").hidden = !altered.length;
 }
 

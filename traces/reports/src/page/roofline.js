@@ -34,7 +34,7 @@ function drawRoofline(shown) {
     path(`M${LEFT} ${y(10 ** exponent)}H${RIGHT}`, "grid");
     label(LEFT - 4, y(10 ** exponent) + 3, power(exponent), "end");
   }
-  label((LEFT + RIGHT) / 2, BOTTOM + 29, "FPU and SFPU cycles for each byte of DRAM traffic");
+  label((LEFT + RIGHT) / 2, BOTTOM + 29, "FPU and SFPU cycles per byte of DRAM traffic");
   label(9, (TOP + BOTTOM) / 2, "Busy FPUs and SFPUs", "middle", -90);
 
   const foot = Math.max(10 ** X[0], 10 ** Y[0] / bandwidth);
@@ -61,7 +61,7 @@ function drawRoofline(shown) {
 
   const [own, others] = [points.find((it) => it.launch === shown), timed.length - points.length - (shown.timing.math_cycles ? 0 : 1)];
   const round = (/** @type {number} */ value) => Number(value.toPrecision(3));
-  const traffic = own?.intensity === Infinity ? "no DRAM traffic" : `${round(own?.intensity ?? 0)} cycles for each byte`;
+  const traffic = own?.intensity === Infinity ? "no DRAM traffic" : `${round(own?.intensity ?? 0)} cycles per byte`;
   const place = own ? `This launch keeps ${round(own.busy)} units busy, with ${traffic}.` : "This launch does no math, so it is not drawn.";
   byId("roofline-note").textContent = place + (others ? ` ${counted(others, "other")} with no math ${others === 1 ? "is" : "are"} left out.` : "");
 }

@@ -60,7 +60,7 @@ function showTile(launch, detail, timelines) {
   const timeline = tile === focus ? detail.timeline : timelines?.[detail.tiles.indexOf(tile)];
   const notes = [
     wanted && wanted !== tile.tile.join() && `This launch does not run on tile ${wanted}`,
-    !timeline && `For this launch the page had room only for the timeline of tile ${focus.tile}`,
+    !timeline && `To limit the page's size, this launch has a timeline only for tile ${focus.tile}`,
     counted(tile.l1_bank_conflicts, "L1 bank conflict"),
     detail.tiles.length > 1 && "Click a tile on the map to see another",
   ];

@@ -111,7 +111,7 @@ function showRegions() {
   const idle = run.regions.filter((region) => !region.launches).sort((a, b) => (b.host_seconds ?? 0) - (a.host_seconds ?? 0));
   const names = idle.slice(0, FIRST_ROWS).map(({ name, host_seconds }) => (host_seconds === null ? name : `${name} (${time(host_seconds)})`));
   if (idle.length > FIRST_ROWS) names.push(`${whole(idle.length - FIRST_ROWS)} more`);
-  byId("host-regions").textContent = idle.length ? `Only the host works in: ${names.join(", ")}` : "";
+  byId("host-regions").textContent = idle.length ? `Regions with host work only: ${names.join(", ")}` : "";
 }
 
 function showTotals() {

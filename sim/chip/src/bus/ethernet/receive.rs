@@ -120,7 +120,7 @@ impl Receiver {
     fn append(&mut self, packet: &mut LinkPacket) -> Result<(u32, Vec<u8>), Breach> {
         let queue = &mut self.queues[packet.queue];
         if self.arch == Arch::Blackhole && queue[STRIPPED_BYTES] != HEADER_BYTES {
-            return Err(Breach::not_modelled("an RX queue that keeps a part of its packets' headers"));
+            return Err(Breach::not_modelled("an RX queue that keeps part of each packet's header"));
         }
         let [start, size] = [BUFFER_ROW, BUFFER_ROWS].map(|register| queue[register].saturating_mul(ROW_BYTES));
         let pointer = queue[POINTER].min(size);

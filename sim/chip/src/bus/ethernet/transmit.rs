@@ -146,12 +146,12 @@ impl Transmitter {
                 broken(format!("{copy} to {destination:#x} runs past the end of the other tile's L1 at {l1_bytes:#x}"))
             }
             2 if !(source | bytes | destination).is_multiple_of(ROW_BYTES) => {
-                broken(format!("{copy} to {destination:#x}: all three must be multiples of 16"))
+                broken(format!("{copy} to {destination:#x}: the size and both addresses must be multiples of 16"))
             }
             2 => Ok((Target::Memory(destination), source, bytes)),
             4 if queue >= self.arch.pick(2, 1) => broken(format!("TX queue {queue} cannot write to a register")),
             4 if destination < FIRST_REGISTER || !destination.is_multiple_of(4) => {
-                broken(format!("a write over the link to {destination:#x}, which is no register's address"))
+                broken(format!("a register write over the link to {destination:#x}, which is not a register address"))
             }
             4 => Ok((Target::Register(destination), 0, 0)),
             _ => Err(Breach::not_modelled(format!("the command {command:#x} of a TX queue"))),

@@ -114,8 +114,8 @@ impl Core {
         let outcome = files.map_or(Err(Errno::FORBIDDEN), act);
         if matches!(outcome, Err(Errno::FORBIDDEN)) {
             let what = match files {
-                Some(_) => "the guest is refused a file outside its folder, or behind a symbolic link",
-                None => "the guest is refused a file, since no folder of the host's is allowed",
+                Some(_) => "the guest may not use a file outside the allowed directory, or through a symbolic link",
+                None => "the guest may not use host files, because no directory has been allowed",
             };
             bus.io.events.refused(self.site(), "--files", what);
         }

@@ -127,7 +127,7 @@ impl Core {
     fn print(&self, bus: &mut Bus, address: u32, length: u32, at: Cycle) -> Result<Answer, Breach> {
         let text = self.bytes(bus, address, length)?;
         if length > MOST_PRINTED_KIB << 10 {
-            let limit = format_args!("the limit is {MOST_PRINTED_KIB} KiB at once");
+            let limit = format_args!("the limit is {MOST_PRINTED_KIB} KiB per call");
             return Err(Breach::rule(format!("a guest call prints {length} bytes; {limit}")));
         }
         let text = text.into();
@@ -169,9 +169,11 @@ fn unknown_ecall(call: u32) -> Breach {
         57 | 62 | 63 | 80 | 214 | 1024 => "; newlib's stdio and malloc need an operating system, so use picolibc's",
         _ => "",
     };
-    Breach::rule(format!("ecall {call}: the calls are 64 (write) and 93 (exit){cure}"))
+    Breach::rule(format!("ecall {call} is not supported: the supported calls are 64 (write) and 93 (exit){cure}"))
 }
 
 fn outside(address: u32, length: usize) -> Breach {
-    Breach::rule(format!("a guest call names {length} bytes at {address:#x}, which are in neither L1 nor local RAM"))
+    Breach::rule(format!(
+        "a guest call refers to {length} bytes at {address:#x}, which are in neither L1 nor local RAM"
+    ))
 }

@@ -103,7 +103,8 @@ impl State {
             };
             self.reports.report(Kind::NeverWritten, (deed, trace), None, || {
                 format!(
-                    "the configuration of {unit} was never written in this launch, so its format is whatever was left"
+                    "the configuration of {unit} was never written in this launch, so its format is left over from \
+                     earlier kernels"
                 )
             });
         }

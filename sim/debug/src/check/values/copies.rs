@@ -125,12 +125,15 @@ impl State {
                 (is_whole && found.has_element_at(bank, in_bank.start)).then(|| found.noun())?
             }
             Some(found) => in_bank.clone().any(|address| found.has_element_at(bank, address)).then(|| found.noun())?,
-            None => "DRAM, which is harmless only if that is a tensor's padding".into(),
+            None => "DRAM, which is harmless only if the destination is a tensor's padding".into(),
         };
         let other = (side.1.line() != cause.side.1.line()).then_some(side);
         self.reports.report(Kind::NeverWritten, cause.side, other, || {
-            let what =
-                if cause.is_computed { "a result that is computed from there reaches" } else { "a copy reaches" };
+            let what = if cause.is_computed {
+                "a result computed from that data reaches"
+            } else {
+                "a copy of that data reaches"
+            };
             format!(
                 "{}, and {what} {place}{}",
                 cause.text(),

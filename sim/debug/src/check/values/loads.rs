@@ -155,7 +155,7 @@ impl State {
             Use::Branch => ("the branch", "decides a branch"),
             Use::Address => ("the access", "decides an address"),
             Use::Command => ("the NoC command", "goes into a NoC command"),
-            Use::Format => ("the call", "is passed on to be formatted"),
+            Use::Format => ("the call", "is passed to a formatting function"),
         };
         let other = Some((deed, Trace { pc, ..here }));
         match &loaded.source {
@@ -166,7 +166,7 @@ impl State {
                 });
             }
             Source::Memory(cause) => self.reports.report(Kind::NeverWritten, cause.side, other, || {
-                format!("{}, and a value from there {effect}", cause.text())
+                format!("{}, and a value loaded from there {effect}", cause.text())
             }),
         }
     }

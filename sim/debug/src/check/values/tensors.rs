@@ -194,7 +194,7 @@ impl State {
         };
         match fault {
             Fault::Freed(freed) => self.reports.report(Kind::TensorFreed, side, None, || {
-                format!("{} is to {} that has been freed{}", access(), freed.noun(), freed.lines("the tensor"))
+                format!("{} accesses {} that has been freed{}", access(), freed.noun(), freed.lines("the tensor"))
             }),
             Fault::Overrun(Extent { allocation, end, .. }, victim) => {
                 self.reports.report(Kind::TensorOverrun, side, None, || {
@@ -205,7 +205,9 @@ impl State {
                             "{past} the tensors that the host has just written at {start:#x}..{end:#x} of each bank"
                         );
                     }
-                    let (into, lines) = victim.map(|it| (", in the next", it.lines("the next"))).unwrap_or_default();
+                    let (into, lines) = victim
+                        .map(|it| (", inside the next allocation", it.lines("the next allocation")))
+                        .unwrap_or_default();
                     format!("{past} {}{into}{}{lines}", allocation.noun(), allocation.lines("the tensor"))
                 })
             }

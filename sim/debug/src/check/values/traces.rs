@@ -58,9 +58,12 @@ impl State {
         is_read.then(|| {
             self.reports.report(Kind::TensorFreed, side, reader, || {
                 let reader = if reader.is_some() { "a later op" } else { "the host" };
-                let earlier = meant.map(|it| it.lines("in its place during the capture")).unwrap_or_default();
+                let earlier = meant.map(|it| it.lines("at that address during the capture")).unwrap_or_default();
                 let lines = victim.lines("the tensor");
-                format!("a trace overwrites a tensor that was allocated after its capture, and {reader} then reads that{lines}{earlier}")
+                format!(
+                    "a trace overwrites a tensor that was allocated after the trace's capture, and {reader} then reads \
+                     the tensor{lines}{earlier}"
+                )
             })
         })
     }
