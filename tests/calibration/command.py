@@ -1,6 +1,6 @@
-"""Runs the workloads of a folder of timing tables on the simulator, and prints the errors.
+"""Simulates workloads that were timed on cards, and prints the error of each. It builds the simulator first.
 
-The exit status is 1 if the error has grown beyond a baseline's, and 2 for bad usage or a bad table.
+The exit status is 1 if the error has grown beyond a baseline's, and 2 for bad usage, a bad table or a failed build.
 """
 
 import argparse
@@ -19,12 +19,16 @@ from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
-from . import baseline, host, plot, publish, report
+import builds
+import pages
+
+from . import baseline, blind, host, plot, publish, report
 from .registry import Direct, Hosted, Session, all_groups
 from .report import Result
 from .rows import BadTable, NotBuilt, Row, read_folder
-from .tools import ROOT, Bench
+from .tools import Bench
 
+TABLES = builds.TESTS / "calibration/tables"
 FILTERS = ("table", "arch", "group", "grade", "id")
 Outcomes = Iterable[tuple[Row, float | NotBuilt]]
 
@@ -32,7 +36,8 @@ Outcomes = Iterable[tuple[Row, float | NotBuilt]]
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("tests/silicon", description=__doc__)
     add = parser.add_argument
-    add("folder", nargs="?", type=Path, metavar="DIR", help="the tables; without it, the baseline's own rows are run")
+    add("folder", nargs="?", type=Path, metavar="DIR", help="the tables (default: tests/calibration/tables)")
+    add("--blind", action="store_true", help=f"run the rows that commit {blind.COMMIT} had never seen, on that commit")
     add("--json", type=Path, metavar="OUT", help="write the rows as JSON")
     add("--markdown", type=Path, metavar="PAGE", help="put the error tables into this page")
     add("--svg", type=Path, metavar="OUT", help="plot simulated against measured values of one chip")
@@ -42,13 +47,13 @@ def parser() -> argparse.ArgumentParser:
     add("--fitting", action="store_true", help="leave out the held-out quarter of the rows")
     add("--quick", action="store_true", help="only a cheap slice of the rows")
     add("--max-gflop", type=float, default=math.inf, metavar="N", help="do not build larger matrix products")
-    add("--baseline", type=Path, metavar="FILE", help="fail if the error has grown since this run was saved")
+    add("--baseline", type=Path, metavar="FILE", help="run this saved run's rows; fail if the error has grown")
     add("--save-baseline", type=Path, metavar="FILE", help="save this run")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="passed on to the simulator")
-    add("--ttsim", type=Path, default=ROOT / "target/release/ttsim", metavar="FILE", help="default: the release build")
+    add("--ttsim", type=Path, metavar="FILE", help="the simulator (default: build this clone's)")
     add("--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="simulators at once; default: one a CPU")
     add("--threads", type=int, default=1, metavar="N", help="host threads of each simulator; default: 1")
-    add("--timeout", type=float, default=1800, metavar="SECONDS", help="for one row; default: 1800")
+    add("--timeout", type=float, default=3600, metavar="SECONDS", help="for one row; default: 3600")
     add("--keep", type=Path, metavar="DIR", help="keep the programs and logs in this folder")
     add("--verbose", action="store_true", help="show what the tools print")
     return parser
@@ -119,12 +124,13 @@ def simulate(rows: Sequence[Row], bench: Bench, jobs: int, max_gflop: float) -> 
 
 def run(rows: Sequence[Row], options: argparse.Namespace) -> list[Result]:
     found: dict[Row, Result] = {}
+    ttsim = options.ttsim or builds.release() / "ttsim"
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
     with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory("-silicon") as folder:
         scratch = Path(folder).resolve()
         settings = tuple(options.set)
-        bench = Bench(options.ttsim.resolve(), settings, options.timeout, options.threads, scratch, options.verbose)
+        bench = Bench(ttsim.resolve(), settings, options.timeout, options.threads, scratch, options.verbose)
         print(report.HEADING)
         for result in simulate([row for row in rows if not row.statement], bench, options.jobs, options.max_gflop):
             print(result.line(), flush=True)
@@ -132,16 +138,36 @@ def run(rows: Sequence[Row], options: argparse.Namespace) -> list[Result]:
     return [found.get(row, Result(row, None)) for row in rows]
 
 
+def select(rows: Iterable[Row], options: argparse.Namespace) -> list[Row]:
+    if selected := [row for row in rows if is_wanted(row, options)]:
+        return selected
+    raise BadTable("no row is selected")
+
+
+def save(results: Sequence[Result], path: Path | None) -> None:
+    if path:
+        path.write_text(json.dumps({"rows": [result.json() for result in results]}, indent=1) + "\n")
+
+
+def compare_blind(options: argparse.Namespace) -> int:
+    folder = options.folder or TABLES
+    rows = select(filter(blind.kind_of, read_folder(folder)), options)
+    passed_on = [f"--{name}={getattr(options, name)}" for name in ("jobs", "threads", "timeout")]
+    results = publish.load_runs(options.load, rows) if options.load else blind.run(folder, rows, passed_on)
+    print("", *blind.table(results), sep="\n")
+    save(results, options.json)
+    if options.markdown:
+        pages.replace_block(options.markdown, "blind errors", blind.table(results))
+    return 0
+
+
 def compare(options: argparse.Namespace) -> int:
     saved = baseline.load(options.baseline) if options.baseline else []
-    rows = read_folder(options.folder) if options.folder else [result.row for result in saved]
-    rows = [row for row in rows if is_wanted(row, options)]
-    if not rows:
-        raise BadTable("no row is selected")
+    rows = [result.row for result in saved] if saved and not options.folder else read_folder(options.folder or TABLES)
+    rows = select(rows, options)
     results = publish.load_runs(options.load, rows) if options.load else run(rows, options)
     print("", *report.summary(results), sep="\n")
-    if options.json:
-        options.json.write_text(json.dumps({"rows": [result.json() for result in results]}, indent=1) + "\n")
+    save(results, options.json)
     if options.markdown:
         publish.write_markdown(options.markdown, results)
     if options.svg:
@@ -157,14 +183,14 @@ def compare(options: argparse.Namespace) -> int:
 def main() -> int:
     arguments = parser()
     options = arguments.parse_args()
-    if not options.folder and not options.baseline:
-        arguments.error("give a folder of tables, or a baseline")
+    if options.blind and (options.ttsim or options.set or options.baseline or options.save_baseline or options.svg):
+        arguments.error("--blind runs its own commit unchanged, and takes no --ttsim, --set, --svg or baseline")
     if min(options.jobs, options.threads, options.timeout) <= 0:
         arguments.error("--jobs, --threads and --timeout must be above 0")
-    if not options.load and not options.ttsim.is_file():
-        arguments.error(f"{options.ttsim} is missing; run `cargo build --release`")
+    if options.ttsim and not options.ttsim.is_file():
+        arguments.error(f"no such file: {options.ttsim}")
     try:
-        return compare(options)
-    except (BadTable, OSError) as error:
+        return compare_blind(options) if options.blind else compare(options)
+    except (BadTable, builds.SetupFailed, pages.BadPage, OSError) as error:
         print(f"tests/silicon: error: {error}", file=sys.stderr)
         return 2

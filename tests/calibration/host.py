@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from builds import TESTS
+
 from .registry import Hosted, Session
 from .rows import NotBuilt, Row
-from .tools import TESTS, Bench, Word, explain, ttnn_environment
+from .tools import Bench, Word, explain, ttnn_environment
 
 Task = tuple[Row, Hosted]
 

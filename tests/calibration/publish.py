@@ -1,12 +1,18 @@
 """The error tables in Markdown, and the saved runs from which they and the plot can be made again."""
 
 import json
+import re
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+import pages
 
 from .report import TRUSTED, Result, absolute_errors, by_group_and_chip, by_table_and_chip, correlations, split
 from .rows import BadTable, Row
+
+OUTLIER = re.compile(r"\| (?P<rows>`[^|]+) \| [-+\d to]+% \|")
 
 
 def load_runs(paths: Sequence[Path], rows: Sequence[Row]) -> list[Result]:
@@ -53,20 +59,29 @@ def ranking(results: Sequence[Result]) -> Iterator[str]:
         yield f"\nSpearman's rank correlation of the durations is {', and '.join(figures)}."
 
 
-def replace_block(path: Path, name: str, lines: Iterable[str]) -> None:
-    """Replaces what a page has between the two marks of that name, and adds it to any other page."""
-    begin, end = f"<!-- {name} -->\n", f"<!-- end of {name} -->\n"
-    before, begun, rest = (path.read_text() if path.exists() else "").partition(begin)
-    _, ended, after = rest.partition(end)
-    if begun and not ended:
-        raise BadTable(f"{path} lacks the line {end.strip()}")
-    path.write_text(before + begin + "\n" + "\n".join(lines) + "\n\n" + end + after)
+def error_range(results: Sequence[Result]) -> str:
+    errors = sorted(result.error for result in results if result.error is not None)
+    low, high = (f"{round(error):+d}" for error in (errors[0], errors[-1]))
+    return f"{low}%" if low == high else f"{low} to {high}%"
+
+
+def refresh_outliers(path: Path, results: Sequence[Result]) -> None:
+    """A table of outliers is written by hand, but for its errors. Each line begins with patterns of rows' ids."""
+    lines = path.read_text(encoding="utf-8").splitlines(keepends=True)
+    for number, line in enumerate(lines):
+        if found := OUTLIER.match(line):
+            globs = re.findall(r"`([^`]+)`", found["rows"])
+            own = [it for it in results if any(fnmatchcase(it.row.id, glob) for glob in globs)]
+            if own and all(it.error is not None for it in own):
+                lines[number] = f"| {found['rows']} | {error_range(own)} |{line[found.end() :]}"
+    path.write_text("".join(lines), encoding="utf-8")
 
 
 def write_markdown(path: Path, results: Sequence[Result]) -> None:
     """Leaves a table as it is if none of its rows is among the results."""
     tabled, grouped = split(results)
     if tabled:
-        replace_block(path, "errors", [*table("Table", by_table_and_chip(tabled)), *ranking(tabled)])
+        pages.replace_block(path, "errors", [*table("Table", by_table_and_chip(tabled)), *ranking(tabled)])
     if grouped:
-        replace_block(path, "errors by group", table("Group", by_group_and_chip(grouped)))
+        pages.replace_block(path, "errors by group", table("Group", by_group_and_chip(grouped)))
+    refresh_outliers(path, results)

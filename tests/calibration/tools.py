@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import builds
+
 from .rows import NotBuilt
 
-TESTS = Path(__file__).resolve().parents[1]
-ROOT = TESTS.parent
 COMPILER = "riscv64-unknown-elf-gcc"
 
 Word = str | Path
@@ -39,12 +39,11 @@ def once(find: Callable[[], Path]) -> Callable[[], Path]:
     return guarded
 
 
-def install(script: Path) -> Path:
-    """Runs a script that prints the folder which it installed."""
-    done = subprocess.run([script], capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise NotBuilt(explain(str(script.relative_to(ROOT)), done.returncode, done.stderr))
-    return Path(done.stdout.splitlines()[-1])
+def install(script: str) -> Path:
+    try:
+        return builds.install(script)
+    except builds.SetupFailed as failure:
+        raise NotBuilt(str(failure)) from None
 
 
 @once
@@ -53,7 +52,7 @@ def ttnn_environment() -> Path:
     folder = Path(os.environ.get("TTNN_ENV") or Path.home() / ".cache/ttnn-env")
     if any(folder.glob("lib/python3*/site-packages/ttnn/runtime/sfpi/compiler/bin/riscv-tt-elf-g++")):
         return folder
-    return install(TESTS / "host/install")
+    return install("host/install")
 
 
 @once

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from .hosts import HERE, QUIET, Hosts, find
 from .process import Word, measure
-from .results import Results, Setting, table
+from .results import Results, Setting
 
 # For each kind of chip: a board with one, boards with more that give TT-NN the same grid, and the Galaxy.
 BOARDS = {
     "blackhole": ("p150", {"p300": 2, "quietbox": 4}, "galaxy-blackhole"),
     "wormhole": ("n150", {"n300": 2, "t3k": 8}, "galaxy"),
 }
+TITLES = ("Two chips", "QuietBox or T3K")
 GALAXY_CHIPS = 32
 SMALL, LARGE = 32, 512
 
@@ -21,13 +22,13 @@ SMALL, LARGE = 32, 512
 class Chips:
     hosts: Hosts
 
-    def in_turn(self, speed: str, runs: Sequence[tuple[str, bool]]) -> dict[tuple[str, bool], dict[int, float]]:
+    def in_turn(self, mode: str, runs: Sequence[tuple[str, bool]]) -> dict[tuple[str, bool], dict[int, float]]:
         """The median seconds of each matmul, by the board and whether its fabric is on."""
 
         def run(board: str, has_fabric: bool) -> str:
             program: list[Word] = [self.hosts.python, "-B", HERE / "mesh_matmul.py", *["fabric"] * has_fabric]
             command = [self.hosts.build / "ttsim", "exec", "--board", board, "--", *program]
-            return measure(command, {**QUIET, **Setting(speed, 1).variables()}, folder=self.hosts.folder).stdout
+            return measure(command, {**QUIET, **Setting(mode, 1).variables()}, folder=self.hosts.folder).stdout
 
         def median(outputs: Sequence[str], size: int) -> float:
             return statistics.median(float(find(rf"^seconds for {size}: (.+)", output)[0]) for output in outputs)
@@ -38,25 +39,28 @@ class Chips:
 
     def compare(self) -> Results:
         one, several, galaxy = BOARDS[self.hosts.arch]
-        results, rows = Results(), []
+        results = Results()
         runs = [(one, False), *((board, has_fabric) for board in several for has_fabric in (False, True))]
-        for speed in self.hosts.speeds:
-            seconds = self.in_turn(speed, runs)
+        for mode in self.hosts.modes:
+            seconds = self.in_turn(mode, runs)
             for (board, has_fabric), own in seconds.items():
-                times = (f"{1000 * it:.1f} ms" for it in own.values())
-                rows.append([board, "idle" if has_fabric else "off", speed, *times])
-            for board, count in several.items():
-                title = f"{count} busy chips ({board}), times as long as {count} runs of one"
-                results.add_ratio(title, speed, seconds[board, False][LARGE] / seconds[one, False][LARGE] / count)
-                for size in (SMALL, LARGE):
-                    title = f"A {size}x{size} matmul on {board} with the fabric idle, times as long as with none"
-                    results.add_ratio(title, speed, seconds[board, True][size] / seconds[board, False][size])
-            peaks = [self.peak_megabytes(board, speed) for board in (one, galaxy)]
-            results.figures["Memory of an idle chip"][speed] = f"{(peaks[1] - peaks[0]) / (GALAXY_CHIPS - 1):.0f} MB"
-        results.detail = table(["Board", "Fabric", "Speed", f"{SMALL}x{SMALL}", f"{LARGE}x{LARGE}"], rows)
+                times = ", ".join(f"{1000 * it:.1f} ms for {size}x{size}" for size, it in own.items())
+                results.details.append(f"{board}, fabric {'idle' if has_fabric else 'off'}, {mode}: {times}")
+            for title, (board, count) in zip(TITLES, several.items(), strict=True):
+                ratio = seconds[board, False][LARGE] / seconds[one, False][LARGE] / count
+                results.add_ratio(
+                    f"{title}: time per chip of a {LARGE}x{LARGE} matmul, relative to one chip", mode, ratio
+                )
+                for size in (LARGE, SMALL):
+                    ratio = seconds[board, True][size] / seconds[board, False][size]
+                    results.add_ratio(
+                        f"{title}: a {size}x{size} matmul with idle routers, relative to none", mode, ratio
+                    )
+            peaks = [self.peak_megabytes(board, mode) for board in (one, galaxy)]
+            results.add("Memory of an idle chip", mode, f"{(peaks[1] - peaks[0]) / (GALAXY_CHIPS - 1):.0f} MB")
         return results
 
-    def peak_megabytes(self, board: str, speed: str) -> float:
+    def peak_megabytes(self, board: str, mode: str) -> float:
         hello = HERE.parents[1] / "firmware/examples" / self.hosts.arch / "hello.elf"
         command: list[Word] = [self.hosts.build / "ttsim", "run", "--quiet", "--board", board, hello]
-        return measure(command, Setting(speed, 1).variables()).peak_megabytes
+        return measure(command, Setting(mode, 1).variables()).peak_megabytes

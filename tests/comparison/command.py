@@ -1,23 +1,41 @@
-"""The command line."""
+"""Runs simulators in turn, and prints their times and ratios. It builds and installs what it needs, except LIBRARY.
+
+The exit status is 1 if outputs differ or GDB costs too much, and 2 for bad usage or a measurement that failed.
+"""
 
 import argparse
-import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+
+import builds
+import pages
 
 from . import libraries
 from .chips import Chips
 from .debugger import Debugger
-from .hosts import MODEL_PHASES, Hosts
+from .hosts import MODELS, Hosts
 from .libraries import Contender
 from .process import Failed
 from .programs import Programs
-from .results import SPEEDS, Results, Setting, summary
+from .results import MODES, Results, Setting
+from .tools import Tools
 
-ROOT = Path(__file__).resolve().parents[2]
-PARTS = ["models", "bench", "ops", "programs", "dispatch", "chips", "debugger"]
+CHIPS = ["blackhole", "wormhole"]
+# The table of docs/performance.md that each part fills.
+PARTS = {
+    "models": "models",
+    "dispatch": "models",
+    "bench": "other simulator",
+    "ops": "other simulator",
+    "programs": "programs",
+    "chips": "chips",
+    "tools": "tools",
+    "debugger": "tools",
+}
+HEADING = ["Measure", *(pages.column(chip, mode) for chip in CHIPS for mode in MODES)]
 
 
 def positive(text: str) -> int:
@@ -31,85 +49,88 @@ def absolute(text: str) -> Path:
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="tests/speed", description="Runs simulators in turn, and prints median times and their ratios."
-    )
+    parser = argparse.ArgumentParser("tests/speed", description=__doc__)
     add = parser.add_argument
-    add("other", type=absolute, nargs="?", help="the libttsim.so to compare with on the tiers bench and ops")
-    add("--released", type=absolute, metavar="FOLDER", help="the build to compare with on models and dispatch")
-    add("--arch", choices=["blackhole", "wormhole"], default="blackhole")
-    add("--parts", choices=PARTS, nargs="+", default=PARTS, help="what to measure (default: all)")
-    add("--speeds", choices=SPEEDS, nargs="+", default=SPEEDS, help="this build's speeds to try (default: both)")
-    add("--cases", nargs="+", default=[], metavar="GLOB", help="only these cases of a tier")
-    add("--models", choices=MODEL_PHASES, nargs="+", default=list(MODEL_PHASES), help="only these models")
+    about = "for the parts bench and ops: the libttsim.so of Tenstorrent's simulator, one for each chip of --arch"
+    add("others", type=absolute, nargs="*", metavar="LIBRARY", help=about)
+    add("--markdown", type=Path, metavar="PAGE", help="put the figures into this page's tables")
+    add("--arch", choices=CHIPS, nargs="+", default=CHIPS, help="default: blackhole wormhole")
+    add("--parts", choices=PARTS, nargs="+", default=list(PARTS), help="what to measure (default: all)")
+    add("--modes", choices=MODES, nargs="+", default=MODES, help="default: both")
+    add("--cases", nargs="+", default=[], metavar="GLOB", help="only these cases of the parts bench and ops")
+    add("--models", choices=MODELS, nargs="+", default=list(MODELS), help="only these models")
     add("--layers", type=positive, help="keep only a transformer's first layers")
-    add("--rounds", type=positive, default=3, help="runs of each (default: 3)")
-    add("--threads", type=positive, nargs="+", default=[2], help="counts of threads to try on the tiers (default: 2)")
-    add("--build", type=absolute, default=ROOT / "target/release", help="the folder of ttsim and libttsim.so")
-    add("--shared", type=absolute, default=os.environ.get("TTSIM_SHARED", ROOT.parent / "shared"), help="the suites")
+    add("--rounds", type=positive, default=3, help="runs of each measurement (default: 3)")
+    add("--long-rounds", type=positive, default=1, help="the same for the models and the part ops (default: 1)")
+    add("--threads", type=positive, default=2, help="this simulator's threads in bench and ops (default: 2)")
+    add("--build", type=absolute, metavar="DIR", help="where ttsim and libttsim.so are (default: build this clone's)")
     options = parser.parse_args()
-    builds, needed = [options.build], []
+    needed = [options.build / name for name in ("ttsim", "libttsim.so") if options.build]
     if {"bench", "ops"} & set(options.parts):
-        if not options.other:
-            parser.error("the parts bench and ops need the other library's path")
-        needed += [options.other, options.shared / "ttnn/check"]
-    if {"models", "dispatch"} & set(options.parts):
-        if not options.released:
-            parser.error("the parts models and dispatch need --released")
-        builds.append(options.released)
-    if {"models", "dispatch", "chips", "debugger"} & set(options.parts):
-        needed.append(options.shared / "models/run")
-    needed += [build / name for build in builds for name in ("ttsim", "libttsim.so")]
+        if len(options.others) != len(options.arch):
+            parser.error(f"the parts bench and ops need a library for each of {', '.join(options.arch)}, in that order")
+        needed += options.others
     if missing := [path for path in needed if not path.is_file()]:
         parser.error(f"no such file: {missing[0]}")
     return options
 
 
-def compare_tier(options: argparse.Namespace, tier: str) -> Results:
-    other = Contender("Other library", options.other, Setting("timed", 1))
-    settings = [Setting(speed, threads) for speed in options.speeds for threads in options.threads]
-    ours = [Contender(str(setting).capitalize(), options.build / "libttsim.so", setting) for setting in settings]
-    for _ in range(options.rounds):
+def compare_tier(options: argparse.Namespace, chip: str, tier: str, rounds: int) -> Results:
+    other = Contender("the other library", options.others[options.arch.index(chip)], Setting("timed", 1))
+    settings = [Setting(mode, options.threads) for mode in options.modes]
+    ours = [Contender(str(setting), options.build / "libttsim.so", setting) for setting in settings]
+    for _ in range(rounds):
         # Ours runs first, so that it is the quicker library that runs again if kernels had to be compiled.
         for contender in [*ours, other]:
-            contender.run(options.shared / "ttnn/check", options.arch, tier, options.cases)
+            contender.run(chip, tier, options.cases)
     return libraries.compare(other, ours, tier)
 
 
-def measurements(options: argparse.Namespace, folder: Path) -> list[tuple[str, Callable[[], Results]]]:
-    hosts = Hosts(options.build, options.released, options.shared, options.arch, options.speeds, options.rounds, folder)
-    programs = Programs(options.build / "ttsim", options.arch, options.speeds, options.rounds, folder)
-
-    def model(name: str) -> tuple[str, Callable[[], Results]]:
-        return name, lambda: hosts.compare_model(name, options.layers)
-
-    parts: dict[str, list[tuple[str, Callable[[], Results]]]] = {
-        "models": [model(name) for name in options.models],
-        "bench": [("bench", lambda: compare_tier(options, "bench"))],
-        "ops": [("ops", lambda: compare_tier(options, "ops"))],
-        "programs": [("programs", programs.compare)],
-        "dispatch": [("dispatch", hosts.compare_dispatch)],
-        "chips": [("chips", Chips(hosts).compare)],
-        "debugger": [("debugger", Debugger(programs, hosts).compare)],
+def measurements(options: argparse.Namespace, chip: str, folder: Path) -> dict[str, list[Callable[[], Results]]]:
+    hosts = Hosts(options.build, chip, options.modes, options.rounds, options.long_rounds, folder)
+    programs = Programs(options.build / "ttsim", chip, options.modes, options.rounds, folder)
+    return {
+        "models": [partial(hosts.compare_model, name, options.layers) for name in options.models],
+        "dispatch": [hosts.compare_dispatch],
+        "bench": [partial(compare_tier, options, chip, "bench", options.rounds)],
+        "ops": [partial(compare_tier, options, chip, "ops", options.long_rounds)],
+        "programs": [programs.compare],
+        "chips": [Chips(hosts).compare],
+        "tools": [Tools(programs, hosts).compare],
+        "debugger": [Debugger(programs, hosts).compare],
     }
-    return [measurement for part in options.parts for measurement in parts[part]]
+
+
+def run_part(measure: Callable[[], Results], part: str, chip: str, page: Path | None) -> int:
+    print(f"\n== {part}, {chip}", flush=True)
+    try:
+        results = measure()
+    except Failed as failure:
+        # The other parts are still worth their figures.
+        print(f"tests/speed: error: {failure}", file=sys.stderr)
+        return 2
+    cells = {title: {pages.column(chip, it): row[it] for it in row} for title, row in results.figures.items()}
+    heading = [HEADING[0], *(pages.column(chip, mode) for mode in MODES)]
+    print(
+        *results.details, *pages.table_of_cells(heading, cells), *["FAIL"] * (not results.passed), sep="\n", flush=True
+    )
+    if page:
+        pages.update_table(page, PARTS[part], HEADING, cells)
+    return int(not results.passed)
 
 
 def main() -> int:
     options, status = parse(), 0
-    all_results = []
-    with tempfile.TemporaryDirectory() as folder:
-        for title, measure in measurements(options, Path(folder)):
-            print(f"\n{options.arch}, {title}, rounds: {options.rounds}\n", flush=True)
-            try:
-                all_results.append(results := measure())
-            except Failed as failure:
-                # The other parts are still worth their figures.
-                print(f"tests/speed: error: {failure}", file=sys.stderr)
-                status = 2
-            else:
-                print(results.detail, flush=True)
-                status = max(status, int(not results.passed))
-    if all_results:
-        print(f"\n{options.arch}, all ratios\n\n{summary(all_results, options.speeds)}")
+    try:
+        options.build = options.build or builds.release()
+        if {"programs", "tools", "debugger"} & set(options.parts):
+            builds.install_packages("gcc-riscv64-unknown-elf", "qemu-user", "gdb-multiarch")
+        for chip in options.arch:
+            with tempfile.TemporaryDirectory() as folder:
+                parts = measurements(options, chip, Path(folder))
+                for part in options.parts:
+                    status = max(status, *(run_part(it, part, chip, options.markdown) for it in parts[part]))
+    except (builds.SetupFailed, pages.BadPage, OSError) as error:
+        print(f"tests/speed: error: {error}", file=sys.stderr)
+        return 2
     return status

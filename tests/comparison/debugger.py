@@ -8,7 +8,7 @@ from pathlib import Path
 from .hosts import QUIET, Hosts
 from .process import Word, measure
 from .programs import Programs
-from .results import Results, table
+from .results import Results
 
 HERE = Path(__file__).resolve().parent
 MOST_RATIO = 1.5
@@ -21,14 +21,14 @@ class Debugger:
     programs: Programs
     hosts: Hosts
 
-    def record(self, speed: str, matmuls: int) -> Path:
-        recording, ttsim = self.programs.folder / f"{speed}.ttrec", self.programs.ttsim
+    def record(self, mode: str, matmuls: int) -> Path:
+        recording, ttsim = self.programs.folder / f"{mode}.ttrec", self.programs.ttsim
         options: list[Word] = [
             "--arch",
             self.programs.arch,
             "--record",
             recording,
-            *["--instant"] * (speed == "instant"),
+            *["--instant"] * (mode == "instant"),
         ]
         host: list[Word] = [self.hosts.python, HERE / "small_matmul.py", str(matmuls)]
         measure([ttsim, "exec", *options, "--", *host], QUIET, folder=self.programs.folder)
@@ -44,22 +44,21 @@ class Debugger:
         return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
 
     def compare(self) -> Results:
-        results, rows = Results(), []
+        results = Results()
         after_loop = 1 + next(
             n for n, line in enumerate((HERE / "busy.c").read_text().splitlines()) if "call(64" in line
         )
-        for speed in self.programs.speeds:
-            # The instant speed gets more work, so that GDB's start is as small a part of it.
-            scale, instant = (4, ["--instant"]) if speed == "instant" else (1, [])
+        for mode in self.programs.modes:
+            # Instant mode gets more work, so that GDB's start is as small a part of it.
+            scale, instant = (4, ["--instant"]) if mode == "instant" else (1, [])
             cases: list[tuple[str, str, list[Word], str]] = [
                 ("one busy core", "run", [self.programs.build(4000 * scale)], f"busy.c:{after_loop}"),
                 ("40 busy tiles", "run", ["--tiles", "0-4,0-7", self.programs.build(100 * scale)], NOWHERE),
-                ("a replay of TT-NN", "replay", [self.record(speed, 600 * scale)], NOWHERE),
+                ("a replay of small matmuls", "replay", [self.record(mode, 600 * scale)], NOWHERE),
             ]
             for title, subcommand, arguments, breakpoint in cases:
                 debugged, alone = self.times(subcommand, [*instant, *arguments], breakpoint)
-                results.add_ratio(f"GDB with a breakpoint, {title}, times the CPU time", speed, debugged / alone)
+                results.add_ratio(f"GDB with a breakpoint, {title}", mode, debugged / alone)
                 results.passed &= debugged <= MOST_RATIO * alone
-                rows.append([title, speed, f"{debugged:.2f} s against {alone:.2f} s"])
-        results.detail = table(["GDB with a breakpoint", "Speed", "CPU times"], rows)
+                results.details.append(f"{title}, {mode}: {debugged:.2f} s against {alone:.2f} s")
         return results

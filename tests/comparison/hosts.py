@@ -7,12 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import builds
+
 from .process import Failed, Word, measure
-from .results import Results, Setting, table
+from .results import Results, Setting
 
 HERE = Path(__file__).resolve().parent
-# The phase of each model that is compared. Neither compiles a kernel.
-MODEL_PHASES = {"smollm2": "token 3, traced", "resnet18": "forward again"}
+MODEL_HOST = builds.TESTS / "acceptance/models/host.py"
+# The title and the phase of each model that is timed. Neither phase compiles a kernel.
+MODELS = {
+    "smollm2": ("A token of SmolLM2-135M", "token 3, traced"),
+    "resnet18": ("A pass of ResNet-18", "forward again"),
+}
+RELEASED_COMMIT = "84f52d1"
+SPEED_UP = "speed-up over the first release"
 QUIET = {"TT_LOGGER_LEVEL": "error", "LOGURU_LEVEL": "ERROR"}
 RELEASED = Setting("timed", 1)
 
@@ -43,18 +51,22 @@ class ModelRun:
 @dataclass(frozen=True)
 class Hosts:
     build: Path
-    released: Path
-    shared: Path
     arch: str
-    speeds: Sequence[str]
+    modes: Sequence[str]
     rounds: int
+    long_rounds: int
+    """For what takes minutes."""
     folder: Path
 
     @cached_property
-    def python(self) -> str:
-        return measure([self.shared / "models/setup"]).stdout.strip()
+    def python(self) -> Path:
+        return builds.install("acceptance/models/install") / "bin/python"
 
-    def in_turn(self, settings: Sequence[Setting], *program: Word) -> list[tuple[str, ...]]:
+    @cached_property
+    def released(self) -> Path:
+        return builds.release(builds.source_tree(RELEASED_COMMIT))
+
+    def in_turn(self, settings: Sequence[Setting], rounds: int, *program: Word) -> list[tuple[str, ...]]:
         """What the program prints in each round: on the released build, and then on this one with each setting."""
 
         def run(build: Path, setting: Setting) -> str:
@@ -62,41 +74,35 @@ class Hosts:
             return measure(command, {**QUIET, **setting.variables()}, folder=self.folder).stdout
 
         contenders = [(self.released, RELEASED), *((self.build, setting) for setting in settings)]
-        return list(zip(*([run(*contender) for contender in contenders] for _ in range(self.rounds)), strict=True))
+        return list(zip(*([run(*contender) for contender in contenders] for _ in range(rounds)), strict=True))
 
     def compare_model(self, name: str, layers: int | None) -> Results:
-        settings = [Setting(speed, threads) for speed in self.speeds for threads in (1, 2)]
+        title, phase = MODELS[name]
+        settings = [Setting(mode, threads) for mode in self.modes for threads in (1, 2)]
         options = ["--tokens", "3", *(["--layers", str(layers)] if layers else [])]
-        outputs = self.in_turn(settings, self.shared / "models/run", name, *options)
-        released, *runs = (ModelRun.of(output, MODEL_PHASES[name]) for output in outputs)
+        outputs = self.in_turn(settings, self.long_rounds, MODEL_HOST, name, *options)
+        released, *runs = (ModelRun.of(output, phase) for output in outputs)
         ours = dict(zip(settings, runs, strict=True))
 
-        named = [(f"released, {RELEASED.describe_threads()}", released), *((str(it), ours[it]) for it in settings)]
-        rows = [
-            [title.capitalize(), f"{run.seconds:.2f} s", f"{run.peak_megabytes} MB", " or ".join(sorted(run.checksums))]
-            for title, run in named
-        ]
-        # A release may differ by a change of the model that CHANGELOG.md lists, so only this build's own runs must agree.
-        agree = len(frozenset().union(*(run.checksums for run in runs))) == 1
-        results = Results(table(["Run", f"`{MODEL_PHASES[name]}`", "Peak memory", "CRC-32s"], rows), agree)
-        for speed in self.speeds:
-            one, two = ours[Setting(speed, 1)], ours[Setting(speed, 2)]
-            title = f"`{name}`, {MODEL_PHASES[name]}; 1 thread, times the released build's speed"
-            results.add_ratio(title, speed, released.seconds / one.seconds)
-            results.add_ratio(f"`{name}`, 2 threads against 1", speed, one.seconds / two.seconds)
-            as_released = len(released.checksums | one.checksums | two.checksums) == 1
-            verdict = "agree" if agree and as_released else "DIFFER from the released" if agree else "DIFFER"
-            results.figures[f"`{name}`, the CRCs of all runs"][speed] = verdict
-            title = f"`{name}`, peak memory with the host's (released: {released.peak_megabytes} MB)"
-            results.figures[title][speed] = f"{max(one.peak_megabytes, two.peak_megabytes)} MB"
+        # A release may differ by a change of the model that CHANGELOG.md lists, so only this build's runs must agree.
+        results = Results(passed=len(frozenset().union(*(run.checksums for run in runs))) == 1)
+        for who, run in [(f"released, {RELEASED}", released), *ours.items()]:
+            checksums = " or ".join(sorted(run.checksums))
+            results.details.append(f"{who}: {run.seconds:.2f} s, {run.peak_megabytes} MB, CRC-32 {checksums}")
+        for mode in self.modes:
+            one, two = ours[Setting(mode, 1)], ours[Setting(mode, 2)]
+            results.add(f"{title}, one thread", mode, f"{one.seconds:.1f} s")
+            results.add(f"{title}, two threads", mode, f"{two.seconds:.1f} s")
+            results.add_ratio(f"{title}: {SPEED_UP}", mode, released.seconds / one.seconds)
+            peak = max(one.peak_megabytes, two.peak_megabytes)
+            results.add(f"{title}: peak memory, with the host's", mode, f"{peak / 1024:.1f} GB")
         return results
 
     def compare_dispatch(self) -> Results:
-        outputs = self.in_turn([Setting(speed, 1) for speed in self.speeds], HERE / "small_matmul.py")
-        times = [statistics.median(float(find(r"^seconds: (.+)", output)[0]) for output in it) for it in outputs]
-        row = ["A 32x32 matmul and the wait for it", *(f"{1000 * seconds:.2f} ms" for seconds in times)]
-        results = Results(table(["1 thread", "Released", *map(str.capitalize, self.speeds)], [row]))
-        for speed, seconds in zip(self.speeds, times[1:], strict=True):
-            title = "A 32x32 matmul under fast dispatch, times the released build's speed"
-            results.add_ratio(title, speed, times[0] / seconds)
+        outputs = self.in_turn([Setting(mode, 1) for mode in self.modes], self.rounds, HERE / "small_matmul.py")
+        released, *ours = (statistics.median(float(find(r"^seconds: (.+)", it)[0]) for it in own) for own in outputs)
+        results = Results()
+        for mode, seconds in zip(self.modes, ours, strict=True):
+            results.add("A 32x32 matmul and the wait for it, one thread", mode, f"{1000 * seconds:.1f} ms")
+            results.add_ratio(f"A 32x32 matmul: {SPEED_UP}", mode, released / seconds)
         return results

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .process import Failed, Usage, Word, measure
-from .results import Results, table
+from .results import Results
 
 HERE = Path(__file__).resolve().parent
 GRID_MATMUL = HERE.parents[1] / "firmware/examples/grid_matmul.toml"
@@ -16,7 +16,7 @@ GRID_MATMUL = HERE.parents[1] / "firmware/examples/grid_matmul.toml"
 class Programs:
     ttsim: Path
     arch: str
-    speeds: Sequence[str]
+    modes: Sequence[str]
     rounds: int
     folder: Path
 
@@ -37,8 +37,8 @@ class Programs:
         measure(["riscv64-unknown-elf-gcc", *flags, *source, "-o", elf])
         return elf
 
-    def run(self, speed: str, *arguments: Word) -> list[Word]:
-        return [self.ttsim, "run", "--quiet", "--arch", self.arch, *["--instant"] * (speed == "instant"), *arguments]
+    def run(self, mode: str, *arguments: Word) -> list[Word]:
+        return [self.ttsim, "run", "--quiet", "--arch", self.arch, *["--instant"] * (mode == "instant"), *arguments]
 
     def in_turn(self, *commands: Sequence[Word]) -> list[Usage]:
         """The median time of each."""
@@ -51,24 +51,24 @@ class Programs:
     def compare(self) -> Results:
         short, medium, long = map(self.build, (20, 200, 2000))
         commands: list[Sequence[Word]] = [["qemu-riscv32", long]]
-        for speed in self.speeds:
-            commands += [self.run(speed, long), self.run(speed, medium)]
-            commands += [self.run(speed, "--threads", "1", "--tiles", tiles, short) for tiles in ("0,0-3", "0-4,0-7")]
+        for mode in self.modes:
+            commands += [self.run(mode, long), self.run(mode, medium)]
+            commands += [self.run(mode, "--threads", "1", "--tiles", tiles, short) for tiles in ("0,0-3", "0-4,0-7")]
         qemu, *usages = self.in_turn(*commands)
 
-        results, rows = Results(), []
-        for nth, speed in enumerate(self.speeds):
+        results = Results()
+        for nth, mode in enumerate(self.modes):
             ours, tenth, few, many = usages[4 * nth : 4 * nth + 4]
             if qemu.stdout != ours.stdout:
-                raise Failed(f"QEMU printed {qemu.stdout!r}, and ttsim {ours.stdout!r} at the {speed} speed")
+                raise Failed(f"QEMU printed {qemu.stdout!r}, but ttsim printed {ours.stdout!r} in {mode} mode")
+            results.add("One busy core", mode, f"{ours.seconds:.2f} s")
             for title, one, base in [
-                ("One busy core, times as long as `qemu-riscv32`", ours, qemu),
-                ("Ten times the instructions, times as long", ours, tenth),
-                ("Ten times the tiles, times as long", many, few),
+                ("One busy core: time relative to `qemu-riscv32`", ours, qemu),
+                ("Ten times the instructions: relative time", ours, tenth),
+                ("Ten times the tiles: relative time", many, few),
             ]:
-                results.add_ratio(title, speed, one.seconds / base.seconds)
-                rows.append([title, speed, f"{one.seconds:.2f} s against {base.seconds:.2f} s"])
-            peak = measure(self.run(speed, GRID_MATMUL)).peak_megabytes
-            results.figures["Peak memory of the whole-grid matmul, the guest's included"][speed] = f"{peak:.0f} MB"
-        results.detail = table(["Measure", "Speed", "Times"], rows)
+                results.add_ratio(title, mode, one.seconds / base.seconds)
+                results.details.append(f"{title}, {mode}: {one.seconds:.2f} s against {base.seconds:.2f} s")
+            peak = measure(self.run(mode, GRID_MATMUL)).peak_megabytes
+            results.add("Peak memory of `grid_matmul.toml`, with the guest's", mode, f"{peak:.0f} MB")
         return results

@@ -1,44 +1,34 @@
-"""What a part of the comparison gives, and the table that sums up all parts."""
+"""What a part of the comparison gives: its figures for docs/performance.md."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-SPEEDS = ["timed", "instant"]
+MODES = ["timed", "instant"]
 
 
 @dataclass(frozen=True)
 class Setting:
     """How a simulator is run."""
 
-    speed: str
+    mode: str
     threads: int
 
     def variables(self) -> dict[str, str]:
-        return {"TTSIM_THREADS": str(self.threads), "TTSIM_INSTANT": str(int(self.speed == "instant"))}
-
-    def describe_threads(self) -> str:
-        return f"{self.threads} thread{'s' * (self.threads > 1)}"
+        return {"TTSIM_THREADS": str(self.threads), "TTSIM_INSTANT": str(int(self.mode == "instant"))}
 
     def __str__(self) -> str:
-        return f"{self.speed}, {self.describe_threads()}"
+        return f"{self.mode}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
 @dataclass
 class Results:
-    detail: str = ""
+    figures: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By measure, and then by mode."""
+    details: list[str] = field(default_factory=list)
+    """The times behind the ratios, which are printed and not published."""
     passed: bool = True
-    # The cells of the last table, by measure and then by speed.
-    figures: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
 
-    def add_ratio(self, measure: str, speed: str, ratio: float) -> None:
-        self.figures[measure][speed] = f"{ratio:.2f}"
+    def add(self, measure: str, mode: str, figure: str) -> None:
+        self.figures.setdefault(measure, {})[mode] = figure
 
-
-def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(cells) + " |" for cells in [heading, ["---"] * len(heading), *rows])
-
-
-def summary(parts: Sequence[Results], speeds: Sequence[str]) -> str:
-    rows = [[measure, *(cells[speed] for speed in speeds)] for part in parts for measure, cells in part.figures.items()]
-    return table(["Measure", *map(str.capitalize, speeds)], rows)
+    def add_ratio(self, measure: str, mode: str, ratio: float) -> None:
+        self.add(measure, mode, f"{ratio:.{int(ratio < 9.95)}f}")

@@ -16,7 +16,7 @@ from conftest import RELEASE
 from manual import Command, Listing, Page
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = {path.name: Page(path) for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: Page(path) for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]}
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 # The commands that are not run here, by how they begin. Run them by hand before a release.
@@ -25,15 +25,15 @@ BY_HAND = {
     r"TTSIM_MANYLINUX=1 pip |\S+ -m pytest tests/host/check_": "they take minutes; check_packages.py builds that wheel",
     r"ttsim exec --driver .* mlp\.py$": "it needs JAX; check_jax.py runs such a program",
     r"tests/host/cpp/build |export TT_METAL_RUNTIME_ROOT=|ttsim .* \./difference$": "test_cpp.py runs them",
-    r"tests/run$|\.ci/run$|cargo build --release$": "they build and run this test",
+    r"tests/run( --all)?$|\.ci/run$|cargo build --release$": "they build and run this test",
     r"cargo (doc|bench) |TTSIM_BLESS=1 cargo test |make -C firmware(/base)?$": "they build for minutes, or write to the tree",
     r"ttsim .* (n150|t3k)\.(json|ttrec)": "several-chips.md compiles for a minute on these boards; its n300 is run",
-    r"tests/fuzz/run ": "it runs for an hour",
-    r"(\w+=\w+ |python )?\$SHARED/|tests/silicon ": "the acceptance suites and the cards' timings are not in the repository",
+    r"tests/fuzz/run ": "it runs for half an hour",
+    r"(\w+=\w+ )?tests/(accept|silicon) ": "they take up to hours; the tests run a slice of each",
     r"tests/speed |cargo run --release -p ttsim-suite --bin differential ": "they need another simulator",
 }
 # How a command in running text begins. One of `ttsim` there names a feature, and is held to --help instead.
-INLINE_COMMAND = re.compile(r"(\w+=\w+ )?((cargo|pip|make|python|tests/\S+) \S|\$SHARED/)")
+INLINE_COMMAND = re.compile(r"(\w+=\w+ )?(cargo|pip|make|python|tests/\S+) \S")
 BUILD_AND_RUN = "cargo run --release --"
 GDB_PORT = "3333"
 PATIENCE_SECONDS = 900
@@ -112,6 +112,7 @@ def follow(page: Page, folder: Path) -> None:
 def test_a_pages_commands_run_in_order_and_print_what_it_shows(name: str, tmp_path: Path) -> None:
     # A reader has a clone, and the one program that several chapters use.
     shutil.copytree(ROOT / "firmware", tmp_path / "firmware")
+    shutil.copytree(ROOT / "tests/acceptance/faults", tmp_path / "tests/acceptance/faults")
     (model,) = (step for step in PAGES["ttnn.md"].steps() if isinstance(step, Listing))
     (tmp_path / model.name).write_text(model.text)
     follow(PAGES[name], tmp_path)

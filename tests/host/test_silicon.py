@@ -15,7 +15,7 @@ HEADER = "id,group,arch,board,params,value,unit,spread,kind,grade,source\n"
 
 
 def silicon(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-B", TESTS / "silicon", *arguments]
+    command = [sys.executable, "-B", TESTS / "silicon", "--ttsim", RELEASE / "ttsim", *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=900, check=False)
 
 

@@ -5,9 +5,11 @@ import os
 import re
 from pathlib import Path
 
+from builds import TESTS
+
 from ..registry import Session, group, hosted_group
 from ..rows import NotBuilt, Row
-from ..tools import TESTS, Bench, Word, install, once
+from ..tools import Bench, Word, install, once
 
 FORMATS = {"bf16": "Float16_b", "fp16": "Float16", "fp32": "Float32", "bfp8": "Bfp8_b"}
 
@@ -18,7 +20,7 @@ hosted_group("tx_matmul", "calibration.hosted.matmul_tiles:cycles", lambda row: 
 @once
 def llk_environment() -> Path:
     folder = Path(os.environ.get("LLK_ENV") or Path.home() / ".cache/llk-env")
-    return folder if (folder / ".complete").exists() else install(TESTS / "calibration/llk/install")
+    return folder if (folder / ".complete").exists() else install("acceptance/llk/install")
 
 
 @group("tx_llk")

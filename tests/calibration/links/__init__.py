@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from builds import ROOT
+
 from ..bare.loop import METALIUM_CFG0
 from ..rows import NotBuilt
-from ..tools import ROOT, Bench, Word, compiler
+from ..tools import Bench, Word, compiler
 
 HERE = Path(__file__).parent
 # Where Wormhole's base firmware calls a kernel, and the customer's part of L1. `EthernetTile/L1.md`
