@@ -30,7 +30,7 @@ class CargoHook(BuildHookInterface):  # type: ignore[type-arg]  # Older Hatchlin
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if not shutil.which("cargo"):
-            raise SystemExit("ttsim is built with Rust, and cargo is not on PATH; see https://rustup.rs")
+            raise SystemExit("building ttsim needs Rust, but cargo is not on PATH; see https://rustup.rs")
         build, tag = ["cargo", "build"], sysconfig.get_platform()
         if is_manylinux():
             build = ["cargo-zigbuild", "zigbuild", "--target", f"{platform.machine()}-unknown-linux-gnu.{GLIBC}"]

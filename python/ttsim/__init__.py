@@ -1,4 +1,7 @@
-"""Tells the ttsim simulator what a TT-NN program is doing. On a card, or under another simulator, it does nothing."""
+"""Reports a TT-NN program's ops, Python lines and regions to the ttsim simulator, for profiles and error reports.
+
+Use `ttsim.region` to name a part of the program. On a card, or under another simulator, the package does nothing.
+"""
 
 from . import _ttnn
 from ._region import region

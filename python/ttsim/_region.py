@@ -14,15 +14,18 @@ _MOST_CHARACTERS = 200
 
 
 class region:
-    """Marks a part of the program, as `with ttsim.region("decode"):` or as the decorator `@ttsim.region("decode")`.
+    """Names a part of the program. Use `with ttsim.region("decode"):` or the decorator `@ttsim.region("decode")`.
 
-    The launches that are enqueued inside it belong to it, whenever they run. It never waits for the device.
-    Regions may be nested, and a name may be used many times. `ttsim exec --only` chooses regions by their names.
+    A launch belongs to the region in which it was enqueued, even if it runs later. Entering or leaving a region never
+    waits for the device.
+
+    Regions may be nested, and a name may be used many times. `ttsim exec --only PATTERN` times only the regions whose
+    names match.
     """
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
-            raise TypeError(f'a region\'s name is a str, as in ttsim.region("decode"), not {type(name).__name__}')
+            raise TypeError(f'a region\'s name must be a str, as in ttsim.region("decode"), not {type(name).__name__}')
         self.name = name
         self._keys: list[int] = []
 
@@ -37,7 +40,7 @@ class region:
         _annotations.send("end", lambda: {"key": key})
 
     def __call__(self, function: _Function) -> _Function:
-        """Makes a region of each call of `function`. For a generator or a coroutine, it lasts until that ends."""
+        """Wraps each call of `function` in the region. A generator or coroutine stays in it until it finishes."""
 
         def call(*arguments: object, **keywords: object) -> Any:
             with region(self.name):

@@ -27,7 +27,7 @@ def _optional(what: str, describe: Callable[[], Any]) -> dict[str, Any]:
     try:
         return {what: describe()}
     except Exception as error:  # noqa: BLE001 - another TT-NN may raise anything
-        _annotations.note(f"the {what} of ops are left out, since asking TT-NN for them raised {type(error).__name__}")
+        _annotations.note(f"the {what} of ops are left out of reports: querying TT-NN raised {type(error).__name__}")
         return {}
 
 
@@ -95,7 +95,7 @@ def _attach_to_traces(ttnn: Any) -> None:
     try:
         begin, end, execute = ttnn.begin_trace_capture, ttnn.end_trace_capture, ttnn.execute_trace
     except AttributeError as error:
-        _annotations.note(f"a trace's launches may be put in a later region than their own, since {error}")
+        _annotations.note(f"launches of a TT-NN trace may be attributed to a later region, because {error}")
         return
 
     def trace_of(arguments: tuple[object, ...], keywords: dict[str, object]) -> object:

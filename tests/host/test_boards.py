@@ -60,7 +60,7 @@ def test_a_users_cluster_descriptor_fuses_tiles_off(tmp_path: Path) -> None:
         (WORMHOLE, CARD, {"TTSIM_BOARD": "n150"}, ["rows=8", "rows=1 "]),
         ("arch_name: QUASAR", "", {}, ["soc_descriptor.yaml", "QUASAR", "wormhole (n150, n300"]),
         ("", "", {"TTSIM_BOARD": "e75"}, ["e75", "p100"]),
-        (WORMHOLE, "arch: {0: wormhole_b0, 1: wormhole_b0}", {}, ["no `harvesting` for chip 0"]),
+        (WORMHOLE, "arch: {0: wormhole_b0, 1: wormhole_b0}", {}, ["`harvesting` has no entry for chip 0"]),
         (WORMHOLE, CARD, {"TTSIM_BOARD": "n300"}, ["2 wormhole chips with 2 links", "rows=1 "]),
         (WORMHOLE, CARD.replace("mask: 1", "mask: 1024"), {}, ["10 bits"]),
         (WORMHOLE, "a: &a [1]\nb: [*a, *a]", {}, ["aliases"]),

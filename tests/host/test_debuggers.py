@@ -21,7 +21,7 @@ both_chips = pytest.mark.parametrize("arch", ["blackhole", "wormhole"])
 def test_exalens_halts_steps_and_reads_a_core(host: Host, arch: str, core: str) -> None:
     done = host("exalens.py", core, options=["--arch", arch])
     assert done.returncode == 0 and "debugged" in done.stdout, done.stdout + done.stderr
-    assert "offset 0xff0 is not modelled. A read gives all ones" in done.stderr
+    assert "offset 0xff0 is not modelled. Such a read returns all ones" in done.stderr
 
 
 @both_chips
@@ -127,8 +127,6 @@ def test_gdb_stops_in_a_ttnn_kernel_and_shows_its_source(host: Host, tmp_path: P
     commands = [
         f"monitor catch /{core}/",
         "continue",
-        "pipe monitor symbols | cat > symbols.gdb",
-        "source symbols.gdb",
         "tbreak kernel_main",
         "continue",
         "backtrace",

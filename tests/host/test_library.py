@@ -64,7 +64,7 @@ def test_ctrl_c_that_ends_the_host_tells_where_cores_are_and_finishes_every_repo
     assert "addi" in (tmp_path / "trace").read_text()
     assert sorted(os.listdir(tmp_path)) == files
     replay = subprocess.run([RELEASE / "ttsim", "replay", tmp_path / files[0]], capture_output=True, check=True)
-    assert b"cut short" not in replay.stderr
+    assert b"recording is truncated" not in replay.stderr
 
 
 @pytest.mark.parametrize("program", [["signalled", "SIGTERM"], ["terminated_while_idle"]], ids=["busy", "idle"])

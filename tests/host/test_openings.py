@@ -58,7 +58,7 @@ def test_the_launches_of_processes_in_turn_and_at_once_are_in_one_file_of_each_f
     assert sorted(int(remark.string_value) for remark in remarks if remark.name == "launch") == list(range(9))
     assert len(visible(tmp_path / "noc")) == 9 + len(["topology.json"])
     assert stderr.count("launches of") == 1 and "ttsim: 9 launches of" in stderr
-    assert re.search(r"ttsim: wrote s.json \(3 openings of the device\), .*, 9 NoC traces in noc\n", stderr), stderr
+    assert re.search(r"ttsim: wrote s.json \(3 device sessions\), .*, 9 NoC traces in noc\n", stderr), stderr
     assert execute([RELEASE / "ttsim", "diff", "s.json", "s.json"]).returncode == 0
 
     theirs = tmp_path / "noc/noc_trace_dev0_theirs_ID7.json"

@@ -97,7 +97,7 @@ def test_a_region_goes_on_over_several_openings(under_exec, tmp_path):
 
 def test_a_decorator_without_a_name_is_refused(execute):
     done = execute([sys.executable, "-B", "-c", "import ttsim; ttsim.region(len)"], PYTHONPATH=str(SOURCE))
-    assert "TypeError: a region's name is a str" in done.stderr
+    assert "TypeError: a region's name must be a str" in done.stderr
 
 
 def test_a_command_that_was_copied_away_supplies_the_package_even_with_no_cache(execute, tmp_path):
@@ -127,7 +127,7 @@ def test_what_another_ttnn_lacks_is_said_once_in_a_run(execute, tmp_path):
     done = execute([RELEASE / "ttsim", "exec", "--", "sh", "-c", script])
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("ttsim: note: ops have no Python lines, since this TT-NN lacks") == 1
-    assert done.stderr.count("ttsim: note: a trace's launches may be put in a later region") == 1
+    assert done.stderr.count("ttsim: note: launches of a TT-NN trace may be attributed to a later region") == 1
 
 
 def test_an_annotation_that_cannot_be_read_is_left_out(under_exec):
@@ -137,7 +137,7 @@ def test_an_annotation_that_cannot_be_read_is_left_out(under_exec):
 
 @pytest.mark.parametrize(
     ("command", "error"),
-    [(["exec", "--only", "", "--", "true"], "write a region's name"), (["run", "--only", "a", "a.elf"], "no regions")],
+    [(["exec", "--only", "", "--", "true"], "expected a region name"), (["run", "--only", "a", "a.elf"], "no regions")],
 )
 def test_a_pattern_that_can_match_nothing_is_refused(execute, command, error):
     done = execute([RELEASE / "ttsim", *command])

@@ -128,7 +128,7 @@ def test_a_sweep_gives_the_time_of_each_region_that_is_timed(host: Host, tmp_pat
 def test_a_killed_host_leaves_a_recording_that_ends(host: Host, tmp_path: Path) -> None:
     assert host("library.py", "killed", options=RECORD).returncode == -signal.SIGKILL
     done = replay(tmp_path, "--stats", "stats.json")
-    assert done.returncode == 0 and "cut short" in done.stderr, done.stderr
+    assert done.returncode == 0 and "recording is truncated" in done.stderr, done.stderr
     assert json.loads((tmp_path / "stats.json").read_text())["cycles"] >= 10_000
 
 

@@ -1,4 +1,4 @@
-"""The instant speed under a host, and switches between the speeds: by `--timed`, and by the host itself."""
+"""Instant mode under a host, and switches between the speeds: by `--timed`, and by the host itself."""
 
 import csv
 import json
@@ -155,7 +155,7 @@ def test_the_shortest_launches_keep_their_names_and_can_be_timed(host, tmp_path,
 
 
 def test_a_named_launch_that_begins_too_early_has_a_warning_and_no_cycles(host, tmp_path):
-    # The job takes index 0 while the host's chip stands at the instant speed.
+    # The job takes index 0 while the host's chip stands in instant mode.
     job = [RELEASE / "ttsim", "run", "-q", FIRMWARE / "examples/blackhole/hello.elf"]
     done = host("around_a_job.py", *job, options=["--stats", "s.json", "--timed", "1"], **SLOW)
     warning = "warning: launch 1 began before --timed or --only could switch"

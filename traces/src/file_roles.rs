@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 /// ```
 /// let mut files = ttsim_traces::FileRoles::default();
 /// files.input("the manifest", ["Cargo.toml"]).output("--stats", ["src/../Cargo.toml"]);
-/// assert_eq!(files.check().unwrap_err(), "cannot write src/../Cargo.toml (--stats): it is Cargo.toml, the manifest");
+/// assert!(files.check().unwrap_err().ends_with("toml (--stats): it would overwrite Cargo.toml, the manifest"));
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct FileRoles(Vec<Entry>);
@@ -111,7 +111,9 @@ impl FileRoles {
                 |why: &dyn Display| Err(format!("cannot write {} ({}): {why}", output.path.display(), output.role));
             let stream = streams.iter().find(|(_, stream)| stream.as_ref() == Some(identity));
             if let (Access::Replace, Some((name, _))) = (output.access, stream) {
-                return refuse(&format_args!("{name} goes to that file; name /dev/{name} to have both there"));
+                return refuse(&format_args!(
+                    "{name} is redirected to that file; give /dev/{name} as the path to write both there"
+                ));
             }
             // A folder may hold many thousands of earlier files, so they are not compared with each other.
             let others = known[..named].iter().enumerate().filter(|&(other, _)| other != index);
@@ -119,8 +121,8 @@ impl FileRoles {
                 let (path, role) = (other.path.display(), &other.role);
                 if identity == other_identity && !output.can_share_with(other) {
                     return refuse(&match other.access {
-                        Access::Read => format!("it is {path}, {role}"),
-                        _ => format!("it is named for two outputs, this one and {role}"),
+                        Access::Read => format!("it would overwrite {path}, {role}"),
+                        _ => format!("the same file is given for two outputs, this one and {role}"),
                     });
                 }
                 if output.may_write_inside(&other.path) {

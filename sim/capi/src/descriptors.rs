@@ -42,11 +42,11 @@ pub(crate) fn choose_chips(variables: Choice, own: Option<Cluster>) -> Result<Cl
     let described = soc.iter().chain(&cluster).map(|(path, chips)| (path.display().to_string(), chips.first().arch));
     let mut claims = named.map(|arch| (given.clone(), arch)).into_iter().chain(described);
     let (first, arch) = claims.next().ok_or_else(|| {
-        format!("which chip? Set TTSIM_ARCH, or put a {soc_name} beside the library, or use `ttsim exec`")
+        format!("no chip is selected; use `ttsim exec`, set TTSIM_ARCH, or put a {soc_name} beside the library")
     })?;
     if let Some((other, other_arch)) = claims.find(|claim| claim.1 != arch) {
         let (arch, other_arch, all) = (arch.name(), other_arch.name(), Choice::all());
-        return Err(format!("{first} means {arch}, but {other} describes {other_arch}; {all}"));
+        return Err(format!("{first} selects {arch}, but {other} describes {other_arch}; {all}"));
     }
 
     let is_open = own.is_none() && variables.board.is_none() && variables.harvest.is_none();
@@ -55,9 +55,9 @@ pub(crate) fn choose_chips(variables: Choice, own: Option<Cluster>) -> Result<Cl
     match cluster {
         Some((_, described)) if is_open => Ok(described),
         Some((path, described)) if !chosen.adopt_sockets(&described) => {
-            let others = if chosen.to_string() == described.to_string() { ", which differ" } else { "" };
+            let others = if chosen.to_string() == described.to_string() { ", configured differently" } else { "" };
             Err(format!(
-                "{given} means {chosen}, but {} describes {described}{others}; {}",
+                "{given} selects {chosen}, but {} describes {described}{others}; {}",
                 path.display(),
                 Choice::all()
             ))
@@ -65,7 +65,8 @@ pub(crate) fn choose_chips(variables: Choice, own: Option<Cluster>) -> Result<Cl
         None if soc.is_some_and(|(_, assumed)| assumed.wiring() != chosen.wiring()) => {
             let what = if chosen.chips().len() == 1 { "chip is" } else { "machine has" };
             say(format_args!(
-                "warning: the {what} {chosen}, but no {cluster_name} tells the host so; `ttsim exec` writes one"
+                "warning: the {what} {chosen}, but the host program has no {cluster_name} that describes it; \
+                 `ttsim exec` writes one"
             ));
             Ok(chosen)
         }

@@ -53,7 +53,7 @@ unsafe fn destination<'a>(pointer: *mut c_void, size: u32) -> Result<&'a mut [u8
 }
 
 fn coord(x: u32, y: u32) -> Result<TranslatedCoord, End> {
-    let bad = |_| misuse(format_args!("no tile is at ({x},{y})"));
+    let bad = |_| misuse(format_args!("there is no tile at ({x},{y})"));
     Ok(TranslatedCoord { x: x.try_into().map_err(bad)?, y: y.try_into().map_err(bad)? })
 }
 
@@ -160,7 +160,9 @@ pub extern "C" fn libttsim_set_speed(speed: u32) {
     library::lock().guard(|library| match speed {
         0 => library.set_speed(Speed::Timed),
         1 => library.set_speed(Speed::Instant),
-        _ => Err(misuse(format_args!("libttsim_set_speed was given {speed}; 0 is timed, and 1 is instant"))),
+        _ => Err(misuse(format_args!(
+            "libttsim_set_speed was given {speed}; use 0 for timed mode or 1 for instant mode"
+        ))),
     });
 }
 

@@ -72,7 +72,7 @@ fn exit(status: Status) -> ! {
 }
 
 fn exit_after_panic() -> ! {
-    console::error("the simulator has a bug; please report the lines above");
+    console::error("the simulator has a bug; please report it with the lines above");
     exit(Status::FAULT)
 }
 

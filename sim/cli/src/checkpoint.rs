@@ -17,13 +17,13 @@ use ttsim_traces::{FileRoles, parse};
 #[group(skip)]
 #[command(next_help_heading = "Checkpoints")]
 pub struct Arguments {
-    /// Save the run's state to this file, and go on
+    /// Save a checkpoint to this file at the cycle given by --checkpoint-at, and keep running
     #[arg(long, value_name = "FILE", requires = "checkpoint_at", conflicts_with = "files")]
     checkpoint: Option<PathBuf>,
-    /// The cycle at which to save, which is nominal at the instant speed
+    /// Cycle at which to save the checkpoint (a nominal cycle in instant mode)
     #[arg(long, value_name = "CYCLE", requires = "checkpoint", value_parser = parse::number::<u64>)]
     checkpoint_at: Option<u64>,
-    /// Go on from a checkpoint of the same programs and options
+    /// Resume from a checkpoint that was saved with the same programs and options
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     resume: Option<PathBuf>,
 }
@@ -58,8 +58,10 @@ impl Arguments {
         panic::set_hook(Box::new(|info| _ = CAUSE.set(info.to_string().lines().last().unwrap_or_default().to_owned())));
         panic::catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             let cause = CAUSE.get().map_or("", String::as_str);
-            let what =
-                format!("it holds a state that no run comes to ({cause}); if ttsim wrote it, please report this");
+            let what = format!(
+                "the checkpoint holds an impossible state ({cause}); if ttsim wrote the file, please \
+                         report this as a bug"
+            );
             Err(Error::new(what).within(format_args!("cannot resume {}", path.display())))
         })
     }
@@ -159,7 +161,8 @@ fn resume(
         let (progress, _) = repeat.get_or_insert_with(|| {
             let (path, nominal) = (path.display(), if machine.options().instant { "nominal " } else { "" });
             terminal::say(format_args!(
-                "note: another build of ttsim saved {path}, so the run is repeated up to its {nominal}cycle, {cycle}"
+                "note: another build of ttsim saved {path}, so the run is repeated from the start up to \
+                 {nominal}cycle {cycle}"
             ));
             (Progress::new(!quiet), NoteReporter::attach(machine, &sources, &config.checking.suppress, false))
         });
@@ -167,7 +170,7 @@ fn resume(
             progress.clear();
             let cores = ttsim_debug::core_positions(&sources, machine);
             let now = ttsim_debug::cycle_name(machine, machine.now());
-            terminal::say(format_args!("note: the run is in {now} of those {cycle}{cores}"));
+            terminal::say(format_args!("note: the run is in {now}, on the way to the checkpoint at {cycle}{cores}"));
         }
         progress.show(machine);
         // The session answers the signal.
@@ -175,7 +178,10 @@ fn resume(
     })?;
     let findings = repeat.map(|(_, notes)| run.parts().0.unsubscribe(notes).take_findings());
     if resumed.stop != Stop::Reached {
-        terminal::say(format_args!("warning: with this build, the run ends before the cycle of {}", path.display()));
+        terminal::say(format_args!(
+            "warning: with this build, the run ends before the cycle at which {} was saved",
+            path.display()
+        ));
     }
     Ok((resumed, findings.unwrap_or_default()))
 }

@@ -35,22 +35,19 @@ const GRACE: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 
 #[derive(Parser)]
 struct Options {
-    /// The GDB to start [default: gdb-multiarch, or another that knows RISC-V]
+    /// GDB executable to start [default: gdb-multiarch, or another GDB that supports RISC-V]
     #[arg(long, env = "TTSIM_DEBUGGER", value_name = "PROGRAM")]
     debugger: Option<OsString>,
-    /// Give GDB this command once it is attached; may be repeated
+    /// Run this GDB command after attaching; may be repeated
     #[arg(long, value_name = "COMMAND")]
     ex: Vec<OsString>,
-    /// Quit after those commands
+    /// Quit GDB after the --ex commands
     #[arg(long)]
     batch: bool,
 }
 
 #[derive(clap::Args)]
-#[command(
-    override_usage = "ttsim debug [OPTIONS] <FILE>\n       ttsim debug [OPTIONS] -- <COMMAND>...",
-    after_help = "Any other option, such as --arch or --gdb-tiles, is that of `ttsim run`, `ttsim replay` or `ttsim exec`."
-)]
+#[command(override_usage = "ttsim debug [OPTIONS] <FILE>\n       ttsim debug [OPTIONS] -- <COMMAND>...")]
 pub struct Arguments {
     #[command(flatten)]
     options: Options,
@@ -87,12 +84,15 @@ fn find_debugger(chosen: Option<OsString>) -> Result<OsString, Error> {
     };
     let Some(name) = chosen.filter(|name| !name.is_empty()) else {
         let found = DEBUGGERS.map(OsString::from).into_iter().find(|name| knows_riscv(name).unwrap_or(false));
-        let advice = "no GDB for RISC-V is on the PATH; install one, as with `apt install gdb-multiarch`, or name it with --debugger";
+        let advice = "no GDB for RISC-V is on the PATH; install one (`apt install gdb-multiarch`), or give its \
+                      path with --debugger";
         return found.ok_or_else(|| Error::new(advice));
     };
     match knows_riscv(&name) {
         Ok(true) => Ok(name),
-        Ok(false) => Err(Error::new(format_args!("{} is no GDB for RISC-V; gdb-multiarch is one", name.display()))),
+        Ok(false) => {
+            Err(Error::new(format_args!("{} is not a GDB that supports RISC-V; try gdb-multiarch", name.display())))
+        }
         Err(error) => Err(Error::new(error).within(format_args!("cannot run {}", name.display()))),
     }
 }

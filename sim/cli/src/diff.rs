@@ -10,14 +10,14 @@ const NAMED: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file that --stats has written
+    /// Statistics of the baseline run, written by --stats
     a: PathBuf,
-    /// The one to compare with it
+    /// Statistics of the run to compare with the baseline
     b: PathBuf,
-    /// List each pair of launches, however many there are
+    /// List every pair of launches, however many there are
     #[arg(long)]
     launches: bool,
-    /// End with status 1 if the run, a region or an op takes over this much longer in B
+    /// Exit with status 1 if the run, a region or an op is more than PERCENT slower in B than in A
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_above: Option<f64>,
 }

@@ -10,15 +10,15 @@ use ttsim_job::{Error, Listing};
 #[group(skip)]
 #[command(group = clap::ArgGroup::new("input").required(true).args(["elf", "riscv", "tensix"]))]
 pub struct Arguments {
-    /// The chip whose Tensix encodings are meant
+    /// Chip whose instruction encodings to use: blackhole or wormhole
     #[arg(long, env = ttsim_session::variables::ARCH, default_value = "blackhole", value_parser = arch)]
     arch: Arch,
     /// An RV32 program or object file
     elf: Option<PathBuf>,
-    /// Words in hexadecimal, as a core fetches them
+    /// Disassemble these hexadecimal words as instructions that a RISC-V core fetches
     #[arg(long, value_name = "WORD", num_args = 1.., value_parser = word)]
     riscv: Vec<u32>,
-    /// Words in hexadecimal, as a core pushes them to the coprocessor
+    /// Disassemble these hexadecimal words as instructions that a core pushes to the Tensix coprocessor
     #[arg(long, value_name = "WORD", num_args = 1.., value_parser = word)]
     tensix: Vec<u32>,
 }

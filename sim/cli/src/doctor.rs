@@ -16,7 +16,7 @@ const FIND_TTNN: &str = "import importlib.metadata as m, importlib.util as u; \
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The Python that runs your TT-NN programs [default: python3 beside this command, or on PATH]
+    /// Python interpreter that runs your TT-NN programs [default: python3 next to ttsim, or on PATH]
     #[arg(long, value_name = "PROGRAM")]
     python: Option<OsString>,
     #[command(flatten)]
@@ -69,7 +69,9 @@ fn compiler() -> Finding {
     let cure = || install("gcc-riscv64-unknown-elf");
     let found = version(COMPILER).ok_or_else(cure)?;
     let compiles = output(COMPILER, &["-march=rv32im_zba_zbb", "-mabi=ilp32", "-S", "-xc", "-", "-o", "-"]);
-    compiles.map(|_| found.clone()).ok_or_else(|| format!("{found} cannot compile for the cores; use GCC 12 or later"))
+    compiles
+        .map(|_| found.clone())
+        .ok_or_else(|| format!("{found} cannot compile for rv32im_zba_zbb; use GCC 12 or later"))
 }
 
 fn sfpi(ttnn: Option<&Path>) -> Finding {

@@ -8,7 +8,7 @@ pub const LIBRARY: &str = "libttsim.so";
 
 #[derive(clap::Args)]
 pub struct Library {
-    /// The simulator's library [default: libttsim.so beside this command, or in ../lib]
+    /// Path of the simulator's shared library [default: libttsim.so next to ttsim, or in ../lib]
     #[arg(long, env = "TTSIM_LIBRARY", value_name = "FILE")]
     library: Option<PathBuf>,
 }
@@ -32,7 +32,7 @@ fn missing(folder: &Path) -> Error {
         "{LIBRARY} is not in {folder}, since `cargo install` installs no libraries. In a clone of ttsim {version}, run
     cargo build --release && cp target/release/{LIBRARY} '{folder}'
   or run `pip install .` there, which puts the command and the library in your Python environment.
-  --library or TTSIM_LIBRARY names a library that is elsewhere"
+  If the library is elsewhere, give its path with --library or TTSIM_LIBRARY"
     ))
 }
 

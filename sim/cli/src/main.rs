@@ -6,6 +6,7 @@ mod diff;
 mod disasm;
 mod doctor;
 mod exec;
+mod help;
 mod info;
 mod library;
 mod new;
@@ -25,44 +26,57 @@ use std::process::ExitCode;
 use terminal::Status;
 use ttsim_job::Error;
 
-/// A cycle-level simulator of Tensix chips
+/// A cycle-level simulator of Tenstorrent's Tensix chips
 #[derive(Parser)]
 #[command(name = "ttsim", version)]
 enum Command {
-    /// Run an ELF, an ELF for each core, or a job's TOML manifest
+    /// Run RISC-V programs on the simulated chip: one ELF, one ELF per core, or a job's TOML manifest
+    #[command(after_help = help::RUN)]
     Run(Box<run::Arguments>),
     /// Run a host program, such as a TT-NN script, with the simulator in place of a card
+    #[command(after_help = help::EXEC)]
     Exec(Box<exec::Arguments>),
     /// Watch the signals of `ttsim exec`, as its child
     #[command(hide = true, name = exec::watchdog::SUBCOMMAND)]
     ExecWatchdog,
-    /// Repeat a run that `ttsim exec --record` has saved, with no host program
+    /// Replay a recording made by `ttsim exec --record`, without the host program
+    #[command(after_help = help::REPLAY)]
     Replay(Box<replay::Arguments>),
-    /// Start GDB on an ELF, a manifest, a recording, or the kernels of a host program
+    /// Debug an ELF, a manifest, a recording or a host program's kernels in GDB
+    #[command(after_help = help::DEBUG)]
     Debug(debug::Arguments),
-    /// Run an ELF, a manifest or a recording over a grid of settings, into one CSV file
+    /// Run an ELF, a manifest or a recording with every combination of some settings, and write a CSV file
+    #[command(after_help = help::SWEEP)]
     Sweep(Box<sweep::Arguments>),
-    /// Run one point of a sweep, as a task of Slurm's does
+    /// Run one point of a sweep, as a Slurm task
     #[command(hide = true)]
     SweepPoint(sweep::Task),
-    /// Compare the statistics of two runs, by region, by op and launch by launch
+    /// Compare the statistics of two runs by region, op and launch
+    #[command(after_help = help::DIFF)]
     Diff(diff::Arguments),
     /// Draw the grid of a chip or board, with each tile's kind and coordinates
+    #[command(after_help = help::INFO)]
     Info(info::Arguments),
-    /// Show the RISC-V and Tensix instructions of an ELF or of single words
+    /// Disassemble the RISC-V and Tensix instructions in an ELF, or single instruction words
+    #[command(after_help = help::DISASM)]
     Disasm(disasm::Arguments),
-    /// List every latency, width and depth of a chip, with its source
+    /// List the chip's constants (latencies, widths and queue depths) and the source of each
+    #[command(after_help = help::TIMINGS)]
     Timings(timings::Arguments),
-    /// Write a small kernel project, with the C runtime and the examples
+    /// Create a kernel project with the C runtime and example kernels
+    #[command(after_help = help::NEW)]
     New(new::Arguments),
-    /// Check for the compiler, the library, TT-NN and SFPI, and say what to install
+    /// Check that the RISC-V compiler, libttsim.so, TT-NN and SFPI are installed, and say how to get them
     Doctor(doctor::Arguments),
-    /// Print a shell's completions
+    /// Print a tab-completion script for a shell
+    #[command(after_help = help::COMPLETIONS)]
     Completions {
+        /// Shell to print the script for
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
-    /// Drive one NoC alone with synthetic traffic, and show its latency against load
+    /// Simulate one NoC with synthetic traffic, and show its latency at each load
+    #[command(after_help = help::NOC)]
     Noc(Box<noc::Arguments>),
 }
 

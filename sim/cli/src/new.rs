@@ -10,14 +10,14 @@ const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/project.rs")
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The project's folder. It may exist, but no file in it is replaced
+    /// Directory for the project; it may already exist, but no file in it is overwritten
     #[arg(value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     folder: PathBuf,
 }
 
 pub fn main(Arguments { folder }: &Arguments) -> Result<Status, Error> {
     if let Some(taken) = FILES.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Error::new(format_args!("{} exists; nothing was written", taken.display())));
+        return Err(Error::new(format_args!("{} already exists; nothing was written", taken.display())));
     }
     for (done, (name, contents)) in FILES.iter().enumerate() {
         let path = folder.join(name);
@@ -28,7 +28,7 @@ pub fn main(Arguments { folder }: &Arguments) -> Result<Status, Error> {
         }
     }
     terminal::say(format_args!(
-        "wrote a project to {}; there, run `make` and `ttsim run kernel.toml`",
+        "wrote a project to {}; in that directory, run `make` and `ttsim run kernel.toml`",
         folder.display()
     ));
     Ok(Status::SUCCESS)

@@ -21,7 +21,7 @@ const TRIAL_LOADS: [u32; 13] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 
 enum Pattern {
     /// Each packet goes to a random router
     Uniform,
-    /// Each router sends to one other, across the diagonal
+    /// Each router sends to one fixed router, at the transposed position in the grid
     Transpose,
     /// All packets go to the middle router
     Hotspot,
@@ -44,31 +44,31 @@ impl Pattern {
 pub struct Arguments {
     #[command(flatten)]
     chip: ChipChoice,
-    /// Who sends to whom
+    /// Traffic patterns to simulate, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, default_value = "uniform")]
     pattern: Vec<Pattern>,
-    /// Flits that each router is offered in a cycle [default: ten steps up to saturation]
+    /// Offered loads, in flits per router per cycle, such as 0.02,0.1 [default: ten steps up to saturation]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = load)]
     load: Vec<f64>,
-    /// Bytes of data in a packet, which has a header flit besides
+    /// Bytes of data per packet, not counting the header flit
     #[arg(long, value_name = "N", value_parser = parse::number::<u64>, default_value_t = 2048)]
     bytes: u64,
-    /// NoC 0 routes along rows first, and NoC 1 along columns
+    /// NoC to simulate: 0 routes along rows first, 1 along columns first
     #[arg(long, value_name = "N", value_parser = |text: &str| parse::number_in(text, 0..=1_u8), default_value_t = 0)]
     noc: u8,
-    /// Keep all packets to one virtual channel, as TT-Metalium does with requests
+    /// Send all packets on one virtual channel, as TT-Metalium does with requests
     #[arg(long)]
     static_vc: bool,
-    /// For how long packets are offered; the first quarter is not measured
+    /// Cycles during which packets are injected; the first quarter is warm-up and is not measured
     #[arg(long, value_name = "N", value_parser = cycles, default_value_t = 40_000)]
     cycles: u32,
-    /// The same seed gives the same results
+    /// Seed of the random traffic; the same seed gives the same results
     #[arg(long, value_name = "N", value_parser = parse::number::<u64>, default_value_t = 0)]
     seed: u64,
-    /// Write the points to this file, as CSV
+    /// Write the results to this file, as CSV
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
-    /// Write the settings and the points to this file, as JSON
+    /// Write the settings and the results to this file, as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
     #[command(flatten)]
@@ -76,7 +76,7 @@ pub struct Arguments {
 }
 
 fn load(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|&load| 0.0 < load && load <= 1.0).ok_or("a load is above 0 and at most 1")
+    text.trim().parse().ok().filter(|&load| 0.0 < load && load <= 1.0).ok_or("a load must be above 0 and at most 1")
 }
 
 fn cycles(text: &str) -> Result<u32, String> {
@@ -88,7 +88,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     let spec = arguments.what_if.overrides()?.apply(arguments.chip.spec()?)?;
     if bytes > spec.packet_bytes().into() {
         return Err(Error::new(format!(
-            "--bytes is {bytes}, but a packet of {} holds {}",
+            "--bytes is {bytes}, but a packet on {} holds at most {}",
             spec.name,
             spec.packet_bytes()
         )));
@@ -127,7 +127,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
 fn run(experiment: &Experiment, network: &Network, load: f64) -> Result<Point, Error> {
     let packets = experiment.packets(network, load);
     if packets > MAX_PACKETS {
-        let limit = format!("the limit is {MAX_PACKETS}: give fewer --cycles");
+        let limit = format!("the limit is {MAX_PACKETS}; lower --cycles");
         return Err(Error::new(format!("a load of {load} makes about {packets:.0} packets, and {limit}")));
     }
     Ok(experiment.run(network, load))

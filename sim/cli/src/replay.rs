@@ -14,10 +14,10 @@ use ttsim_traces::FileRoles;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file that `ttsim exec --record` has written
+    /// A recording written by `ttsim exec --record`
     recording: PathBuf,
-    /// Write the ELFs that it carries under this folder [default with --gdb: a temporary one]
-    #[arg(long, value_name = "FOLDER")]
+    /// Extract the recording's ELF files into this directory [default with --gdb: a temporary directory]
+    #[arg(long, value_name = "DIR")]
     elfs: Option<PathBuf>,
     #[command(flatten)]
     pub common: run_loop::Arguments,
@@ -52,7 +52,7 @@ impl Arguments {
             replay.leave_speed_to_caller();
         }
         replay.on_annotation(|_, sources, bytes| {
-            let damaged = |error| Error::new(error).within("it is damaged: an annotation cannot be read");
+            let damaged = |error| Error::new(error).within("the file is damaged: an annotation cannot be read");
             Annotation::from_bytes(bytes).map(|annotation| sources.annotations().add(annotation)).map_err(damaged)
         });
         replay.notes.iter().for_each(|note| terminal::say(format_args!("note: {note}")));
@@ -127,9 +127,9 @@ impl Workload for Replayed {
     fn conclude(&mut self, code: i32) -> Result<Status, Error> {
         let Replay { chip: machine, sources, .. } = &self.replay;
         let unfinished = match self.replay.ending() {
-            Some(Ending::Cut) => Some("the recording is cut short, as that of a killed run is"),
+            Some(Ending::Cut) => Some("the recording is truncated, perhaps because the recorded run was killed"),
             Some(Ending::Stopped) => Some("the recorded run was stopped before its end"),
-            Some(Ending::Hung) => Some("the recorded run hung, and this one does not"),
+            Some(Ending::Hung) => Some("the recorded run hung, but the replay does not"),
             Some(Ending::Closed) | None => None,
         };
         if let Some(why) = unfinished {

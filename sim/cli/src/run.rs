@@ -21,7 +21,7 @@ const SLICE_CYCLES: u64 = 16_384;
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("programs").required(true).multiple(true))]
 pub struct Arguments {
-    /// An ELF, or a manifest in TOML
+    /// An ELF, or a TOML manifest that describes a job's kernels, tensors and buffers
     #[arg(group = "programs")]
     file: Option<PathBuf>,
     /// An ELF for BRISC
@@ -39,10 +39,10 @@ pub struct Arguments {
     /// An ELF for TRISC2
     #[arg(long, group = "programs", value_name = "ELF")]
     trisc2: Option<PathBuf>,
-    /// The tiles that run the ELFs, as logical columns and rows: 3,2 or 0-3,0-1 or all [default: 0,0]
+    /// Tiles to run the ELFs on, as logical COLUMNS,ROWS: 3,2 or 0-3,0-1 or all [default: 0,0]
     #[arg(long, value_name = "RANGE")]
     tiles: Option<TileRange>,
-    /// The chips that run the ELFs, on a board with several: 2 or 0-3 or all [default: 0]
+    /// Chips to run the ELFs on, if the board has several: 2 or 0-3 or all [default: 0]
     #[arg(long, value_name = "RANGE")]
     chips: Option<ChipRange>,
     #[command(flatten)]
@@ -53,11 +53,13 @@ impl Arguments {
     /// Loads the job onto its chips.
     pub fn start(&self) -> Result<Started, Error> {
         if let Some(path) = self.file.as_ref().filter(|path| Replay::recognises(path)) {
-            return Err(Error::new("it is a recording; use `ttsim replay`").within(path.display()));
+            return Err(Error::new("this file is a recording; use `ttsim replay`").within(path.display()));
         }
         let run_loop::Arguments { config, checkpoints, .. } = &self.common;
         if !config.only.is_empty() {
-            return Err(Error::new("a job has no regions; --only (TTSIM_ONLY) is for `ttsim exec` and `ttsim replay`"));
+            return Err(Error::new(
+                "an ELF or a manifest has no regions; --only (TTSIM_ONLY) is for `ttsim exec` and `ttsim replay`",
+            ));
         }
         let (chip, note) = checkpoints.migrate(config.chip.choice());
         let Manifest { mut job, results, notes, mut files } = self.manifest(&chip)?;

@@ -14,7 +14,7 @@ use ttsim_traces::parse;
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// Show no progress and no summary
+    /// Do not show progress or the final summary
     #[arg(short, long, env = variables::QUIET, value_parser = parse::switch)]
     pub quiet: bool,
     #[command(flatten)]

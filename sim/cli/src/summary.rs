@@ -23,7 +23,7 @@ fn figures(machine: &Machine, host_time: Duration) -> Vec<String> {
     let work = format!("{} instructions on {} tile{plural}", HumanCount(stats.instructions), stats.tiles);
     if machine.has_nominal_clock() {
         return vec![
-            format!("{work}; the run used the instant speed, which counts no cycles"),
+            format!("{work}; the run used instant mode, which counts no cycles"),
             format!("simulated in {host_time:.1?}: {} instructions a second", per_second(stats.instructions)),
         ];
     }

@@ -159,7 +159,7 @@ struct Outcome {
     status: Option<i32>,
     stdout: String,
     stderr: String,
-    /// `None` at the instant speed.
+    /// `None` in instant mode.
     cycles: Option<u64>,
     instructions: u64,
     tensors: Files,
@@ -187,7 +187,7 @@ fn numbers_in(text: &str, pattern: &str) -> Option<Vec<u64>> {
 }
 
 impl Workspace {
-    /// Runs a program on the fast path, on the plain twin and under the sanitizer, which must agree and find nothing.
+    /// Runs a program on the fast path, on reference mode and under the sanitizer, which must agree and find nothing.
     /// Returns the numbers in its output.
     fn run_in_every_mode(&self, file: &Path, pattern: &str) -> Vec<u64> {
         let fast = self.run(file, &[]);
@@ -200,7 +200,7 @@ impl Workspace {
         assert_eq!((plain.cycles, plain.instructions, plain.stdout), (fast.cycles, fast.instructions, fast.stdout));
         let is_elf = file.extension().is_some_and(|extension| extension == "elf");
         assert_eq!(fast.tensors.is_empty(), is_elf, "a manifest's tensors are written out");
-        assert!(plain.tensors == fast.tensors, "the plain twin leaves other bytes in a tensor");
+        assert!(plain.tensors == fast.tensors, "reference mode leaves other bytes in a tensor");
         numbers
     }
 }
@@ -224,7 +224,7 @@ fn a_program_for_the_other_chip_is_refused() {
     let output = command.env_clear().args(["run", "--arch", "wormhole"]).arg(elf).output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(
-        output.status.code() == Some(2) && stderr.contains("built for blackhole, and the chip is wormhole"),
+        output.status.code() == Some(2) && stderr.contains("built for blackhole, but the chip is wormhole"),
         "{stderr}"
     );
 }
@@ -268,7 +268,7 @@ fn matmul_keeps_the_fpu_busy_most_of_the_time() {
     }
 }
 
-/// The plain twin would take minutes on the whole grid, where the committed ELF runs on the fast path.
+/// Reference mode would take minutes on the whole grid, where the committed ELF runs on the fast path.
 #[test]
 fn grid_matmul_verifies_every_result() {
     for workspace in workspaces() {
@@ -309,7 +309,7 @@ fn all_gather_gives_every_chip_every_part_at_both_speeds_and_any_thread_count() 
             let tensors = Vec::from_iter(first.tensors.values());
             assert!(tensors.len() == 3 && tensors.iter().all(|&it| it == tensors[0]), "{board}");
 
-            // The plain twin steps every tile of every chip in every cycle.
+            // Reference mode steps every tile of every chip in every cycle.
             let twin: &[&str] = if chips <= 4 { &["--plain"] } else { &["--threads", "2"] };
             for other in [&["--threads", "3"][..], &["--check"], twin].map(run) {
                 other.expect(&pattern);

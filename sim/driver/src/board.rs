@@ -68,8 +68,8 @@ fn start() -> Result<(Board, DefaultStack), Box<dyn std::error::Error>> {
 /// To be called when the host has written to a chip. On a card, a parent would see its child's writes.
 pub(crate) fn note_write() {
     if IS_UNWARNED_COPY.swap(false, SeqCst) {
-        let warning =
-            "ttsim: warning: this process was forked from one that had used the card, and writes to a copy of it";
+        let warning = "ttsim: warning: this process was forked from one that had used the card, so its writes go to \
+                       its own copy of the simulated card";
         let _ = writeln!(std::io::stderr(), "{warning}");
     }
 }

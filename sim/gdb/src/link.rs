@@ -78,10 +78,10 @@ impl Link {
                 self.reader.get_ref().set_nonblocking(false)?;
             }
             match read {
-                Ok(None) => return Err(io::Error::other("it has hung up")),
+                Ok(None) => return Err(io::Error::other("GDB closed the connection")),
                 Err(error) if !is_timeout(&error) => return Err(error),
                 Err(_) if !wait => return Ok(None),
-                Err(_) if (self.should_stop)() => return Err(io::Error::other("the run is to stop")),
+                Err(_) if (self.should_stop)() => return Err(io::Error::other("the run was asked to stop")),
                 Err(_) => {}
                 byte => return byte,
             }

@@ -1,27 +1,25 @@
 //! The `monitor` commands.
 
 use crate::control::Control;
-use crate::threads::{Threads, thread_name};
+use crate::threads::Threads;
 use std::ops::RangeInclusive;
-use ttsim_base::{CoreId, Site};
+use ttsim_base::CoreId;
 use ttsim_chip::TileView;
 use ttsim_debug::tile_name;
 use ttsim_isa::formats::DataFormat;
 use ttsim_machine::Machine;
-use ttsim_reports::table::printable;
 use ttsim_tensix::Coprocessor;
 
 const HELP: &str = "\
-These look at the tile of the current thread:
-  dst [ROWS] [bf16|fp16|fp32|int32|raw]  Dst; ROWS is 3 or 0-63, and 0-15 by default
+Commands for the current thread's tile:
+  dst [ROWS] [bf16|fp16|fp32|int32|raw]  the Dst register; ROWS is a row or a range, such as 3 or 0-63 (default 0-15)
   srca [ROWS], srcb [ROWS]               both banks of SrcA or SrcB
   lregs [fp32|int32|raw]                 the Vector Unit's registers
   cb                                     the circular buffers
-  symbols                                the command that loads the symbols of the thread's code
-These look at the chip:
+Commands for the whole chip:
   noc                                    the NoC requests and responses in flight
   cycle                                  the cycles simulated so far
-  catch [TEXT]                           stop when a core next enters a kernel whose path has TEXT";
+  catch [TEXT]                           stop when a core next enters a kernel whose path contains TEXT";
 
 const DEFAULT_ROWS: RangeInclusive<usize> = 0..=15;
 const DST_ROWS: usize = 1024;
@@ -37,17 +35,16 @@ pub(crate) fn answer(machine: &Machine, control: &mut Control, thread: CoreId, c
         (["srcb", arguments @ ..], Some(tensix)) => src(tensix, &tile, 1, arguments),
         (["lregs", arguments @ ..], Some(tensix)) => lregs(tensix, &tile, arguments),
         (["cb"], _) => buffers(machine, &control.threads, thread),
-        (["symbols"], _) => Some(symbols(machine, &mut control.threads, thread)),
         (["noc"], _) => Some(transfers(machine, &control.threads)),
         (["cycle"], _) => Some(ttsim_debug::cycle_name(machine, machine.horizon())),
         (["catch", text @ ..], _) => {
             control.caught_kernel = Some(text.join(" "));
-            Some("the run will stop when a core enters such a kernel".into())
+            Some("the run will stop when a core enters a matching kernel".into())
         }
         ([] | ["help"], _) => Some(HELP.into()),
         _ => None,
     };
-    answer.unwrap_or_else(|| format!("cannot make sense of `{}`\n{HELP}", command.trim()))
+    answer.unwrap_or_else(|| format!("invalid monitor command `{}`\n{HELP}", command.trim()))
 }
 
 /// Takes the rows from the front of the arguments, if they are there.
@@ -147,23 +144,6 @@ fn buffers(machine: &Machine, threads: &Threads, thread: CoreId) -> Option<Strin
     Some(text)
 }
 
-/// One argument of a GDB command. GDB has no escape for a control character, and a newline would start another command.
-fn quoted(path: &str) -> String {
-    format!("\"{}\"", printable(path).replace('\\', "\\\\").replace('"', "\\\""))
-}
-
-fn symbols(machine: &Machine, threads: &mut Threads, thread: CoreId) -> String {
-    let site = Site { core: thread.kind, pc: threads.registers(machine, thread).pc };
-    let code = machine.tile(thread.tile).and_then(|tile| threads.sources().code(tile, site));
-    let shift = threads.symbols.placement(machine, thread, site.pc).shift;
-    // A loader moves a kernel's instructions, but not its data. GDB's index misses functions that the linker has
-    // inlined, such as `kernel_main`, hence `-readnow`.
-    match code.as_ref().and_then(|code| Some((code.image.name(), code.text().next()?.start.wrapping_add(shift)))) {
-        Some((path, text)) => format!("add-symbol-file -readnow {} {text:#x}", quoted(path)),
-        None => format!("# no ELF is known for {}, PC {:#x}", thread_name(machine, thread), site.pc),
-    }
-}
-
 fn transfers(machine: &Machine, threads: &Threads) -> String {
     let transfers: Vec<_> = machine.chips().iter().flat_map(|machine| machine.transfers()).collect();
     let mut text = format!("in flight: {}", transfers.len());
@@ -172,15 +152,4 @@ fn transfers(machine: &Machine, threads: &Threads) -> String {
         text += &format!("\n{transfer}\n  for {}", threads.place(machine, issuer, transfer.site.pc));
     }
     text
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_is_one_argument_in_any_script() {
-        assert_eq!(quoted("ที่ e\u{301}/a.elf"), "\"ที่ e\u{301}/a.elf\"");
-        assert_eq!(quoted("a\"\\\nshell"), r#""a\"\\?shell""#);
-    }
 }

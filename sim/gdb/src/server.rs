@@ -29,8 +29,9 @@ const FREE_CYCLES: u32 = 16_384;
 const UNDER_A_HOST: &str = "a host program cannot run backwards. Record it with `ttsim exec --record FILE -- COMMAND`, \
                             and debug the recording with `ttsim debug FILE`";
 const NOT_TIMED: &str =
-    "only a run at the timed speed can go backwards: run, or record, without --instant, --timed and --only";
-const WITH_FILES: &str = "a run with --files cannot go backwards, since it would use the files again";
+    "only a run in timed mode can go backwards; run or record without --instant, --timed and --only";
+const WITH_FILES: &str =
+    "a run with --files cannot go backwards, because it would repeat its reads and writes of those files";
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -96,7 +97,7 @@ impl Server {
         self.refusal = plans_speed.then_some(NOT_TIMED).or(machine.options().files.is_some().then_some(WITH_FILES));
     }
 
-    /// Why the run cannot go backwards from here, if it cannot. At the instant speed, what a run does depends on where it
+    /// Why the run cannot go backwards from here, if it cannot. In instant mode, what a run does depends on where it
     /// is stopped and on which cores are logged, so it cannot be repeated.
     pub(crate) fn refusal(&self, machine: &Machine) -> Option<&'static str> {
         self.refusal.or((machine.speed() == Speed::Instant).then_some(NOT_TIMED))
@@ -154,7 +155,8 @@ impl Server {
 
     fn connect(&mut self, machine: &mut Machine, port: u16) -> Result<(), Abort> {
         let link = Link::accept(port, self.should_stop.clone(), |port| self.notify(Notice::Listening(port)));
-        let link = link.map_err(|error| Error::new(error).within(format_args!("cannot serve port {port}")))?;
+        let link =
+            link.map_err(|error| Error::new(error).within(format_args!("cannot listen for GDB on port {port}")))?;
         let Some(link) = link else { return Ok(()) };
         let threads = &mut self.inferior.control.threads;
         Vec::from_iter(threads.started(machine)).into_iter().for_each(|thread| threads.find_programs(machine, thread));
@@ -239,7 +241,7 @@ impl Server {
             }
             Ok(stub) => self.stub = Some(stub),
             Err(_) if (self.should_stop)() => {}
-            Err(error) => say(format_args!("warning: the run goes on without GDB: {error}")),
+            Err(error) => say(format_args!("warning: the run continues without GDB: {error}")),
         }
         if self.stub.is_none() {
             (self.event, self.inferior.trail, self.history) = Default::default();

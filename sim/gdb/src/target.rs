@@ -163,7 +163,10 @@ impl Inferior {
     /// Changes a thread. The run's output and reports have been made up to the present, so its past stays as it was.
     fn change<T>(&mut self, thread: CoreId, write: impl FnOnce(&mut Machine) -> T) -> Option<T> {
         if self.is_in_past {
-            say(format_args!("note: the past cannot be changed; go forwards to where the run has been first"));
+            say(format_args!(
+                "note: registers and memory are read-only after going backwards; first continue to the furthest \
+                 point that the run has reached"
+            ));
             return None;
         }
         self.control.threads.take_back(&mut self.machine, thread)?;

@@ -17,7 +17,7 @@ impl Error {
 
     /// For a binary file whose contents cannot be decoded.
     pub(crate) fn damaged(cause: std::io::Error) -> Self {
-        Self::new(cause).within("it is damaged")
+        Self::new(cause).within("the file is damaged")
     }
 
     /// The same error, prefixed with the file or item that it is about.

@@ -68,7 +68,7 @@ fn check_length(bytes: u64, limit_mib: u64) -> Result<()> {
 
 /// Opens a file that has no limit of size, or that is read twice, and so must not be a pipe or a device.
 pub fn open_regular(path: &Path) -> Result<File> {
-    ensure!(path.metadata().map_err(Error::new)?.is_file(), "it is not a regular file");
+    ensure!(path.metadata().map_err(Error::new)?.is_file(), "not a regular file");
     File::open(path).map_err(Error::new)
 }
 
@@ -85,7 +85,7 @@ pub fn check_writable(path: &Path) -> Result<()> {
 /// The error for an output that cannot be written.
 pub fn cannot_write(path: &Path, error: &io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::NotFound => Error::new("its folder does not exist"),
+        io::ErrorKind::NotFound => Error::new("its directory does not exist"),
         _ => Error::new(error),
     }
     .within(format_args!("cannot write {}", path.display()))

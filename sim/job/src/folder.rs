@@ -55,7 +55,9 @@ impl Folder {
     pub fn allow(path: &Path) -> Result<Arc<dyn GuestFiles>> {
         match rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
             Ok(root) => Ok(Arc::new(Self { root, open: Mutex::default() })),
-            Err(error) => Err(Error::new(error).within(format_args!("cannot allow the folder {}", path.display()))),
+            Err(error) => {
+                Err(Error::new(error).within(format_args!("cannot use the directory {} for --files", path.display())))
+            }
         }
     }
 

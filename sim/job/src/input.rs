@@ -32,7 +32,7 @@ impl Input {
             let has_kernel = || text::decode(&bytes).is_ok_and(|text| text.contains("[[kernel]]"));
             let explain = |error: Error| match is_named_toml || has_kernel() {
                 true => error,
-                false => error.within(format_args!("{}. Nor is it a manifest", elf::NOT_AN_ELF)),
+                false => error.within(format_args!("{}. The file is not a valid manifest either", elf::NOT_AN_ELF)),
             };
             let manifest = text::decode(&bytes).and_then(|text| Manifest::parse(text, path, chip, described));
             Ok(Self::Manifest(manifest.map_err(explain)?.into()))

@@ -121,7 +121,7 @@ impl PlacedBuffer {
 /// Refuses tensors that are too large together. Each comes with the number of chips that hold one of its size.
 pub(crate) fn check_tensor_bytes<'a>(tensors: impl IntoIterator<Item = (&'a Tensor, usize)>) -> Result<()> {
     let bytes: usize = tensors.into_iter().map(|(it, chips)| it.page_count() * it.page_stride() * chips).sum();
-    ensure!(bytes <= MAX_TENSOR_GIB << 30, "a job's tensors take at most {MAX_TENSOR_GIB} GiB");
+    ensure!(bytes <= MAX_TENSOR_GIB << 30, "a job's tensors may take at most {MAX_TENSOR_GIB} GiB");
     Ok(())
 }
 
@@ -170,7 +170,7 @@ impl Job {
         let (new, program) = (known.is_none().then(|| kernel.program.clone()), known.unwrap_or(self.programs.len()));
         let placed = PlacedKernel::new(kernel, on, program, &self.cluster, self.ring.as_ref())?;
         let bytes: usize = self.programs.iter().chain(&new).map(|program| program.file().len()).sum();
-        ensure!(bytes <= MAX_PROGRAM_GIB << 30, "a job's ELFs take at most {MAX_PROGRAM_GIB} GiB");
+        ensure!(bytes <= MAX_PROGRAM_GIB << 30, "a job's ELFs may take at most {MAX_PROGRAM_GIB} GiB");
         let tiles = placed.tile_ids(&self.cluster);
         for &tile in &tiles {
             self.kernels_on(tile).try_for_each(|earlier| self.check_coexist(tile, earlier, &placed))?;
@@ -229,7 +229,7 @@ impl Job {
         tensor: Tensor,
         memory: Memory,
     ) -> Result<u32> {
-        ensure!(self.tensors.len() < MAX_TENSORS, "a job has at most {MAX_TENSORS} tensors");
+        ensure!(self.tensors.len() < MAX_TENSORS, "a job may have at most {MAX_TENSORS} tensors");
         let chips = chips.on(&self.cluster)?;
         let part = split.map(|axis| tensor.part_without_data(axis, chips.count())).transpose()?;
         let part = part.as_ref().unwrap_or(&tensor);
@@ -250,19 +250,23 @@ impl Job {
         let (page, grid) = (tensor.page_shape(), tensor.page_grid());
         ensure!(
             !shape.contains(&0) && shape[0].is_multiple_of(page[0]) && shape[1].is_multiple_of(page[1]),
-            "the shard shape {shape:?} is not a whole number of pages, which are {page:?}"
+            "the shard shape {shape:?} is not a multiple of the page shape {page:?}"
         );
         let pages = [shape[0] / page[0], shape[1] / page[1]];
         let bytes = pages[0].saturating_mul(pages[1]).saturating_mul(tensor.page_bytes);
         ensure!(bytes <= self.cluster.first().l1_bytes as usize, "a shard of {shape:?} is larger than L1");
         let count = grid[0].div_ceil(pages[0]) * grid[1].div_ceil(pages[1]);
-        ensure!(count <= tiles.count(), "the tensor makes {count} shards, and has {} tiles for them", tiles.count());
+        ensure!(
+            count <= tiles.count(),
+            "the tensor splits into {count} shards, but has only {} tiles to hold them",
+            tiles.count()
+        );
         Ok(Shards { tiles, pages })
     }
 
     /// Adds a semaphore with this initial value to each tile that has a kernel, and returns its index in the launch block.
     pub fn add_semaphore(&mut self, value: u32) -> Result<u32> {
-        ensure!(self.semaphores.len() < MAX_SEMAPHORES, "a job has at most {MAX_SEMAPHORES} semaphores");
+        ensure!(self.semaphores.len() < MAX_SEMAPHORES, "a job may have at most {MAX_SEMAPHORES} semaphores");
         self.semaphores.push(value);
         Ok(self.semaphores.len() as u32 - 1)
     }
@@ -281,7 +285,7 @@ impl Job {
                 ensure!(pages > 0, "the circular buffer has no pages");
                 ensure!(
                     page_bytes > 0 && page_bytes % 16 == 0,
-                    "a page of {page_bytes} bytes is not whole lines of 16"
+                    "the page size must be a positive multiple of 16 bytes, not {page_bytes}"
                 );
                 let tiles = tiles.in_grid(chips.grid(&self.cluster))?;
                 PlacedBuffer { index, chips, tiles, format, page_bytes, pages, tensor: None }
@@ -289,7 +293,7 @@ impl Job {
             CircularBuffer::OverTensor(tensor) => {
                 let under = self.placed_tensor(tensor)?;
                 let Some(Shards { tiles, pages: [rows, columns] }) = under.shards else {
-                    bail!("a circular buffer can lie only over a tensor that is sharded in L1")
+                    bail!("a circular buffer's `tensor` must be sharded in L1")
                 };
                 let (page_bytes, pages) = (under.first().page_stride() as u32, (rows * columns) as u32);
                 let (format, tensor) = (under.first().format, Some(tensor as usize));

@@ -65,7 +65,7 @@ impl EthernetTile {
             (Self::Next, Some(ring)) => ring.next(chip),
             (Self::Previous, Some(ring)) => ring.previous(chip),
             (_, None) if cluster.chips().len() == 1 => {
-                bail!("one chip has no neighbour; choose a board with several, such as n300 or p300")
+                bail!("a single chip has no neighbour; choose a board with several chips, such as n300 or p300")
             }
             (_, None) => bail!("no ring was found through all the chips; list one as `ring`, or name a channel"),
         };
@@ -158,10 +158,11 @@ fn choose_cores(kernel: &Kernel, is_on_ethernet: bool, cluster: &Cluster) -> Res
     let cores = Vec::from_iter(named.iter().copied().filter(|core| kinds.contains(core)));
     match (named.first(), cores.is_empty()) {
         (Some(core), true) if is_on_ethernet => {
-            bail!("{} is for {core}, which is no core of an Ethernet tile", program.name())
+            bail!("{} is for {core}, but an Ethernet tile has no such core", program.name())
         }
         (Some(core), true) => bail!(
-            "{} is for {core}, which is a core of an Ethernet tile; say which tile with a manifest's `ethernet`",
+            "{} is for {core}, which is a core of an Ethernet tile; choose the tile with the `ethernet` \
+             key of a manifest",
             program.name()
         ),
         _ => {}

@@ -35,16 +35,19 @@ impl Overrides {
 
     /// Sets a key, such as `noc.hop_cycles`.
     pub fn set(&mut self, key: &str, value: u32) -> Result<()> {
-        if let Some(retired) = RetiredKey::find(key) {
-            self.retired.insert(retired);
-        } else {
-            let row = row(key)?;
-            self.values.insert(row.name, possible(&row, value.into())?);
-        }
+        let row = row(key)?;
+        self.values.insert(row.name, possible(&row, value.into())?);
         Ok(())
     }
 
-    /// The retired keys that were given, and are ignored.
+    /// Parses the `key=value` list of a stored file, in which a retired key is no error.
+    pub(crate) fn from_stored(list: &str) -> Result<Self> {
+        let retired = |item: &str| RetiredKey::find(item.split_once('=')?.0);
+        let current: Vec<_> = list.split(',').filter(|item| retired(item).is_none()).collect();
+        Ok(Self { retired: list.split(',').filter_map(retired).collect(), ..current.join(",").parse()? })
+    }
+
+    /// The retired keys that a stored file named, which are ignored.
     pub fn retired(&self) -> impl Iterator<Item = RetiredKey> {
         self.retired.iter().copied()
     }
@@ -92,12 +95,8 @@ impl FromStr for Overrides {
     fn from_str(list: &str) -> Result<Self> {
         let mut overrides = Self::default();
         for item in list.split(',').filter(|item| !item.trim().is_empty()) {
-            if let Some(retired) = item.split_once('=').and_then(|(key, _)| RetiredKey::find(key)) {
-                overrides.retired.insert(retired);
-            } else {
-                let (row, value) = assignment(item)?;
-                overrides.values.insert(row.name, number(&row, value)?);
-            }
+            let (row, value) = assignment(item)?;
+            overrides.values.insert(row.name, number(&row, value)?);
         }
         Ok(overrides)
     }
@@ -142,7 +141,7 @@ fn row(key: &str) -> Result<Parameter> {
         return Ok(constant.parameter.clone());
     }
     if let Some(RetiredKey { key, successor }) = RetiredKey::find(key) {
-        bail!("the key {key} is retired; its successor is {successor}");
+        bail!("the key {key} is retired; it was replaced by {successor}");
     }
     let keys: Vec<_> = constants.iter().map(|constant| constant.parameter.name).collect();
     // People leave out the unit, or guess the wrong one.
@@ -170,7 +169,7 @@ fn possible(row: &Parameter, value: i128) -> Result<u32> {
 fn impossible(row: &Parameter, value: impl fmt::Display) -> Error {
     let kind = if row.power_of_two { "a power of two" } else { "a whole number" };
     let (name, least, most) = (row.name, row.range.start(), row.range.end());
-    Error::new(format_args!("{name} cannot be {value}: it is {kind} from {least} to {most}"))
+    Error::new(format_args!("{name} cannot be {value}: it must be {kind} from {least} to {most}"))
 }
 
 fn read_axes(path: &Path, arrays: bool) -> Result<(Vec<Axis>, BTreeSet<RetiredKey>)> {

@@ -117,7 +117,7 @@ impl Program {
         if let Some(own) = self.0.built_for.filter(|&own| own != spec.arch) {
             let (name, own, chip) = (self.name(), own.name(), spec.arch.name());
             bail!(
-                "{name}: the ELF was built for {own}, and the chip is {chip}; use --arch {own}, or build it for {chip}"
+                "{name}: the ELF was built for {own}, but the chip is {chip}; use --arch {own}, or build it for {chip}"
             );
         }
         self.check_segments(spec, core).and_then(|()| self.check_entry(spec, core)).map_err(|it| it.within(self.name()))
@@ -134,7 +134,7 @@ impl Program {
         ensure!(
             !code_ram.contains(&(stray.memory.start as u32)),
             "the segment at {:#x?} cannot be loaded for {core} of {}: only NCRISC of wormhole has an instruction RAM, \
-             at {code_ram:#x?}, and that holds nothing but code",
+             at {code_ram:#x?}, and it can hold only code",
             stray.memory,
             spec.name
         );
@@ -144,7 +144,7 @@ impl Program {
             "link with -Wl,--defsym=__flash=0x10000,--defsym=__flash_size=0x70000,--defsym=__ram=0x80000,\
              --defsym=__ram_size=0x80000"
         } else {
-            "link with -Wl,-Ttext=0x10000, or mend the linker script"
+            "link with -Wl,-Ttext=0x10000, or fix the linker script"
         };
         bail!(
             "the segment at {:#x}..{:#x} is outside memory: {} has L1 at 0x0..{:#x} and {core} has local RAM at \
@@ -164,7 +164,7 @@ impl Program {
         let mut code = self.contents(0..spec.l1_bytes).chain(self.contents(spec.instruction_ram(core)));
         ensure!(
             entry.is_multiple_of(4) && code.any(holds_entry),
-            "{core}'s entry point {entry:#x} is not an instruction in L1 or another memory that it fetches from; \
+            "{core}'s entry point {entry:#x} is not an instruction in L1 or in other executable memory; \
              define _start, or name the entry with -Wl,-e,<symbol>"
         );
         Ok(())
@@ -210,7 +210,8 @@ fn segments(elf: &Elf, file_bytes: usize) -> Result<Vec<Segment>> {
         ensure!(load.p_filesz <= load.p_memsz, "the ELF is damaged: a segment is larger in the file than in memory");
         let end = load.p_offset + load.p_filesz;
         if load.p_filesz > 0 && end > file_bytes as u64 {
-            let cause = format_args!("the ELF is truncated: a segment ends at byte {end}, the file at {file_bytes}");
+            let cause =
+                format_args!("the ELF is truncated: a segment ends at byte {end}, but the file has {file_bytes} bytes");
             return Err(Error::new(cause));
         }
         let skipped = header_bytes(elf, load);

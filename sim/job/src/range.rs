@@ -148,8 +148,10 @@ impl FromStr for ChipRange {
 pub(crate) fn check_chip(cluster: &Cluster, chip: usize) -> Result<()> {
     match cluster.chips().len() {
         count if chip < count => Ok(()),
-        1 => bail!("there is no chip {chip}: the machine has one; choose a board with several, such as n300 or p300"),
-        count => bail!("there is no chip {chip}: the machine's chips are 0 to {}", count - 1),
+        1 => bail!(
+            "there is no chip {chip}: only one chip is simulated; choose a board with several, such as n300 or p300"
+        ),
+        count => bail!("there is no chip {chip}: the simulated chips are 0 to {}", count - 1),
     }
 }
 

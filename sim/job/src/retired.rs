@@ -23,6 +23,6 @@ impl RetiredKey {
 
 impl fmt::Display for RetiredKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the key {} is retired, and its value is ignored; its successor is {}", self.key, self.successor)
+        write!(f, "the key {} is retired, and its value is ignored; it was replaced by {}", self.key, self.successor)
     }
 }

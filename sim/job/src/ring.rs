@@ -18,7 +18,7 @@ pub(crate) struct Ring {
 impl Ring {
     /// The ring through these chips. Each hop takes the first link that no earlier hop has, if there is one.
     pub fn through(cluster: &Cluster, order: &[ChipId]) -> Result<Self> {
-        ensure!(order.len() >= 2, "a ring has two chips or more");
+        ensure!(order.len() >= 2, "a ring needs at least two chips");
         let mut hops: Vec<[LinkEnd; 2]> = Vec::new();
         for (place, &from) in order.iter().enumerate() {
             crate::range::check_chip(cluster, from.index())?;

@@ -38,8 +38,8 @@ impl Job {
 impl Run {
     fn load(job: Job, options: Options) -> Result<Self> {
         let placement = Placement::of(&job)?;
-        let machine =
-            Machine::new(job.cluster.clone(), options).map_err(|it| Error::new(it).within("cannot make the chip"))?;
+        let machine = Machine::new(job.cluster.clone(), options)
+            .map_err(|it| Error::new(it).within("cannot allocate the chip"))?;
         let mut run = Self { chip: machine, sources: sources::sources(&job, &placement), job, placement };
         run.load_tensors()?;
         for tile in run.job.tiles_in_use() {
@@ -79,7 +79,7 @@ impl Run {
             if program.l1_ranges(job.spec(tile.chip)).any(|range| range.start < end && LAUNCH_ADDRESS < range.end) {
                 ensure!(
                     job.is_plain(),
-                    "{} lies over the launch block at {LAUNCH_ADDRESS:#x}..{end:#x}; link it with -Wl,-Ttext=0x10000",
+                    "{} overlaps the launch block at {LAUNCH_ADDRESS:#x}..{end:#x}; link it with -Wl,-Ttext=0x10000",
                     program.name()
                 );
                 return Ok(());

@@ -44,6 +44,7 @@ fn located(message: impl Display, text: &str, offset: Option<usize>) -> Error {
     // Text that is copied from a page brings spaces and quotes that only look right.
     let is_lookalike = |&letter: &char| !letter.is_ascii() && letter.is_whitespace() || "‘’“”".contains(letter);
     let lookalike = text.lines().nth(line_of(text, offset)).and_then(|line| line.chars().find(is_lookalike));
-    let hint = lookalike.map(|it| format!("; the line has U+{:04X}, which is no plain space or quote", u32::from(it)));
+    let hint =
+        lookalike.map(|it| format!("; the line has U+{:04X}, which is not an ASCII space or quote", u32::from(it)));
     at_line(Error::new(format_args!("{message}{}", hint.unwrap_or_default())), text, offset)
 }

@@ -126,7 +126,7 @@ impl<'de> de::Deserializer<'de> for Deserializer<'de> {
     numbers! {
         deserialize_i64: "a whole number",
         deserialize_u32: "a whole number from 0 to 4294967295",
-        deserialize_u64: "a whole number from 0",
+        deserialize_u64: "a whole number of 0 or more",
         deserialize_f64: "a number",
     }
 

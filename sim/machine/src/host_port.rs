@@ -12,7 +12,7 @@ use ttsim_traces::{Cycle, TranslatedCoord};
 
 /// How often a long wait looks whether the polled word has changed.
 const SLICE_CYCLES: u32 = 1024;
-/// The same at the instant speed, whose windows are longer.
+/// The same in instant mode, whose windows are longer.
 const INSTANT_SLICE_CYCLES: u32 = 16_384;
 /// A host that keeps polling one word waits up to this many times as long as for a single read.
 const MOST_BACKOFF: u32 = 64;
@@ -81,7 +81,7 @@ impl HostPort {
     pub fn locate(machine: &Machine, address: u64) -> Result<(ChipId, u64), Breach> {
         let mut devices = machine.chips().iter().filter(|chip| chip.pcie.is_connected());
         let found = devices.find_map(|chip| Some((chip.id(), chip.pcie.config.decode(address)?)));
-        found.ok_or_else(|| Breach::rule(format!("the PCIe address {address:#x} is in no BAR")))
+        found.ok_or_else(|| Breach::rule(format!("the PCIe address {address:#x} is outside every BAR")))
     }
 
     /// Starts what stands in for the firmware of Blackhole's linked Ethernet tiles. A host that has no descriptor takes
@@ -286,7 +286,7 @@ impl HostPort {
         let (now, read_cycles) = (machine.horizon(), machine.chip(ChipId::FIRST).pcie.read_latency());
         let least = now + cycles.max(read_cycles);
         let is_instant = |machine: &Machine| machine.speed() == Speed::Instant;
-        // A host that polls many tiles in turn would cut the instant speed's windows short.
+        // A host that polls many tiles in turn would cut instant mode's windows short.
         let growth = 1 << self.repeated_reads.min(MOST_BACKOFF.ilog2());
         let instant_slice = read_cycles.saturating_mul(growth).min(INSTANT_SLICE_CYCLES);
         let mut until = if is_instant(machine) { least.max(now + instant_slice) } else { least };
@@ -309,7 +309,7 @@ impl HostPort {
     }
 
     /// Lets time pass for a host that is known to be polling its own memory, until a chip has written there or for some
-    /// thousand cycles. At the timed speed, the cycle in which it ends depends on the chips alone.
+    /// thousand cycles. In timed mode, the cycle in which it ends depends on the chips alone.
     pub fn wait_for_memory(
         &mut self,
         machine: &mut Machine,
@@ -339,7 +339,7 @@ impl HostPort {
 
     /// The cycles until a host looks at its own memory again, once it has polled that for `waited`.
     ///
-    /// At the instant speed a core that never rests fills each window, so a message takes a whole one to arrive. Short
+    /// In instant mode a core that never rests fills each window, so a message takes a whole one to arrive. Short
     /// slices make that cheap for a short wait, and long ones suit the long kernels of a long wait.
     pub fn memory_slice(machine: &Machine, waited: u64) -> u32 {
         match machine.speed() {
@@ -375,5 +375,7 @@ fn run_slice(
 }
 
 fn partial_word(address: u64) -> Breach {
-    Breach::rule(format!("a part of a word at the PCIe address {address:#x}: registers take whole words"))
+    Breach::rule(format!(
+        "an access to part of a word at the PCIe address {address:#x}: registers must be accessed as whole words"
+    ))
 }

@@ -87,8 +87,8 @@ impl Annotator {
             self.programs = session.programs();
         }
         let annotation = Annotation::from_bytes(bytes).unwrap_or_else(|_| {
-            let text = "some of the program's annotations cannot be read, and are left out; is its package ttsim of \
-                        another version than the simulator?";
+            let text = "some of the program's annotations cannot be read, and are ignored; check that the Python \
+                        package ttsim has the same version as the simulator";
             HostEvent::Note { text: text.into() }.into()
         });
         let clocks = self.clocks(annotation.clock.unwrap_or_default());

@@ -33,7 +33,8 @@ impl BadAccesses {
         if self.excused.len() < MOST_WARNINGS && self.excused.insert(breach.to_string()) {
             let last = if self.excused.len() == MOST_WARNINGS { "; no more of these are shown" } else { "" };
             console::say(format_args!(
-                "warning: in an access by a debugger or the host: {breach}. A read gives all ones, and a write is lost{last}"
+                "warning: in an access by a debugger or the host: {breach}. Such a read returns all ones, and such a \
+                 write is ignored{last}"
             ));
         }
         Ok(())

@@ -38,32 +38,33 @@ pub struct Config {
     /// The chip.
     #[command(flatten)]
     pub chip: ChipChoice,
-    /// Stop with status 124 after this many cycles, which are nominal at the instant speed
+    /// Stop with exit status 124 after N cycles (in instant mode, nominal cycles, where an instruction takes one cycle)
     #[arg(long, env = variables::MAX_CYCLES, value_name = "N", value_parser = parse::number::<u64>)]
     pub max_cycles: Option<u64>,
-    /// Host threads to use; results do not depend on it
+    /// Number of host threads to simulate with; the results do not depend on it [default: one per CPU]
     #[arg(long, env = variables::THREADS, value_name = "N", value_parser = parse::threads)]
     pub threads: Option<usize>,
-    /// Step every cycle, with scalar arithmetic: slow, and with the same results
+    /// Use reference mode: the slow cycle-by-cycle implementation, which gives the same results
     #[arg(long, env = "TTSIM_PLAIN", value_parser = parse::switch)]
     pub plain: bool,
-    /// Run at the instant speed: much faster and with the same values, but with no cycle counts
+    /// Use instant mode: compute the same values much faster, but count no cycles
     #[arg(long, env = "TTSIM_INSTANT", value_parser = parse::switch)]
     pub instant: bool,
-    /// Time only the launches with these indices, as in 3,10-20 or 500-, and run the rest at the instant speed
+    /// Time only these launches, such as 3,10-20 or 500-, and run the rest in instant mode
     #[arg(long, env = "TTSIM_TIMED", value_name = "LAUNCHES", value_delimiter = ',', value_parser = launches)]
     pub timed: Vec<RangeInclusive<u64>>,
-    /// Time only the regions whose names match, as in 'token 4*', and run the rest at the instant speed; may be repeated
+    /// Time only the regions with a matching name, such as 'token 4*', and run the rest in instant mode; may be
+    /// repeated
     #[arg(long, env = "TTSIM_ONLY", value_name = "PATTERN", value_delimiter = '\n', value_parser = pattern)]
     pub only: Vec<String>,
-    /// Delay NoC and DRAM traffic at random, within what the hardware allows; a seed always gives the same run
+    /// Delay NoC and DRAM traffic and stores to L1 at random, as hardware may; the same seed gives the same run
     #[arg(long, env = "TTSIM_JITTER", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub jitter: Option<u64>,
-    /// Fill memory that has not been written with noise, and not with zeros; a seed always gives the same noise
+    /// Fill unwritten memory with random bytes instead of zeros; the same seed gives the same bytes
     #[arg(long, env = "TTSIM_POISON", value_name = "SEED", value_parser = parse::number::<u64>)]
     pub poison: Option<u64>,
-    /// Let the guest read and write the files in this folder, by semihosting
-    #[arg(long, env = "TTSIM_FILES", value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    /// Let the simulated RISC-V code read and write files in this directory, through semihosting
+    #[arg(long, env = "TTSIM_FILES", value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub files: Option<PathBuf>,
     /// The sanitizer and the notes.
     #[command(flatten)]
@@ -83,10 +84,11 @@ pub struct Config {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct HostConfig {
-    /// Call a launch hung once the host has waited this long with nothing moving; 0 for never [default: 2]
+    /// Report a hang once the host program has waited this long with no progress on the chip; 0 disables the timeout
+    /// [default: 2]
     #[arg(long, env = "TTSIM_HANG_GRACE", value_name = "SECONDS", value_parser = parse::seconds)]
     pub hang_grace: Option<Duration>,
-    /// Save the host's side of the run to this file, for `ttsim replay`
+    /// Record the host program's accesses to the device in this file, for `ttsim replay`
     #[arg(long, env = "TTSIM_RECORD", value_name = "FILE")]
     pub record: Option<PathBuf>,
     /// The options of any session.
@@ -97,21 +99,22 @@ pub struct HostConfig {
 /// The options that choose the chips.
 #[derive(clap::Args)]
 pub struct ChipChoice {
-    /// The chip: blackhole or wormhole [default: the board's, or blackhole]
+    /// Chip architecture: blackhole or wormhole [default: the board's, or blackhole]
     #[arg(long, env = variables::ARCH, value_name = "CHIP")]
     arch: Option<String>,
-    /// The board: p100, p150, p300, quietbox, galaxy-blackhole, n150, n300, t3k or galaxy [default: one chip with all
-    /// its Tensix tiles and DRAM]
+    /// Board: p100, p150, p300, quietbox, galaxy-blackhole, n150, n300, t3k or galaxy [default: one chip with all its
+    /// Tensix tiles and DRAM]
     #[arg(long, env = "TTSIM_BOARD")]
     board: Option<String>,
-    /// What is fused off: a Tensix mask such as 0xc0, or lists such as columns=7,10,dram=3 or rows=3,11
+    /// Parts of the chip that are fused off: a Tensix mask such as 0xc0, or lists such as columns=7,10,dram=3 or
+    /// rows=3,11
     #[arg(long, env = "TTSIM_HARVEST", value_name = "TILES")]
     harvest: Option<String>,
-    /// Take the chips and their links from a cluster descriptor of tt-umd's, in place of a board
+    /// Read the chips and their links from a tt-umd cluster descriptor, instead of using --board
     #[arg(long, env = "TTSIM_CLUSTER", value_name = "FILE")]
     pub cluster: Option<PathBuf>,
-    /// Make links slow or take them down, as in 0:8,gbit=10 (chip:channel) or 0-1,down=50000 (between two chips); may be
-    /// repeated
+    /// Slow down or disconnect Ethernet links: 0:8,gbit=10 sets channel 8 of chip 0 to 10 Gbit/s, and 0-1,down=50000
+    /// cuts the links between chips 0 and 1 at cycle 50000; may be repeated
     #[arg(long, env = "TTSIM_LINK", value_name = "CHANGE", value_delimiter = ';')]
     pub link: Vec<LinkChange>,
     /// The file may be a pipe, so it is read once.
@@ -123,22 +126,23 @@ pub struct ChipChoice {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Checking")]
 pub struct Checking {
-    /// Look for races, misused circular buffers and bad addresses; an error ends the run with status 125
+    /// Check for races, misused circular buffers and bad addresses; an error makes the exit status 125
     #[arg(long, env = "TTSIM_CHECK", value_parser = parse::switch)]
     pub check: bool,
-    /// The same, but only warn, and leave the status alone
+    /// Like --check, but report errors as warnings, which do not change the exit status
     #[arg(long, env = "TTSIM_CHECK_WARN", value_parser = parse::switch)]
     pub check_warn: bool,
-    /// As --check, and also warn of the first NaN and the first infinity that a kernel computes
+    /// Like --check, and also warn of the first NaN and the first infinity that a kernel computes
     #[arg(long, env = "TTSIM_CHECK_NAN", value_parser = parse::switch)]
     pub check_nan: bool,
-    /// Findings to leave out: KIND, FILE, FILE:LINE, FUNCTION(), or KIND@ and one of those places
+    /// Hide these findings: a comma-separated list of KIND, PLACE or KIND@PLACE, where PLACE is FILE, FILE:LINE or
+    /// FUNCTION()
     #[arg(long, env = "TTSIM_SUPPRESS", value_name = "LIST", value_delimiter = ',')]
     pub suppress: Vec<Suppression>,
-    /// Append errors and warnings, and the report of a fault or a hang, to this file as well
+    /// Also append errors, warnings, and reports of faults and hangs to this file
     #[arg(long, env = "TTSIM_CHECK_LOG", value_name = "FILE")]
     pub check_log: Option<PathBuf>,
-    /// List the notes on TT-NN's own kernels, and their known faults, instead of counting them
+    /// Print each note and known fault in TT-NN's own kernels, instead of only their count
     #[arg(long, env = "TTSIM_VENDOR_NOTES", value_parser = parse::switch)]
     pub vendor_notes: bool,
 }
@@ -150,19 +154,20 @@ pub struct Profiling {
     /// Write the statistics of the run and of each launch to this file, as JSON
     #[arg(long, env = "TTSIM_STATS", value_name = "FILE")]
     stats: Option<PathBuf>,
-    /// Give each tile, core and link in the statistics too, at some 175 KB for a large launch instead of under 5 KB
+    /// Add figures for each tile, core and link to the statistics (a large launch grows from under 5 KB to about 175
+    /// KB)
     #[arg(long, env = "TTSIM_STATS_DETAIL", value_parser = parse::switch)]
     stats_detail: bool,
-    /// Write a row for each launch to this file, as CSV
+    /// Write one row per launch to this file, as CSV
     #[arg(long, env = "TTSIM_STATS_CSV", value_name = "FILE")]
     stats_csv: Option<PathBuf>,
-    /// Write a row for each timed launch to this file, as tt-perf-report reads them
+    /// Write one row per timed launch to this file, as CSV for tt-perf-report
     #[arg(long, env = "TTSIM_OPS_CSV", value_name = "FILE")]
     ops_csv: Option<PathBuf>,
-    /// Write a performance report for ttnn-visualizer to this folder
-    #[arg(long, env = "TTSIM_VISUALIZER", value_name = "FOLDER")]
+    /// Write a performance report for ttnn-visualizer to this directory
+    #[arg(long, env = "TTSIM_VISUALIZER", value_name = "DIR")]
     visualizer: Option<PathBuf>,
-    /// At the end, show each region's time, and this many of the dearest ops, lines and launches
+    /// At the end, print each region's time and the N ops, Python lines and launches that took the most cycles
     #[arg(long, env = "TTSIM_TOP", value_name = "N", value_parser = parse::number::<usize>)]
     top: Option<usize>,
     /// Write a profile to this file, as one HTML page
@@ -171,19 +176,20 @@ pub struct Profiling {
     /// Write a Perfetto trace to this file
     #[arg(long, env = "TTSIM_PERFETTO", value_name = "FILE")]
     perfetto: Option<PathBuf>,
-    /// Write each launch's NoC commands to a file in this folder, as tt-npe reads them
-    #[arg(long, env = "TTSIM_NOC_TRACE", value_name = "FOLDER")]
+    /// Write each launch's NoC commands to a file in this directory, in tt-npe's format
+    #[arg(long, env = "TTSIM_NOC_TRACE", value_name = "DIR")]
     noc_trace: Option<PathBuf>,
 }
 
 /// The options that change a chip's constants.
 #[derive(clap::Args)]
-#[command(next_help_heading = "What if")]
+#[command(next_help_heading = "Changing the chip's constants")]
 pub struct WhatIf {
-    /// Simulate another value of a constant that `ttsim timings` lists; adds to TTSIM_SET and to --settings
+    /// Override a constant that `ttsim timings` lists, such as noc.hop_cycles=5; may be repeated, and is applied after
+    /// --settings and TTSIM_SET
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<Overrides>,
-    /// Take such values from a TOML file
+    /// Read overrides of constants from a TOML file
     #[arg(long, env = Overrides::SETTINGS, value_name = "FILE")]
     settings: Option<PathBuf>,
     /// The file may be a pipe, so it is read once.
@@ -195,34 +201,34 @@ pub struct WhatIf {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debuggers")]
 pub struct Debugging {
-    /// Wait for GDB on this port of 127.0.0.1 before the first instruction; 0 picks a free one
+    /// Wait for GDB on this port of 127.0.0.1 before the first instruction; 0 picks a free port
     #[arg(long, env = variables::GDB, value_name = "PORT", value_parser = port)]
     pub gdb: Option<u16>,
-    /// The chips whose cores GDB sees, as in 1 or 0,4-7 [default: all]
+    /// Show GDB only the cores of these chips, such as 1 or 0,4-7 [default: all]
     #[arg(long, env = "TTSIM_GDB_CHIPS", value_name = "CHIPS", value_delimiter = ',', value_parser = chips)]
     gdb_chips: Option<Vec<RangeInclusive<u64>>>,
-    /// The tiles whose cores GDB sees, as in 3,2 or 0-3,0-1 [default: all]
+    /// Show GDB only the cores of these tiles, as COLUMNS,ROWS: 3,2 or 0-3,0-1 [default: all]
     #[arg(long, env = "TTSIM_GDB_TILES", value_name = "RANGE")]
     gdb_tiles: Option<TileRange>,
     /// The file through which `ttsim debug` learns the port
     #[arg(long, env = variables::GDB_NOTICES, value_name = "FILE", hide = true)]
     gdb_notices: Option<PathBuf>,
-    /// Log each instruction to stderr; the other --trace options imply this one
+    /// Trace every executed instruction to stderr; each --trace-* option implies --trace
     #[arg(long, env = "TTSIM_TRACE", value_parser = parse::switch)]
     trace: bool,
-    /// Write the log to this file instead
+    /// Write the instruction trace to this file instead of stderr
     #[arg(long, env = "TTSIM_TRACE_FILE", value_name = "FILE")]
     pub trace_file: Option<PathBuf>,
-    /// Log only these chips, as in 1 or 0,4-7
+    /// Trace only these chips, such as 1 or 0,4-7
     #[arg(long, env = "TTSIM_TRACE_CHIPS", value_name = "CHIPS", value_delimiter = ',', value_parser = chips)]
     trace_chips: Option<Vec<RangeInclusive<u64>>>,
-    /// Log only these tiles, as in 3,2 or 0-3,0-1
+    /// Trace only these tiles, as COLUMNS,ROWS: 3,2 or 0-3,0-1
     #[arg(long, env = "TTSIM_TRACE_TILES", value_name = "RANGE")]
     trace_tiles: Option<TileRange>,
-    /// Log only these cores, as in brisc,trisc1
+    /// Trace only these cores, such as brisc,trisc1
     #[arg(long, env = "TTSIM_TRACE_CORES", value_name = "CORES", value_delimiter = ',', value_parser = core)]
     trace_cores: Option<Vec<CoreKind>>,
-    /// Log only these cycles, as in 1000-2000 or 1000-
+    /// Trace only these cycles, such as 1000-2000 or 1000-
     #[arg(long, env = "TTSIM_TRACE_CYCLES", value_name = "RANGE", value_parser = cycles)]
     trace_cycles: Option<Range<Cycle>>,
 }
@@ -300,8 +306,10 @@ impl Config {
         }
         self.visualizer_files().try_for_each(|path| ttsim_job::check_writable(&path))?;
         if let Some(folder) = self.profiling.visualizer.as_deref().filter(|it| visualizer::has_another_report(it)) {
-            return Err(Error::new("it holds a report that ttsim did not write; give --visualizer another folder")
-                .within(folder.display()));
+            return Err(Error::new(
+                "this directory holds a report that ttsim did not write; give --visualizer another directory",
+            )
+            .within(folder.display()));
         }
         self.output_files().try_for_each(ttsim_job::check_writable)
     }
@@ -353,13 +361,14 @@ impl ChipChoice {
         let Some(path) = &self.cluster else { return Ok(None) };
         if self.board.is_some() || self.harvest.is_some() {
             return Err(Error::new(
-                "--cluster (TTSIM_CLUSTER) describes the chips whole, so drop --board and --harvest",
+                "--cluster (TTSIM_CLUSTER) already describes the chips, so it cannot be used with --board or --harvest",
             ));
         }
         let cluster = self.described.get_or_init(|| Descriptor::Cluster.read(path)).clone()?;
         match self.choice().named_arch().map_err(Error::new)?.filter(|&arch| arch != cluster.first().arch) {
             Some(arch) => {
-                Err(Error::new(format_args!("it describes {cluster}, not {}", arch.name())).within(path.display()))
+                Err(Error::new(format_args!("the file describes {cluster}, not {}", arch.name()))
+                    .within(path.display()))
             }
             None => Ok(Some(cluster)),
         }
@@ -438,11 +447,11 @@ fn core_filter(
 }
 
 fn chips(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    span(text).filter(|span| *span.start() < u64::MAX).ok_or("write chips' numbers, as in 1 or 0,4-7")
+    span(text).filter(|span| *span.start() < u64::MAX).ok_or("expected chip numbers, such as 1 or 0,4-7")
 }
 
 fn port(text: &str) -> Result<u16, &'static str> {
-    parse::number(text).map_err(|_| "a port is a number from 0 to 65535")
+    parse::number(text).map_err(|_| "a port must be a number from 0 to 65535")
 }
 
 fn core(name: &str) -> Result<CoreKind, String> {
@@ -460,15 +469,15 @@ fn span(text: &str) -> Option<RangeInclusive<u64>> {
 }
 
 fn cycles(text: &str) -> Result<Range<Cycle>, &'static str> {
-    let span = span(text).ok_or("write the first cycle and the last, as in 1000-2000, or 1000- to go on to the end")?;
+    let span = span(text).ok_or("expected a range of cycles, such as 1000-2000, or 1000- for the rest of the run")?;
     let [first, last] = [span.start(), span.end()].map(|&cycle| Cycle(cycle).min(Cycle::NEVER));
     Ok(first..last + 1)
 }
 
 fn launches(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    span(text).ok_or("write launches' indices, as in 3,10-20, or 500- to go on to the end")
+    span(text).ok_or("expected launch indices, such as 3,10-20, or 500- for the rest of the run")
 }
 
 fn pattern(text: &str) -> Result<String, &'static str> {
-    (!text.is_empty()).then(|| text.into()).ok_or("write a region's name, with * for any text and ? for any character")
+    (!text.is_empty()).then(|| text.into()).ok_or("expected a region name; * matches any text and ? any one character")
 }

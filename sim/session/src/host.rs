@@ -345,8 +345,8 @@ impl HostSession {
         }
         let cores = self.session.core_positions(&self.machine);
         let remark = match (may_wait, cores.is_empty(), signal) {
-            (true, _, Signal::Interrupt) => "; Ctrl-C again ends a host that goes on waiting",
-            (true, ..) => "; another ends a host that goes on waiting",
+            (true, _, Signal::Interrupt) => "; if the host program keeps waiting, press Ctrl-C again to end it",
+            (true, ..) => "; if the host program keeps waiting, send the signal again to end it",
             (false, true, _) => ", with no kernel running",
             (false, false, _) => "",
         };

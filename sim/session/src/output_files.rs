@@ -139,7 +139,7 @@ impl OutputFiles {
         };
         let files = self.files.iter().filter(|file| file.path().exists()).map(|file| match file.openings {
             0 | 1 => shown(file.path()),
-            openings => format!("{} ({openings} openings of the device)", shown(file.path())),
+            openings => format!("{} ({openings} device sessions)", shown(file.path())),
         });
         let traces = self.noc_traces.iter().map(|(folder, names)| {
             let plural = if names.len() == 1 { "" } else { "s" };

@@ -32,13 +32,13 @@ impl RegionPatterns {
         let unmatched = Vec::from_iter(self.has_matched.iter().filter(|it| !it.1).map(|it| quoted(it.0)));
         let names = Vec::from_iter(self.names.iter().take(MOST_NAMES).map(quoted)).join(", ");
         let help = match self.names.len() {
-            0 => "The program marks none; write `with ttsim.region(name):` around what is to be timed".into(),
+            0 => "The program marks no regions; put `with ttsim.region(name):` around the code to time".into(),
             count => {
                 let more = if count > MOST_NAMES { " and more" } else { "" };
-                format!("A pattern stands for a whole name, and * for any text. The regions are {names}{more}")
+                format!("A pattern must match the whole name; * matches any text. The regions are {names}{more}")
             }
         };
-        let effect = if unmatched.len() == self.has_matched.len() { ", so none was timed" } else { "" };
+        let effect = if unmatched.len() == self.has_matched.len() { ", so nothing was timed" } else { "" };
         let patterns = unmatched.join(" or ");
         (!unmatched.is_empty()).then(|| format!("warning: no region matches --only {patterns}{effect}. {help}"))
     }

@@ -48,7 +48,7 @@ pub(crate) fn remove_finished() -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(&root)?;
     let status = root.symlink_metadata()?;
     if !status.is_dir() || status.uid() != rustix::process::geteuid().as_raw() {
-        return Err(io::Error::other("it belongs to another user"));
+        return Err(io::Error::other("the directory belongs to another user"));
     }
     let lock = lock(&root)?;
     for folder in root.read_dir()?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {

@@ -239,7 +239,7 @@ impl Session {
                 let (limit, cores) = (self.limit, self.core_positions(machine));
                 let option = if self.has_host { "TTSIM_MAX_CYCLES" } else { "--max-cycles" };
                 let cycles = if machine.has_nominal_clock() { "nominal cycles" } else { "cycles" };
-                (Status::OUT_OF_CYCLES, Some(format!("the limit of {limit} {cycles} ({option}) is reached{cores}")))
+                (Status::OUT_OF_CYCLES, Some(format!("the limit of {limit} {cycles} ({option}) was reached{cores}")))
             }
             End::Signal(signal) => {
                 (signal.status(), Some(interruption(machine, *signal) + &self.core_positions(machine)))

@@ -33,7 +33,7 @@ enum Counter {
     Terminated,
     /// Those that hosts have let pass, in all openings.
     Cycles,
-    /// 1 once any of those has passed at the instant speed.
+    /// 1 once any of those has passed in instant mode.
     Nominal,
 }
 
@@ -42,7 +42,7 @@ enum Counter {
 pub struct Advance {
     /// The cycles that have passed.
     pub cycles: u64,
-    /// Whether any of them has passed at the instant speed.
+    /// Whether any of them has passed in instant mode.
     pub is_nominal: bool,
     /// The launches that have begun, if any output follows them.
     pub launches: u64,
@@ -90,7 +90,7 @@ fn name(config: &HostConfig) -> Option<OsString> {
 
 fn no_folder(error: io::Error) -> Error {
     let folder = run_folder::root();
-    Error::new(format_args!("cannot use {}: {error}; TMPDIR chooses another place", folder.display()))
+    Error::new(format_args!("cannot use {}: {error}; set TMPDIR to another directory", folder.display()))
 }
 
 pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> Error {
@@ -218,7 +218,7 @@ impl SharedRun {
     /// Says why a host program that has not failed by itself fails now, and returns its status.
     pub fn fail_for_errors(errors: u64) -> Status {
         let errors = plural(errors, "error");
-        console::error(format_args!("--check found {errors}; --check-warn would leave the status alone"));
+        console::error(format_args!("--check found {errors}; use --check-warn to keep the program's own exit status"));
         Status::FAULT
     }
 
@@ -342,9 +342,7 @@ impl SharedRun {
 
     pub(crate) fn remove_stale_files(&self) {
         if let Err(error) = self.update(|state| state.outputs.remove_stale()).and_then(|removed| removed) {
-            console::say(format_args!(
-                "warning: cannot clear away an earlier run's numbered files or NoC traces: {error}"
-            ));
+            console::say(format_args!("warning: cannot remove an earlier run's numbered files or NoC traces: {error}"));
         }
     }
 
@@ -362,7 +360,9 @@ impl SharedRun {
             let table = state.top.as_ref().and_then(Top::text);
             let launches = self.advance().launches;
             let unreached = state.last_wanted.filter(|&index| index >= launches).map(|index| {
-                let had = launches.checked_sub(1).map_or("had none".into(), |last| format!("ended with launch {last}"));
+                let had = launches
+                    .checked_sub(1)
+                    .map_or("had no launches".into(), |last| format!("ended with launch {last}"));
                 format!("warning: --timed names launch {index}, but the run {had}")
             });
             [
@@ -375,7 +375,7 @@ impl SharedRun {
         });
         match lines {
             Ok(lines) => lines.into_iter().flatten().for_each(console::say),
-            Err(error) => console::say(format_args!("warning: cannot sum up the run: {error}")),
+            Err(error) => console::say(format_args!("warning: cannot print the run's summary: {error}")),
         }
     }
 }

@@ -31,8 +31,8 @@ pub struct Choice {
 
 impl Choice {
     /// What to tell the user of a file to which [`Self::in_version_1`] applies.
-    pub const VERSION_1_NOTE: &str =
-        "the file is of version 1, in which a p150 had 140 tiles, so it runs on 140; `--board p150` now has 120";
+    pub const VERSION_1_NOTE: &str = "this file has format version 1, where p150 means 140 Tensix tiles, so the run \
+        uses 140; `--board p150` otherwise has 120";
 
     /// The chips and their boards, as the end of an error message.
     pub fn all() -> String {
@@ -142,7 +142,7 @@ impl ChipSpec {
     /// Replaces all that is fused off.
     pub fn set_harvesting(&mut self, harvesting: Harvesting) -> Result<(), ChoiceError> {
         let plan = self.layout.floorplan;
-        harvesting.check(plan).map_err(|why| ChoiceError(format!("{} cannot be harvested so: {why}", self.name)))?;
+        harvesting.check(plan).map_err(|why| ChoiceError(format!("{} has invalid harvesting: {why}", self.name)))?;
         self.layout = Layout::new(plan, harvesting);
         Ok(())
     }

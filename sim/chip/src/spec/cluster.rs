@@ -73,7 +73,10 @@ impl Cluster {
         }
         let first = self.first().name;
         if let Some((number, other)) = self.chips.iter().enumerate().find(|(_, chip)| chip.name != first) {
-            return Err(format!("chip 0 is a {first} and chip {number} a {}; all must be of one kind", other.name));
+            return Err(format!(
+                "chip 0 is a {first} and chip {number} a {}; all chips must have the same architecture",
+                other.name
+            ));
         }
         let place = |socket: &Socket| (socket.card_id, socket.location, socket.bus);
         for (later, socket) in self.sockets.iter().enumerate() {
@@ -104,10 +107,12 @@ impl Cluster {
                     None => format!("there is no chip {chip}"),
                     Some(count) if count <= channel.into() => format!("chip {chip} has {count} Ethernet channels"),
                     _ if a.chip == b.chip => "a link from a chip to itself is not modelled".into(),
-                    _ if !used.insert(end) => format!("channel {channel} of chip {chip} has another link too"),
+                    _ if !used.insert(end) => {
+                        format!("channel {channel} of chip {chip} is already used by another link")
+                    }
                     _ => continue,
                 };
-                return Err(format!("the link from {a} to {b} (chip:channel) cannot be: {why}"));
+                return Err(format!("the link from {a} to {b} (chip:channel) is invalid: {why}"));
             }
         }
         Ok(())
@@ -148,8 +153,9 @@ impl Cluster {
         if self.links.iter_mut().fold(false, |any, link| change.apply(link) | any) {
             return Ok(());
         }
-        let hint = if self.links.is_empty() { "choose a board with several chips" } else { "`ttsim info` lists them" };
-        Err(ChoiceError::new(format!("--link {change} names no link that there is; {hint}")))
+        let hint =
+            if self.links.is_empty() { "choose a board with several chips" } else { "`ttsim info` lists the links" };
+        Err(ChoiceError::new(format!("--link {change} matches no link; {hint}")))
     }
 
     /// What [`Self::change_links`] has done.

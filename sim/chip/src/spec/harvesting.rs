@@ -57,7 +57,9 @@ impl Part {
         match item {
             "none" => Ok(0),
             "all" => Ok(self.all()),
-            _ => bit().ok_or_else(|| format!("{item:?} is no choice for `{}`, which has: {}", self.key, choices())),
+            _ => {
+                bit().ok_or_else(|| format!("{item:?} is not valid for `{}`; the choices are: {}", self.key, choices()))
+            }
         }
     }
 }
@@ -75,7 +77,7 @@ impl Harvesting {
         for (position, mut item) in text.split(',').map(str::trim).enumerate() {
             if let Some((key, first)) = item.split_once('=') {
                 let index = parts.iter().position(|part| part.key == key.trim());
-                let index = index.ok_or_else(|| format!("it has no `{key}=`; the choices are: {}", keys()))?;
+                let index = index.ok_or_else(|| format!("unknown key `{key}=`; the choices are: {}", keys()))?;
                 if !std::mem::replace(&mut given[index], true) {
                     masks[index] = 0;
                 }
@@ -84,7 +86,13 @@ impl Harvesting {
             match (current, if item == "none" { Some(0) } else { number(item) }) {
                 (Some(index), _) => masks[index] |= parts[index].bits(item)?,
                 (None, Some(mask)) if position == 0 => (masks[0], given[0]) = (mask, true),
-                _ => return Err(format!("give one mask of Tensix {}, or lists after {}", parts[0].key, keys())),
+                _ => {
+                    return Err(format!(
+                        "expected one bit mask of Tensix {}, or lists that start with one of {}",
+                        parts[0].key,
+                        keys()
+                    ));
+                }
             }
         }
         let [tensix, dram, ethernet, pcie] = masks;
@@ -106,16 +114,16 @@ impl Harvesting {
     pub(super) fn check(self, plan: &Floorplan) -> Result<(), String> {
         let parts = parts(plan);
         if let Some((part, mask)) = parts.iter().zip(self.masks()).find(|(part, mask)| *mask > part.all()) {
-            return Err(format!("the mask {mask:#x} for `{}` has more than its {} bits", part.key, part.numbers.len()));
+            return Err(format!("the mask {mask:#x} for `{}` is wider than {} bits", part.key, part.numbers.len()));
         }
         let [lines, _, _, pcie] = parts;
         if self.tensix == lines.all() || self.pcie == pcie.all() {
             Err("at least one Tensix tile and one PCIe tile must be left".into())
         } else if self.dram.count_ones() > plan.spare_dram {
-            Err(format!("no more than {} of its DRAM channels can be fused off", plan.spare_dram))
+            Err(format!("no more than {} of the chip's DRAM channels can be fused off", plan.spare_dram))
         } else if !plan.spare_ethernet.contains(&self.ethernet.count_ones()) {
             Err(format!(
-                "{} of its Ethernet tiles must be fused off",
+                "{} of the chip's Ethernet tiles must be fused off",
                 list(plan.spare_ethernet.iter().copied(), " or ")
             ))
         } else {

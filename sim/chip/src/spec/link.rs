@@ -88,7 +88,7 @@ impl FromStr for LinkChange {
     fn from_str(text: &str) -> Result<Self, ChoiceError> {
         let usage = || {
             ChoiceError::new(
-                "write CHIP:CHANNEL for one link or CHIP-CHIP for all between two chips, and then any of gbit=RATE, \
+                "write CHIP:CHANNEL for one link or CHIP-CHIP for all links between two chips, then any of gbit=RATE, \
                  delay=CYCLES and down=CYCLE, as in 0:8,gbit=10 or 0-1,down=50000",
             )
         };
@@ -104,7 +104,7 @@ impl FromStr for LinkChange {
             let (key, value) = setting.split_once('=').ok_or_else(usage)?;
             let (key, value) = (key.trim().to_lowercase(), value.trim());
             let number = |least: u64, most: u64| {
-                let wrong = || format!("{key} cannot be {value:?}: it is a whole number from {least} to {most}");
+                let wrong = || format!("{key} cannot be {value:?}: it must be a whole number from {least} to {most}");
                 parse::number(value)
                     .ok()
                     .filter(|it| (least..=most).contains(it))

@@ -129,7 +129,7 @@ impl ChipSpec {
 
     /// What to say of an access to the fused-off tile at `coord`.
     pub(crate) fn lacks(&self, coord: TranslatedCoord) -> String {
-        format!("the tile at {coord} is fused off (harvested); this is {self}")
+        format!("the tile at {coord} is fused off (harvested); the chip is {self}")
     }
 
     /// The number of DRAM channels.

@@ -68,7 +68,7 @@ fn impossible_harvesting_is_refused_with_its_cause() {
     let cases = [
         ("p150", "rows=3", "the choices are: columns="),
         ("p150", "columns=8", "1, 2, 3, 4, 5, 6, 7, 10"),
-        ("p150", "7,10", "give one mask"),
+        ("p150", "7,10", "expected one bit mask"),
         ("p150", "0x4000", "14 bits"),
         ("p150", "dram=1,2", "no more than 1"),
         ("p150", "ethernet=none", "2 or 14"),

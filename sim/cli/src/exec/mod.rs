@@ -30,11 +30,11 @@ const ROUTER_TIMEOUT_MS: &str = "300000";
 pub struct Arguments {
     #[command(flatten)]
     library: Library,
-    /// Present the board as the kernel driver does, under /dev/tenstorrent, for tt-smi, JAX and other programs that
-    /// do not use TT_METAL_SIMULATOR
+    /// Emulate the kernel driver's /dev/tenstorrent, for tt-smi, JAX and other programs that do not use
+    /// TT_METAL_SIMULATOR
     #[arg(long, env = "TTSIM_DRIVER", value_parser = parse::switch)]
     driver: bool,
-    /// Show no progress
+    /// Do not show progress
     #[arg(short, long, env = variables::QUIET, value_parser = parse::switch)]
     quiet: bool,
     /// The host program and its arguments
@@ -77,7 +77,8 @@ pub fn main(arguments: &Arguments, matches: &ArgMatches) -> Result<Status, Error
             None => command.env_remove(name),
         };
     }
-    let supervisor = Supervisor::new().map_err(|error| Error::new(error).within("cannot watch over the command"))?;
+    let supervisor =
+        Supervisor::new().map_err(|error| Error::new(error).within("cannot supervise the host program"))?;
     let (run, messages) = SharedRun::supervise()?;
     match driver.zip(run.folder()) {
         Some((driver, folder)) => driver.present(&library, &cluster, folder, &mut command)?,

@@ -9,7 +9,7 @@ use ttsim_session::ChipChoice;
 use ttsim_traces::{Noc0Coord, TranslatedCoord, parse};
 
 const LEGEND: &str = "\
-Columns and rows are those of NoC 0. Under each tile are the translated coordinates by which kernels reach it.
+x and y are NoC 0 coordinates. Under each tile are its translated coordinates, which kernels use to address it.
 T: Tensix, with its logical column and row   D: DRAM channel   E: Ethernet   off: fused off   .: only a router
 ";
 
@@ -17,10 +17,10 @@ T: Tensix, with its logical column and row   D: DRAM channel   E: Ethernet   off
 pub struct Arguments {
     #[command(flatten)]
     chips: ChipChoice,
-    /// The chip whose tiles to draw, on a board with several
+    /// Chip to draw, if the board has several
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = parse::number::<usize>)]
     chip: usize,
-    /// Print the cluster descriptor instead, which --cluster takes
+    /// Print the cluster descriptor (the YAML that --cluster reads) instead of the grid
     #[arg(long, conflicts_with = "chip")]
     descriptor: bool,
 }
@@ -31,7 +31,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
         return terminal::output(|stdout| write!(stdout, "{}", Descriptor::of_cluster(&cluster)));
     }
     let (number, count) = (arguments.chip, cluster.chips().len());
-    let lacks = || Error::new(format_args!("there is no chip {number}: the last is {}", count - 1));
+    let lacks = || Error::new(format_args!("there is no chip {number}: the last is chip {}", count - 1));
     let spec = cluster.chips().get(number).ok_or_else(lacks)?;
     let board = spec.board.map(|board| format!("{}: ", board.name)).unwrap_or_default();
     let heading =

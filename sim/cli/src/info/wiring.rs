@@ -68,7 +68,7 @@ fn picture(neighbours: &Neighbours, chips: &[usize], columns: usize) -> String {
 }
 
 fn table(cluster: &Cluster, neighbours: &Neighbours) -> String {
-    let mut text = format!("{:6}{:8}{:8}Links, as own channels > chip:channels\n", "Chip", "Host", "Tensix");
+    let mut text = format!("{:6}{:8}{:8}Links (local channels > remote chip:channels)\n", "Chip", "Host", "Tensix");
     for (chip, (spec, socket)) in cluster.chips().iter().zip(cluster.sockets()).enumerate() {
         let links = neighbours[chip].iter().map(|(other, pairs)| {
             let [own, far] = [0, 1].map(|end| Vec::from_iter(pairs.iter().map(|pair| pair[end].to_string())).join(","));
@@ -84,7 +84,7 @@ fn table(cluster: &Cluster, neighbours: &Neighbours) -> String {
 pub fn draw(cluster: &Cluster) -> String {
     let neighbours = neighbours(cluster);
     let picture = mesh(&neighbours).map(|(chips, columns)| {
-        picture(&neighbours, &chips, columns) + "Between two chips is the number of their links.\n\n"
+        picture(&neighbours, &chips, columns) + "The number between two chips is how many links join them.\n\n"
     });
     let changes = cluster.link_changes().into_iter().map(|change| format!("Changed: --link {change}\n"));
     picture.unwrap_or_default() + &table(cluster, &neighbours) + &String::from_iter(changes)

@@ -32,31 +32,32 @@ const SIGNAL_PERIOD: Duration = Duration::from_millis(10);
 pub struct Arguments {
     /// An ELF, a manifest or a recording
     file: PathBuf,
-    /// The values that a constant takes; the sweep has a point for each combination
+    /// Values to try for a constant that `ttsim timings` lists; may be repeated. Each combination of values is one run,
+    /// called a point
     #[arg(long, value_name = "KEY=A,B,..", required_unless_present = "grid")]
     vary: Vec<Axis>,
-    /// Take such values from a TOML file of arrays
+    /// Read the values to try from a TOML file, with one array per constant
     #[arg(long, value_name = "FILE")]
     grid: Option<PathBuf>,
-    /// The CSV file to write
+    /// CSV file to write, with one row per point
     #[arg(short, long, value_name = "FILE", default_value = "sweep.csv")]
     out: PathBuf,
-    /// Keep each point's statistics and log here [default: the CSV file's name, with .points]
-    #[arg(long, value_name = "FOLDER")]
+    /// Directory for each point's statistics and log [default: the CSV file's name with the extension .points]
+    #[arg(long, value_name = "DIR")]
     points: Option<PathBuf>,
-    /// Points to run at once [default: one for each processor, or no limit under Slurm]
+    /// Number of points to run in parallel [default: one per CPU, or no limit with --slurm]
     #[arg(short, long, value_name = "N", value_parser = parse::threads)]
     jobs: Option<usize>,
     /// Run the points as a Slurm job array, and wait for it
     #[arg(long)]
     slurm: bool,
-    /// An option for sbatch, as in --sbatch=--time=30
+    /// Pass an option to sbatch, such as --sbatch=--time=30; may be repeated
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<OsString>,
-    /// Fail a point after this many cycles
+    /// Fail a point that runs for more than N cycles
     #[arg(long, env = variables::MAX_CYCLES, value_name = "N", value_parser = parse::number::<u64>)]
     max_cycles: Option<u64>,
-    /// Further options of `ttsim run` or `ttsim replay`, for every point
+    /// More options for `ttsim run` or `ttsim replay`, applied to every point
     #[arg(last = true, value_name = "OPTIONS")]
     options: Vec<OsString>,
     #[command(flatten)]
@@ -79,7 +80,7 @@ impl Arguments {
             }
         }
         match axes.iter().try_fold(1_usize, |points, axis| points.checked_mul(axis.values.len())) {
-            _ if axes.is_empty() => Err(Error::new("the grid has no key")),
+            _ if axes.is_empty() => Err(Error::new("the --grid file lists no constant to vary")),
             Some(..=MAX_POINTS) => Ok(axes),
             _ => Err(Error::new(format_args!("the grid has more than the limit of {MAX_POINTS} points"))),
         }
@@ -91,7 +92,8 @@ impl Arguments {
         if let Some(path) =
             inputs.find(|it| whole_file::is_descriptor(it) || it.metadata().is_ok_and(|it| !it.is_file()))
         {
-            return Err(Error::new("every point reads it anew, so it must be a regular file").within(path.display()));
+            return Err(Error::new("this must be a regular file, because every point of the sweep reads it again")
+                .within(path.display()));
         }
         let verb = if Replay::recognises(&self.file) { "replay" } else { "run" };
         let (choice, overrides) = (self.chip.choice(), self.what_if.overrides()?.to_string());
@@ -193,7 +195,7 @@ pub fn main(arguments: &Arguments) -> Result<Status, Error> {
     if done == all {
         return Ok(Status::SUCCESS);
     }
-    terminal::error("some points have no result; the same command runs only those again");
+    terminal::error("some points have no result; repeat the command to run only those points");
     Ok(signals.stop().map_or(Status::MISMATCH, |signal| signal.status()))
 }
 

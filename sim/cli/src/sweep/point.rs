@@ -50,11 +50,11 @@ pub enum Outcome {
 
 #[derive(Serialize, Deserialize)]
 pub struct Figures {
-    /// `None` if any of the run was at the instant speed.
+    /// `None` if any of the run was in instant mode.
     pub cycles: Option<u64>,
     /// The launches that were timed.
     pub launches: usize,
-    /// Their sum. `None` if the instant speed has left none of them.
+    /// Their sum. `None` if instant mode has left none of them.
     pub launch_cycles: Option<u64>,
     pub clock_mhz: u32,
     /// The verdict of the launches that take the most cycles together.
@@ -67,7 +67,9 @@ pub struct Figures {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Done(Figures { launch_cycles: None, .. }) => f.write_str("ran at the instant speed, with no cycles"),
+            Self::Done(Figures { launch_cycles: None, .. }) => {
+                f.write_str("ran in instant mode, which counts no cycles")
+            }
             Self::Done(Figures { launch_cycles: Some(sum), cycles, .. }) => {
                 let timed = if cycles.is_none() { "timed " } else { "" };
                 write!(f, "{} cycles in {timed}launches", indicatif::HumanCount(*sum))

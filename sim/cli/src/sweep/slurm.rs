@@ -122,7 +122,8 @@ pub fn run(plan: &Plan, at_once: Option<usize>, options: &[OsString], signals: &
     ran?;
     if plan.points.iter().any(|point| matches!(plan.outcome(point), Outcome::NotRun)) {
         terminal::say(format_args!(
-            "warning: some tasks left nothing; see {}. The nodes must share that folder and the command",
+            "warning: some Slurm tasks wrote no result; see {}. Every node needs access to that directory and to the \
+             ttsim executable",
             jobs.log().display()
         ));
     }
@@ -142,7 +143,7 @@ impl Jobs<'_> {
     fn run(&self, plan: &Plan, limits: &Limits, at_once: Option<usize>, options: &[OsString]) -> Result<(), Error> {
         let (is_interrupted, is_idle) = (|| self.signals.should_stop(), || Ok(self.count(&[])? == 0));
         if !is_idle()? {
-            terminal::say("waiting for the jobs that an earlier start of this sweep has left");
+            terminal::say("waiting for the Slurm jobs left by an earlier run of this sweep");
             wait_until(is_idle, is_interrupted)?;
         }
         let points = Vec::from_iter(plan.unfinished().into_iter().map(|index| plan.points[index].clone()));
@@ -159,7 +160,7 @@ impl Jobs<'_> {
             }
             match self.submit(&open, first..first + tasks, at_once, options) {
                 Ok(id) => {
-                    terminal::say(format_args!("Slurm's job {id} has {tasks} points"));
+                    terminal::say(format_args!("Slurm job {id} has {tasks} points"));
                     first += tasks;
                 }
                 // An account, a QOS or a site's plugin may limit submitted jobs too, which only a refusal shows.
@@ -201,7 +202,10 @@ impl Jobs<'_> {
     fn cancel(&self) {
         let cancel = || slurm(Command::new("scancel").args(["--me", "--name", &self.name]), None);
         if let Err(error) = wait_until(|| cancel().and_then(|_| Ok(self.count(&[])? == 0)), || false) {
-            terminal::say(format_args!("warning: jobs may be left; run `scancel --me --name {}` ({error})", self.name));
+            terminal::say(format_args!(
+                "warning: Slurm jobs may still be running; run `scancel --me --name {}` ({error})",
+                self.name
+            ));
         }
     }
 }

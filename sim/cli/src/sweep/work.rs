@@ -53,7 +53,8 @@ pub fn load(command: &[OsString]) -> Result<Work, Error> {
             None => continue,
         };
         return Err(Error::new(format_args!(
-            "{name} is for one run, and a sweep has many; leave it out, or run one point alone with --set"
+            "{name} applies to a single run and cannot be used in a sweep; leave it out, or run one \
+             point alone with --set"
         )));
     }
 
@@ -70,5 +71,5 @@ pub fn load(command: &[OsString]) -> Result<Work, Error> {
 fn usage_error(usage: clap::Error) -> Error {
     let text = usage.render().to_string();
     let cause = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
-    Error::new(cause).within("among the options after -- and their variables")
+    Error::new(cause).within("in the options after -- or their environment variables")
 }

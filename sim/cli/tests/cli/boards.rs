@@ -66,6 +66,10 @@ fn a_p150_has_120_tiles_but_140_in_a_manifest_of_version_1() {
         sandbox.write("job.toml", format!("{head}\n[[kernel]]\nelf = 'a.elf'\ntiles = 'all'"));
         let said = sandbox.ttsim(&format!("run job.toml {options}")).stderr;
         assert!(said.contains(&format!("on {tiles} tiles")), "{head} {options}: {said}");
-        assert_eq!(said.contains("ttsim: note: job.toml: the file is of version 1"), is_noted, "{head} {options}");
+        assert_eq!(
+            said.contains("ttsim: note: job.toml: this file has format version 1"),
+            is_noted,
+            "{head} {options}"
+        );
     }
 }

@@ -127,7 +127,7 @@ fn a_resumed_run_repeats_the_earlier_output_but_not_the_earlier_instructions() {
         .assert_fails(2, &["resumes at cycle 900"]);
     let too_late = sandbox.ttsim("run a.elf --checkpoint late --checkpoint-at 9000000");
     assert!(too_late.stderr.contains("warning: the run ended before cycle 9000000") && !sandbox.path("late").exists());
-    sandbox.ttsim("run a.elf --checkpoint no/folder --checkpoint-at 5").assert_fails(2, &["folder does not exist"]);
+    sandbox.ttsim("run a.elf --checkpoint no/folder --checkpoint-at 5").assert_fails(2, &["directory does not exist"]);
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_forged_state_that_no_run_comes_to_is_an_error_and_no_panic() {
         sandbox.write("bad", with_checksum([header.clone(), zstd::encode_all(&forged[..], 1).unwrap()].concat()));
         let outcome = sandbox.ttsim(&format!("{run} --resume bad --max-cycles 20000"));
         assert!(matches!(outcome.status, Some(2 | 7 | 124 | 125)), "byte {index}: {}", outcome.stderr);
-        refused += usize::from(outcome.stderr.contains("cannot resume bad: it holds a state that no run comes to"));
+        refused += usize::from(outcome.stderr.contains("cannot resume bad: the checkpoint holds an impossible state"));
     }
     assert!(refused > 0);
 }
@@ -174,11 +174,11 @@ fn a_damaged_or_foreign_checkpoint_is_refused() {
         with_checksum([header, &zstd::encode_all(&plain[..], 1).unwrap()].concat())
     };
     for (bytes, cause) in [
-        (Vec::new(), "not a checkpoint"),
-        (sandbox.read("a.elf"), "not a checkpoint"),
-        (flipped(16), "its format has version"),
-        (good[..20].to_vec(), "damaged or cut short"),
-        (good[..good.len() / 2].to_vec(), "damaged or cut short"),
+        (Vec::new(), "not a ttsim checkpoint"),
+        (sandbox.read("a.elf"), "not a ttsim checkpoint"),
+        (flipped(16), "has format version"),
+        (good[..20].to_vec(), "damaged or truncated"),
+        (good[..good.len() / 2].to_vec(), "damaged or truncated"),
         (flipped(23), "damaged"),
         (flipped(good.len() / 2), "damaged"),
         (flipped(good.len() - 1), "damaged"),

@@ -82,9 +82,9 @@ fn a_descriptor_gives_the_same_chips_however_it_is_saved() {
 #[test]
 fn a_descriptor_that_contradicts_itself_or_is_too_large_is_refused_with_the_cause() {
     let cases = [
-        ("{chip: 7, chan: 1}", "{chip: 7, chan: 0}", "channel 0 of chip 1 has another link too"),
+        ("{chip: 7, chan: 1}", "{chip: 7, chan: 0}", "channel 0 of chip 1 is already used by another link"),
         ("{chip: 7, chan: 1}", "{chip: 7, chan: 16}", "chip 1 has 16 Ethernet channels"),
-        ("{chip: 7, chan: 1}", "{chip: 5, chan: 1}", "has chip 5, which `arch` lacks"),
+        ("{chip: 7, chan: 1}", "{chip: 5, chan: 1}", "has chip 5, which is not listed in `arch`"),
         ("{chip: 7, chan: 1}", "{chip: 3, chan: 1}", "from a chip to itself"),
         ("{chip: 7, chan: 1}", "{chip: 7, chan: -1}", "a `chan` in `ethernet_connections`"),
         ("7: Wormhole", "7: blackhole", "chip 7 is a blackhole, but its board has a wormhole"),
@@ -92,11 +92,11 @@ fn a_descriptor_that_contradicts_itself_or_is_too_large_is_refused_with_the_caus
         ("7: [1, 0, 0, 0]", "7: [0, 0, 0, 0]", "the same coordinates"),
         ("  7: [1, 0, 0, 0]\n", "", "chip 7 is not on PCIe"),
         ("7: 2}", "7: 17643214858228908955}", "the same unique ID"),
-        ("[{3: 0}]", "[]", "a host could reach none"),
+        ("[{3: 0}]", "[]", "the host cannot reach any chip"),
         ("chips: [3, 7]", "chips: [3, 7, 7]", "`boards` has chip 7 twice"),
         ("boards:", "asic_locations: {3: 1, 7: 1}\nboards:", "the same board and location"),
-        ("harvest_mask: 5", "harvest_mask: 1023", "chip 7: wormhole cannot be harvested so"),
-        ("n300}", "\"n300}]\"}", "is no `board_type`"),
+        ("harvest_mask: 5", "harvest_mask: 1023", "chip 7: wormhole has invalid harvesting"),
+        ("n300}", "\"n300}]\"}", "is not a valid `board_type`"),
     ];
     let sandbox = Sandbox::new();
     for (right, wrong, cause) in cases {
@@ -115,12 +115,12 @@ fn options_that_do_not_fit_the_chips_are_refused() {
     let sandbox = Sandbox::new();
     sandbox.write("two.yaml", TWO_CHIPS);
     let cases = [
-        ("--cluster two.yaml --board n300", "drop --board"),
+        ("--cluster two.yaml --board n300", "cannot be used with --board"),
         ("--cluster two.yaml --arch blackhole", "not blackhole"),
         ("--cluster none.yaml", "none.yaml"),
         ("--board p300 --harvest ethernet=all", "chip 0 has 0 Ethernet channels"),
-        ("--board n300 --link 0:7,gbit=10", "names no link"),
-        ("--board t3k --link 0-7,down=5", "names no link"),
+        ("--board n300 --link 0:7,gbit=10", "matches no link"),
+        ("--board t3k --link 0-7,down=5", "matches no link"),
         ("--link 0-1,down=5", "choose a board with several chips"),
         ("--board n300 --link 0:8", "as in 0:8,gbit=10"),
         ("--board n300 --link 0:8,gbit=0", "from 1 to 10000"),

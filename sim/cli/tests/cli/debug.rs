@@ -48,7 +48,7 @@ fn steps_breakpoints_and_watchpoints_go_backwards_and_nothing_happens_twice() {
             "8 for (int i",
             "add (step=1) at a.c:5",
             "Old value = 1 New value = 0",
-            "the past cannot be changed",
+            "read-only after going backwards",
             "$3 = 4",
             "No more reverse-execution history",
             "cycle 0",
@@ -128,14 +128,14 @@ fn the_history_begins_at_a_change_and_the_instant_speed_has_none() {
         "tbreak add; continue; set var total = 20; tbreak a.c:10; continue; reverse-continue; print total; continue";
     let expected = ["begins after GDB's last change", "add (step=1)", "$1 = 20"];
     assert_eq!(debug(&sandbox, "a.elf", commands, &expected).0, Some(20));
-    let expected = ["only a run at the timed speed", "add (step=1)", "exited normally"];
+    let expected = ["only a run in timed mode", "add (step=1)", "exited normally"];
     debug(&sandbox, "a.elf --instant", "tbreak add; continue; reverse-continue; continue", &expected);
 }
 
 #[test]
 fn ctrl_c_stops_only_in_gdb_and_quitting_ends_the_run_with_its_files() {
     let sandbox = Sandbox::new();
-    sandbox.build("a", "void _start(void) {\nput(\"ready\\n\");\nfor (volatile int n = 0;; n++) {} }", "");
+    sandbox.build("a", "void _start(void) {\nput(\"ready\\n\");\nfor (volatile unsigned n = 1; n; n++) {} }", "");
     let mut debug = command(&sandbox, "a.elf --stats stats.json --max-cycles 0x100000000", "continue; print 6 * 7");
     let mut child = debug.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
     let (mut stdout, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
@@ -155,7 +155,7 @@ fn a_missing_gdb_or_a_bad_file_is_an_error() {
     sandbox.build("a", SUM, "");
     let without = Outcome::of(sandbox.command(TTSIM, "debug a.elf").env("PATH", sandbox.path("")));
     without.assert_fails(2, &["no GDB for RISC-V", "gdb-multiarch"]);
-    sandbox.ttsim("debug a.elf --debugger false").assert_fails(2, &["false is no GDB for RISC-V"]);
+    sandbox.ttsim("debug a.elf --debugger false").assert_fails(2, &["false is not a GDB that supports RISC-V"]);
     sandbox.ttsim("debug --debugger=./none a.elf").assert_fails(2, &["cannot run ./none"]);
     sandbox.ttsim("debug missing.elf").assert_fails(2, &["missing.elf"]);
 }

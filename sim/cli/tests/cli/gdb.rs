@@ -139,7 +139,7 @@ fn watchpoints_name_the_noc_and_the_packer_and_monitor_shows_the_coprocessor() {
     // The first address is that of NOC_CMD_CTRL.
     let commands = "watch *(int *)0xFFB20040; continue; monitor noc; delete; \
                     watch *(short *)INPUT; continue; delete; watch *(short *)OUTPUT; continue; \
-                    thread 3; monitor symbols; monitor dst 0; monitor srca 0; monitor lregs; monitor cb; monitor dst 9999; \
+                    thread 3; monitor dst 0; monitor srca 0; monitor lregs; monitor cb; monitor dst 9999; \
                     delete; continue";
     debug(&sandbox, "job.toml", "", "monitor cb", &["has 2 circular buffers", "0: 0 of 2 pages full"]);
     let listing = String::from_utf8(sandbox.read("transcript")).unwrap();
@@ -154,13 +154,12 @@ fn watchpoints_name_the_noc_and_the_packer_and_monitor_shows_the_coprocessor() {
         "a packer wrote",
         "for tile 0,0 (NoC 1,2), TRISC2",
         "New value = 16576",
-        "add_one_compute.elf",
         "Dst of tile 0,0 (NoC 1,2), as bf16 0: 6 6 6",
         "SrcA of tile 0,0",
         "0: 5 5 5",
         "L10: 1 in every lane",
         "1: 0 of 2 pages full (0 pushed, 0 popped)",
-        "cannot make sense of `dst 9999`",
+        "invalid monitor command `dst 9999`",
         "exited normally",
     ];
     let commands = commands.replace("INPUT", &starts[0]).replace("OUTPUT", &starts[1]);
@@ -214,11 +213,11 @@ fn the_run_goes_on_without_a_gdb_that_leaves_and_a_port_in_use_is_an_error() {
     TcpStream::connect(&served.address).unwrap().write_all(b"$qSupp").unwrap();
     let outcome = served.end();
     outcome.assert_exits(0, "begun\n");
-    assert!(outcome.stderr.starts_with("ttsim: warning: the run goes on without GDB"), "{}", outcome.stderr);
+    assert!(outcome.stderr.starts_with("ttsim: warning: the run continues without GDB"), "{}", outcome.stderr);
 
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
     sandbox
         .ttsim(&format!("run a.elf --gdb {port}"))
-        .assert_fails(2, &[&format!("cannot serve port {port}"), "in use"]);
+        .assert_fails(2, &[&format!("cannot listen for GDB on port {port}"), "in use"]);
 }

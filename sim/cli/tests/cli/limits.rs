@@ -36,7 +36,7 @@ fn endless_and_huge_files_are_refused() {
         ("sweep a.elf --grid /dev/zero", "limit of 1 MiB"),
         ("replay /dev/zero", "not a regular file"),
         ("replay pipe", "not a regular file"),
-        ("replay huge", "not a recording"),
+        ("replay huge", "not a ttsim recording"),
         ("diff pipe pipe", "not a regular file"),
         ("diff huge huge", "--stats"),
     ];
@@ -61,8 +61,8 @@ fn a_manifest_that_asks_too_much_is_refused_before_it_is_filled() {
     let cases = [
         (tensors(1, "input = '/dev/zero'"), "not a .npy"),
         (tensors(1, "input = 'huge.npy'"), "limit of 2049 MiB"),
-        (tensors(5, "shape = [16384, 16384]\nfill = 1"), "tensors take at most 4 GiB"),
-        (tensors(3, "shape = [1]\nexpect = { file = 'large.npy' }"), "`expect` take at most 4 GiB"),
+        (tensors(5, "shape = [16384, 16384]\nfill = 1"), "tensors may take at most 4 GiB"),
+        (tensors(3, "shape = [1]\nexpect = { file = 'large.npy' }"), "`expect` files may take at most 4 GiB"),
         (tensors(1, "shape = [200_000_000, 1]\nrandom = { block = [1, 1] }"), "limit of 268435456 elements"),
         (tensors(1, &format!("shape = {:?}", [1; 65])), "65 dimensions"),
         (tensors(1, "shape = [262_145]\nlayout = 'row_major'"), "a row has"),
@@ -92,7 +92,7 @@ fn a_jobs_programs_have_limits_alone_and_together() {
         format!("[[kernel]]\nelf = '{column}.elf'\ntiles = '{column},0'\n")
     };
     sandbox.write("job.toml", "version = 2\n".to_owned() + &(0..14).map(kernel).collect::<String>());
-    sandbox.after("ulimit -v 1300000", "run job.toml").assert_fails(2, &["line 14", "ELFs take at most 1 GiB"]);
+    sandbox.after("ulimit -v 1300000", "run job.toml").assert_fails(2, &["line 14", "ELFs may take at most 1 GiB"]);
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn a_manifest_or_an_elf_is_told_by_its_contents_and_may_come_from_a_pipe() {
         shell(line).assert_exits(0, "ran\n");
     }
     shell(r#""$0" run <(cat unknown_key)"#).assert_fails(2, &["line 2", "`kernel`"]);
-    shell(r#""$0" run <(cat bad_syntax)"#).assert_fails(2, &["not an ELF", "Nor is it a manifest: line 2"]);
+    shell(r#""$0" run <(cat bad_syntax)"#).assert_fails(2, &["not an ELF", "not a valid manifest either: line 2"]);
     shell(r#""$0" sweep <(cat job) --vary l1.banks=8"#).assert_fails(2, &["regular file"]);
 }
 
@@ -152,7 +152,7 @@ fn a_mistake_is_refused_with_its_line_and_cause() {
         ("[3, 33, 70]", "[4294967296, 4294967296, 2]", &["limit"]),
         ("[3, 33, 70]", "[100000000, 1, 1]", &["with padding", "limit"]),
         ("[3, 33, 70]", "[3]\nlayout = 'row_major'", &["only in the tiled layout"]),
-        ("[64, 64]", "[64, 48]", &["whole number of pages"]),
+        ("[64, 64]", "[64, 48]", &["multiple of the page shape"]),
         ("[64, 64]", "[32, 64]", &["4 shards", "2 tiles"]),
         ("tensor = \"shards\"", "tensor = \"dram\"", &["line 29", "sharded"]),
         ("pages = 3", "pages = -3", &["integer `-3`, expected a whole number from 0 to 4294967295"]),

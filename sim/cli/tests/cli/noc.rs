@@ -68,10 +68,10 @@ fn an_impossible_experiment_is_refused() {
         ("--load 0", "above 0"),
         ("--load nan", "above 0"),
         ("--pattern tornado", "transpose"),
-        ("--arch wormhole --bytes 8193", "holds 8192"),
-        ("--load 1 --bytes 0", "fewer --cycles"),
+        ("--arch wormhole --bytes 8193", "holds at most 8192"),
+        ("--load 1 --bytes 0", "lower --cycles"),
         ("--cycles 5", "from 100"),
-        ("--csv missing/a.csv", "folder does not exist"),
+        ("--csv missing/a.csv", "directory does not exist"),
     ];
     for (arguments, cause) in cases {
         Sandbox::new().ttsim(&format!("noc {arguments}")).assert_fails(2, &[cause]);

@@ -31,7 +31,7 @@ fn timings_lists_every_constant_with_a_source_and_a_value_in_its_range() {
         }
     }
     let hop = sandbox.ttsim("timings noc.hop --set noc.hop_cycles=5").stdout;
-    assert!(hop.lines().count() == 2 && hop.contains("in the place of 9"), "{hop}");
+    assert!(hop.lines().count() == 2 && hop.contains("instead of 9"), "{hop}");
 }
 
 #[test]
@@ -121,17 +121,26 @@ fn a_correct_job_stays_correct_at_any_settings() {
 }
 
 #[test]
-fn a_retired_key_is_ignored_with_a_warning_that_names_its_successor() {
+fn a_retired_key_is_ignored_in_a_file_and_refused_as_an_option_and_its_successor_is_named() {
     let sandbox = with_exit_program();
-    sandbox.write("old.toml", "[niu]\nl1_lost_cycles = 0\nl1_read_interval = 9\n[noc]\nhop_cycles = 3\n");
-    let outcome = sandbox.ttsim("run exit.elf --settings old.toml --set dram.turnaround_percent=0 --stats stats.json");
+    sandbox.write(
+        "old.toml",
+        "[niu]\nl1_lost_cycles = 0\nl1_read_interval = 9\n[noc]\nhop_cycles = 3\n[dram]\nturnaround_percent = 0\n",
+    );
+    let outcome = sandbox.ttsim("run exit.elf --settings old.toml --stats stats.json");
     assert_eq!((outcome.status, &sandbox.stats()["overrides"]), (Some(0), &json!({ "noc.hop_cycles": 3 })));
     let keys = ChipSpec::of(Arch::Blackhole).constants();
     for successor in ["l1.poll_win_percent", "niu.l1_read_latency", "dram.turnaround_cycles"] {
-        assert_eq!(outcome.stderr.matches(&format!("its successor is {successor}\n")).count(), 1, "{}", outcome.stderr);
+        assert_eq!(
+            outcome.stderr.matches(&format!("it was replaced by {successor}\n")).count(),
+            1,
+            "{}",
+            outcome.stderr
+        );
         assert!(keys.iter().any(|it| it.parameter.name == successor));
     }
     let swept = sandbox.ttsim("sweep exit.elf --grid old.toml");
     assert!(swept.status == Some(0) && swept.stderr.contains("niu.l1_lost_cycles is retired"), "{}", swept.stderr);
+    sandbox.ttsim("run exit.elf --set dram.turnaround_percent=0").assert_fails(2, &["dram.turnaround_cycles"]);
     sandbox.ttsim("sweep exit.elf --vary dram.turnaround_percent=0,9").assert_fails(2, &["dram.turnaround_cycles"]);
 }

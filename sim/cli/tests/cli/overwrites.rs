@@ -109,7 +109,7 @@ fn a_file_is_known_under_any_name_even_before_it_exists() {
         symlink(target, sandbox.path(link)).unwrap();
     }
     for name in ["./a.elf", "folder/../a.elf", "absent/../a.elf", "hard", "soft", "here/here/a.elf"] {
-        refused(&sandbox, &format!("run a.elf --stats {name}"), &[name, "it is a.elf, the program"]);
+        refused(&sandbox, &format!("run a.elf --stats {name}"), &[name, "it would overwrite a.elf, the program"]);
     }
     for name in ["./new", "folder/../new", "here/new", "dangling", "twice"] {
         refused(&sandbox, &format!("run a.elf --stats new --trace-file {name}"), &["two outputs"]);
@@ -118,7 +118,7 @@ fn a_file_is_known_under_any_name_even_before_it_exists() {
     refused(&sandbox, "run a.elf --stats new --noc-trace new", &["two outputs"]);
     refused(&sandbox, "sweep a.elf --grid grid.toml -o new.points", &["two outputs"]);
     sandbox.after("exec <a.elf", "run /dev/stdin --stats a.elf").assert_fails(2, &["the program"]);
-    sandbox.after("exec >printed", "run a.elf --stats printed").assert_fails(2, &["stdout goes to that file"]);
+    sandbox.after("exec >printed", "run a.elf --stats printed").assert_fails(2, &["stdout is redirected to that file"]);
 
     sandbox.ttsim("run a.elf --stats dangling").assert_exits(0, "");
     assert!(sandbox.path("dangling").is_symlink() && sandbox.path("new").is_file());

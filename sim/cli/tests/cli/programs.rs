@@ -62,7 +62,7 @@ fn code_may_lie_in_the_instruction_ram_of_wormholes_ncrisc() {
     sandbox.ttsim("run --arch wormhole --check --ncrisc a.elf").assert_exits(0, "ok\n");
     sandbox.build("data", source, "-Wl,-Ttext=0xffc00000");
     for arguments in ["--ncrisc a.elf", "--arch wormhole a.elf", "--arch wormhole --ncrisc data.elf"] {
-        sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &["NCRISC of wormhole", "nothing but code"]);
+        sandbox.ttsim(&format!("run {arguments}")).assert_fails(2, &["NCRISC of wormhole", "only code"]);
     }
 }
 
@@ -180,7 +180,7 @@ fn bad_usage_gets_status_2_and_names_the_cause() {
         ("run a.elf --brisc b.elf", &["BRISC", "a.elf", "b.elf"]),
         ("run a.elf --ncrisc b.elf", &["both occupy", "-Ttext"]),
         ("run job.toml --tiles all", &["--tiles"]),
-        ("run a.elf --stats nowhere/stats.json", &["nowhere/stats.json", "folder does not exist"]),
+        ("run a.elf --stats nowhere/stats.json", &["nowhere/stats.json", "directory does not exist"]),
     ];
     for (arguments, words) in cases {
         sandbox.ttsim(arguments).assert_fails(2, words);

@@ -6,7 +6,7 @@ use crate::support::{Outcome, Sandbox, TTSIM};
 fn a_new_project_never_replaces_a_file() {
     let sandbox = Sandbox::new();
     sandbox.write("mine/kernel.c", "precious");
-    sandbox.ttsim("new mine").assert_fails(2, &["mine/kernel.c exists", "nothing was written"]);
+    sandbox.ttsim("new mine").assert_fails(2, &["mine/kernel.c already exists", "nothing was written"]);
     assert_eq!(sandbox.read("mine/kernel.c"), b"precious");
     assert!(!sandbox.path("mine/Makefile").exists());
 }

@@ -185,12 +185,12 @@ fn a_read_of_the_host_that_was_not_recorded_is_a_fault_unless_the_recording_is_c
     drop(host);
     let outcome = sandbox.ttsim("replay job.ttrec");
     outcome.assert_exits(0, "");
-    assert!(outcome.stderr.starts_with("ttsim: warning: the recording is cut short"), "{}", outcome.stderr);
+    assert!(outcome.stderr.starts_with("ttsim: warning: the recording is truncated"), "{}", outcome.stderr);
 
     let mut host = Host::start(&sandbox, "", Speed::Timed);
     host.machine.write(TILE, RING, &[1]).unwrap();
     host.recorder.before_wait(&mut host.machine, &Sources::default(), 1).unwrap();
     host.machine.run_with_host(host.machine.now() + 5000, &mut host.memory);
     host.recorder.finish(&mut host.machine, Ending::Closed).unwrap();
-    sandbox.ttsim("replay job.ttrec").assert_fails(125, &["host memory at 0x10000, which the recording lacks"]);
+    sandbox.ttsim("replay job.ttrec").assert_fails(125, &["host memory at 0x10000, which is not in the recording"]);
 }

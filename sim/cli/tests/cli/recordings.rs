@@ -155,7 +155,7 @@ fn a_killed_run_replays_up_to_that_point() {
         sandbox.write("cut.ttrec", &whole[..length]);
         let outcome = sandbox.ttsim("replay cut.ttrec");
         outcome.assert_exits(0, "");
-        assert!(outcome.stderr.starts_with("ttsim: warning: the recording is cut short"), "{}", outcome.stderr);
+        assert!(outcome.stderr.starts_with("ttsim: warning: the recording is truncated"), "{}", outcome.stderr);
     }
 }
 
@@ -173,12 +173,13 @@ fn a_damaged_or_foreign_file_or_another_chip_is_refused_by_name() {
         let mut damaged = whole.clone();
         damaged[index] ^= 0x10;
         sandbox.write("bad.ttrec", damaged);
-        let cause = ["not a recording", "has version", "damaged"][usize::from(index >= 16) + usize::from(index >= 20)];
+        let cause = ["not a ttsim recording", "has format version", "damaged"]
+            [usize::from(index >= 16) + usize::from(index >= 20)];
         sandbox.ttsim("replay bad.ttrec").assert_fails(2, &["bad.ttrec", cause]);
     }
-    sandbox.ttsim("replay power.elf").assert_fails(2, &["power.elf", "not a recording"]);
+    sandbox.ttsim("replay power.elf").assert_fails(2, &["power.elf", "not a ttsim recording"]);
     sandbox.ttsim("run job.ttrec").assert_fails(2, &["ttsim replay"]);
-    sandbox.ttsim("replay job.ttrec --board p150").assert_fails(2, &["was recorded on", "cannot run on"]);
+    sandbox.ttsim("replay job.ttrec --board p150").assert_fails(2, &["recording was made on", "cannot run on"]);
 }
 
 #[test]

@@ -117,12 +117,12 @@ fn a_mistake_about_chips_is_refused_with_its_line_and_cause() {
         ("chips = \"7\"", "chips = \"7,0\"", &["line 21", "not a range of chips"]),
         ("[0, 2, 3, 1]", "[0, 3, 2, 1]", &["line 3", "no link joins chips 0 and 3"]),
         ("[0, 2, 3, 1]", "[0, 2, 0, 1]", &["chip 0 twice"]),
-        ("[0, 2, 3, 1]", "[0]", &["two chips or more"]),
+        ("[0, 2, 3, 1]", "[0]", &["at least two chips"]),
         ("[0, 2, 3, 1]", "[0, 1]", &["line 13", "chip 2 is not in the ring"]),
         ("\"next\"", "\"left\"", &["line 16", "\"next\", \"previous\", or the number of a channel"]),
         ("ethernet = 1", "ethernet = 16", &["no channel 16"]),
         ("ethernet = 1", "ethernet = 1\ntiles = '0,0'", &["only one of `tiles` and `ethernet`"]),
-        ("ethernet = 1", "ethernet = 1\ncore = 'brisc'", &["BRISC", "no core of an Ethernet tile"]),
+        ("ethernet = 1", "ethernet = 1\ncore = 'brisc'", &["BRISC", "an Ethernet tile has no such core"]),
         ("ethernet = 1", "ethernet = 1\ncore = 'erisc1'", &["wormhole has no ERISC1"]),
         ("ethernet = 1", "", &["link.elf is for ERISC0", "`ethernet`"]),
         ("\"7\"\nethernet = 1", "\"0\"\nethernet = 6", &["ERISC0 of Ethernet tile 6 of chip 0 is given both"]),
@@ -130,7 +130,7 @@ fn a_mistake_about_chips_is_refused_with_its_line_and_cause() {
         ("[[20], [30]]", "[[20]]", &["`chip_args` has 1 lists for 2 chips"]),
         ("split = 1", "split = 2", &["no axis 2"]),
         ("split = 1", "split = 0", &["axis 0 of [1, 4] cannot be split evenly over 2 chips"]),
-        ("\"bf16\"\nshape", "\"bfp8\"\nchips = 'all'\nsplit = 1\nshape", &["share an exponent", "4 columns"]),
+        ("\"bf16\"\nshape", "\"bfp8\"\nchips = 'all'\nsplit = 1\nshape", &["share an exponent", "16 columns, not 4"]),
         ("[32, 32]", "[16384, 16384]\nchips = 'all'", &["at most 4 GiB"]),
     ];
     for (from, to, words) in cases {
@@ -139,9 +139,9 @@ fn a_mistake_about_chips_is_refused_with_its_line_and_cause() {
     }
     sandbox.write("job.toml", JOB);
     sandbox.ttsim("run job.toml --chips all").assert_fails(2, &["leave out --chips"]);
-    sandbox.ttsim("run job.toml --link 0-7,gbit=1").assert_fails(2, &["names no link"]);
+    sandbox.ttsim("run job.toml --link 0-7,gbit=1").assert_fails(2, &["matches no link"]);
     sandbox.write("job.toml", "version = 3\nkernel = [{ elf = 'link.elf', ethernet = 'next' }]");
-    sandbox.ttsim("run job.toml").assert_fails(2, &["one chip has no neighbour"]);
+    sandbox.ttsim("run job.toml").assert_fails(2, &["a single chip has no neighbour"]);
 }
 
 #[test]
@@ -205,9 +205,9 @@ fn a_checkpoint_resumes_with_packets_on_the_links_and_only_on_its_own_machine() 
     sandbox.build("a", EXIT, "");
     sandbox.result("a.elf --arch wormhole --checkpoint alone --checkpoint-at 0");
     for (arguments, cause) in [
-        ("job.toml --resume saved", "saved with --link 0:8,delay=9000, and this run has no --link"),
-        ("job.toml --resume saved --board t3k", "saved on 2 wormhole chips with 2 links, and this run is on 8"),
-        ("job.toml --resume saved --cluster rewired.yaml", "linked otherwise"),
+        ("job.toml --resume saved", "saved with --link 0:8,delay=9000, but this run has no --link"),
+        ("job.toml --resume saved --board t3k", "saved on 2 wormhole chips with 2 links, but this run is on 8"),
+        ("job.toml --resume saved --cluster rewired.yaml", "links between the chips differ"),
         ("job.toml --resume saved --harvest rows=1,7", "chip"),
         ("reversed.toml --resume saved --link 0:8,delay=9000", "another job"),
         ("a.elf --resume saved --arch wormhole", "saved on 2 wormhole chips"),

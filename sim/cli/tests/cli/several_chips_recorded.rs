@@ -153,7 +153,7 @@ fn a_replay_has_the_chips_and_links_of_its_recording_and_takes_other_links() {
     for other in ["--board t3k", "--board n150", "--arch blackhole", "--harvest rows=1,2"] {
         sandbox
             .ttsim(&format!("replay job.ttrec {other}"))
-            .assert_fails(2, &["recorded on 2 wormhole chips", "cannot run on"]);
+            .assert_fails(2, &["recording was made on 2 wormhole chips", "cannot run on"]);
     }
     sandbox.ttsim("replay job.ttrec --resume saved --link 0:9,gbit=1").assert_fails(2, &["saved with --link"]);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::fs;
 use std::path::Path;
 
-const P150_NOTE: &str = "the file is of version 1, in which a p150 had 140 tiles";
+const P150_NOTE: &str = "this file has format version 1, where p150 means 140 Tensix tiles";
 
 /// A folder with the stored files, those of version 1 both at its top and in their own folder.
 fn stored() -> Sandbox {
@@ -65,7 +65,7 @@ fn recordings_replay_on_the_chip_that_they_were_made_on() {
     ] {
         assert_eq!(replay(&sandbox, arguments).stderr.contains(P150_NOTE), is_migrated, "{arguments}");
     }
-    let retired = "the key dram.turnaround_percent is retired, and its value is ignored; its successor is dram.turn";
+    let retired = "the key dram.turnaround_percent is retired, and its value is ignored; it was replaced by dram.turn";
     let said = replay(&sandbox, "p150.ttrec --resume p150_replay.ckpt").stderr;
     for file in ["p150.ttrec", "p150_replay.ckpt"] {
         assert!(said.contains(&format!("warning: {file}: {retired}")), "{said}");
@@ -98,7 +98,7 @@ fn checkpoints_resume_at_their_cycle() {
     ];
     for (command, arguments, cycle, is_migrated) in cases {
         let said = command(&sandbox, &format!("{arguments} --trace-file trace")).stderr;
-        assert!(said.contains(&format!("repeated up to its cycle, {cycle}\n")), "{arguments}: {said}");
+        assert!(said.contains(&format!("repeated from the start up to cycle {cycle}\n")), "{arguments}: {said}");
         assert_eq!(said.contains(P150_NOTE), is_migrated, "{arguments}");
         let trace = String::from_utf8(sandbox.read("trace")).unwrap();
         assert!(trace.split_whitespace().next().is_none_or(|first| first.parse::<u64>().unwrap() >= cycle));
@@ -113,7 +113,7 @@ fn files_of_the_instant_speed_open_and_are_not_held_to_their_cycles() {
         replay(&sandbox, arguments);
     }
     let said = run(&sandbox, "job.toml --instant --resume instant.ckpt --stats stats.json").stderr;
-    assert!(said.contains("repeated up to its nominal cycle, 1000\n"), "{said}");
+    assert!(said.contains("repeated from the start up to nominal cycle 1000\n"), "{said}");
     assert!(sandbox.stats()["cycles"].is_null());
     let table = sandbox.ttsim("diff version_1/stats.json version_2/stats.json").stdout;
     assert!(table.lines().any(|line| line.contains(" instant ") && line.contains("double")), "{table}");
@@ -131,12 +131,12 @@ fn a_stored_checkpoint_of_another_job_or_with_other_options_is_refused() {
         ("run double.elf --resume p150.ckpt", "another job"),
         ("run job.toml --resume sum.ckpt", "another job"),
         ("run job.toml --board p100 --resume p150.ckpt", "this run is on"),
-        ("run job.toml --jitter 3 --resume job.ckpt", "--set chip.clock_mhz=1600 --set dram.read_latency=300, and"),
+        ("run job.toml --jitter 3 --resume job.ckpt", "--set chip.clock_mhz=1600 --set dram.read_latency=300, but"),
         ("run job.toml --settings settings.toml --resume job.ckpt", "saved with --jitter 3"),
         ("run job.toml --plain --resume p150.ckpt", "saved with none of"),
         ("replay sum.ttrec --resume damaged.ckpt", "damaged"),
         ("run version_2/other.toml --jitter 3 --set dram.read_latency=300 --resume version_2/job.ckpt", "another job"),
-        ("run version_2/job.toml --jitter 3 --resume version_2/job.ckpt", "--set dram.read_latency=300, and"),
+        ("run version_2/job.toml --jitter 3 --resume version_2/job.ckpt", "--set dram.read_latency=300, but"),
     ] {
         sandbox.ttsim(arguments).assert_fails(2, &[cause]);
     }

@@ -72,9 +72,9 @@ fn a_variable_counts_as_its_option_does_or_is_refused_by_name() {
         "TTSIM_TRACE_FILE",
         "TTSIM_GDB",
     ] {
-        sweep(name, "0", "").assert_fails(2, &[&format!("{name} is for one run")]);
+        sweep(name, "0", "").assert_fails(2, &[&format!("{name} applies to a single run")]);
     }
-    sweep("TTSIM_STATS", "", "-- --perfetto out").assert_fails(2, &["--perfetto is for one run"]);
+    sweep("TTSIM_STATS", "", "-- --perfetto out").assert_fails(2, &["--perfetto applies to a single run"]);
 }
 
 #[test]

@@ -79,9 +79,9 @@ fn a_bad_filter_or_file_is_refused_by_name() {
     sandbox.build("a", crate::support::EXIT, "");
     for (option, words) in [
         ("--trace-cores trisc3", ["--trace-cores", "trisc2, ncrisc"]),
-        ("--trace-cycles 9-3", ["TTSIM_TRACE_CYCLES", "as in 1000-2000"]),
+        ("--trace-cycles 9-3", ["TTSIM_TRACE_CYCLES", "such as 1000-2000"]),
         ("--trace-tiles 14,0", ["--trace-tiles", "no column 14"]),
-        ("--trace-file no/log", ["cannot write no/log", "folder does not exist"]),
+        ("--trace-file no/log", ["cannot write no/log", "directory does not exist"]),
         ("--trace-file /dev/full", ["cannot write the trace", "No space"]),
         ("--gdb 70000", ["--gdb", "0 to 65535"]),
     ] {

@@ -28,7 +28,9 @@ fn access(Board { simulator, kmd }: &mut Board, registers: &mut Registers) -> Re
     kmd.make_cleanup_writes();
     let mut executor = EXECUTOR.lock().unwrap_or_else(PoisonError::into_inner);
     let executor = executor.get_or_insert_with(|| {
-        Executor::new().unwrap_or_else(|error| simulator.refuse(format_args!("a host that may not map code ({error})")))
+        Executor::new().unwrap_or_else(|error| {
+            simulator.refuse(format_args!("a host that cannot map executable memory ({error})"))
+        })
     });
     let mut memory = AddressSpace { simulator: *simulator, has_read_device: false };
     let outcome = executor.run(registers, &mut memory);

@@ -75,15 +75,15 @@ pub(super) fn write(
 pub(super) fn read(path: &Path) -> Result<(u32, Identity, Contents)> {
     let mut file = BufReader::new(open_regular(path)?);
     let bytes = file.get_ref().metadata().map_err(Error::new)?.len();
-    ensure!(bytes <= LIMIT_GIB << 30, "it is larger than the limit of {LIMIT_GIB} GiB");
+    ensure!(bytes <= LIMIT_GIB << 30, "the file is larger than the limit of {LIMIT_GIB} GiB");
     let Ok((MAGIC, version)) = <([u8; 16], u32)>::deserialize_reader(&mut file) else {
-        bail!("it is not a checkpoint of ttsim")
+        bail!("the file is not a ttsim checkpoint")
     };
     ensure!(
         (1..=VERSION).contains(&version),
-        "its format has version {version}, and this ttsim reads versions 1 to {VERSION}"
+        "the file has format version {version}, and this ttsim reads versions 1 to {VERSION}"
     );
-    ensure!(is_intact(&mut file).map_err(Error::new)?, "it is damaged or cut short: its checksum is wrong");
+    ensure!(is_intact(&mut file).map_err(Error::new)?, "the file is damaged or truncated: its checksum is wrong");
     if version == 1 {
         let identity = version_1::identity(&mut (&mut file).take(IDENTITY_BYTES))?;
         return Ok((version, identity, Contents::Version1(file)));

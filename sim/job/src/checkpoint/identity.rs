@@ -53,11 +53,20 @@ impl Wiring {
     fn check(&self, own: &Self) -> Result<()> {
         if let Some(chip) = self.chips.iter().zip(&own.chips).position(|(saved, own)| saved != own) {
             bail!(
-                "it was saved on another machine, whose chip {chip} has other tiles fused off or another way to the host"
+                "the checkpoint was saved on a different board: chip {chip} differs in its harvesting or \
+                 its PCIe connection"
             );
         }
-        ensure!(self.links == own.links, "it was saved on another machine, whose chips are linked otherwise");
-        ensure!(self.changes == own.changes, "it was saved with {}, and this run has {}", self.flags(), own.flags());
+        ensure!(
+            self.links == own.links,
+            "the checkpoint was saved on a different board: the links between the chips differ"
+        );
+        ensure!(
+            self.changes == own.changes,
+            "the checkpoint was saved with {}, but this run has {}",
+            self.flags(),
+            own.flags()
+        );
         Ok(())
     }
 
@@ -102,7 +111,7 @@ impl Identity {
             (Some(saved), Some(wiring)) if self.arch == own.arch && saved.chips.len() == wiring.chips.len() => {
                 saved.check(wiring)?
             }
-            _ => bail!("it was saved on {}, and this run is on {}", self.chips()?, machine.cluster()),
+            _ => bail!("the checkpoint was saved on {}, but this run is on {}", self.chips()?, machine.cluster()),
         }
         // A key that has since been retired cannot be given any more.
         let saved_hold = self.overrides.iter().all(|(key, &value)| own.value(key).is_none_or(|own| own == value));
@@ -110,12 +119,15 @@ impl Identity {
         let options = |it: &Self| (it.plain, it.instant, it.jitter, it.poison);
         ensure!(
             saved_hold && own_held && options(self) == options(&own),
-            "it was saved with {}, and this run has {}",
+            "the checkpoint was saved with {}, but this run has {}",
             self.flags(),
             own.flags()
         );
         // This comes last, since in version 1 the checksum changes with the clock too.
-        ensure!(self.work == work, "it was saved by another job: the programs, tiles, arguments or tensors differ");
+        ensure!(
+            self.work == work,
+            "the checkpoint was saved by another job: the programs, tiles, arguments or tensors differ"
+        );
         Ok(())
     }
 

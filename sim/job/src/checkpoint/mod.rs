@@ -74,7 +74,10 @@ pub(crate) fn save(
     output: &[u8],
     position: &impl BorshSerialize,
 ) -> Result<()> {
-    ensure!(machine.options().files.is_none(), "a checkpoint cannot hold the host's files that the guest may use");
+    ensure!(
+        machine.options().files.is_none(),
+        "a run with --files cannot be saved, because a checkpoint cannot hold the host's files"
+    );
     file::write(path, machine.now(), &Identity::of(machine, work), |mut state| {
         (output, position).serialize(&mut state).and_then(|()| machine.save(&mut state))
     })

@@ -16,7 +16,7 @@ fn number<T: TryFrom<u64>>(value: &Yaml, what: &str) -> Result<T> {
         Yaml::Real(text) | Yaml::String(text) => ttsim_traces::parse::number(text).ok(),
         _ => None,
     };
-    let wrong = || Error::new(format_args!("{what} is missing, or is no whole number in its range"));
+    let wrong = || Error::new(format_args!("{what} is missing, or is not a whole number in the allowed range"));
     whole.and_then(|whole| whole.try_into().ok()).ok_or_else(wrong)
 }
 
@@ -29,14 +29,16 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn chip(&self, id: &Yaml, key: &str) -> Result<usize> {
         let id: u64 = number(id, &format!("a chip in `{key}`"))?;
-        self.ids.binary_search(&id).map_err(|_| Error::new(format_args!("`{key}` has chip {id}, which `arch` lacks")))
+        self.ids
+            .binary_search(&id)
+            .map_err(|_| Error::new(format_args!("`{key}` has chip {id}, which is not listed in `arch`")))
     }
 
     fn list(&self, key: &str) -> Result<&'a [Yaml]> {
         match &self.document[key] {
             Yaml::Array(items) => Ok(items),
             Yaml::BadValue | Yaml::Null => Ok(&[]),
-            _ => bail!("`{key}` is no list"),
+            _ => bail!("`{key}` must be a list"),
         }
     }
 
@@ -45,7 +47,7 @@ impl<'a> Reader<'a> {
         match &self.document[key] {
             Yaml::Hash(entries) => entries.iter().map(|(id, value)| Ok((self.chip(id, key)?, value))).collect(),
             Yaml::BadValue | Yaml::Null => Ok(BTreeMap::new()),
-            _ => bail!("`{key}` is no map from chips"),
+            _ => bail!("`{key}` must be a map with chip IDs as keys"),
         }
     }
 
@@ -58,7 +60,7 @@ impl<'a> Reader<'a> {
             let id = number(field("board_id").unwrap_or(&Yaml::BadValue), "a `board_id`")?;
             let kind = field("board_type").and_then(Yaml::as_str).unwrap_or("unknown");
             let is_word = kind.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-            ensure!(is_word && !kind.is_empty(), "{kind:?} is no `board_type`");
+            ensure!(is_word && !kind.is_empty(), "{kind:?} is not a valid `board_type`");
             let chips = field("chips").and_then(Yaml::as_vec).into_iter().flatten();
             let mut chips = chips.map(|chip| self.chip(chip, "boards")).collect::<Result<Vec<_>>>()?;
             chips.sort_unstable();
@@ -83,7 +85,7 @@ impl<'a> Reader<'a> {
                 |spec: &ChipSpec| self.ids.len() == 1 && spec.choice().cluster().is_ok_and(|it| it.chips().len() == 1);
             let mut spec = board.filter(is_alone).unwrap_or(die);
             let Some(masks) = harvesting.get(&chip) else {
-                bail!("it has no `harvesting` for chip {}", self.ids[chip])
+                bail!("`harvesting` has no entry for chip {}", self.ids[chip])
             };
             harvest(&mut spec, masks).map_err(within)?;
             let mut socket = Socket::alone(&spec, chip as u8);
@@ -116,12 +118,18 @@ impl<'a> Reader<'a> {
             let id = entry.as_hash().and_then(|pair| pair.keys().next()).unwrap_or(entry);
             on_pcie.push(self.chip(id, "chips_with_mmio")?);
         }
-        ensure!(!on_pcie.is_empty() || chips.len() == 1, "`chips_with_mmio` has no chip, so a host could reach none");
+        ensure!(
+            !on_pcie.is_empty() || chips.len() == 1,
+            "`chips_with_mmio` has no chip, so the host cannot reach any chip"
+        );
         for (chip, (spec, socket)) in chips.iter_mut().enumerate() {
             // Only Wormhole's firmware serves remote chips.
             socket.is_on_pcie = on_pcie.contains(&chip) || on_pcie.is_empty() || spec.arch != Arch::Wormhole;
             let id = self.ids[chip];
-            ensure!(socket.is_on_pcie || socket.position.is_some(), "chip {id} is not on PCIe, and `chips` lacks it");
+            ensure!(
+                socket.is_on_pcie || socket.position.is_some(),
+                "chip {id} is not on PCIe, so it needs coordinates in `chips`"
+            );
         }
         Ok(())
     }
@@ -140,7 +148,7 @@ fn harvest(spec: &mut ChipSpec, masks: &Yaml) -> Result<()> {
     ensure!(masks["noc_translation"].as_bool() != Some(false), "a board without noc_translation is not modelled");
     let mask = |key: &str| match &masks[key] {
         Yaml::BadValue => Ok(0),
-        mask => number(mask, key).map_err(|_| Error::new(format_args!("{key} is no mask"))),
+        mask => number(mask, key).map_err(|_| Error::new(format_args!("{key} is not a valid bit mask"))),
     };
     let harvesting = Harvesting {
         tensix: mask("harvest_mask")?,
@@ -155,7 +163,7 @@ pub(super) fn read(document: &Yaml) -> Result<Cluster> {
     let ids = document["arch"].as_hash().into_iter().flat_map(|chips| chips.keys());
     let mut ids = ids.map(|id| number(id, "a chip in `arch`")).collect::<Result<Vec<u64>>>()?;
     let (count, most) = (ids.len(), Cluster::MOST_CHIPS);
-    ensure!((1..=most).contains(&count), "`arch` lists {count} chips, and a machine has 1 to {most}");
+    ensure!((1..=most).contains(&count), "`arch` lists {count} chips; the number must be from 1 to {most}");
     ids.sort_unstable();
     ensure!(ids.windows(2).all(|pair| pair[0] != pair[1]), "`arch` lists a chip twice");
     let reader = Reader { document, ids };

@@ -13,18 +13,18 @@ pub(super) fn document(text: &str) -> Result<Yaml> {
     loop {
         match parser.next_token().map_err(Error::new)?.0 {
             Event::StreamEnd => break,
-            Event::Alias(_) => bail!("aliases are not supported in a descriptor"),
+            Event::Alias(_) => bail!("YAML aliases are not supported in a descriptor"),
             Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
             Event::SequenceEnd | Event::MappingEnd => depth -= 1,
             _ => {}
         }
-        ensure!(depth <= MAX_DEPTH, "it is nested more deeply than the limit of {MAX_DEPTH} levels");
+        ensure!(depth <= MAX_DEPTH, "the YAML is nested more deeply than the limit of {MAX_DEPTH} levels");
     }
     Ok(YamlLoader::load_from_str(text).map_err(Error::new)?.into_iter().next().unwrap_or(Yaml::Null))
 }
 
 pub(super) fn named(arch: &Yaml, key: &str) -> Result<ChipSpec> {
-    let Some(name) = arch.as_str() else { bail!("it has no {key}") };
+    let Some(name) = arch.as_str() else { bail!("the descriptor has no {key}") };
     ChipSpec::named(name).map_err(Error::new)
 }
 

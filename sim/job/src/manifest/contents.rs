@@ -49,7 +49,7 @@ pub(super) fn build<'a>(
 
 fn check_shape(stated: Option<&[usize]>, actual: &[usize]) -> Result<()> {
     match stated {
-        Some(stated) if stated != actual => bail!("the contents have the shape {actual:?}, and `shape` is {stated:?}"),
+        Some(stated) if stated != actual => bail!("the contents have the shape {actual:?}, but `shape` is {stated:?}"),
         _ => Ok(()),
     }
 }

@@ -140,7 +140,7 @@ impl Builder<'_> {
         let memory = match &table.shard {
             Some(shard) => match shard.shape[..] {
                 [rows, columns] => Memory::Sharded { tiles: shard.tiles.0, shape: [rows, columns] },
-                _ => bail!("a shard's shape is [rows, columns]"),
+                _ => bail!("a shard's shape must be [rows, columns]"),
             },
             None => Memory::Dram,
         };
@@ -176,14 +176,16 @@ impl Builder<'_> {
                 tiles: None,
                 ..
             } => CircularBuffer::OverTensor(index_of("tensor", name, &[&self.tensors])?),
-            CbTable { tensor: Some(_), .. } => bail!("a circular buffer over a tensor takes only `index` and `tensor`"),
+            CbTable { tensor: Some(_), .. } => {
+                bail!("a circular buffer backed by a tensor takes only `index` and `tensor`")
+            }
             CbTable { format: Some(format), pages: Some(pages), page_bytes, tiles, .. } => CircularBuffer::Allocated {
                 tiles: tiles.map_or(TileRange::ALL, |tiles| tiles.0),
                 format: format.0,
                 page_bytes: page_bytes.unwrap_or(format.0.tile_bytes()),
                 pages,
             },
-            _ => bail!("a circular buffer needs `format` and `pages`, or a `tensor` to lie over"),
+            _ => bail!("a circular buffer needs either `format` and `pages`, or a `tensor` whose memory it uses"),
         };
         self.job.add_circular_buffer_on(table.chips.map_or(ChipRange::ALL, |chips| chips.0), table.index, buffer)
     }

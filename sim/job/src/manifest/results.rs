@@ -35,7 +35,7 @@ struct Expectation {
 pub(super) fn check_expected_bytes<'a>(tables: impl Iterator<Item = &'a TensorTable>, folder: &Path) -> Result<()> {
     let files = tables.filter_map(|table| folder.join(&table.expect.as_ref()?.file).metadata().ok());
     let bytes = files.map(|file| file.len()).fold(0, u64::saturating_add);
-    ensure!(bytes <= MAX_EXPECTED_GIB << 30, "the files of `expect` take at most {MAX_EXPECTED_GIB} GiB");
+    ensure!(bytes <= MAX_EXPECTED_GIB << 30, "the `expect` files may take at most {MAX_EXPECTED_GIB} GiB");
     Ok(())
 }
 

@@ -250,7 +250,7 @@ impl de::Visitor<'_> for SizeVisitor {
     type Value = Size;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a whole number, or one for each row or column of the grid or for each chip, as in \"128 per row\"")
+        f.write_str("a whole number, or a number per row, column or chip, such as \"128 per row\"")
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> std::result::Result<Size, E> {
@@ -310,7 +310,7 @@ impl Document {
         let version = version.unwrap_or(VERSION);
         ensure!(
             (1..=VERSION).contains(&version),
-            "the manifest is of version {version}, and this ttsim reads versions 1 to {VERSION}"
+            "the manifest has format version {version}, and this ttsim reads versions 1 to {VERSION}"
         );
         let document: Self = text::deserialize(Spanned::new(table.span(), DeValue::Table(table.into_inner())), text)?;
         ensure!(document.version.is_some(), "the manifest must start with `version = {VERSION}`");

@@ -69,11 +69,11 @@ impl BlockReader {
         let mut reader = Self { file: Arc::new(open_regular(path)?), offset: 0, version: 0, checksum: 0 };
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
         let is_ours = reader.fill(&mut magic)? && &magic == MAGIC && reader.fill(&mut version)?;
-        ensure!(is_ours, "it is not a recording of ttsim; `ttsim exec --record` makes one");
+        ensure!(is_ours, "the file is not a ttsim recording; `ttsim exec --record` makes one");
         let version = u32::from_le_bytes(version);
         ensure!(
             (1..=VERSION).contains(&version),
-            "its format has version {version}, and this ttsim reads versions 1 to {VERSION}"
+            "the file has format version {version}, and this ttsim reads versions 1 to {VERSION}"
         );
         reader.version = version;
 
@@ -99,10 +99,10 @@ impl BlockReader {
             return Ok(None);
         }
         let [stored, plain, checksum, head_checksum] = head.map(u32::from_le_bytes);
-        ensure!(head_checksum == crc32fast::hash(head[..3].as_flattened()), "it is damaged: a checksum is wrong");
+        ensure!(head_checksum == crc32fast::hash(head[..3].as_flattened()), "the file is damaged: a checksum is wrong");
         ensure!(
             stored <= plain && plain <= BLOCK_BYTES,
-            "it has a block beyond the limit of {} MiB",
+            "the file has a block larger than the limit of {} MiB",
             BLOCK_BYTES >> 20
         );
         let mut bytes = vec![0; stored as usize];
@@ -110,7 +110,7 @@ impl BlockReader {
             return Ok(None);
         }
         self.checksum = running_checksum(self.checksum, &bytes);
-        ensure!(self.checksum == checksum, "it is damaged: a checksum is wrong");
+        ensure!(self.checksum == checksum, "the file is damaged: a checksum is wrong");
         Ok(Some((bytes, plain as usize)))
     }
 
@@ -122,7 +122,7 @@ impl BlockReader {
         }
         match lz4_flex::block::decompress(&stored, length) {
             Ok(plain) if plain.len() == length => Ok(Some(plain)),
-            _ => bail!("it is damaged: a block cannot be decompressed"),
+            _ => bail!("the file is damaged: a block cannot be decompressed"),
         }
     }
 }

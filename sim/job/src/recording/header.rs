@@ -92,7 +92,7 @@ impl Header {
     pub fn cluster(&self, version: u32, wanted: &ReplayChips) -> Result<Cluster> {
         let of_its_day = |choice: &Choice| choice.in_version_1().filter(|_| version == 1).unwrap_or(choice.clone());
         let recorded = match &self.wiring {
-            Some(wiring) => wiring.cluster(&self.chip).map_err(|error| error.within("it is damaged"))?,
+            Some(wiring) => wiring.cluster(&self.chip).map_err(|error| error.within("the file is damaged"))?,
             None => of_its_day(&self.chip).spec().map_err(Error::new)?.into(),
         };
         let choice = of_its_day(&wanted.choice.or(&self.chip).map_err(Error::new)?);
@@ -110,9 +110,9 @@ impl Header {
             }
             None => choice.cluster().map_err(Error::new)?,
         };
-        let other = if chosen.to_string() == recorded.to_string() { "another machine of " } else { "" };
-        ensure!(is_same(&chosen), "it was recorded on {recorded}, so it cannot run on {other}{chosen}");
-        self.overrides.parse::<Overrides>()?.apply_to_all(recorded)
+        let other = if chosen.to_string() == recorded.to_string() { "a different configuration of " } else { "" };
+        ensure!(is_same(&chosen), "the recording was made on {recorded}, so it cannot run on {other}{chosen}");
+        Overrides::from_stored(&self.overrides)?.apply_to_all(recorded)
     }
 }
 

@@ -107,7 +107,8 @@ impl HostMemory for ReplayedMemory {
         let mut done = 0;
         while done < into.len() {
             let next = address.wrapping_add(done as u64);
-            let unrecorded = || Breach::rule(format!("a read of host memory at {next:#x}, which the recording lacks"));
+            let unrecorded =
+                || Breach::rule(format!("a read of host memory at {next:#x}, which is not in the recording"));
             let ((start, order), data) = self.take_data(next).ok_or_else(unrecorded)?;
             let (before, rest) = data.split_at((next - start) as usize);
             let (part, after) = rest.split_at(rest.len().min(into.len() - done));
@@ -123,7 +124,9 @@ impl HostMemory for ReplayedMemory {
     fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Breach> {
         if self.state.written.bytes() > MOST_HELD_BYTES {
             let limit = MOST_HELD_BYTES >> 20;
-            return Err(Breach::rule(format!("writes to host memory are over {limit} MiB ahead of the recording")));
+            return Err(Breach::rule(format!(
+                "the chip has written over {limit} MiB to host memory that the recording does not yet account for"
+            )));
         }
         self.state.written.write(address, data);
         Ok(())

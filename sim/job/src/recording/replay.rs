@@ -111,7 +111,7 @@ pub struct Replay {
     events: EventReader,
     memory: ReplayedMemory,
     /// With the recorded timings, each access comes in the cycle that it was recorded in. Nominal cycles differ from
-    /// run to run and from release to release, so that ends where either run first uses the instant speed.
+    /// run to run and from release to release, so that ends where either run first uses instant mode.
     as_recorded: bool,
     /// Whether it changes speed where the recorded run did.
     follows_speeds: bool,
@@ -135,7 +135,7 @@ impl Replay {
     }
 
     /// Checks a recording and makes its chips. `chips` has to agree with it. `overrides` and `options` add to those
-    /// that it was made with. Unless `options` ask for the instant speed, it has the speeds of the recorded run.
+    /// that it was made with. Unless `options` ask for instant mode, it has the speeds of the recorded run.
     pub fn open(path: &Path, chips: impl Into<ReplayChips>, overrides: &Overrides, options: Options) -> Result<Self> {
         let chips = chips.into();
         let open = || {
@@ -143,7 +143,7 @@ impl Replay {
             let note =
                 header.is_migrated(events.version()).then(|| format!("{}: {}", path.display(), Choice::VERSION_1_NOTE));
             let recorded = header.cluster(events.version(), &chips)?;
-            let retired_keys = Vec::from_iter(header.overrides.parse::<Overrides>()?.retired());
+            let retired_keys = Vec::from_iter(Overrides::from_stored(&header.overrides)?.retired());
             let mut cluster = overrides.apply_to_all(recorded.clone())?;
             chips.links.iter().try_for_each(|change| cluster.change_links(change)).map_err(Error::new)?;
             let timings = |cluster: &Cluster| (cluster.first().overrides(), cluster.link_changes());
@@ -313,7 +313,10 @@ impl Replay {
         | Event::AwaitProgress(RecordedRead { target, .. }, _) = &event
         {
             let place = target.place;
-            ensure!(self.chip.chip(chip).spec().layout.kind(place).is_some(), "it is damaged: no tile is at {place}");
+            ensure!(
+                self.chip.chip(chip).spec().layout.kind(place).is_some(),
+                "the file is damaged: there is no tile at {place}"
+            );
         }
         let mut write = |target: Target, data: &[u8]| {
             (position.is_idle, position.written_at, self.recorded_write) = (false, now, position.recorded);
@@ -337,20 +340,23 @@ impl Replay {
                 position.awaited = Some(Awaited::Zero(RecordedRead { target, bytes: bytes.into(), digest: 0 }));
             }
             Event::Chip(chip) => {
-                ensure!(chip.index() < self.chip.chips().len(), "it is damaged: there is no chip {}", chip.0);
+                ensure!(chip.index() < self.chip.chips().len(), "the file is damaged: there is no chip {}", chip.0);
                 position.chip = chip;
             }
             Event::Iatu(address, value) => {
                 let is_iatu =
                     matches!(self.chip.chip(chip).bar_target(address), Ok(BarTarget::Register(BarRegister::Iatu(_))));
                 let mut write = || HostPort::default().write(&mut self.chip, chip, address, &value.to_le_bytes());
-                ensure!(is_iatu && write().is_ok(), "it is damaged: no word of the iATU is at {address:#x}");
+                ensure!(is_iatu && write().is_ok(), "the file is damaged: there is no iATU register at {address:#x}");
             }
             // The memory reads these for itself.
             Event::Fetch(..) => {}
             Event::Pass { own, polling } => {
                 position.recorded = position.recorded.saturating_add(own).saturating_add(polling);
-                ensure!(position.recorded <= MAX_CYCLES, "it is longer than the limit of {MAX_CYCLES} cycles");
+                ensure!(
+                    position.recorded <= MAX_CYCLES,
+                    "the recording is longer than the limit of {MAX_CYCLES} cycles"
+                );
                 position.next_step_at = Cycle(now.0 + own + if self.as_recorded { polling } else { 0 });
             }
             Event::Horizon(cycle) => position.horizon = cycle.min(MAX_CYCLES),
@@ -469,7 +475,7 @@ impl Replay {
             };
             let now = ttsim_debug::cycle_name(&self.chip, self.chip.now());
             self.position.messages.push(format!(
-                "the {bytes} bytes at {address:#x} of {memory} {what} in {now}, and the recording has {recorded:#x}"
+                "the {bytes} bytes at {address:#x} of {memory} {what} in {now}, but the recording has {recorded:#x}"
             ));
         }
     }
@@ -482,14 +488,14 @@ impl Replay {
         let (one, all) = (PROGRAM_BYTES >> 20, ALL_PROGRAM_BYTES >> 20);
         ensure!(
             try_count_program(&mut self.program_bytes, &program),
-            "its ELFs pass the limit of {one} MiB each or {all} in all"
+            "the recording's ELFs exceed the limit of {one} MiB each or {all} MiB in total"
         );
         if let Some((folder, others)) = &self.elf_folder {
             // The path is the file's word, so only plain names are taken from it.
             let names = Path::new(&program.path).components().filter(|it| matches!(it, Component::Normal(_)));
             let names: Vec<_> = names.collect();
             let mut path = folder.join(PathBuf::from_iter(&names[names.len().saturating_sub(PATH_COMPONENTS)..]));
-            ensure!(!names.is_empty(), "it is damaged: an ELF has no name");
+            ensure!(!names.is_empty(), "the file is damaged: an ELF has no name");
             path.set_extension("elf");
             others.clone().output("--elfs", [&path]).check().map_err(Error::new)?;
             std::fs::create_dir_all(path.parent().unwrap_or(folder))
@@ -526,7 +532,11 @@ impl Resumable for Replay {
                 _ => {}
             }
         }
-        ensure!(position.chip.index() < self.chip.chips().len(), "it is damaged: there is no chip {}", position.chip.0);
+        ensure!(
+            position.chip.index() < self.chip.chips().len(),
+            "the file is damaged: there is no chip {}",
+            position.chip.0
+        );
         self.position = position;
         Ok(())
     }

@@ -75,7 +75,7 @@ impl EventWriter {
     pub(super) fn add_annotation(&mut self, bytes: &[u8]) -> io::Result<()> {
         if bytes.len() > ANNOTATION_BYTES {
             return Err(io::Error::other(format!(
-                "an annotation is beyond the limit of {} MiB",
+                "an annotation is larger than the limit of {} MiB",
                 ANNOTATION_BYTES >> 20
             )));
         }
@@ -104,7 +104,9 @@ pub(super) struct EventReader {
 impl EventReader {
     pub(super) fn open(path: &Path) -> Result<(Self, Header)> {
         let (mut blocks, checksum) = BlockReader::open(path)?;
-        let first = blocks.next_block()?.ok_or_else(|| Error::new("it is cut short before it names its chip"))?;
+        let first = blocks
+            .next_block()?
+            .ok_or_else(|| Error::new("the file is truncated before the header that names the chip"))?;
         let header = Header::from_block(&first).map_err(Error::damaged)?;
         Ok((Self { blocks, checksum, block: io::Cursor::default(), cache: WriteCache::new() }, header))
     }
@@ -131,7 +133,7 @@ impl EventReader {
             Event::AwaitWritten(range) => range.bytes as usize,
             _ => 0,
         };
-        ensure!(bytes <= PART_BYTES, "it has an access beyond the limit of {} KiB", PART_BYTES >> 10);
+        ensure!(bytes <= PART_BYTES, "the recording has an access larger than the limit of {} KiB", PART_BYTES >> 10);
         if let Event::Write(_, data) = &event {
             self.cache.insert(data);
         }

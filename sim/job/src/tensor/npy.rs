@@ -44,7 +44,9 @@ impl Npy {
         let (order, shape) = (header.order(), Vec::from_iter(header.shape().iter().map(|&size| size as usize)));
         Matrices::of(&shape)?;
 
-        let DType::Plain(kind) = header.dtype() else { bail!("it holds records, not plain numbers; save one field") };
+        let DType::Plain(kind) = header.dtype() else {
+            bail!("the array holds records, not plain numbers; save one field")
+        };
         let file = NpyFile::with_header(header, &mut data as &mut dyn Read);
         let element = match (kind.type_char(), kind.size_field()) {
             (TypeChar::Bool, _) => elements(file, |value: bool| value.into()),
@@ -60,12 +62,17 @@ impl Npy {
             (TypeChar::Float, 4) => elements(file, f32::widen),
             (TypeChar::Float, 8) => elements(file, |value: f64| value),
             (TypeChar::Float, _) => {
-                bail!("it holds long doubles, whose layout depends on the host; save it as float64")
+                bail!("the array holds long doubles, whose layout depends on the host; save it as float64")
             }
             (TypeChar::Complex, _) => {
-                bail!("it holds complex numbers, which no format of the chip does; save each part apart")
+                bail!(
+                    "the array holds complex numbers, which the chip has no format for; save the real and \
+                     imaginary parts separately"
+                )
             }
-            _ => bail!("it holds elements of type `{kind}`, not plain numbers; save it with astype(numpy.float32)"),
+            _ => bail!(
+                "the array holds elements of type `{kind}`, not plain numbers; save it with astype(numpy.float32)"
+            ),
         }?;
         let surplus = io::copy(&mut data, &mut io::sink()).map_err(Error::new)?;
         ensure!(surplus == 0, "the file has {surplus} bytes more than its shape needs");
@@ -115,7 +122,7 @@ fn header_bytes(head: &[u8]) -> Result<usize> {
         [_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d])),
         _ => bail!("the file is truncated within its header"),
     };
-    ensure!(length <= HEADER_BYTES, "its header is longer than the limit of {HEADER_BYTES} bytes");
+    ensure!(length <= HEADER_BYTES, "the .npy header is longer than the limit of {HEADER_BYTES} bytes");
     Ok(start + length as usize)
 }
 
@@ -123,14 +130,17 @@ fn read_header(file: &mut impl Read, bytes: usize) -> Result<NpyHeader> {
     let mut header = vec![0; bytes];
     file.read_exact(&mut header).map_err(|error| truncated(error, "within its header"))?;
     let brackets = header.iter().filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= HEADER_BRACKETS, "its header is damaged, or it holds records and not plain numbers");
+    ensure!(
+        brackets <= HEADER_BRACKETS,
+        "the .npy header is damaged, or the array holds records instead of plain numbers"
+    );
     // Python 2 wrote long integers with an L.
     for index in 12..header.len() {
         if header[index] == b'L' && header[index - 1].is_ascii_digit() {
             header[index] = b' ';
         }
     }
-    NpyHeader::from_reader(&header[..]).map_err(|error| Error::new(error).within("its header cannot be read"))
+    NpyHeader::from_reader(&header[..]).map_err(|error| Error::new(error).within("the .npy header cannot be read"))
 }
 
 fn elements<T: Deserialize + Copy + Send + Sync + 'static>(

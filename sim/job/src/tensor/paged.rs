@@ -63,7 +63,7 @@ impl Tensor {
         let [rows, columns] = tensor.page_shape();
         ensure!(
             tensor.page_count() * (rows * columns).max(FACE) <= MAX_ELEMENTS,
-            "with padding, the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
+            "with padding, the shape {shape:?} exceeds the limit of {MAX_ELEMENTS} elements"
         );
         Ok(tensor)
     }

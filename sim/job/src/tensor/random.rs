@@ -31,11 +31,11 @@ impl Random {
         let (low, high) = if integers { (low.ceil(), high.ceil()) } else { (low, high) };
         ensure!(
             low < high && (high - low).is_finite(),
-            "there is nothing to draw from {} up to {}",
+            "the range from `low` = {} up to `high` = {} is empty or not finite",
             self.low,
             self.high
         );
-        ensure!((0.0..=1.0).contains(&zero_blocks), "`zero_blocks` is a share, from 0 to 1");
+        ensure!((0.0..=1.0).contains(&zero_blocks), "`zero_blocks` must be a fraction from 0 to 1");
         ensure!(!block.contains(&0), "`block` has no elements");
         let matrices = Matrices::of(shape)?;
         let zeroed = self.zeroed_blocks(matrices.blocks(block).iter().product());

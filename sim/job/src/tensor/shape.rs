@@ -25,7 +25,7 @@ impl Matrices {
         let matrices = Self { batches: sizes.fold(1, usize::saturating_mul), rows, columns };
         ensure!(
             matrices.elements() <= MAX_ELEMENTS,
-            "the shape {shape:?} is past the limit of {MAX_ELEMENTS} elements"
+            "the shape {shape:?} exceeds the limit of {MAX_ELEMENTS} elements"
         );
         Ok(matrices)
     }

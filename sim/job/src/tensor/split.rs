@@ -28,7 +28,7 @@ impl Tensor {
     /// One of `count` equal parts along an axis, with its sizes checked and no bytes yet.
     pub(crate) fn part_without_data(&self, axis: usize, count: usize) -> Result<Self> {
         let mut shape = self.shape().to_vec();
-        ensure!(axis < shape.len(), "the shape {shape:?} has no axis {axis} to split; they are numbered from 0");
+        ensure!(axis < shape.len(), "the shape {shape:?} has no axis {axis} to split; axes are numbered from 0");
         ensure!(
             shape[axis].is_multiple_of(count),
             "axis {axis} of {shape:?} cannot be split evenly over {count} chips"
@@ -36,7 +36,8 @@ impl Tensor {
         shape[axis] /= count;
         ensure!(
             count == 1 || !self.format.shares_exponents() || axis + 1 < shape.len() || shape[axis].is_multiple_of(FACE),
-            "{FACE} elements of a row of {} share an exponent, so a part cannot have {} columns",
+            "{FACE} elements of a row of {} share an exponent, so each chip's part needs a multiple of \
+             {FACE} columns, not {}",
             self.format,
             shape[axis]
         );

@@ -28,5 +28,6 @@ pub fn protect_real_cards() -> Result<(), Error> {
     if !REAL_DRIVER.iter().any(|path| Path::new(path).exists()) {
         return Ok(());
     }
-    refuse_ioctls().map_err(|error| Error::new(error).within("--driver cannot shield this machine's real card"))
+    refuse_ioctls()
+        .map_err(|error| Error::new(error).within("--driver cannot block access to this machine's real card"))
 }

@@ -77,7 +77,8 @@ impl Driver {
         if root.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)) {
             let root = root.display();
             return Err(Error::new(format_args!(
-                "--driver cannot preload from {root}, which has a space or a colon; TMPDIR chooses another place"
+                "--driver cannot preload its library from {root}, because the path has a space or a colon; set \
+                 TMPDIR to another directory"
             )));
         }
         staging::stage_in(&root, simulator, cluster)?;
