@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// A machine's counters. Those of time mean nothing once it has used the instant speed.
+/// A machine's counters. Those of time mean nothing once it has used instant mode.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     /// The chip.

@@ -236,7 +236,7 @@ impl DramChannel {
         self.dues[index]
     }
 
-    /// Takes a message for the NIU with this index, at the instant speed.
+    /// Takes a message for the NIU with this index, in instant mode.
     pub(crate) fn receive(
         &mut self,
         index: usize,

@@ -28,7 +28,7 @@ impl Chip {
             && self.nius().all(|(niu, _)| niu.is_empty())
     }
 
-    /// The first cycle from which a chip at the instant speed can go on at the timed one.
+    /// The first cycle from which a chip in instant mode can go on at the timed one.
     pub fn earliest_timed_cycle(&self) -> Cycle {
         self.tiles.iter().map(Tile::earliest_timed_cycle).fold(Cycle::ZERO, Cycle::max)
     }

@@ -17,7 +17,7 @@ pub enum Speed {
 /// How chips are simulated. None of these changes a result, except `instant`, `jitter`, `poison` and `files`.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// The plain twin: step every cycle, park no core, and use scalar arithmetic.
+    /// Reference mode: step every cycle, park no core, and use scalar arithmetic.
     pub plain: bool,
     /// The run starts at [`Speed::Instant`].
     pub instant: bool,

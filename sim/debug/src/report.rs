@@ -24,7 +24,7 @@ pub(crate) fn channel(cluster: &Cluster, tile: TileId) -> Option<usize> {
     cluster.chips().get(tile.chip.index())?.layout.ethernet.iter().position(|&place| place == tile.place)
 }
 
-/// "cycle 12", or "nominal cycle 12" on a clock that has run at the instant speed.
+/// "cycle 12", or "nominal cycle 12" on a clock that has run in instant mode.
 pub fn cycle_name(machine: &Machine, at: Cycle) -> String {
     cycle_name_on(machine.has_nominal_clock(), at)
 }

@@ -211,7 +211,7 @@ impl Control {
         }
         self.arrivals.extend(&log.arrivals);
         self.arrivals.sort_by_key(|arrival| std::cmp::Reverse((arrival.at, arrival.core)));
-        // At the instant speed a core goes on in its next turn, whatever its own clock says.
+        // In instant mode a core goes on in its next turn, whatever its own clock says.
         while let Some(arrival) = self.arrivals.pop_if(|it| it.at <= now || machine.speed() == Speed::Instant) {
             let shown =
                 arrival.pc.wrapping_add(self.threads.symbols.placement(machine, arrival.core, arrival.pc).shift);

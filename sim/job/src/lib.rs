@@ -77,10 +77,10 @@ pub use range::{ChipRange, TileRange};
 pub use retired::RetiredKey;
 pub use run::Run;
 pub use tensor::{Format, Layout, Npy, Tensor};
-pub use ttsim_base::{ChipId, CoreKind};
+pub use ttsim_base::{ChipId, CoreKind, TileId};
 pub use ttsim_chip::{ChipSpec, Choice, Cluster, LinkChange, Options};
-pub use ttsim_machine::Stop;
-pub use ttsim_traces::Cycle;
+pub use ttsim_machine::{Machine, Stop};
+pub use ttsim_traces::{Cycle, LogicalCoord};
 
 // These serve the command and the C library, and are no part of the API.
 #[doc(hidden)]

@@ -27,7 +27,7 @@ pub struct Outputs {
     pub noc_trace: Option<PathBuf>,
     /// Tables of this many of the dearest ops, lines and launches.
     pub top: Option<usize>,
-    /// The indices of the launches to time. If there are any, the others run at the instant speed.
+    /// The indices of the launches to time. If there are any, the others run in instant mode.
     pub timed: Vec<RangeInclusive<u64>>,
     /// Patterns for the names of regions whose launches are to be timed too.
     pub only: Vec<String>,

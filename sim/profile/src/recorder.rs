@@ -197,7 +197,7 @@ impl Recorder {
         Some(index)
     }
 
-    /// At the instant speed a short kernel has ended before it is heard of, and the firmware has marked its order done.
+    /// In instant mode a short kernel has ended before it is heard of, and the firmware has marked its order done.
     fn kernel(&mut self, view: TileView, core: CoreKind, ordered: Option<OrderedKernel>, entry: &Entry) -> Arc<Kernel> {
         let ordered = ordered.or_else(|| self.sources.ordered_kernel(view, entry.slot?, core));
         self.kernels.find(&self.sources, view, core, ordered, entry.pc)

@@ -1,4 +1,4 @@
-//! Chooses the machine's speed so that some launches are timed, and the rest run at the instant speed.
+//! Chooses the machine's speed so that some launches are timed, and the rest run in instant mode.
 //!
 //! A launch is heard of only after its first window has run, which is too late to time it. So the machine turns timed
 //! as soon as the launch before has no kernel running: the next go message needs a further window to arrive. Several

@@ -66,7 +66,7 @@ impl KernelTracker {
     }
 
     /// The events that it needs. A tile with no kernel and no firmware that could start one runs at full speed, and
-    /// at the instant speed it is enough to find the kernels.
+    /// in instant mode it is enough to find the kernels.
     pub(crate) fn interest(&self) -> Interest {
         let (mut mask, mut while_timed) = (EventMask::PROGRAM | EventMask::HOST, EventMask::empty());
         mask.set(EventMask::CALLS | EventMask::TRACEPOINTS, self.protocol.is_some());

@@ -8,6 +8,6 @@ use ttsim_isa::Simd;
 pub struct Options {
     /// The form of the arithmetic.
     pub simd: Simd,
-    /// It starts at the instant speed, at which units finish at once.
+    /// It starts in instant mode, at which units finish at once.
     pub instant: bool,
 }

@@ -91,7 +91,7 @@ impl Rig {
         Ok(())
     }
 
-    /// Tells a coprocessor at the instant speed that no TRISC is about to push.
+    /// Tells a coprocessor in instant mode that no TRISC is about to push.
     fn end_bursts(&mut self) -> Result<(), Breach> {
         let bursts = if self.coprocessor.is_instant() { self.coprocessor.bursts() } else { 0 };
         (0..3)

@@ -131,7 +131,7 @@ pub(crate) struct Context<'a> {
     pub(crate) l1: &'a mut L1,
     pub(crate) events: &'a mut EventLog,
     pub(crate) simd: Simd,
-    /// The instant speed: effects land as soon as they can, and book no banks.
+    /// Instant mode: effects land as soon as they can, and book no banks.
     pub(crate) instant: bool,
 }
 

@@ -1,4 +1,4 @@
-//! The differential test, with the library's plain twin as the reference.
+//! The differential test, with the library's reference mode as the other simulator.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

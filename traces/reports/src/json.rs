@@ -142,7 +142,7 @@ pub struct SavedRun {
     /// What `--link` has changed.
     #[serde(default)]
     pub link_changes: Vec<String>,
-    /// Simulated cycles, unless any of the run was at the instant speed.
+    /// Simulated cycles, unless any of the run was in instant mode.
     #[serde(deserialize_with = "Option::deserialize")]
     pub cycles: Option<u64>,
     /// The passes through regions. Versions 1 and 2 have none.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use ttsim_traces::{Stats, Utilisation};
 
-/// The totals of a run, as users get them: with no times if any of it ran at the instant speed.
+/// The totals of a run, as users get them: with no times if any of it ran in instant mode.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     counters: Stats,

@@ -20,7 +20,7 @@ pub struct Tracepoint {
 pub struct Interest {
     /// The classes of events.
     pub mask: EventMask,
-    /// Further classes, which are wanted only at the timed speed.
+    /// Further classes, which are wanted only in timed mode.
     pub while_timed: EventMask,
     /// For [`EventMask::RETIRED`], a bit for each core by its index.
     pub retiring: u8,

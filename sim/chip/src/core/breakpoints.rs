@@ -11,7 +11,7 @@ use ttsim_isa::rv32::{Instruction, Op};
 use ttsim_traces::Cycle;
 
 impl Core {
-    /// What the timed speed may run of a marked line.
+    /// What timed mode may run of a marked line.
     #[inline(never)]
     pub(super) fn marked_line<'a>(&mut self, bus: &mut Bus, code: &'a DecodeCache) -> Result<&'a [Instruction], Pause> {
         self.before_breakpoint(bus, code.marked_line(self.pc), self.pc, self.time).ok_or_else(|| {

@@ -16,7 +16,7 @@ pub(super) const LINE_BYTES: u32 = 16;
 pub(super) type RawLine = [u8; LINE_BYTES as usize];
 pub(super) type Line = [Instruction; 4];
 
-/// What the instant speed compares at once: a line of the host's cache.
+/// What instant mode compares at once: a line of the host's cache.
 pub(super) const BLOCK_BYTES: u32 = 64;
 const LINES: usize = (BLOCK_BYTES / LINE_BYTES) as usize;
 /// They cover 128 KiB of addresses, which is more than firmware and kernels usually span.
@@ -52,7 +52,7 @@ struct Marks {
 pub struct DecodeCache {
     blocks: Box<[Block; BLOCKS]>,
     arch: Arch,
-    /// The number of the present turn at the instant speed, above room for the number of a block.
+    /// The number of the present turn in instant mode, above room for the number of a block.
     turn: u64,
     marks: Option<Box<Marks>>,
 }
@@ -173,7 +173,7 @@ impl DecodeCache {
         Marked { instructions: &block.lines.as_flattened()[first as usize..], candidates: block.candidates >> first }
     }
 
-    /// Begins a core's turn at the instant speed. Within it, each block is compared with memory only once: code that a
+    /// Begins a core's turn in instant mode. Within it, each block is compared with memory only once: code that a
     /// core changes for itself needs an invalidation, as on the chip, and that ends the turn.
     #[inline]
     pub(super) fn begin_turn(&mut self) {

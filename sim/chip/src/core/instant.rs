@@ -1,4 +1,4 @@
-//! The interpreter of the instant speed. An instruction takes one nominal cycle, and a core runs until it has to wait.
+//! The interpreter of instant mode. An instruction takes one nominal cycle, and a core runs until it has to wait.
 //!
 //! There are no caches, queues or banks, and nothing else in the tile runs meanwhile, so no access waits for its turn.
 
@@ -459,7 +459,7 @@ impl Core {
         Ok(self.after_access(bus, at)?)
     }
 
-    /// Ends a rare instruction, which the timed speed's code has executed. It began in cycle `at`.
+    /// Ends a rare instruction, which timed mode's code has executed. It began in cycle `at`.
     #[inline(never)]
     fn end_call(&mut self, bus: &mut Bus, at: Cycle, step: Step) -> Step {
         if std::mem::take(&mut self.backoff.has_read_clock) {

@@ -2,7 +2,7 @@
 //!
 //! Each instruction is given the cycle in which it enters EX1. Instructions that touch only the core's own state run
 //! ahead of the rest of the tile; one that touches shared state waits until nothing else is due before it. That is the
-//! timed speed; `instant.rs` has the other.
+//! timed mode; `instant.rs` has the other.
 
 mod breakpoints;
 mod counting;
@@ -142,7 +142,7 @@ pub(crate) struct Core {
     pub(crate) limits: Limits,
     ram: LocalRam,
     instant: bool,
-    /// At the instant speed: whether pushes take the short way, and the address below which accesses to L1 do.
+    /// In instant mode: whether pushes take the short way, and the address below which accesses to L1 do.
     pushes_straight: bool,
     plain_l1: u32,
     /// Also at that speed: the count of retired instructions at the last push.

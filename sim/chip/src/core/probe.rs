@@ -68,7 +68,7 @@ impl Core {
             // An agent can see a pause, so an attached core does not run ahead.
             let (retired, pause) =
                 (self.retired, self.issue(bus, code, shared, if attached { shared.min(end) } else { end }));
-            // At the instant speed, a core that has lost many cycles gives way.
+            // In instant mode, a core that has lost many cycles gives way.
             let is_stalled = self.instant && self.time > self.acted_at;
             if self.retired == retired || is_stalled || !matches!(pause, Pause::Until(_)) {
                 return pause;

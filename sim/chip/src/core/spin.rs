@@ -5,7 +5,7 @@
 //! waking it is credited the whole rounds, and runs the rest of the last one on the old values.
 //!
 //! The accesses of a spinning core are exempt from L1's arbitration, the store queue and the L0 cache's random flush.
-//! The plain twin detects spinning in the same way and grants the same exemption, but executes every round.
+//! Reference mode detects spinning in the same way and grants the same exemption, but executes every round.
 
 use super::{Core, Pause, Predictor, State, l0::Tags};
 use crate::bus::{Bus, Region};
@@ -205,7 +205,7 @@ impl Core {
     /// For a core whose registers are those of the snapshot.
     #[inline(never)]
     fn compare_snapshots(&mut self, renew: bool) -> bool {
-        // At the instant speed, nothing but the registers decides what a core does next.
+        // In instant mode, nothing but the registers decides what a core does next.
         let snapshot = (!self.instant).then(|| self.snapshot(self.spin.snapshot.x));
         let (time, retired, spin) = (self.time, self.retired, &mut self.spin);
         if !spin.varied && snapshot.as_ref().is_none_or(|snapshot| *snapshot == spin.snapshot) {

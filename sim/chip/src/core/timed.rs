@@ -1,4 +1,4 @@
-//! The interpreter of the timed speed: issue, and the operations of EX1 that touch only the core's own state.
+//! The interpreter of timed mode: issue, and the operations of EX1 that touch only the core's own state.
 
 use super::csr::Cfg0;
 use super::decode_cache::DecodeCache;

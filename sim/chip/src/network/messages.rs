@@ -1,4 +1,4 @@
-//! The networks of the instant speed: lists of whole packets, each of which arrives in the window after its own.
+//! The networks of instant mode: lists of whole packets, each of which arrives in the window after its own.
 
 use super::Packet;
 use ttsim_noc::{Destination, Node};

@@ -1,4 +1,4 @@
-//! An NIU at the instant speed: a packet leaves whole, and arrives whole.
+//! An NIU in instant mode: a packet leaves whole, and arrives whole.
 
 use super::Endpoint;
 use super::effects::{count_arrival, count_departure, land};

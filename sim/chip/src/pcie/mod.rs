@@ -211,7 +211,7 @@ impl PcieTile {
         self.nius.iter().map(|(niu, registers)| niu.due(registers)).min().unwrap_or(Cycle::NEVER)
     }
 
-    /// Takes a message at the instant speed.
+    /// Takes a message in instant mode.
     pub(crate) fn receive(
         &mut self,
         now: Cycle,

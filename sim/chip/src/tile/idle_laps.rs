@@ -1,7 +1,7 @@
 //! An Ethernet tile whose core goes round a long idle loop, as a router does between packets.
 //!
 //! The tile is left behind like one with a heartbeat, but only up to a cycle until which its core is known to stay in
-//! the loop. It then catches up by replaying laps. At the timed speed its cycles and bytes are those of a tile that
+//! the loop. It then catches up by replaying laps. In timed mode its cycles and bytes are those of a tile that
 //! executes every lap. The events of skipped laps are left out, as those of a spin are.
 
 use super::Tile;
@@ -64,7 +64,7 @@ pub(super) struct IdleLaps {
     laps: Laps,
     /// The core stays in its loop before this cycle.
     pub(super) until: Cycle,
-    /// Where it has then come to, at the instant speed.
+    /// Where it has then come to, in instant mode.
     ahead: Skipped,
     phases: Vec<Phase>,
     /// They hold while the instruction cache stays as it is after this many fills.
@@ -118,7 +118,7 @@ impl Tile {
         (self.heartbeat.core, self.heartbeat.laps) = (Some(index as u8), Some(Box::new(idle)));
     }
 
-    /// At the instant speed, takes the laps that were looked ahead if their time has passed. A tile that is wanted
+    /// In instant mode, takes the laps that were looked ahead if their time has passed. A tile that is wanted
     /// sooner has just been slow.
     pub(super) fn skip_laps_instantly(&mut self, setup: &Setup, index: usize, idle: &IdleLaps, now: Cycle) {
         if now >= idle.until {
@@ -127,7 +127,7 @@ impl Tile {
         }
     }
 
-    /// At the timed speed, runs the core up to cycle `end`, and skips the laps whose time is known.
+    /// In timed mode, runs the core up to cycle `end`, and skips the laps whose time is known.
     pub(super) fn run_laps(
         &mut self,
         setup: &Setup,

@@ -1,4 +1,4 @@
-//! A tile at the instant speed. Its cores take turns on one nominal clock, and each runs until it has to wait.
+//! A tile in instant mode. Its cores take turns on one nominal clock, and each runs until it has to wait.
 
 use super::Tile;
 use super::settle::ones;
@@ -90,7 +90,7 @@ impl<'a> InstantLinks<'a> {
 }
 
 impl Tile {
-    /// The first cycle from which the tile can run at the timed speed.
+    /// The first cycle from which the tile can run in timed mode.
     pub(crate) fn earliest_timed_cycle(&self) -> Cycle {
         self.coprocessor().map_or(Cycle::ZERO, |tensix| tensix.earliest_timed_cycle())
     }

@@ -81,7 +81,7 @@ pub struct Tile {
     /// The value of `SOFT_RESET_0` that has been acted on.
     soft_reset: u32,
     waiters: Waiters,
-    /// At the instant speed: the core whose turn it is, and the coprocessor's count of instructions at the last look.
+    /// In instant mode: the core whose turn it is, and the coprocessor's count of instructions at the last look.
     turn: u8,
     instructions_seen: u64,
     #[borsh(skip)]

@@ -74,7 +74,7 @@ impl Turn {
 }
 
 impl Tile {
-    /// The next cycle in which the tile has work. The rounds of a spin, which only the plain twin runs, do not count.
+    /// The next cycle in which the tile has work. The rounds of a spin, which only reference mode runs, do not count.
     #[inline]
     pub fn due(&self) -> Cycle {
         let spins = u64::from(self.spinning) << FIRST_CORE;

@@ -16,8 +16,9 @@ fn installed(library: &str) -> Sandbox {
 }
 
 fn shell(sandbox: &Sandbox, options: &str, script: &str) -> Command {
-    let mut command = sandbox.command(sandbox.path("bin/ttsim"), &format!("exec {options} -- sh -c"));
-    command.arg(script);
+    // A shell cannot trap a signal that it inherits as ignored, as it would if the tests ran under nohup.
+    let mut command = sandbox.command("env", "--default-signal");
+    command.arg(sandbox.path("bin/ttsim")).args(format!("exec {options} -- sh -c").split_whitespace()).arg(script);
     command
 }
 

@@ -6,7 +6,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStderr, Stdio};
 
-const ENDLESS: &str = "void _start(void) {\nput(\"ready\\n\");\nfor (volatile int n = 0;; n++) {} }";
+/// The loop has an exit, or it would be reported as a livelock if the signal came late.
+const ENDLESS: &str = "void _start(void) {\nput(\"ready\\n\");\nfor (volatile unsigned n = 1; n; n++) {} }";
 
 /// A command that runs until it gets a signal.
 pub struct Running {

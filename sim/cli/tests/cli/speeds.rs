@@ -1,4 +1,4 @@
-//! What `ttsim run` and its tools report of the instant speed. `tests/host/test_speeds.py` has runs of many launches.
+//! What `ttsim run` and its tools report of instant mode. `tests/host/test_speeds.py` has runs of many launches.
 
 use crate::checkpoints::of_another_build;
 use crate::support::Sandbox;

@@ -174,7 +174,7 @@ fn a_livelock_has_the_cycle_in_which_progress_stopped() {
 
 #[test]
 fn a_livelock_is_found_at_the_instant_speed_and_on_several_threads() {
-    // The last fault needs a data cache, which the instant speed lacks.
+    // The last fault needs a data cache, which instant mode lacks.
     for (fault, options) in (1..faults("hang_livelock")).flat_map(|it| [(it, "--instant"), (it, "--threads=3")]) {
         let Outcome { status, stderr, .. } = run("hang_livelock", fault, &[options, "--max-cycles=1000000000"]);
         assert!(status == Some(125) && stderr.starts_with("ttsim: error: hang"), "{fault} {options}: {stderr}");

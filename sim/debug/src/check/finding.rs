@@ -49,7 +49,7 @@ fn own_frames(frames: &[Frame]) -> &[Frame] {
 /// Keeps each finding once.
 pub(super) struct Reports {
     pub(super) calls: Calls,
-    /// Whether the chip has run at the instant speed.
+    /// Whether the chip has run in instant mode.
     pub(super) is_nominal: bool,
     cluster: Cluster,
     sources: Sources,

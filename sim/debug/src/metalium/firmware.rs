@@ -182,7 +182,7 @@ impl Firmware {
     fn slot_of(&self, l1: &[u8], core: CoreKind, code: Option<&Code>) -> Option<u32> {
         let last = self.slots()?.checked_sub(1)?;
         let present = self.present_slot(l1)?;
-        // At the instant speed a short kernel has ended before it is heard of, and the tile is at the next message.
+        // In instant mode a short kernel has ended before it is heard of, and the tile is at the next message.
         let runs_it = |&slot: &u32| {
             let kernel = self.ordered_kernel(l1, slot, core).filter(|_| slot != present || self.has_kernels(l1));
             code.zip(kernel).is_some_and(|(code, kernel)| code.contains(kernel.address))

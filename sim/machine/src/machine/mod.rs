@@ -39,7 +39,7 @@ struct RunState {
     horizon: Cycle,
     /// Where the run ended, once it has.
     ended: Option<Cycle>,
-    /// Whether any time has passed at the instant speed.
+    /// Whether any time has passed in instant mode.
     is_nominal: bool,
     /// Whether the run is to go over to the other speed as soon as it can.
     changes_speed: bool,
@@ -148,7 +148,7 @@ impl Machine {
         self.change_speed_if_due();
     }
 
-    /// Whether any time has passed at the instant speed, so that the clock is no count of real cycles.
+    /// Whether any time has passed in instant mode, so that the clock is no count of real cycles.
     pub fn has_nominal_clock(&self) -> bool {
         self.run.is_nominal
     }

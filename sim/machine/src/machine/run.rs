@@ -14,11 +14,11 @@ const LAST_CYCLE: Cycle = Cycle(1 << 56);
 const DRAIN_CYCLES: u32 = 1 << 20;
 
 impl Machine {
-    /// How far a core can be beyond the horizon, at the timed speed, after [`Batch::stop_run`](crate::Batch::stop_run):
+    /// How far a core can be beyond the horizon, in timed mode, after [`Batch::stop_run`](crate::Batch::stop_run):
     /// the longest round, a window, and the cycles that a core runs ahead of its tile.
     pub const MOST_LEAD: u32 = 2048;
 
-    /// Simulates up to cycle `until`, with no host. At the timed speed, runs in slices give the same result as one run.
+    /// Simulates up to cycle `until`, with no host. In timed mode, runs in slices give the same result as one run.
     pub fn run(&mut self, until: Cycle) -> Stop {
         self.run.ended = None;
         let stop = self.run_with_host(until, &mut NoHost);

@@ -109,7 +109,7 @@ impl Agents {
         self.awake >= AGENTS_WORTH_SHARING
     }
 
-    /// Makes every tile that is in use due in cycle `now`, as the plain twin wants it.
+    /// Makes every tile that is in use due in cycle `now`, as reference mode wants it.
     pub(super) fn wake_all(&mut self, chip: &mut Chip, now: Cycle) {
         for (index, tile) in chip.tiles.iter_mut().enumerate() {
             if tile.wake_all(now) {

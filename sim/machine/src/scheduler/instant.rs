@@ -1,4 +1,4 @@
-//! The order in which tiles run at the instant speed.
+//! The order in which tiles run in instant mode.
 //!
 //! In a window, each tile that has work takes its messages and runs until it has to wait, or for some thousand nominal
 //! cycles. Then the messages that the tiles have sent are passed on, in the order of their senders. No tile sees what

@@ -207,7 +207,7 @@ impl Scheduler {
         }
     }
 
-    /// Runs one cycle of the plain twin in which nothing is due but spins, which cannot fail.
+    /// Runs one cycle of reference mode in which nothing is due but spins, which cannot fail.
     pub(crate) fn run_spins(&mut self, chips: &mut [Chip], now: Cycle) {
         let _ = self.run_agents(
             chips,

@@ -1,4 +1,4 @@
-//! The order in which the parts of the chips run at the timed speed.
+//! The order in which the parts of the chips run in timed mode.
 //!
 //! A flit needs some cycles to cross an NIU, so nothing that a tile does can reach another sooner than two crossings
 //! later. Every agent (a tile, a DRAM channel, a PCIe tile) therefore runs a window of that length alone, and then

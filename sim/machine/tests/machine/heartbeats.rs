@@ -1,4 +1,4 @@
-//! Loops that count while they wait are skipped, and end in the cycle and with the bytes that the plain twin gives.
+//! Loops that count while they wait are skipped, and end in the cycle and with the bytes that reference mode gives.
 
 use crate::rig::{FIRST, Rig, assemble, chip, launch, run, word, xy};
 use rand::{Rng, SeedableRng, rngs::SmallRng};

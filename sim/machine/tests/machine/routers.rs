@@ -1,4 +1,4 @@
-//! The long idle loops of Ethernet tiles are skipped, with the cycles and bytes that the plain twin gives.
+//! The long idle loops of Ethernet tiles are skipped, with the cycles and bytes that reference mode gives.
 
 use crate::ethernet::{BOARDS, bytes, cluster, linked, program};
 use rand::{Rng, SeedableRng, rngs::SmallRng};

@@ -1,4 +1,4 @@
-//! The instant speed gives a correct program the bytes of the timed one, and a run can switch between them at any time.
+//! Instant mode gives a correct program the bytes of the timed one, and a run can switch between them at any time.
 
 use crate::rig::{FIRST, Rig, assemble, chip, launch, results, run, word, xy};
 use rand::{Rng, SeedableRng, rngs::SmallRng};

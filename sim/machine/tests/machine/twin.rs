@@ -1,4 +1,4 @@
-//! The plain twin and the fast path agree on random programs in which cores wait for each other in many ways.
+//! Reference mode and the fast path agree on random programs in which cores wait for each other in many ways.
 
 use crate::rig::{assemble, chip, launch, run, word, xy};
 use rand::{Rng, SeedableRng, rngs::SmallRng};

@@ -1,4 +1,4 @@
-//! The backend at the instant speed: an instruction's effects have landed before the next one issues.
+//! The backend in instant mode: an instruction's effects have landed before the next one issues.
 //!
 //! The units still stamp their work with cycles, from clocks that only count instructions. Those never meet the tile's
 //! clock until the speed changes.
@@ -38,7 +38,7 @@ impl Backend {
         }
     }
 
-    /// A cycle later than any that an instruction has had at the instant speed.
+    /// A cycle later than any that an instruction has had in instant mode.
     #[inline]
     pub(crate) fn after_clocks(&self) -> Cycle {
         self.clocks.units.max(self.clocks.sfpu) + 1

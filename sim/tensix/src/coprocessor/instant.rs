@@ -1,4 +1,4 @@
-//! The instant speed: each thread runs until it has to wait for another, and nothing waits for time.
+//! Instant mode: each thread runs until it has to wait for another, and nothing waits for time.
 //!
 //! A push to a thread with nothing queued is executed at once. The frontends' FIFOs keep their depths, since programs
 //! count on getting that far ahead.
@@ -23,7 +23,7 @@ impl Coprocessor {
         self.backend.is_instant()
     }
 
-    /// Changes the speed from cycle `now` on, which for the timed speed is not before [`Self::earliest_timed_cycle`].
+    /// Changes the speed from cycle `now` on, which for timed mode is not before [`Self::earliest_timed_cycle`].
     pub fn set_instant(&mut self, instant: bool, now: Cycle) {
         self.backend.set_instant(instant, now);
         self.threads.iter_mut().for_each(|thread| thread.idle = false);
@@ -31,12 +31,12 @@ impl Coprocessor {
         (self.wakes, self.backend_due, self.next_event) = ([now; 3], now, now);
     }
 
-    /// The first cycle that no work of the instant speed has been stamped with.
+    /// The first cycle that no work of instant mode has been stamped with.
     pub fn earliest_timed_cycle(&self) -> Cycle {
         self.threads.iter().map(|thread| thread.frontend.latest_stamp()).fold(self.backend.after_clocks(), Cycle::max)
     }
 
-    /// Whether a stamp of the frontends or the units has come by cycle `now`. At the instant speed, any known one has.
+    /// Whether a stamp of the frontends or the units has come by cycle `now`. In instant mode, any known one has.
     #[inline]
     pub(super) fn has_come(&self, stamp: Cycle, now: Cycle) -> bool {
         stamp <= now || self.backend.is_instant() && stamp < Cycle::NEVER

@@ -43,7 +43,7 @@ pub struct Coprocessor {
     /// Counts changes to which threads are idle.
     idle_version: u64,
     instructions: u64,
-    /// At the instant speed, a bit for each thread whose last instruction was an unpacker's.
+    /// In instant mode, a bit for each thread whose last instruction was an unpacker's.
     unpacking: u8,
     /// Absent until their first use, so that they cost nothing.
     perf_counters: Option<Box<PerfCounters>>,

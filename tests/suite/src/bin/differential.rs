@@ -24,7 +24,7 @@ struct Options {
     /// The chip. Wormhole has cases for the FPU and the SFPU only.
     #[arg(long, default_value = "blackhole", value_parser = arch())]
     arch: Arch,
-    /// Runs THEIRS with TTSIM_PLAIN=1, to hold this project's library against its own plain twin.
+    /// Runs THEIRS with TTSIM_PLAIN=1, to compare this project's library with its own reference mode.
     #[arg(long)]
     plain: bool,
     /// The seed of the first case; each further case takes the next.

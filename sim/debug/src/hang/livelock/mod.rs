@@ -27,7 +27,7 @@ const STEPS: usize = 8192;
 const FEW_TILES: usize = 32;
 /// While packets are in flight, a sample lasts at least this long, so that any from before it have landed.
 const SETTLING_CYCLES: u64 = 1 << 18;
-/// A sample is given up after this long. At the instant speed, a loop that polls lets much more time pass.
+/// A sample is given up after this long. In instant mode, a loop that polls lets much more time pass.
 const SAMPLE_CYCLES: u64 = 1 << 22;
 const NOMINAL_SAMPLE_CYCLES: u64 = 1 << 27;
 /// Or after this long, if no core has run at all.
