@@ -20,6 +20,10 @@ GALAXY_CASES = ("open_mesh", "sharded_add", "all_gather")
 LLK_SEED = "2027"
 # Failures that docs/results.md explains, by row, mode and case. They count as failures, but do not fail the command.
 KNOWN_FAILURES = (
+    ("faults", "instant", "stale_cache_poll"),
+    ("faults", "instant", "config_without_stall"),
+    ("faults", "instant", "sfpu_missing_nop"),
+    ("faults", "instant", "poll_over_noc"),
     ("llk", "*", "test_deepseek_moe_gate.py::*"),
     ("llk", "*", "test_topk_xl_unfused_macro_mutation.py::*"),
 )

@@ -1,6 +1,9 @@
 """Hangs, faults and findings under unmodified TT-NN."""
 
 import re
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from conftest import RELEASE, SLOW
@@ -83,6 +86,18 @@ def test_a_kernel_in_wormholes_instruction_ram_is_checked_and_has_its_lines(host
     done = host("kernels.py", "race", options=["--arch", "wormhole", "--check"], **SLOW)
     assert (done.returncode, done.stdout) == (125, "done\n"), done.stderr
     assert re.search(r"read-before-barrier.*NCRISC, PC 0xffc0.*own.cpp:4.*own.cpp:3", done.stderr, re.DOTALL)
+
+
+@either_dispatch
+def test_a_kernel_that_is_edited_between_two_runs_is_checked_by_its_new_lines(execute, tmp_path, variables):
+    shutil.copytree(Path(__file__).parents[1] / "acceptance/faults", tmp_path / "faults")
+    kernel = tmp_path / "faults/kernels/late_reset.cpp"
+    host = [sys.executable, "-B", "faults/host.py", "late_reset", "fault"]
+    for line in 15, 16:
+        done = execute([RELEASE / "ttsim", "exec", "--check", "--record", "job.ttrec", "--", *host], **variables)
+        for run in done, execute([RELEASE / "ttsim", "replay", "--check", "job.ttrec"]):
+            assert "[data-race]" in run.stderr and f"late_reset.cpp:{line}\n" in run.stderr, run.stderr
+        kernel.write_text(kernel.read_text().replace("#if FAULT\n", '    asm volatile("nop");\n#if FAULT\n'))
 
 
 def test_a_finding_is_suppressed_by_its_line(host):

@@ -46,7 +46,7 @@ static uint64_t strings(uint8_t *memory) {
     uint8_t *to = memory + 101, *from = memory + 100;
     size_t count = 5000;
     __asm__ volatile(
-        "rep movsb; movl $700, %%ecx; std; addq $64, %%rdi; rep movsq; cld; movsw; movl $1500, %%ecx; rep stosl; stosb"
+        "rep movsb; movl $600, %%ecx; std; addq $64, %%rdi; rep movsq; cld; movsw; movl $1500, %%ecx; rep stosl; stosb"
         : "+D"(to), "+S"(from), "+c"(count)
         : "a"(0xA1B2C3D4)
         : "memory", "cc");

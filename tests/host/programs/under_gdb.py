@@ -10,6 +10,8 @@ for line in program.stderr:
     if connect := line.partition("ttsim: waiting for GDB: ")[2].strip():
         commands = [word for command in [connect, *sys.argv[2:]] for word in ("-ex", command)]
         with Path("transcript").open("w") as transcript:
-            gdb = subprocess.Popen(["gdb-multiarch", "-nx", "-batch", *commands], stdout=transcript, stderr=transcript)
+            gdb = subprocess.Popen(
+                ["gdb-multiarch", "-nx", "-readnow", "-batch", *commands], stdout=transcript, stderr=transcript
+            )
 gdb.wait()
 sys.exit(program.wait())

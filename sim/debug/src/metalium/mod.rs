@@ -22,6 +22,7 @@ use goblin::elf::Elf;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 use ttsim_base::{CoreKind, Site};
 use ttsim_chip::TileView;
 
@@ -60,8 +61,8 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn read(path: PathBuf, is_firmware: bool) -> Option<Self> {
-        let file = std::fs::read(if is_firmware { path.clone() } else { files::as_loaded(&path) }).ok()?;
+    fn read(path: &Path, as_loaded: &Path, is_firmware: bool) -> Option<Self> {
+        let file = std::fs::read(as_loaded).ok()?;
         let elf = Elf::parse(&file).ok()?;
         let section = elf.section_headers.iter().find(|section| section.is_executable() && section.sh_size > 0)?;
         let (text, link_address) = (file.get(section.file_range()?)?.to_vec(), section.sh_addr as u32);
@@ -118,7 +119,8 @@ pub(crate) struct Installation {
     files: Option<Files>,
     /// By target, with the likeliest last.
     candidates: [Vec<Candidate>; TARGETS.len()],
-    read: HashSet<PathBuf>,
+    /// The ELFs that have been read, each with the time at which it had last been written.
+    read: HashMap<PathBuf, SystemTime>,
     /// The kernels that this run has listed, and not only an earlier one in the same folder.
     own_kernels: HashSet<PathBuf>,
     numbers: twins::Numbers,
@@ -142,7 +144,7 @@ impl Installation {
         Self {
             files,
             candidates: Default::default(),
-            read: HashSet::new(),
+            read: HashMap::new(),
             own_kernels: HashSet::new(),
             numbers: twins::Numbers::default(),
             unknown: HashSet::new(),
@@ -151,14 +153,25 @@ impl Installation {
         }
     }
 
+    /// The host rebuilds an edited kernel under the same path, which an earlier run's list may already have given.
     fn add(&mut self, core: CoreKind, paths: Vec<PathBuf>, is_firmware: bool) {
         for path in paths {
-            if !self.read.contains(&path)
-                && let Some(candidate) = Candidate::read(path.clone(), is_firmware)
-            {
-                self.read.insert(path);
-                self.candidates[target(core)].push(candidate);
+            let file = if is_firmware { path.clone() } else { files::as_loaded(&path) };
+            let Ok(modified) = std::fs::metadata(&file).and_then(|status| status.modified()) else { continue };
+            if self.read.get(&path) == Some(&modified) {
+                continue;
             }
+            let Some(mut new) = Candidate::read(&path, &file, is_firmware) else { continue };
+            let candidates = &mut self.candidates[target(core)];
+            if self.read.insert(path, modified).is_some() {
+                if candidates.iter().any(|it| it.path == new.path && it.text == new.text) {
+                    continue;
+                }
+                // One that has been found keeps its own debugging information, and may still be running.
+                let stale = candidates.extract_if(.., |it| it.path == new.path && it.image.is_none());
+                new.wanted = stale.filter(|it| it.wanted).count() > 0;
+            }
+            candidates.push(new);
         }
     }
 
