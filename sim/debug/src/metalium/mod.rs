@@ -153,7 +153,7 @@ impl Installation {
         }
     }
 
-    /// The host rebuilds an edited kernel under the same path, which an earlier run's list may already have given.
+    /// The host rebuilds an edited kernel under the same path, from which the earlier build may already have been read.
     fn add(&mut self, core: CoreKind, paths: Vec<PathBuf>, is_firmware: bool) {
         for path in paths {
             let file = if is_firmware { path.clone() } else { files::as_loaded(&path) };
@@ -261,5 +261,27 @@ impl Installation {
     pub(crate) fn declared_formats(&mut self, kernel: &Image) -> Arc<[u8]> {
         let read = || files::declared_formats(kernel.name().as_ref()).unwrap_or_default().into();
         self.formats.entry(kernel.name().into()).or_insert_with(read).clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::fs::{self, File};
+    use std::time::Duration;
+
+    #[test]
+    fn a_kernel_that_is_rebuilt_under_its_path_takes_the_place_of_the_earlier_build() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut installation) = (folder.path().join("brisc.elf"), Installation::of_recording());
+        let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../firmware/examples/blackhole");
+        for (second, name) in (0..).zip(["hello.elf", "hello.elf", "grid_matmul.elf"]) {
+            let (source, loaded) = (examples.join(name), files::as_loaded(&path));
+            fs::write(&loaded, fs::read(&source).unwrap()).unwrap();
+            File::open(loaded).unwrap().set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+            installation.add(CoreKind::Brisc, vec![path.clone()], false);
+            let texts = Vec::from_iter(installation.candidates[target(CoreKind::Brisc)].iter().map(|it| &it.text));
+            assert!(texts == [&Candidate::read(&path, &source, false).unwrap().text], "{name}");
+        }
     }
 }
