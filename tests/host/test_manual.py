@@ -29,7 +29,7 @@ BY_HAND = {
     r"cargo (doc|bench) |TTSIM_BLESS=1 cargo test |make -C firmware(/base)?$": "they build for minutes, or write to the tree",
     r"ttsim .* (n150|t3k)\.(json|ttrec)": "several-chips.md compiles for a minute on these boards; its n300 is run",
     r"tests/fuzz/run ": "it runs for half an hour",
-    r"(\w+=\w+ )?tests/(accept|silicon) ": "they take up to hours; the tests run a slice of each",
+    r"(\w+=\S+ )*tests/(accept|silicon) ": "they take up to hours; the tests run a slice of each",
     r"tests/speed |cargo run --release -p ttsim-suite --bin differential ": "they need another simulator",
 }
 # How a command in running text begins. One of `ttsim` there names a feature, and is held to --help instead.
