@@ -1,4 +1,4 @@
-"""The error on workloads that were never fitted: rows that were added after a commit, run on that commit."""
+"""The error on workloads that were never fitted: rows that a commit simulated for the first time, run on that commit."""
 
 import statistics
 import subprocess
@@ -40,7 +40,7 @@ def kind_of(row: Row) -> str | None:
 
 
 def run(folder: Path, rows: Sequence[Row], arguments: Sequence[str]) -> list[Result]:
-    """That commit's own tests/silicon builds the workloads, since today's builders have seen the results too."""
+    """That commit's own tests/silicon builds the workloads, since the current builders have seen the results too."""
     tree = builds.source_tree(COMMIT)
     builds.release(tree)
     with tempfile.TemporaryDirectory() as scratch:

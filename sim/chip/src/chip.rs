@@ -297,8 +297,12 @@ impl Chip {
     pub fn restore(&mut self, reader: &mut impl io::Read) -> io::Result<()> {
         let Self { setup, tiles, dram, pcie, arc, nocs, speed, speed_changes, .. } = self;
         let config = pcie.config.clone();
-        (setup.spec.timings, *tiles, *dram, *pcie, *arc, *nocs, *speed, *speed_changes) =
-            BorshDeserialize::deserialize_reader(reader)?;
+        let (timings, saved_tiles): (_, Vec<Tile>) = BorshDeserialize::deserialize_reader(reader)?;
+        if !saved_tiles.iter().map(Tile::id).eq(tiles.iter().map(Tile::id)) {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "the saved tiles are not those of this chip"));
+        }
+        (*dram, *pcie, *arc, *nocs, *speed, *speed_changes) = BorshDeserialize::deserialize_reader(reader)?;
+        (setup.spec.timings, *tiles) = (timings, saved_tiles);
         pcie.config = config;
         Ok(())
     }

@@ -67,3 +67,16 @@ fn an_ethernet_tile_has_cores_of_its_own() {
         assert!(fault.tile == tile && fault.to_string().contains(&last.to_string()), "{fault}");
     }
 }
+
+#[test]
+fn the_state_of_other_tiles_is_refused_and_changes_nothing() {
+    let [mut whole, harvested] = [None, Some("p150".into())].map(|board| {
+        let cluster = ttsim_chip::Choice { board, ..Default::default() }.cluster().unwrap();
+        Machine::new(cluster, Options::default()).unwrap()
+    });
+    let mut state = Vec::new();
+    harvested.save(&mut state).unwrap();
+    let tiles = whole.tiles().count();
+    assert!(whole.restore(&mut state.as_slice()).unwrap_err().to_string().contains("not those of this chip"));
+    assert_eq!(whole.tiles().count(), tiles);
+}
