@@ -211,6 +211,7 @@ fn run_on_both(manifest: &str, pattern: &str) -> [Vec<u64>; 2] {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn hello_runs_without_a_manifest_on_the_first_worker() {
     for workspace in workspaces() {
         workspace.run_in_every_mode(&workspace.elf("hello.elf"), &hello_output(workspace.chip));
@@ -218,6 +219,7 @@ fn hello_runs_without_a_manifest_on_the_first_worker() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_program_for_the_other_chip_is_refused() {
     let elf = firmware().join("examples/blackhole/hello.elf");
     let mut command = Command::new(env!("CARGO_BIN_EXE_ttsim"));
@@ -230,27 +232,32 @@ fn a_program_for_the_other_chip_is_refused() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn loopback_is_no_faster_than_a_flit_a_cycle() {
     let numbers = run_on_both("loopback.toml", "loopback: 32768 bytes in # cycles, verified\n");
     assert!(CHIPS.iter().zip(&numbers).all(|(chip, numbers)| numbers[0] >= 32768 / chip.flit_bytes), "{numbers:?}");
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn add_integers_gives_their_sum() {
     run_on_both("add_integers.toml", "add_integers: 49 + -7 = 42, verified\n");
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn add_one_runs_as_three_programs_on_one_tile() {
     run_on_both("add_one.toml", "add_one: 8 tiles in # cycles, verified\n");
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn eltwise_is_exact_at_hifi2() {
     run_on_both("eltwise.toml", "eltwise: add, subtract and multiply on 4 tiles in # cycles, verified\n");
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn sharded_add_verifies_every_shard() {
     for numbers in run_on_both("sharded_add.toml", &"sharded_add: shard #, 6 tiles in # cycles, verified\n".repeat(4)) {
         let mut shards: Vec<_> = numbers.into_iter().step_by(2).collect();
@@ -260,6 +267,7 @@ fn sharded_add_verifies_every_shard() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn matmul_keeps_the_fpu_busy_most_of_the_time() {
     // A product of two tiles takes 64 cycles at HiFi4.
     let fpu_cycles = 4 * 8 * 4 * 64;
@@ -270,6 +278,7 @@ fn matmul_keeps_the_fpu_busy_most_of_the_time() {
 
 /// Reference mode would take minutes on the whole grid, where the committed ELF runs on the fast path.
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn grid_matmul_verifies_every_result() {
     for workspace in workspaces() {
         let output = workspace.shrink_grid_matmul();
@@ -279,6 +288,7 @@ fn grid_matmul_verifies_every_result() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn sparse_matmul_saves_most_of_the_fpu_time_of_the_tiles_it_skips() {
     let pattern = "dense:   32 tiles of A in # cycles\nsparse: # tiles of A in # cycles\n\
                    sparse_matmul: # cycles saved (#%), verified\n";
@@ -295,6 +305,7 @@ fn boards() -> impl Iterator<Item = (Workspace, [(&'static str, u64); 2])> {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn all_gather_gives_every_chip_every_part_at_both_speeds_and_any_thread_count() {
     for (workspace, boards) in boards() {
         for (board, chips) in boards {
@@ -324,6 +335,7 @@ fn all_gather_gives_every_chip_every_part_at_both_speeds_and_any_thread_count() 
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn all_gather_follows_its_links_and_exits_with_1_when_its_result_is_wrong() {
     for (workspace, [(board, _), _]) in boards() {
         let run = |options: &[&str]| workspace.run("all_gather.toml", &[&["--board", board], options].concat());
@@ -342,6 +354,7 @@ fn all_gather_follows_its_links_and_exits_with_1_when_its_result_is_wrong() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn the_runtime_multicasts_finds_shards_and_formats_as_c_does() {
     let expected = format!(
         "multicasts reached 9 tiles\nshards agree\n\
@@ -353,6 +366,7 @@ fn the_runtime_multicasts_finds_shards_and_formats_as_c_does() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn examples_exit_with_1_when_their_results_are_wrong() {
     // Each edit asks for the wrong answer, or for one that bf16 or the fidelity cannot give.
     let cases = [
@@ -375,6 +389,7 @@ fn examples_exit_with_1_when_their_results_are_wrong() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_failed_assertion_is_reported_with_its_source_line() {
     let source = fs::read_to_string(firmware().join("examples/loopback.c")).unwrap();
     let line = 1 + source.lines().position(|line| line.contains("assert(")).unwrap();
@@ -397,6 +412,7 @@ fn committed(chip: Chip, elf: &str) -> PathBuf {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn the_committed_elfs_are_what_their_source_builds_and_run_on_the_whole_grid() {
     for workspace @ &Workspace { chip, .. } in &workspaces() {
         for elf in COMMITTED {
@@ -412,6 +428,7 @@ fn the_committed_elfs_are_what_their_source_builds_and_run_on_the_whole_grid() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn elfs_hold_no_path_of_the_machine_that_built_them() {
     for workspace in workspaces() {
         for path in COMMITTED.into_iter().flat_map(|elf| [committed(workspace.chip, elf), workspace.elf(elf)]) {

@@ -18,6 +18,7 @@ fn survives(name: &str, mutants: usize) {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_checkpoint_with_any_fields_is_refused_or_run() {
     // Unoptimised, to resume takes more than a test's stack. This is the command's.
     let thread = std::thread::Builder::new().stack_size(8 << 20);
@@ -25,26 +26,31 @@ fn a_checkpoint_with_any_fields_is_refused_or_run() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_damaged_elf_is_refused_or_run_and_explained() {
     survives("elf", 200);
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn random_instructions_and_register_accesses_end_in_an_orderly_way() {
     survives("instructions", 500);
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn any_access_by_a_host_is_refused_or_made() {
     survives("interface", 300);
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_damaged_manifest_or_array_is_refused_or_loaded() {
     survives("manifest", 300);
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_recording_with_any_events_is_refused_or_replayed() {
     survives("recording", 200);
 }

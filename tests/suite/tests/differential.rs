@@ -19,6 +19,7 @@ fn library() -> PathBuf {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn every_case_of_every_unit_runs_and_gives_the_plain_twins_bytes() {
     let library = library();
     for arch in Arch::ALL {
@@ -32,6 +33,7 @@ fn every_case_of_every_unit_runs_and_gives_the_plain_twins_bytes() {
 }
 
 #[test]
+#[ignore = "slow; tests/run --all runs it"]
 fn a_file_that_is_no_library_is_named_in_the_error() {
     let output = Command::new(HARNESS).args(["absent.so", "absent.so"]).output().unwrap();
     assert_eq!(output.status.code(), Some(2));
