@@ -11,16 +11,11 @@ from pathlib import Path
 
 import builds
 import pages
+from arguments import positive
 
 from . import matrix, run_faults, run_llk, run_workloads
 from .run_programs import BOARDS, MODELS, Mesh, Model
 from .target import DESCRIPTORS, BadSelection, Target
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
-    return int(text)
 
 
 def existing_file(text: str) -> Path:

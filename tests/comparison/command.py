@@ -12,6 +12,7 @@ from pathlib import Path
 
 import builds
 import pages
+from arguments import positive
 
 from . import libraries
 from .chips import Chips
@@ -36,12 +37,6 @@ PARTS = {
     "debugger": "tools",
 }
 HEADING = ["Measure", *(pages.column(chip, mode) for chip in CHIPS for mode in MODES)]
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
-    return int(text)
 
 
 def absolute(text: str) -> Path:

@@ -83,7 +83,7 @@ def test_a_twin_fails_on_any_complaint():
 
 def test_a_workload_fails_if_its_golden_differs_or_is_missing(tmp_path, execute):
     shutil.copytree(TESTS / "acceptance", tmp_path / "acceptance")
-    for name in ("accept", "builds.py", "pages.py"):
+    for name in ("accept", "arguments.py", "builds.py", "pages.py"):
         shutil.copy(TESTS / name, tmp_path)
     (tmp_path / "host").symlink_to(TESTS / "host")
     goldens = tmp_path / "acceptance/workloads/golden/blackhole.txt"
