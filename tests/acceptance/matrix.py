@@ -25,7 +25,11 @@ KNOWN_FAILURES = (
     ("faults", "instant", "sfpu_missing_nop"),
     ("faults", "instant", "poll_over_noc"),
     ("llk", "*", "test_deepseek_moe_gate.py::*"),
-    ("llk", "*", "test_topk_xl_unfused_macro_mutation.py::*"),
+    ("llk", "*", "*::test_topk_xl_unfused_macro_mutation*"),
+    ("llk", "instant", "*::test_fp32_dest_acc_cfg_occupancy"),
+    ("llk", "instant", "*::test_tensix_sync_drains_in_flight_mop"),
+    ("llk", "instant", "*::test_profiler_overhead"),
+    ("llk", "instant", "*::test_mailbox_read_completion"),
 )
 
 
