@@ -21,7 +21,9 @@ impl Uploads {
     pub(super) fn add(&mut self, range: Range<u64>) {
         self.next_op = None;
         let bytes = range.end - range.start;
-        match self.ranges.iter_mut().rfind(|(known, _)| (known.start..known.end + ALIGNMENT).contains(&range.start)) {
+        // A write that the chip is about to refuse may have any address. Nothing continues one at the very top.
+        let reach = |known: &Range<u64>| known.start..known.end.wrapping_add(ALIGNMENT);
+        match self.ranges.iter_mut().rfind(|(known, _)| reach(known).contains(&range.start)) {
             Some((known, last)) => (known.end, *last) = (known.end.max(range.end), bytes),
             None => {
                 self.ranges.drain(..self.ranges.len().saturating_sub(MOST_RANGES));
@@ -47,5 +49,20 @@ impl Uploads {
         }
         self.next_op.take_if(|(op, tiles, _)| *op != number || !tiles.insert(tile));
         self.next_op.as_ref().map(|(.., map)| map.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_to_the_highest_addresses_leaves_the_other_tensors_alone() {
+        let mut uploads = Uploads::default();
+        for range in [0x1000..0x1800, u64::MAX - 4..u64::MAX, 0x1800..0x2000] {
+            uploads.add(range);
+        }
+        let map = uploads.map(0, 0).unwrap();
+        assert_eq!(map.below(false, 0x1FFF).unwrap().likely_range(), 0x1000..0x2000);
     }
 }

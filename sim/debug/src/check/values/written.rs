@@ -47,7 +47,9 @@ impl WrittenBytes {
     #[inline(always)]
     fn is_plain(&self, range: &Range<u64>) -> bool {
         let page = range.start / PAGE_BYTES;
-        range.end <= (page + 1) * PAGE_BYTES && self.pages.get(page as usize).is_none_or(|&state| state == WRITTEN)
+        // A host's write is seen before the chip refuses it, so it may be in the very last page. That is not plain.
+        let page_end = (page + 1).wrapping_mul(PAGE_BYTES);
+        range.end <= page_end && self.pages.get(page as usize).is_none_or(|&state| state == WRITTEN)
     }
 
     #[inline(always)]
@@ -146,5 +148,13 @@ mod tests {
             assert!(written.gaps(&(from..BYTES + 9)).flatten().eq(expected), "step {step}");
         }
         assert!(written.bits.len() <= 4);
+    }
+
+    #[test]
+    fn a_write_to_the_highest_addresses_changes_nothing() {
+        let (mut written, highest) = (WrittenBytes::new(PAGE_BYTES), u64::MAX - 4..u64::MAX);
+        written.set(&highest);
+        assert_eq!(written.first_gap(&highest), None);
+        assert_eq!(written.first_gap(&(0..PAGE_BYTES)), Some(0..PAGE_BYTES));
     }
 }
